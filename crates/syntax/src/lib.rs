@@ -1,0 +1,1 @@
+//! Nyash source text to a syntax tree.
