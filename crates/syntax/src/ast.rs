@@ -1,0 +1,591 @@
+//! The syntax tree.
+//!
+//! The tree follows the source: parentheses are nodes, and where the language has two spellings for one thing
+//! (`and` and `&&`, `while` and `loop`, `this` and `me`) the span leads back to the one that was written.
+//! Nothing here is resolved or checked beyond the grammar.
+//!
+//! Chains are flat: binary operators, pipes, conditionals, postfix operations and `else if` are each a list, so
+//! code that recurses over the tree goes only as deep as the source is nested. After a syntax error the tree
+//! lacks the statement or member at fault, or holds an [`ExprKind::Error`] or a name that is empty.
+
+use crate::Span;
+
+/// A name or a string's value. Short ones need no allocation, and clones are cheap. Derefs to `str`.
+pub type Text = ecow::EcoString;
+
+pub type List<T> = Box<[T]>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ident {
+    pub name: Text,
+    pub span: Span,
+}
+
+/// An annotation, or the `<T, U>` after a name, in normal spelling: `MapBox<K, V>`. It has no effect on a run.
+#[derive(Clone, Debug)]
+pub struct Type {
+    pub text: Text,
+    pub span: Span,
+}
+
+/// A name that is being declared, with its optional annotation: a parameter, or a named part of a variant.
+#[derive(Clone, Debug)]
+pub struct Param {
+    pub name: Ident,
+    pub annotation: Option<Box<Type>>,
+}
+
+// Declarations
+
+#[derive(Clone, Debug, Default)]
+pub struct File {
+    pub items: List<Item>,
+    /// Every `using` and `include` of the file in source order, those inside blocks and boxes too.
+    pub usings: List<Using>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Item {
+    Global(Box<Global>),
+    Function(Box<Function>),
+    Box(Box<BoxDecl>),
+    Interface(Box<Interface>),
+    Enum(Box<Enum>),
+    /// A top-level statement, or a [`StmtKind::Using`].
+    Stmt(Stmt),
+}
+
+impl Item {
+    pub fn span(&self) -> Span {
+        match self {
+            Item::Global(global) => global.span,
+            Item::Function(function) => function.span,
+            Item::Box(declaration) => declaration.span,
+            Item::Interface(interface) => interface.span,
+            Item::Enum(declaration) => declaration.span,
+            Item::Stmt(statement) => statement.span,
+        }
+    }
+}
+
+/// `using target [as Alias]` or `include "target"`.
+#[derive(Clone, Debug)]
+pub struct Using {
+    /// Without quotes.
+    pub target: Text,
+    pub target_span: Span,
+    pub alias: Option<Ident>,
+    pub span: Span,
+}
+
+/// `global A = 1, B`
+#[derive(Clone, Debug)]
+pub struct Global {
+    pub variables: List<Variable>,
+    pub span: Span,
+}
+
+/// One variable of a `local` or `global` declaration.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: Ident,
+    pub annotation: Option<Box<Type>>,
+    pub value: Option<Expr>,
+}
+
+/// A named function or a method; `birth` and `fini` are methods like any other.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// `Dog` in the top-level `static function Dog.stray()`.
+    pub owner: Option<Ident>,
+    pub name: Ident,
+    pub is_static: bool,
+    pub is_override: bool,
+    pub is_private: bool,
+    pub signature: Signature,
+    /// With handlers after it, the body is a block of one [`Try`] of the form [`TryForm::Body`].
+    pub body: Block,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Signature {
+    pub generics: Option<Box<Type>>,
+    pub params: List<Param>,
+    pub result: Option<Box<Type>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct BoxDecl {
+    pub name: Ident,
+    /// `static box` or `flow`.
+    pub is_static: bool,
+    pub generics: Option<Box<Type>>,
+    pub parents: List<Ident>,
+    pub interfaces: List<Ident>,
+    pub members: List<Member>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Member {
+    Field(Field),
+    /// `init { .. }`, `public { .. }` or `private { .. }`. Each field of the last has `is_private` set.
+    Fields {
+        fields: List<Field>,
+        span: Span,
+    },
+    Property(Box<Property>),
+    Method(Box<Function>),
+    /// Also listed in [`File::usings`].
+    Using(Box<Using>),
+}
+
+impl Member {
+    pub fn span(&self) -> Span {
+        match self {
+            Member::Field(field) => field.span,
+            Member::Fields { span, .. } => *span,
+            Member::Property(property) => property.span,
+            Member::Method(method) => method.span,
+            Member::Using(using) => using.span,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: Ident,
+    pub is_private: bool,
+    pub is_weak: bool,
+    pub annotation: Option<Box<Type>>,
+    pub value: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Property {
+    pub kind: PropertyKind,
+    pub name: Ident,
+    pub is_private: bool,
+    pub annotation: Option<Box<Type>>,
+    /// The expression after `=>`, an [`ExprKind::Block`], or an [`ExprKind::Try`] if handlers follow.
+    pub body: Expr,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PropertyKind {
+    Computed,
+    Once,
+    BirthOnce,
+}
+
+#[derive(Clone, Debug)]
+pub struct Interface {
+    pub name: Ident,
+    pub generics: Option<Box<Type>>,
+    pub methods: List<InterfaceMethod>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct InterfaceMethod {
+    pub name: Ident,
+    pub signature: Signature,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Enum {
+    pub name: Ident,
+    pub generics: Option<Box<Type>>,
+    pub variants: List<Variant>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variant {
+    pub name: Ident,
+    pub parts: Parts<Type, Param>,
+    pub span: Span,
+}
+
+/// What follows a variant's name, in a declaration, a value or a pattern.
+#[derive(Clone, Debug)]
+pub enum Parts<P, N> {
+    /// `Empty`
+    None,
+    /// `Circle(..)`
+    Positional(List<P>),
+    /// `Rect { .. }`
+    Named(List<N>),
+}
+
+// Statements
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub statements: List<Stmt>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum StmtKind {
+    /// Any expression; `if`, `match`, `try` and blocks are expressions.
+    Expr(Expr),
+    /// `local`, `@` or `outbox`, with the handler of `local f = open() fini { .. }`.
+    Local {
+        variables: List<Variable>,
+        fini: Option<Box<Block>>,
+    },
+    Assign(Box<Assign>),
+    /// `nowait name = value`; the value is always there.
+    Nowait(Box<Variable>),
+    /// `function f(..) { .. }` inside a block.
+    Function(Box<Function>),
+    /// `loop` or `while`. The parentheses of `loop(c)` are an [`ExprKind::Paren`].
+    Loop(Box<Loop>),
+    /// `for .. in ..` or `loop(.. in ..)`.
+    For(Box<For>),
+    Break,
+    Continue,
+    Return(Option<Expr>),
+    Throw(Expr),
+    /// `fini { .. }`
+    Fini(Block),
+    /// Does nothing where it stands; also listed in [`File::usings`].
+    Using(Box<Using>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Assign {
+    /// A [`ExprKind::Name`], or a [`ExprKind::Chain`] without `?.` that ends in a field or an index.
+    pub target: Expr,
+    /// `Add` for `+=`, and so on.
+    pub op: Option<BinaryOp>,
+    pub op_span: Span,
+    pub value: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub condition: Option<Expr>,
+    pub body: Block,
+}
+
+#[derive(Clone, Debug)]
+pub struct For {
+    /// `k` in `for k, v in ..`; never with a range.
+    pub key: Option<Ident>,
+    pub variable: Ident,
+    /// The collection, or the start of the range.
+    pub source: Expr,
+    /// The end of the range in `for i in a..b`.
+    pub end: Option<Expr>,
+    pub body: Block,
+}
+
+// Expressions
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    /// `null` or `void`.
+    Null,
+    Bool(bool),
+    /// Not negative, except for `-9223372036854775808` and in patterns.
+    Integer(i64),
+    Float(f64),
+    /// The value, with escapes read.
+    String(Text),
+    /// `f"..."`
+    Interpolation(List<Segment>),
+    Name(Text),
+    /// `me` or `this`.
+    Me,
+    Array(List<Expr>),
+    /// `%{k => v}` or `{k: v}`; a bare key of the latter is an [`ExprKind::String`].
+    Map(List<Entry>),
+    Lambda(Box<Lambda>),
+    New(Box<New>),
+    /// `from Parent.method(args)`
+    From(Box<FromCall>),
+    /// `Shape::Circle(1.5)`
+    Variant(Box<VariantValue>),
+    Paren(Box<Expr>),
+    /// Only directly inside [`ExprKind::Paren`].
+    Assign(Box<Assign>),
+    Unary {
+        op: UnaryOp,
+        operand: Box<Expr>,
+    },
+    /// Operators of one precedence, applied left to right. `rest` is not empty.
+    Binary {
+        first: Box<Expr>,
+        rest: List<Operation>,
+    },
+    /// `value |> stage |> stage`. A stage is any expression; if it is a chain that ends in a call, the value
+    /// becomes that call's first argument.
+    Pipe {
+        value: Box<Expr>,
+        stages: List<Expr>,
+    },
+    /// `a ? b : c ? d : otherwise`
+    Conditional {
+        branches: List<(Expr, Expr)>,
+        otherwise: Box<Expr>,
+    },
+    /// Postfix operations, applied left to right. `links` is not empty; `f(x)` is the name `f` and one call.
+    Chain {
+        base: Box<Expr>,
+        links: List<Link>,
+    },
+    Block(Box<Block>),
+    If(Box<If>),
+    Match(Box<Match>),
+    Try(Box<Try>),
+    /// Stands where a syntax error was reported.
+    Error,
+}
+
+#[derive(Clone, Debug)]
+pub enum Segment {
+    Text(Text),
+    Value { value: Expr, spec: Option<FormatSpec> },
+}
+
+/// `[[fill]<|>|^][0][width][,][.digits][x|b]`
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FormatSpec {
+    pub fill: Option<char>,
+    pub align: Option<Align>,
+    pub zero: bool,
+    pub width: Option<u32>,
+    pub grouped: bool,
+    pub digits: Option<u32>,
+    pub radix: Option<Radix>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Align {
+    Left,
+    Right,
+    Centre,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Radix {
+    Hex,
+    Binary,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub key: Expr,
+    pub value: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub struct Lambda {
+    pub signature: Signature,
+    pub body: Block,
+}
+
+#[derive(Clone, Debug)]
+pub struct New {
+    pub name: Ident,
+    pub generics: Option<Box<Type>>,
+    pub args: List<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FromCall {
+    pub parent: Ident,
+    pub method: Ident,
+    pub args: List<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct VariantValue {
+    pub enum_name: Ident,
+    pub name: Ident,
+    pub parts: Parts<Expr, (Ident, Expr)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    Negate,
+    /// `!` or `not`.
+    Not,
+    BitNot,
+    Weak,
+    Await,
+}
+
+#[derive(Clone, Debug)]
+pub struct Operation {
+    pub op: BinaryOp,
+    pub op_span: Span,
+    pub operand: Expr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    Coalesce,
+    Or,
+    And,
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    BitOr,
+    BitXor,
+    BitAnd,
+    Add,
+    Subtract,
+    ShiftLeft,
+    ShiftRight,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+impl BinaryOp {
+    pub fn symbol(self) -> &'static str {
+        match self {
+            BinaryOp::Coalesce => "??",
+            BinaryOp::Or => "||",
+            BinaryOp::And => "&&",
+            BinaryOp::Equal => "==",
+            BinaryOp::NotEqual => "!=",
+            BinaryOp::Less => "<",
+            BinaryOp::LessEqual => "<=",
+            BinaryOp::Greater => ">",
+            BinaryOp::GreaterEqual => ">=",
+            BinaryOp::BitOr => "|",
+            BinaryOp::BitXor => "^",
+            BinaryOp::BitAnd => "&",
+            BinaryOp::Add => "+",
+            BinaryOp::Subtract => "-",
+            BinaryOp::ShiftLeft => "<<",
+            BinaryOp::ShiftRight => ">>",
+            BinaryOp::Multiply => "*",
+            BinaryOp::Divide => "/",
+            BinaryOp::Remainder => "%",
+        }
+    }
+}
+
+/// One postfix operation. Its span starts at its own `.`, `?.`, `(`, `[` or `?`.
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub kind: LinkKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum LinkKind {
+    /// `.name`, or `?.name` if `null_safe`.
+    Field { name: Ident, null_safe: bool },
+    /// `.name(args)`, or `?.name(args)` if `null_safe`.
+    Method { name: Ident, args: List<Expr>, null_safe: bool },
+    /// `(args)`
+    Call(List<Expr>),
+    /// `[index]`
+    Index(Expr),
+    /// `?`
+    Propagate,
+}
+
+/// `if`, its `else if`s, and the final `else`.
+#[derive(Clone, Debug)]
+pub struct If {
+    pub branches: List<(Expr, Block)>,
+    pub otherwise: Option<Block>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Match {
+    pub subject: Expr,
+    pub arms: List<Arm>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Arm {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    pub kind: PatternKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum PatternKind {
+    /// `_`
+    Wildcard,
+    /// A null, bool, integer, float or string; a leading `-` is part of the number.
+    Literal(Expr),
+    /// A name that has no capital first.
+    Binding(Ident),
+    /// A type or a variant, which only the declarations can tell apart: `IntegerBox(n)`, `Shape::Empty`.
+    Named(Box<NamedPattern>),
+    /// `a | b`
+    Alternatives(List<Pattern>),
+}
+
+#[derive(Clone, Debug)]
+pub struct NamedPattern {
+    pub enum_name: Option<Ident>,
+    pub name: Ident,
+    /// The short form `Rect { w }` is given as `w: w`, a binding with the span of the name.
+    pub parts: Parts<Pattern, (Ident, Pattern)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Try {
+    pub form: TryForm,
+    pub body: Block,
+    pub catches: List<Catch>,
+    /// `cleanup` or `finally`.
+    pub cleanup: Option<Block>,
+}
+
+/// How a [`Try`] was written. All forms mean the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TryForm {
+    /// `try { .. } catch ..`
+    Keyword,
+    /// `{ .. } catch ..`
+    Block,
+    /// `risky() catch ..`; the body is that one expression, with no braces.
+    Call,
+    /// Handlers after the body of a function, method or property.
+    Body,
+}
+
+/// `catch (Kind name) { .. }`, `catch (name) { .. }` or `catch { .. }`.
+#[derive(Clone, Debug)]
+pub struct Catch {
+    pub kind: Option<Ident>,
+    pub name: Option<Ident>,
+    pub body: Block,
+    pub span: Span,
+}

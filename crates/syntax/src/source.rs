@@ -1,0 +1,117 @@
+//! The text of a program's files, and the way from byte offsets to lines and columns.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
+
+use crate::{FileId, Span};
+
+/// A place as people count it: from 1, with columns in characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location {
+    pub line: u32,
+    pub column: u32,
+}
+
+/// The files of a program. Clones share the text.
+#[derive(Clone, Debug, Default)]
+pub struct SourceMap {
+    files: Vec<Arc<SourceFile>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct SourceFile {
+    pub name: String,
+    pub text: String,
+    /// Built on first use, as a run without errors never asks for a line.
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl SourceMap {
+    pub fn add(&mut self, name: String, text: String) -> FileId {
+        self.files.push(Arc::new(SourceFile { name, text, line_starts: OnceLock::new() }));
+        FileId(self.files.len() as u32 - 1)
+    }
+
+    /// The file's name, or `<unknown>` if it is not in this map.
+    pub fn name(&self, file: FileId) -> &str {
+        self.get(file).map_or("<unknown>", |file| &file.name)
+    }
+
+    /// The file's text, which is empty if it is not in this map.
+    pub fn text(&self, file: FileId) -> &str {
+        self.get(file).map_or("", |file| &file.text)
+    }
+
+    /// Where the span starts.
+    pub fn location(&self, span: Span) -> Location {
+        let Some(file) = self.get(span.file) else { return Location { line: 1, column: 1 } };
+        let offset = file.text.floor_char_boundary(span.start as usize);
+        let line = file.line_index(offset);
+        let column = file.text[file.line_starts()[line]..offset].chars().count();
+        Location { line: line as u32 + 1, column: column as u32 + 1 }
+    }
+
+    /// The files, in the order they were added.
+    pub fn files(&self) -> impl ExactSizeIterator<Item = FileId> + use<> {
+        (0..self.files.len() as u32).map(FileId)
+    }
+
+    pub(crate) fn get(&self, file: FileId) -> Option<&SourceFile> {
+        self.files.get(file.0 as usize).map(Arc::as_ref)
+    }
+}
+
+impl SourceFile {
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| codespan_reporting::files::line_starts(&self.text).collect())
+    }
+
+    pub fn line_count(&self) -> usize {
+        self.line_starts().len()
+    }
+
+    /// The line that holds the offset, counted from 0.
+    pub fn line_index(&self, offset: usize) -> usize {
+        self.line_starts().partition_point(|&start| start <= offset) - 1
+    }
+
+    /// The bytes of a line, without its line end.
+    pub fn line_range(&self, line: usize) -> Range<usize> {
+        let starts = self.line_starts();
+        let end = starts.get(line + 1).copied().unwrap_or(self.text.len());
+        starts[line]..starts[line] + self.text[starts[line]..end].trim_end_matches(['\r', '\n']).len()
+    }
+}
+
+/// The place of the first bytes that are not text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DecodeError {
+    pub line: u32,
+    pub column: u32,
+}
+
+impl fmt::Display for DecodeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}, column {} is not valid text; save the file as UTF-8", self.line, self.column)
+    }
+}
+
+impl std::error::Error for DecodeError {}
+
+/// Decodes a source file: UTF-8, or what its byte order mark says. The mark is dropped and line ends are kept.
+pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let mut decoder = encoding.new_decoder_without_bom_handling();
+    let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
+    let mut text = String::with_capacity(room.unwrap_or(bytes.len()));
+    match decoder.decode_to_string_without_replacement(&bytes[mark..], &mut text, true) {
+        (DecoderResult::InputEmpty, _) => Ok(text),
+        _ => Err(DecodeError {
+            line: text.matches('\n').count() as u32 + 1,
+            column: text.chars().rev().take_while(|&c| c != '\n').count() as u32 + 1,
+        }),
+    }
+}
