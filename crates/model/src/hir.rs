@@ -1,0 +1,364 @@
+//! Function bodies with every name resolved and the sugar taken out.
+//!
+//! The tree is only as deep as the source is nested: chains of operators, calls and `else if` are flat.
+//! A node's span is the place that an error raised by that node reports.
+//!
+//! Each operation evaluates its operands left to right, acts, and then releases them last first.
+
+use crate::{BoxId, FunctionId, GlobalId, Span, Symbol, VariantId};
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// As traces and dumps show it, without the arity: `add`, `Person.greet`, `add.<lambda>`, `<top level>`.
+    pub name: String,
+    /// Covers the code of the body. A trace names the function with the smallest span around each of its places.
+    pub span: Span,
+    pub kind: FunctionKind,
+    /// The box inside which the code is written, whose private members it may use.
+    pub owner: Option<BoxId>,
+    /// The number of arguments that a caller writes.
+    pub arity: u32,
+    /// A method's `me`, then the parameters, then every other variable.
+    pub locals: Vec<Local>,
+    /// What a lambda takes from the function around it, in the order of declaration.
+    pub captures: Vec<Capture>,
+    /// Its value is the function's result. A body that yields null has no `value`.
+    pub body: Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    /// Takes just its arguments. Static methods of ordinary boxes are plain too.
+    Plain,
+    /// Takes the receiver before its arguments, as local 0.
+    Method,
+    /// Takes its closure before its arguments. The closure is no local.
+    Lambda,
+}
+
+impl Function {
+    /// The number of values that a call passes.
+    pub fn inputs(&self) -> usize {
+        self.arity as usize + usize::from(self.kind != FunctionKind::Plain)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LocalId(pub u32);
+
+#[derive(Clone, Debug)]
+pub struct Local {
+    pub name: Symbol,
+    pub span: Span,
+    /// A lambda names it.
+    pub captured: bool,
+    /// It is the target of an `Assign` or `Update`, here or in a lambda.
+    pub reassigned: bool,
+}
+
+impl Local {
+    /// Whether it lives in a heap cell of its own. Any other captured variable is copied into the closure.
+    pub fn is_shared(&self) -> bool {
+        self.captured && self.reassigned
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Capture {
+    /// A local or a capture of the enclosing function.
+    pub from: Variable,
+    /// [`Local::is_shared`] of the variable where it is declared.
+    pub shared: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Variable {
+    Local(LocalId),
+    Capture(u32),
+    Global(GlobalId),
+}
+
+/// A scope. Leaving it in any way runs its `Defer`s, latest first, and then releases its locals, latest first.
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub statements: Vec<Statement>,
+    /// Evaluated last, inside the scope. Without one the block yields null.
+    pub value: Option<Box<Expr>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    /// A lambda that names the local it initialises becomes a `Let` of null and an `Assign`.
+    Let(LocalId, Expr),
+    /// Evaluates and releases.
+    Expr(Expr),
+    /// `fini { }`. `try { a } cleanup { b }` is the block `{ Defer(b); a }`. Only an error leaves the handler early.
+    Defer(Block),
+}
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+/// A value that is the same all through a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    Null,
+    Bool(bool),
+    Integer(i64),
+    /// The bits of an `f64`.
+    Float(u64),
+    Text(Symbol),
+    /// The one instance of a static box, which exists from the start.
+    StaticBox(BoxId),
+    /// A plain function as a value.
+    Function(FunctionId),
+    /// A variant that has no parts.
+    Variant(VariantId),
+}
+
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    Constant(Constant),
+    Variable(Variable),
+    /// Evaluates the target's operands and then the value, stores, releases the old value, and yields the new.
+    Assign(Box<Target>, Box<Expr>),
+    /// `+=` and its kin: evaluates the target's operands once, reads it, evaluates the value, and goes on as `Assign`.
+    Update(Box<Target>, BinaryOp, Box<Expr>),
+    Unary(UnaryOp, Box<Expr>),
+    /// A value and the steps applied to it in turn.
+    Chain(Box<Expr>, Vec<Link>),
+    /// A call of a known function with the right number of inputs. For a method (`from P.m()`) `me` comes first.
+    Call(FunctionId, Vec<Expr>),
+    /// A library function by its dotted name: `print`, `env.console.log`, `MathBox.sqrt`. An unknown one raises.
+    Extern(Symbol, Vec<Expr>),
+    /// `new` of a declared box that is not static.
+    New(BoxId, Vec<Expr>),
+    /// `new` of a provider's box. An unknown one raises.
+    NewProvided(Symbol, Vec<Expr>),
+    /// `from P.method(..)` for a library parent. `me` is the first argument. `method` is `None` for its constructor.
+    FromProvided {
+        parent: Symbol,
+        method: Option<Symbol>,
+        args: Vec<Expr>,
+    },
+    /// The parts are in the order of declaration.
+    Variant(VariantId, Vec<Expr>),
+    Array(Vec<Expr>),
+    /// Makes the provider's MapBox, then evaluates each pair and calls `set` with it.
+    Map(Vec<(Expr, Expr)>),
+    /// An f-string. Each part becomes text as soon as it has been evaluated.
+    Format(Vec<FormatPart>),
+    Lambda(FunctionId),
+    Block(Block),
+    /// The first branch whose condition holds, else the last expression, else null. `c ? a : b` is one too.
+    If(Vec<(Expr, Expr)>, Option<Box<Expr>>),
+    /// The subject is held until the arm is done. When no arm fits, MatchError is raised.
+    Match(Box<Expr>, Vec<Arm>),
+    /// The value of the body, or of the first clause that fits its error.
+    Try(Box<Expr>, Vec<Catch>),
+    /// The loops yield null. Without a condition it is endless.
+    Loop(Option<Box<Expr>>, Block),
+    ForRange(Box<ForRange>),
+    ForEach(Box<ForEach>),
+    Break,
+    Continue,
+    Return(Box<Expr>),
+    Throw(Box<Expr>),
+    /// The FutureBox of `nowait`, which holds the value or the error of the expression.
+    Future(Box<Expr>),
+    /// A mistake that raises only when it is reached. The operands are evaluated first.
+    Fail {
+        kind: Fault,
+        message: Symbol,
+        operands: Vec<Expr>,
+    },
+}
+
+/// The kinds of error that [`ExprKind::Fail`] raises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Name,
+    Argument,
+    Type,
+}
+
+#[derive(Clone, Debug)]
+pub enum Target {
+    Variable(Variable),
+    Field(Expr, Symbol),
+    /// Read with the method `get` and written with `set`.
+    Index(Expr, Expr),
+}
+
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub kind: LinkKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum LinkKind {
+    Binary(BinaryOp, Expr),
+    Compare(CompareOp, Expr),
+    /// Both sides are conditions, and the result is a bool.
+    And(Expr),
+    Or(Expr),
+    /// `??`
+    OrElse(Expr),
+    Field(Symbol),
+    /// `a[i]` is the method `get`.
+    Method(Symbol, Vec<Expr>),
+    Call(Vec<Expr>),
+    /// The `?` of `?.`: if the value is null, so is the whole chain.
+    SkipIfNull,
+    /// Postfix `?`
+    Propagate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    Negate,
+    /// `!` and `not`
+    Not,
+    /// `~`
+    Invert,
+    Weak,
+    Await,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub enum BinaryOp {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
+}
+
+impl BinaryOp {
+    pub const ALL: [Self; 10] = {
+        use BinaryOp::*;
+        [Add, Subtract, Multiply, Divide, Remainder, And, Or, Xor, ShiftLeft, ShiftRight]
+    };
+
+    pub fn symbol(self) -> &'static str {
+        ["+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"][self as usize]
+    }
+
+    /// Whether it takes integers only.
+    pub fn is_bitwise(self) -> bool {
+        self as u8 >= Self::And as u8
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub enum CompareOp {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+impl CompareOp {
+    pub const ALL: [Self; 6] = {
+        use CompareOp::*;
+        [Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual]
+    };
+
+    pub fn symbol(self) -> &'static str {
+        ["==", "!=", "<", "<=", ">", ">="][self as usize]
+    }
+
+    pub fn is_equality(self) -> bool {
+        matches!(self, Self::Equal | Self::NotEqual)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct FormatPart {
+    /// Literal text is a constant.
+    pub value: Expr,
+    pub spec: Option<FormatSpec>,
+}
+
+/// `[[fill]<|>|^][0][width][,][.digits][x|b]`
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FormatSpec {
+    pub fill: Option<char>,
+    pub align: Option<Align>,
+    pub zero: bool,
+    pub width: u32,
+    pub commas: bool,
+    pub digits: Option<u32>,
+    /// 16 or 2.
+    pub radix: Option<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Align {
+    Left,
+    Right,
+    Centre,
+}
+
+/// The whole pattern is tested first. Then its locals are bound, left to right, in a scope around guard and body.
+#[derive(Clone, Debug)]
+pub struct Arm {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub enum Pattern {
+    /// `_`, or a name.
+    Any(Option<LocalId>),
+    /// Fits what is `==` to it.
+    Literal(Constant),
+    /// Fits what `is` that type.
+    Type(Symbol, Option<LocalId>),
+    /// The parts are in the order of declaration.
+    Variant(VariantId, Vec<Pattern>),
+    /// Fits if one of them does. They bind nothing: alternatives that do become one arm each.
+    OneOf(Vec<Pattern>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Catch {
+    /// `None` fits every error, as `Error` does.
+    pub filter: Option<Symbol>,
+    /// The error is held, in a scope around the body, whether it has a name or not.
+    pub binding: Option<LocalId>,
+    pub body: Block,
+}
+
+#[derive(Clone, Debug)]
+pub struct ForRange {
+    /// Fresh on each pass, in a scope around the body.
+    pub variable: LocalId,
+    pub start: Expr,
+    pub end: Expr,
+    pub body: Block,
+}
+
+/// The subject is held until the loop ends, and is released after the snapshots taken of it (items, then keys).
+#[derive(Clone, Debug)]
+pub struct ForEach {
+    /// The first variable of `for k, v`. Both are fresh on each pass, in a scope around the body.
+    pub key: Option<LocalId>,
+    pub item: LocalId,
+    pub subject: Expr,
+    pub body: Block,
+}

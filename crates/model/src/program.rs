@@ -1,0 +1,140 @@
+//! The declarations of a whole program, with inheritance already worked out.
+
+use crate::hir::Function;
+use crate::{Names, SourceMap, Span, Symbol};
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $id:ident in $table:ident: $item:ty;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $id(pub u32);
+
+        impl std::ops::Index<$id> for Program {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$table[id.0 as usize]
+            }
+        }
+    )*};
+}
+
+ids! {
+    /// A function, method, property getter or lambda.
+    FunctionId in functions: Function;
+    BoxId in boxes: BoxDeclaration;
+    /// One variant of one enum.
+    VariantId in variants: Variant;
+    GlobalId in globals: Global;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub sources: SourceMap,
+    pub names: Names,
+    pub functions: Vec<Function>,
+    pub boxes: Vec<BoxDeclaration>,
+    pub variants: Vec<Variant>,
+    pub globals: Vec<Global>,
+    /// The top-level functions, for hosts that call them by name. One name may come with several arities.
+    pub named_functions: Vec<(Symbol, FunctionId)>,
+    /// Steps 1 to 3 of a run as one function: initialisers, the top-level statements, then a `return` of the entry
+    /// point's result. Its one parameter is the array of arguments.
+    pub start: FunctionId,
+    /// What lives until step 4, in the order of initialisation. It is released in reverse.
+    pub statics: Vec<Static>,
+    /// Each name that the program uses as a type but does not declare: in `new`, as a parent, or before a dot.
+    pub library_types: Vec<Symbol>,
+}
+
+impl std::ops::Index<Symbol> for Program {
+    type Output = str;
+
+    fn index(&self, symbol: Symbol) -> &str {
+        &self.names[symbol]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Static {
+    Global(GlobalId),
+    /// The fields of a static box.
+    Fields(BoxId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Global {
+    pub name: Symbol,
+    pub span: Span,
+}
+
+/// A box as pure data. The lists include what is inherited, so nothing at run time walks the parents.
+///
+/// A provider's box has a declaration too, which holds only its name.
+#[derive(Clone, Debug, Default)]
+pub struct BoxDeclaration {
+    pub name: String,
+    pub span: Span,
+    pub is_static: bool,
+    /// Every name that `is` accepts: the box's own, its ancestors' (library ones too) and their interfaces'.
+    pub conforms_to: Vec<Symbol>,
+    /// In slot order: inherited, declared, then assigned.
+    pub fields: Vec<Field>,
+    /// Computed members. A `once` or `birth_once` member is a getter over hidden fields.
+    pub properties: Vec<Member>,
+    /// Instance methods, without `fini/0` and the constructors, except in a static box, where those are ordinary.
+    pub methods: Vec<Member>,
+    /// One for each arity. When there are none, `new` takes no arguments.
+    pub constructors: Vec<FunctionId>,
+    /// Methods without arguments that set the fields' initial values before the constructor, parents' first.
+    /// A static box's are called by [`Program::start`].
+    pub initialisers: Vec<FunctionId>,
+    pub finaliser: Option<FunctionId>,
+    /// Ancestors that the program does not declare, in the order in which they are asked for a missing method.
+    pub library_parents: Vec<LibraryParent>,
+}
+
+impl BoxDeclaration {
+    /// The declaration of a box that a provider implements.
+    pub fn provided(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: Symbol,
+    pub span: Span,
+    pub weak: bool,
+    /// Storage that the compiler made, under a name with `#` in it, which no program can write.
+    pub hidden: bool,
+    pub private_to: Option<BoxId>,
+}
+
+/// A method or a property. Its function takes `me` first.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub name: Symbol,
+    pub function: FunctionId,
+    pub private_to: Option<BoxId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LibraryParent {
+    pub name: Symbol,
+    /// The hidden field that holds the parent's instance, or null until it is made.
+    pub slot: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variant {
+    pub enum_name: Symbol,
+    pub name: Symbol,
+    pub span: Span,
+    pub parts: u32,
+    /// The parts' names, or nothing if they go by position.
+    pub part_names: Vec<Symbol>,
+}
+
+/// The most fields of one box, parts of one variant, or captures of one lambda: a cell counts its slots in 16 bits.
+pub const MAX_SLOTS: usize = 65_500;
