@@ -5,9 +5,15 @@
 
 pub mod ast;
 mod diagnostic;
+mod dump;
+pub mod lexer;
+mod literal;
+mod parser;
 mod source;
 mod span;
 
 pub use diagnostic::{Diagnostic, Label, Severity, render, suggest};
+pub use dump::dump;
+pub use parser::{MAX_NESTING, Parsed, parse};
 pub use source::{DecodeError, Location, SourceMap, decode};
 pub use span::{FileId, Span};

@@ -1,0 +1,306 @@
+//! A recursive-descent parser that never backtracks.
+//!
+//! This module is the cursor: the current token, the open brackets and the limits. The grammar is in
+//! `declaration`, `statement`, `expression`, `primary`, `pattern` and `string`; `error` words the diagnostics.
+//!
+//! A rule that cannot go on reports once and returns [`Failed`]. That unwinds to the nearest statement, member
+//! or match arm, where `recovery` skips to the next one. A habit from another language is reported and then
+//! read as what was meant. Most keywords are also valid names; a few tokens of lookahead tell which is meant.
+//!
+//! Rules that are not on every path of the recursion are `#[inline(never)]`, which keeps the frames of those
+//! that are small enough for WebAssembly's stack.
+
+mod declaration;
+mod error;
+mod expression;
+mod pattern;
+mod primary;
+mod recovery;
+mod statement;
+mod string;
+
+use crate::ast::{File, Ident, List, Using};
+use crate::lexer::{self, Token, TokenKind as T};
+use crate::{Diagnostic, FileId, Span};
+
+/// How deep brackets may nest, and separately prefix operators and conditions. The language promises 1,000
+/// levels; the rest is room for the box and the method around them. Every later stage recurses this deep.
+pub const MAX_NESTING: usize = 1024;
+
+#[derive(Clone, Debug)]
+pub struct Parsed {
+    pub file: File,
+    /// In source order, with their `//`, `#` or `/* */` and without a line end.
+    pub comments: Vec<Span>,
+    /// The syntax errors, in source order.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The only fault is that the text ends too soon, so a prompt should ask for another line.
+    pub unfinished: bool,
+}
+
+pub fn parse(file: FileId, text: &str) -> Parsed {
+    let fits = u32::try_from(text.len()).is_ok();
+    let mut parser = Parser::new(file, if fits { text } else { "" });
+    if !fits {
+        parser.report(Diagnostic::error(parser.span(), "a source file must be smaller than 4 GiB"));
+    }
+    let items = parser.items();
+    parser.diagnostics.sort_by_key(|diagnostic| diagnostic.span().start);
+    Parsed {
+        file: File { items, usings: parser.usings.into() },
+        comments: parser.comments,
+        diagnostics: parser.diagnostics,
+        unfinished: parser.unfinished,
+    }
+}
+
+/// The error has been reported.
+struct Failed;
+
+type Parse<Node> = Result<Node, Failed>;
+
+/// A bracket that is not closed yet. The `{` of a format string has the kind `FormatStart`.
+#[derive(Clone, Copy)]
+struct Open {
+    kind: T,
+    span: Span,
+    /// The indentation of its line.
+    indent: u32,
+}
+
+struct Parser<'a> {
+    file: FileId,
+    text: &'a str,
+    token: Token,
+    previous_end: u32,
+    /// The indentation of the current token's line.
+    indent: u32,
+    brackets: Vec<Open>,
+    /// Nesting that has no bracket: prefix operators and conditions.
+    depth: usize,
+    /// Inside the head of an `if`, loop or `match`, how many brackets were open at its start.
+    head: Option<usize>,
+
+    usings: Vec<Using>,
+    comments: Vec<Span>,
+    diagnostics: Vec<Diagnostic>,
+    unfinished: bool,
+    suspects: recovery::Suspects,
+    /// The token at the last failure, at which nothing more is reported.
+    failed_at: Option<u32>,
+    /// The rest of the file is being ignored.
+    stopped: bool,
+}
+
+impl<'a> Parser<'a> {
+    fn new(file: FileId, text: &'a str) -> Self {
+        let mut parser = Parser {
+            file,
+            text,
+            token: lexer::token_at("", 0),
+            previous_end: 0,
+            indent: 0,
+            brackets: Vec::new(),
+            depth: 0,
+            head: None,
+            usings: Vec::new(),
+            comments: Vec::new(),
+            diagnostics: Vec::new(),
+            unfinished: false,
+            suspects: recovery::Suspects::default(),
+            failed_at: None,
+            stopped: false,
+        };
+        parser.resume_at(0);
+        parser.measure_indent();
+        parser
+    }
+
+    /// Takes all text before `offset` as read.
+    #[inline(never)]
+    fn resume_at(&mut self, offset: u32) {
+        let offset = if self.stopped { self.text.len() as u32 } else { offset };
+        self.previous_end = offset;
+        self.token = lexer::token_at(self.text, offset);
+        if self.token.follows_comment {
+            let comments = lexer::comments_in(self.text, offset..self.token.start);
+            self.comments.extend(comments.map(|comment| Span::new(self.file, comment.start, comment.end)));
+        }
+        if self.token.starts_line {
+            self.measure_indent();
+        }
+    }
+
+    fn measure_indent(&mut self) {
+        let before = &self.text.as_bytes()[self.previous_end as usize..self.token.start as usize];
+        self.indent = before.iter().rev().take_while(|&&byte| byte != b'\n').count() as u32;
+    }
+
+    fn bump(&mut self) -> Span {
+        let span = self.span();
+        self.resume_at(span.end);
+        span
+    }
+
+    fn after(&self, token: Token) -> Token {
+        lexer::token_at(self.text, token.end)
+    }
+
+    fn peek(&self) -> Token {
+        self.after(self.token)
+    }
+
+    fn source(&self, token: Token) -> &'a str {
+        &self.text[token.range()]
+    }
+
+    /// The text from the start of the current token on.
+    fn rest(&self) -> &'a str {
+        &self.text[self.token.start as usize..]
+    }
+
+    fn span(&self) -> Span {
+        Span::new(self.file, self.token.start, self.token.end)
+    }
+
+    /// From `start` to the end of the last token read.
+    fn since(&self, start: u32) -> Span {
+        Span::new(self.file, start, self.previous_end.max(start))
+    }
+
+    fn at(&self, kind: T) -> bool {
+        self.token.kind == kind
+    }
+
+    fn at_word(&self, word: &str) -> bool {
+        self.at(T::Name) && self.source(self.token) == word
+    }
+
+    fn eat(&mut self, kind: T) -> bool {
+        self.at(kind).then(|| self.bump()).is_some()
+    }
+
+    fn eat_word(&mut self, word: &str) -> bool {
+        self.at_word(word).then(|| self.bump()).is_some()
+    }
+
+    fn expect(&mut self, kind: T, what: &str) -> Parse<Span> {
+        if self.at(kind) { Ok(self.bump()) } else { Err(self.expected(what)) }
+    }
+
+    fn take_ident(&mut self) -> Ident {
+        Ident { name: self.source(self.token).into(), span: self.bump() }
+    }
+
+    /// A name that is not reserved.
+    fn name(&mut self, what: &str) -> Parse<Ident> {
+        if !self.at(T::Name) {
+            if !self.token.kind.is_word() || self.token.starts_line {
+                return Err(self.expected(what));
+            }
+            self.reserved_word(what);
+        }
+        Ok(self.take_ident())
+    }
+
+    /// A name or a reserved word.
+    fn word(&mut self, what: &str) -> Parse<Ident> {
+        if self.token.kind.is_word() { Ok(self.take_ident()) } else { Err(self.expected(what)) }
+    }
+
+    /// Whether the token is first on its line, at a place where line breaks matter.
+    fn breaks_line(&self, token: Token) -> bool {
+        token.starts_line
+            && self.brackets.last().is_none_or(|open| matches!(open.kind, T::OpenBrace | T::OpenMap))
+    }
+
+    /// Whether a `{` here would open the body of an `if`, loop or `match`.
+    fn in_head(&self) -> bool {
+        self.head == Some(self.brackets.len())
+    }
+
+    fn push_bracket(&mut self, kind: T, span: Span) -> Parse<()> {
+        if self.brackets.len() == MAX_NESTING {
+            return Err(self.too_deep());
+        }
+        self.brackets.push(Open { kind, span, indent: self.indent });
+        Ok(())
+    }
+
+    fn open(&mut self, kind: T, what: &str) -> Parse<()> {
+        if !self.at(kind) {
+            return Err(self.expected(what));
+        }
+        self.push_bracket(kind, self.span())?;
+        self.bump();
+        Ok(())
+    }
+
+    fn close(&mut self, kind: T, what: &str) -> Parse<()> {
+        if !self.at(kind) {
+            return Err(self.expected_closer(what));
+        }
+        self.brackets.pop();
+        self.bump();
+        Ok(())
+    }
+
+    /// Runs a rule that nests without a bracket.
+    fn nested<Node>(&mut self, rule: impl FnOnce(&mut Self) -> Parse<Node>) -> Parse<Node> {
+        if self.depth == MAX_NESTING {
+            return Err(self.too_deep());
+        }
+        self.depth += 1;
+        let node = rule(self);
+        self.depth -= 1;
+        node
+    }
+
+    /// Elements in brackets, with commas between them and perhaps after them.
+    #[inline]
+    fn list<Node>(
+        &mut self,
+        open: T,
+        mut element: impl FnMut(&mut Self) -> Parse<Node>,
+    ) -> Parse<List<Node>> {
+        let (opener, close, closer) = match open {
+            T::OpenParen => ("`(`", T::CloseParen, "`,` or `)`"),
+            T::OpenBracket => ("`[`", T::CloseBracket, "`,` or `]`"),
+            _ => ("`{`", T::CloseBrace, "`,` or `}`"),
+        };
+        self.open(open, opener)?;
+        let mut elements = Vec::new();
+        while !self.at(close) && !self.at(T::End) {
+            push(&mut elements, element(self)?);
+            if !self.eat(T::Comma) {
+                break;
+            }
+        }
+        self.close(close, closer)?;
+        Ok(elements.into())
+    }
+
+    /// One or more elements with commas between them.
+    fn separated<Node>(&mut self, mut element: impl FnMut(&mut Self) -> Parse<Node>) -> Parse<List<Node>> {
+        let mut elements = vec![element(self)?];
+        while self.eat(T::Comma) && !self.at(T::OpenBrace) {
+            elements.push(element(self)?);
+        }
+        Ok(elements.into())
+    }
+}
+
+/// Most lists have one element, and `Vec` would make room for four only to shrink again.
+fn push<Node>(list: &mut Vec<Node>, node: Node) {
+    if list.capacity() == 0 {
+        list.reserve_exact(1);
+    }
+    list.push(node);
+}
+
+fn starts_expression(kind: T) -> bool {
+    use T::*;
+    matches!(kind, Name | False | Function | If | Match | Me | New | Not | Null | True)
+        || matches!(kind, Integer | Float | String | RawString | FormatStart | UnclosedString)
+        || matches!(kind, OpenParen | OpenBracket | OpenBrace | OpenMap | Minus | Bang | Tilde)
+}
