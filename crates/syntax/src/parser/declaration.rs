@@ -236,11 +236,13 @@ impl Parser<'_> {
                 _ => return Err(self.expected("`from`, `implements` or `{`")),
             };
             self.bump();
-            list.extend(self.separated(|parser| {
-                let name = parser.name(what)?;
-                parser.generics()?;
-                Ok(name)
-            })?);
+            loop {
+                list.push(self.name(what)?);
+                self.generics()?;
+                if !self.eat(T::Comma) || self.at(T::OpenBrace) {
+                    break;
+                }
+            }
         }
         Ok((parents.into(), interfaces.into()))
     }

@@ -283,7 +283,7 @@ impl<'a> Parser<'a> {
     /// One or more elements with commas between them.
     fn separated<Node>(&mut self, mut element: impl FnMut(&mut Self) -> Parse<Node>) -> Parse<List<Node>> {
         let mut elements = vec![element(self)?];
-        while self.eat(T::Comma) && !self.at(T::OpenBrace) {
+        while self.eat(T::Comma) {
             elements.push(element(self)?);
         }
         Ok(elements.into())

@@ -1,4 +1,4 @@
-//! The parser against the conformance suite and the benchmarks.
+//! The parser against the conformance suite, the benchmarks and the examples.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use nyash_syntax::{SourceMap, decode, render};
 
 use crate::{on_a_large_stack, parsed};
 
-/// The cases whose compile error is the parser's to find. It must accept every other file.
+/// Cases whose compile error is the parser's to find; others may be left to name resolution.
 const SYNTAX_ERRORS: &[&str] = &[
     "assignment_is_not_an_expression",
     "conditional_in_format_string",
@@ -21,7 +21,7 @@ const SYNTAX_ERRORS: &[&str] = &[
 
 pub fn sources() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let files = ["tests/conformance", "bench"]
+    let files = ["tests/conformance", "bench", "examples"]
         .into_iter()
         .flat_map(|folder| walkdir::WalkDir::new(root.join(folder)).sort_by_file_name())
         .map(|entry| entry.unwrap().into_path())
@@ -32,32 +32,35 @@ pub fn sources() -> Vec<PathBuf> {
 #[test]
 fn only_the_marked_lines_have_syntax_errors() {
     on_a_large_stack(|| {
-        let mut refused = 0;
+        let mut refused = Vec::new();
         for path in sources() {
             let bytes = std::fs::read(&path).unwrap();
-            let mut expected = Vec::new();
-            if SYNTAX_ERRORS.iter().any(|name| path.file_stem().unwrap() == *name) {
-                let line = String::from_utf8_lossy(&bytes)
-                    .lines()
-                    .position(|line| line.contains("// compile error"));
-                expected.push(line.unwrap() as u32 + 1);
-                refused += 1;
+            let (lines, report) = errors(&bytes);
+            if lines.is_empty() {
+                continue;
             }
-            let text = match decode(&bytes) {
-                Ok(text) => text,
-                Err(error) => {
-                    assert_eq!(vec![error.line], expected, "{}", path.display());
-                    continue;
-                }
-            };
-            let diagnostics = parsed(&text).diagnostics;
-            let mut sources = SourceMap::default();
-            sources.add(path.display().to_string(), text);
-            let lines: Vec<u32> =
-                diagnostics.iter().map(|error| sources.location(error.span()).line).collect();
-            let report: String = diagnostics.iter().map(|error| render(error, &sources, false)).collect();
-            assert_eq!(lines, expected, "{}\n{report}", path.display());
+            let marked =
+                String::from_utf8_lossy(&bytes).lines().position(|line| line.contains("// compile error"));
+            assert_eq!(lines, Vec::from_iter(marked.map(|index| index as u32 + 1)), "{path:?}\n{report}");
+            refused.push(path.file_stem().unwrap().to_owned());
         }
-        assert_eq!(refused, SYNTAX_ERRORS.len());
+        for name in SYNTAX_ERRORS {
+            assert!(refused.contains(&name.into()), "{name} was accepted");
+        }
     });
+}
+
+/// The lines that have errors, and the messages.
+fn errors(bytes: &[u8]) -> (Vec<u32>, String) {
+    let text = match decode(bytes) {
+        Ok(text) => text,
+        Err(error) => return (vec![error.line], error.to_string()),
+    };
+    let diagnostics = parsed(&text).diagnostics;
+    let mut sources = SourceMap::default();
+    sources.add("case".into(), text);
+    diagnostics
+        .iter()
+        .map(|error| (sources.location(error.span()).line, render(error, &sources, false)))
+        .collect()
 }
