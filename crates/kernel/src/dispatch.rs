@@ -1,0 +1,245 @@
+//! The general route to a box: making one, calling its methods, reading and writing its fields.
+
+use nyash_model::hir::FunctionKind;
+use nyash_model::{BoxId, FunctionId, LibraryParent, Symbol};
+
+use crate::{Access, Callee, ClassId, ErrorKind, Outcome, Raised, Record, Selector, Session, Value};
+
+impl Session {
+    /// `new X(args)`
+    pub fn ny_new_box(&self, class: ClassId, args: &[Value]) -> Outcome {
+        let behaviour = &self.runtime().class(class).behaviour;
+        let this = behaviour.instantiate(self, class, args)?;
+        if let Some(lifecycle) = behaviour.lifecycle() {
+            lifecycle.on_birth(self, &this)?;
+        }
+        Ok(this)
+    }
+
+    /// The class that a provider gives that name, or NameError.
+    pub fn provided_class(&self, name: &str) -> Result<ClassId, Raised> {
+        let runtime = self.runtime();
+        runtime
+            .registry()
+            .get_class(name)
+            .ok_or_else(|| self.raise(ErrorKind::Name, runtime.explain_missing_box(name)))
+    }
+
+    /// `[a, b]`, which is built by `new` and `push` if a provider with storage of its own has taken ArrayBox.
+    pub fn array_literal(&self, elements: impl Iterator<Item = Value>) -> Outcome {
+        let Some(class) = self.replaced_array else { return self.list(elements) };
+        let elements: Vec<_> = elements.collect();
+        let array = self.ny_new_box(class, &[])?;
+        elements.chunks(1).try_for_each(|element| self.call_method(&array, "push", element).map(drop))?;
+        Ok(array)
+    }
+
+    /// The empty map that a map literal starts from.
+    pub fn map_literal(&self) -> Outcome {
+        self.ny_new_box(self.provided_class("MapBox")?, &[])
+    }
+
+    /// `receiver.name(args)`, as the program wrote it.
+    pub fn ny_call_method(&self, receiver: &Value, selector: Selector, args: &[Value]) -> Outcome {
+        let callee = self.cached_method(receiver.class(), selector, args.len());
+        self.invoke(callee, receiver, &self.program()[selector.name], selector.from, args)
+    }
+
+    /// `receiver.name(args)`, from outside any box.
+    pub fn call_method(&self, receiver: &Value, name: &str, args: &[Value]) -> Outcome {
+        self.invoke(
+            self.runtime().resolve_method(receiver.class(), name, args.len(), None),
+            receiver,
+            name,
+            None,
+            args,
+        )
+    }
+
+    #[inline]
+    fn invoke(
+        &self,
+        callee: Callee,
+        receiver: &Value,
+        name: &str,
+        from: Option<BoxId>,
+        args: &[Value],
+    ) -> Outcome {
+        match callee {
+            Callee::Declared(function) => self.call_declared(function, receiver, args),
+            Callee::Native(method) => method.call(self, receiver, args),
+            Callee::Field(access) => self.call_value(&self.read(access, receiver, name, from)?, args),
+            Callee::Parent(parent, method) => {
+                method.call(self, &self.parent_instance(receiver, parent)?, args)
+            }
+            Callee::Missing => Err(self.missing(receiver, name, Some(args.len()), from)),
+        }
+    }
+
+    /// Runs a function on the session's engine. `inputs` start with the receiver or closure, if it takes one.
+    #[inline]
+    pub fn call_function(&self, function: FunctionId, inputs: &[Value]) -> Outcome {
+        assert_eq!(
+            inputs.len(),
+            self.program()[function].inputs(),
+            "the caller checks the number of arguments"
+        );
+        self.engine().call(self, function, inputs)
+    }
+
+    pub(crate) fn call_declared(&self, function: FunctionId, this: &Value, args: &[Value]) -> Outcome {
+        Value::with_first(this, args, |inputs| self.call_function(function, inputs))
+    }
+
+    /// `callee(args)`
+    pub fn call_value(&self, callee: &Value, args: &[Value]) -> Outcome {
+        let Some(id) = callee.as_function() else {
+            return Err(self.raise(ErrorKind::Type, format!("{} is not a function", self.type_name(callee))));
+        };
+        let function = &self.program()[id];
+        if function.arity as usize != args.len() {
+            return Err(
+                self.wrong_arity(&function.name, args.len(), |arity| arity == function.arity as usize)
+            );
+        }
+        match function.kind {
+            FunctionKind::Plain => self.call_function(id, args),
+            FunctionKind::Lambda => self.call_declared(id, callee, args),
+            FunctionKind::Method => self.call_declared(id, &slots_of(callee).capture(0), args),
+        }
+    }
+
+    /// A library function by its dotted name.
+    pub fn call_extern(&self, name: &str, args: &[Value]) -> Outcome {
+        match self.runtime().registry().get_extern(name, args.len()) {
+            Some(function) => function.call(self, &Value::NULL, args),
+            None => {
+                let (kind, message) = self.runtime().explain_missing_extern(name, args.len());
+                Err(self.raise(kind, message))
+            }
+        }
+    }
+
+    /// `from P.method(args)` for a library parent, or its constructor without a method.
+    pub fn call_parent(
+        &self,
+        this: &Value,
+        parent: Symbol,
+        method: Option<Symbol>,
+        args: &[Value],
+    ) -> Outcome {
+        let program = self.program();
+        self.expect_alive(this)?;
+        let parents =
+            self.runtime().declared_box(this.class()).map_or(&[][..], |id| &program[id].library_parents);
+        let Some(parent) = parents.iter().find(|known| known.name == parent) else {
+            return Err(
+                self.raise(ErrorKind::Type, format!("{} is no {}", self.type_name(this), &program[parent]))
+            );
+        };
+        match method {
+            Some(method) => self.call_method(&self.parent_instance(this, parent)?, &program[method], args),
+            None => self.make_parent(this, parent, args).map(|_| Value::NULL),
+        }
+    }
+
+    fn parent_instance(&self, this: &Value, parent: &LibraryParent) -> Outcome {
+        let instance = slots_of(this).get(parent.slot);
+        if instance.is_null() { self.make_parent(this, parent, &[]) } else { Ok(instance) }
+    }
+
+    fn make_parent(&self, this: &Value, parent: &LibraryParent, args: &[Value]) -> Outcome {
+        let instance = self.ny_new_box(self.provided_class(&self.program()[parent.name])?, args)?;
+        slots_of(this).replace(parent.slot, instance.clone());
+        Ok(instance)
+    }
+
+    /// `receiver.name`
+    pub fn get_field(&self, receiver: &Value, selector: Selector) -> Outcome {
+        let access = self.cached_field(receiver.class(), selector);
+        self.read(access, receiver, &self.program()[selector.name], selector.from)
+    }
+
+    /// `receiver.name`, from outside any box.
+    pub fn get_field_named(&self, receiver: &Value, name: &str) -> Outcome {
+        self.read(self.runtime().resolve_field(receiver.class(), name, None), receiver, name, None)
+    }
+
+    fn read(&self, access: Access, receiver: &Value, name: &str, from: Option<BoxId>) -> Outcome {
+        match access {
+            Access::Slot(slot) | Access::WeakSlot(slot) | Access::Part(slot) => {
+                Ok(slots_of(receiver).get(slot))
+            }
+            Access::Property(getter) => self.call_function(getter, std::slice::from_ref(receiver)),
+            Access::BoundMethod(method) => Ok(self.closure(method, [receiver.clone()].into_iter())),
+            Access::Entry => {
+                let key = [self.text(name)?];
+                let value = self.call_method(receiver, "get", &key)?;
+                if value.is_null() && !self.truth(&self.call_method(receiver, "has", &key)?)? {
+                    let message = format!("{} has no entry or method `{name}`", self.type_name(receiver));
+                    return Err(self.raise(ErrorKind::Name, message));
+                }
+                Ok(value)
+            }
+            Access::Missing => Err(self.missing(receiver, name, None, from)),
+        }
+    }
+
+    /// `receiver.name = value`
+    pub fn set_field(&self, receiver: &Value, selector: Selector, value: Value) -> Result<(), Raised> {
+        let name = &self.program()[selector.name];
+        match self.cached_field(receiver.class(), selector) {
+            Access::Slot(slot) => drop(slots_of(receiver).replace(slot, value)),
+            Access::WeakSlot(slot) => drop(slots_of(receiver).replace(slot, self.weaken(&value)?)),
+            Access::Entry => drop(self.call_method(receiver, "set", &[self.text(name)?, value])?),
+            Access::Part(_) | Access::Property(_) => {
+                let message = format!("`{name}` of {} cannot be assigned", self.type_name(receiver));
+                return Err(self.raise(ErrorKind::Type, message));
+            }
+            Access::BoundMethod(_) => {
+                let message = format!("`{name}` is a method of {}, not a field", self.type_name(receiver));
+                return Err(self.raise(ErrorKind::Name, message));
+            }
+            Access::Missing => return Err(self.missing(receiver, name, None, selector.from)),
+        }
+        Ok(())
+    }
+
+    /// The public stored fields of a declared box that is alive, or nothing for any other value.
+    pub fn public_fields(&self, value: &Value) -> Option<Vec<(&str, Value)>> {
+        let program = self.program();
+        let fields = (0..).zip(&program[self.runtime().declared_box(value.class())?].fields);
+        let public = fields.filter(|(_, field)| !field.weak && !field.hidden && field.private_to.is_none());
+        Some(public.map(|(slot, field)| (&program[field.name], slots_of(value).get(slot))).collect())
+    }
+
+    /// Raises UseAfterFini for a declared box that is finalised.
+    pub fn expect_alive(&self, value: &Value) -> Result<(), Raised> {
+        match self.runtime().class(value.class()).kind {
+            crate::ClassKind::Dead(_) => {
+                Err(self
+                    .raise(ErrorKind::UseAfterFini, format!("this {} is finalised", self.type_name(value))))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// `value.is(name)`
+    pub fn is(&self, value: &Value, name: &str) -> bool {
+        self.runtime().conforms(value.class(), name)
+    }
+
+    pub fn type_name(&self, value: &Value) -> &str {
+        &self.runtime().class(value.class()).name
+    }
+
+    #[cold]
+    fn missing(&self, receiver: &Value, name: &str, arity: Option<usize>, from: Option<BoxId>) -> Raised {
+        let (kind, message) = self.runtime().explain_missing(receiver.class(), name, arity, from);
+        self.raise(kind, message)
+    }
+}
+
+pub(crate) fn slots_of(value: &Value) -> &Record {
+    value.as_record().expect("its class has slots")
+}

@@ -1,0 +1,218 @@
+//! The display and inspect forms of values, and joining them into strings.
+
+use std::fmt::Write;
+
+use smallvec::SmallVec;
+
+use crate::dispatch::slots_of;
+use crate::{Callee, ClassId, ClassKind, ErrorKind, Outcome, Raised, Session, Tag, Value};
+
+/// Writes values as text. A provider's box gets one in [`crate::NyashBox::display`].
+pub struct Printer<'a> {
+    pub session: &'a Session,
+    pub out: String,
+    /// Whether this is the form of `inspect()`.
+    pub inspecting: bool,
+    /// The containers that are being written.
+    open: Vec<usize>,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(session: &'a Session) -> Self {
+        Self { session, out: String::new(), inspecting: false, open: Vec::new() }
+    }
+
+    pub fn value(&mut self, value: &Value) -> Result<(), Raised> {
+        match value.tag() {
+            Tag::Null => self.out.push_str("null"),
+            Tag::Bool => self.out.push_str(if value.as_bool() == Some(true) { "true" } else { "false" }),
+            Tag::Integer => self.out.push_str(itoa::Buffer::new().format(value.raw().bits as i64)),
+            Tag::Float if self.inspecting => _ = write!(self.out, "{:?}", f64::from_bits(value.raw().bits)),
+            Tag::Float => _ = write!(self.out, "{}", f64::from_bits(value.raw().bits)),
+            Tag::Text if self.inspecting => {
+                self.text(&serde_json::Value::from(value.as_str()).to_string())?
+            }
+            Tag::Text => self.text(value.as_str().unwrap_or_default())?,
+            Tag::Function => self.out.push_str("<function>"),
+            Tag::List => {
+                let elements = value.as_list().into_iter().flat_map(|list| list.iter());
+                self.container(value, "[", "]", elements, |printer, element| printer.value(&element))?;
+            }
+            Tag::Native => value.as_native().map_or(Ok(()), |state| state.display(value, self))?,
+            Tag::Record | Tag::Variant => self.record(value)?,
+        }
+        Ok(())
+    }
+
+    /// Writes text of any length, or raises if the whole would be too long to keep.
+    pub fn text(&mut self, text: &str) -> Result<(), Raised> {
+        if text.len() > self.out.capacity() - self.out.len() {
+            let len = self.out.len().saturating_add(text.len());
+            self.session.admit_text(len)?;
+            self.out.try_reserve(text.len()).map_err(|_| self.session.out_of_memory(len))?;
+        }
+        self.out.push_str(text);
+        Ok(())
+    }
+
+    /// Writes `Name()`.
+    pub fn opaque(&mut self, value: &Value) {
+        _ = write!(self.out, "{}()", self.session.type_name(value));
+    }
+
+    /// Writes entries with commas between brackets, or `...` there if `this` is met inside itself.
+    pub fn container<T>(
+        &mut self,
+        this: &Value,
+        open: &str,
+        close: &str,
+        entries: impl Iterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T) -> Result<(), Raised>,
+    ) -> Result<(), Raised> {
+        let identity = this.identity().unwrap_or_default();
+        if self.open.contains(&identity) {
+            _ = write!(self.out, "{}...{}", open.trim_end(), close.trim_start());
+            return Ok(());
+        }
+        self.open.push(identity);
+        self.text(open)?;
+        let session = self.session;
+        session.nested(|| {
+            entries.enumerate().try_for_each(|(index, entry)| {
+                self.text(if index == 0 { "" } else { ", " })?;
+                write(self, entry)
+            })
+        })?;
+        self.open.pop();
+        self.text(close)
+    }
+
+    fn fields(&mut self, this: &Value, name: &str, fields: Vec<(&str, Value)>) -> Result<(), Raised> {
+        if fields.is_empty() {
+            return self.text(&format!("{name} {{}}"));
+        }
+        self.container(this, &format!("{name} {{ "), " }", fields.into_iter(), |printer, (name, value)| {
+            _ = write!(printer.out, "{name}: ");
+            printer.value(&value)
+        })
+    }
+
+    fn record(&mut self, value: &Value) -> Result<(), Raised> {
+        let (session, program) = (self.session, self.session.program());
+        let slots = slots_of(value);
+        let parts = |count| (0..count).map(|slot| slots.get(slot));
+        let part = |printer: &mut Self, part: Value| printer.value(&part);
+        match &session.runtime().class(value.class()).kind {
+            ClassKind::Dead(_) => session.expect_alive(value),
+            ClassKind::Declared(_) if self.inspecting => {
+                self.fields(value, session.type_name(value), session.public_fields(value).unwrap_or_default())
+            }
+            ClassKind::Variant(id) => {
+                let variant = &program[*id];
+                let name = format!("{}::{}", &program[variant.enum_name], &program[variant.name]);
+                let names = variant.part_names.iter().map(|&name| &program[name]);
+                match variant.parts {
+                    0 => self.text(&name),
+                    count if names.len() == 0 => {
+                        self.container(value, &(name + "("), ")", parts(count), part)
+                    }
+                    count => self.fields(value, &name, names.zip(parts(count)).collect()),
+                }
+            }
+            _ if value.class() == ClassId::RESULT => {
+                let open = if matches!(value.as_result(), Some(Ok(_))) { "Ok(" } else { "Err(" };
+                self.container(value, open, ")", parts(1), part)
+            }
+            _ => match (value.as_error(), session.own_to_string(value)?) {
+                (Some((kind, message)), _) => [kind.as_str(), Some(": "), message.as_str()]
+                    .into_iter()
+                    .try_for_each(|part| self.text(part.unwrap_or_default())),
+                (_, Some(text)) => self.text(text.as_str().unwrap_or_default()),
+                _ => {
+                    self.opaque(value);
+                    Ok(())
+                }
+            },
+        }
+    }
+}
+
+impl Session {
+    /// The display form, as a string.
+    pub fn display(&self, value: &Value) -> Outcome {
+        match value.as_integer() {
+            Some(integer) => self.text(itoa::Buffer::new().format(integer)),
+            None if value.tag() == Tag::Text => Ok(value.clone()),
+            None => self.print(value, false),
+        }
+    }
+
+    /// The form of `inspect()`, as a string.
+    pub fn inspect(&self, value: &Value) -> Outcome {
+        self.print(value, true)
+    }
+
+    fn print(&self, value: &Value, inspecting: bool) -> Outcome {
+        let mut printer = Printer { inspecting, ..Printer::new(self) };
+        printer.value(value)?;
+        self.text(&printer.out)
+    }
+
+    /// What a declared `toString` gives, if the box has one.
+    fn own_to_string(&self, value: &Value) -> Result<Option<Value>, Raised> {
+        let Callee::Declared(method) = self.runtime().resolve_method(value.class(), "toString", 0, None)
+        else {
+            return Ok(None);
+        };
+        let text = self.call_function(method, std::slice::from_ref(value))?;
+        if text.tag() != Tag::Text {
+            let (owner, found) = (self.type_name(value), self.type_name(&text));
+            return Err(
+                self.raise(ErrorKind::Type, format!("`{owner}.toString` must return a string, not {found}"))
+            );
+        }
+        Ok(Some(text))
+    }
+
+    /// The display forms of two values as one string.
+    #[inline]
+    pub fn join_two(&self, left: &Value, right: &Value) -> Outcome {
+        match (left.as_text(), right.as_text(), right.as_integer()) {
+            (Some(left), Some(right), _) => self.append_text(left, &[right.as_str()], right.chars()),
+            (Some(left), _, Some(right)) => {
+                let mut buffer = itoa::Buffer::new();
+                let digits = buffer.format(right);
+                self.append_text(left, &[digits], digits.len())
+            }
+            _ => Value::with_first(left, std::slice::from_ref(right), |parts| self.join(parts)),
+        }
+    }
+
+    /// The display forms of the parts as one string.
+    pub fn join(&self, parts: &[Value]) -> Outcome {
+        if parts.iter().any(|part| !matches!(part.tag(), Tag::Text | Tag::Integer)) {
+            let shown = parts.iter().map(|part| self.display(part));
+            return self.join(&shown.collect::<Result<SmallVec<[Value; 8]>, _>>()?);
+        }
+        let integers = parts.iter().filter(|part| part.tag() == Tag::Integer).count();
+        let mut buffers = SmallVec::<[itoa::Buffer; 4]>::from_elem(itoa::Buffer::new(), integers);
+        let mut buffers = buffers.iter_mut();
+        let first = parts.first().and_then(Value::as_text);
+        let (mut pieces, mut chars) = (SmallVec::<[&str; 12]>::new(), 0);
+        for part in &parts[usize::from(first.is_some())..] {
+            let (piece, count) = match part.as_text() {
+                Some(text) => (text.as_str(), text.chars()),
+                None => {
+                    let digits = buffers.next().map_or("", |buffer| buffer.format(part.raw().bits as i64));
+                    (digits, digits.len())
+                }
+            };
+            pieces.push(piece);
+            chars += count;
+        }
+        match first {
+            Some(first) => self.append_text(first, &pieces, chars),
+            None => self.text_of(&pieces, chars),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! How the kernel and providers call back into whichever engine runs the session, and what they may ask it.
+
+use nyash_model::FunctionId;
+
+use crate::{Outcome, Session, Value};
+
+pub trait Engine {
+    /// Runs a function. `inputs` are borrowed, and their number is right.
+    fn call(&self, session: &Session, function: FunctionId, inputs: &[Value]) -> Outcome;
+
+    fn jit_stats(&self, _session: &Session) -> JitStats {
+        JitStats::default()
+    }
+
+    /// Whether it can make native code on this machine.
+    fn can_compile(&self) -> bool {
+        false
+    }
+
+    /// Tells it that [`Session::jit_settings`] have changed.
+    fn settings_changed(&self, _session: &Session) {}
+}
+
+/// The one set of controls behind the JIT's flags, their variables and JitConfigBox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct JitSettings {
+    /// Whether hot code is compiled and entered. On by default.
+    pub exec: bool,
+    /// Entries, or passes of a loop, before it is compiled. With 0, each function is compiled before it first runs.
+    pub threshold: u32,
+    /// A function that fails to compile ends the run, instead of staying on the VM. Off by default, like the next three.
+    pub only: bool,
+    /// Writes each compiled function's signature and size to stderr.
+    pub dump: bool,
+    /// Writes the statistics to stderr after the run.
+    pub stats: bool,
+    pub stats_json: bool,
+    /// Whether types are inferred across the program and the passes run. On by default.
+    pub optimize: bool,
+}
+
+impl Default for JitSettings {
+    fn default() -> Self {
+        Self {
+            exec: true,
+            threshold: 1000,
+            only: false,
+            dump: false,
+            stats: false,
+            stats_json: false,
+            optimize: true,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct JitStats {
+    pub sites: u64,
+    pub compiled: u64,
+    pub hits: u64,
+    pub exec_ok: u64,
+    pub trap: u64,
+    pub osr_entries: u64,
+    pub compile_ms: f64,
+    pub handles: u64,
+    pub phi_total_slots: u64,
+    pub phi_b1_slots: u64,
+    pub top5: Vec<FunctionStats>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FunctionStats {
+    pub name: String,
+    pub hits: u64,
+    pub compiled: bool,
+}
+
+impl JitStats {
+    /// How compiled signatures carry bools: Cranelift has no one-bit type.
+    pub const ABI_MODE: &str = "i64_bool";
+
+    pub fn fallback_rate(&self) -> f64 {
+        if self.trap == 0 { 0.0 } else { self.trap as f64 / (self.exec_ok + self.trap) as f64 }
+    }
+
+    pub fn to_json(&self) -> String {
+        let top5 = self
+            .top5
+            .iter()
+            .map(|f| serde_json::json!({"name": f.name, "hits": f.hits, "compiled": f.compiled}));
+        let json = serde_json::json!({
+            "version": 1, "sites": self.sites, "compiled": self.compiled, "hits": self.hits,
+            "exec_ok": self.exec_ok, "trap": self.trap, "fallback_rate": self.fallback_rate(),
+            "osr_entries": self.osr_entries, "compile_ms": self.compile_ms, "handles": self.handles,
+            "abi_mode": Self::ABI_MODE, "phi_total_slots": self.phi_total_slots, "phi_b1_slots": self.phi_b1_slots,
+            "top5": top5.collect::<Vec<_>>(),
+        });
+        json.to_string()
+    }
+
+    pub fn summary(&self) -> String {
+        let Self { sites, compiled, hits, exec_ok, trap, osr_entries, compile_ms, handles, .. } = self;
+        let mut lines = vec![
+            format!(
+                "jit: sites={sites} compiled={compiled} hits={hits} compile_ms={compile_ms:.2} handles={handles}"
+            ),
+            format!(
+                "jit: exec_ok={exec_ok} trap={trap} fallback_rate={} osr_entries={osr_entries}",
+                self.fallback_rate()
+            ),
+            format!(
+                "jit: abi_mode={} phi_total_slots={} phi_b1_slots={}",
+                Self::ABI_MODE,
+                self.phi_total_slots,
+                self.phi_b1_slots
+            ),
+        ];
+        lines.extend(
+            self.top5.iter().map(|f| format!("jit: {} hits={} compiled={}", f.name, f.hits, f.compiled)),
+        );
+        lines.join("\n")
+    }
+}

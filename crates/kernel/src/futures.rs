@@ -1,0 +1,39 @@
+//! The FutureBox of `nowait`: a value or an error, and whether anyone has asked for it.
+
+use crate::dispatch::slots_of;
+use crate::layout::HAS_FINALISER;
+use crate::{ClassId, ErrorKind, Outcome, Raised, Session, Tag, Value};
+
+const CONTENT: u32 = 0;
+/// Null for a value. For an error, whether it has been asked for.
+const ASKED: u32 = 1;
+
+impl Session {
+    /// A future that holds a value, or an error that has been caught.
+    pub fn future(&self, result: Result<Value, Value>) -> Value {
+        let (flags, slots) = match result {
+            Ok(value) => (0, [value, Value::NULL]),
+            Err(error) => (HAS_FINALISER, [error, false.into()]),
+        };
+        self.record(Tag::Record, ClassId::FUTURE, flags, slots.into_iter())
+    }
+
+    /// `await future`
+    pub fn await_future(&self, future: &Value) -> Outcome {
+        if future.class() != ClassId::FUTURE {
+            let message = format!("`await` takes a FutureBox, not {}", self.type_name(future));
+            return Err(self.raise(ErrorKind::Type, message));
+        }
+        let slots = slots_of(future);
+        if slots.get(ASKED).is_null() {
+            return Ok(slots.get(CONTENT));
+        }
+        slots.replace(ASKED, true.into());
+        Err(self.throw(slots.get(CONTENT)))
+    }
+
+    pub(crate) fn finalise_future(&self, future: &Value) -> Result<(), Raised> {
+        let slots = slots_of(future);
+        if slots.get(ASKED).as_bool() == Some(false) { Err(self.throw(slots.get(CONTENT))) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,159 @@
+//! The cycle collector. It needs no stack maps and no write barrier.
+//!
+//! It subtracts the references between cells from their counts. What keeps a count is held from outside the heap, and
+//! what such a cell cannot reach is garbage. Garbage that leads to no cycle is left to the counts, so that it goes in
+//! the usual order when its holder does. The rest has its finalisers run, is counted again in case one of them kept
+//! something, and is then emptied.
+
+use super::layout::{FINALISED, HAS_FINALISER, Header, ListCell, NATIVE, NativeCell};
+use super::release::slots;
+use crate::{ClassId, Raw, Session, Tag};
+
+type CellPointer = *mut Header;
+
+// Flags that are set only within one step of a collection.
+const SUSPECT: u16 = 1 << 8;
+const ON_PATH: u16 = 1 << 9;
+const LEADS_TO_CYCLE: u16 = 1 << 10;
+const SCRATCH: u16 = SUSPECT | ON_PATH | LEADS_TO_CYCLE;
+
+impl Session {
+    /// Collects cycles now, and gives the number of boxes that were garbage.
+    pub fn collect_cycles(&self) -> usize {
+        if self.heap.collecting.replace(true) {
+            return 0;
+        }
+        let mut cells = Vec::new();
+        // SAFETY: listed cells are alive. No foreign code but `trace` runs until the members are held.
+        let found = unsafe {
+            self.heap.for_each_cell(|cell| {
+                if (*cell).class != ClassId::TEXT.0 {
+                    cells.push(cell);
+                }
+            });
+            let garbage = unreachable(cells, 0);
+            let found = garbage.len();
+            if garbage.iter().any(|&cell| (*cell).flags & HAS_FINALISER != 0) {
+                self.finalise_members(leading_to_cycles(garbage));
+            } else {
+                garbage.iter().for_each(|&cell| (*cell).count += 1);
+                self.empty_and_release(&garbage, &garbage);
+            }
+            found
+        };
+        self.sweep_pages();
+        self.heap.collecting.set(false);
+        found
+    }
+
+    unsafe fn finalise_members(&self, members: Vec<CellPointer>) {
+        // SAFETY: we hold a count on each member from here to `empty_and_release`.
+        unsafe {
+            let flags: Vec<u16> = members.iter().map(|&cell| (*cell).flags).collect();
+            for &cell in &members {
+                (*cell).count += 1;
+                (*cell).flags |= FINALISED;
+            }
+            let mut doomed = Vec::new();
+            for &cell in &members {
+                if (*cell).flags & HAS_FINALISER != 0 {
+                    self.run_implicit_finaliser(cell);
+                    doomed.extend(((*cell).flags & NATIVE == 0).then_some(cell));
+                }
+            }
+            // A member without a finaliser lives on if one of the others has stored it somewhere.
+            for (&cell, flags) in members.iter().zip(flags) {
+                if flags & (HAS_FINALISER | FINALISED) == 0 {
+                    (*cell).flags &= !FINALISED;
+                }
+            }
+            doomed.extend(unreachable(members.clone(), 1));
+            self.empty_and_release(&doomed, &members);
+        }
+    }
+
+    unsafe fn empty_and_release(&self, doomed: &[CellPointer], held: &[CellPointer]) {
+        // SAFETY: the caller owns a count on each of `held`, which includes the doomed.
+        unsafe {
+            doomed.iter().for_each(|&cell| (*cell).flags |= FINALISED);
+            doomed.iter().for_each(|&cell| self.kill(cell));
+            held.iter().for_each(|&cell| Raw::of(Tag::Record, cell).release());
+        }
+    }
+}
+
+/// Calls `visit` with each suspect that a cell refers to.
+unsafe fn suspects_of(cell: CellPointer, mut visit: impl FnMut(CellPointer)) {
+    // SAFETY: the cell is alive and is not text, so its values are alive too.
+    unsafe {
+        let mut each = |value: Raw| {
+            if value.tag > Tag::Text && (*value.cell()).flags & SCRATCH != 0 {
+                visit(value.cell());
+            }
+        };
+        if (*cell).flags & NATIVE != 0 {
+            (*(*cell.cast::<NativeCell>()).state).trace(&mut |value| each(value.raw()));
+        } else if (*cell).class == ClassId::LIST.0 {
+            let list = cell.cast::<ListCell>();
+            std::slice::from_raw_parts((*list).items, (*list).len).iter().copied().for_each(each);
+        } else {
+            slots(cell).iter().copied().for_each(each);
+        }
+    }
+}
+
+/// Those of `cells` that nothing outside them can reach, if the collector itself has `held` counts on each.
+unsafe fn unreachable(mut cells: Vec<CellPointer>, held: u64) -> Vec<CellPointer> {
+    const REACHED: u16 = ON_PATH;
+    // SAFETY: the cells are alive, and their counts and flags are restored before this returns.
+    unsafe {
+        cells.iter().for_each(|&cell| (*cell).flags |= SUSPECT);
+        cells.iter().for_each(|&cell| suspects_of(cell, |child| (*child).count -= 1));
+        let mut pending: Vec<_> = cells.iter().copied().filter(|&cell| (*cell).count > held).collect();
+        pending.iter().for_each(|&cell| (*cell).flags |= REACHED);
+        while let Some(cell) = pending.pop() {
+            suspects_of(cell, |child| {
+                (*child).count += 1;
+                if (*child).flags & REACHED == 0 {
+                    (*child).flags |= REACHED;
+                    pending.push(child);
+                }
+            });
+        }
+        let unreached = cells.iter().filter(|&&cell| (*cell).flags & REACHED == 0);
+        unreached.for_each(|&cell| suspects_of(cell, |child| (*child).count += 1));
+        cells.retain(|&cell| take_scratch(cell) & REACHED == 0);
+    }
+    cells
+}
+
+/// The garbage from which a cycle can be reached, by one depth-first search.
+unsafe fn leading_to_cycles(mut garbage: Vec<CellPointer>) -> Vec<CellPointer> {
+    // SAFETY: the cells are alive, and their flags are restored before this returns.
+    unsafe {
+        garbage.iter().for_each(|&cell| (*cell).flags |= SUSPECT);
+        let mut pending: Vec<_> = garbage.iter().map(|&cell| (cell, false)).collect();
+        while let Some((cell, leaving)) = pending.pop() {
+            if leaving {
+                let mut leads = false;
+                suspects_of(cell, |child| leads |= (*child).flags & (ON_PATH | LEADS_TO_CYCLE) != 0);
+                (*cell).flags = (*cell).flags & !SCRATCH | if leads { LEADS_TO_CYCLE } else { 0 };
+            } else if (*cell).flags & SCRATCH == SUSPECT {
+                (*cell).flags |= ON_PATH;
+                pending.push((cell, true));
+                suspects_of(cell, |child| pending.push((child, false)));
+            }
+        }
+        garbage.retain(|&cell| take_scratch(cell) != 0);
+    }
+    garbage
+}
+
+unsafe fn take_scratch(cell: CellPointer) -> u16 {
+    // SAFETY: the caller passes a live cell that is not text.
+    unsafe {
+        let scratch = (*cell).flags & SCRATCH;
+        (*cell).flags &= !SCRATCH;
+        scratch
+    }
+}

@@ -1,0 +1,96 @@
+//! The one layout of cells and of the session's hot words, which every engine shares.
+//!
+//! ```text
+//! every cell   count: u64 | class: u32 | slots: u16 | flags: u16
+//! record       header | slots × value               (also variants, closures and shared variables)
+//! list         header | items: *value | len | capacity | room for the first `slots` values
+//! text         header | bytes: *u8 | len: u32 | chars: u32 | the bytes, or a pointer to a shared buffer
+//! native       header | state: *dyn NyashBox | type | footprint | the state
+//! free         0 | the next free cell of this size
+//! ```
+//! Text keeps its hash where other cells keep `slots` and `flags`.
+
+use std::any::TypeId;
+use std::mem::offset_of;
+
+use crate::{NyashBox, Raw, Session};
+
+#[repr(C)]
+pub struct Header {
+    pub count: u64,
+    pub class: u32,
+    pub slots: u16,
+    pub flags: u16,
+}
+
+/// The class has a finaliser that has not run for this cell.
+pub const HAS_FINALISER: u16 = 1;
+/// A WeakBox was made from it.
+pub const WEAKLY_HELD: u16 = 2;
+/// Its finalisation has begun, so weak references give null.
+pub const FINALISED: u16 = 4;
+/// It is a [`NativeCell`].
+pub const NATIVE: u16 = 8;
+
+#[repr(C)]
+pub struct ListCell {
+    pub header: Header,
+    pub items: *mut Raw,
+    pub len: usize,
+    pub capacity: usize,
+}
+
+/// It is ASCII exactly when `len == chars`. At least one byte is readable at `bytes`, and is 0 in the empty text.
+#[repr(C)]
+pub struct TextCell {
+    pub header: Header,
+    pub bytes: *const u8,
+    pub len: u32,
+    pub chars: u32,
+}
+
+#[repr(C)]
+pub struct NativeCell {
+    pub header: Header,
+    pub state: *mut dyn NyashBox,
+    pub state_type: TypeId,
+    /// Bytes outside the cell that the state has declared.
+    pub footprint: usize,
+}
+
+/// The empty text, and each text of one ASCII character, exists once in a session: compare those by address.
+#[repr(C)]
+pub struct CharacterCell {
+    pub text: TextCell,
+    pub bytes: [u8; 16],
+}
+
+/// The empty text follows the 128 characters.
+pub const EMPTY_TEXT: usize = 128;
+
+pub const VALUE_SIZE: usize = size_of::<Raw>();
+pub const HEADER_SIZE: usize = size_of::<Header>();
+/// Cell sizes are multiples of this.
+pub const GRAIN: usize = 16;
+/// Larger cells get an allocation of their own.
+pub const MAX_POOLED: usize = if cfg!(feature = "system-cells") { 0 } else { 512 };
+/// A closure's slot 0 holds its function's number; its captures, or a bound method's receiver, follow.
+pub const FIRST_CAPTURE: u32 = 1;
+
+/// Offsets from the session: the word that safepoints compare the stack pointer with, and the preallocated texts.
+pub const SAFEPOINT_WORD: usize = offset_of!(Session, safepoint_word);
+pub const CHARACTERS: usize = offset_of!(Session, heap.characters);
+
+pub const fn slot_offset(slot: u32) -> usize {
+    HEADER_SIZE + slot as usize * VALUE_SIZE
+}
+
+/// The offset from the session of the first free cell of a pooled size, which is null when there is none.
+pub const fn free_list(size: usize) -> usize {
+    offset_of!(Session, heap.free) + size / GRAIN * size_of::<usize>()
+}
+
+/// The second word of a header.
+pub const fn header_word(class: u32, slots: u16, flags: u16) -> u64 {
+    class as u64 | (slots as u64) << 32 | (flags as u64) << 48
+}

@@ -1,0 +1,203 @@
+//! The storage of arrays. The first few elements live in the cell; more move to the system allocator.
+
+use std::alloc::{Layout, alloc, dealloc, realloc};
+
+use super::layout::{GRAIN, ListCell, VALUE_SIZE};
+use super::pages::owner;
+use crate::{ClassId, Outcome, Raised, Raw, Session, Tag, Value};
+
+const INLINE_OFFSET: usize = size_of::<ListCell>().next_multiple_of(GRAIN);
+/// Room in a list that starts empty, and the most that any cell has.
+const DEFAULT_INLINE: usize = 4;
+const MAX_INLINE: usize = 16;
+
+/// A view of an array's storage. Code that it calls may change it, so it lends no references.
+#[repr(transparent)]
+pub struct List(Value);
+
+impl Value {
+    #[inline]
+    pub fn as_list(&self) -> Option<&List> {
+        // SAFETY: `List` is a transparent wrapper.
+        (self.tag() == Tag::List).then(|| unsafe { &*(self as *const Value).cast::<List>() })
+    }
+}
+
+impl List {
+    #[inline(always)]
+    fn cell(&self) -> *mut ListCell {
+        self.0.raw().cell().cast()
+    }
+
+    /// The elements, for one operation during which no other code runs.
+    #[allow(clippy::mut_from_ref)]
+    #[inline(always)]
+    unsafe fn items(&self) -> &mut [Raw] {
+        // SAFETY: the view keeps the cell alive, and its first `len` items are initialised.
+        unsafe { std::slice::from_raw_parts_mut((*self.cell()).items, (*self.cell()).len) }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        // SAFETY: the view keeps the cell alive.
+        unsafe { (*self.cell()).len }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<Value> {
+        // SAFETY: the list keeps its elements alive.
+        unsafe { self.items().get(index).map(|item| item.retain().into_value()) }
+    }
+
+    /// The elements by position, no further than the length then or now.
+    pub fn iter(&self) -> impl Iterator<Item = Value> {
+        (0..self.len()).map_while(|index| self.get(index))
+    }
+
+    /// Stores a value and gives the old one. The index must be inside.
+    #[inline]
+    pub fn replace(&self, index: usize, value: Value) -> Value {
+        // SAFETY: the element owns a count, which is exchanged for another.
+        unsafe { std::mem::replace(&mut self.items()[index], value.into_raw()).into_value() }
+    }
+
+    #[inline]
+    pub fn push(&self, value: Value) -> Result<(), Raised> {
+        self.reserve(1)?;
+        // SAFETY: there is room for one more.
+        unsafe {
+            (*self.cell()).items.add(self.len()).write(value.into_raw());
+            (*self.cell()).len += 1;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn pop(&self) -> Option<Value> {
+        // SAFETY: the last element's count passes to the result.
+        unsafe {
+            let last = *self.items().last()?;
+            (*self.cell()).len -= 1;
+            Some(last.into_value())
+        }
+    }
+
+    /// The index must be at most the length.
+    pub fn insert(&self, index: usize, value: Value) -> Result<(), Raised> {
+        self.push(value)?;
+        // SAFETY: this only reorders.
+        unsafe { self.items()[index..].rotate_right(1) };
+        Ok(())
+    }
+
+    pub fn remove(&self, index: usize) -> Option<Value> {
+        // SAFETY: this only reorders.
+        unsafe { self.items().get_mut(index..).filter(|rest| !rest.is_empty())?.rotate_left(1) };
+        self.pop()
+    }
+
+    pub fn reverse(&self) {
+        // SAFETY: this only reorders.
+        unsafe { self.items().reverse() }
+    }
+
+    /// Empties the list and gives what it held.
+    pub fn take(&self) -> Vec<Value> {
+        // SAFETY: the elements' counts pass to the result.
+        unsafe {
+            let values = self.items().iter().map(|item| item.into_value()).collect();
+            (*self.cell()).len = 0;
+            values
+        }
+    }
+
+    #[inline]
+    pub fn reserve(&self, more: usize) -> Result<(), Raised> {
+        // SAFETY: the view keeps the cell alive.
+        if more <= unsafe { (*self.cell()).capacity } - self.len() { Ok(()) } else { self.grow(more) }
+    }
+
+    #[cold]
+    fn grow(&self, more: usize) -> Result<(), Raised> {
+        let cell = self.cell();
+        // SAFETY: the view keeps the cell alive. Items outside the cell were allocated with `items_layout(capacity)`.
+        unsafe {
+            let session = owner(cell.cast());
+            let old = (*cell).capacity;
+            let capacity = self.len().saturating_add(more).max(old * 2).max(8);
+            let size = capacity.saturating_mul(VALUE_SIZE);
+            let outside = if is_inline(cell) { 0 } else { old * VALUE_SIZE };
+            session.admit(size - outside)?;
+            let items = if is_inline(cell) {
+                alloc(items_layout(capacity)).cast::<Raw>()
+            } else {
+                realloc((*cell).items.cast(), items_layout(old), size).cast()
+            };
+            if items.is_null() {
+                return Err(session.out_of_memory(size));
+            }
+            if is_inline(cell) {
+                items.copy_from_nonoverlapping((*cell).items, self.len());
+            }
+            ((*cell).items, (*cell).capacity) = (items, capacity);
+            session.charge(size - outside);
+        }
+        Ok(())
+    }
+}
+
+fn items_layout(capacity: usize) -> Layout {
+    Layout::array::<Raw>(capacity).expect("the session has admitted this size")
+}
+
+#[inline(always)]
+unsafe fn is_inline(cell: *mut ListCell) -> bool {
+    // SAFETY: the caller passes a list cell.
+    unsafe { (*cell).capacity == (*cell).header.slots as usize }
+}
+
+impl Session {
+    /// An empty array of the kernel's own storage, with room for `capacity` elements.
+    #[inline]
+    pub fn list_with_capacity(&self, capacity: usize) -> Outcome {
+        let inline = match capacity {
+            0 => DEFAULT_INLINE,
+            1..=MAX_INLINE => capacity,
+            _ => 0,
+        };
+        let size = INLINE_OFFSET + inline * VALUE_SIZE;
+        let cell = self.allocate(size, ClassId::LIST.0, inline as u16, 0).cast::<ListCell>();
+        // SAFETY: the cell is fresh, with room for `inline` items.
+        let list = List(unsafe {
+            ((*cell).items, (*cell).len, (*cell).capacity) = (cell.byte_add(INLINE_OFFSET).cast(), 0, inline);
+            Raw::of(Tag::List, cell).into_value()
+        });
+        list.reserve(capacity)?;
+        Ok(list.0)
+    }
+
+    /// An array of the kernel's own storage.
+    #[inline]
+    pub fn list(&self, values: impl IntoIterator<Item = Value>) -> Outcome {
+        let mut values = values.into_iter();
+        let list = List(self.list_with_capacity(values.size_hint().0)?);
+        values.try_for_each(|value| list.push(value))?;
+        Ok(list.0)
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn free_items(&self, cell: *mut ListCell) {
+        // SAFETY: the caller passes a list that is about to be freed.
+        unsafe {
+            if !is_inline(cell) {
+                self.discharge((*cell).capacity * VALUE_SIZE);
+                dealloc((*cell).items.cast(), items_layout((*cell).capacity));
+            }
+        }
+    }
+}

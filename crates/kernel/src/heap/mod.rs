@@ -1,0 +1,24 @@
+//! The counted heap. With `value.rs` and `stack.rs`, this is all of the kernel's unsafe code.
+//!
+//! A cell lives while its count is above zero. The release that takes the last count runs the cell's finaliser, if it
+//! has one, and then releases what the cell held ([`release`]). A finaliser is ordinary code: it may allocate, raise,
+//! release more cells, or store `me` somewhere. Counts cannot free cycles, so [`cycles`] finds those.
+//!
+//! No reference into a cell's mutable part is ever handed out: reads clone, and writes give back the old value.
+
+mod cycles;
+pub mod layout;
+mod list;
+mod native;
+mod pages;
+mod record;
+mod release;
+mod text;
+mod text_buffer;
+mod weak;
+
+pub use list::List;
+pub(crate) use pages::Heap;
+pub use record::Record;
+pub(crate) use release::destroy;
+pub use text::Text;

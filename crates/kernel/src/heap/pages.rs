@@ -1,0 +1,235 @@
+//! Where cells come from: aligned pages of one cell size each, with a free list for every size.
+//!
+//! A page begins with its owner, so a cell finds its session from its own address and a value needs no context to be
+//! released. A cell too large for the pools is a page of its own.
+
+use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
+use std::cell::{Cell, RefCell, UnsafeCell};
+use std::ptr::null_mut;
+
+use foldhash::{HashMap, HashSet};
+
+use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, Header, MAX_POOLED};
+use crate::Session;
+
+const PAGE_ALIGN: usize = if MAX_POOLED == 0 { 64 } else { 16 << 10 };
+/// A little is left for the system allocator's own header, so that it can place pages back to back.
+const PAGE_SIZE: usize = PAGE_ALIGN - 16;
+const FIRST_CELL: usize = 32;
+/// Below this, cycles are left until the run ends.
+const FIRST_COLLECTION: usize = 8 << 20;
+
+#[repr(C)]
+struct Page {
+    owner: *const Session,
+    cell_size: usize,
+    size: usize,
+}
+
+#[repr(C)]
+pub(super) struct FreeCell {
+    count: u64,
+    next: *mut FreeCell,
+}
+
+#[repr(C)]
+pub(crate) struct Heap {
+    pub(super) free: [Cell<*mut FreeCell>; 512 / GRAIN + 1],
+    pub(super) characters: UnsafeCell<[CharacterCell; EMPTY_TEXT + 1]>,
+    /// Counts that are waiting to be released, the next one last.
+    pub(super) work: UnsafeCell<Vec<*mut Header>>,
+    pages: RefCell<HashSet<*mut Page>>,
+    /// Bytes in pages and in the storage behind lists, text and providers' boxes.
+    footprint: Cell<usize>,
+    collect_at: Cell<usize>,
+    pub(super) collecting: Cell<bool>,
+    /// The WeakBox of each cell that has one.
+    pub(super) weak_boxes: RefCell<HashMap<*mut Header, *mut Header>>,
+}
+
+impl Heap {
+    pub(crate) fn new(max_memory: usize) -> Heap {
+        Heap {
+            free: [const { Cell::new(null_mut()) }; _],
+            // SAFETY: a text cell is plain numbers and a pointer; `prepare_characters` fills them in.
+            characters: unsafe { std::mem::zeroed() },
+            work: UnsafeCell::default(),
+            pages: RefCell::default(),
+            footprint: Cell::new(0),
+            collect_at: Cell::new(FIRST_COLLECTION.min(max_memory)),
+            collecting: Cell::new(false),
+            weak_boxes: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn footprint(&self) -> usize {
+        self.footprint.get()
+    }
+
+    pub(crate) fn wants_collection(&self) -> bool {
+        self.footprint.get() > self.collect_at.get() && !self.collecting.get()
+    }
+
+    /// Calls `visit` with each cell that has a count. It must not allocate or free.
+    pub(super) fn for_each_cell(&self, mut visit: impl FnMut(*mut Header)) {
+        for &page in self.pages.borrow().iter() {
+            // SAFETY: listed pages are alive, and every cell in one starts with its count.
+            unsafe { cells(page).filter(|&cell| (*cell).count != 0).for_each(&mut visit) }
+        }
+    }
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        // SAFETY: a session is only dropped when no cell is alive.
+        self.pages.get_mut().drain().for_each(|page| unsafe { free_page(page) });
+    }
+}
+
+fn page_of(cell: *mut Header) -> *mut Page {
+    (cell as usize & !(PAGE_ALIGN - 1)) as *mut Page
+}
+
+unsafe fn cells(page: *mut Page) -> impl DoubleEndedIterator<Item = *mut Header> + Clone {
+    // SAFETY: the caller passes a live page.
+    let Page { cell_size, size, .. } = unsafe { page.read() };
+    (0..(size - FIRST_CELL) / cell_size)
+        .map(move |i| page.wrapping_byte_add(FIRST_CELL + i * cell_size).cast())
+}
+
+unsafe fn free_page(page: *mut Page) {
+    // SAFETY: the caller passes a page that is no longer listed; this is the layout it was allocated with.
+    unsafe { dealloc(page.cast(), Layout::from_size_align_unchecked((*page).size, PAGE_ALIGN)) }
+}
+
+/// The session that a cell belongs to.
+///
+/// # Safety
+/// The cell came from `allocate` and has not been freed.
+#[inline(always)]
+pub(super) unsafe fn owner<'a>(cell: *mut Header) -> &'a Session {
+    // SAFETY: a session outlives its cells.
+    unsafe { &*(*page_of(cell)).owner }
+}
+
+impl Session {
+    /// A cell of at least `size` bytes with a count of 1. The caller fills in the rest before the next safepoint.
+    #[inline(always)]
+    pub fn allocate(&self, size: usize, class: u32, slots: u16, flags: u16) -> *mut Header {
+        let size = size.next_multiple_of(GRAIN);
+        // SAFETY: a free list holds only free cells of its size, and the others are fresh.
+        unsafe {
+            let cell = if size <= MAX_POOLED {
+                let list = &self.heap.free[size / GRAIN];
+                let cell = if list.get().is_null() { self.refill(size) } else { list.get() };
+                list.set((*cell).next);
+                cell.cast::<Header>()
+            } else {
+                self.new_page(size, FIRST_CELL + size).byte_add(FIRST_CELL).cast()
+            };
+            cell.write(Header { count: 1, class, slots, flags });
+            cell
+        }
+    }
+
+    /// # Safety
+    /// The cell belongs to this session, its count is 0, and it holds nothing.
+    #[inline(always)]
+    pub(super) unsafe fn free(&self, cell: *mut Header) {
+        // SAFETY: by the contract, the cell and its page are ours to reuse.
+        unsafe {
+            let page = page_of(cell);
+            let size = (*page).cell_size;
+            if size <= MAX_POOLED { self.push_free(cell, size) } else { self.remove_page(page) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn push_free(&self, cell: *mut Header, size: usize) {
+        let cell = cell.cast::<FreeCell>();
+        // SAFETY: the caller passes an unused cell of this pooled size.
+        unsafe { (*cell).next = self.heap.free.get_unchecked(size / GRAIN).replace(cell) }
+    }
+
+    #[cold]
+    fn refill(&self, cell_size: usize) -> *mut FreeCell {
+        let page = self.new_page(cell_size, PAGE_SIZE);
+        // SAFETY: the page is fresh.
+        unsafe {
+            for cell in cells(page).rev() {
+                (*cell).count = 0;
+                self.push_free(cell, cell_size);
+            }
+        }
+        self.heap.free[cell_size / GRAIN].get()
+    }
+
+    #[cold]
+    fn new_page(&self, cell_size: usize, size: usize) -> *mut Page {
+        let layout = Layout::from_size_align(size, PAGE_ALIGN).expect("a cell is at most a megabyte");
+        // SAFETY: the size is not zero, and the header is written before anything reads it.
+        let page = unsafe {
+            let page = alloc(layout).cast::<Page>();
+            if page.is_null() {
+                handle_alloc_error(layout);
+            }
+            page.write(Page { owner: self, cell_size, size });
+            page
+        };
+        self.heap.pages.borrow_mut().insert(page);
+        self.charge(size);
+        page
+    }
+
+    #[cold]
+    unsafe fn remove_page(&self, page: *mut Page) {
+        self.heap.pages.borrow_mut().remove(&page);
+        // SAFETY: the caller passes a page without live cells.
+        unsafe {
+            self.discharge((*page).size);
+            free_page(page);
+        }
+    }
+
+    /// Counts bytes toward the memory limit. Once the heap has doubled, the next safepoint collects.
+    #[inline]
+    pub(super) fn charge(&self, bytes: usize) {
+        self.heap.footprint.set(self.heap.footprint.get() + bytes);
+        if self.heap.wants_collection() {
+            self.request_attention();
+        }
+    }
+
+    #[inline]
+    pub(super) fn discharge(&self, bytes: usize) {
+        self.heap.footprint.set(self.heap.footprint.get() - bytes);
+    }
+
+    /// Gives back empty pages, relinks the free cells in address order, and sets the next collection's trigger.
+    pub(super) fn sweep_pages(&self) {
+        self.heap.free.iter().for_each(|list| list.set(null_mut()));
+        let pages: Vec<_> = self.heap.pages.borrow().iter().copied().collect();
+        for page in pages {
+            // SAFETY: listed pages are alive, and outside `destroy` a cell without a count is free.
+            unsafe {
+                if cells(page).all(|cell| (*cell).count == 0) {
+                    self.remove_page(page);
+                } else {
+                    let free = cells(page).rev().filter(|&cell| (*cell).count == 0);
+                    free.for_each(|cell| self.push_free(cell, (*page).cell_size));
+                }
+            }
+        }
+        let doubled = self.heap.footprint().saturating_mul(2).max(FIRST_COLLECTION);
+        self.heap.collect_at.set(doubled.min(self.limits.max_memory));
+    }
+
+    /// The number of cells that are alive. After [`crate::ExecutionSession::finish`], any is a leak.
+    pub fn live_cells(&self) -> usize {
+        let mut live = 0;
+        self.heap.for_each_cell(|_| live += 1);
+        // SAFETY: nothing writes to the characters while they are read here.
+        let characters = unsafe { &*self.heap.characters.get() };
+        live + characters.iter().filter(|character| character.text.header.count != 1).count()
+    }
+}

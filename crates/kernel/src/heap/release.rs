@@ -1,0 +1,224 @@
+//! What happens when a count reaches zero, or a box is finalised.
+//!
+//! Release is iterative. A dying cell moves its counts to the session's work list, the one to go first on top, and is
+//! freed at once. Each count is given up only when it comes off the list, so one value goes completely before the next.
+//! A finaliser that releases more works on top of the same list.
+
+use super::layout::{FINALISED, HAS_FINALISER, Header, ListCell, NATIVE, NativeCell, TextCell, WEAKLY_HELD};
+use super::pages::owner;
+use crate::{ClassId, ClassKind, Raised, Raw, Session, Tag, Value};
+
+/// # Safety
+/// The cell's count has just reached zero.
+#[inline(never)]
+pub(crate) unsafe fn destroy(cell: *mut Header) {
+    // SAFETY: nothing refers to the cell any more.
+    unsafe {
+        let session = owner(cell);
+        if (*cell).class == ClassId::TEXT.0 {
+            return session.free_text(cell.cast::<TextCell>());
+        }
+        let base = session.work().len();
+        session.dismantle(cell);
+        session.work_down_to(base);
+    }
+}
+
+pub(super) unsafe fn slots<'a>(cell: *mut Header) -> &'a mut [Raw] {
+    // SAFETY: the caller passes a cell with slots, and uses the slice before any other code runs.
+    unsafe { std::slice::from_raw_parts_mut(cell.add(1).cast(), (*cell).slots as usize) }
+}
+
+impl Session {
+    /// Runs the box's finaliser now, unless it has run. An error from it is raised here.
+    pub fn finalise(&self, value: &Value) -> Result<(), Raised> {
+        if !value.tag().is_counted() || value.tag() == Tag::Text {
+            return Ok(());
+        }
+        let cell = value.raw().cell();
+        // SAFETY: `value` keeps the cell alive.
+        unsafe {
+            if (*cell).flags & FINALISED != 0 {
+                return Ok(());
+            }
+            let outcome = self.run_finaliser(cell);
+            self.abandon(value);
+            outcome
+        }
+    }
+
+    /// Marks a declared box dead and releases its fields, without its finaliser, as when construction has raised.
+    pub fn abandon(&self, value: &Value) {
+        if let ClassKind::Declared(_) = self.runtime().class(value.class()).kind {
+            // SAFETY: `value` keeps the cell alive.
+            unsafe { self.kill(value.raw().cell()) }
+        }
+    }
+
+    /// Releases the fields of a static box at the end of a run. They read as null from then on.
+    pub(crate) fn release_fields(&self, value: &Value) {
+        if let Some(record) = value.as_record() {
+            (0..record.len()).rev().for_each(|slot| drop(record.replace(slot, Value::NULL)));
+        }
+    }
+
+    /// Releases all that a live cell holds. A declared box is dead from then on.
+    pub(super) unsafe fn kill(&self, cell: *mut Header) {
+        // SAFETY: the caller holds a count on the cell.
+        unsafe {
+            let base = self.work().len();
+            self.mark_dead(cell);
+            self.empty(cell);
+            self.work_down_to(base);
+        }
+    }
+
+    unsafe fn mark_dead(&self, cell: *mut Header) {
+        // SAFETY: the caller passes a live cell that is not text.
+        unsafe {
+            (*cell).flags = (*cell).flags & !HAS_FINALISER | FINALISED;
+            if let ClassKind::Declared(_) = self.runtime().class(ClassId((*cell).class)).kind {
+                (*cell).class = ClassId((*cell).class).dead_twin().0;
+            }
+        }
+    }
+
+    #[allow(clippy::mut_from_ref)]
+    #[inline(always)]
+    unsafe fn work(&self) -> &mut Vec<*mut Header> {
+        // SAFETY: callers use the list for one operation, during which no other code runs.
+        unsafe { &mut *self.heap.work.get() }
+    }
+
+    #[inline(always)]
+    unsafe fn work_down_to(&self, base: usize) {
+        // SAFETY: each entry of the list is a count that we own.
+        unsafe {
+            while self.work().len() > base {
+                let cell = self.work().pop().unwrap_unchecked();
+                (*cell).count -= 1;
+                if (*cell).count == 0 {
+                    self.dismantle(cell);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn schedule(&self, values: impl Iterator<Item = Raw>) {
+        for value in values.filter(|value| value.tag.is_counted()) {
+            // SAFETY: the caller gives up its counts.
+            unsafe { self.work().push(value.cell()) }
+        }
+    }
+
+    /// Frees a cell without a count, and schedules what it held.
+    #[inline(always)]
+    unsafe fn dismantle(&self, cell: *mut Header) {
+        // SAFETY: nothing refers to the cell, and its class and flags say what it is.
+        unsafe {
+            if (*cell).class == ClassId::TEXT.0 {
+                self.free_text(cell.cast());
+            } else if (*cell).flags != 0 {
+                self.dismantle_flagged(cell);
+            } else {
+                self.free_plain(cell);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn free_plain(&self, cell: *mut Header) {
+        // SAFETY: as in `dismantle`.
+        unsafe {
+            if (*cell).class == ClassId::LIST.0 {
+                let list = cell.cast::<ListCell>();
+                self.schedule(std::slice::from_raw_parts((*list).items, (*list).len).iter().rev().copied());
+                self.free_items(list);
+            } else {
+                self.schedule(slots(cell).iter().copied());
+            }
+            self.free(cell);
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn dismantle_flagged(&self, cell: *mut Header) {
+        // SAFETY: as in `dismantle`. While foreign code runs, the cell has a count again.
+        unsafe {
+            if (*cell).flags & HAS_FINALISER != 0 {
+                (*cell).count = 1;
+                self.run_implicit_finaliser(cell);
+                // The finaliser may have stored `me`, so the count that we lent is released like any other.
+                self.work().push(cell);
+                if (*cell).flags & NATIVE == 0 {
+                    self.mark_dead(cell);
+                    self.empty(cell);
+                }
+                return;
+            }
+            if (*cell).flags & WEAKLY_HELD != 0 {
+                self.forget_weak_target(cell);
+            }
+            if (*cell).flags & NATIVE == 0 {
+                return self.free_plain(cell);
+            }
+            let native = cell.cast::<NativeCell>();
+            self.empty(cell);
+            // What the state still holds is released by its own drop, so a collection must not free or trace the cell.
+            (*cell).count = 1;
+            (*cell).class = ClassId::TEXT.0;
+            self.discharge((*native).footprint);
+            (*native).state.drop_in_place();
+            (*cell).count = 0;
+            self.free(cell);
+        }
+    }
+
+    /// Schedules what a cell holds, and leaves it valid but empty.
+    unsafe fn empty(&self, cell: *mut Header) {
+        // SAFETY: the cell is not text, and each count is taken out of it as it is scheduled.
+        unsafe {
+            if (*cell).flags & NATIVE != 0 {
+                let base = self.work().len();
+                (*(*cell.cast::<NativeCell>()).state)
+                    .drain(&mut |value| self.schedule([value.into_raw()].into_iter()));
+                self.work()[base..].reverse();
+            } else if (*cell).class == ClassId::LIST.0 {
+                let list = cell.cast::<ListCell>();
+                let len = std::mem::take(&mut (*list).len);
+                self.schedule(std::slice::from_raw_parts((*list).items, len).iter().rev().copied());
+            } else {
+                self.schedule(slots(cell).iter_mut().map(|slot| std::mem::replace(slot, Raw::NULL)));
+            }
+        }
+    }
+
+    pub(super) unsafe fn run_implicit_finaliser(&self, cell: *mut Header) {
+        // SAFETY: the caller holds a count on the cell.
+        self.reporting_errors(|| unsafe { self.run_finaliser(cell) });
+    }
+
+    unsafe fn run_finaliser(&self, cell: *mut Header) -> Result<(), Raised> {
+        // SAFETY: the caller holds a count on the cell, which is not text.
+        unsafe {
+            let flags = (*cell).flags;
+            (*cell).flags = flags & !HAS_FINALISER | FINALISED;
+            if flags & HAS_FINALISER == 0 {
+                return Ok(());
+            }
+            let this = Raw::of(if flags & NATIVE != 0 { Tag::Native } else { Tag::Record }, cell);
+            match ClassId((*cell).class) {
+                ClassId::WEAK => {
+                    self.forget_weak_box(cell);
+                    Ok(())
+                }
+                ClassId::FUTURE => self.finalise_future(this.as_value()),
+                class => match self.runtime().class(class).behaviour.lifecycle() {
+                    Some(lifecycle) => lifecycle.on_fini(self, this.as_value()),
+                    None => Ok(()),
+                },
+            }
+        }
+    }
+}

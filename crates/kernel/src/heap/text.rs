@@ -1,0 +1,287 @@
+//! The storage of strings: UTF-8, with the number of characters and a cached hash.
+//!
+//! Short text lives in its cell. Long text is a stretch of a shared [`TextBuffer`]: `a + b` writes in place when `a`
+//! ends where the buffer's used part does, so appending in a loop is linear wherever the text is stored. Long text
+//! that is not ASCII always starts its buffer, whose sparse index finds a character in constant time.
+
+use std::hash::BuildHasher;
+
+use super::layout::{CharacterCell, EMPTY_TEXT, Header, TextCell};
+use super::text_buffer::{STRIDE, TextBuffer};
+use crate::{ClassId, Outcome, Raised, Raw, Session, Tag, Value};
+
+/// Longer text goes to a buffer.
+const MAX_INLINE: usize = 160;
+/// A text's length is kept in 32 bits.
+const MAX_LEN: usize = u32::MAX as usize;
+
+/// A view of a string.
+#[repr(transparent)]
+pub struct Text(Value);
+
+impl Value {
+    #[inline(always)]
+    pub fn as_text(&self) -> Option<&Text> {
+        // SAFETY: `Text` is a transparent wrapper.
+        (self.tag() == Tag::Text).then(|| unsafe { &*(self as *const Value).cast::<Text>() })
+    }
+
+    #[inline(always)]
+    pub fn as_str(&self) -> Option<&str> {
+        self.as_text().map(Text::as_str)
+    }
+}
+
+impl Text {
+    #[inline(always)]
+    fn cell(&self) -> *mut TextCell {
+        self.0.raw().cell().cast()
+    }
+
+    #[inline(always)]
+    pub fn as_str(&self) -> &str {
+        // SAFETY: the view keeps the bytes alive. They were copied from a `str` and never change.
+        unsafe {
+            let bytes = std::slice::from_raw_parts((*self.cell()).bytes, (*self.cell()).len as usize);
+            std::str::from_utf8_unchecked(bytes)
+        }
+    }
+
+    /// The length in characters.
+    #[inline(always)]
+    pub fn chars(&self) -> usize {
+        // SAFETY: the view keeps the cell alive.
+        unsafe { (*self.cell()).chars as usize }
+    }
+
+    #[inline(always)]
+    pub fn is_ascii(&self) -> bool {
+        self.chars() == self.as_str().len()
+    }
+
+    #[inline(always)]
+    fn buffer(&self) -> Option<*mut TextBuffer> {
+        // SAFETY: long text keeps its buffer after the cell's fixed part.
+        (self.as_str().len() > MAX_INLINE)
+            .then(|| unsafe { self.cell().add(1).cast::<*mut TextBuffer>().read() })
+    }
+
+    /// Where the character at `position` starts, or the length in bytes past the last one.
+    #[inline]
+    pub fn byte_offset(&self, position: usize) -> usize {
+        if position >= self.chars() {
+            self.as_str().len()
+        } else if self.is_ascii() {
+            position
+        } else {
+            self.seek(position)
+        }
+    }
+
+    /// The position of the character that starts at a byte offset.
+    pub fn position(&self, byte_offset: usize) -> usize {
+        if self.is_ascii() {
+            return byte_offset;
+        }
+        let (start, position) = self.buffer().map_or((0, 0), |buffer| {
+            // SAFETY: the view keeps the buffer alive, and nothing else uses the index meanwhile.
+            let index = unsafe { &mut (*buffer).index };
+            self.extend_index(index, |index| index[index.len() - 1] as usize >= byte_offset);
+            let entry = index.partition_point(|&start| start as usize <= byte_offset) - 1;
+            (index[entry] as usize, entry * STRIDE)
+        });
+        position + self.as_str()[start..byte_offset].chars().count()
+    }
+
+    fn seek(&self, position: usize) -> usize {
+        let Some(buffer) = self.buffer() else { return self.skip(0, position) };
+        // SAFETY: the view keeps the buffer alive, and nothing else uses the index meanwhile.
+        let index = unsafe { &mut (*buffer).index };
+        self.extend_index(index, |index| index.len() > position / STRIDE);
+        self.skip(index[position / STRIDE] as usize, position % STRIDE)
+    }
+
+    fn extend_index(&self, index: &mut Vec<u32>, enough: impl Fn(&[u32]) -> bool) {
+        if index.is_empty() {
+            index.push(0);
+        }
+        while !enough(index) && index.len() * STRIDE <= self.chars() {
+            index.push(self.skip(index[index.len() - 1] as usize, STRIDE) as u32);
+        }
+    }
+
+    fn skip(&self, start: usize, characters: usize) -> usize {
+        let bytes = self.as_str().as_bytes();
+        (0..characters).fold(start, |at, _| at + bytes[at].leading_ones().max(1) as usize)
+    }
+}
+
+impl Session {
+    pub(crate) fn prepare_characters(&self) {
+        for code in 0..=EMPTY_TEXT {
+            let (cell, len) = (self.character_cell(code), u32::from(code != EMPTY_TEXT));
+            // SAFETY: the session is in its final place, and no value refers to these cells yet.
+            unsafe {
+                let header = Header { count: 1, class: ClassId::TEXT.0, slots: 0, flags: 0 };
+                (*cell).bytes[0] = code as u8 & 0x7F;
+                (*cell).text = TextCell { header, bytes: (&raw const (*cell).bytes).cast(), len, chars: len };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn character_cell(&self, index: usize) -> *mut CharacterCell {
+        self.heap.characters.get().cast::<CharacterCell>().wrapping_add(index)
+    }
+
+    #[inline(always)]
+    pub fn text(&self, text: &str) -> Outcome {
+        self.text_of(&[text], if text.is_ascii() { text.len() } else { text.chars().count() })
+    }
+
+    /// The text between two byte offsets, which must lie between characters.
+    #[inline]
+    pub fn slice_text(&self, text: &Text, bytes: std::ops::Range<usize>) -> Outcome {
+        let part = &text.as_str()[bytes];
+        if !text.is_ascii() {
+            return self.text(part);
+        }
+        match text.buffer() {
+            // SAFETY: the view keeps the buffer alive. A small part is copied, lest it pin a large buffer.
+            Some(buffer) if part.len() > MAX_INLINE && part.len() >= unsafe { (*buffer).capacity } / 4 => {
+                Ok(self.long_text(buffer, part.as_ptr(), part.len(), part.len()))
+            }
+            _ => self.text_of(&[part], part.len()),
+        }
+    }
+
+    /// `text` followed by `rest`, which has `chars` characters in all.
+    #[inline]
+    pub fn append_text(&self, text: &Text, rest: &[&str], chars: usize) -> Outcome {
+        let (head, chars) = (text.as_str(), text.chars() + chars);
+        let len = rest.iter().fold(head.len(), |len, part| len.saturating_add(part.len()));
+        if len == head.len() {
+            return Ok(text.0.clone());
+        }
+        if len <= MAX_INLINE {
+            return Ok(self.short_text(head, rest, len, chars));
+        }
+        let mut capacity = len.saturating_add(len / 8);
+        if let Some(buffer) = text.buffer() {
+            // SAFETY: the view keeps the buffer alive, and the room is checked before it is written.
+            unsafe {
+                let start = head.as_ptr().offset_from_unsigned(TextBuffer::bytes(buffer));
+                if start + head.len() == (*buffer).used {
+                    if len <= (*buffer).capacity - start && (start == 0 || len == chars) {
+                        rest.iter().for_each(|part| TextBuffer::append(buffer, part));
+                        return Ok(self.long_text(buffer, head.as_ptr(), len, chars));
+                    }
+                    capacity = len.saturating_mul(2);
+                }
+            }
+        }
+        self.buffered_text(head, rest, len, chars, capacity)
+    }
+
+    /// The parts joined, which have `chars` characters in all.
+    #[inline]
+    pub fn text_of(&self, parts: &[&str], chars: usize) -> Outcome {
+        let len = parts.iter().fold(0, |len: usize, part| len.saturating_add(part.len()));
+        if len <= MAX_INLINE {
+            Ok(self.short_text("", parts, len, chars))
+        } else {
+            self.buffered_text("", parts, len, chars, len)
+        }
+    }
+
+    #[inline(always)]
+    fn short_text(&self, head: &str, rest: &[&str], len: usize, chars: usize) -> Value {
+        // SAFETY: a preallocated text is always alive. A fresh cell has room for `len` bytes, the sum of the parts.
+        unsafe {
+            if len <= 1 {
+                let code = head.bytes().chain(rest.iter().flat_map(|part| part.bytes())).next();
+                let cell = self.character_cell(code.map_or(EMPTY_TEXT, usize::from));
+                return Raw::of(Tag::Text, cell).retain().into_value();
+            }
+            let cell = self.allocate(size_of::<TextCell>() + len, ClassId::TEXT.0, 0, 0).cast::<TextCell>();
+            let mut end = cell.add(1).cast::<u8>();
+            ((*cell).bytes, (*cell).len, (*cell).chars) = (end, len as u32, chars as u32);
+            end = copy_short(head, end);
+            rest.iter().for_each(|part| end = copy_short(part, end));
+            Raw::of(Tag::Text, cell).into_value()
+        }
+    }
+
+    #[inline(never)]
+    fn buffered_text(&self, head: &str, rest: &[&str], len: usize, chars: usize, capacity: usize) -> Outcome {
+        self.admit_text(len)?;
+        let buffer = TextBuffer::new(self, capacity.min(MAX_LEN))?;
+        // SAFETY: the capacity is at least `len`, the sum of the parts.
+        [head].iter().chain(rest).for_each(|part| unsafe { TextBuffer::append(buffer, part) });
+        Ok(self.long_text(buffer, TextBuffer::bytes(buffer), len, chars))
+    }
+
+    fn long_text(&self, buffer: *mut TextBuffer, bytes: *const u8, len: usize, chars: usize) -> Value {
+        let cell = self
+            .allocate(size_of::<TextCell>() + size_of::<usize>(), ClassId::TEXT.0, 0, 0)
+            .cast::<TextCell>();
+        // SAFETY: the cell is fresh, and callers pass a stretch of a live buffer.
+        unsafe {
+            ((*cell).bytes, (*cell).len, (*cell).chars) = (bytes, len as u32, chars as u32);
+            cell.add(1).cast::<*mut TextBuffer>().write(buffer);
+            (*buffer).texts += 1;
+            Raw::of(Tag::Text, cell).into_value()
+        }
+    }
+
+    /// Refuses, before it is built, a text of `len` bytes that could not be kept.
+    pub fn admit_text(&self, len: usize) -> Result<(), Raised> {
+        if len > MAX_LEN { Err(self.out_of_memory(len)) } else { self.admit(len) }
+    }
+
+    /// A hash of the text that is never 0, computed once.
+    #[inline]
+    pub fn text_hash(&self, text: &Text) -> u32 {
+        // SAFETY: text keeps its hash in place of `slots` and `flags`.
+        unsafe {
+            let hash = (&raw mut (*text.cell()).header.slots).cast::<u32>();
+            if *hash == 0 {
+                *hash = (self.hasher.hash_one(text.as_str().as_bytes()) as u32).max(1);
+            }
+            *hash
+        }
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn free_text(&self, cell: *mut TextCell) {
+        // SAFETY: the caller passes a text without a count.
+        unsafe {
+            if (*cell).len as usize > MAX_INLINE {
+                TextBuffer::release(cell.add(1).cast::<*mut TextBuffer>().read(), self);
+            }
+            self.free(cell.cast());
+        }
+    }
+}
+
+/// Copies `text` and gives the end. Most pieces are a few bytes, for which a call of `memcpy` is the larger cost.
+#[inline(always)]
+unsafe fn copy_short(text: &str, to: *mut u8) -> *mut u8 {
+    let (from, len) = (text.as_ptr(), text.len());
+    // SAFETY: the caller has room for `len` bytes, and both ends that are copied lie within them.
+    unsafe {
+        let both_ends = |size: usize| {
+            to.copy_from_nonoverlapping(from, size);
+            to.add(len - size).copy_from_nonoverlapping(from.add(len - size), size);
+        };
+        match len {
+            0 => {}
+            1 => *to = *from,
+            2..4 => both_ends(2),
+            4..8 => both_ends(4),
+            8..=16 => both_ends(8),
+            _ => to.copy_from_nonoverlapping(from, len),
+        }
+        to.add(len)
+    }
+}

@@ -1,0 +1,79 @@
+//! The world outside a session. The kernel and the providers do their console I/O only through a [`Host`].
+
+use std::cell::RefCell;
+use std::io;
+
+use crate::{ErrorKind, Raised, Session};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Output,
+    Error,
+}
+
+pub trait Host {
+    /// A host that buffers output flushes it before it writes to [`Stream::Error`] or reads.
+    fn write(&self, stream: Stream, bytes: &[u8]) -> io::Result<()>;
+
+    fn flush(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// The next line of input without its line end, or `None` at the end.
+    fn read_line(&self) -> io::Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// The variables that the session's copy of the environment starts with.
+    fn environment(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
+    fn colours_errors(&self) -> bool {
+        false
+    }
+}
+
+/// A host that keeps what is written, and reads from a list of lines.
+#[derive(Default)]
+pub struct CapturedHost {
+    pub output: RefCell<Vec<u8>>,
+    pub errors: RefCell<Vec<u8>>,
+    pub input: RefCell<std::collections::VecDeque<String>>,
+}
+
+impl Host for CapturedHost {
+    fn write(&self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
+        if stream == Stream::Output { &self.output } else { &self.errors }
+            .borrow_mut()
+            .extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn read_line(&self) -> io::Result<Option<String>> {
+        Ok(self.input.borrow_mut().pop_front())
+    }
+}
+
+impl Session {
+    /// Writes for the program. When the reader of the output has gone, the run ends as by `exit(0)`.
+    pub fn write(&self, stream: Stream, text: &str) -> Result<(), Raised> {
+        self.deliver_exit()?;
+        self.check_written(self.host().write(stream, text.as_bytes()))
+    }
+
+    pub fn flush(&self) -> Result<(), Raised> {
+        self.check_written(self.host().flush())
+    }
+
+    fn check_written(&self, result: io::Result<()>) -> Result<(), Raised> {
+        match result {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(self.raise(ErrorKind::Io, format!("cannot write the output: {error}")))
+            }
+            // Handlers and finalisers still run, and what they print is lost quietly.
+            Err(_) if !self.reader_gone.replace(true) => Err(self.exit(0)),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! The runtime under every engine. It implements no box: what a program can call on a value comes from providers.
+//!
+//! - A [`NyashRuntime`] is a program with its classes. It is immutable, and threads share it.
+//! - An [`ExecutionSession`] owns all that changes in one run. It lends itself to engines and providers as a
+//!   [`Session`], always by shared reference, since any release may run a finaliser that uses it again.
+//! - A [`Value`] holds one count on its cell. Cloning retains and dropping releases, so **dropping a value can run
+//!   Nyash code**: never do it while a `RefCell` that the program can reach is borrowed.
+//! - A failure is `Err(Raised)`. The error itself waits in the session until something catches it.
+//!
+//! [`Session::ny_new_box`] and [`Session::ny_call_method`] are the general route to every box. An engine's fast paths
+//! are cached answers of [`NyashRuntime::resolve_method`] and [`NyashRuntime::resolve_field`], which that route uses.
+
+mod declared;
+mod dispatch;
+mod display;
+mod engine;
+mod errors;
+mod format;
+mod futures;
+mod handles;
+mod heap;
+mod host;
+mod iterate;
+mod operators;
+mod provider;
+mod resolve;
+mod run;
+mod runtime;
+mod safepoint;
+mod session;
+mod stack;
+mod universal;
+mod value;
+
+pub use display::Printer;
+pub use engine::{Engine, FunctionStats, JitSettings, JitStats};
+pub use errors::{ErrorKind, Failure, Halt, Outcome, Raised};
+pub use handles::{Handle, HandleRegistry};
+pub use heap::{List, Record, Text, layout};
+pub use host::{CapturedHost, Host, Stream};
+pub use nyash_model::BoxDeclaration;
+pub use operators::{MAX_DATA_DEPTH, compare_integer_to_float};
+pub use provider::*;
+pub use resolve::{Access, Callee, Selector};
+pub use run::ExecutionSession;
+pub use runtime::{BoxRegistry, Class, ClassId, ClassKind, NyashRuntime, NyashRuntimeBuilder};
+pub use safepoint::Interrupter;
+pub use session::{Limits, Session};
+pub use stack::on_large_stack;
+pub use value::{Raw, Tag, Value};

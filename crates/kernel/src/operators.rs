@@ -1,0 +1,239 @@
+//! The meaning of operators and conditions on any values. Engines do the common cases themselves.
+
+use std::cmp::Ordering;
+use std::hash::BuildHasher;
+
+use nyash_model::hir::{BinaryOp, CompareOp, UnaryOp};
+
+use crate::dispatch::slots_of;
+use crate::{ErrorKind, Outcome, Raised, Session, Tag, Value};
+
+/// Displaying, comparing, hashing and JSON-coding recurse, so they refuse data that is nested deeper than this.
+pub const MAX_DATA_DEPTH: usize = 1000;
+
+/// Compares by exact value, which converting either side would not.
+pub fn compare_integer_to_float(integer: i64, float: f64) -> Option<Ordering> {
+    match (integer as f64).partial_cmp(&float)? {
+        Ordering::Equal => Some(i128::from(integer).cmp(&(float as i128))),
+        order => Some(order),
+    }
+}
+
+impl Session {
+    /// A value as a condition.
+    #[inline]
+    pub fn truth(&self, value: &Value) -> Result<bool, Raised> {
+        match value.tag() {
+            Tag::Bool | Tag::Integer => Ok(value.raw().bits != 0),
+            Tag::Float => Ok(value.as_float() != Some(0.0)),
+            Tag::Text => Ok(value.as_str() != Some("")),
+            Tag::Null => {
+                Err(self.raise(ErrorKind::Type, "null is not a condition; compare it with `!= null`"))
+            }
+            _ => Err(self.raise(ErrorKind::Type, format!("{} is not a condition", self.type_name(value)))),
+        }
+    }
+
+    pub fn unary(&self, op: UnaryOp, operand: &Value) -> Outcome {
+        match (op, operand.as_integer(), operand.as_float()) {
+            (UnaryOp::Not, ..) => Ok((!self.truth(operand)?).into()),
+            (UnaryOp::Weak, ..) => self.weaken(operand),
+            (UnaryOp::Await, ..) => self.await_future(operand),
+            (UnaryOp::Negate, Some(n), _) => {
+                n.checked_neg().map(Value::from).ok_or_else(|| self.overflow(format_args!("-({n})")))
+            }
+            (UnaryOp::Negate, _, Some(x)) => Ok((-x).into()),
+            (UnaryOp::Invert, Some(n), _) => Ok((!n).into()),
+            (UnaryOp::Negate | UnaryOp::Invert, ..) => {
+                let symbol = if op == UnaryOp::Negate { '-' } else { '~' };
+                Err(self.raise(
+                    ErrorKind::Type,
+                    format!("cannot apply `{symbol}` to {}", self.type_name(operand)),
+                ))
+            }
+        }
+    }
+
+    pub fn binary(&self, op: BinaryOp, left: &Value, right: &Value) -> Outcome {
+        if let (Some(a), Some(b)) = (left.as_integer(), right.as_integer()) {
+            return self.integer_arithmetic(op, a, b).map(Value::from);
+        }
+        let has_text = left.tag() == Tag::Text || right.tag() == Tag::Text;
+        match (op, left.as_number().zip(right.as_number())) {
+            (BinaryOp::Add, None) if has_text && !left.is_null() && !right.is_null() => {
+                self.join_two(left, right)
+            }
+            (BinaryOp::Add, Some((a, b))) => Ok((a + b).into()),
+            (BinaryOp::Subtract, Some((a, b))) => Ok((a - b).into()),
+            (BinaryOp::Multiply, Some((a, b))) => Ok((a * b).into()),
+            (BinaryOp::Divide | BinaryOp::Remainder, Some((_, 0.0))) => Err(self.division_by_zero()),
+            (BinaryOp::Divide, Some((a, b))) => Ok((a / b).into()),
+            (BinaryOp::Remainder, Some((a, b))) => Ok((a % b).into()),
+            (BinaryOp::Multiply, None) if left.tag() == Tag::Text && right.tag() == Tag::Integer => {
+                self.call_method(left, "repeat", std::slice::from_ref(right))
+            }
+            _ => Err(self.wrong_operands(op.symbol(), left, right)),
+        }
+    }
+
+    fn integer_arithmetic(&self, op: BinaryOp, a: i64, b: i64) -> Result<i64, Raised> {
+        let result = match op {
+            BinaryOp::Divide | BinaryOp::Remainder if b == 0 => return Err(self.division_by_zero()),
+            BinaryOp::ShiftLeft | BinaryOp::ShiftRight if !(0..64).contains(&b) => {
+                return Err(self.raise(ErrorKind::Value, format!("a shift count is from 0 to 63, not {b}")));
+            }
+            BinaryOp::Add => a.checked_add(b),
+            BinaryOp::Subtract => a.checked_sub(b),
+            BinaryOp::Multiply => a.checked_mul(b),
+            BinaryOp::Divide => a.checked_div(b),
+            BinaryOp::Remainder => Some(a.wrapping_rem(b)),
+            BinaryOp::And => Some(a & b),
+            BinaryOp::Or => Some(a | b),
+            BinaryOp::Xor => Some(a ^ b),
+            BinaryOp::ShiftLeft => Some(a << b),
+            BinaryOp::ShiftRight => Some(a >> b),
+        };
+        result.ok_or_else(|| self.overflow(format_args!("{a} {} {b}", op.symbol())))
+    }
+
+    pub fn compare(&self, op: CompareOp, left: &Value, right: &Value) -> Result<bool, Raised> {
+        if op.is_equality() {
+            return Ok(self.equal(left, right)? == (op == CompareOp::Equal));
+        }
+        let order = order(left, right).ok_or_else(|| self.wrong_operands(op.symbol(), left, right))?;
+        Ok(order.is_some_and(|order| match op {
+            CompareOp::Less => order.is_lt(),
+            CompareOp::LessOrEqual => order.is_le(),
+            CompareOp::Greater => order.is_gt(),
+            _ => order.is_ge(),
+        }))
+    }
+
+    /// The order of two numbers or two strings, which is `None` beside NaN. Any other pair raises.
+    #[inline]
+    pub fn order(&self, left: &Value, right: &Value) -> Result<Option<Ordering>, Raised> {
+        order(left, right).ok_or_else(|| self.wrong_operands("<", left, right))
+    }
+
+    /// `left == right`, which runs no Nyash code.
+    #[inline]
+    pub fn equal(&self, left: &Value, right: &Value) -> Result<bool, Raised> {
+        Ok(match (left.tag(), right.tag()) {
+            (Tag::Text, Tag::Text) => left.identity() == right.identity() || left.as_str() == right.as_str(),
+            (Tag::Null, Tag::Null) => true,
+            (Tag::Variant, Tag::Variant) => return self.variants_equal(left, right),
+            (Tag::Float, _) | (_, Tag::Float) => order(left, right) == Some(Some(Ordering::Equal)),
+            (a, b) => a == b && left.raw().bits == right.raw().bits,
+        })
+    }
+
+    fn variants_equal(&self, left: &Value, right: &Value) -> Result<bool, Raised> {
+        if left.class() != right.class() {
+            return Ok(false);
+        }
+        let (left, right) = (slots_of(left), slots_of(right));
+        self.nested(|| {
+            for slot in 0..left.len() {
+                if !self.equal(&left.get(slot), &right.get(slot))? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })
+    }
+
+    /// A hash under which values that are `==` agree, seeded for each session.
+    #[inline]
+    pub fn hash(&self, value: &Value) -> Result<u64, Raised> {
+        if let Some(text) = value.as_text() {
+            return Ok(u64::from(self.text_hash(text)).wrapping_mul(0x9E37_79B9_7F4A_7C15));
+        }
+        let bits = match value.tag() {
+            Tag::Null => 0,
+            Tag::Variant => return self.hash_variant(value),
+            _ => value
+                .as_float()
+                .filter(|&x| x == x as i64 as f64)
+                .map_or(value.raw().bits, |x| x as i64 as u64),
+        };
+        Ok(self.hasher.hash_one(bits))
+    }
+
+    fn hash_variant(&self, value: &Value) -> Result<u64, Raised> {
+        let parts = slots_of(value);
+        self.nested(|| {
+            (0..parts.len()).try_fold(self.hasher.hash_one(value.class()), |hash, slot| {
+                Ok(self.hasher.hash_one((hash, self.hash(&parts.get(slot))?)))
+            })
+        })
+    }
+
+    /// Runs `descend` one level deeper in some data, or raises ValueError past [`MAX_DATA_DEPTH`].
+    pub fn nested<R>(&self, descend: impl FnOnce() -> Result<R, Raised>) -> Result<R, Raised> {
+        let depth = self.data_depth.get();
+        if depth >= MAX_DATA_DEPTH {
+            return Err(self
+                .raise(ErrorKind::Value, format!("data is nested more than {MAX_DATA_DEPTH} levels deep")));
+        }
+        self.poll()?;
+        self.data_depth.set(depth + 1);
+        let result = descend();
+        self.data_depth.set(depth);
+        result
+    }
+
+    /// Raises TypeError unless a bound of `for .. in a..b` is an integer.
+    pub fn range_bound(&self, bound: &Value) -> Result<i64, Raised> {
+        bound.as_integer().ok_or_else(|| {
+            self.raise(
+                ErrorKind::Type,
+                format!("the bounds of a range are integers, not {}", self.type_name(bound)),
+            )
+        })
+    }
+
+    /// The `Ok` or `Err` of the operand of a postfix `?`.
+    pub fn propagated(&self, value: &Value) -> Result<Result<Value, Value>, Raised> {
+        let message = || format!("`?` takes a ResultBox, not {}", self.type_name(value));
+        value.as_result().ok_or_else(|| self.raise(ErrorKind::Type, message()))
+    }
+
+    /// Raises the error of a `match` in which no arm fits.
+    #[cold]
+    pub fn no_match(&self, subject: &Value) -> Raised {
+        let shown = (subject.tag() <= Tag::Text).then(|| self.inspect(subject).ok()).flatten();
+        let shown = shown.as_ref().and_then(Value::as_str).filter(|shown| shown.len() <= 80);
+        self.raise(ErrorKind::Match, format!("no arm fits {}", shown.unwrap_or(self.type_name(subject))))
+    }
+
+    #[cold]
+    fn overflow(&self, operation: std::fmt::Arguments) -> Raised {
+        self.raise(ErrorKind::Overflow, format!("{operation} does not fit in 64 bits"))
+    }
+
+    #[cold]
+    fn division_by_zero(&self) -> Raised {
+        self.raise(ErrorKind::ZeroDivision, "division by zero")
+    }
+
+    #[cold]
+    fn wrong_operands(&self, symbol: &str, left: &Value, right: &Value) -> Raised {
+        let (left, right) = (self.type_name(left), self.type_name(right));
+        self.raise(ErrorKind::Type, format!("cannot apply `{symbol}` to {left} and {right}"))
+    }
+}
+
+/// The outer `None` is for pairs that have no order.
+#[inline]
+fn order(left: &Value, right: &Value) -> Option<Option<Ordering>> {
+    Some(match (left.tag(), right.tag()) {
+        (Tag::Integer, Tag::Integer) => left.as_integer().partial_cmp(&right.as_integer()),
+        (Tag::Float, Tag::Float) => left.as_float().partial_cmp(&right.as_float()),
+        (Tag::Integer, Tag::Float) => compare_integer_to_float(left.as_integer()?, right.as_float()?),
+        (Tag::Float, Tag::Integer) => {
+            compare_integer_to_float(right.as_integer()?, left.as_float()?).map(Ordering::reverse)
+        }
+        (Tag::Text, Tag::Text) => left.as_str().partial_cmp(&right.as_str()),
+        _ => return None,
+    })
+}

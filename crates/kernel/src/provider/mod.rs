@@ -1,0 +1,168 @@
+//! What a provider implements. Every box that a program does not declare comes through these traits.
+//!
+//! Most providers need only [`Provider`] and [`ProvidedClass`], which implement them from tables of closures.
+
+mod signature;
+mod tables;
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+
+use nyash_model::{BoxDeclaration, FunctionId};
+pub use signature::{Intrinsic, Of, Signature};
+pub use tables::{Arity, ProvidedClass, Provider};
+
+use crate::{ClassId, Outcome, Printer, Raised, Session, Value};
+
+/// A source of classes and library functions.
+pub trait BoxFactory: Send + Sync {
+    /// Such as `kernel:string@1.0`.
+    fn id(&self) -> &str;
+
+    /// The types that it offers. Of two factories that offer one name, the one that was added later is used.
+    fn declarations(&self) -> Vec<BoxDeclaration>;
+
+    fn can_build(&self, declaration: &BoxDeclaration) -> bool {
+        self.declarations().iter().any(|offered| offered.name == declaration.name)
+    }
+
+    fn build_class(&self, declaration: &BoxDeclaration) -> Result<Arc<dyn BoxClass>, String>;
+
+    /// Library functions, each under the dotted name that programs use.
+    fn externs(&self) -> Vec<Arc<NativeMethod>> {
+        Vec::new()
+    }
+}
+
+/// The behaviour that the boxes of one type share.
+pub trait BoxClass: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// Makes a box of this class, which is registered as `class`, and runs its `birth`.
+    fn instantiate(&self, session: &Session, class: ClassId, args: &[Value]) -> Outcome;
+
+    fn lookup_method(&self, name: &str, arity: usize) -> Option<Method<'_>>;
+
+    /// The names of its methods, for messages and for completion.
+    fn method_names(&self) -> Vec<&str>;
+
+    fn lifecycle(&self) -> Option<&dyn BoxLifecycle> {
+        None
+    }
+
+    fn traits(&self) -> ClassTraits {
+        ClassTraits::default()
+    }
+
+    /// What `instantiate` does with that many arguments, if the provider says.
+    fn constructor_signature(&self, _arity: usize) -> Option<&Signature> {
+        None
+    }
+}
+
+/// A class's hooks. Each runs once for a box.
+pub trait BoxLifecycle: Send + Sync {
+    /// After `new` has made the box.
+    fn on_birth(&self, _session: &Session, _this: &Value) -> Result<(), Raised> {
+        Ok(())
+    }
+
+    /// At `this.fini()`, unless the class has a method of that name, or else when the last reference goes.
+    fn on_fini(&self, session: &Session, this: &Value) -> Result<(), Raised>;
+}
+
+/// The state of one of a provider's boxes. It is always shared, so what changes needs a `Cell` or a `RefCell`.
+pub trait NyashBox: Any {
+    /// Shows the collector each value that the state owns, once for each count. One left out only leaks its cycles.
+    fn trace(&self, _visit: &mut dyn FnMut(&Value)) {}
+
+    /// Gives up every value that the state owns, in the order of release.
+    fn drain(&self, _release: &mut dyn FnMut(Value)) {}
+
+    /// Writes the display form, or the inspect form if the printer says so.
+    fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
+        printer.opaque(this);
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Method<'a> {
+    Declared(FunctionId),
+    Native(&'a NativeMethod),
+}
+
+/// What the language needs to know about a class besides its methods.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ClassTraits {
+    pub storage: Storage,
+    pub iteration: Iteration,
+    /// Whether `m.k` means `m["k"]`, through the methods `has`, `get` and `set`.
+    pub has_entries: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Storage {
+    /// The kernel stores the values of this type, and the class only adds methods. See [`ClassId::BUILTIN_NAMES`].
+    Builtin,
+    /// Instances have an identity and nothing else, and `new` takes no arguments and has no effect.
+    Stateless,
+    /// A [`NyashBox`] of this type, so [`Session::native`] can find the class.
+    State(TypeId),
+    /// A [`NyashBox`] made with [`Session::native_of`].
+    #[default]
+    Other,
+}
+
+/// How `for` walks a box.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Iteration {
+    #[default]
+    None,
+    /// By `get(i)`, against its current `length()`.
+    Indexed,
+    /// Over the array that `values()` gives at the start.
+    Members,
+    /// Over the arrays that `keys()` and `values()` give at the start.
+    Entries,
+}
+
+/// The session, the receiver (null for a library function) and the arguments, whose number has been checked.
+pub type NativeFunction = dyn Fn(&Session, &Value, &[Value]) -> Outcome + Send + Sync;
+
+/// A method or library function written in Rust.
+#[derive(Clone)]
+pub struct NativeMethod {
+    pub name: std::borrow::Cow<'static, str>,
+    pub arity: Arity,
+    pub function: Arc<NativeFunction>,
+    /// Without one, the optimiser assumes that the method may keep, change or call all that it can reach.
+    pub signature: Option<Signature>,
+    pub intrinsic: Option<Intrinsic>,
+    /// It is a library function, or also works on the type's name.
+    pub ignores_receiver: bool,
+}
+
+impl NativeMethod {
+    pub fn new(
+        name: impl Into<std::borrow::Cow<'static, str>>,
+        arity: impl Into<Arity>,
+        function: impl Fn(&Session, &Value, &[Value]) -> Outcome + Send + Sync + 'static,
+    ) -> Self {
+        let (name, arity, function) = (name.into(), arity.into(), Arc::new(function));
+        Self { name, arity, function, signature: None, intrinsic: None, ignores_receiver: false }
+    }
+
+    pub fn with_signature(self, signature: Signature) -> Self {
+        Self { signature: Some(signature), ..self }
+    }
+
+    pub fn with_intrinsic(self, intrinsic: Intrinsic) -> Self {
+        Self { intrinsic: Some(intrinsic), ..self }
+    }
+
+    #[inline]
+    pub fn call(&self, session: &Session, this: &Value, args: &[Value]) -> Outcome {
+        (self.function)(session, this, args)
+    }
+}

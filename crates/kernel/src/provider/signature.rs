@@ -1,0 +1,131 @@
+//! What a provider may promise about a method, so that engines can make it fast.
+//!
+//! The optimiser builds on these promises without checking them: a wrong one is a fault like wrong unsafe code.
+
+/// A set of values, in terms of the operands of a call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Of {
+    Nothing,
+    Null,
+    Bool,
+    Integer,
+    Float,
+    Text,
+    /// Any immediate or text, any fresh box, or any box that a method without a signature has seen.
+    /// It does not cover an operand or its contents.
+    Foreign,
+    Receiver,
+    /// Nothing, if the call has no such argument.
+    Arg(u8),
+    /// The elements of an array, the values of a map, the members of a set or the content of a result.
+    Items(&'static Of),
+    /// The keys of a map.
+    Keys(&'static Of),
+    /// What the callback of [`Signature::calls`] returns.
+    CallbackResult,
+    Either(&'static [Of]),
+    /// A fresh array of the kernel's storage with such elements.
+    List(&'static Of),
+    /// A fresh box of the provider's class of that name.
+    New {
+        class: &'static str,
+        items: &'static Of,
+        keys: &'static Of,
+    },
+}
+
+/// All that a method does. It keeps no value, changes no collection's contents, calls no Nyash code and throws nothing
+/// but fresh ErrorBoxes, except as stated here. It may read anything, do I/O and change state that holds no values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Signature {
+    pub result: Of,
+    /// What it adds to the receiver's items and keys.
+    pub stores: Of,
+    pub stores_keys: Of,
+    /// It adds to, removes from or reorders the receiver's contents.
+    pub changes: bool,
+    /// The argument that it calls, and the arguments of those calls.
+    pub calls: Option<(u8, &'static [Of])>,
+    /// It takes display forms, which may call `toString` on anything that its operands reach.
+    pub displays: bool,
+    /// It finalises the receiver.
+    pub finalises: bool,
+}
+
+impl Signature {
+    pub const fn gives(result: Of) -> Self {
+        Self {
+            result,
+            stores: Of::Nothing,
+            stores_keys: Of::Nothing,
+            changes: false,
+            calls: None,
+            displays: false,
+            finalises: false,
+        }
+    }
+
+    pub const fn storing(self, items: Of) -> Self {
+        Self { stores: items, changes: true, ..self }
+    }
+
+    pub const fn storing_keys(self, keys: Of) -> Self {
+        Self { stores_keys: keys, changes: true, ..self }
+    }
+
+    pub const fn changing(self) -> Self {
+        Self { changes: true, ..self }
+    }
+
+    pub const fn calling(self, argument: u8, with: &'static [Of]) -> Self {
+        Self { calls: Some((argument, with)), ..self }
+    }
+
+    pub const fn finalising(self) -> Self {
+        Self { finalises: true, ..self }
+    }
+
+    pub const fn displaying(self) -> Self {
+        Self { displays: true, ..self }
+    }
+}
+
+/// The common case of a method, which an engine may do itself. In any other case it calls the method.
+///
+/// The operands are the receiver, unless the method ignores it, and then the arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Intrinsic {
+    ListLength,
+    ListIsEmpty,
+    /// `(list, i)`: the element, or null when the integer `i` is outside.
+    ListGet,
+    /// `(list, i, value)`: replaces an element that exists, and gives null.
+    ListSet,
+    /// `(list, value)`: gives null.
+    ListPush,
+    /// The last element, removed, or null.
+    ListPop,
+    /// In characters.
+    TextLength,
+    /// `(text, i)`: the character at a position that exists.
+    TextCharAt,
+    /// `(text, i)`: the code point at a position that exists.
+    TextCharCode,
+    /// `(text, i, j)`: the characters from `i` up to `j`, when both are inside and in order.
+    TextSubstring,
+    /// Of a number, as a float.
+    SquareRoot,
+    /// Of a number, in its own type, unless that overflows.
+    Absolute,
+    /// Of two integers, or of two floats that are ordered and unequal.
+    Minimum,
+    Maximum,
+    /// A number as the integer at or below it, if there is one.
+    Floor,
+    /// A number as the integer toward zero, if there is one.
+    Truncate,
+    ToFloat,
+    /// Of two integers.
+    WrappingAdd,
+    WrappingMultiply,
+}

@@ -1,0 +1,185 @@
+//! A factory and a class that are just tables of [`NativeMethod`]s.
+
+use std::borrow::Cow;
+use std::ops::{RangeFrom, RangeInclusive};
+use std::sync::Arc;
+
+use nyash_model::BoxDeclaration;
+
+use super::{
+    BoxClass, BoxFactory, BoxLifecycle, ClassTraits, Iteration, Method, NativeMethod, Signature, Storage,
+};
+use crate::{ClassId, Outcome, Session, Value};
+
+/// The numbers of arguments that a method takes: `2`, `1..=2` or `0..`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arity {
+    pub least: usize,
+    pub most: usize,
+}
+
+impl Arity {
+    #[inline]
+    pub fn accepts(self, count: usize) -> bool {
+        (self.least..=self.most).contains(&count)
+    }
+}
+
+impl From<usize> for Arity {
+    fn from(count: usize) -> Self {
+        Self { least: count, most: count }
+    }
+}
+
+impl From<RangeInclusive<usize>> for Arity {
+    fn from(range: RangeInclusive<usize>) -> Self {
+        Self { least: *range.start(), most: *range.end() }
+    }
+}
+
+impl From<RangeFrom<usize>> for Arity {
+    fn from(range: RangeFrom<usize>) -> Self {
+        Self { least: range.start, most: usize::MAX }
+    }
+}
+
+pub struct ProvidedClass {
+    name: Cow<'static, str>,
+    traits: ClassTraits,
+    constructors: Vec<NativeMethod>,
+    /// Searched in order: sessions and engines cache what they find.
+    methods: Vec<NativeMethod>,
+    lifecycle: Option<Box<dyn BoxLifecycle>>,
+}
+
+impl ProvidedClass {
+    pub fn new(name: impl Into<Cow<'static, str>>, storage: Storage) -> Self {
+        let traits = ClassTraits { storage, ..ClassTraits::default() };
+        Self { name: name.into(), traits, constructors: Vec::new(), methods: Vec::new(), lifecycle: None }
+    }
+
+    /// What `new` runs for that arity, with a null receiver. A stateless class needs none.
+    pub fn constructor(mut self, constructor: NativeMethod) -> Self {
+        self.constructors.push(constructor);
+        self
+    }
+
+    /// Adds a method under each of its names, which are written `length / size`.
+    pub fn method(mut self, method: NativeMethod) -> Self {
+        match method.name {
+            Cow::Borrowed(names) => self
+                .methods
+                .extend(names.split(" / ").map(|name| NativeMethod { name: name.into(), ..method.clone() })),
+            Cow::Owned(_) => self.methods.push(method),
+        }
+        self
+    }
+
+    /// Adds a method that ignores its receiver, and so also works on the type's name.
+    pub fn static_method(self, method: NativeMethod) -> Self {
+        self.method(NativeMethod { ignores_receiver: true, ..method })
+    }
+
+    pub fn with_lifecycle(mut self, lifecycle: impl BoxLifecycle + 'static) -> Self {
+        self.lifecycle = Some(Box::new(lifecycle));
+        self
+    }
+
+    pub fn with_iteration(mut self, iteration: Iteration) -> Self {
+        self.traits.iteration = iteration;
+        self
+    }
+
+    pub fn with_entries(mut self) -> Self {
+        self.traits.has_entries = true;
+        self
+    }
+
+    fn find_constructor(&self, arity: usize) -> Option<&NativeMethod> {
+        self.constructors.iter().find(|constructor| constructor.arity.accepts(arity))
+    }
+}
+
+impl BoxClass for ProvidedClass {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn instantiate(&self, session: &Session, class: ClassId, args: &[Value]) -> Outcome {
+        match self.find_constructor(args.len()) {
+            Some(constructor) => constructor.call(session, &Value::NULL, args),
+            None if self.traits.storage == Storage::Stateless && args.is_empty() => {
+                Ok(session.stateless_box(class))
+            }
+            None => Err(session.wrong_arity(&format!("new {}", self.name), args.len(), |arity| {
+                self.find_constructor(arity).is_some()
+                    || self.traits.storage == Storage::Stateless && arity == 0
+            })),
+        }
+    }
+
+    fn lookup_method(&self, name: &str, arity: usize) -> Option<Method<'_>> {
+        self.methods
+            .iter()
+            .find(|method| method.name == name && method.arity.accepts(arity))
+            .map(Method::Native)
+    }
+
+    fn method_names(&self) -> Vec<&str> {
+        self.methods.iter().map(|method| &*method.name).collect()
+    }
+
+    fn lifecycle(&self) -> Option<&dyn BoxLifecycle> {
+        self.lifecycle.as_deref()
+    }
+
+    fn traits(&self) -> ClassTraits {
+        self.traits
+    }
+
+    fn constructor_signature(&self, arity: usize) -> Option<&Signature> {
+        self.find_constructor(arity)?.signature.as_ref()
+    }
+}
+
+/// Some classes and library functions under one id.
+pub struct Provider {
+    id: Cow<'static, str>,
+    classes: Vec<Arc<dyn BoxClass>>,
+    externs: Vec<Arc<NativeMethod>>,
+}
+
+impl Provider {
+    pub fn new(id: impl Into<Cow<'static, str>>) -> Self {
+        Self { id: id.into(), classes: Vec::new(), externs: Vec::new() }
+    }
+
+    pub fn class(mut self, class: impl BoxClass + 'static) -> Self {
+        self.classes.push(Arc::new(class));
+        self
+    }
+
+    pub fn function(mut self, function: NativeMethod) -> Self {
+        self.externs.push(Arc::new(NativeMethod { ignores_receiver: true, ..function }));
+        self
+    }
+}
+
+impl BoxFactory for Provider {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    fn declarations(&self) -> Vec<BoxDeclaration> {
+        self.classes.iter().map(|class| BoxDeclaration::provided(class.name())).collect()
+    }
+
+    fn build_class(&self, declaration: &BoxDeclaration) -> Result<Arc<dyn BoxClass>, String> {
+        let class = self.classes.iter().find(|class| class.name() == declaration.name);
+        class.cloned().ok_or_else(|| format!("{} has no box named {}", self.id, declaration.name))
+    }
+
+    fn externs(&self) -> Vec<Arc<NativeMethod>> {
+        self.externs.clone()
+    }
+}

@@ -1,0 +1,242 @@
+//! What a member's name means on a class. These answers never change, so engines cache and inline them.
+
+use nyash_model::{BoxId, FunctionId, LibraryParent, Symbol};
+use nyash_syntax::suggest;
+
+use crate::{ClassId, ClassKind, ErrorKind, Method, NativeMethod, NyashRuntime, Raised, Session};
+
+/// A member's name as the program wrote it, with the box inside which it did so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Selector {
+    pub name: Symbol,
+    pub from: Option<BoxId>,
+}
+
+/// What `o.m(..)` runs.
+#[derive(Clone, Copy)]
+pub enum Callee<'a> {
+    Declared(FunctionId),
+    Native(&'a NativeMethod),
+    /// The function that a field holds.
+    Field(Access),
+    /// A method of the instance of a library parent.
+    Parent(&'a LibraryParent, &'a NativeMethod),
+    Missing,
+}
+
+/// What `o.m` reads and writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    Slot(u32),
+    WeakSlot(u32),
+    /// A part of a variant, which is read-only, like the next two.
+    Part(u32),
+    Property(FunctionId),
+    BoundMethod(FunctionId),
+    /// The entry with that name as its key.
+    Entry,
+    Missing,
+}
+
+/// More arguments than this are not tried when a message lists the right numbers.
+const ARITIES_TO_TRY: usize = 16;
+
+impl NyashRuntime {
+    pub fn resolve_method(
+        &self,
+        class: ClassId,
+        name: &str,
+        arity: usize,
+        from: Option<BoxId>,
+    ) -> Callee<'_> {
+        let universal = || {
+            let found =
+                self.universal.iter().find(|method| method.name == name && method.arity.accepts(arity));
+            found.filter(|_| name != "fini" || class > ClassId::TEXT).map(Callee::Native)
+        };
+        let field = || match self.resolve_field(class, name, from) {
+            Access::Missing | Access::BoundMethod(_) => None,
+            access => Some(Callee::Field(access)),
+        };
+        let behaviour = &self.class(class).behaviour;
+        let found = match &self.class(class).kind {
+            ClassKind::Dead(_) => universal().filter(|_| matches!(name, "fini" | "is" | "typeName")),
+            ClassKind::Declared(declared) => {
+                let own = declared.methods(name, from).find(|method| method.0 == arity);
+                let inherited = || {
+                    self.program()[declared.id].library_parents.iter().find_map(|parent| {
+                        let class = self.registry().get_class(&self.program()[parent.name])?;
+                        match self.class(class).behaviour.lookup_method(name, arity)? {
+                            Method::Native(method) => Some(Callee::Parent(parent, method)),
+                            Method::Declared(_) => None,
+                        }
+                    })
+                };
+                own.map(|method| Callee::Declared(method.1))
+                    .or_else(universal)
+                    .or_else(inherited)
+                    .or_else(field)
+            }
+            ClassKind::Provided(_) | ClassKind::Variant(_) => match behaviour.lookup_method(name, arity) {
+                Some(Method::Native(method)) => Some(Callee::Native(method)),
+                Some(Method::Declared(function)) => Some(Callee::Declared(function)),
+                None => universal().or_else(|| field().filter(|_| !behaviour.method_names().contains(&name))),
+            },
+        };
+        found.unwrap_or(Callee::Missing)
+    }
+
+    pub fn resolve_field(&self, class: ClassId, name: &str, from: Option<BoxId>) -> Access {
+        let found = match &self.class(class).kind {
+            ClassKind::Declared(declared) => declared.field(name, from).or_else(|| {
+                let mut methods = declared.methods(name, from);
+                methods
+                    .next()
+                    .filter(|_| methods.next().is_none())
+                    .map(|method| Access::BoundMethod(method.1))
+            }),
+            ClassKind::Variant(variant) => {
+                let mut names = self.program()[*variant].part_names.iter();
+                names.position(|&part| self.program()[part] == *name).map(|slot| Access::Part(slot as u32))
+            }
+            ClassKind::Provided(_) => {
+                self.class(class).behaviour.traits().has_entries.then_some(Access::Entry)
+            }
+            ClassKind::Dead(_) => None,
+        };
+        found.unwrap_or(Access::Missing)
+    }
+
+    /// Whether the values of a class answer `is(name)`.
+    pub fn conforms(&self, class: ClassId, name: &str) -> bool {
+        let is_library = |full: &str| full == name || full.strip_suffix("Box") == Some(name);
+        let id = match &self.class(class).kind {
+            ClassKind::Provided(_) => return is_library(&self.class(class).name),
+            ClassKind::Variant(_) => return *self.class(class).name == *name,
+            ClassKind::Declared(declared) => declared.id,
+            ClassKind::Dead(id) => *id,
+        };
+        let program = self.program();
+        program[id].conforms_to.iter().any(|&ancestor| program[ancestor] == *name)
+            || program[id].library_parents.iter().any(|parent| is_library(&program[parent.name]))
+    }
+
+    /// The names that may follow a dot, in order.
+    pub fn member_names(&self, class: ClassId) -> Vec<&str> {
+        let program = self.program();
+        let mut names = self.class(class).behaviour.method_names();
+        names.extend(self.universal.iter().map(|method| &*method.name));
+        match &self.class(class).kind {
+            ClassKind::Declared(declared) => {
+                names.extend(declared.field_names());
+                let parents = program[declared.id].library_parents.iter();
+                let parents = parents.filter_map(|parent| self.registry().get_class(&program[parent.name]));
+                names.extend(parents.flat_map(|parent| self.class(parent).behaviour.method_names()));
+            }
+            ClassKind::Variant(id) => {
+                names.extend(program[*id].part_names.iter().map(|&name| &program[name]))
+            }
+            _ => {}
+        }
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// Why a class has no such method (given an arity) or field.
+    pub fn explain_missing(
+        &self,
+        class: ClassId,
+        name: &str,
+        arity: Option<usize>,
+        from: Option<BoxId>,
+    ) -> (ErrorKind, String) {
+        let owner = &self.class(class).name;
+        let is_method = |arity| {
+            !matches!(self.resolve_method(class, name, arity, from), Callee::Missing | Callee::Field(_))
+        };
+        let what = if arity.is_some() { "method" } else { "field" };
+        match (&self.class(class).kind, arity) {
+            (ClassKind::Dead(_), _) => {
+                (ErrorKind::UseAfterFini, format!("`{name}` of a {owner} that is finalised"))
+            }
+            (_, Some(given)) if (0..=ARITIES_TO_TRY).any(is_method) => {
+                (ErrorKind::Argument, arity_message(&format!("{owner}.{name}"), given, is_method))
+            }
+            _ if class == ClassId::NULL => (ErrorKind::Type, format!("null has no {what} `{name}`")),
+            _ if (0..=ARITIES_TO_TRY).any(is_method) => {
+                let rule = "only a declared method with one arity is a value";
+                (
+                    ErrorKind::Name,
+                    format!("`{name}` is a method of {owner}, and {rule}; call it as `{name}()`"),
+                )
+            }
+            (ClassKind::Declared(declared), _) if declared.has_member(name) => {
+                (ErrorKind::Name, format!("`{name}` is private in {owner}"))
+            }
+            _ => {
+                let hint = did_you_mean(name, self.member_names(class));
+                (ErrorKind::Name, format!("no {what} `{name}` on {owner}{hint}"))
+            }
+        }
+    }
+
+    /// Why there is no such library function.
+    pub fn explain_missing_extern(&self, name: &str, given: usize) -> (ErrorKind, String) {
+        let registry = self.registry();
+        let accepts = |arity| registry.get_extern(name, arity).is_some();
+        if (0..=ARITIES_TO_TRY).any(accepts) {
+            return (ErrorKind::Argument, arity_message(name, given, accepts));
+        }
+        let message = match name.split_once('.') {
+            Some((owner, method)) if owner != "env" => match registry.get_class(owner) {
+                None => self.explain_missing_box(owner),
+                Some(class) if self.member_names(class).contains(&method) => {
+                    format!("`{method}` needs an instance: `new {owner}().{method}(..)`")
+                }
+                Some(class) => {
+                    format!(
+                        "no method `{method}` on {owner}{}",
+                        did_you_mean(method, self.member_names(class))
+                    )
+                }
+            },
+            _ => format!(
+                "no function `{name}`{}",
+                did_you_mean(name, registry.externs().map(|f| &*f.name).collect())
+            ),
+        };
+        (ErrorKind::Name, message)
+    }
+
+    pub fn explain_missing_box(&self, name: &str) -> String {
+        let provided = self.registry().provided().map(|(name, _)| name);
+        let mut known: Vec<_> =
+            provided.chain(self.type_space().iter().map(|declared| &*declared.name)).collect();
+        known.sort_unstable();
+        format!("no box named `{name}`{}", did_you_mean(name, known))
+    }
+}
+
+impl Session {
+    /// Raises the ArgumentError of a call to `what`, which would take the numbers of arguments that it `accepts`.
+    #[cold]
+    pub fn wrong_arity(&self, what: &str, given: usize, accepts: impl Fn(usize) -> bool) -> Raised {
+        self.raise(ErrorKind::Argument, arity_message(what, given, accepts))
+    }
+}
+
+fn did_you_mean(name: &str, candidates: Vec<&str>) -> String {
+    suggest(name, candidates).map(|found| format!("; did you mean `{found}`?")).unwrap_or_default()
+}
+
+fn arity_message(what: &str, given: usize, accepts: impl Fn(usize) -> bool) -> String {
+    let right: Vec<_> =
+        (0..=ARITIES_TO_TRY).filter(|&arity| accepts(arity)).map(|arity| arity.to_string()).collect();
+    match &right[..] {
+        [] => format!("`{what}` cannot be called with {given} arguments"),
+        [one] if one == "1" => format!("`{what}` takes 1 argument, not {given}"),
+        [least, _, _, _, _, _, _, _, ..] => format!("`{what}` takes {least} or more arguments, not {given}"),
+        _ => format!("`{what}` takes {} arguments, not {given}", right.join(" or ")),
+    }
+}

@@ -1,0 +1,160 @@
+//! The owner of a session, and the steps of a run.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use nyash_model::Static;
+use nyash_model::hir::Constant;
+
+use crate::{CapturedHost, Engine, Failure, Host, Limits, NyashRuntime, Outcome, Session, Value};
+
+/// Finalisers of cycles may make more cycles. After this many collections, what is left is left.
+const FINAL_COLLECTIONS: usize = 64;
+
+/// One run's state, for any engine. Dropping it finishes the run.
+pub struct ExecutionSession {
+    session: NonNull<Session>,
+}
+
+impl ExecutionSession {
+    /// A session without limits whose output nobody reads. Give it an engine before it runs.
+    pub fn new(runtime: Arc<NyashRuntime>) -> Self {
+        Self::with_host(runtime, Rc::new(CapturedHost::default()), Limits::default())
+    }
+
+    pub fn with_host(runtime: Arc<NyashRuntime>, host: Rc<dyn Host>, limits: Limits) -> Self {
+        let this = Self { session: NonNull::from(Box::leak(Box::new(Session::new(runtime, host, limits)))) };
+        this.prepare_characters();
+        this
+    }
+
+    pub fn set_engine(&mut self, engine: Rc<dyn Engine>) {
+        // SAFETY: `&mut self` shows that no code is running, and only this field is written.
+        unsafe { (*self.session.as_ptr()).engine = Some(engine) }
+    }
+
+    /// Goes on with a runtime [`NyashRuntime::extended`] from this one's, and a fresh engine for it.
+    /// A run that was halted may run again.
+    pub fn extend(
+        &mut self,
+        runtime: Arc<NyashRuntime>,
+        make_engine: impl FnOnce(&Session) -> Rc<dyn Engine>,
+    ) {
+        self.methods.take();
+        self.halted.take();
+        self.interrupter.get().map(|interrupter| interrupter.take());
+        // SAFETY: as in `set_engine`.
+        unsafe {
+            (*self.session.as_ptr()).engine = None;
+            (*self.session.as_ptr()).globals.resize_with(runtime.program().globals.len(), Cell::default);
+            (*self.session.as_ptr()).runtime = runtime;
+        }
+        self.set_engine(make_engine(self));
+    }
+
+    /// Steps 1 to 3 of a run. Globals stay, so a host may go on to call functions.
+    pub fn start(&self, args: &[String]) -> Outcome {
+        self.enter(|| {
+            let args = self.list(args.iter().map(|arg| self.text(arg)).collect::<Result<Vec<_>, _>>()?)?;
+            let result = self.call_function(self.program().start, &[args])?;
+            self.deliver_exit()?;
+            Ok(result)
+        })
+    }
+
+    /// The whole run. It reports an uncaught error on stderr, and gives the exit status.
+    pub fn run(&self, args: &[String]) -> i32 {
+        let whole = self.enter(|| {
+            let status = match self.start(args) {
+                Ok(result) => {
+                    result.as_integer().unwrap_or((result.as_bool() == Some(true)).into()).rem_euclid(256)
+                        as i32
+                }
+                Err(_) => self.settle(),
+            };
+            let was_halted = self.halt().is_some();
+            self.finish();
+            if let Some(halt) = self.halt().filter(|_| !was_halted || !self.reported.get()) {
+                self.report(&Failure::Halted(halt, Vec::new()));
+            }
+            Ok(self.deferred_exit.take().unwrap_or(status))
+        });
+        match whole.unwrap_or_else(|_| self.settle()) {
+            0 => self.reported.get().into(),
+            status => status,
+        }
+    }
+
+    /// Reports what is under way, and gives the status that it leads to.
+    fn settle(&self) -> i32 {
+        match self.take_failure() {
+            Failure::Exit(status) => status,
+            failure => {
+                self.report(&failure);
+                1
+            }
+        }
+    }
+
+    /// Whether an error has been written to stderr, such as one from an implicit finaliser.
+    pub fn has_reported(&self) -> bool {
+        self.reported.get()
+    }
+
+    /// Step 4 of a run: releases all that the session holds, and flushes the output. No code may run afterwards.
+    pub fn finish(&self) {
+        _ = self.enter(|| {
+            self.pending.take();
+            self.handles.clear();
+            // Finalisers may store into what has been released, so this goes on until nothing changes.
+            for _ in 0..FINAL_COLLECTIONS {
+                let before = self.live_cells();
+                self.release_statics();
+                if self.collect_cycles() == 0 && self.live_cells() == before {
+                    break;
+                }
+            }
+            self.locals.take().into_iter().rev().for_each(drop);
+            self.reporting_errors(|| self.flush());
+            self.constants.take();
+            Ok(())
+        });
+    }
+
+    fn release_statics(&self) {
+        for &held in self.program().statics.iter().rev() {
+            match held {
+                Static::Global(id) => self.set_global(id, Value::NULL),
+                Static::Fields(id) => self.release_fields(&self.constant(Constant::StaticBox(id))),
+            }
+        }
+    }
+}
+
+impl std::ops::Deref for ExecutionSession {
+    type Target = Session;
+
+    #[inline]
+    fn deref(&self) -> &Session {
+        // SAFETY: the session lives until `drop`.
+        unsafe { self.session.as_ref() }
+    }
+}
+
+impl Drop for ExecutionSession {
+    fn drop(&mut self) {
+        if !std::thread::panicking() && self.live_cells() > 0 {
+            self.finish();
+        }
+        self.interrupter.get().inspect(|interrupter| interrupter.detach());
+        if self.live_cells() == 0 {
+            // SAFETY: it came from a `Box`, and no cell is left to find it.
+            drop(unsafe { Box::from_raw(self.session.as_ptr()) });
+        } else {
+            // A value that someone still holds will release itself into this session, so it must stay.
+            self.halted.replace(Some(crate::Halt::Interrupted));
+        }
+    }
+}

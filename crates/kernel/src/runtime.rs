@@ -1,0 +1,275 @@
+//! All that the sessions of one program share: its declarations, its classes and the library's functions.
+
+use std::any::TypeId;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use nyash_model::hir::Function;
+use nyash_model::{BoxDeclaration, BoxId, Program, VariantId};
+
+use crate::declared::DeclaredClass;
+use crate::stack::StackPool;
+use crate::{BoxClass, BoxFactory, Method, NativeMethod, ProvidedClass, Storage, universal};
+
+/// A class's number in its runtime, which every cell carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ClassId(pub u32);
+
+impl ClassId {
+    pub const NULL: Self = Self(0);
+    pub const BOOL: Self = Self(1);
+    pub const INTEGER: Self = Self(2);
+    pub const FLOAT: Self = Self(3);
+    pub const TEXT: Self = Self(4);
+    pub const LIST: Self = Self(5);
+    pub const FUNCTION: Self = Self(6);
+    pub const ERROR: Self = Self(7);
+    pub const RESULT: Self = Self(8);
+    pub const FUTURE: Self = Self(9);
+    pub const WEAK: Self = Self(10);
+    /// The cell of a shared variable, which no program sees.
+    pub const VARIABLE: Self = Self(11);
+
+    /// The types that the language itself makes, in the order of their numbers.
+    pub const BUILTIN_NAMES: [&'static str; 12] = [
+        "NullBox",
+        "BoolBox",
+        "IntegerBox",
+        "FloatBox",
+        "StringBox",
+        "ArrayBox",
+        "FunctionBox",
+        "ErrorBox",
+        "ResultBox",
+        "FutureBox",
+        "WeakBox",
+        "<variable>",
+    ];
+
+    pub fn is_builtin(self) -> bool {
+        self <= Self::VARIABLE
+    }
+
+    /// The class that a box of this declared class has once it is finalised. So a class test is also a liveness test.
+    pub fn dead_twin(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+#[derive(Clone)]
+pub struct Class {
+    /// What `typeName()` gives.
+    pub name: Arc<str>,
+    pub kind: ClassKind,
+    pub behaviour: Arc<dyn BoxClass>,
+}
+
+#[derive(Clone)]
+pub enum ClassKind {
+    /// With the id of its factory, which is empty for a builtin type that no provider serves.
+    Provided(Arc<str>),
+    Declared(Arc<DeclaredClass>),
+    Dead(BoxId),
+    Variant(VariantId),
+}
+
+/// The classes and library functions that the factories gave.
+#[derive(Clone, Default)]
+pub struct BoxRegistry {
+    classes: Vec<Class>,
+    by_name: HashMap<Arc<str>, ClassId>,
+    by_state: HashMap<TypeId, ClassId>,
+    externs: Vec<Arc<NativeMethod>>,
+}
+
+impl BoxRegistry {
+    /// The class that `new NAME` makes, unless the program declares that name.
+    pub fn get_class(&self, name: &str) -> Option<ClassId> {
+        self.by_name.get(name).copied()
+    }
+
+    /// The classes that programs can name.
+    pub fn provided(&self) -> impl Iterator<Item = (&str, ClassId)> {
+        self.by_name.iter().map(|(name, &class)| (&**name, class))
+    }
+
+    pub fn externs(&self) -> impl Iterator<Item = &NativeMethod> {
+        self.externs.iter().map(|function| &**function)
+    }
+
+    /// A library function, or a method that works on its type's name.
+    pub fn get_extern(&self, name: &str, arity: usize) -> Option<&NativeMethod> {
+        let mut externs = self.externs.iter().rev().map(|function| &**function);
+        externs.find(|function| function.name == name && function.arity.accepts(arity)).or_else(|| {
+            let (class, method) = name.split_once('.')?;
+            match self.classes[self.get_class(class)?.0 as usize].behaviour.lookup_method(method, arity)? {
+                Method::Native(method) if method.ignores_receiver => Some(method),
+                _ => None,
+            }
+        })
+    }
+
+    /// The linked-in class of that name, even if another provider has taken the name since.
+    pub fn first_class(&self, name: &str) -> Option<ClassId> {
+        let provided = self.classes.iter().take_while(|class| matches!(class.kind, ClassKind::Provided(_)));
+        provided.into_iter().position(|class| *class.name == *name).map(|index| ClassId(index as u32))
+    }
+
+    pub(crate) fn class_of_state(&self, state: TypeId) -> Option<ClassId> {
+        self.by_state.get(&state).copied()
+    }
+
+    fn add(&mut self, name: &str, kind: ClassKind, behaviour: Arc<dyn BoxClass>) -> ClassId {
+        self.classes.push(Class { name: name.into(), kind, behaviour });
+        ClassId(self.classes.len() as u32 - 1)
+    }
+
+    fn add_factory(&mut self, factory: &dyn BoxFactory) -> Result<(), String> {
+        let kind = ClassKind::Provided(factory.id().into());
+        for declaration in factory.declarations().iter().filter(|declaration| factory.can_build(declaration))
+        {
+            let behaviour = factory.build_class(declaration)?;
+            let storage = behaviour.traits().storage;
+            let id = if storage == Storage::Builtin {
+                let index = ClassId::BUILTIN_NAMES.iter().position(|&name| name == declaration.name);
+                let index =
+                    index.ok_or_else(|| format!("the kernel has no storage for {}", declaration.name))?;
+                (self.classes[index].kind, self.classes[index].behaviour) = (kind.clone(), behaviour);
+                ClassId(index as u32)
+            } else {
+                self.add(&declaration.name, kind.clone(), behaviour)
+            };
+            if let Storage::State(state) = storage {
+                self.by_state.entry(state).or_insert(id);
+            }
+            self.by_name.insert(self.classes[id.0 as usize].name.clone(), id);
+        }
+        self.externs.extend(factory.externs());
+        Ok(())
+    }
+}
+
+/// Collects the providers of a runtime. Nothing registers globally.
+#[derive(Clone, Default)]
+pub struct NyashRuntimeBuilder {
+    factories: Vec<Arc<dyn BoxFactory>>,
+}
+
+impl NyashRuntimeBuilder {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn with_factory(mut self, factory: Arc<dyn BoxFactory>) -> Self {
+        self.factories.push(factory);
+        self
+    }
+
+    pub fn factories(&self) -> &[Arc<dyn BoxFactory>] {
+        &self.factories
+    }
+
+    /// What the model asks when it resolves a call by a bare name.
+    pub fn library_functions(&self) -> impl Fn(&str) -> bool + use<> {
+        let externs: Vec<_> = self.factories.iter().flat_map(|factory| factory.externs()).collect();
+        move |name| externs.iter().any(|function| function.name == name)
+    }
+
+    /// Fails with the reason that a factory gave for not building a class.
+    pub fn build(&self, program: Program) -> Result<Arc<NyashRuntime>, String> {
+        let mut registry = BoxRegistry::default();
+        for name in ClassId::BUILTIN_NAMES {
+            registry.add(
+                name,
+                ClassKind::Provided("".into()),
+                Arc::new(ProvidedClass::new(name, Storage::Builtin)),
+            );
+        }
+        self.factories.iter().try_for_each(|factory| registry.add_factory(&**factory))?;
+        Ok(NyashRuntime::assemble(program, registry, Vec::new(), Vec::new()))
+    }
+}
+
+pub struct NyashRuntime {
+    program: Program,
+    registry: BoxRegistry,
+    box_classes: Vec<ClassId>,
+    variant_classes: Vec<ClassId>,
+    pub(crate) universal: Vec<NativeMethod>,
+    pub(crate) stacks: StackPool,
+}
+
+impl NyashRuntime {
+    /// The runtime of a program that continues this one's. Classes keep their numbers.
+    pub fn extended(&self, program: Program) -> Arc<Self> {
+        Self::assemble(program, self.registry.clone(), self.box_classes.clone(), self.variant_classes.clone())
+    }
+
+    fn assemble(
+        program: Program,
+        mut registry: BoxRegistry,
+        mut box_classes: Vec<ClassId>,
+        mut variant_classes: Vec<ClassId>,
+    ) -> Arc<Self> {
+        let inert: Arc<dyn BoxClass> = Arc::new(ProvidedClass::new("", Storage::Other));
+        for (id, declaration) in (0..).map(BoxId).zip(&program.boxes).skip(box_classes.len()) {
+            let class = Arc::new(DeclaredClass::new(id, &program));
+            box_classes.push(registry.add(&declaration.name, ClassKind::Declared(class.clone()), class));
+            registry.add(&declaration.name, ClassKind::Dead(id), inert.clone());
+        }
+        for (id, variant) in (0..).map(VariantId).zip(&program.variants).skip(variant_classes.len()) {
+            variant_classes.push(registry.add(
+                &program[variant.enum_name],
+                ClassKind::Variant(id),
+                inert.clone(),
+            ));
+        }
+        let (universal, stacks) = (universal::methods(), StackPool::default());
+        Arc::new(Self { program, registry, box_classes, variant_classes, universal, stacks })
+    }
+
+    #[inline]
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    #[inline]
+    pub fn registry(&self) -> &BoxRegistry {
+        &self.registry
+    }
+
+    pub fn type_space(&self) -> &[BoxDeclaration] {
+        &self.program.boxes
+    }
+
+    pub fn fn_space(&self) -> &[Function] {
+        &self.program.functions
+    }
+
+    #[inline]
+    pub fn class(&self, id: ClassId) -> &Class {
+        &self.registry.classes[id.0 as usize]
+    }
+
+    pub fn classes(&self) -> impl ExactSizeIterator<Item = ClassId> + use<> {
+        (0..self.registry.classes.len() as u32).map(ClassId)
+    }
+
+    #[inline]
+    pub fn box_class(&self, id: BoxId) -> ClassId {
+        self.box_classes[id.0 as usize]
+    }
+
+    #[inline]
+    pub fn variant_class(&self, id: VariantId) -> ClassId {
+        self.variant_classes[id.0 as usize]
+    }
+
+    /// The declaration of a class whose boxes are alive.
+    pub fn declared_box(&self, class: ClassId) -> Option<BoxId> {
+        match &self.class(class).kind {
+            ClassKind::Declared(class) => Some(class.id),
+            _ => None,
+        }
+    }
+}

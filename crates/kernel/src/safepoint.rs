@@ -1,0 +1,136 @@
+//! Safepoints: where a run notices a full stack, an interrupt, or a heap that wants collecting.
+//!
+//! One word serves for all three. It holds the stack's limit, so that a function entry needs only compare its stack
+//! pointer with it; anything else that needs attention sets it to the maximum, which fails that comparison too.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::stack::{RESERVE, stack_pointer};
+use crate::{ErrorKind, Halt, Raised, Session};
+
+const ATTENTION: usize = usize::MAX;
+
+/// Ends a session's run from any thread. It does nothing once the session is gone.
+#[derive(Clone)]
+pub struct Interrupter(Arc<Mutex<Request>>);
+
+struct Request {
+    /// The address of the session's word, or 0.
+    word: usize,
+    halt: Option<Halt>,
+}
+
+impl Interrupter {
+    pub fn interrupt(&self, halt: Halt) {
+        let mut request = self.lock();
+        request.halt.get_or_insert(halt);
+        if request.word != 0 {
+            // SAFETY: the session clears the address, under this lock, before it goes.
+            unsafe { &*(request.word as *const AtomicUsize) }.store(ATTENTION, Ordering::SeqCst);
+        }
+    }
+
+    pub(crate) fn detach(&self) {
+        self.lock().word = 0;
+    }
+
+    pub(crate) fn take(&self) -> Option<Halt> {
+        self.lock().halt.take()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Request> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Session {
+    /// Compiled loops that neither call nor allocate notice it only under [`crate::Limits::interruptible`].
+    pub fn interrupter(&self) -> Interrupter {
+        let word = &raw const self.safepoint_word as usize;
+        self.interrupter
+            .get_or_init(|| Interrupter(Arc::new(Mutex::new(Request { word, halt: None }))))
+            .clone()
+    }
+
+    /// For function entries and loops. It may collect cycles, and so run finalisers.
+    #[inline(always)]
+    pub fn safepoint(&self) -> Result<(), Raised> {
+        if stack_pointer() < self.safepoint_word.load(Ordering::Relaxed) { self.attend() } else { Ok(()) }
+    }
+
+    /// Whether a safepoint has work to do, the stack aside.
+    #[inline(always)]
+    pub fn wants_attention(&self) -> bool {
+        self.safepoint_word.load(Ordering::Relaxed) == ATTENTION
+    }
+
+    /// For long library calls: fails if the run has been ended. It runs no Nyash code.
+    #[inline]
+    pub fn poll(&self) -> Result<(), Raised> {
+        if self.wants_attention() { self.check_halt() } else { Ok(()) }
+    }
+
+    /// The slow path of a safepoint.
+    #[cold]
+    #[inline(never)]
+    pub fn attend(&self) -> Result<(), Raised> {
+        // The word is reset first, so that an interrupt from now on sets it again.
+        self.safepoint_word.store(self.stack_limit.get(), Ordering::SeqCst);
+        self.check_halt()?;
+        let reserve = if self.may_use_reserve() { RESERVE } else { 0 };
+        // Past the limit by a little at most, since this frame is below the one that asked.
+        if stack_pointer() + reserve < self.stack_limit.get() {
+            return Err(self.stack_overflow());
+        }
+        if self.heap.wants_collection() {
+            self.collect_cycles();
+            if self.heap.footprint() > self.limits.max_memory {
+                return Err(self.stop(Halt::MemoryLimit));
+            }
+        }
+        self.deliver_exit()
+    }
+
+    /// Finalisers and handlers get more stack than other code, so that they can run while a StackOverflow unwinds.
+    pub fn may_use_reserve(&self) -> bool {
+        self.finalising.get() > 0 || !self.suspended.borrow().is_empty()
+    }
+
+    #[cold]
+    pub fn stack_overflow(&self) -> Raised {
+        self.raise(ErrorKind::StackOverflow, "too many nested calls")
+    }
+
+    pub(crate) fn request_attention(&self) {
+        self.safepoint_word.store(ATTENTION, Ordering::Relaxed);
+    }
+
+    pub(crate) fn set_stack_limit(&self, limit: usize) {
+        let old = self.stack_limit.replace(limit);
+        // A request for attention stays.
+        _ = self.safepoint_word.compare_exchange(old, limit, Ordering::SeqCst, Ordering::SeqCst);
+    }
+
+    fn check_halt(&self) -> Result<(), Raised> {
+        match self.halt().or_else(|| self.interrupter.get()?.take()) {
+            Some(halt) => Err(self.stop(halt)),
+            None => Ok(()),
+        }
+    }
+
+    /// Raises the `exit` of an implicit finaliser, once no finaliser is running.
+    pub(crate) fn deliver_exit(&self) -> Result<(), Raised> {
+        match self.deferred_exit.get() {
+            None => Ok(()),
+            Some(_) if self.finalising.get() > 0 => {
+                self.request_attention();
+                Ok(())
+            }
+            Some(status) => {
+                self.deferred_exit.set(None);
+                Err(self.exit(status.into()))
+            }
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! All that changes in one run, as engines and providers see it.
+
+use std::any::{Any, TypeId};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use foldhash::HashMap;
+use nyash_model::hir::Constant;
+use nyash_model::{GlobalId, Program};
+
+use crate::errors::Pending;
+use crate::heap::Heap;
+use crate::{
+    Access, Callee, ClassId, Engine, ErrorKind, Halt, HandleRegistry, Host, Interrupter, JitSettings,
+    JitStats, NyashRuntime, Raised, Raw, Selector, Value,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Bytes of heap, and of stack, past which the run ends. No limit by default.
+    pub max_memory: usize,
+    /// Whether compiled loops look for an [`Interrupter`] on every pass, at a small cost. Off by default.
+    pub interruptible: bool,
+    /// Whether providers refuse files, processes and the environment. Off by default.
+    pub sandbox: bool,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_memory: usize::MAX, interruptible: false, sandbox: false }
+    }
+}
+
+/// No single request can be for more than this, whatever the system would promise.
+const MAX_REQUEST: usize = if usize::BITS > 32 { (1u64 << 36) as usize } else { 1 << 30 };
+
+/// It never moves, since its cells and its compiled code point to it.
+#[repr(C)]
+pub struct Session {
+    /// Both the stack's limit and, at its maximum, the request for attention. See `safepoint.rs`.
+    pub(crate) safepoint_word: AtomicUsize,
+    pub(crate) heap: Heap,
+    pub(crate) runtime: Arc<NyashRuntime>,
+    pub(crate) engine: Option<Rc<dyn Engine>>,
+    pub(crate) host: Rc<dyn Host>,
+    pub(crate) limits: Limits,
+    pub(crate) jit_settings: Cell<JitSettings>,
+    pub(crate) hasher: foldhash::fast::RandomState,
+    pub(crate) globals: Vec<Cell<Value>>,
+    pub(crate) constants: RefCell<HashMap<Constant, Value>>,
+    pub(crate) locals: RefCell<Vec<(TypeId, Rc<dyn Any>)>>,
+    pub(crate) handles: HandleRegistry,
+    pub(crate) replaced_array: Option<ClassId>,
+    /// What they borrow is the runtime, so they are cleared when it is replaced.
+    pub(crate) methods: RefCell<HashMap<(ClassId, Selector, usize), Callee<'static>>>,
+    pub(crate) fields: RefCell<HashMap<(ClassId, Selector), Access>>,
+
+    pub(crate) pending: RefCell<Option<Pending>>,
+    pub(crate) suspended: RefCell<Vec<Option<Pending>>>,
+    pub(crate) halted: RefCell<Option<Halt>>,
+    /// An `exit` in an implicit finaliser, which is raised once the program runs again.
+    pub(crate) deferred_exit: Cell<Option<i32>>,
+    pub(crate) reported: Cell<bool>,
+    pub(crate) reader_gone: Cell<bool>,
+    /// How many implicit finalisers are running.
+    pub(crate) finalising: Cell<usize>,
+    pub(crate) data_depth: Cell<usize>,
+    /// The lowest address that ordinary calls may use, or 0 outside the session's stack.
+    pub(crate) stack_limit: Cell<usize>,
+    pub(crate) interrupter: OnceCell<Interrupter>,
+}
+
+impl Session {
+    pub(crate) fn new(runtime: Arc<NyashRuntime>, host: Rc<dyn Host>, limits: Limits) -> Self {
+        Self {
+            safepoint_word: AtomicUsize::new(0),
+            heap: Heap::new(limits.max_memory),
+            globals: runtime.program().globals.iter().map(|_| Cell::default()).collect(),
+            replaced_array: runtime.registry().get_class("ArrayBox").filter(|&class| class != ClassId::LIST),
+            runtime,
+            engine: None,
+            host,
+            limits,
+            jit_settings: Cell::default(),
+            hasher: Default::default(),
+            constants: RefCell::default(),
+            locals: RefCell::default(),
+            handles: HandleRegistry::default(),
+            methods: RefCell::default(),
+            fields: RefCell::default(),
+            pending: RefCell::default(),
+            suspended: RefCell::default(),
+            halted: RefCell::default(),
+            deferred_exit: Cell::default(),
+            reported: Cell::default(),
+            reader_gone: Cell::default(),
+            finalising: Cell::default(),
+            data_depth: Cell::default(),
+            stack_limit: Cell::default(),
+            interrupter: OnceCell::new(),
+        }
+    }
+
+    #[inline]
+    pub fn runtime(&self) -> &Arc<NyashRuntime> {
+        &self.runtime
+    }
+
+    #[inline]
+    pub fn program(&self) -> &Program {
+        self.runtime.program()
+    }
+
+    #[inline]
+    pub fn engine(&self) -> &dyn Engine {
+        self.engine.as_deref().expect("a session is given an engine before it runs code")
+    }
+
+    pub fn host(&self) -> &dyn Host {
+        &*self.host
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    pub fn handles(&self) -> &HandleRegistry {
+        &self.handles
+    }
+
+    pub fn jit_settings(&self) -> JitSettings {
+        self.jit_settings.get()
+    }
+
+    pub fn set_jit_settings(&self, settings: JitSettings) {
+        self.jit_settings.set(settings);
+        self.engine.iter().for_each(|engine| engine.settings_changed(self));
+    }
+
+    pub fn jit_stats(&self) -> JitStats {
+        JitStats { handles: self.handles.live() as u64, ..self.engine().jit_stats(self) }
+    }
+
+    /// A provider's state for this session, made at first use and dropped, latest first, when the run has ended.
+    pub fn local<T: Any>(&self, make: impl FnOnce() -> T) -> Rc<T> {
+        let found = self
+            .locals
+            .borrow()
+            .iter()
+            .find(|local| local.0 == TypeId::of::<T>())
+            .map(|local| local.1.clone());
+        found.and_then(|local| local.downcast().ok()).unwrap_or_else(|| {
+            let local = Rc::new(make());
+            self.locals.borrow_mut().push((TypeId::of::<T>(), local.clone()));
+            local
+        })
+    }
+
+    #[inline]
+    pub fn global(&self, id: GlobalId) -> Value {
+        let slot = &self.globals[id.0 as usize];
+        let value = slot.take();
+        slot.set(value.clone());
+        value
+    }
+
+    /// Stores the new value, then releases the old.
+    #[inline]
+    pub fn set_global(&self, id: GlobalId, value: Value) {
+        drop(self.globals[id.0 as usize].replace(value));
+    }
+
+    /// The globals as an array, which stays in place until the runtime is replaced.
+    pub fn globals_address(&self) -> *mut Raw {
+        self.globals.as_ptr().cast::<Raw>().cast_mut()
+    }
+
+    /// The value of a constant. The session keeps it alive until the run has ended, so engines may cache its bits.
+    pub fn constant(&self, constant: Constant) -> Value {
+        let make = || match constant {
+            Constant::Null => Value::NULL,
+            Constant::Bool(value) => value.into(),
+            Constant::Integer(value) => value.into(),
+            Constant::Float(bits) => f64::from_bits(bits).into(),
+            Constant::Text(text) => self.literal_text(&self.program()[text]),
+            Constant::StaticBox(id) => self.blank_box(id),
+            Constant::Function(id) => self.closure(id, std::iter::empty()),
+            Constant::Variant(id) => self.variant(id, std::iter::empty()),
+        };
+        match constant {
+            Constant::Null | Constant::Bool(_) | Constant::Integer(_) | Constant::Float(_) => make(),
+            _ => self.constants.borrow_mut().entry(constant).or_insert_with(make).clone(),
+        }
+    }
+
+    /// A literal that passes the memory limit ends the run at the next safepoint; until then it reads as empty.
+    fn literal_text(&self, text: &str) -> Value {
+        let waiting = self.pending.take();
+        let value = self.text(text).or_else(|_| {
+            _ = self.stop(Halt::MemoryLimit);
+            self.text("")
+        });
+        self.pending.replace(waiting);
+        value.unwrap_or_default()
+    }
+
+    /// [`NyashRuntime::resolve_method`], remembered.
+    #[inline]
+    pub fn cached_method(&self, class: ClassId, selector: Selector, arity: usize) -> Callee<'_> {
+        *self.methods.borrow_mut().entry((class, selector, arity)).or_insert_with(|| {
+            let callee =
+                self.runtime.resolve_method(class, &self.program()[selector.name], arity, selector.from);
+            // SAFETY: the table is cleared before the runtime goes, and its entries are lent no longer than `self`.
+            unsafe { std::mem::transmute::<Callee<'_>, Callee<'static>>(callee) }
+        })
+    }
+
+    /// [`NyashRuntime::resolve_field`], remembered.
+    #[inline]
+    pub fn cached_field(&self, class: ClassId, selector: Selector) -> Access {
+        let resolve = || self.runtime.resolve_field(class, &self.program()[selector.name], selector.from);
+        *self.fields.borrow_mut().entry((class, selector)).or_insert_with(resolve)
+    }
+
+    /// Asks before an allocation whose size the program chooses. The heap may pass the memory limit by a half until the
+    /// next safepoint, which collects before it decides.
+    #[inline]
+    pub fn admit(&self, bytes: usize) -> Result<(), Raised> {
+        let limit = self.limits.max_memory;
+        if bytes > MAX_REQUEST {
+            Err(self.out_of_memory(bytes))
+        } else if bytes > limit
+            || self.heap.footprint().saturating_add(bytes) > limit.saturating_add(limit / 2)
+        {
+            Err(self.stop(Halt::MemoryLimit))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Raises the MemoryError of a request that the system has refused.
+    #[cold]
+    pub fn out_of_memory(&self, bytes: usize) -> Raised {
+        self.raise(ErrorKind::Memory, format!("cannot get {bytes} bytes of memory"))
+    }
+}

@@ -1,0 +1,75 @@
+//! The native stack that a session runs on: one large reservation, whatever thread the host calls from.
+//!
+//! ```text
+//! high | ordinary calls | RESERVE: finalisers and handlers | SLACK: the largest frame, and library code | low
+//! ```
+//! Only the part that is used takes memory. WebAssembly has no second stack, so there the caller's own is used.
+
+use crate::{Halt, Raised, Session};
+
+const WASM: bool = cfg!(target_family = "wasm");
+const USABLE: usize = if WASM { 512 << 10 } else { 256 << 20 };
+pub(crate) const RESERVE: usize = if WASM { 64 << 10 } else { 4 << 20 };
+
+#[inline(always)]
+pub(crate) fn stack_pointer() -> usize {
+    let marker = std::mem::MaybeUninit::<u8>::uninit();
+    marker.as_ptr() as usize
+}
+
+/// Runs `work` on a stack that is large enough for source nested to the limit.
+pub fn on_large_stack<R>(work: impl FnOnce() -> R) -> std::io::Result<R> {
+    StackPool::default().run(work)
+}
+
+/// Stacks that no session is running on, kept since mapping one costs more than a short run.
+#[derive(Default)]
+pub(crate) struct StackPool {
+    #[cfg(not(target_family = "wasm"))]
+    idle: std::sync::Mutex<Vec<corosensei::stack::DefaultStack>>,
+}
+
+impl StackPool {
+    #[cfg(not(target_family = "wasm"))]
+    fn run<R>(&self, work: impl FnOnce() -> R) -> std::io::Result<R> {
+        const SLACK: usize = 16 << 20;
+        let idle = || self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let reused = idle().pop();
+        let mut stack =
+            reused.map_or_else(|| corosensei::stack::DefaultStack::new(USABLE + RESERVE + SLACK), Ok)?;
+        let result = corosensei::on_stack(&mut stack, work);
+        idle().push(stack);
+        Ok(result)
+    }
+
+    #[cfg(target_family = "wasm")]
+    fn run<R>(&self, work: impl FnOnce() -> R) -> std::io::Result<R> {
+        Ok(work())
+    }
+}
+
+impl Session {
+    /// Runs `work` on the session's stack. A host does all that may run Nyash code, or release a value, inside this.
+    pub fn enter<R>(&self, work: impl FnOnce() -> Result<R, Raised>) -> Result<R, Raised> {
+        struct Leave<'a>(&'a Session);
+        impl Drop for Leave<'_> {
+            fn drop(&mut self) {
+                self.0.set_stack_limit(0);
+            }
+        }
+
+        if self.stack_limit.get() != 0 {
+            return work();
+        }
+        let result = self.runtime.stacks.run(|| {
+            let _leave = Leave(self);
+            self.set_stack_limit(
+                stack_pointer().saturating_sub(USABLE.min(self.limits.max_memory / 2)).max(1),
+            );
+            work()
+        });
+        result.unwrap_or_else(|error| {
+            Err(self.stop(Halt::Internal(format!("cannot reserve a stack: {error}"))))
+        })
+    }
+}

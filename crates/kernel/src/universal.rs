@@ -1,0 +1,46 @@
+//! The methods that the language gives every value, unless its class has its own.
+
+use crate::{ErrorKind, NativeMethod, Of, Raised, Session, Signature, Value};
+
+pub(crate) fn methods() -> Vec<NativeMethod> {
+    let text = Signature::gives(Of::Text);
+    vec![
+        NativeMethod::new("toString", 0, |session, this, _| session.display(this))
+            .with_signature(text.displaying()),
+        NativeMethod::new("inspect", 0, |session, this, _| session.inspect(this)).with_signature(text),
+        NativeMethod::new("typeName", 0, |session, this, _| session.text(session.type_name(this)))
+            .with_signature(text),
+        NativeMethod::new("equals", 1, |session, this, args| session.equal(this, &args[0]).map(Value::from))
+            .with_signature(Signature::gives(Of::Bool)),
+        NativeMethod::new("is", 1, |session, this, args| {
+            Ok(session.is(this, type_name(session, &args[0])?).into())
+        })
+        .with_signature(Signature::gives(Of::Bool)),
+        NativeMethod::new("as", 1, |session, this, args| {
+            let name = type_name(session, &args[0])?;
+            if session.is(this, name) {
+                return Ok(this.clone());
+            }
+            Err(session.raise(ErrorKind::Type, format!("expected {name}, found {}", session.type_name(this))))
+        })
+        .with_signature(Signature::gives(Of::Receiver)),
+        NativeMethod::new("fini", 0, |session, this, _| {
+            let declared = session.runtime().declared_box(this.class());
+            let is_static = declared.is_some_and(|id| session.program()[id].is_static);
+            if !is_static && !this.class().is_builtin() && this.tag() != crate::Tag::Variant {
+                session.finalise(this)?;
+            }
+            Ok(Value::NULL)
+        })
+        .with_signature(Signature::gives(Of::Null).finalising()),
+    ]
+}
+
+fn type_name<'a>(session: &Session, name: &'a Value) -> Result<&'a str, Raised> {
+    name.as_str().ok_or_else(|| {
+        session.raise(
+            ErrorKind::Type,
+            format!("a type is named by a string, not by {}", session.type_name(name)),
+        )
+    })
+}
