@@ -163,12 +163,14 @@ impl Parser<'_> {
             }
             T::Colon if rest.starts_with(":=") => "declare a variable with `local x = 1`",
             T::Colon | T::DotDot if in_bracket => "take part of an array with `.slice(start, end)`",
-            T::Colon if self.token.starts_line => "a conditional on several lines starts a line with its `?`",
+            T::Colon if self.suspects.question_ends_line => {
+                "a conditional on several lines starts a line with its `?`"
+            }
             T::Colon if self.peek().starts_line => "a block is written in braces: `{ ... }`",
             T::DotDot => "a range is written only in a loop: `for i in 0..n { ... }`",
             T::Dot if self.peek().kind == T::Integer => "a float needs a digit before its dot: `0.5`",
             T::Integer if before.ends_with('.') => "read an element with `x[0]`",
-            T::Star if before.ends_with('*') => "there is no `**`; write `x.pow(y)`",
+            T::Star if before.ends_with('*') => "there is no `**`; write `new MathBox().pow(x, y)`",
             T::Plus => "there is no prefix `+`",
             T::Minus if rest.starts_with("->") => "a result type follows a colon: `f(x): IntegerBox`",
             T::Else => "`else` must follow the `}` of an `if`",
@@ -189,9 +191,10 @@ impl Parser<'_> {
     fn unknown_character(&self) -> Diagnostic {
         let character = self.rest().chars().next().unwrap_or_default();
         let code = u32::from(character);
-        let message = match character.is_ascii_graphic() {
-            true => format!("unexpected character `{character}`"),
-            false => format!("unexpected character U+{code:04X}"),
+        let message = match character {
+            '`' => "unexpected backtick".to_owned(),
+            '!'..='~' => format!("unexpected character `{character}`"),
+            _ => format!("unexpected character U+{code:04X}"),
         };
         let hint = match character {
             '`' => Some("a string with values in it is written f\"sum {a + b}\"".to_owned()),

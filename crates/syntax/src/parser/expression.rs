@@ -95,7 +95,7 @@ impl Parser<'_> {
         while self.at(T::Question) {
             let question = self.bump();
             let value = self.nested(Self::expression)?;
-            if !self.at(T::Colon) && !self.at(T::End) {
+            if !self.at(T::Colon) && (!self.at(T::End) || self.in_head()) {
                 let hint =
                     "a `?` before an expression starts `c ? a : b`; to unwrap a result there, write `(r?)`";
                 return Err(self.refuse(question, "this conditional has no `:`", hint));
@@ -154,7 +154,7 @@ impl Parser<'_> {
         let both = span.to(self.span());
         match (&self.text[span.range()], self.token.kind) {
             (operator @ ("==" | "!="), T::Equal) => {
-                let hint = format!("write `{operator}`, which never converts between types");
+                let hint = format!("write `{operator}`, which never takes a string for a number");
                 self.complain(both, &format!("Nyash has no `{operator}=`"), &hint);
                 self.bump();
             }
@@ -254,6 +254,7 @@ impl Parser<'_> {
                 }
                 T::Question => {
                     self.bump();
+                    self.suspects.question_ends_line = self.token.starts_line;
                     LinkKind::Propagate
                 }
                 _ => {

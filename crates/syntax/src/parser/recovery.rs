@@ -15,6 +15,8 @@ pub(super) struct Suspects {
     brace: Option<Span>,
     /// The opening quote of a string of several lines that ends touching a word.
     pub quote: Option<Span>,
+    /// The last postfix `?` ended its line, as that of a conditional must not.
+    pub question_ends_line: bool,
     /// Braces were left open, so a `}` too many is no news.
     pub unbalanced: bool,
 }

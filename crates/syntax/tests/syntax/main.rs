@@ -1,4 +1,8 @@
 mod corpus;
+mod diagnostics;
+mod grammar;
+mod limits;
+mod source;
 
 use nyash_syntax::{FileId, Parsed, parse};
 
