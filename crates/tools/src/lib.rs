@@ -1,0 +1,3 @@
+//! Tools that read Nyash source without running it.
+
+pub mod format;
