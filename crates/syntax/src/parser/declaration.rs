@@ -297,6 +297,10 @@ impl Parser<'_> {
         if modifiers.is_weak {
             self.complain(name.span, "a computed member cannot be `weak`", "only a stored field can");
         }
+        if annotation.is_none() && matches!(name.name.as_str(), "birth" | "fini") {
+            let hint = format!("write `{}() {{ ... }}`", name.name);
+            self.complain(name.span, "a method needs parentheses after its name", &hint);
+        }
         let body = self.property_body()?;
         let kind = modifiers.property.unwrap_or(PropertyKind::Computed);
         let (is_private, span) = (modifiers.is_private, self.since(start));

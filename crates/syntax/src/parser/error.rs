@@ -170,7 +170,7 @@ impl Parser<'_> {
             T::DotDot => "a range is written only in a loop: `for i in 0..n { ... }`",
             T::Dot if self.peek().kind == T::Integer => "a float needs a digit before its dot: `0.5`",
             T::Integer if before.ends_with('.') => "read an element with `x[0]`",
-            T::Star if before.ends_with('*') => "there is no `**`; write `new MathBox().pow(x, y)`",
+            T::Star if before.ends_with('*') => "there is no `**`; write `MathBox.pow(x, y)`",
             T::Plus => "there is no prefix `+`",
             T::Minus if rest.starts_with("->") => "a result type follows a colon: `f(x): IntegerBox`",
             T::Else => "`else` must follow the `}` of an `if`",

@@ -83,6 +83,7 @@ fn mistakes() {
         "match x { 1 => a 2 => b }",
         "function f() { global G = 1 }",
         "box A { static n = 0 }",
+        "box A { fini { close() } }",
         "box A {\n    return 1\n}",
         "local x = f() catch (e) { }",
         "if a { }\nprint(a)\nelse { }",

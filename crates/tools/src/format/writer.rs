@@ -173,6 +173,9 @@ impl<'a> Writer<'a> {
     }
 
     fn text(&mut self, text: &'a str) {
+        if text.is_ascii() && !text.contains('\n') {
+            return self.push(Doc::BorrowedText(text));
+        }
         let first_line = text.lines().next().unwrap_or_default();
         self.push(Doc::RenderLen(unicode_width::UnicodeWidthStr::width(first_line), self.borrowed(text)));
     }
