@@ -1,0 +1,4 @@
+//! The binary interface of Nyash plugins.
+
+pub mod abi;
+pub mod tlv;

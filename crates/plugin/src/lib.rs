@@ -1,0 +1,3 @@
+//! Boxes from shared libraries.
+
+pub use nyash_plugin_sdk::{abi, tlv};
