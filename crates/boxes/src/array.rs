@@ -1,0 +1,234 @@
+//! ArrayBox, on the kernel's lists. A callback may change the array, so methods hold positions and never references.
+
+use std::cmp::Ordering;
+use std::slice;
+
+use nyash_kernel::{
+    ErrorKind, Intrinsic, Iteration, List, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature,
+    Storage, Value,
+};
+use nyash_model::hir::BinaryOp;
+
+use crate::call::{
+    Call, OWN_RECEIVER, clamp_from_end, method, position_or_minus_one, to_index, to_index_from_end,
+};
+use crate::collection::{all, equals, position};
+use crate::gives::{self, ITEMS};
+use crate::scratch::build_text;
+use crate::sort;
+
+const EACH: &[Of] = &[ITEMS];
+const REORDERS: Signature = Signature::gives(Of::Receiver).changing();
+const FOLDED: Of = Of::Either(&[Of::Arg(0), Of::CallbackResult]);
+const BOTH: Signature = Signature::gives(Of::List(&Of::Either(&[ITEMS, Of::Items(&Of::Arg(0))])));
+
+pub fn provider() -> Provider {
+    let class = ProvidedClass::new("ArrayBox", Storage::Builtin)
+        .with_iteration(Iteration::Indexed)
+        .constructor(method("ArrayBox", 0, Signature::gives(Of::List(&Of::Nothing)), |c| {
+            c.session.list_with_capacity(0)
+        }))
+        .constructor(method("ArrayBox", 2, Signature::gives(Of::List(&Of::Arg(1))), |c| {
+            c.session.list(std::iter::repeat_n(c.args[1].clone(), c.count(0)?))
+        }))
+        .method(
+            method("length / size / len", 0, gives::INTEGER, |c| Ok(this(c).len()))
+                .with_intrinsic(Intrinsic::ListLength),
+        )
+        .method(
+            method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).is_empty()))
+                .with_intrinsic(Intrinsic::ListIsEmpty),
+        )
+        .method(
+            method("get", 1, gives::ITEM_OR_NULL, |c| element(c, to_index(c.integer(0)?)))
+                .with_intrinsic(Intrinsic::ListGet),
+        )
+        .method(method("set", 2, gives::NULL.storing(Of::Arg(1)), set).with_intrinsic(Intrinsic::ListSet))
+        .method(
+            method("push", 1, gives::NULL.storing(Of::Arg(0)), |c| this(c).push(c.args[0].clone()))
+                .with_intrinsic(Intrinsic::ListPush),
+        )
+        .method(
+            method("pop", 0, gives::ITEM_OR_NULL.changing(), |c| Ok(this(c).pop().unwrap_or_default()))
+                .with_intrinsic(Intrinsic::ListPop),
+        )
+        .method(method("at", 1, gives::ITEM_OR_NULL, |c| {
+            element(c, to_index_from_end(c.integer(0)?, this(c).len()))
+        }))
+        .method(method("first", 0, gives::ITEM_OR_NULL, |c| element(c, 0)))
+        .method(method("last", 0, gives::ITEM_OR_NULL, |c| element(c, to_index_from_end(-1, this(c).len()))))
+        .method(method("insert", 2, gives::NULL.storing(Of::Arg(1)), insert))
+        .method(method("remove", 1, Signature::gives(ITEMS).changing(), |c| {
+            let position = c.integer(0)?;
+            this(c).remove(to_index(position)).ok_or_else(|| c.outside(position, this(c).len()))
+        }))
+        .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
+            drop(this(c).take());
+            Ok(())
+        }))
+        .method(method("indexOf", 1, gives::INTEGER, |c| index_of(c).map(position_or_minus_one)))
+        .method(method("contains", 1, gives::BOOL, |c| Ok(index_of(c)?.is_some())))
+        .method(method("copy", 0, gives::LIST_OF_ITEMS, |c| {
+            try_collect(c.session, this(c).len(), this(c).iter().map(Ok))
+        }))
+        .method(method("slice", 1..=2, gives::LIST_OF_ITEMS, |c| {
+            let positions = c.range(this(c).len(), clamp_from_end)?;
+            try_collect(c.session, positions.len(), positions.map(|index| element(c, index)))
+        }))
+        .method(method("concat", 1, BOTH, |c| {
+            let (first, second) = (this(c), c.list(0)?);
+            try_collect(c.session, first.len() + second.len(), first.iter().chain(second.iter()).map(Ok))
+        }))
+        .method(method("join", 1, gives::TEXT.displaying(), join))
+        .method(method("reverse", 0, REORDERS, |c| {
+            this(c).reverse();
+            Ok(c.this.clone())
+        }))
+        .method(method("sort", 0, REORDERS, |c| sort::by_value(c.session, this(c)).map(|()| c.this.clone())))
+        .method(method("sort", 1, REORDERS.calling(0, &[ITEMS, ITEMS]), |c| {
+            sort::by_comparator(c.session, this(c), c.function(0)?).map(|()| c.this.clone())
+        }))
+        .method(method("sortBy", 1, REORDERS.calling(0, EACH), |c| {
+            sort::by_key(c.session, this(c), c.function(0)?).map(|()| c.this.clone())
+        }))
+        .method(method("map", 1, Signature::gives(Of::List(&Of::CallbackResult)).calling(0, EACH), |c| {
+            let function = c.function(0)?;
+            try_collect(
+                c.session,
+                this(c).len(),
+                this(c).iter().map(|item| c.session.call_value(function, &[item])),
+            )
+        }))
+        .method(method("filter", 1, gives::LIST_OF_ITEMS.calling(0, EACH), |c| {
+            try_collect(c.session, 0, accepted(c)?)
+        }))
+        .method(method("reduce", 2, Signature::gives(FOLDED).calling(1, &[FOLDED, ITEMS]), |c| {
+            let function = c.function(1)?;
+            this(c)
+                .iter()
+                .try_fold(c.args[0].clone(), |folded, item| c.session.call_value(function, &[folded, item]))
+        }))
+        .method(method("forEach", 1, gives::NULL.calling(0, EACH), |c| {
+            let function = c.function(0)?;
+            this(c).iter().try_for_each(|item| c.session.call_value(function, &[item]).map(drop))
+        }))
+        .method(method("find", 1, gives::ITEM_OR_NULL.calling(0, EACH), |c| {
+            accepted(c)?.next().unwrap_or(Ok(Value::NULL))
+        }))
+        .method(method("findIndex", 1, gives::INTEGER.calling(0, EACH), |c| {
+            first_tested(c, true).map(position_or_minus_one)
+        }))
+        .method(method("any", 1, gives::BOOL.calling(0, EACH), |c| Ok(first_tested(c, true)?.is_some())))
+        .method(method("all", 1, gives::BOOL.calling(0, EACH), |c| Ok(first_tested(c, false)?.is_none())))
+        .method(method("sum", 0, gives::NUMBER, sum))
+        .method(method("min", 0, gives::ITEM_OR_NULL, |c| extreme(c, Ordering::Less)))
+        .method(method("max", 0, gives::ITEM_OR_NULL, |c| extreme(c, Ordering::Greater)))
+        .method(method("equals", 1, None, same_elements));
+    Provider::new("kernel:array@1.0").class(class)
+}
+
+/// A new array with room for `capacity` elements, or the first error among them.
+#[inline]
+pub fn try_collect(session: &Session, capacity: usize, elements: impl Iterator<Item = Outcome>) -> Outcome {
+    let array = session.list_with_capacity(capacity)?;
+    let list = array.as_list().expect("it was made as a list");
+    for element in elements {
+        list.push(element?)?;
+    }
+    Ok(array)
+}
+
+#[inline]
+fn this<'a>(c: &Call<'a>) -> &'a List {
+    c.this.as_list().expect(OWN_RECEIVER)
+}
+
+#[inline]
+fn element(c: &Call, index: usize) -> Outcome {
+    Ok(this(c).get(index).unwrap_or_default())
+}
+
+fn set(c: &Call) -> Result<(), Raised> {
+    let (list, position) = (this(c), c.integer(0)?);
+    if to_index(position) >= list.len() {
+        return insert(c);
+    }
+    drop(list.replace(to_index(position), c.args[1].clone()));
+    Ok(())
+}
+
+fn insert(c: &Call) -> Result<(), Raised> {
+    let (list, position) = (this(c), c.integer(0)?);
+    if to_index(position) > list.len() {
+        return Err(c.outside(position, list.len()));
+    }
+    list.insert(to_index(position), c.args[1].clone())
+}
+
+fn index_of(c: &Call) -> Result<Option<usize>, Raised> {
+    position(this(c).iter(), |item| c.session.equal(&item, &c.args[0]))
+}
+
+fn join(c: &Call) -> Outcome {
+    let separator = c.str(0)?;
+    build_text(c.session, |printer| {
+        this(c).iter().enumerate().try_for_each(|(index, item)| {
+            if index > 0 && !separator.is_empty() {
+                printer.text(separator)?;
+            }
+            match item.as_str() {
+                Some(text) => printer.text(text),
+                None => printer.value(&item),
+            }
+        })
+    })
+}
+
+#[inline]
+fn test(session: &Session, predicate: &Value, item: &Value) -> Result<bool, Raised> {
+    session.truth(&session.call_value(predicate, slice::from_ref(item))?)
+}
+
+/// The elements for which the callback holds, each tested only when it is asked for.
+fn accepted(c: &Call) -> Result<impl Iterator<Item = Outcome>, Raised> {
+    let predicate = c.function(0)?;
+    let tested = move |item| test(c.session, predicate, &item).map(|holds| holds.then_some(item)).transpose();
+    Ok(this(c).iter().filter_map(tested))
+}
+
+/// The first position at which the callback's answer is the `wanted` one.
+fn first_tested(c: &Call, wanted: bool) -> Result<Option<usize>, Raised> {
+    let predicate = c.function(0)?;
+    position(this(c).iter(), |item| Ok(test(c.session, predicate, &item)? == wanted))
+}
+
+fn sum(c: &Call) -> Outcome {
+    this(c).iter().try_fold(Value::from(0_i64), |total, item| {
+        let exact = total.as_integer().zip(item.as_integer()).and_then(|(a, b)| a.checked_add(b));
+        match exact {
+            Some(total) => Ok(total.into()),
+            None if item.as_number().is_some() => c.session.binary(BinaryOp::Add, &total, &item),
+            None => {
+                let message = format!("`sum` adds numbers, not {}", c.session.type_name(&item));
+                Err(c.session.raise(ErrorKind::Type, message))
+            }
+        }
+    })
+}
+
+/// The first element that has none on the `wanted` side of it.
+fn extreme(c: &Call, wanted: Ordering) -> Outcome {
+    let mut items = this(c).iter();
+    let first = items.next().unwrap_or_default();
+    items.try_fold(first, |best, item| {
+        Ok(if c.session.order(&item, &best)? == Some(wanted) { item } else { best })
+    })
+}
+
+fn same_elements(c: &Call) -> Result<bool, Raised> {
+    let Some(other) = c.args[0].as_list().filter(|other| other.len() == this(c).len()) else {
+        return Ok(false);
+    };
+    c.session
+        .nested(|| all(this(c).iter().zip(other.iter()), |(left, right)| equals(c.session, &left, &right)))
+}

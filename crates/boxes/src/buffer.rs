@@ -1,0 +1,143 @@
+//! BufferBox: bytes that can grow.
+
+use std::any::TypeId;
+use std::cell::{Ref, RefCell};
+
+use nyash_kernel::{
+    ErrorKind, Iteration, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature,
+    Storage, Value,
+};
+
+use crate::call::{Call, clamp_from_end, method, to_index};
+use crate::gives;
+use crate::scratch::{collect, vec_with_capacity};
+
+pub const FRESH: Signature = gives::fresh("BufferBox");
+
+struct Buffer(RefCell<Vec<u8>>);
+
+impl NyashBox for Buffer {}
+
+pub fn provider() -> Provider {
+    let class = ProvidedClass::new("BufferBox", Storage::State(TypeId::of::<Buffer>()))
+        .with_iteration(Iteration::Indexed)
+        .constructor(method("BufferBox", 0..=1, FRESH, |c| {
+            let len = c.optional(0, Call::count)?.unwrap_or(0);
+            adopt(c.session, collect(c.session, len, std::iter::repeat_n(0, len))?)
+        }))
+        .method(method("length / size / len", 0, gives::INTEGER, |c| Ok(this(c).borrow().len())))
+        .method(method("get", 1, gives::INTEGER_OR_NULL, |c| {
+            Ok(this(c)
+                .borrow()
+                .get(to_index(c.integer(0)?))
+                .map_or(Value::NULL, |&byte| i64::from(byte).into()))
+        }))
+        .method(method("set", 2, gives::NULL.changing(), set))
+        .method(method("push", 1, gives::NULL.changing(), |c| append(c, &[byte(c.session, &c.args[0])?])))
+        .method(method("write / append", 1, gives::INTEGER.changing(), write))
+        .method(method("readAll", 0, Signature::gives(Of::List(&Of::Integer)), |c| {
+            c.session.list(this(c).borrow().iter().map(|&byte| i64::from(byte).into()))
+        }))
+        .method(method("slice", 1..=2, FRESH, |c| {
+            let bytes = this(c).borrow();
+            new_buffer(c.session, &bytes[c.range(bytes.len(), clamp_from_end)?])
+        }))
+        .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
+            this(c).take();
+            c.session.set_footprint(c.this, 0)
+        }))
+        .method(method("toText", 0, gives::TEXT, |c| match str::from_utf8(&this(c).borrow()) {
+            Ok(text) => c.session.text(text),
+            Err(error) => {
+                Err(c.unusable(format_args!("needs UTF-8, which byte {} is not", error.valid_up_to())))
+            }
+        }))
+        .method(method("equals", 1, gives::BOOL, |c| {
+            Ok(buffer_bytes(&c.args[0]).is_some_and(|other| *other == **this(c).borrow()))
+        }));
+    Provider::new("kernel:buffer@1.0").class(class)
+}
+
+#[inline]
+fn this<'a>(c: &Call<'a>) -> &'a RefCell<Vec<u8>> {
+    &c.state::<Buffer>().0
+}
+
+#[inline]
+fn byte(session: &Session, value: &Value) -> Result<u8, Raised> {
+    let Some(integer) = value.as_integer() else {
+        return Err(
+            session.raise(ErrorKind::Type, format!("a byte is an integer, not {}", session.type_name(value)))
+        );
+    };
+    integer
+        .try_into()
+        .map_err(|_| session.raise(ErrorKind::Value, format!("a byte is from 0 to 255, not {integer}")))
+}
+
+fn set(c: &Call) -> Result<(), Raised> {
+    let (position, byte, len) = (c.integer(0)?, byte(c.session, &c.args[1])?, this(c).borrow().len());
+    if let Some(place) = this(c).borrow_mut().get_mut(to_index(position)) {
+        *place = byte;
+        return Ok(());
+    }
+    if to_index(position) == len { append(c, &[byte]) } else { Err(c.outside(position, len)) }
+}
+
+#[inline]
+fn reserve(c: &Call, bytes: &mut Vec<u8>, more: usize) -> Result<(), Raised> {
+    if more > bytes.capacity() - bytes.len() {
+        let capacity = bytes.len().saturating_add(more).max(bytes.capacity() * 2).max(16);
+        c.session.set_footprint(c.this, capacity)?;
+        bytes.try_reserve_exact(capacity - bytes.len()).map_err(|_| c.session.out_of_memory(capacity))?;
+    }
+    Ok(())
+}
+
+#[inline]
+fn append(c: &Call, more: &[u8]) -> Result<(), Raised> {
+    let mut bytes = this(c).borrow_mut();
+    reserve(c, &mut bytes, more.len())?;
+    bytes.extend_from_slice(more);
+    Ok(())
+}
+
+fn write(c: &Call) -> Result<usize, Raised> {
+    let source = &c.args[0];
+    if source.identity() == c.this.identity() {
+        let mut bytes = this(c).borrow_mut();
+        let len = bytes.len();
+        reserve(c, &mut bytes, len)?;
+        bytes.extend_from_within(..);
+    } else if let Some(text) = source.as_str() {
+        append(c, text.as_bytes())?;
+    } else if let Some(bytes) = buffer_bytes(source) {
+        append(c, &bytes)?;
+    } else {
+        let list =
+            source.as_list().ok_or_else(|| c.wrong_type(0, "a string, a buffer or an array of bytes"))?;
+        let mut bytes = vec_with_capacity(c.session, list.len())?;
+        for item in list.iter() {
+            bytes.push(byte(c.session, &item)?);
+        }
+        append(c, &bytes)?;
+    }
+    Ok(this(c).borrow().len())
+}
+
+/// A BufferBox that takes over these bytes.
+pub fn adopt(session: &Session, bytes: Vec<u8>) -> Outcome {
+    let footprint = bytes.capacity();
+    let buffer = session.native(Buffer(bytes.into()))?;
+    session.set_footprint(&buffer, footprint).map(|()| buffer)
+}
+
+/// A BufferBox with a copy of these bytes.
+pub fn new_buffer(session: &Session, bytes: &[u8]) -> Outcome {
+    adopt(session, collect(session, bytes.len(), bytes.iter().copied())?)
+}
+
+/// The bytes of a BufferBox, or `None` for any other value. Let go of them before any Nyash code runs.
+pub fn buffer_bytes(buffer: &Value) -> Option<Ref<'_, [u8]>> {
+    buffer.state::<Buffer>().map(|buffer| Ref::map(buffer.0.borrow(), Vec::as_slice))
+}

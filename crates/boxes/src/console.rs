@@ -1,0 +1,47 @@
+//! `print`, `env.console` and ConsoleBox, all of which go through the session's host.
+
+use nyash_kernel::{ErrorKind, NativeMethod, Outcome, ProvidedClass, Provider, Storage, Stream, Value};
+
+use crate::call::{Call, method};
+use crate::gives;
+use crate::scratch::with_printer;
+
+pub fn provider() -> Provider {
+    let class = ProvidedClass::new("ConsoleBox", Storage::Stateless)
+        .static_method(line_writer("log / println / print / info / debug", Stream::Output))
+        .static_method(line_writer("warn / error", Stream::Error))
+        .static_method(method("write", 1, gives::NULL.displaying(), |c| {
+            c.session.write(Stream::Output, c.session.display(&c.args[0])?.as_str().unwrap_or_default())
+        }))
+        .static_method(method("readLine", 0, gives::TEXT_OR_NULL, read_line));
+    Provider::new("kernel:console@1.0")
+        .class(class)
+        .function(line_writer("print", Stream::Output))
+        .function(line_writer("println", Stream::Output))
+        .function(line_writer("env.console.log", Stream::Output))
+        .function(line_writer("env.console.warn", Stream::Error))
+        .function(line_writer("env.console.error", Stream::Error))
+}
+
+fn line_writer(name: &'static str, stream: Stream) -> NativeMethod {
+    method(name, 0.., gives::NULL.displaying(), move |c| {
+        with_printer(c.session, |printer| {
+            for (index, value) in c.args.iter().enumerate() {
+                if index > 0 {
+                    printer.text(" ")?;
+                }
+                printer.value(value)?;
+            }
+            printer.text("\n")?;
+            c.session.write(stream, &printer.out)
+        })
+    })
+}
+
+fn read_line(c: &Call) -> Outcome {
+    c.session.flush()?;
+    match c.session.host().read_line() {
+        Ok(line) => line.map_or(Ok(Value::NULL), |line| c.session.text(&line)),
+        Err(error) => Err(c.session.raise(ErrorKind::Io, format!("cannot read the input: {error}"))),
+    }
+}

@@ -1,0 +1,13 @@
+//! FutureBox. `nowait` evaluates at once, so a future is always ready.
+
+use nyash_kernel::{ProvidedClass, Provider, Storage};
+
+use crate::call::method;
+use crate::gives;
+
+pub fn provider() -> Provider {
+    let class = ProvidedClass::new("FutureBox", Storage::Builtin)
+        .method(method("get", 0, None, |c| c.session.await_future(c.this)))
+        .method(method("isReady", 0, gives::BOOL, |_| Ok(true)));
+    Provider::new("kernel:future@1.0").class(class)
+}

@@ -1,0 +1,73 @@
+//! IntegerBox.
+
+use nyash_kernel::{ErrorKind, Intrinsic, Outcome, ProvidedClass, Provider, Raised, Session, Storage};
+
+use crate::call::{Call, OWN_RECEIVER, method};
+use crate::{float, gives, string};
+
+pub fn provider() -> Provider {
+    let class = ProvidedClass::new("IntegerBox", Storage::Builtin)
+        .constructor(method("IntegerBox", 0..=1, gives::INTEGER, convert))
+        .method(
+            method("abs", 0, gives::INTEGER, |c| absolute(c.session, this(c)))
+                .with_intrinsic(Intrinsic::Absolute),
+        )
+        .method(
+            method("toInteger / floor / ceil / round", 0, gives::INTEGER, |c| Ok(this(c)))
+                .with_intrinsic(Intrinsic::Truncate),
+        )
+        .method(method("toFloat", 0, gives::FLOAT, |c| Ok(this(c) as f64)).with_intrinsic(Intrinsic::ToFloat))
+        .method(method("isNaN", 0, gives::BOOL, |_| Ok(false)))
+        .method(method("toString", 1, gives::TEXT, in_radix))
+        .method(method("toFixed", 1, gives::TEXT, float::to_fixed))
+        .method(method("toChar", 0, gives::TEXT, to_character))
+        .method(
+            method("wrappingAdd", 1, gives::INTEGER, |c| Ok(this(c).wrapping_add(c.integer(0)?)))
+                .with_intrinsic(Intrinsic::WrappingAdd),
+        )
+        .method(
+            method("wrappingMul", 1, gives::INTEGER, |c| Ok(this(c).wrapping_mul(c.integer(0)?)))
+                .with_intrinsic(Intrinsic::WrappingMultiply),
+        );
+    Provider::new("kernel:integer@1.0").class(class)
+}
+
+fn this(c: &Call) -> i64 {
+    c.this.as_integer().expect(OWN_RECEIVER)
+}
+
+fn convert(c: &Call) -> Result<i64, Raised> {
+    let Some(value) = c.args.first() else { return Ok(0) };
+    match (value.as_integer(), value.as_float(), value.as_str()) {
+        (Some(integer), ..) => Ok(integer),
+        (_, Some(float), _) => float::to_integer(c.session, float),
+        (.., Some(text)) => string::parse_integer(c.session, text, 10),
+        _ => Err(c.wrong_type(0, "a number or a string")),
+    }
+}
+
+pub fn absolute(session: &Session, integer: i64) -> Result<i64, Raised> {
+    let overflow = || session.raise(ErrorKind::Overflow, format!("abs({integer}) does not fit in 64 bits"));
+    integer.checked_abs().ok_or_else(overflow)
+}
+
+fn in_radix(c: &Call) -> Outcome {
+    const DIGITS: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyz";
+    let (radix, mut rest) = (u64::from(c.radix(0)?), this(c).unsigned_abs());
+    // The sign is what is left before the digits.
+    let mut bytes = [b'-'; 65];
+    let mut start = bytes.len();
+    while rest > 0 || start == bytes.len() {
+        start -= 1;
+        bytes[start] = DIGITS[(rest % radix) as usize];
+        rest /= radix;
+    }
+    c.session.text(&String::from_utf8_lossy(&bytes[start - usize::from(this(c) < 0)..]))
+}
+
+fn to_character(c: &Call) -> Outcome {
+    match u32::try_from(this(c)).ok().and_then(char::from_u32) {
+        Some(character) => c.session.text_of(&[character.encode_utf8(&mut [0; 4])], 1),
+        None => Err(c.unusable(format_args!("needs the code point of a character, not {}", this(c)))),
+    }
+}

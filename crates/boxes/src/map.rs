@@ -1,0 +1,122 @@
+//! MapBox.
+
+use std::any::TypeId;
+
+use nyash_kernel::{
+    Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Signature, Storage,
+    Value,
+};
+
+use crate::array::try_collect;
+use crate::call::{Call, method};
+use crate::collection::{all, equals};
+use crate::gives::{self, ITEMS};
+use crate::table::Table;
+
+const KEYS: Of = Of::Keys(&Of::Receiver);
+const COPY: Signature = Signature::gives(Of::New { class: "MapBox", items: &ITEMS, keys: &KEYS });
+const PAIRS: Signature = Signature::gives(Of::List(&Of::List(&Of::Either(&[KEYS, ITEMS]))));
+
+#[derive(Default)]
+struct Map(Table<Value>);
+
+impl NyashBox for Map {
+    fn trace(&self, visit: &mut dyn FnMut(&Value)) {
+        self.0.trace(|key, value| [key, value].into_iter().for_each(&mut *visit));
+    }
+
+    fn drain(&self, release: &mut dyn FnMut(Value)) {
+        self.0.drain().for_each(|(key, value)| [key, value].into_iter().for_each(&mut *release));
+    }
+
+    fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
+        printer.container(this, "{", "}", self.0.iter(), |printer, (key, value)| {
+            printer.value(&key)?;
+            printer.text(": ")?;
+            printer.value(&value)
+        })
+    }
+}
+
+pub fn provider() -> Provider {
+    let class = ProvidedClass::new("MapBox", Storage::State(TypeId::of::<Map>()))
+        .with_entries()
+        .with_iteration(Iteration::Entries)
+        .constructor(method("MapBox", 0, gives::fresh("MapBox"), |c| empty_map(c.session)))
+        .method(method("get", 1, gives::ITEM_OR_NULL, |c| {
+            Ok(this(c).get(c.session, &c.args[0])?.unwrap_or_default())
+        }))
+        .method(method("get", 2, Signature::gives(Of::Either(&[ITEMS, Of::Arg(1)])), |c| {
+            Ok(this(c).get(c.session, &c.args[0])?.unwrap_or_else(|| c.args[1].clone()))
+        }))
+        .method(method("set", 2, gives::NULL.storing(Of::Arg(1)).storing_keys(Of::Arg(0)), |c| {
+            this(c).insert(c.session, c.this, &c.args[0], &c.args[1]).map(drop)
+        }))
+        .method(method("has", 1, gives::BOOL, |c| this(c).has(c.session, &c.args[0])))
+        .method(method("size / length / len", 0, gives::INTEGER, |c| Ok(this(c).len())))
+        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).len() == 0)))
+        .method(method("remove / delete", 1, gives::ITEM_OR_NULL.changing(), |c| {
+            Ok(this(c).remove(c.session, c.this, &c.args[0])?.map_or(Value::NULL, |(_, value)| value))
+        }))
+        .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
+            this(c).clear(c.session, c.this).for_each(drop);
+            Ok(())
+        }))
+        .method(method("copy", 0, COPY, |c| {
+            let copy = empty_map(c.session)?;
+            table_of(&copy).copy_from(c.session, &copy, this(c)).map(|()| copy)
+        }))
+        .method(method("keys", 0, Signature::gives(Of::List(&KEYS)), |c| array_of(c, |key, _| Ok(key))))
+        .method(method("values", 0, gives::LIST_OF_ITEMS, |c| array_of(c, |_, value| Ok(value))))
+        .method(method("entries", 0, PAIRS, |c| array_of(c, |key, value| c.session.list([key, value]))))
+        .method(method("equals", 1, None, same_entries));
+    Provider::new("kernel:map@1.0").class(class)
+}
+
+#[inline]
+fn this<'a>(c: &Call<'a>) -> &'a Table<Value> {
+    &c.state::<Map>().0
+}
+
+pub fn empty_map(session: &Session) -> Outcome {
+    session.native(Map::default())
+}
+
+/// The table of what [`empty_map`] gave.
+pub fn table_of(map: &Value) -> &Table<Value> {
+    &map.state::<Map>().expect("it was made as a map").0
+}
+
+fn array_of(c: &Call, element: impl Fn(Value, Value) -> Outcome) -> Outcome {
+    try_collect(c.session, this(c).len(), this(c).iter().map(|(key, value)| element(key, value)))
+}
+
+fn same_entries(c: &Call) -> Result<bool, Raised> {
+    let Some(Map(other)) = c.args[0].state::<Map>().filter(|other| other.0.len() == this(c).len()) else {
+        return Ok(false);
+    };
+    c.session.nested(|| {
+        all(this(c).iter(), |(key, value)| {
+            other.get(c.session, &key)?.map_or(Ok(false), |other| equals(c.session, &value, &other))
+        })
+    })
+}
+
+/// A MapBox of these keys and values. A key that comes again keeps its place and takes the later value.
+pub fn new_map(session: &Session, entries: impl IntoIterator<Item = (Value, Value)>) -> Outcome {
+    let map = empty_map(session)?;
+    for (key, value) in entries {
+        table_of(&map).insert(session, &map, &key, &value)?;
+    }
+    Ok(map)
+}
+
+/// The keys and values of a MapBox in their order, or `None` for any other value.
+pub fn map_entries(map: &Value) -> Option<impl Iterator<Item = (Value, Value)>> {
+    map.state::<Map>().map(|map| map.0.iter())
+}
+
+/// The value of a key in a MapBox, or `None` if it is absent or this is no MapBox.
+pub fn map_get(session: &Session, map: &Value, key: &Value) -> Result<Option<Value>, Raised> {
+    map.state::<Map>().map_or(Ok(None), |map| map.0.get(session, key))
+}

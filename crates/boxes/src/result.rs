@@ -1,0 +1,26 @@
+//! ResultBox.
+
+use nyash_kernel::{Of, ProvidedClass, Provider, Signature, Storage, Value};
+
+use crate::call::{Call, OWN_RECEIVER, method};
+use crate::gives;
+
+const WRAPS: Signature = gives::holding("ResultBox", &Of::Arg(0));
+
+pub fn provider() -> Provider {
+    let class = ProvidedClass::new("ResultBox", Storage::Builtin)
+        .static_method(method("ok", 1, WRAPS, |c| Ok(c.session.result(Ok(c.args[0].clone())))))
+        .static_method(method("err", 1, WRAPS, |c| Ok(c.session.result(Err(c.args[0].clone())))))
+        .method(method("isOk / is_ok", 0, gives::BOOL, |c| Ok(this(c).is_ok())))
+        .method(method("isErr / is_err", 0, gives::BOOL, |c| Ok(this(c).is_err())))
+        .method(method("getValue / get_value", 0, gives::ITEM_OR_NULL, |c| Ok(this(c).unwrap_or_default())))
+        .method(method("getError / get_error", 0, gives::ITEM_OR_NULL, |c| {
+            Ok(this(c).err().unwrap_or_default())
+        }))
+        .method(method("unwrap", 0, None, |c| this(c).map_err(|error| c.session.throw(error))));
+    Provider::new("kernel:result@1.0").class(class)
+}
+
+fn this(c: &Call) -> Result<Value, Value> {
+    c.this.as_result().expect(OWN_RECEIVER)
+}

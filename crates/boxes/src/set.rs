@@ -1,0 +1,113 @@
+//! SetBox: the table of a map, with keys alone.
+
+use std::any::TypeId;
+
+use nyash_kernel::{
+    Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Signature, Storage,
+    Value,
+};
+
+use crate::array::try_collect;
+use crate::call::{Call, method};
+use crate::collection::all;
+use crate::gives::{self, ITEMS};
+use crate::table::Table;
+
+const GIVEN: Of = Of::Items(&Of::Arg(0));
+const SUBSET: Signature = gives::holding("SetBox", &ITEMS);
+
+#[derive(Default)]
+struct Set(Table<()>);
+
+impl Set {
+    fn members(&self) -> impl Iterator<Item = Value> {
+        self.0.iter().map(|(member, ())| member)
+    }
+}
+
+impl NyashBox for Set {
+    fn trace(&self, visit: &mut dyn FnMut(&Value)) {
+        self.0.trace(|member, ()| visit(member));
+    }
+
+    fn drain(&self, release: &mut dyn FnMut(Value)) {
+        self.0.drain().for_each(|(member, ())| release(member));
+    }
+
+    fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
+        printer.container(this, "Set{", "}", self.members(), |printer, member| printer.value(&member))
+    }
+}
+
+pub fn provider() -> Provider {
+    let class = ProvidedClass::new("SetBox", Storage::State(TypeId::of::<Set>()))
+        .with_iteration(Iteration::Members)
+        .constructor(method("SetBox", 0, gives::fresh("SetBox"), |c| c.session.native(Set::default())))
+        .constructor(method("SetBox", 1, gives::holding("SetBox", &GIVEN), |c| {
+            new_set(c.session, c.list(0)?.iter(), |_| Ok(true))
+        }))
+        .method(method("add", 1, gives::BOOL.storing(Of::Arg(0)), |c| {
+            Ok(this(c).0.insert(c.session, c.this, &c.args[0], &())?.is_none())
+        }))
+        .method(method("has", 1, gives::BOOL, |c| this(c).0.has(c.session, &c.args[0])))
+        .method(method("remove", 1, gives::BOOL.changing(), |c| {
+            Ok(this(c).0.remove(c.session, c.this, &c.args[0])?.is_some())
+        }))
+        .method(method("size / length / len", 0, gives::INTEGER, |c| Ok(this(c).0.len())))
+        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).0.len() == 0)))
+        .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
+            this(c).0.clear(c.session, c.this).for_each(drop);
+            Ok(())
+        }))
+        .method(method("values", 0, gives::LIST_OF_ITEMS, |c| {
+            try_collect(c.session, this(c).0.len(), this(c).members().map(Ok))
+        }))
+        .method(method("union", 1, gives::holding("SetBox", &Of::Either(&[ITEMS, GIVEN])), |c| {
+            new_set(c.session, this(c).members().chain(other(c)?.members()), |_| Ok(true))
+        }))
+        .method(method("intersect", 1, SUBSET, |c| subset(c, true)))
+        .method(method("difference", 1, SUBSET, |c| subset(c, false)))
+        // Members compare with `==`, so unlike other collections' `equals` this one calls no Nyash code.
+        .method(method("equals", 1, gives::BOOL, |c| match c.args[0].state::<Set>() {
+            Some(other) if other.0.len() == this(c).0.len() => {
+                all(this(c).members(), |member| other.0.has(c.session, &member))
+            }
+            _ => Ok(false),
+        }));
+    Provider::new("kernel:set@1.0").class(class)
+}
+
+#[inline]
+fn this<'a>(c: &Call<'a>) -> &'a Set {
+    c.state()
+}
+
+fn other<'a>(c: &Call<'a>) -> Result<&'a Set, Raised> {
+    c.args[0].state().ok_or_else(|| c.wrong_type(0, "a SetBox"))
+}
+
+/// The members that the argument has too, or those that it lacks.
+fn subset(c: &Call, shared: bool) -> Outcome {
+    let other = other(c)?;
+    new_set(c.session, this(c).members(), |member| Ok(other.0.has(c.session, member)? == shared))
+}
+
+fn new_set(
+    session: &Session,
+    candidates: impl Iterator<Item = Value>,
+    belongs: impl Fn(&Value) -> Result<bool, Raised>,
+) -> Outcome {
+    let set = session.native(Set::default())?;
+    let Set(table) = set.state().expect("it was made as a set");
+    for candidate in candidates {
+        if belongs(&candidate)? {
+            table.insert(session, &set, &candidate, &())?;
+        }
+    }
+    Ok(set)
+}
+
+/// The members of a SetBox in their order, or `None` for any other value.
+pub fn set_members(set: &Value) -> Option<impl Iterator<Item = Value>> {
+    set.state().map(Set::members)
+}

@@ -1,0 +1,248 @@
+//! StringBox. Programs count in characters and the search routines in bytes; for ASCII text the two are the same.
+
+use std::num::IntErrorKind;
+use std::ops::Range;
+
+use memchr::{memchr, memchr_iter, memmem};
+use nyash_kernel::{
+    ErrorKind, Intrinsic, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Storage, Text, Value,
+};
+
+use crate::call::{
+    Call, OWN_RECEIVER, clamp, clamp_from_end, method, position_or_minus_one, quoted, to_index,
+    to_index_from_end,
+};
+use crate::scratch::{build_text, with_printer};
+use crate::{buffer, gives};
+
+pub fn provider() -> Provider {
+    let class = ProvidedClass::new("StringBox", Storage::Builtin)
+        .constructor(method("StringBox", 0..=1, gives::TEXT.displaying(), |c| {
+            c.args.first().map_or_else(|| c.session.text(""), |value| c.session.display(value))
+        }))
+        .method(
+            method("length / size / len", 0, gives::INTEGER, |c| Ok(this(c).chars()))
+                .with_intrinsic(Intrinsic::TextLength),
+        )
+        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).chars() == 0)))
+        .method(method("substring", 2, gives::TEXT, substring).with_intrinsic(Intrinsic::TextSubstring))
+        .method(method("substring", 1, gives::TEXT, substring))
+        .method(method("slice", 2, gives::TEXT, slice).with_intrinsic(Intrinsic::TextSubstring))
+        .method(method("slice", 1, gives::TEXT, slice))
+        .method(
+            method("charAt / get", 1, gives::TEXT, |c| character(c, to_index(c.integer(0)?)))
+                .with_intrinsic(Intrinsic::TextCharAt),
+        )
+        .method(
+            method("at", 1, gives::TEXT, |c| character(c, to_index_from_end(c.integer(0)?, this(c).chars())))
+                .with_intrinsic(Intrinsic::TextCharAt),
+        )
+        .method(method("charCodeAt", 1, gives::INTEGER, code_point).with_intrinsic(Intrinsic::TextCharCode))
+        .method(method("indexOf / find", 1..=2, gives::INTEGER, index_of))
+        .method(method("lastIndexOf", 1, gives::INTEGER, last_index_of))
+        .method(method("contains", 1, gives::BOOL, |c| Ok(find(this(c).as_str(), c.str(0)?).is_some())))
+        .method(method("startsWith", 1, gives::BOOL, |c| Ok(this(c).as_str().starts_with(c.str(0)?))))
+        .method(method("endsWith", 1, gives::BOOL, |c| Ok(this(c).as_str().ends_with(c.str(0)?))))
+        .method(method("replace", 2, gives::TEXT, replace))
+        .method(method("split", 1, gives::TEXTS, split))
+        .method(method("lines", 0, gives::TEXTS, |c| parts(c.session, this(c), this(c).as_str().lines())))
+        .method(method("trim", 0, gives::TEXT, |c| trimmed(c, str::trim)))
+        .method(method("trimStart", 0, gives::TEXT, |c| trimmed(c, str::trim_start)))
+        .method(method("trimEnd", 0, gives::TEXT, |c| trimmed(c, str::trim_end)))
+        .method(method("toUpperCase / toUpper", 0, gives::TEXT, |c| {
+            change_case(c, str::make_ascii_uppercase, str::to_uppercase)
+        }))
+        .method(method("toLowerCase / toLower", 0, gives::TEXT, |c| {
+            change_case(c, str::make_ascii_lowercase, str::to_lowercase)
+        }))
+        .method(method("concat", 1, gives::TEXT.displaying(), |c| c.session.join_two(c.this, &c.args[0])))
+        .method(method("repeat", 1, gives::TEXT, |c| {
+            build_text(c.session, |printer| write_repeated(printer, this(c).as_str(), c.count(0)?))
+        }))
+        .method(method("padStart", 1..=2, gives::TEXT, |c| pad(c, "", this(c).as_str())))
+        .method(method("padEnd", 1..=2, gives::TEXT, |c| pad(c, this(c).as_str(), "")))
+        .method(method("toInteger", 0..=1, gives::INTEGER, |c| {
+            parse_integer(c.session, this(c).as_str(), c.optional(0, Call::radix)?.unwrap_or(10))
+        }))
+        .method(method("toFloat", 0, gives::FLOAT, |c| parse_float(c.session, this(c).as_str())))
+        .method(method("toIntOrNull", 0, gives::INTEGER_OR_NULL, |c| {
+            Ok(this(c).as_str().trim().parse::<i64>().map_or(Value::NULL, Value::from))
+        }))
+        .method(method("toBytes", 0, buffer::FRESH, |c| {
+            buffer::new_buffer(c.session, this(c).as_str().as_bytes())
+        }));
+    Provider::new("kernel:string@1.0").class(class)
+}
+
+#[inline]
+fn this<'a>(c: &Call<'a>) -> &'a Text {
+    c.this.as_text().expect(OWN_RECEIVER)
+}
+
+fn substring(c: &Call) -> Outcome {
+    characters(c, c.range(this(c).chars(), clamp)?)
+}
+
+fn slice(c: &Call) -> Outcome {
+    characters(c, c.range(this(c).chars(), clamp_from_end)?)
+}
+
+fn character(c: &Call, index: usize) -> Outcome {
+    characters(c, index..index.saturating_add(1))
+}
+
+#[inline]
+fn characters(c: &Call, positions: Range<usize>) -> Outcome {
+    let text = this(c);
+    c.session.slice_text(text, text.byte_offset(positions.start)..text.byte_offset(positions.end))
+}
+
+fn code_point(c: &Call) -> Result<i64, Raised> {
+    let rest = &this(c).as_str()[this(c).byte_offset(to_index(c.integer(0)?))..];
+    Ok(rest.chars().next().map_or(-1, |character| character as i64))
+}
+
+#[inline]
+fn find(text: &str, sought: &str) -> Option<usize> {
+    match *sought.as_bytes() {
+        [byte] => memchr(byte, text.as_bytes()),
+        _ => memmem::find(text.as_bytes(), sought.as_bytes()),
+    }
+}
+
+/// Visits the offsets of the matches that do not overlap. Empty text matches around each character.
+#[inline]
+fn each_match(
+    text: &str,
+    sought: &str,
+    visit: impl FnMut(usize) -> Result<(), Raised>,
+) -> Result<(), Raised> {
+    match *sought.as_bytes() {
+        [] => (0..=text.len()).filter(|&offset| text.is_char_boundary(offset)).try_for_each(visit),
+        [byte] => memchr_iter(byte, text.as_bytes()).try_for_each(visit),
+        _ => memmem::find_iter(text.as_bytes(), sought).try_for_each(visit),
+    }
+}
+
+fn index_of(c: &Call) -> Result<i64, Raised> {
+    let (text, sought) = (this(c), c.str(0)?);
+    let from = c.optional(1, Call::integer)?.map_or(0, |from| text.byte_offset(clamp(from, text.chars())));
+    Ok(position_or_minus_one(find(&text.as_str()[from..], sought).map(|offset| text.position(from + offset))))
+}
+
+fn last_index_of(c: &Call) -> Result<i64, Raised> {
+    let found = memmem::rfind(this(c).as_str().as_bytes(), c.str(0)?.as_bytes());
+    Ok(position_or_minus_one(found.map(|offset| this(c).position(offset))))
+}
+
+fn replace(c: &Call) -> Outcome {
+    let (text, old, new) = (this(c).as_str(), c.str(0)?, c.str(1)?);
+    let Some(first) = find(text, old) else { return Ok(c.this.clone()) };
+    build_text(c.session, |printer| {
+        let mut written = 0;
+        each_match(&text[first..], old, |offset| {
+            printer.text(&text[written..first + offset])?;
+            written = first + offset + old.len();
+            printer.text(new)
+        })?;
+        printer.text(&text[written..])
+    })
+}
+
+fn split(c: &Call) -> Outcome {
+    let (session, text, separator) = (c.session, this(c), c.str(0)?);
+    let whole = text.as_str();
+    let expected = match *separator.as_bytes() {
+        [] => return parts(session, text, whole.split_inclusive(|_| true)),
+        [byte] => memchr_iter(byte, whole.as_bytes()).count() + 1,
+        _ => 0,
+    };
+    let array = session.list_with_capacity(expected)?;
+    let (list, mut start) = (array.as_list().expect("it was made as a list"), 0);
+    each_match(whole, separator, |end| {
+        list.push(session.slice_text(text, start..end)?)?;
+        start = end + separator.len();
+        Ok(())
+    })?;
+    list.push(session.slice_text(text, start..whole.len())?)?;
+    Ok(array)
+}
+
+/// A string of `part`, which is borrowed from `text`.
+#[inline]
+pub fn part_of(session: &Session, text: &Text, part: &str) -> Outcome {
+    let start = part.as_ptr().addr() - text.as_str().as_ptr().addr();
+    session.slice_text(text, start..start + part.len())
+}
+
+/// An array of parts that are borrowed from `text`.
+pub fn parts<'a>(session: &Session, text: &'a Text, parts: impl Iterator<Item = &'a str>) -> Outcome {
+    crate::array::try_collect(session, 0, parts.map(|part| part_of(session, text, part)))
+}
+
+#[inline]
+fn trimmed(c: &Call, trim: impl Fn(&str) -> &str) -> Outcome {
+    let part = trim(this(c).as_str());
+    if part.len() == this(c).as_str().len() { Ok(c.this.clone()) } else { part_of(c.session, this(c), part) }
+}
+
+fn change_case(c: &Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Outcome {
+    let text = this(c);
+    if !text.is_ascii() {
+        c.session.admit_text(text.as_str().len())?;
+        return c.session.text(&unicode(text.as_str()));
+    }
+    with_printer(c.session, |printer| {
+        printer.text(text.as_str())?;
+        ascii(&mut printer.out);
+        c.session.text_of(&[&printer.out], text.chars())
+    })
+}
+
+pub fn write_repeated(printer: &mut Printer, piece: &str, times: usize) -> Result<(), Raised> {
+    let (session, out, len) = (printer.session, &mut printer.out, piece.len().saturating_mul(times));
+    let start = out.len();
+    session.admit_text(start.saturating_add(len))?;
+    out.try_reserve(len).map_err(|_| session.out_of_memory(len))?;
+    out.push_str(&piece[..piece.len().min(len)]);
+    while out.len() - start < len {
+        let written = out.len() - start;
+        out.extend_from_within(start..start + written.min(len - written));
+    }
+    Ok(())
+}
+
+/// Puts the padding between `before` and `after`, one of which is the receiver.
+fn pad(c: &Call, before: &str, after: &str) -> Outcome {
+    let (width, fill) = (c.integer(0)?, c.optional(1, Call::str)?.unwrap_or(" "));
+    if fill.is_empty() {
+        return Err(c.unusable("needs a fill that is not empty"));
+    }
+    let (missing, fill_chars) =
+        (to_index(width.max(0)).saturating_sub(this(c).chars()), fill.chars().count());
+    if missing == 0 {
+        return Ok(c.this.clone());
+    }
+    with_printer(c.session, |printer| {
+        write_repeated(printer, fill, missing / fill_chars)?;
+        printer.out.extend(fill.chars().take(missing % fill_chars));
+        c.session.text_of(&[before, &printer.out, after], this(c).chars() + missing)
+    })
+}
+
+pub fn parse_integer(session: &Session, text: &str, radix: u32) -> Result<i64, Raised> {
+    i64::from_str_radix(text.trim(), radix).map_err(|error| {
+        let reason = match error.kind() {
+            IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => "does not fit in 64 bits".to_owned(),
+            _ if radix == 10 => "is not an integer".to_owned(),
+            _ => format!("is not an integer in radix {radix}"),
+        };
+        session.raise(ErrorKind::Value, format!("{} {reason}", quoted(text)))
+    })
+}
+
+pub fn parse_float(session: &Session, text: &str) -> Result<f64, Raised> {
+    text.trim()
+        .parse()
+        .map_err(|_| session.raise(ErrorKind::Value, format!("{} is not a number", quoted(text))))
+}
