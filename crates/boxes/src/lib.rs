@@ -10,23 +10,35 @@
 mod array;
 mod buffer;
 mod call;
+mod canvas;
 mod collection;
 mod console;
+mod env;
 mod error;
+mod file;
 mod float;
 mod function;
 mod future;
 mod gives;
 mod integer;
+mod jit;
+mod json;
 mod map;
 mod math;
+mod path;
 mod plain;
+mod process;
+mod random;
+mod regex;
 mod result;
 mod scratch;
 mod set;
 mod sort;
 mod string;
+mod system;
 mod table;
+mod time;
+mod timer;
 mod weak;
 
 use std::sync::Arc;
@@ -55,6 +67,17 @@ pub fn providers() -> Vec<Arc<dyn BoxFactory>> {
         weak::provider,
         console::provider,
         math::provider,
+        random::provider,
+        time::provider,
+        timer::provider,
+        json::provider,
+        regex::provider,
+        file::provider,
+        path::provider,
+        env::provider,
+        process::provider,
+        canvas::provider,
+        jit::provider,
     ];
     providers.into_iter().map(|provider| Arc::new(provider()) as _).collect()
 }

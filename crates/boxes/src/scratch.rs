@@ -33,6 +33,13 @@ pub fn build_text(session: &Session, write: impl FnOnce(&mut Printer) -> Result<
     })
 }
 
+/// Makes room to write `more` bytes straight into the printer's buffer.
+pub fn reserve_text(printer: &mut Printer, more: usize) -> Result<(), Raised> {
+    let len = printer.out.len().saturating_add(more);
+    printer.session.admit_text(len)?;
+    printer.out.try_reserve(more).map_err(|_| printer.session.out_of_memory(len))
+}
+
 pub fn vec_with_capacity<T>(session: &Session, capacity: usize) -> Result<Vec<T>, Raised> {
     let bytes = capacity.saturating_mul(size_of::<T>());
     session.admit(bytes)?;
@@ -46,4 +53,15 @@ pub fn collect<T>(session: &Session, len: usize, items: impl Iterator<Item = T>)
     let mut collected = vec_with_capacity(session, len)?;
     collected.extend(items);
     Ok(collected)
+}
+
+/// Adds to bytes that may never end, such as a file's. They can be no more than a string holds.
+pub fn append_bytes(session: &Session, bytes: &mut Vec<u8>, more: &[u8]) -> Result<(), Raised> {
+    if more.len() > bytes.capacity() - bytes.len() {
+        let len = bytes.len().saturating_add(more.len());
+        session.admit_text(len)?;
+        bytes.try_reserve(more.len()).map_err(|_| session.out_of_memory(len))?;
+    }
+    bytes.extend_from_slice(more);
+    Ok(())
 }

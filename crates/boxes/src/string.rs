@@ -8,11 +8,12 @@ use nyash_kernel::{
     ErrorKind, Intrinsic, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Storage, Text, Value,
 };
 
+use crate::array::try_collect;
 use crate::call::{
     Call, OWN_RECEIVER, clamp, clamp_from_end, method, position_or_minus_one, quoted, to_index,
     to_index_from_end,
 };
-use crate::scratch::{build_text, with_printer};
+use crate::scratch::{build_text, reserve_text, with_printer};
 use crate::{buffer, gives};
 
 pub fn provider() -> Provider {
@@ -176,8 +177,8 @@ pub fn part_of(session: &Session, text: &Text, part: &str) -> Outcome {
 }
 
 /// An array of parts that are borrowed from `text`.
-pub fn parts<'a>(session: &Session, text: &'a Text, parts: impl Iterator<Item = &'a str>) -> Outcome {
-    crate::array::try_collect(session, 0, parts.map(|part| part_of(session, text, part)))
+fn parts<'a>(session: &Session, text: &'a Text, parts: impl Iterator<Item = &'a str>) -> Outcome {
+    try_collect(session, 0, parts.map(|part| part_of(session, text, part)))
 }
 
 #[inline]
@@ -199,11 +200,10 @@ fn change_case(c: &Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Ou
     })
 }
 
-pub fn write_repeated(printer: &mut Printer, piece: &str, times: usize) -> Result<(), Raised> {
-    let (session, out, len) = (printer.session, &mut printer.out, piece.len().saturating_mul(times));
-    let start = out.len();
-    session.admit_text(start.saturating_add(len))?;
-    out.try_reserve(len).map_err(|_| session.out_of_memory(len))?;
+fn write_repeated(printer: &mut Printer, piece: &str, times: usize) -> Result<(), Raised> {
+    let (start, len) = (printer.out.len(), piece.len().saturating_mul(times));
+    reserve_text(printer, len)?;
+    let out = &mut printer.out;
     out.push_str(&piece[..piece.len().min(len)]);
     while out.len() - start < len {
         let written = out.len() - start;

@@ -1,7 +1,10 @@
-//! The world outside a session. The kernel and the providers do their console I/O only through a [`Host`].
+//! The world outside a session. The kernel and the providers reach the console and the clocks only through a [`Host`].
 
 use std::cell::RefCell;
+use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::{ErrorKind, Raised, Session};
 
@@ -31,6 +34,27 @@ pub trait Host {
 
     fn colours_errors(&self) -> bool {
         false
+    }
+
+    /// The time since 1970 began. A browser has none of the system's clocks, so its host replaces this and the next three.
+    fn unix_time(&self) -> Duration {
+        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    }
+
+    /// The time since some fixed moment. It never goes back.
+    fn monotonic_time(&self) -> Duration {
+        static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+        ORIGIN.elapsed()
+    }
+
+    /// Waits for about that long. It is asked again until [`Self::monotonic_time`] has moved far enough.
+    fn sleep(&self, duration: Duration) {
+        std::thread::sleep(duration);
+    }
+
+    /// A seed that differs at each call.
+    fn random_seed(&self) -> u64 {
+        RandomState::new().hash_one(())
     }
 }
 

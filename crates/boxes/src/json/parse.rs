@@ -1,0 +1,133 @@
+//! From JSON text to values.
+
+use std::cell::{Cell, RefCell};
+use std::fmt;
+
+use nyash_kernel::{ErrorKind, MAX_DATA_DEPTH, Outcome, Raised, Session, Value};
+use serde_core::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use crate::map::{empty_map, table_of};
+
+const RECENT_KEYS: usize = 32;
+
+struct Parser<'a> {
+    session: &'a Session,
+    /// Whether the session holds the cause of the failure, which is then no fault of the text.
+    raised: Cell<bool>,
+    /// The objects of one text mostly have the same keys, so they share the strings and their hashes.
+    recent_keys: RefCell<[Value; RECENT_KEYS]>,
+}
+
+/// Reads one value, inside that many arrays and objects.
+#[derive(Clone, Copy)]
+struct Reader<'a> {
+    parser: &'a Parser<'a>,
+    depth: usize,
+    is_key: bool,
+}
+
+pub fn parse(session: &Session, text: &str) -> Outcome {
+    let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
+    let parser = Parser { session, raised: Cell::new(false), recent_keys: RefCell::default() };
+    let mut input = serde_json::Deserializer::from_str(text);
+    input.disable_recursion_limit();
+    let value = Reader { parser: &parser, depth: 0, is_key: false }.deserialize(&mut input);
+    value.and_then(|value| input.end().map(|()| value)).map_err(|error| {
+        if parser.raised.get() { Raised } else { session.raise(ErrorKind::Value, explain(text, &error)) }
+    })
+}
+
+/// `serde_json` counts columns in bytes, and an editor in characters.
+fn explain(text: &str, error: &serde_json::Error) -> String {
+    let line = text.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let column = line.char_indices().take_while(|&(offset, _)| offset < error.column()).count().max(1);
+    let whole = error.to_string();
+    let reason = whole.rsplit_once(" at line ").map_or(&*whole, |(reason, _)| reason);
+    format!("invalid JSON at line {}, column {column}: {reason}", error.line())
+}
+
+impl Reader<'_> {
+    #[inline]
+    fn checked<T, E: de::Error>(self, result: Result<T, Raised>) -> Result<T, E> {
+        result.map_err(|_| {
+            self.parser.raised.set(true);
+            E::custom("raised")
+        })
+    }
+
+    fn inner<E: de::Error>(self) -> Result<Self, E> {
+        if self.depth == MAX_DATA_DEPTH {
+            return Err(E::custom(format_args!("data is nested more than {MAX_DATA_DEPTH} levels deep")));
+        }
+        self.checked(self.parser.session.poll())?;
+        Ok(Self { depth: self.depth + 1, ..self })
+    }
+
+    fn key(self, key: &str) -> Outcome {
+        let ends = [key.bytes().next(), key.bytes().next_back()].map(|byte| usize::from(byte.unwrap_or(0)));
+        let recent =
+            &mut self.parser.recent_keys.borrow_mut()[(ends[0] * 7 + ends[1] * 3 + key.len()) % RECENT_KEYS];
+        if recent.as_str() != Some(key) {
+            *recent = self.parser.session.text(key)?;
+        }
+        Ok(recent.clone())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Reader<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
+        input.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Reader<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::NULL)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(i64::try_from(value).map_or((value as f64).into(), Value::from))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
+        self.checked(if self.is_key { self.key(text) } else { self.parser.session.text(text) })
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<Value, A::Error> {
+        let (inner, array) = (self.inner()?, self.checked(self.parser.session.list_with_capacity(0))?);
+        let list = array.as_list().expect("it was made as a list");
+        while let Some(element) = elements.next_element_seed(inner)? {
+            self.checked(list.push(element))?;
+        }
+        Ok(array)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let session = self.parser.session;
+        let (inner, map) = (self.inner()?, self.checked(empty_map(session))?);
+        while let Some((key, value)) = entries.next_entry_seed(Self { is_key: true, ..inner }, inner)? {
+            self.checked(table_of(&map).insert(session, &map, &key, &value))?;
+        }
+        Ok(map)
+    }
+}

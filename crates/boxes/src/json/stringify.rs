@@ -1,0 +1,127 @@
+//! From values to JSON text. Every failure is raised in the session, and `serde`'s errors only carry it out.
+
+use std::{io, iter};
+
+use nyash_kernel::{ErrorKind, Outcome, Raised, Session, Tag, Value};
+use serde_core::ser::{self, Serialize, SerializeMap, SerializeSeq, Serializer};
+use serde_json::ser::PrettyFormatter;
+
+use crate::map::map_entries;
+use crate::scratch::{append_bytes, collect};
+use crate::set::set_members;
+
+/// With an indent of 0, the text is compact.
+pub fn stringify(session: &Session, value: &Value, indent: usize) -> Outcome {
+    let (root, mut out) =
+        (Node { session, value, parent: None }, Output { session, bytes: Vec::with_capacity(128) });
+    let written = if indent == 0 {
+        serde_json::to_writer(&mut out, &root)
+    } else {
+        let spaces = collect(session, indent, iter::repeat_n(b' ', indent))?;
+        root.serialize(&mut serde_json::Serializer::with_formatter(
+            &mut out,
+            PrettyFormatter::with_indent(&spaces),
+        ))
+    };
+    written.map_err(|_| Raised)?;
+    session.text(str::from_utf8(&out.bytes).expect("`serde_json` writes UTF-8"))
+}
+
+struct Output<'a> {
+    session: &'a Session,
+    bytes: Vec<u8>,
+}
+
+impl io::Write for Output<'_> {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        append_bytes(self.session, &mut self.bytes, bytes).map_err(|_| io::ErrorKind::OutOfMemory.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A value, and the way to it from the root.
+struct Node<'a> {
+    session: &'a Session,
+    value: &'a Value,
+    parent: Option<&'a Node<'a>>,
+}
+
+fn carry<E: ser::Error>(_: Raised) -> E {
+    E::custom("raised")
+}
+
+impl Serialize for Node<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Self { session, value, .. } = *self;
+        if let Some(text) = value.as_str() {
+            out.serialize_str(text)
+        } else if let Some(integer) = value.as_integer() {
+            out.serialize_i64(integer)
+        } else if let Some(float) = value.as_float() {
+            if !float.is_finite() {
+                return Err(carry(session.raise(ErrorKind::Value, format!("JSON has no form for {float}"))));
+            }
+            out.serialize_f64(float)
+        } else if let Some(boolean) = value.as_bool() {
+            out.serialize_bool(boolean)
+        } else if value.tag() == Tag::Null {
+            out.serialize_unit()
+        } else if iter::successors(self.parent, |node| node.parent)
+            .any(|node| node.value.identity() == value.identity())
+        {
+            let message =
+                format!("JSON has no form for a cycle, and this {} holds itself", session.type_name(value));
+            Err(carry(session.raise(ErrorKind::Value, message)))
+        } else {
+            session.nested(|| Ok(self.container(out))).map_err(carry)?
+        }
+    }
+}
+
+impl Node<'_> {
+    fn child<'a>(&'a self, value: &'a Value) -> Node<'a> {
+        Node { session: self.session, value, parent: Some(self) }
+    }
+
+    fn container<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Self { session, value, .. } = *self;
+        if let Some(list) = value.as_list() {
+            self.array(out, list.iter())
+        } else if let Some(entries) = map_entries(value) {
+            let mut object = out.serialize_map(None)?;
+            for (key, value) in entries {
+                object.serialize_entry(
+                    &session.display(&key).map_err(carry)?.as_str().unwrap_or_default(),
+                    &self.child(&value),
+                )?;
+            }
+            object.end()
+        } else if let Some(members) = set_members(value) {
+            self.array(out, members)
+        } else if let Some(fields) = session.public_fields(value) {
+            out.collect_map(fields.iter().map(|(name, value)| (name, self.child(value))))
+        } else {
+            session.expect_alive(value).map_err(carry)?;
+            Err(carry(
+                session.raise(ErrorKind::Type, format!("JSON has no form for {}", session.type_name(value))),
+            ))
+        }
+    }
+
+    fn array<S: Serializer>(&self, out: S, elements: impl Iterator<Item = Value>) -> Result<S::Ok, S::Error> {
+        let mut array = out.serialize_seq(None)?;
+        for element in elements {
+            array.serialize_element(&self.child(&element))?;
+        }
+        array.end()
+    }
+}

@@ -1,0 +1,94 @@
+//! PathBox. The methods that only take a path apart or put one together work in a sandbox too.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use nyash_kernel::{Outcome, ProvidedClass, Provider, Raised, Storage};
+
+use crate::array::try_collect;
+use crate::call::{Call, method};
+use crate::gives;
+use crate::system::{failed, system_method};
+
+pub fn provider() -> Provider {
+    let class = ProvidedClass::new("PathBox", Storage::Stateless)
+        .static_method(method("join", 2, gives::TEXT, |c| text(c, path(c)?.join(c.str(1)?))))
+        .static_method(method("dirname", 1, gives::TEXT, |c| {
+            let path = path(c)?;
+            text(c, or_current(path.parent().unwrap_or(path)))
+        }))
+        .static_method(method("basename", 1, gives::TEXT, |c| {
+            text(c, path(c)?.file_name().unwrap_or_default())
+        }))
+        .static_method(method("extname", 1, gives::TEXT, |c| {
+            text(
+                c,
+                path(c)?.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default(),
+            )
+        }))
+        .static_method(method("isAbs", 1, gives::BOOL, |c| Ok(path(c)?.has_root())))
+        .static_method(method("normalize", 1, gives::TEXT, |c| text(c, or_current(&normalize(path(c)?)))))
+        .static_method(system_method("exists", 1, gives::BOOL, |c| Ok(path(c)?.exists())))
+        .static_method(system_method("isDir", 1, gives::BOOL, |c| Ok(path(c)?.is_dir())))
+        .static_method(system_method("list", 1, gives::TEXTS, list))
+        .static_method(system_method("makeDir", 1, gives::NULL, |c| {
+            attempt(c, "make the directory", fs::create_dir_all)
+        }))
+        .static_method(system_method("remove", 1, gives::NULL, |c| {
+            attempt(c, "remove", |path| {
+                if fs::symlink_metadata(path)?.is_dir() {
+                    fs::remove_dir(path)
+                } else {
+                    fs::remove_file(path)
+                }
+            })
+        }))
+        .static_method(system_method("rename", 2, gives::NULL, |c| {
+            let (from, to) = (c.str(0)?, c.str(1)?);
+            fs::rename(from, to).map_err(|error| failed(c.session, &format!("rename `{from}` to"), to, error))
+        }));
+    Provider::new("kernel:path@1.0").class(class)
+}
+
+fn path<'a>(c: &Call<'a>) -> Result<&'a Path, Raised> {
+    c.str(0).map(Path::new)
+}
+
+fn text(c: &Call, path: impl AsRef<OsStr>) -> Outcome {
+    c.session.text(&path.as_ref().to_string_lossy())
+}
+
+fn or_current(path: &Path) -> &Path {
+    if path.as_os_str().is_empty() { Path::new(".") } else { path }
+}
+
+fn attempt<'a, T>(
+    c: &Call<'a>,
+    action: &str,
+    run: impl FnOnce(&'a str) -> io::Result<T>,
+) -> Result<T, Raised> {
+    let path = c.str(0)?;
+    run(path).map_err(|error| failed(c.session, action, path, error))
+}
+
+/// By the text alone, without following links.
+fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match (component, normal.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => _ = normal.pop(),
+            _ => normal.push(component),
+        }
+    }
+    normal
+}
+
+fn list(c: &Call) -> Outcome {
+    let mut names: Vec<_> =
+        attempt(c, "list", |path| fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect())?;
+    names.sort_unstable();
+    try_collect(c.session, names.len(), names.iter().map(|name| text(c, name)))
+}

@@ -1,0 +1,53 @@
+//! The gate to the machine. Every method that reaches a file or a process is made here, so that a sandbox, or a build
+//! without the `system` feature, refuses them all.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io;
+
+use nyash_kernel::{Arity, ErrorKind, NativeMethod, Raised, Session, Signature, Value};
+
+use crate::call::{Call, method};
+
+/// As [`method`], for one that needs files or processes.
+pub fn system_method<R: Into<Value>>(
+    name: &'static str,
+    arity: impl Into<Arity>,
+    signature: Signature,
+    body: impl Fn(&Call) -> Result<R, Raised> + Send + Sync + 'static,
+) -> NativeMethod {
+    method(name, arity, signature, move |c| {
+        if cfg!(feature = "system") {
+            outside_sandbox(c.session, name).and_then(|()| body(c))
+        } else {
+            Err(c
+                .session
+                .raise(ErrorKind::Io, format!("`{name}` needs files or processes, which this host lacks")))
+        }
+    })
+}
+
+pub fn outside_sandbox(session: &Session, name: &str) -> Result<(), Raised> {
+    if session.limits().sandbox {
+        let message = format!("`{name}` is refused: the sandbox has no files, processes or environment");
+        return Err(session.raise(ErrorKind::Io, message));
+    }
+    Ok(())
+}
+
+/// Raises an IOError such as ``cannot open `notes.txt`: Permission denied``.
+#[cold]
+pub fn failed(session: &Session, action: &str, path: &str, reason: impl Display) -> Raised {
+    session.raise(ErrorKind::Io, format!("cannot {action} `{path}`: {reason}"))
+}
+
+/// Some file systems report a failed write only here.
+pub fn close(file: File) -> io::Result<()> {
+    cfg_select! {
+        all(unix, feature = "system") => Ok(nix::unistd::close(file)?),
+        _ => {
+            let _closed = file;
+            Ok(())
+        }
+    }
+}
