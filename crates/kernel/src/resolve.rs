@@ -157,9 +157,7 @@ impl NyashRuntime {
         };
         let what = if arity.is_some() { "method" } else { "field" };
         match (&self.class(class).kind, arity) {
-            (ClassKind::Dead(_), _) => {
-                (ErrorKind::UseAfterFini, format!("`{name}` of a {owner} that is finalised"))
-            }
+            (ClassKind::Dead(_), _) => (ErrorKind::UseAfterFini, format!("this {owner} is finalised")),
             (_, Some(given)) if (0..=ARITIES_TO_TRY).any(is_method) => {
                 (ErrorKind::Argument, arity_message(&format!("{owner}.{name}"), given, is_method))
             }

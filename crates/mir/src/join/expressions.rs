@@ -1,0 +1,222 @@
+//! Builds the JoinIR of expressions that make or store a value.
+
+use nyash_model::hir::{BinaryOp, Constant, Expr, ExprKind, FormatPart, Target};
+use nyash_model::{BoxId, Span};
+
+use super::Operand;
+use super::builder::{Builder, RETURN};
+use crate::Op;
+
+impl Builder<'_> {
+    pub fn expr(&mut self, expr: &Expr) -> Operand {
+        let span = expr.span;
+        match &expr.kind {
+            ExprKind::Constant(constant) => self.constant(*constant),
+            ExprKind::Variable(variable) => self.read(*variable),
+            ExprKind::Unary(op, operand) => self.apply(Op::Unary(*op), std::slice::from_ref(operand), span),
+            ExprKind::Chain(first, links) => self.chain(first, links),
+            ExprKind::Call(function, args) => self.apply(Op::Call(*function), args, span),
+            ExprKind::Extern(name, args) => self.apply(Op::ExternCall(*name), args, span),
+            ExprKind::New(id, args) => self.new_box(*id, args, span),
+            ExprKind::NewProvided(name, args) => self.apply(Op::NewProvided(*name), args, span),
+            ExprKind::FromProvided { parent, method, args } => {
+                self.apply(Op::ParentCall { parent: *parent, method: *method }, args, span)
+            }
+            ExprKind::Variant(id, parts) => self.assemble(Op::NewVariant(*id), parts, span),
+            ExprKind::Array(elements) => self.assemble(Op::NewArray, elements, span),
+            ExprKind::Map(pairs) => self.map(pairs, span),
+            ExprKind::Format(parts) => self.format(parts, span),
+            ExprKind::Lambda(id) => {
+                let captures = self.runtime.program()[*id].captures.iter();
+                let captures: Vec<_> =
+                    captures.map(|capture| self.capture(capture.from, capture.shared)).collect();
+                self.value(Op::NewClosure(*id), &captures, span)
+            }
+            ExprKind::Throw(value) => self.assemble(Op::Throw, std::slice::from_ref(value), span),
+            ExprKind::Fail { kind, message, operands } => {
+                self.apply(Op::Fail(*kind, *message), operands, span)
+            }
+            ExprKind::Loop(..) | ExprKind::ForRange(_) | ExprKind::ForEach(_) => self.null_after(expr),
+            ExprKind::Break | ExprKind::Continue | ExprKind::Return(_) => self.null_after(expr),
+            ExprKind::Assign(..) | ExprKind::Update(..) | ExprKind::Block(_) | ExprKind::If(..) => {
+                self.joined(expr)
+            }
+            ExprKind::Match(..) | ExprKind::Try(..) | ExprKind::Future(_) => self.joined(expr),
+        }
+    }
+
+    fn null_after(&mut self, expr: &Expr) -> Operand {
+        self.effect(expr);
+        self.constant(Constant::Null)
+    }
+
+    fn joined(&mut self, expr: &Expr) -> Operand {
+        self.yielding(|builder, label| builder.deliver(expr, Some(label)))
+    }
+
+    pub fn effect(&mut self, expr: &Expr) {
+        self.deliver(expr, None);
+    }
+
+    /// Evaluates an expression, and jumps to `target` with its value or, without one, releases that and goes on.
+    pub fn deliver(&mut self, expr: &Expr, target: Option<super::Label>) {
+        let span = expr.span;
+        match &expr.kind {
+            ExprKind::Assign(place, value) => self.store(place, None, value, target, span),
+            ExprKind::Update(place, op, value) => self.store(place, Some(*op), value, target, span),
+            ExprKind::Block(block) => self.block(block, target),
+            ExprKind::If(branches, otherwise) => self.conditional(branches, otherwise.as_deref(), target),
+            ExprKind::Match(subject, arms) => self.matching(subject, arms, target, span),
+            ExprKind::Try(body, catches) => self.attempt(body, catches, target),
+            ExprKind::Future(body) => self.future(body, target, span),
+            ExprKind::Return(value) => self.deliver(value, Some(RETURN)),
+            ExprKind::Break | ExprKind::Continue => {
+                let labels = self.loops[self.loops.len() - 1];
+                self.jump(if matches!(expr.kind, ExprKind::Break) { labels.exit } else { labels.next }, None);
+            }
+            ExprKind::Loop(..) | ExprKind::ForRange(_) | ExprKind::ForEach(_) => {
+                self.any_loop(expr);
+                self.deliver_null(target);
+            }
+            _ => {
+                let value = self.expr(expr);
+                self.deliver_value(value, target);
+            }
+        }
+    }
+
+    pub fn deliver_value(&mut self, value: Operand, target: Option<super::Label>) {
+        match target {
+            Some(label) => self.jump(label, Some(value)),
+            None => self.discard(value),
+        }
+    }
+
+    pub fn deliver_null(&mut self, target: Option<super::Label>) {
+        if let Some(label) = target {
+            let null = self.constant(Constant::Null);
+            self.jump(label, Some(null));
+        }
+    }
+
+    pub fn operands(&mut self, first: Option<Operand>, rest: &[Expr]) -> Vec<Operand> {
+        first.into_iter().chain(rest.iter().map(|arg| self.expr(arg))).collect()
+    }
+
+    /// An operation that borrows its operands.
+    fn apply(&mut self, op: Op, args: &[Expr], span: Span) -> Operand {
+        let args = self.operands(None, args);
+        self.value(op, &args, span)
+    }
+
+    /// An operation that takes its operands.
+    fn assemble(&mut self, op: Op, parts: &[Expr], span: Span) -> Operand {
+        let parts: Vec<_> = parts.iter().map(|part| self.owned(part)).collect();
+        self.value(op, &parts, span)
+    }
+
+    pub fn owned(&mut self, expr: &Expr) -> Operand {
+        let value = self.expr(expr);
+        self.own(value)
+    }
+
+    fn new_box(&mut self, id: BoxId, args: &[Expr], span: Span) -> Operand {
+        let program = self.runtime.program();
+        let declaration = &program[id];
+        let birth =
+            declaration.constructors.iter().find(|&&birth| program[birth].arity as usize == args.len());
+        if birth.is_none() && !(args.is_empty() && declaration.constructors.is_empty()) {
+            return self.apply(Op::Construct(id), args, span);
+        }
+        self.yielding(|builder, label| {
+            let args: Vec<_> = builder.operands(None, args).into_iter().map(Operand::again).collect();
+            let this = builder.value(Op::NewBox(id), &[], span);
+            let initialisers = declaration.initialisers.iter().map(|&function| (function, &[][..]));
+            let construct = |builder: &mut Self| {
+                for (function, args) in initialisers.chain(birth.map(|&birth| (birth, &args[..]))) {
+                    let result = builder.value(Op::Call(function), &[&[this.again()], args].concat(), span);
+                    builder.discard(result);
+                }
+            };
+            builder.on_error(construct, |builder| _ = builder.emit(Op::Abandon, &[this.again()], span));
+            builder.jump(label, Some(this));
+        })
+    }
+
+    fn map(&mut self, pairs: &[(Expr, Expr)], span: Span) -> Operand {
+        let map = self.value(Op::NewMap, &[], span);
+        for (key, value) in pairs {
+            let args = [map.again(), self.expr(key), self.expr(value)];
+            let result = self.value(self.method("set"), &args, span);
+            self.discard(result);
+        }
+        map
+    }
+
+    /// The call of a method that the language itself names.
+    fn method(&self, name: &str) -> Op {
+        Op::BoxCall(
+            self.selector(self.runtime.program().names.find(name).expect("every program has this name")),
+        )
+    }
+
+    fn format(&mut self, parts: &[FormatPart], span: Span) -> Operand {
+        let shown = parts.iter().map(|part| match (self.expr(&part.value), part.spec) {
+            (value, Some(spec)) => self.value(Op::Format(spec), &[value], part.value.span),
+            (value, None) => self.show(value, None, part.value.span),
+        });
+        let shown: Vec<_> = shown.collect();
+        self.value(Op::Join, &shown, span)
+    }
+
+    fn store(
+        &mut self,
+        place: &Target,
+        op: Option<BinaryOp>,
+        value: &Expr,
+        target: Option<super::Label>,
+        span: Span,
+    ) {
+        // An assignment that yields keeps its value while the target's operands go, which takes a scope.
+        let keeps = |operand: Operand| if target.is_some() { operand.again() } else { operand };
+        let (operands, get, set) = match place {
+            Target::Variable(_) => (Vec::new(), None, None),
+            Target::Field(receiver, name) => {
+                let selector = self.selector(*name);
+                (vec![self.expr(receiver)], Some(Op::GetField(selector)), Some(Op::SetField(selector)))
+            }
+            Target::Index(receiver, index) => (
+                vec![self.expr(receiver), self.expr(index)],
+                Some(self.method("get")),
+                Some(self.method("set")),
+            ),
+        };
+        let old = op.map(|op| match (place, get) {
+            (Target::Variable(variable), _) => (op, self.read(*variable)),
+            (_, get) => {
+                let operands: Vec<_> = operands.iter().map(|operand| operand.again()).collect();
+                (op, self.value(get.expect("a member has a getter"), &operands, span))
+            }
+        });
+        let mut value = self.expr(value);
+        if let Some((op, old)) = old {
+            value = self.value(Op::BinOp(op), &[old, value], span);
+        }
+        if target.is_some() {
+            value = self.own(value);
+        }
+        match (place, set) {
+            (Target::Variable(variable), _) => self.write(*variable, keeps(value)),
+            (_, set) => {
+                let stored =
+                    if let Target::Field(..) = place { self.own(keeps(value)) } else { keeps(value) };
+                let args: Vec<_> = operands.into_iter().map(keeps).chain([stored]).collect();
+                let result = self.emit(set.expect("a member has a setter"), &args, span);
+                result.into_iter().for_each(|result| self.discard(result));
+            }
+        }
+        if let Some(label) = target {
+            self.jump(label, Some(value));
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! MIR's operations. Each line gives the operands; those marked `!` are taken, and the rest are borrowed.
+
+use nyash_kernel::Selector;
+use nyash_model::hir::{BinaryOp, CompareOp, Constant, Fault, FormatSpec, UnaryOp};
+use nyash_model::{BoxId, FunctionId, GlobalId, Symbol, VariantId};
+
+use crate::verify::{Operation, Ownership};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Op {
+    Const(Constant),
+    /// `x`: another count on it.
+    Retain,
+    /// `x!`
+    Release,
+    /// `x!`: the same value in another home.
+    Move,
+    /// `new!, old!`: the new value in the old one's home. Releases the old.
+    Assign,
+    /// The place's operand, if it has one.
+    Load(Place),
+    /// The place's operand, if it has one, and `value!`. Stores, then releases the old value.
+    Store(Place),
+    /// `value!`: a cell for a variable.
+    NewShared,
+
+    BinOp(BinaryOp),
+    Compare(CompareOp),
+    Unary(UnaryOp),
+    /// `x`: as a condition.
+    Truth,
+    Is(Test),
+    /// `x`: raises unless it is as expected.
+    Expect(Expectation),
+    /// `x`: itself if it is text or an immediate, else its display form. As an operand of `+`, null raises.
+    Show(Option<Side>),
+    /// `x`: as text.
+    Format(FormatSpec),
+    /// `parts..`: their display forms as one string. Each is text or an immediate.
+    Join,
+
+    /// A declared box with null fields. Calls of its initialisers and its `birth` follow.
+    NewBox(BoxId),
+    /// `box`: marks it dead after its construction has raised.
+    Abandon,
+    /// `args..`: the general route to a declared box, for a number of arguments that no `birth` takes.
+    Construct(BoxId),
+    /// `args..`
+    NewProvided(Symbol),
+    /// `parts!..`
+    NewVariant(VariantId),
+    /// `elements!..`
+    NewArray,
+    NewMap,
+    /// `captures!..`
+    NewClosure(FunctionId),
+    /// `content!`
+    NewFuture {
+        failed: bool,
+    },
+    /// `x`: a part of a variant, or the content of a result.
+    Part(u32),
+    /// `receiver`
+    GetField(Selector),
+    /// `receiver, value!`
+    SetField(Selector),
+
+    /// `inputs..`
+    Call(FunctionId),
+    /// `receiver, args..`
+    BoxCall(Selector),
+    /// `function, args..`
+    CallValue,
+    /// `args..`
+    ExternCall(Symbol),
+    /// `me, args..`
+    ParentCall {
+        parent: Symbol,
+        method: Option<Symbol>,
+    },
+
+    /// `subject`: the sequences that a `for` walks. See the kernel's `iterate.rs`.
+    LoopKeys,
+    LoopItems {
+        with_keys: bool,
+    },
+    /// `sequence`
+    SequenceLength,
+    /// `sequence, position`
+    SequenceItem,
+    /// Starts each pass of a loop.
+    Safepoint,
+
+    /// `value!`
+    Throw,
+    /// `operands..`
+    Fail(Fault, Symbol),
+    /// `subject`
+    NoMatch,
+    /// Whether a `catch` with this filter handles the error under way.
+    ErrorFits(Option<Symbol>),
+    /// Takes the error under way.
+    Catch,
+    /// Around a handler that runs because of an error. The first fails, and the handler is skipped, if the run is halted.
+    SuspendError,
+    ResumeError,
+    SupersedeError,
+}
+
+/// A variable that is not an SSA value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Global(GlobalId),
+    /// `cell`
+    Shared,
+    /// `closure`: what it captured, which is a cell if the variable is shared.
+    Capture(u32),
+    /// `closure`: the variable in the cell that it captured.
+    SharedCapture(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Test {
+    Null,
+    Type(Symbol),
+    Variant(VariantId),
+    /// Raises for what is no ResultBox.
+    Ok,
+    /// Whether a handler's selector is this number.
+    Selector(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expectation {
+    RangeBound,
+    Alive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+impl Op {
+    /// What it yields, if anything.
+    pub fn result(self) -> Option<Ownership> {
+        use Op::*;
+        match self {
+            Release | Store(_) | Expect(_) | Abandon | SetField(_) | Safepoint | Throw | Fail(..)
+            | NoMatch => None,
+            SuspendError | ResumeError | SupersedeError => None,
+            Compare(_) | Truth | Is(_) | ErrorFits(_) | Unary(UnaryOp::Not) | Const(Constant::Bool(_)) => {
+                Some(Ownership::Bool)
+            }
+            Const(Constant::Null | Constant::Integer(_) | Constant::Float(_)) => Some(Ownership::Plain),
+            Const(_) => Some(Ownership::Borrowed),
+            BinOp(BinaryOp::Add | BinaryOp::Multiply) => Some(Ownership::Owned),
+            BinOp(_) | Unary(UnaryOp::Negate | UnaryOp::Invert) | SequenceLength => Some(Ownership::Plain),
+            _ => Some(Ownership::Owned),
+        }
+    }
+
+    pub fn can_raise(self) -> bool {
+        use Op::*;
+        match self {
+            Const(_) | Retain | Release | Move | Assign | Load(_) | Store(_) | NewShared | NewBox(_)
+            | Abandon => false,
+            NewVariant(_) | NewClosure(_) | NewFuture { .. } | Part(_) | ErrorFits(_) | Catch => false,
+            ResumeError | SupersedeError => false,
+            Is(test) => test == Test::Ok,
+            _ => true,
+        }
+    }
+
+    pub fn always_raises(self) -> bool {
+        matches!(self, Op::Throw | Op::Fail(..) | Op::NoMatch | Op::Construct(_))
+    }
+}
+
+impl Operation for Op {
+    fn takes(&self, index: usize, count: usize) -> bool {
+        use Op::*;
+        match self {
+            Release
+            | Move
+            | Assign
+            | NewShared
+            | NewVariant(_)
+            | NewArray
+            | NewClosure(_)
+            | NewFuture { .. } => true,
+            Store(_) | SetField(_) | Throw => index + 1 == count,
+            _ => false,
+        }
+    }
+}
