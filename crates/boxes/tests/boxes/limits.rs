@@ -1,0 +1,98 @@
+//! No call is a way round the host's limits on memory and time.
+
+use nyash_kernel::{Halt, Limits, Outcome, Value};
+
+use crate::support::{Library, StillHost, integer};
+
+const LIMIT: usize = 4 << 20;
+/// More calls than it takes for any of the loops below to pass the limit many times over.
+const ENOUGH: i64 = 1_000_000;
+
+type Attempt = fn(&Library) -> Outcome;
+
+fn megabyte(library: &Library) -> Value {
+    library.string(&"a".repeat(1 << 20))
+}
+
+fn again_and_again(call: impl Fn(i64) -> Outcome) -> Outcome {
+    (0..ENOUGH).try_fold(Value::NULL, |_, count| call(count))
+}
+
+fn shell(library: &Library, script: &str) -> Outcome {
+    library.call_extern(
+        "env.run",
+        &[library.string("/bin/sh"), library.array(["-c", script].map(|arg| library.string(arg)))],
+    )
+}
+
+#[test]
+fn growth_ends_at_the_memory_limit() {
+    let attempts: [(&str, Attempt); _] = [
+        ("new ArrayBox", |l| l.make("ArrayBox", &[integer(ENOUGH), Value::NULL])),
+        ("new BufferBox", |l| l.make("BufferBox", &[integer(1 << 30)])),
+        ("repeat", |l| l.call_method(&l.string("ab"), "repeat", &[integer(1 << 30)])),
+        ("padEnd", |l| l.call_method(&l.string("ab"), "padEnd", &[integer(1 << 30)])),
+        ("replace", |l| l.call_method(&megabyte(l), "replace", &[l.string("a"), megabyte(l)])),
+        ("split", |l| l.call_method(&megabyte(l), "split", &[l.string("")])),
+        ("join", |l| l.call_method(&l.array(vec![megabyte(l); 1000]), "join", &[l.string("")])),
+        ("print", |l| l.call_extern("print", &[l.array(vec![megabyte(l); 1000])])),
+        ("stringify", |l| l.call_extern("JSONBox.stringify", &[l.array(vec![megabyte(l); 1000])])),
+        ("parse", |l| l.call_extern("JSONBox.parse", &[l.string(&format!("[{}0]", "0,".repeat(1 << 20)))])),
+        ("regex replace", |l| {
+            l.call_method(
+                &l.make("RegexBox", &[l.string(".+")])?,
+                "replace",
+                &[megabyte(l), l.string(&"$0".repeat(1000))],
+            )
+        }),
+        ("map set", |l| {
+            let map = l.make("MapBox", &[])?;
+            again_and_again(|count| l.call_method(&map, "set", &[integer(count), Value::NULL]))
+        }),
+        ("buffer write", |l| {
+            let buffer = nyash_boxes::new_buffer(l, b"a")?;
+            again_and_again(|_| l.call_method(&buffer, "write", std::slice::from_ref(&buffer)))
+        }),
+        ("env.set", |l| {
+            again_and_again(|count| l.call_extern("env.set", &[l.display(&integer(count))?, megabyte(l)]))
+        }),
+        ("canvas", |l| {
+            let args = [l.string("id"), integer(0), integer(0), integer(1), l.string(&"red".repeat(100))];
+            again_and_again(|_| l.call_extern("env.canvas.fillCircle", &args))
+        }),
+        ("read", |l| read_large_file(l, "read")),
+        ("readLine", |l| read_large_file(l, "readLine")),
+        ("readBytes", |l| read_large_file(l, "readBytes")),
+        ("env.run", |l| shell(l, "while :; do printf '%01000d' 0; done")),
+    ];
+    for (name, attempt) in attempts {
+        let library = Library::with(StillHost::default(), Limits { max_memory: LIMIT, ..Limits::default() });
+        assert_eq!(library.failure(attempt(&library)), Halt::MemoryLimit.to_string(), "{name}");
+    }
+}
+
+fn read_large_file(library: &Library, method: &str) -> Outcome {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len(LIMIT as u64 * 8).unwrap();
+    library.call_method(
+        &library.make("FileBox", &[library.string(file.path().to_str().unwrap())])?,
+        method,
+        &[],
+    )
+}
+
+#[test]
+fn long_calls_notice_an_interrupt() {
+    let attempts: [(&str, Attempt); _] = [
+        ("sleep", |l| l.call_extern("TimeBox.sleep", &[integer(1000)])),
+        ("env.run", |l| shell(l, "while :; do :; done")),
+        ("read", |l| read_large_file(l, "read")),
+        ("findAll", |l| l.call_method(&l.make("RegexBox", &[l.string("a")])?, "findAll", &[megabyte(l)])),
+        ("sort", |l| l.call_method(&l.array(vec![megabyte(l); 100]), "sort", &[])),
+    ];
+    for (name, attempt) in attempts {
+        let library = Library::new();
+        library.interrupter().interrupt(Halt::Timeout);
+        assert_eq!(library.failure(attempt(&library)), Halt::Timeout.to_string(), "{name}");
+    }
+}

@@ -1,0 +1,8 @@
+//! What a Nyash program cannot check of the library. Its behaviour is in `tests/conformance/library`.
+
+mod hosts;
+mod limits;
+mod maps;
+mod signatures;
+mod sorting;
+mod support;

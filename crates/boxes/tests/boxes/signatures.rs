@@ -1,0 +1,314 @@
+//! The optimiser trusts signatures unchecked, so here every method is called with assorted operands and held to its own.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use nyash_boxes::{map_entries, new_buffer, new_map, set_members};
+use nyash_kernel::{Limits, Method, NativeMethod, Of, Outcome, Signature, Tag, Value};
+
+use crate::support::{Library, StillHost, integer};
+
+/// The most arguments that any method needs.
+const MAX_ARITY: usize = 7;
+/// No signature could tell the truth about these.
+const UNSIGNED: [&str; 8] = [
+    "ArrayBox.equals",
+    "FunctionBox.call",
+    "FutureBox.get",
+    "MapBox.equals",
+    "ResultBox.unwrap",
+    "WeakBox.upgrade",
+    "WeakBox.weak_to_strong",
+    "env.gc.collect",
+];
+
+type Sample = fn(&Library) -> Value;
+
+/// Calls with many arguments draw only on the first two.
+const SAMPLES: [Sample; 36] = [
+    |l| l.string("exec"),
+    |_| integer(2),
+    |_| integer(0),
+    |_| integer(-1),
+    |_| integer(i64::MAX),
+    |_| integer(i64::MIN),
+    |_| 2.5.into(),
+    |_| f64::NAN.into(),
+    |_| Value::NULL,
+    |_| true.into(),
+    |l| l.string(""),
+    |l| l.string(" 10 "),
+    |l| l.string("(猫)|(e)"),
+    |l| l.string(r#"[1, {"a": null}]"#),
+    |l| l.string("2024-02-28T12:00:00Z"),
+    |l| l.array([]),
+    |l| l.array([integer(3), integer(1), integer(200)]),
+    |l| l.array([integer(7), 0.5.into()]),
+    |l| l.array([l.string("pear"), l.array([]), Value::NULL]),
+    |l| new_map(l, []).unwrap(),
+    |l| new_map(l, [(integer(2), l.string("two")), (l.string("exec"), l.array([]))]).unwrap(),
+    |l| l.make("SetBox", &[l.array([integer(2), l.string("member")])]).unwrap(),
+    |l| l.make("SetBox", &[l.array([2.0.into(), false.into()])]).unwrap(),
+    |l| new_buffer(l, b"abc").unwrap(),
+    |l| l.function(1),
+    |l| l.function(2),
+    |l| l.result(Ok(l.array([]))),
+    |l| l.result(Err(l.string("no"))),
+    |l| l.future(Ok(integer(1))),
+    |l| l.make("ErrorBox", &[l.string("no")]).unwrap(),
+    |l| l.make("RandomBox", &[]).unwrap(),
+    |l| l.make("DateTimeBox", &[]).unwrap(),
+    |l| l.make("TimerBox", &[]).unwrap(),
+    |l| l.make("RegexBox", &[l.string("(猫)|(e)")]).unwrap(),
+    |l| l.make("FileBox", &[]).unwrap(),
+    |l| l.make("JitConfigBox", &[]).unwrap(),
+];
+
+fn items(value: &Value) -> Vec<Value> {
+    let elements = value.as_list().into_iter().flat_map(|list| list.iter());
+    let values = map_entries(value).into_iter().flatten().map(|(_, value)| value);
+    let content = value.as_result().map(|(Ok(content) | Err(content))| content);
+    elements.chain(values).chain(set_members(value).into_iter().flatten()).chain(content).collect()
+}
+
+fn keys(value: &Value) -> Vec<Value> {
+    map_entries(value).into_iter().flatten().map(|(key, _)| key).collect()
+}
+
+/// The optimiser knows a plain value by its type, and any other box by where it was made.
+fn alike(a: &Value, b: &Value) -> bool {
+    a.tag() == b.tag() && (a.tag() <= Tag::Text || a.identity() == b.identity())
+}
+
+/// An operand, and what it held before the call.
+struct Operand {
+    value: Value,
+    items: Vec<Value>,
+    keys: Vec<Value>,
+}
+
+impl Operand {
+    fn new(value: &Value) -> Self {
+        Self { value: value.clone(), items: items(value), keys: keys(value) }
+    }
+
+    fn is_unchanged(&self) -> bool {
+        let bits =
+            |values: &[Value]| values.iter().map(|value| (value.tag(), value.raw().bits)).collect::<Vec<_>>();
+        bits(&self.items) == bits(&items(&self.value)) && bits(&self.keys) == bits(&keys(&self.value))
+    }
+}
+
+/// One call. The receiver is the first operand.
+struct Observed<'a> {
+    library: &'a Library,
+    operands: Vec<Operand>,
+    callback_result: Value,
+}
+
+impl Observed<'_> {
+    fn operand(&self, of: &Of) -> Option<&Operand> {
+        match *of {
+            Of::Receiver => self.operands.first(),
+            Of::Arg(index) => self.operands.get(usize::from(index) + 1),
+            _ => panic!("this test does not know the contents of {of:?}"),
+        }
+    }
+
+    fn is_fresh(&self, value: &Value) -> bool {
+        let mut known =
+            self.operands.iter().flat_map(|old| old.items.iter().chain(&old.keys).chain([&old.value]));
+        !known.any(|old| alike(old, value))
+    }
+
+    fn covers(&self, of: &Of, value: &Value) -> bool {
+        let among = |values: &[Value]| values.iter().any(|other| alike(other, value));
+        let all = |of, values: Vec<Value>| values.iter().all(|value| self.covers(of, value));
+        match of {
+            Of::Nothing => false,
+            Of::Null => value.tag() == Tag::Null,
+            Of::Bool => value.tag() == Tag::Bool,
+            Of::Integer => value.tag() == Tag::Integer,
+            Of::Float => value.tag() == Tag::Float,
+            Of::Text => value.tag() == Tag::Text,
+            Of::Foreign => value.tag() <= Tag::Text || self.is_fresh(value),
+            Of::Receiver | Of::Arg(_) => self.operand(of).is_some_and(|operand| alike(&operand.value, value)),
+            Of::Items(of) => self.operand(of).is_some_and(|operand| among(&operand.items)),
+            Of::Keys(of) => self.operand(of).is_some_and(|operand| among(&operand.keys)),
+            Of::CallbackResult => alike(&self.callback_result, value),
+            Of::Either(choices) => choices.iter().any(|of| self.covers(of, value)),
+            Of::List(of) => value.tag() == Tag::List && self.is_fresh(value) && all(of, items(value)),
+            Of::New { class, items: of_items, keys: of_keys } => {
+                self.library.type_name(value) == *class
+                    && self.is_fresh(value)
+                    && all(of_items, items(value))
+                    && all(of_keys, keys(value))
+            }
+        }
+    }
+}
+
+/// Makes one call and checks it. Gives whether it succeeded.
+fn check(
+    library: &Library,
+    name: &str,
+    signature: &Signature,
+    this: &Value,
+    args: &[Value],
+    call: impl FnOnce() -> Outcome,
+) -> bool {
+    let operands = [this].into_iter().chain(args).map(Operand::new).collect();
+    let observed = Observed { library, operands, callback_result: 1.5.into() };
+    let callbacks = Rc::new(RefCell::new(Vec::new()));
+    let (record, result) = (callbacks.clone(), observed.callback_result.clone());
+    library.on_call(move |_, args| {
+        record.borrow_mut().push(args.to_vec());
+        Ok(result.clone())
+    });
+    let outcome = call().inspect_err(|_| drop(library.take_failure()));
+
+    let context = || {
+        format!(
+            "{name} on {}",
+            library.show(&library.array(observed.operands.iter().map(|old| old.value.clone())))
+        )
+    };
+    if let Ok(result) = &outcome {
+        assert!(observed.covers(&signature.result, result), "{} gave {}", context(), library.show(result));
+    }
+    for given in callbacks.take() {
+        let (_, declared) = signature.calls.unwrap_or_else(|| panic!("{} called back", context()));
+        let fits = given.len() == declared.len()
+            && declared.iter().zip(&given).all(|(of, arg)| observed.covers(of, arg));
+        assert!(fits, "{} called back with {given:?}", context());
+    }
+    let kept = |new: Vec<Value>, old, stored| {
+        new.iter().all(|value| observed.covers(old, value) || observed.covers(stored, value))
+    };
+    assert!(kept(items(this), &Of::Items(&Of::Receiver), &signature.stores), "{} stored an item", context());
+    assert!(kept(keys(this), &Of::Keys(&Of::Receiver), &signature.stores_keys), "{} stored a key", context());
+    let unchanged = &observed.operands[usize::from(signature.changes)..];
+    assert!(unchanged.iter().all(Operand::is_unchanged), "{} changed an operand", context());
+    outcome.is_ok()
+}
+
+/// Every list of that many samples.
+fn argument_lists(library: &Library, arity: usize) -> impl Iterator<Item = Vec<Value>> {
+    let choices = if arity <= 2 { SAMPLES.len() } else { 2 };
+    let digits =
+        move |number: usize| (0..arity as u32).map(move |place| number / choices.pow(place) % choices);
+    (0..choices.pow(arity as u32))
+        .map(move |number| digits(number).map(|sample| SAMPLES[sample](library)).collect())
+}
+
+/// Each method and function under its full name, with each number of arguments that it takes.
+fn methods(library: &Library) -> Vec<(String, usize, &NativeMethod)> {
+    let (runtime, mut found) = (library.runtime(), Vec::new());
+    for arity in 0..=MAX_ARITY {
+        let functions = runtime.registry().externs().filter(|function| function.arity.accepts(arity));
+        found.extend(functions.map(|function| (function.name.to_string(), arity, function)));
+        for (owner, class) in runtime.registry().provided() {
+            let behaviour = &runtime.class(class).behaviour;
+            for name in BTreeSet::from_iter(behaviour.method_names()) {
+                if let Some(Method::Native(method)) = behaviour.lookup_method(name, arity) {
+                    found.push((format!("{owner}.{name}"), arity, method));
+                }
+            }
+        }
+    }
+    found
+}
+
+/// The calls that a sandbox refuses, with operands that work. `$` stands for a folder.
+const SYSTEM_CALLS: [(&str, &[&str]); 23] = [
+    ("FileBox.exists", &[]),
+    ("FileBox.open", &["$/file", "rw"]),
+    ("FileBox.write", &["one\ntwo"]),
+    ("FileBox.open", &["$/file"]),
+    ("FileBox.readLine", &[]),
+    ("FileBox.read", &[]),
+    ("FileBox.readLine", &[]),
+    ("FileBox.readAll", &[]),
+    ("FileBox.readBytes", &[]),
+    ("PathBox.makeDir", &["$/folder"]),
+    ("PathBox.exists", &["$/folder"]),
+    ("PathBox.isDir", &["$/folder"]),
+    ("PathBox.list", &["$"]),
+    ("PathBox.rename", &["$/folder", "$/other"]),
+    ("PathBox.remove", &["$/other"]),
+    ("env.get", &["NAME"]),
+    ("env.set", &["NAME", "value"]),
+    ("env.get", &["NAME"]),
+    ("env.canvas.save", &["id", "$/picture.svg"]),
+    ("env.run", &["/bin/sh", "[]"]),
+    ("env.run", &["/bin/sh", "[]", "echo text"]),
+    ("env.run", &["/bin/sh", "[]", r"printf '\377'"]),
+    ("env.run", &["/bin/sh", "[]", "exit 3"]),
+];
+
+#[test]
+fn methods_keep_to_their_signatures() {
+    let host = StillHost { stride: Duration::MAX, ..StillHost::default() };
+    let library = Library::with(host, Limits { sandbox: true, ..Limits::default() });
+    let (mut unsigned, mut never_succeeded) = (BTreeSet::new(), BTreeSet::new());
+    for (name, arity, method) in methods(&library) {
+        let Some(signature) = &method.signature else {
+            unsigned.insert(name);
+            continue;
+        };
+        let is_receiver = |sample: &Sample| match sample(&library) {
+            this if method.ignores_receiver => this.is_null(),
+            this => name.starts_with(library.type_name(&this)),
+        };
+        let mut succeeded = false;
+        for sample in SAMPLES.into_iter().filter(is_receiver) {
+            for args in argument_lists(&library, arity) {
+                let this = sample(&library);
+                succeeded |=
+                    check(&library, &name, signature, &this, &args, || method.call(&library, &this, &args));
+            }
+        }
+        if !succeeded && !SYSTEM_CALLS.iter().any(|call| call.0 == name && call.1.len() == arity) {
+            never_succeeded.insert(name);
+        }
+    }
+    assert_eq!(Vec::from_iter(unsigned), UNSIGNED);
+    assert_eq!(Vec::from_iter(never_succeeded), ["exit"]);
+}
+
+#[test]
+fn methods_that_reach_the_system_keep_to_their_signatures() {
+    let (library, folder) = (Library::new(), tempfile::tempdir().unwrap());
+    let (file, methods) = (library.make("FileBox", &[]).unwrap(), methods(&library));
+    let operand = |&arg: &&str| match arg {
+        "[]" => library.array([]),
+        _ => library.string(&arg.replace('$', folder.path().to_str().unwrap())),
+    };
+    for (name, args) in SYSTEM_CALLS {
+        let (.., method) = methods.iter().find(|method| method.0 == name && method.1 == args.len()).unwrap();
+        let (signature, args) = (method.signature.unwrap(), Vec::from_iter(args.iter().map(operand)));
+        assert!(
+            check(&library, name, &signature, &file, &args, || method.call(&library, &file, &args)),
+            "{name} failed"
+        );
+    }
+}
+
+#[test]
+fn constructors_keep_to_their_signatures() {
+    let library = Library::new();
+    for (name, class) in library.runtime().registry().provided() {
+        for arity in 0..=2 {
+            let Some(signature) = library.runtime().class(class).behaviour.constructor_signature(arity)
+            else {
+                continue;
+            };
+            let calls = argument_lists(&library, arity).map(|args| {
+                check(&library, name, signature, &Value::NULL, &args, || library.ny_new_box(class, &args))
+            });
+            assert_ne!(calls.filter(|&succeeded| succeeded).count(), 0, "new {name} never succeeded");
+        }
+    }
+}
