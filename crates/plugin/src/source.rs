@@ -1,0 +1,168 @@
+//! The libraries that a configuration names. Each is found and loaded when one of its boxes is first wanted.
+
+use std::collections::BTreeMap;
+use std::env::consts::DLL_EXTENSION;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use crate::Plugins;
+use crate::config::{BoxTable, Manifest};
+use crate::library::Library;
+use crate::port::Port;
+
+/// A `[libraries]` entry, or a `[providers]` entry with a path.
+pub(crate) struct Source {
+    pub id: String,
+    pub role: Role,
+    /// The files that it may be, in order.
+    places: Vec<PathBuf>,
+    /// For a provider, each type that it might export.
+    boxes: BTreeMap<String, Slot>,
+    loaded: OnceLock<Result<Loaded, String>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Library,
+    Provider { overrides: bool },
+}
+
+struct Slot {
+    configured: BoxTable,
+    port: OnceLock<Result<Arc<Port>, String>>,
+}
+
+struct Loaded {
+    library: &'static Library,
+    manifest: Manifest,
+}
+
+/// All the sources of one runtime: libraries in the order of their names, then providers.
+pub(crate) struct Sources(pub Vec<Source>);
+
+impl Source {
+    /// Without `boxes`, it has those that its `nyash_box.toml` provides.
+    pub fn new(
+        plugins: &Plugins,
+        (id, role): (&str, Role),
+        path: &Path,
+        boxes: Option<Vec<String>>,
+        settings: &BTreeMap<String, BoxTable>,
+    ) -> Self {
+        let file = path.with_extension(DLL_EXTENSION);
+        let bare = file.file_name().unwrap_or_default();
+        let beside = plugins.first_folder.iter().map(|folder| folder.join(bare));
+        let searched = plugins.tables.plugin_paths.search_paths.iter().map(|folder| folder.join(bare));
+        let configured = [file.clone()].into_iter().chain(searched).map(|place| plugins.folder.join(place));
+        let places = beside.chain(configured).filter_map(|place| std::path::absolute(place).ok()).collect();
+        let mut source =
+            Self { id: id.into(), role, places, boxes: BTreeMap::new(), loaded: OnceLock::new() };
+        let described = || Some(Manifest::beside(source.find().ok()?).ok()?.provides);
+        for name in boxes.or_else(described).unwrap_or_default() {
+            let mut configured = settings.get(&name).cloned().unwrap_or_default();
+            configured.type_id = configured.type_id.or(plugins.tables.box_types.get(&name).copied());
+            source.boxes.insert(name, Slot { configured, port: OnceLock::new() });
+        }
+        source
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.boxes.keys().map(String::as_str)
+    }
+
+    pub fn lists(&self, name: &str) -> bool {
+        self.boxes.contains_key(name)
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.loaded.get().is_some()
+    }
+
+    pub fn find(&self) -> Result<&Path, String> {
+        self.places.iter().map(PathBuf::as_path).find(|place| place.is_file()).ok_or_else(|| {
+            let tried: Vec<_> = self.places.iter().map(|place| place.display().to_string()).collect();
+            format!("the library was not found; tried {}", tried.join(", "))
+        })
+    }
+
+    fn load(&self) -> Result<&Loaded, &String> {
+        let load = || {
+            let path = self.find()?;
+            Ok(Loaded { manifest: Manifest::beside(path)?, library: Library::load(path)? })
+        };
+        self.loaded.get_or_init(load).as_ref()
+    }
+
+    pub fn cannot_load(&self, name: &str, cause: &str) -> String {
+        format!("cannot load {name} from {}: {cause}", self.id)
+    }
+
+    /// It loads the library.
+    pub fn exports(&self, name: &str) -> Result<bool, String> {
+        let loaded = self.load().map_err(|cause| self.cannot_load(name, cause))?;
+        Ok(loaded.library.exports(name, self.type_id(name)))
+    }
+
+    /// What the project file says, or else the `nyash_box.toml` of a library that is loaded.
+    fn type_id(&self, name: &str) -> Option<u32> {
+        let described = || self.loaded.get()?.as_ref().ok()?.manifest.boxes.get(name)?.type_id;
+        self.boxes.get(name)?.configured.type_id.or_else(described)
+    }
+
+    /// It loads the library, and checks the descriptor. The source lists the box.
+    pub fn port(&self, name: &str) -> Result<&Arc<Port>, &String> {
+        let slot = &self.boxes[name];
+        let bind = || {
+            let Loaded { library, manifest } = self.load()?;
+            let type_id = self.type_id(name);
+            Ok(Arc::new(Port {
+                name: name.into(),
+                library: self.id.clone(),
+                type_id,
+                gate: library.gate(name, type_id)?,
+                configured: slot.configured.clone(),
+                described: manifest.boxes.get(name).cloned().unwrap_or_default(),
+            }))
+        };
+        slot.port.get_or_init(|| bind().map_err(|cause: String| self.cannot_load(name, &cause))).as_ref()
+    }
+
+    fn with_type_id(&self, type_id: u32) -> impl Iterator<Item = (&Self, &str)> {
+        self.names().filter(move |name| self.type_id(name) == Some(type_id)).map(move |name| (self, name))
+    }
+}
+
+impl Sources {
+    pub fn new(plugins: &Plugins) -> Self {
+        let tables = &plugins.tables;
+        let libraries = tables.libraries.iter().map(|(id, library)| {
+            let path = library.path.as_deref().unwrap_or(Path::new(id));
+            Source::new(plugins, (id, Role::Library), path, library.boxes.clone(), &library.settings)
+        });
+        let providers = tables.providers.iter().filter_map(|(id, provider)| {
+            let role = Role::Provider { overrides: provider.overrides };
+            let types = Some(tables.types.keys().cloned().collect());
+            Some(Source::new(plugins, (id, role), provider.path.as_deref()?, types, &BTreeMap::new()))
+        });
+        Self(libraries.chain(providers).collect())
+    }
+
+    /// The box that a returned handle means. Type ids are compiled into plugins, and so collide or are 0: this is a
+    /// match in the receiver's library, or the only match elsewhere, or else the receiver's own type.
+    pub fn port_of_handle<'a>(
+        &'a self,
+        receiver: &'a Arc<Port>,
+        type_id: u32,
+    ) -> Result<&'a Arc<Port>, &'a String> {
+        if receiver.type_id == Some(type_id) {
+            return Ok(receiver);
+        }
+        let is_own = |source: &&Source| source.id == receiver.library;
+        let sibling = self.0.iter().filter(is_own).flat_map(|source| source.with_type_id(type_id)).next();
+        let only_other = || {
+            let mut matches = self.0.iter().flat_map(|source| source.with_type_id(type_id));
+            matches.next().filter(|_| matches.next().is_none())
+        };
+        sibling.or_else(only_other).map_or(Ok(receiver), |(source, name)| source.port(name))
+    }
+}

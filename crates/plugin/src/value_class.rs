@@ -1,0 +1,77 @@
+//! Strings, numbers and bools with a plugin's methods. They stay values of the kernel: a method that the plugin has
+//! runs on an instance that is born from the value and finalised afterwards, and the rest stay linked in.
+//!
+//! A method that is taken over has no signature and no intrinsic, which is all that keeps engines from inlining the
+//! linked-in one.
+
+use std::sync::Arc;
+
+use nyash_kernel::{
+    BoxClass, ClassId, ClassTraits, Method, NativeMethod, Outcome, Session, Signature, Value,
+};
+
+use crate::call::Caller;
+use crate::class::{Methods, refuse_in_sandbox};
+use crate::instance::Holdings;
+use crate::port::Port;
+use crate::source::Sources;
+
+/// For a type of plain values, the methods that may give the value of a plugin's instance.
+pub(crate) fn readers(type_name: &str) -> Option<&'static [&'static str]> {
+    match type_name {
+        "StringBox" => Some(&["toUtf8", "toString"]),
+        "IntegerBox" | "FloatBox" | "BoolBox" => Some(&["get"]),
+        _ => None,
+    }
+}
+
+pub(crate) struct ValueClass {
+    linked: Arc<dyn BoxClass>,
+    port: Arc<Port>,
+    sources: Arc<Sources>,
+    methods: Methods,
+}
+
+impl ValueClass {
+    pub fn new(linked: Arc<dyn BoxClass>, port: Arc<Port>, sources: Arc<Sources>) -> Self {
+        Self { linked, port, sources, methods: Methods::default() }
+    }
+
+    fn make_method(&self, name: &str) -> Option<NativeMethod> {
+        let (plan, birth) = (self.port.method(name)?, self.port.birth_plan());
+        let (port, sources) = (self.port.clone(), self.sources.clone());
+        Some(NativeMethod::new(name.to_owned(), 0.., move |session, this, args| {
+            refuse_in_sandbox(session, &port.name)?;
+            let caller = Caller { session, holdings: &Holdings::of(session), sources: &sources, port: &port };
+            let id = caller.birth(&birth, std::slice::from_ref(this))?;
+            caller.end(id, caller.call(id, &plan, args))
+        }))
+    }
+}
+
+impl BoxClass for ValueClass {
+    fn name(&self) -> &str {
+        &self.port.name
+    }
+
+    fn instantiate(&self, session: &Session, class: ClassId, args: &[Value]) -> Outcome {
+        self.linked.instantiate(session, class, args)
+    }
+
+    fn lookup_method(&self, name: &str, arity: usize) -> Option<Method<'_>> {
+        let taken_over = self.methods.get(name, || self.make_method(name));
+        taken_over.map(Method::Native).or_else(|| self.linked.lookup_method(name, arity))
+    }
+
+    fn method_names(&self) -> Vec<&str> {
+        self.linked.method_names().into_iter().chain(self.port.listed_methods()).collect()
+    }
+
+    fn traits(&self) -> ClassTraits {
+        self.linked.traits()
+    }
+
+    fn constructor_signature(&self, arity: usize) -> Option<&Signature> {
+        self.linked.constructor_signature(arity)
+    }
+}
