@@ -12,6 +12,7 @@ use nyash_model::hir::BinaryOp;
 use crate::call::{
     Call, OWN_RECEIVER, clamp_from_end, method, position_or_minus_one, to_index, to_index_from_end,
 };
+use crate::class::LazyClass;
 use crate::collection::{all, equals, position};
 use crate::gives::{self, ITEMS};
 use crate::scratch::build_text;
@@ -23,8 +24,12 @@ const FOLDED: Of = Of::Either(&[Of::Arg(0), Of::CallbackResult]);
 const BOTH: Signature = Signature::gives(Of::List(&Of::Either(&[ITEMS, Of::Items(&Of::Arg(0))])));
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("ArrayBox", Storage::Builtin)
-        .with_iteration(Iteration::Indexed)
+    let class = LazyClass::new("ArrayBox", Storage::Builtin, methods).with_iteration(Iteration::Indexed);
+    Provider::new("kernel:array@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("ArrayBox", 0, Signature::gives(Of::List(&Of::Nothing)), |c| {
             c.session.list_with_capacity(0)
         }))
@@ -123,8 +128,7 @@ pub fn provider() -> Provider {
         .method(method("sum", 0, gives::NUMBER, sum))
         .method(method("min", 0, gives::ITEM_OR_NULL, |c| extreme(c, Ordering::Less)))
         .method(method("max", 0, gives::ITEM_OR_NULL, |c| extreme(c, Ordering::Greater)))
-        .method(method("equals", 1, None, same_elements));
-    Provider::new("kernel:array@1.0").class(class)
+        .method(method("equals", 1, None, same_elements))
 }
 
 /// A new array with room for `capacity` elements, or the first error among them.

@@ -9,6 +9,7 @@ use nyash_kernel::{
 };
 
 use crate::call::{Call, clamp_from_end, method, to_index};
+use crate::class::LazyClass;
 use crate::gives;
 use crate::scratch::{collect, vec_with_capacity};
 
@@ -19,8 +20,13 @@ struct Buffer(RefCell<Vec<u8>>);
 impl NyashBox for Buffer {}
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("BufferBox", Storage::State(TypeId::of::<Buffer>()))
-        .with_iteration(Iteration::Indexed)
+    let class = LazyClass::new("BufferBox", Storage::State(TypeId::of::<Buffer>()), methods)
+        .with_iteration(Iteration::Indexed);
+    Provider::new("kernel:buffer@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("BufferBox", 0..=1, FRESH, |c| {
             let len = c.optional(0, Call::count)?.unwrap_or(0);
             adopt(c.session, collect(c.session, len, std::iter::repeat_n(0, len))?)
@@ -54,8 +60,7 @@ pub fn provider() -> Provider {
         }))
         .method(method("equals", 1, gives::BOOL, |c| {
             Ok(buffer_bytes(&c.args[0]).is_some_and(|other| *other == **this(c).borrow()))
-        }));
-    Provider::new("kernel:buffer@1.0").class(class)
+        }))
 }
 
 #[inline]

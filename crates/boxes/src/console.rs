@@ -3,17 +3,12 @@
 use nyash_kernel::{ErrorKind, NativeMethod, Outcome, ProvidedClass, Provider, Storage, Stream, Value};
 
 use crate::call::{Call, method};
+use crate::class::LazyClass;
 use crate::gives;
 use crate::scratch::with_printer;
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("ConsoleBox", Storage::Stateless)
-        .static_method(line_writer("log / println / print / info / debug", Stream::Output))
-        .static_method(line_writer("warn / error", Stream::Error))
-        .static_method(method("write", 1, gives::NULL.displaying(), |c| {
-            c.session.write(Stream::Output, c.session.display(&c.args[0])?.as_str().unwrap_or_default())
-        }))
-        .static_method(method("readLine", 0, gives::TEXT_OR_NULL, read_line));
+    let class = LazyClass::new("ConsoleBox", Storage::Stateless, methods);
     Provider::new("kernel:console@1.0")
         .class(class)
         .function(line_writer("print", Stream::Output))
@@ -21,6 +16,16 @@ pub fn provider() -> Provider {
         .function(line_writer("env.console.log", Stream::Output))
         .function(line_writer("env.console.warn", Stream::Error))
         .function(line_writer("env.console.error", Stream::Error))
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
+        .static_method(line_writer("log / println / print / info / debug", Stream::Output))
+        .static_method(line_writer("warn / error", Stream::Error))
+        .static_method(method("write", 1, gives::NULL.displaying(), |c| {
+            c.session.write(Stream::Output, c.session.display(&c.args[0])?.as_str().unwrap_or_default())
+        }))
+        .static_method(method("readLine", 0, gives::TEXT_OR_NULL, read_line))
 }
 
 fn line_writer(name: &'static str, stream: Stream) -> NativeMethod {

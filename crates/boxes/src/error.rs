@@ -3,14 +3,11 @@
 use nyash_kernel::{ErrorKind, Of, Outcome, ProvidedClass, Provider, Raised, Signature, Storage, Value};
 
 use crate::call::{Call, OWN_RECEIVER, method};
+use crate::class::LazyClass;
 use crate::gives;
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("ErrorBox", Storage::Builtin)
-        .constructor(method("ErrorBox", 1..=2, gives::fresh("ErrorBox"), new))
-        .method(method("kind", 0, gives::TEXT, |c| Ok(c.this.as_error().expect(OWN_RECEIVER).0)))
-        .method(method("message", 0, gives::TEXT, |c| Ok(c.this.as_error().expect(OWN_RECEIVER).1)))
-        .method(method("trace", 0, gives::TEXT, |c| c.session.text(&c.session.error_trace(c.this))));
+    let class = LazyClass::new("ErrorBox", Storage::Builtin, methods);
     Provider::new("kernel:error@1.0")
         .class(class)
         .function(method("assert", 1, gives::NULL, assert))
@@ -18,6 +15,14 @@ pub fn provider() -> Provider {
         .function(method("exit", 1, Signature::gives(Of::Nothing), |c| {
             Err::<Value, _>(c.session.exit(c.integer(0)?))
         }))
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
+        .constructor(method("ErrorBox", 1..=2, gives::fresh("ErrorBox"), new))
+        .method(method("kind", 0, gives::TEXT, |c| Ok(c.this.as_error().expect(OWN_RECEIVER).0)))
+        .method(method("message", 0, gives::TEXT, |c| Ok(c.this.as_error().expect(OWN_RECEIVER).1)))
+        .method(method("trace", 0, gives::TEXT, |c| c.session.text(&c.session.error_trace(c.this))))
 }
 
 fn new(c: &Call) -> Outcome {

@@ -14,6 +14,7 @@ use nyash_kernel::{
 use nyash_syntax::DecodeError;
 
 use crate::call::{Call, OWN_RECEIVER, method, quoted};
+use crate::class::LazyClass;
 use crate::scratch::append_bytes;
 use crate::system::{self, failed, system_method};
 use crate::{buffer, gives};
@@ -74,7 +75,12 @@ impl BoxLifecycle for ClosesItself {
 }
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("FileBox", Storage::State(TypeId::of::<FileState>()))
+    let class = LazyClass::new("FileBox", Storage::State(TypeId::of::<FileState>()), methods);
+    Provider::new("kernel:file@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .with_lifecycle(ClosesItself)
         .constructor(method("FileBox", 0..=1, gives::fresh("FileBox"), new))
         .method(system_method("open", 1..=2, gives::INTEGER, open))
@@ -112,8 +118,7 @@ pub fn provider() -> Provider {
         .method(method("fini", 0, gives::NULL.finalising(), |c| {
             c.session.finalise(c.this)?;
             this(c).borrow_mut().close(c.session)
-        }));
-    Provider::new("kernel:file@1.0").class(class)
+        }))
 }
 
 fn this<'a>(c: &Call<'a>) -> &'a RefCell<Handle> {

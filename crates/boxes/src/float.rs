@@ -3,10 +3,16 @@
 use nyash_kernel::{ErrorKind, Intrinsic, Outcome, ProvidedClass, Provider, Raised, Session, Storage};
 
 use crate::call::{Call, OWN_RECEIVER, method};
+use crate::class::LazyClass;
 use crate::{gives, string};
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("FloatBox", Storage::Builtin)
+    let class = LazyClass::new("FloatBox", Storage::Builtin, methods);
+    Provider::new("kernel:float@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("FloatBox", 0..=1, gives::FLOAT, convert))
         .method(method("abs", 0, gives::FLOAT, |c| Ok(this(c).abs())).with_intrinsic(Intrinsic::Absolute))
         .method(method("toFloat", 0, gives::FLOAT, |c| Ok(this(c))).with_intrinsic(Intrinsic::ToFloat))
@@ -21,8 +27,7 @@ pub fn provider() -> Provider {
         .method(method("ceil", 0, gives::INTEGER, |c| to_integer(c.session, this(c).ceil())))
         .method(method("round", 0, gives::INTEGER, |c| to_integer(c.session, this(c).round())))
         .method(method("toFixed", 1, gives::TEXT, to_fixed))
-        .method(method("isNaN", 0, gives::BOOL, |c| Ok(this(c).is_nan())));
-    Provider::new("kernel:float@1.0").class(class)
+        .method(method("isNaN", 0, gives::BOOL, |c| Ok(this(c).is_nan())))
 }
 
 fn this(c: &Call) -> f64 {

@@ -3,13 +3,19 @@
 use nyash_kernel::{ProvidedClass, Provider, Storage};
 
 use crate::call::{OWN_RECEIVER, method};
+use crate::class::LazyClass;
 use crate::gives;
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("FunctionBox", Storage::Builtin)
-        .method(method("call", 0.., None, |c| c.session.call_value(c.this, c.args)))
-        .method(method("arity", 0, gives::INTEGER, |c| {
-            Ok(c.session.program()[c.this.as_function().expect(OWN_RECEIVER)].arity as usize)
-        }));
+    let class = LazyClass::new("FunctionBox", Storage::Builtin, methods);
     Provider::new("kernel:function@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class.method(method("call", 0.., None, |c| c.session.call_value(c.this, c.args))).method(method(
+        "arity",
+        0,
+        gives::INTEGER,
+        |c| Ok(c.session.program()[c.this.as_function().expect(OWN_RECEIVER)].arity as usize),
+    ))
 }

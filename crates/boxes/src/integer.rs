@@ -3,10 +3,16 @@
 use nyash_kernel::{ErrorKind, Intrinsic, Outcome, ProvidedClass, Provider, Raised, Session, Storage};
 
 use crate::call::{Call, OWN_RECEIVER, method};
+use crate::class::LazyClass;
 use crate::{float, gives, string};
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("IntegerBox", Storage::Builtin)
+    let class = LazyClass::new("IntegerBox", Storage::Builtin, methods);
+    Provider::new("kernel:integer@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("IntegerBox", 0..=1, gives::INTEGER, convert))
         .method(
             method("abs", 0, gives::INTEGER, |c| absolute(c.session, this(c)))
@@ -28,8 +34,7 @@ pub fn provider() -> Provider {
         .method(
             method("wrappingMul", 1, gives::INTEGER, |c| Ok(this(c).wrapping_mul(c.integer(0)?)))
                 .with_intrinsic(Intrinsic::WrappingMultiply),
-        );
-    Provider::new("kernel:integer@1.0").class(class)
+        )
 }
 
 fn this(c: &Call) -> i64 {

@@ -6,6 +6,7 @@ use std::cell::Cell;
 use nyash_kernel::{JitSettings, NyashBox, ProvidedClass, Provider, Raised, Storage};
 
 use crate::call::{Call, method, quoted};
+use crate::class::LazyClass;
 use crate::gives;
 
 type Flag = fn(&mut JitSettings) -> &mut bool;
@@ -23,7 +24,13 @@ struct Config(Cell<JitSettings>);
 impl NyashBox for Config {}
 
 pub fn provider() -> Provider {
-    let config = ProvidedClass::new("JitConfigBox", Storage::State(TypeId::of::<Config>()))
+    let config = LazyClass::new("JitConfigBox", Storage::State(TypeId::of::<Config>()), config_methods);
+    let stats = LazyClass::new("JitStatsBox", Storage::Stateless, stats_methods);
+    Provider::new("kernel:jit@1.0").class(config).class(stats)
+}
+
+fn config_methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("JitConfigBox", 0, gives::fresh("JitConfigBox"), |c| {
             c.session.native(Config(c.session.jit_settings().into()))
         }))
@@ -55,13 +62,15 @@ pub fn provider() -> Provider {
             c.session.text(
                 &entries(c).map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" "),
             )
-        }));
-    let stats = ProvidedClass::new("JitStatsBox", Storage::Stateless)
+        }))
+}
+
+fn stats_methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .static_method(method("toJson", 0, gives::TEXT, |c| c.session.text(&c.session.jit_stats().to_json())))
         .static_method(method("summary", 0, gives::TEXT, |c| {
             c.session.text(&c.session.jit_stats().summary())
-        }));
-    Provider::new("kernel:jit@1.0").class(config).class(stats)
+        }))
 }
 
 fn this<'a>(c: &Call<'a>) -> &'a Cell<JitSettings> {

@@ -11,6 +11,7 @@ mod array;
 mod buffer;
 mod call;
 mod canvas;
+mod class;
 mod collection;
 mod console;
 mod env;

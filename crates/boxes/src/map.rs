@@ -9,6 +9,7 @@ use nyash_kernel::{
 
 use crate::array::try_collect;
 use crate::call::{Call, method};
+use crate::class::LazyClass;
 use crate::collection::{all, equals};
 use crate::gives::{self, ITEMS};
 use crate::table::Table;
@@ -39,9 +40,14 @@ impl NyashBox for Map {
 }
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("MapBox", Storage::State(TypeId::of::<Map>()))
+    let class = LazyClass::new("MapBox", Storage::State(TypeId::of::<Map>()), methods)
         .with_entries()
-        .with_iteration(Iteration::Entries)
+        .with_iteration(Iteration::Entries);
+    Provider::new("kernel:map@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("MapBox", 0, gives::fresh("MapBox"), |c| empty_map(c.session)))
         .method(method("get", 1, gives::ITEM_OR_NULL, |c| {
             Ok(this(c).get(c.session, &c.args[0])?.unwrap_or_default())
@@ -69,8 +75,7 @@ pub fn provider() -> Provider {
         .method(method("keys", 0, Signature::gives(Of::List(&KEYS)), |c| array_of(c, |key, _| Ok(key))))
         .method(method("values", 0, gives::LIST_OF_ITEMS, |c| array_of(c, |_, value| Ok(value))))
         .method(method("entries", 0, PAIRS, |c| array_of(c, |key, value| c.session.list([key, value]))))
-        .method(method("equals", 1, None, same_entries));
-    Provider::new("kernel:map@1.0").class(class)
+        .method(method("equals", 1, None, same_entries))
 }
 
 #[inline]

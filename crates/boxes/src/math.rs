@@ -8,6 +8,7 @@ use nyash_kernel::{
 };
 
 use crate::call::{Call, method};
+use crate::class::LazyClass;
 use crate::{float, gives, integer};
 
 const AN_OPERAND: Signature = Signature::gives(Of::Either(&[Of::Arg(0), Of::Arg(1)]));
@@ -15,7 +16,12 @@ const AN_OPERAND: Signature = Signature::gives(Of::Either(&[Of::Arg(0), Of::Arg(
 const LIKE_THE_OPERAND: Signature = Signature::gives(Of::Arg(0));
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("MathBox", Storage::Stateless)
+    let class = LazyClass::new("MathBox", Storage::Stateless, methods);
+    Provider::new("kernel:math@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .static_method(method("abs", 1, LIKE_THE_OPERAND, absolute).with_intrinsic(Intrinsic::Absolute))
         .static_method(
             method("min", 2, AN_OPERAND, |c| extreme(c, Ordering::Less)).with_intrinsic(Intrinsic::Minimum),
@@ -40,8 +46,7 @@ pub fn provider() -> Provider {
         .static_method(method("atan2", 2, gives::FLOAT, |c| Ok(libm::atan2(c.number(0)?, c.number(1)?))))
         .static_method(method("pow", 2, gives::FLOAT, |c| Ok(libm::pow(c.number(0)?, c.number(1)?))))
         .static_method(method("pi / getPi", 0, gives::FLOAT, |_| Ok(consts::PI)))
-        .static_method(method("e / getE", 0, gives::FLOAT, |_| Ok(consts::E)));
-    Provider::new("kernel:math@1.0").class(class)
+        .static_method(method("e / getE", 0, gives::FLOAT, |_| Ok(consts::E)))
 }
 
 fn unary(name: &'static str, function: fn(f64) -> f64) -> NativeMethod {

@@ -9,11 +9,17 @@ use nyash_kernel::{Outcome, ProvidedClass, Provider, Raised, Storage};
 
 use crate::array::try_collect;
 use crate::call::{Call, method};
+use crate::class::LazyClass;
 use crate::gives;
 use crate::system::{failed, system_method};
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("PathBox", Storage::Stateless)
+    let class = LazyClass::new("PathBox", Storage::Stateless, methods);
+    Provider::new("kernel:path@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .static_method(method("join", 2, gives::TEXT, |c| text(c, path(c)?.join(c.str(1)?))))
         .static_method(method("dirname", 1, gives::TEXT, |c| {
             let path = path(c)?;
@@ -48,8 +54,7 @@ pub fn provider() -> Provider {
         .static_method(system_method("rename", 2, gives::NULL, |c| {
             let (from, to) = (c.str(0)?, c.str(1)?);
             fs::rename(from, to).map_err(|error| failed(c.session, &format!("rename `{from}` to"), to, error))
-        }));
-    Provider::new("kernel:path@1.0").class(class)
+        }))
 }
 
 fn path<'a>(c: &Call<'a>) -> Result<&'a Path, Raised> {

@@ -8,6 +8,7 @@ use rand_pcg::Pcg32;
 use rand_pcg::rand_core::{Rng, SeedableRng};
 
 use crate::call::{Call, method};
+use crate::class::LazyClass;
 use crate::gives;
 use crate::scratch::collect;
 
@@ -18,7 +19,12 @@ struct Random(RefCell<Pcg32>);
 impl NyashBox for Random {}
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("RandomBox", Storage::State(TypeId::of::<Random>()))
+    let class = LazyClass::new("RandomBox", Storage::State(TypeId::of::<Random>()), methods);
+    Provider::new("kernel:random@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("RandomBox", 0..=1, gives::fresh("RandomBox"), |c| {
             let seed = c
                 .optional(0, Call::integer)?
@@ -35,8 +41,7 @@ pub fn provider() -> Provider {
         .method(method("randInt", 2, gives::INTEGER, integer))
         .method(method("randBool", 0, gives::BOOL, |c| Ok(up_to(c, 1) == 1)))
         .method(method("choice", 1, Signature::gives(GIVEN), choice))
-        .method(method("shuffle", 1, Signature::gives(Of::List(&GIVEN)), shuffle));
-    Provider::new("kernel:random@1.0").class(class)
+        .method(method("shuffle", 1, Signature::gives(Of::List(&GIVEN)), shuffle))
 }
 
 fn bits(c: &Call) -> u64 {

@@ -10,6 +10,7 @@ use regex::{Match, Regex};
 
 use crate::array::try_collect;
 use crate::call::{Call, method};
+use crate::class::LazyClass;
 use crate::gives;
 use crate::scratch::{build_text, reserve_text};
 use crate::string::part_of;
@@ -27,7 +28,12 @@ impl NyashBox for Pattern {}
 struct Latest(RefCell<VecDeque<Rc<Regex>>>);
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("RegexBox", Storage::State(TypeId::of::<Pattern>()))
+    let class = LazyClass::new("RegexBox", Storage::State(TypeId::of::<Pattern>()), methods);
+    Provider::new("kernel:regex@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("RegexBox", 1, gives::fresh("RegexBox"), new))
         .method(method("test / isMatch", 1, gives::BOOL, |c| Ok(this(c).is_match(c.str(0)?))))
         .method(method("find", 1, gives::TEXT_OR_NULL, |c| matched(c, this(c).find(c.str(0)?))))
@@ -42,8 +48,7 @@ pub fn provider() -> Provider {
         }))
         .method(method("replace / replaceAll", 2, gives::TEXT, replace))
         .method(method("split", 1, gives::TEXTS, |c| parts(c, this(c).split(c.str(0)?))))
-        .method(method("pattern", 0, gives::TEXT, |c| c.session.text(this(c).as_str())));
-    Provider::new("kernel:regex@1.0").class(class)
+        .method(method("pattern", 0, gives::TEXT, |c| c.session.text(this(c).as_str())))
 }
 
 fn this<'a>(c: &Call<'a>) -> &'a Regex {

@@ -3,12 +3,18 @@
 use nyash_kernel::{Of, ProvidedClass, Provider, Signature, Storage, Value};
 
 use crate::call::{Call, OWN_RECEIVER, method};
+use crate::class::LazyClass;
 use crate::gives;
 
 const WRAPS: Signature = gives::holding("ResultBox", &Of::Arg(0));
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("ResultBox", Storage::Builtin)
+    let class = LazyClass::new("ResultBox", Storage::Builtin, methods);
+    Provider::new("kernel:result@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .static_method(method("ok", 1, WRAPS, |c| Ok(c.session.result(Ok(c.args[0].clone())))))
         .static_method(method("err", 1, WRAPS, |c| Ok(c.session.result(Err(c.args[0].clone())))))
         .method(method("isOk / is_ok", 0, gives::BOOL, |c| Ok(this(c).is_ok())))
@@ -17,8 +23,7 @@ pub fn provider() -> Provider {
         .method(method("getError / get_error", 0, gives::ITEM_OR_NULL, |c| {
             Ok(this(c).err().unwrap_or_default())
         }))
-        .method(method("unwrap", 0, None, |c| this(c).map_err(|error| c.session.throw(error))));
-    Provider::new("kernel:result@1.0").class(class)
+        .method(method("unwrap", 0, None, |c| this(c).map_err(|error| c.session.throw(error))))
 }
 
 fn this(c: &Call) -> Result<Value, Value> {

@@ -9,6 +9,7 @@ use nyash_kernel::{
 
 use crate::array::try_collect;
 use crate::call::{Call, method};
+use crate::class::LazyClass;
 use crate::collection::all;
 use crate::gives::{self, ITEMS};
 use crate::table::Table;
@@ -40,8 +41,13 @@ impl NyashBox for Set {
 }
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("SetBox", Storage::State(TypeId::of::<Set>()))
-        .with_iteration(Iteration::Members)
+    let class = LazyClass::new("SetBox", Storage::State(TypeId::of::<Set>()), methods)
+        .with_iteration(Iteration::Members);
+    Provider::new("kernel:set@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("SetBox", 0, gives::fresh("SetBox"), |c| c.session.native(Set::default())))
         .constructor(method("SetBox", 1, gives::holding("SetBox", &GIVEN), |c| {
             new_set(c.session, c.list(0)?.iter(), |_| Ok(true))
@@ -73,8 +79,7 @@ pub fn provider() -> Provider {
                 all(this(c).members(), |member| other.0.has(c.session, &member))
             }
             _ => Ok(false),
-        }));
-    Provider::new("kernel:set@1.0").class(class)
+        }))
 }
 
 #[inline]

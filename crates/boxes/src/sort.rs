@@ -4,6 +4,7 @@
 //! goes to a merge sort of our own, since a comparator may raise, and the standard one panics if it is inconsistent.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 use std::{mem, slice};
 
 use nyash_kernel::{ErrorKind, List, Raised, Session, Tag, Value};
@@ -12,6 +13,8 @@ use crate::scratch::{collect, vec_with_capacity};
 
 /// Runs up to this length are sorted by insertion.
 const SHORT_RUN: usize = 6;
+/// The bytes of a string that one rank holds.
+const STEP: usize = 7;
 
 /// By `<`.
 pub fn by_value(session: &Session, list: &List) -> Result<(), Raised> {
@@ -93,14 +96,9 @@ impl Ranked {
     }
 }
 
-/// An integer whose order, among keys of one type, never contradicts theirs. Strings may share one and yet differ.
-fn rank(key: &Value) -> Option<u64> {
+/// An integer that is ordered among those of its type as the number is.
+fn number_rank(key: &Value) -> Option<u64> {
     const SIGN: u64 = 1 << 63;
-    if let Some(text) = key.as_str() {
-        let (mut prefix, len) = ([0; 8], text.len().min(8));
-        prefix[..len].copy_from_slice(&text.as_bytes()[..len]);
-        return Some(u64::from_be_bytes(prefix));
-    }
     if let Some(float) = key.as_float().filter(|float| !float.is_nan()) {
         // Adding zero makes the two zeros one.
         let bits = (float + 0.0).to_bits();
@@ -109,26 +107,49 @@ fn rank(key: &Value) -> Option<u64> {
     key.as_integer().map(|integer| integer as u64 ^ SIGN)
 }
 
+/// The first bytes, and below them how many there are, which is one more than `STEP` if the text goes on.
+fn text_rank(bytes: &[u8]) -> u64 {
+    let (mut rank, len) = ([0; STEP + 1], bytes.len().min(STEP + 1));
+    rank[..len].copy_from_slice(&bytes[..len]);
+    rank[STEP] = len as u8;
+    u64::from_be_bytes(rank)
+}
+
+/// Sorts by the first bytes, and then each group that agrees in those by the next.
+fn sort_texts(session: &Session, keys: &[Value], order: &mut [Ranked]) -> Result<(), Raised> {
+    let mut unsorted = vec![(0..order.len(), 0)];
+    while let Some((Range { mut start, end }, offset)) = unsorted.pop() {
+        session.poll()?;
+        let group = &mut order[start..end];
+        for ranked in group.iter_mut() {
+            let text = keys[ranked.index()].as_str().unwrap_or_default();
+            *ranked = Ranked::new(text_rank(&text.as_bytes()[offset..]), ranked.index());
+        }
+        group.sort_unstable();
+        for tie in group.chunk_by(|a, b| a.rank() == b.rank()) {
+            if tie.len() > 1 && usize::from(tie[0].rank() as u8) > STEP {
+                unsorted.push((start..start + tie.len(), offset + STEP));
+            }
+            start += tie.len();
+        }
+    }
+    Ok(())
+}
+
 /// The indices of the keys in sorted order.
 fn order_of(
     session: &Session,
     keys: &[Value],
     compare: impl Fn(&Value, &Value) -> Result<Ordering, Raised>,
 ) -> Result<Vec<Ranked>, Raised> {
-    let mut order = vec_with_capacity(session, keys.len())?;
-    let is_after = |a: &Ranked, b: &Ranked| Ok(compare(&keys[a.index()], &keys[b.index()])?.is_gt());
-    let ranks = keys.iter().map_while(|key| rank(key).filter(|_| key.tag() == keys[0].tag()));
-    order.extend(ranks.enumerate().map(|(index, rank)| Ranked::new(rank, index)));
-    if order.len() < keys.len() {
-        order.clear();
-        order.extend((0..keys.len()).map(|index| Ranked::new(0, index)));
-        merge_sort(session, &mut order, is_after)?;
-        return Ok(order);
-    }
-    order.sort_unstable();
-    if keys.first().is_some_and(|key| key.tag() == Tag::Text) {
-        let mut ties = order.chunk_by_mut(|a, b| a.rank() == b.rank()).filter(|tie| tie.len() > 1);
-        ties.try_for_each(|tie| merge_sort(session, tie, is_after))?;
+    let ranks = keys.iter().enumerate().map(|(index, key)| Ranked::new(number_rank(key).unwrap_or(0), index));
+    let mut order = collect(session, keys.len(), ranks)?;
+    if keys.iter().all(|key| key.tag() == keys[0].tag() && number_rank(key).is_some()) {
+        order.sort_unstable();
+    } else if keys.iter().all(|key| key.tag() == Tag::Text) {
+        sort_texts(session, keys, &mut order)?;
+    } else {
+        merge_sort(session, &mut order, |a, b| Ok(compare(&keys[a.index()], &keys[b.index()])?.is_gt()))?;
     }
     Ok(order)
 }

@@ -13,11 +13,17 @@ use crate::call::{
     Call, OWN_RECEIVER, clamp, clamp_from_end, method, position_or_minus_one, quoted, to_index,
     to_index_from_end,
 };
+use crate::class::LazyClass;
 use crate::scratch::{build_text, reserve_text, with_printer};
 use crate::{buffer, gives};
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("StringBox", Storage::Builtin)
+    let class = LazyClass::new("StringBox", Storage::Builtin, methods);
+    Provider::new("kernel:string@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("StringBox", 0..=1, gives::TEXT.displaying(), |c| {
             c.args.first().map_or_else(|| c.session.text(""), |value| c.session.display(value))
         }))
@@ -71,8 +77,7 @@ pub fn provider() -> Provider {
         }))
         .method(method("toBytes", 0, buffer::FRESH, |c| {
             buffer::new_buffer(c.session, this(c).as_str().as_bytes())
-        }));
-    Provider::new("kernel:string@1.0").class(class)
+        }))
 }
 
 #[inline]

@@ -1,7 +1,8 @@
 //! The hash table behind maps and sets, which keeps the order of insertion.
 //!
 //! Entries lie in that order in one vector, each with its hash. A small table is searched from the start; a larger one
-//! has an index of positions. Removal leaves a hole, and the holes are closed once they outnumber the entries.
+//! has an index of positions, unless its keys are consecutive integers, which say their own. Removal leaves a hole, and
+//! the holes are closed once they outnumber the entries.
 //!
 //! No method runs Nyash code: what a table lets go of, it gives to the caller to release.
 
@@ -10,6 +11,8 @@ use std::mem;
 
 use hashbrown::HashTable;
 use nyash_kernel::{ErrorKind, Raised, Session, Tag, Value};
+
+use crate::call::to_index;
 
 /// Up to this many entries need no index.
 const SMALL: usize = 8;
@@ -26,11 +29,20 @@ struct Entry<V> {
     hash: u32,
 }
 
+impl<V> Entry<V> {
+    /// Where the run of integers starts in which this entry would be at that position.
+    fn run_start(&self, position: usize) -> Option<i64> {
+        self.key.as_integer().map(|key| key.wrapping_sub(position as i64))
+    }
+}
+
 #[derive(Default)]
 struct Contents<V> {
     entries: Vec<Entry<V>>,
-    /// Empty exactly while there are at most `SMALL` entries, holes included.
+    /// With more than `SMALL` entries, holes included, there is one of these two.
     index: HashTable<u32>,
+    /// What each key, an integer, exceeds its position by.
+    run_start: Option<i64>,
     holes: usize,
 }
 
@@ -52,14 +64,14 @@ impl<V: Default> Contents<V> {
             let hash = session.text_hash(text);
             let same =
                 |other: &Value| other.identity() == key.identity() || other.as_str() == Some(text.as_str());
-            Ok((hash, self.search(hash, same)))
+            Ok((hash, self.search(hash, 0, same)))
         } else if let Some(integer) = key.as_integer() {
             let hash = (session.hash(key)? as u32).max(1);
             let same = |other: &Value| match other.as_integer() {
                 Some(other) => other == integer,
                 None => other.tag() == Tag::Float && session.equal(other, key) == Ok(true),
             };
-            Ok((hash, self.search(hash, same)))
+            Ok((hash, self.search(hash, integer, same)))
         } else {
             self.locate_any(session, key)
         }
@@ -68,18 +80,22 @@ impl<V: Default> Contents<V> {
     #[inline(never)]
     fn locate_any(&self, session: &Session, key: &Value) -> Result<(u32, Option<usize>), Raised> {
         let (hash, mut compared) = ((session.hash(key)? as u32).max(1), Ok(false));
-        let found = self.search(hash, |other| {
+        let found = self.search(hash, key.as_float().map_or(0, |float| float as i64), |other| {
             compared = session.equal(other, key);
             compared != Ok(false)
         });
         compared.map(|_| (hash, found))
     }
 
+    /// `integer` is the one that the key equals. If there is none, any will do.
     #[inline(always)]
-    fn search(&self, hash: u32, mut same: impl FnMut(&Value) -> bool) -> Option<usize> {
+    fn search(&self, hash: u32, integer: i64, mut same: impl FnMut(&Value) -> bool) -> Option<usize> {
         let mut fits = |entry: &Entry<V>| entry.hash == hash && same(&entry.key);
         if self.entries.len() <= SMALL {
             self.entries.iter().position(fits)
+        } else if let Some(start) = self.run_start {
+            let position = to_index(integer.wrapping_sub(start));
+            self.entries.get(position).is_some_and(fits).then_some(position)
         } else {
             self.index.find(widen(hash), |&at| fits(&self.entries[at as usize])).map(|&at| at as usize)
         }
@@ -93,10 +109,12 @@ impl<V: Default> Contents<V> {
             self.reserve(session, owner, (position * 2).max(FIRST_CAPACITY))?;
         }
         self.entries.push(entry);
-        if position > SMALL {
+        if position > SMALL && self.run_start.is_none() {
             let Self { entries, index, .. } = self;
             index.insert_unique(widen(hash), position as u32, |&at| widen(entries[at as usize].hash));
-        } else if position == SMALL {
+        } else if position == SMALL
+            || position > SMALL && self.entries[position].run_start(position) != self.run_start
+        {
             self.reindex();
         }
         Ok(())
@@ -122,10 +140,16 @@ impl<V: Default> Contents<V> {
     }
 
     fn reindex(&mut self) {
-        let Self { entries, index, .. } = self;
+        let Self { entries, index, run_start, .. } = self;
         index.clear();
-        if entries.len() > SMALL {
-            for (position, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.hash != HOLE) {
+        if entries.len() <= SMALL {
+            return;
+        }
+        let present = entries.iter().enumerate().filter(|(_, entry)| entry.hash != HOLE);
+        let mut starts = present.clone().map(|(position, entry)| entry.run_start(position));
+        *run_start = starts.next().flatten().filter(|&start| starts.all(|other| other == Some(start)));
+        if run_start.is_none() {
+            for (position, entry) in present {
                 index.insert_unique(widen(entry.hash), position as u32, |&at| {
                     widen(entries[at as usize].hash)
                 });

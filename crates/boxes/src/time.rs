@@ -13,6 +13,7 @@ use nyash_kernel::{
 };
 
 use crate::call::{Call, method, quoted};
+use crate::class::LazyClass;
 use crate::gives;
 
 /// How long a wait may keep the session from noticing an interrupt.
@@ -29,12 +30,26 @@ impl NyashBox for Moment {
 }
 
 pub fn provider() -> Provider {
-    let time = ProvidedClass::new("TimeBox", Storage::Stateless)
+    let time = LazyClass::new("TimeBox", Storage::Stateless, time_methods);
+    let date_time = LazyClass::new("DateTimeBox", Storage::State(TypeId::of::<Moment>()), date_time_methods);
+    Provider::new("kernel:time@1.0").class(time).class(date_time).function(method(
+        "env.now_ms",
+        0,
+        gives::INTEGER,
+        |c| Ok(unix_milliseconds(c.session)),
+    ))
+}
+
+fn time_methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .static_method(method("now", 0, MOMENT, now))
         .static_method(method("fromTimestamp", 1, MOMENT, from_timestamp))
         .static_method(method("parse", 1, MOMENT, parse))
-        .static_method(method("sleep", 1, gives::NULL, sleep));
-    let date_time = ProvidedClass::new("DateTimeBox", Storage::State(TypeId::of::<Moment>()))
+        .static_method(method("sleep", 1, gives::NULL, sleep))
+}
+
+fn date_time_methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("DateTimeBox", 0, MOMENT, now))
         .method(field("year", |civil| civil.year().into()))
         .method(field("month", |civil| civil.month().into()))
@@ -48,13 +63,7 @@ pub fn provider() -> Provider {
         .method(method("addDays", 1, MOMENT, |c| add(c, 24 * SECONDS_PER_HOUR)))
         .method(method("addHours", 1, MOMENT, |c| add(c, SECONDS_PER_HOUR)))
         .method(method("format", 1, gives::TEXT, format))
-        .method(method("toISOString", 0, gives::TEXT, |c| c.session.display(c.this)));
-    Provider::new("kernel:time@1.0").class(time).class(date_time).function(method(
-        "env.now_ms",
-        0,
-        gives::INTEGER,
-        |c| Ok(unix_milliseconds(c.session)),
-    ))
+        .method(method("toISOString", 0, gives::TEXT, |c| c.session.display(c.this)))
 }
 
 fn this(c: &Call) -> Timestamp {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use nyash_kernel::{NyashBox, ProvidedClass, Provider, Storage};
 
 use crate::call::{Call, method};
+use crate::class::LazyClass;
 use crate::gives;
 
 struct Timer {
@@ -16,7 +17,12 @@ struct Timer {
 impl NyashBox for Timer {}
 
 pub fn provider() -> Provider {
-    let class = ProvidedClass::new("TimerBox", Storage::State(TypeId::of::<Timer>()))
+    let class = LazyClass::new("TimerBox", Storage::State(TypeId::of::<Timer>()), methods);
+    Provider::new("kernel:timer@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
         .constructor(method("TimerBox", 0, gives::fresh("TimerBox"), |c| {
             c.session.native(Timer { started: now(c).into() })
         }))
@@ -26,8 +32,7 @@ pub fn provider() -> Provider {
         .method(method("reset", 0, gives::NULL, |c| {
             c.state::<Timer>().started.set(now(c));
             Ok(())
-        }));
-    Provider::new("kernel:timer@1.0").class(class)
+        }))
 }
 
 fn now(c: &Call) -> Duration {
