@@ -1,11 +1,16 @@
 //! A Nyash program with its names resolved.
 //!
-//! The model is pure data: it holds no run-time value and reads no file. Every engine starts from a [`Program`].
+//! The model is pure data: it holds no run-time value and reads no file. Every engine starts from a [`Program`],
+//! which [`compile`] makes from source text.
 
+mod compile;
 pub mod hir;
+mod loader;
 mod names;
 mod program;
 
+pub use compile::{CompileErrors, Compiler, compile};
+pub use loader::{LoadError, Loader, NoImports, Source, is_path};
 pub use names::{Names, Symbol};
 pub use nyash_syntax::{Diagnostic, FileId, SourceMap, Span};
 pub use program::*;

@@ -82,7 +82,8 @@ pub struct BoxDeclaration {
     pub fields: Vec<Field>,
     /// Computed members. A `once` or `birth_once` member is a getter over hidden fields.
     pub properties: Vec<Member>,
-    /// Instance methods, without `fini/0` and the constructors, except in a static box, where those are ordinary.
+    /// Instance methods, without `fini/0` and `birth`, except in a static box, where those are ordinary.
+    /// A constructor by an older name, such as `init`, is a method too.
     pub methods: Vec<Member>,
     /// One for each arity. When there are none, `new` takes no arguments.
     pub constructors: Vec<FunctionId>,

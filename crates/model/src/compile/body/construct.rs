@@ -1,0 +1,234 @@
+//! `new`, `from` and the values of enums.
+
+use foldhash::HashMap;
+use nyash_syntax::ast::{self, Ident, Parts};
+
+use super::{Checked, Lowering, block, block_expr, chain, constant, local};
+use crate::compile::declare::Declared;
+use crate::compile::hints::{with_hint, wrong_arity};
+use crate::compile::methods::{Role, UNIVERSAL};
+use crate::hir::{BinaryOp, Block, CompareOp, Constant, Expr, ExprKind, Fault, Link, LinkKind, Statement};
+use crate::{BoxId, Diagnostic, Span, Symbol, VariantId};
+
+impl Lowering<'_> {
+    #[inline(never)]
+    pub(super) fn instantiation(&mut self, tree: &ast::New, span: Span) -> Expr {
+        let args = self.exprs(&tree.args);
+        let (text, name) = (&tree.name.name, self.intern(&tree.name.name));
+        let id = match (self.compiler.declared(name), self.compiler.alias(name, span)) {
+            (Some(&Declared::Box(id)), _) | (_, Some(id)) => id,
+            (Some(what @ (Declared::Enum(_) | Declared::Interface(_))), _) => {
+                let message = format!("`new` makes boxes, but `{text}` is {}", what.describe());
+                return self.fail(Fault::Type, message, args, span);
+            }
+            _ => {
+                self.compiler.use_library_type(name);
+                return Expr { kind: ExprKind::NewProvided(name, args), span };
+            }
+        };
+        match (self.compiler.program[id].is_static, args.len()) {
+            (false, _) => Expr { kind: ExprKind::New(id, args), span },
+            (true, 0) => constant(Constant::StaticBox(id), span),
+            (true, given) => {
+                self.fail(Fault::Argument, wrong_arity(&format!("new {text}"), given, [0]), args, span)
+            }
+        }
+    }
+
+    /// `from Parent.method(args)`
+    #[inline(never)]
+    pub(super) fn parent_call(&mut self, tree: &ast::FromCall, span: Span) -> Expr {
+        let mut args = self.exprs(&tree.args);
+        let Some(owner) = self.owner else {
+            return self.refuse(Diagnostic::error(span, "`from` is outside a box"));
+        };
+        let me = self.receiver(span);
+        let (parent, method) = (self.intern(&tree.parent.name), self.intern(&tree.method.name));
+        let program = &self.compiler.program;
+        let ancestors = &program[owner].conforms_to[1..];
+        match (self.compiler.declared(parent), self.compiler.alias(parent, span)) {
+            (Some(&Declared::Box(id)), _) | (None, Some(id))
+                if ancestors.contains(&program[id].conforms_to[0]) =>
+            {
+                self.declared_parent_call(id, method, me, args, span)
+            }
+            _ if self.compiler.boxes[owner.0 as usize].library_ancestors.contains(&parent) => {
+                args.insert(0, me);
+                let method = (!matches!(&program[method], "birth" | "pack" | "init")).then_some(method);
+                Expr { kind: ExprKind::FromProvided { parent, method, args }, span }
+            }
+            _ => {
+                let (text, child) = (&tree.parent.name, &program[owner].name);
+                let hint = self.compiler.did_you_mean(text, ancestors.iter().map(|&name| &program[name]));
+                let error =
+                    Diagnostic::error(tree.parent.span, format!("`{text}` is no ancestor of `{child}`"));
+                self.refuse(Diagnostic { hint, ..error })
+            }
+        }
+    }
+
+    fn declared_parent_call(
+        &mut self,
+        parent: BoxId,
+        name: Symbol,
+        me: Expr,
+        mut args: Vec<Expr>,
+        span: Span,
+    ) -> Expr {
+        let (program, scope) = (&self.compiler.program, &self.compiler.boxes[parent.0 as usize]);
+        let (text, found) = (&program[name], scope.method(name, args.len()));
+        if let Some(method) = found.filter(|method| method.role != Role::Constructor) {
+            if method.role != Role::Static {
+                args.insert(0, me);
+            }
+            return self.direct_call(method, args, span);
+        }
+        let mut candidates: Vec<_> = scope.methods_named(name).map(|method| method.function).collect();
+        if found.is_some() || text == "birth" || matches!(text, "pack" | "init") && candidates.is_empty() {
+            candidates.clone_from(&scope.constructors);
+            let by_arity = || candidates.iter().copied().find(|&id| program[id].arity as usize == args.len());
+            if let Some(constructor) =
+                found.filter(|_| text != "birth").map(|method| method.function).or_else(by_arity)
+            {
+                args.insert(0, me);
+                return Expr { kind: ExprKind::Call(constructor, args), span };
+            }
+        }
+        if UNIVERSAL.contains(&(text, args.len())) {
+            return self.universal_call(name, me, args, span);
+        }
+        if !candidates.is_empty() {
+            return self.wrong_call(&format!("{}.{text}", program[parent].name), &candidates, args, span);
+        }
+        if matches!(text, "birth" | "fini") {
+            return block_expr(
+                Block { statements: args.into_iter().map(Statement::Expr).collect(), value: None },
+                span,
+            );
+        }
+        if let Some(&parent) = scope.library_ancestors.first() {
+            args.insert(0, me);
+            return Expr { kind: ExprKind::FromProvided { parent, method: Some(name), args }, span };
+        }
+        let hint = self.compiler.did_you_mean(text, scope.methods.keys().map(|key| &program[key.0]));
+        self.fail(
+            Fault::Name,
+            with_hint(format!("no method `{text}` on {}", program[parent].name), hint),
+            args,
+            span,
+        )
+    }
+
+    /// A method that a parent has only because every value has it. A child that overrides one must not call itself.
+    fn universal_call(&mut self, name: Symbol, me: Expr, mut args: Vec<Expr>, span: Span) -> Expr {
+        let kinds = match &self.compiler.program[name] {
+            "toString" => vec![
+                LinkKind::Method(self.intern("typeName"), args),
+                LinkKind::Binary(BinaryOp::Add, constant(Constant::Text(self.intern("()")), span)),
+            ],
+            "equals" => vec![LinkKind::Compare(CompareOp::Equal, args.remove(0))],
+            _ => vec![LinkKind::Method(name, args)],
+        };
+        chain(me, kinds.into_iter().map(|kind| Link { kind, span }).collect(), span)
+    }
+
+    /// The variant `Enum::Name`.
+    pub(super) fn qualified_variant(&mut self, owner: &Ident, ident: &Ident) -> Checked<VariantId> {
+        let key = (self.intern(&owner.name), self.intern(&ident.name));
+        let compiler = &*self.compiler;
+        if let Some(&id) = compiler.variants.get(&key) {
+            return Ok(id);
+        }
+        let (span, message, hint) = match compiler.declared(key.0) {
+            Some(&Declared::Enum(id)) => {
+                let known = compiler.enums[id].iter().map(|&id| &compiler.program[compiler.program[id].name]);
+                let message = format!("`{}` has no variant `{}`", owner.name, ident.name);
+                (ident.span, message, compiler.did_you_mean(&ident.name, known))
+            }
+            what => {
+                let hint = match what {
+                    Some(Declared::Box(_)) => {
+                        Some(format!("a member of a box is `{}.{}`", owner.name, ident.name))
+                    }
+                    _ => compiler.did_you_mean(
+                        &owner.name,
+                        compiler.names_of(|what| matches!(what, Declared::Enum(_))),
+                    ),
+                };
+                (owner.span, format!("no enum named `{}`", owner.name), hint)
+            }
+        };
+        Err(Box::new(Diagnostic { hint, ..Diagnostic::error(span, message) }))
+    }
+
+    /// For each of the parts as they are written, its position in the variant. They must be all of its parts.
+    pub(super) fn part_positions<P, N>(
+        &self,
+        id: VariantId,
+        parts: &Parts<P, (Ident, N)>,
+    ) -> Option<Vec<usize>> {
+        let program = &self.compiler.program;
+        let (variant, count) = (&program[id], program[id].parts as usize);
+        match parts {
+            Parts::None => (count == 0).then(Vec::new),
+            Parts::Positional(parts) => (parts.len() == count).then(|| (0..count).collect()),
+            Parts::Named(parts) if parts.len() != count => None,
+            Parts::Named(parts) => {
+                let mut left: HashMap<_, _> =
+                    variant.part_names.iter().map(|&name| &program[name]).zip(0..).collect();
+                parts.iter().map(|(name, _)| left.remove(&*name.name)).collect()
+            }
+        }
+    }
+
+    /// `Shape::Rect { w, h }` or `Shape::Circle(_)`, for a message.
+    pub(super) fn variant_form(&self, id: VariantId) -> String {
+        const MAX_SHOWN: usize = 12;
+        let program = &self.compiler.program;
+        let variant = &program[id];
+        let part = |index: usize| {
+            if index == MAX_SHOWN {
+                ".."
+            } else {
+                variant.part_names.get(index).map_or("_", |&name| &program[name])
+            }
+        };
+        let parts = (0..variant.parts as usize).take(MAX_SHOWN + 1).map(part).collect::<Vec<_>>().join(", ");
+        let name = format!("{}::{}", &program[variant.enum_name], &program[variant.name]);
+        match (variant.parts, variant.part_names.is_empty()) {
+            (0, _) => name,
+            (_, true) => format!("{name}({parts})"),
+            (_, false) => format!("{name} {{ {parts} }}"),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn variant(&mut self, tree: &ast::VariantValue, span: Span) -> Expr {
+        let values = match &tree.parts {
+            Parts::None => Vec::new(),
+            Parts::Positional(parts) => self.exprs(parts),
+            Parts::Named(parts) => parts.iter().map(|(_, value)| self.expr(value)).collect(),
+        };
+        let id = match self.qualified_variant(&tree.enum_name, &tree.name) {
+            Ok(id) => id,
+            Err(error) => return self.fail(Fault::Name, with_hint(error.message, error.hint), values, span),
+        };
+        let Some(positions) = self.part_positions(id, &tree.parts) else {
+            let message = format!("these are not the parts of `{}`", self.variant_form(id));
+            return self.fail(Fault::Argument, message, values, span);
+        };
+        if values.is_empty() {
+            return constant(Constant::Variant(id), span);
+        }
+        if positions.is_sorted() {
+            return Expr { kind: ExprKind::Variant(id, values), span };
+        }
+        // The parts are evaluated as they are written, and stored as they are declared.
+        let mut held: Vec<_> =
+            positions.into_iter().map(|position| (position, self.temporary("#part", span))).collect();
+        let statements = held.iter().zip(values).map(|(&(_, id), value)| Statement::Let(id, value)).collect();
+        held.sort_unstable_by_key(|&(position, _)| position);
+        let kind = ExprKind::Variant(id, held.into_iter().map(|(_, id)| local(id, span)).collect());
+        block_expr(block(statements, Expr { kind, span }), span)
+    }
+}

@@ -1,0 +1,140 @@
+//! Lowers code to HIR, resolving each name as it is met.
+//!
+//! `scopes` keeps the variables and what lambdas capture. `statement`, `expression` and `pattern` follow the grammar;
+//! `names` says what a name means as a value or in a call; `construct` covers `new`, `from` and enum values.
+//! `members` and `start` write the functions that the source does not spell out.
+
+mod construct;
+mod expression;
+mod members;
+mod names;
+mod pattern;
+mod renumber;
+mod scopes;
+mod start;
+mod statement;
+
+use foldhash::{HashMap, HashSet};
+use nyash_syntax::ast;
+
+use self::scopes::Scopes;
+use self::start::Entry;
+use super::Compiler;
+use super::declare::Work;
+use super::fields::OwnFields;
+use crate::hir::{Block, Constant, Expr, ExprKind, Fault, Link, LocalId, Statement, Variable};
+use crate::{BoxId, Diagnostic, FunctionId, Span, Symbol};
+
+/// Fills in every function of `work`, and gives what the text of each box says about its fields.
+pub(super) fn lower(
+    compiler: &mut Compiler,
+    work: &Work,
+    parents_first: &[BoxId],
+    is_library_function: &dyn Fn(&str) -> bool,
+) -> HashMap<BoxId, OwnFields> {
+    let mut lowering = Lowering {
+        me: compiler.intern("me"),
+        compiler,
+        is_library_function,
+        top_level_locals: top_level_locals(work),
+        in_top_level: false,
+        member_names: HashSet::default(),
+        scopes: Scopes::default(),
+        owner: None,
+        assigned: Vec::new(),
+        entry: None,
+        copied: 0,
+    };
+    for &(id, function) in &work.functions {
+        lowering.named_function(id, function);
+    }
+    let fields = work.boxes.iter().map(|declared| (declared.id, lowering.members(declared))).collect();
+    lowering.compiler.inherit_initialisers(parents_first);
+    lowering.start(work);
+    fields
+}
+
+struct Lowering<'a> {
+    compiler: &'a mut Compiler,
+    is_library_function: &'a dyn Fn(&str) -> bool,
+    /// The receiver is a variable by this name, which is reserved.
+    me: Symbol,
+    /// These three are only for hints.
+    top_level_locals: HashMap<&'a str, Span>,
+    in_top_level: bool,
+    member_names: HashSet<Symbol>,
+    scopes: Scopes,
+    /// The box whose text is being lowered, and the fields that it has assigned so far.
+    owner: Option<BoxId>,
+    assigned: Vec<(Span, Symbol)>,
+    /// Inside the top-level statements, the entry point, until they are seen to call it.
+    entry: Option<Entry>,
+    /// How many bytes of source have been lowered once and then copied.
+    copied: usize,
+}
+
+/// Whether anything takes the value of a block or a branch. If not, its last expression is a statement too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Value,
+    Effect,
+}
+
+/// A result whose error has not been reported yet.
+type Checked<T> = Result<T, Box<Diagnostic>>;
+
+fn top_level_locals<'a>(work: &Work<'a>) -> HashMap<&'a str, Span> {
+    let variables = work.statements.iter().flat_map(|statement| match &statement.kind {
+        ast::StmtKind::Local { variables, .. } => &variables[..],
+        _ => &[],
+    });
+    variables.map(|variable| (&*variable.name.name, variable.name.span)).collect()
+}
+
+impl Lowering<'_> {
+    fn named_function(&mut self, id: FunctionId, tree: &ast::Function) {
+        self.function(id, &tree.signature.params, |this| this.block(&tree.body, Use::Effect));
+    }
+
+    fn intern(&mut self, text: &str) -> Symbol {
+        self.compiler.intern(text)
+    }
+
+    /// Reports a compile error, and gives an expression to stand in its place.
+    #[cold]
+    fn refuse(&mut self, error: Diagnostic) -> Expr {
+        let span = error.span();
+        self.compiler.report(error);
+        null(span)
+    }
+
+    /// A mistake that raises when it is reached.
+    #[cold]
+    fn fail(&mut self, kind: Fault, message: String, operands: Vec<Expr>, span: Span) -> Expr {
+        Expr { kind: ExprKind::Fail { kind, message: self.intern(&message), operands }, span }
+    }
+}
+
+fn constant(value: Constant, span: Span) -> Expr {
+    Expr { kind: ExprKind::Constant(value), span }
+}
+
+fn null(span: Span) -> Expr {
+    constant(Constant::Null, span)
+}
+
+fn local(id: LocalId, span: Span) -> Expr {
+    Expr { kind: ExprKind::Variable(Variable::Local(id)), span }
+}
+
+fn chain(first: Expr, links: Vec<Link>, span: Span) -> Expr {
+    if links.is_empty() { first } else { Expr { kind: ExprKind::Chain(Box::new(first), links), span } }
+}
+
+fn block(statements: Vec<Statement>, value: Expr) -> Block {
+    Block { statements, value: Some(Box::new(value)) }
+}
+
+fn block_expr(block: Block, span: Span) -> Expr {
+    Expr { kind: ExprKind::Block(block), span }
+}

@@ -1,0 +1,299 @@
+//! `match`: its patterns, and the check that it names every variant.
+//!
+//! A pattern is lowered to a list of *choices*, each of which becomes an arm. There is more than one only where
+//! alternatives bind names. A variant that is written without its enum means each variant of that name, among the
+//! enums that have all the variants which the `match` names.
+
+use foldhash::{HashMap, HashSet};
+use nyash_syntax::ast::{self, Ident, NamedPattern, Parts, PatternKind};
+
+use super::{Checked, Lowering, Use};
+use crate::compile::declare::Declared;
+use crate::hir::{Arm, ExprKind, LocalId, Pattern};
+use crate::{Diagnostic, Span, Symbol, VariantId};
+
+/// The most arms that one arm may become.
+const MAX_CHOICES: usize = 4096;
+/// The most bytes of source that those arms may repeat in one program. Nesting multiplies them.
+const MAX_COPIED: usize = 1 << 23;
+
+type Choices = Vec<Pattern>;
+
+/// The names that a pattern binds, in source order.
+type Bound<'t> = Vec<&'t Ident>;
+
+fn alternatives(pattern: &ast::Pattern) -> &[ast::Pattern] {
+    match &pattern.kind {
+        PatternKind::Alternatives(alternatives) => alternatives,
+        _ => std::slice::from_ref(pattern),
+    }
+}
+
+/// Choices that bind nothing can share an arm.
+fn join(choices: Choices, binds: bool) -> Choices {
+    if binds || choices.len() == 1 { choices } else { vec![Pattern::OneOf(choices)] }
+}
+
+impl Lowering<'_> {
+    #[inline(never)]
+    pub(super) fn matching(&mut self, tree: &ast::Match, usage: Use, span: Span) -> ExprKind {
+        let subject = Box::new(self.expr(&tree.subject));
+        let (enums, errors) = (self.likely_enums(tree), self.compiler.diagnostics.len());
+        let mut arms = Vec::with_capacity(tree.arms.len());
+        for arm in &tree.arms {
+            self.scope(|this| this.arm(arm, &enums, usage, &mut arms));
+        }
+        // A pattern that was refused may have been meant as the missing one.
+        let is_pattern = |error: &Diagnostic| {
+            let next = tree.arms.partition_point(|arm| arm.pattern.span.end <= error.span().start);
+            tree.arms.get(next).is_some_and(|arm| arm.pattern.span.start <= error.span().start)
+        };
+        if !self.compiler.diagnostics[errors..].iter().any(is_pattern) {
+            self.check_coverage(&arms, &enums, span.to(tree.subject.span));
+        }
+        ExprKind::Match(subject, arms)
+    }
+
+    /// The enums that have every variant that the arms name.
+    #[inline(never)]
+    fn likely_enums(&mut self, tree: &ast::Match) -> HashSet<Symbol> {
+        let mut named = Vec::new();
+        for pattern in tree.arms.iter().flat_map(|arm| alternatives(&arm.pattern)) {
+            if let PatternKind::Named(pattern) = &pattern.kind {
+                let owner = pattern.enum_name.as_ref().map(|owner| self.intern(&owner.name));
+                named.push((owner, self.intern(&pattern.name.name)));
+            }
+        }
+        let compiler = &*self.compiler;
+        named.retain(|(_, name)| compiler.unqualified_variants.contains_key(name));
+        let rarest =
+            named.iter().map(|(_, name)| &compiler.unqualified_variants[name]).min_by_key(|all| all.len());
+        let mut enums: HashSet<_> = match named.iter().find_map(|(owner, _)| *owner) {
+            Some(owner) => [owner].into_iter().collect(),
+            None => rarest.into_iter().flatten().map(|&id| compiler.program[id].enum_name).collect(),
+        };
+        enums.retain(|&likely| {
+            named.iter().all(|&(owner, name)| {
+                owner.is_none_or(|owner| owner == likely) && compiler.variants.contains_key(&(likely, name))
+            })
+        });
+        enums
+    }
+
+    fn arm(&mut self, tree: &ast::Arm, enums: &HashSet<Symbol>, usage: Use, out: &mut Vec<Arm>) {
+        let (mut bound, copied) = (Bound::new(), self.copied);
+        let mut choices = self.pattern(&tree.pattern, enums, &mut bound);
+        let mut seen = HashMap::default();
+        for name in bound {
+            if let Some(first) = seen.insert(&name.name, name.span) {
+                self.compiler.report_twice(name, first);
+            }
+        }
+        let guard = tree.guard.as_ref().map(|guard| self.expr(guard));
+        let body = self.expr_for(&tree.body, usage);
+        let Some(last) = choices.pop() else { return };
+
+        let size = tree.pattern.span.to(tree.body.span).range().len() + (self.copied - copied);
+        let total = self.copied.saturating_add(size.saturating_mul(choices.len()));
+        if choices.len() >= MAX_CHOICES || total > MAX_COPIED {
+            let error = Diagnostic::error(tree.pattern.span, "too many alternatives that bind names");
+            return self
+                .compiler
+                .report(error.with_hint("move the arm's work into a function, or split the pattern"));
+        }
+        self.copied = total;
+        out.extend(choices.into_iter().map(|pattern| Arm {
+            pattern,
+            guard: guard.clone(),
+            body: body.clone(),
+        }));
+        out.push(Arm { pattern: last, guard, body });
+    }
+
+    /// Gives no choices after an error.
+    fn pattern<'t>(
+        &mut self,
+        tree: &'t ast::Pattern,
+        enums: &HashSet<Symbol>,
+        bound: &mut Bound<'t>,
+    ) -> Choices {
+        match &tree.kind {
+            PatternKind::Wildcard => vec![Pattern::Any(None)],
+            PatternKind::Literal(literal) => vec![Pattern::Literal(self.literal(literal))],
+            PatternKind::Binding(name) => vec![Pattern::Any(Some(self.binding(name, bound)))],
+            PatternKind::Named(named) => self.named_pattern(named, tree.span, enums, bound),
+            PatternKind::Alternatives(alternatives) => {
+                let (mut choices, mut expected) = (Choices::new(), None);
+                for alternative in alternatives {
+                    let mut own = Bound::new();
+                    choices.extend(self.pattern(alternative, enums, &mut own));
+                    choices.truncate(if own.is_empty() { usize::MAX } else { MAX_CHOICES + 1 });
+                    let mut names: Vec<_> = own.iter().map(|ident| &ident.name).collect();
+                    names.sort_unstable();
+                    match &expected {
+                        None => {
+                            expected = Some(names);
+                            bound.extend(own);
+                        }
+                        Some(expected) if *expected != names => self.compiler.report(
+                            Diagnostic::error(alternative.span, "alternatives must bind the same names")
+                                .with_secondary(alternatives[0].span, "this one binds others"),
+                        ),
+                        Some(_) => {}
+                    }
+                }
+                join(choices, expected.is_some_and(|names| !names.is_empty()))
+            }
+        }
+    }
+
+    /// Alternatives share their variables.
+    fn binding<'t>(&mut self, ident: &'t Ident, bound: &mut Bound<'t>) -> LocalId {
+        bound.push(ident);
+        let name = self.intern(&ident.name);
+        self.scopes.declared_here(name).unwrap_or_else(|| self.scopes.bind(name, ident.span))
+    }
+
+    #[inline(never)]
+    fn named_pattern<'t>(
+        &mut self,
+        tree: &'t NamedPattern,
+        span: Span,
+        enums: &HashSet<Symbol>,
+        bound: &mut Bound<'t>,
+    ) -> Choices {
+        let written: Vec<_> = match &tree.parts {
+            Parts::None => Vec::new(),
+            Parts::Positional(parts) => parts.iter().collect(),
+            Parts::Named(parts) => parts.iter().map(|(_, part)| part).collect(),
+        };
+        let (before, unknown) = (bound.len(), HashSet::default());
+        let parts: Vec<_> = written.into_iter().map(|part| self.pattern(part, &unknown, bound)).collect();
+        let choices = self.variants_named(tree, enums).and_then(|variants| match variants[..] {
+            [] => self.type_pattern(tree, &parts, span).map(|pattern| vec![pattern]),
+            _ => self.variant_pattern(tree, &variants, parts, span),
+        });
+        match choices {
+            Ok(choices) => join(choices, bound.len() > before),
+            Err(error) => {
+                self.compiler.report(*error);
+                Choices::new()
+            }
+        }
+    }
+
+    fn variants_named(&mut self, tree: &NamedPattern, enums: &HashSet<Symbol>) -> Checked<Vec<VariantId>> {
+        if let Some(owner) = &tree.enum_name {
+            return Ok(vec![self.qualified_variant(owner, &tree.name)?]);
+        }
+        let name = self.intern(&tree.name.name);
+        let mut likely: Vec<_> =
+            enums.iter().filter_map(|&owner| self.compiler.variants.get(&(owner, name))).copied().collect();
+        likely.sort_unstable();
+        match self.compiler.unqualified_variants.get(&name) {
+            Some(all) if likely.is_empty() => Ok(all.clone()),
+            _ => Ok(likely),
+        }
+    }
+
+    fn type_pattern(&mut self, tree: &NamedPattern, parts: &[Choices], span: Span) -> Checked<Pattern> {
+        let binding = match (&tree.parts, parts) {
+            (Parts::None | Parts::Positional(_), []) => Some(None),
+            (Parts::Positional(_), [part]) => match part[..] {
+                [Pattern::Any(binding)] => Some(binding),
+                _ => None,
+            },
+            _ => None,
+        };
+        let (text, name) = (&tree.name.name, self.intern(&tree.name.name));
+        binding.map(|binding| Pattern::Type(name, binding)).ok_or_else(|| {
+            let program = &self.compiler.program;
+            let hint = self
+                .compiler
+                .did_you_mean(text, program.variants.iter().map(|variant| &program[variant.name]));
+            let hint =
+                hint.unwrap_or_else(|| format!("a type takes one name for the whole value: `{text}(x)`"));
+            Diagnostic::error(span, format!("no variant is named `{text}`")).with_hint(hint).into()
+        })
+    }
+
+    fn variant_pattern(
+        &self,
+        tree: &NamedPattern,
+        variants: &[VariantId],
+        mut parts: Vec<Choices>,
+        span: Span,
+    ) -> Checked<Choices> {
+        let fitting: Vec<_> =
+            variants.iter().filter_map(|&id| Some((id, self.part_positions(id, &tree.parts)?))).collect();
+        if fitting.is_empty() {
+            let form = self.variant_form(variants[0]);
+            return Err(Diagnostic::error(
+                span,
+                format!("this pattern does not list the parts of `{}`", tree.name.name),
+            )
+            .with_secondary(self.compiler.program[variants[0]].span, "declared here")
+            .with_hint(format!("its form is `{form}`, and `_` ignores a part"))
+            .into());
+        }
+        let combinations = parts.iter().fold(1, |count: usize, part| count.saturating_mul(part.len()));
+        let count = combinations.saturating_mul(fitting.len());
+        if count > MAX_CHOICES {
+            return Err(Diagnostic::error(span, "this pattern stands for too many alternatives")
+                .with_hint("name the enum, as in `Shape::Circle(r)`, or split the pattern")
+                .into());
+        }
+        let mut choices = Choices::new();
+        for (id, positions) in fitting {
+            for mut combination in 0..combinations {
+                let mut chosen = vec![Pattern::Any(None); parts.len()];
+                for (part, &position) in parts.iter_mut().zip(&positions).rev() {
+                    let index = combination % part.len();
+                    combination /= part.len();
+                    chosen[position] = if count == 1 { part.remove(0) } else { part[index].clone() };
+                }
+                choices.push(Pattern::Variant(id, chosen));
+            }
+        }
+        Ok(choices)
+    }
+
+    #[inline(never)]
+    fn check_coverage(&mut self, arms: &[Arm], likely: &HashSet<Symbol>, span: Span) {
+        const MAX_SHOWN: usize = 5;
+        let (mut named, mut types) = (HashSet::default(), HashSet::default());
+        let mut patterns: Vec<_> = arms.iter().map(|arm| (&arm.pattern, arm.guard.is_some())).collect();
+        while let Some((pattern, is_guarded)) = patterns.pop() {
+            match pattern {
+                Pattern::Any(_) if !is_guarded => return,
+                Pattern::Type(name, _) if !is_guarded => _ = types.insert(*name),
+                Pattern::Variant(id, _) => _ = named.insert(*id),
+                Pattern::OneOf(all) => patterns.extend(all.iter().map(|pattern| (pattern, is_guarded))),
+                _ => {}
+            }
+        }
+        let compiler = &*self.compiler;
+        let enums: HashSet<_> = named.iter().map(|&id| compiler.program[id].enum_name).collect();
+        let missing = enums.iter().map(|name| match compiler.declared(*name) {
+            Some(&Declared::Enum(id)) if !types.contains(name) => compiler.enums[id]
+                .iter()
+                .filter(|id| !named.contains(*id))
+                .take(MAX_SHOWN + 1)
+                .copied()
+                .collect(),
+            _ => Vec::new(),
+        });
+        // Where the arms fit several enums, it is enough that they cover one.
+        let missing = match likely.len() > 1 {
+            true => missing.min_by_key(|missing| (missing.len(), missing.first().copied())),
+            false => missing.filter(|missing| !missing.is_empty()).min(),
+        };
+        let Some(missing) = missing.filter(|missing| !missing.is_empty()) else { return };
+        let forms: Vec<_> =
+            missing.iter().take(MAX_SHOWN).map(|&id| format!("`{}`", self.variant_form(id))).collect();
+        let more = if missing.len() > MAX_SHOWN { " and more" } else { "" };
+        let error =
+            Diagnostic::error(span, format!("this `match` has no arm for {}{more}", forms.join(", ")));
+        self.compiler.report(error.with_hint("name each variant, or end with `_ => ..`"));
+    }
+}

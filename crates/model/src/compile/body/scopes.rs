@@ -1,0 +1,247 @@
+//! The functions that are open, the variables in scope, and what lambdas capture.
+//!
+//! All variables in scope are on one stack, and a table leads from each name to the innermost of them. So a
+//! look-up takes constant time, however many scopes and variables there are.
+
+use foldhash::HashMap;
+use nyash_syntax::ast::{self, Ident};
+
+use super::{Lowering, renumber};
+use crate::hir::{Block, Capture, Expr, ExprKind, FunctionKind, Local, LocalId, Variable};
+use crate::{Diagnostic, FunctionId, MAX_SLOTS, Span, Symbol};
+
+#[derive(Default)]
+pub(super) struct Scopes {
+    /// A named function, and the lambdas that are open inside it.
+    frames: Vec<Frame>,
+    bindings: Vec<Binding>,
+    /// Positions in `bindings`.
+    innermost: HashMap<Symbol, usize>,
+    /// Where the current scope starts in `bindings`.
+    start: usize,
+}
+
+struct Binding {
+    name: Symbol,
+    home: Home,
+    /// The binding that it hides.
+    hidden: Option<usize>,
+}
+
+/// Where a variable is declared. Among those in scope, their order is that of declaration.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Home {
+    frame: usize,
+    local: u32,
+}
+
+#[derive(Default)]
+struct Frame {
+    function: FunctionId,
+    locals: Vec<Local>,
+    /// In the order of first use, until the function is complete.
+    captures: Vec<(Home, Variable)>,
+    capture_indices: HashMap<Home, u32>,
+    /// Each capture of one of `locals`: the lambda, its index there, and the local.
+    captured_by: Vec<(FunctionId, usize, u32)>,
+    exits: Exits,
+}
+
+/// Which ways out there are from the code at hand.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Exits {
+    pub in_loop: bool,
+    /// What the code is part of, if that is something that it must not leave early.
+    pub barrier: Option<&'static str>,
+}
+
+impl Scopes {
+    fn frame(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("code is inside a function")
+    }
+
+    pub fn exits(&mut self) -> &mut Exits {
+        &mut self.frame().exits
+    }
+
+    pub fn has(&self, name: Symbol) -> bool {
+        self.innermost.contains_key(&name)
+    }
+
+    /// Innermost first.
+    pub fn names(&self) -> impl Iterator<Item = Symbol> {
+        self.bindings.iter().rev().map(|binding| binding.name)
+    }
+
+    /// The variable of that name that the current scope itself declares.
+    pub fn declared_here(&self, name: Symbol) -> Option<LocalId> {
+        let position = self.innermost.get(&name).filter(|&&position| position >= self.start)?;
+        Some(LocalId(self.bindings[*position].home.local))
+    }
+
+    /// A variable that no name leads to.
+    pub fn unnamed(&mut self, name: Symbol, span: Span) -> LocalId {
+        let locals = &mut self.frame().locals;
+        locals.push(Local { name, span, captured: false, reassigned: false });
+        LocalId(locals.len() as u32 - 1)
+    }
+
+    pub fn bind(&mut self, name: Symbol, span: Span) -> LocalId {
+        let id = self.unnamed(name, span);
+        let hidden = self.innermost.insert(name, self.bindings.len());
+        self.bindings.push(Binding {
+            name,
+            home: Home { frame: self.frames.len() - 1, local: id.0 },
+            hidden,
+        });
+        id
+    }
+
+    pub fn local(&mut self, id: LocalId) -> &mut Local {
+        &mut self.frame().locals[id.0 as usize]
+    }
+
+    /// The variable of that name. Each lambda between here and its declaration captures it.
+    pub fn resolve(&mut self, name: Symbol, assigns: bool) -> Option<Variable> {
+        let home = self.bindings[*self.innermost.get(&name)?].home;
+        let (owner, lambdas) = self.frames[home.frame..].split_first_mut()?;
+        let local = &mut owner.locals[home.local as usize];
+        local.reassigned |= assigns;
+        local.captured |= !lambdas.is_empty();
+        if let Some(&index) = lambdas.last().and_then(|lambda| lambda.capture_indices.get(&home)) {
+            return Some(Variable::Capture(index));
+        }
+        Some(lambdas.iter_mut().fold(Variable::Local(LocalId(home.local)), |outer, lambda| {
+            Variable::Capture(*lambda.capture_indices.entry(home).or_insert_with(|| {
+                lambda.captures.push((home, outer));
+                lambda.captures.len() as u32 - 1
+            }))
+        }))
+    }
+
+    /// Gives what [`Self::close`] needs.
+    fn open(&mut self) -> usize {
+        std::mem::replace(&mut self.start, self.bindings.len())
+    }
+
+    fn close(&mut self, outer: usize) {
+        for binding in self.bindings.drain(self.start..).rev() {
+            match binding.hidden {
+                Some(position) => self.innermost.insert(binding.name, position),
+                None => self.innermost.remove(&binding.name),
+            };
+        }
+        self.start = outer;
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn scope<R>(&mut self, inside: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = self.scopes.open();
+        let result = inside(self);
+        self.scopes.close(outer);
+        result
+    }
+
+    pub(super) fn with_exits<R>(&mut self, exits: Exits, inside: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = std::mem::replace(self.scopes.exits(), exits);
+        let result = inside(self);
+        *self.scopes.exits() = outer;
+        result
+    }
+
+    pub(super) fn declare(&mut self, ident: &Ident) -> LocalId {
+        let name = self.intern(&ident.name);
+        if let Some(first) = self.scopes.declared_here(name) {
+            let first = self.scopes.local(first).span;
+            self.compiler.report_twice(ident, first);
+        }
+        self.scopes.bind(name, ident.span)
+    }
+
+    /// Declares a parameter or the variable of a loop, of which several may be `_`.
+    pub(super) fn declare_input(&mut self, ident: &Ident) -> LocalId {
+        if ident.name != "_" {
+            return self.declare(ident);
+        }
+        let name = self.intern("_");
+        self.scopes.bind(name, ident.span)
+    }
+
+    /// A variable of the compiler's own.
+    pub(super) fn temporary(&mut self, purpose: &str, span: Span) -> LocalId {
+        let name = self.intern(purpose);
+        self.scopes.unnamed(name, span)
+    }
+
+    /// Fills in a function that has been reserved.
+    pub(super) fn function(
+        &mut self,
+        id: FunctionId,
+        params: &[ast::Param],
+        body: impl FnOnce(&mut Self) -> Block,
+    ) {
+        self.scopes.frames.push(Frame { function: id, ..Frame::default() });
+        let body = self.scope(|this| {
+            let function = &this.compiler.program[id];
+            if function.kind == FunctionKind::Method {
+                this.scopes.bind(this.me, function.span);
+            }
+            params.iter().for_each(|param| _ = this.declare_input(&param.name));
+            body(this)
+        });
+        self.complete(body);
+    }
+
+    pub(super) fn lambda(
+        &mut self,
+        name: &str,
+        signature: &ast::Signature,
+        span: Span,
+        body: impl FnOnce(&mut Self) -> Block,
+    ) -> Expr {
+        let name = match self.in_top_level {
+            true => name.to_owned(),
+            false => format!("{}.{name}", self.compiler.program[self.scopes.frames[0].function].name),
+        };
+        let id = self.compiler.reserve_function(
+            name,
+            span,
+            FunctionKind::Lambda,
+            self.owner,
+            signature.params.len(),
+        );
+        self.function(id, &signature.params, body);
+        Expr { kind: ExprKind::Lambda(id), span }
+    }
+
+    /// Closes the innermost function. Only now is it known what it captures, and which of its locals are shared.
+    #[inline(never)]
+    fn complete(&mut self, mut body: Block) {
+        let mut frame = self.scopes.frames.pop().expect("a function is open");
+        let (id, functions) = (frame.function, &mut self.compiler.program.functions);
+        for (lambda, index, local) in frame.captured_by {
+            functions[lambda.0 as usize].captures[index].shared = frame.locals[local as usize].is_shared();
+        }
+        if !frame.captures.is_sorted_by_key(|capture| capture.0) {
+            frame.captures.sort_unstable_by_key(|capture| capture.0);
+            let mut new_indices = vec![0; frame.captures.len()];
+            for (index, (home, _)) in (0..).zip(&frame.captures) {
+                new_indices[frame.capture_indices[home] as usize] = index;
+            }
+            renumber::captures(&mut body, &new_indices, functions);
+        }
+        for (index, (home, _)) in frame.captures.iter().enumerate() {
+            self.scopes.frames[home.frame].captured_by.push((id, index, home.local));
+        }
+        let function = &mut functions[id.0 as usize];
+        function.captures = frame.captures.iter().map(|&(_, from)| Capture { from, shared: false }).collect();
+        function.locals = frame.locals;
+        function.body = body;
+        if function.captures.len() > MAX_SLOTS {
+            let message = format!("a lambda can capture at most {MAX_SLOTS} variables");
+            let error = Diagnostic::error(function.span, message);
+            self.compiler.report(error);
+        }
+    }
+}

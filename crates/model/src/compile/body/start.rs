@@ -1,0 +1,120 @@
+//! The start function: steps 1 to 3 of a run, with the rules that choose the entry point.
+
+use super::{Lowering, constant, local};
+use crate::compile::declare::{Declared, Work};
+use crate::hir::{
+    Block, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Statement, Target, Variable,
+};
+use crate::{BoxId, FunctionId, Span, Static};
+
+pub(super) struct Entry {
+    /// The box whose `main` it is, unless it is the function.
+    pub owner: Option<BoxId>,
+    /// One for each arity.
+    candidates: Vec<FunctionId>,
+}
+
+impl Lowering<'_> {
+    pub(super) fn start(&mut self, work: &Work) {
+        let span = Span::new(work.root, 0, self.compiler.program.sources.text(work.root).len() as u32);
+        // A function that is the whole file must still be the smaller of the two.
+        let span = Span { end: span.end.saturating_add(1), ..span };
+        let id = self.compiler.reserve_function("<top level>".into(), span, FunctionKind::Plain, None, 1);
+        self.compiler.program.start = id;
+        self.function(id, &[], |this| {
+            let args = this.temporary("#args", Span::default());
+            let mut statements = Vec::with_capacity(work.statics.len() + work.statements.len() + 1);
+            for &(what, value) in &work.statics {
+                this.initialise(what, value, &mut statements);
+            }
+            (this.entry, this.in_top_level) = (this.entry_point(work), true);
+            work.statements.iter().for_each(|statement| this.statement(statement, &mut statements));
+            if let Some(entry) = this.entry.take() {
+                let kind = ExprKind::Return(Box::new(this.enter(&entry, args)));
+                statements.push(Statement::Expr(Expr { kind, span: Span::default() }));
+            }
+            Block { statements, value: None }
+        });
+    }
+
+    fn initialise(
+        &mut self,
+        what: Static,
+        value: Option<&nyash_syntax::ast::Expr>,
+        out: &mut Vec<Statement>,
+    ) {
+        let span = Span::default();
+        let mut push = |kind| out.push(Statement::Expr(Expr { kind, span }));
+        match (what, value) {
+            (Static::Global(_), None) => {}
+            (Static::Global(id), Some(value)) => {
+                push(ExprKind::Assign(
+                    Box::new(Target::Variable(Variable::Global(id))),
+                    Box::new(self.expr(value)),
+                ));
+            }
+            (Static::Fields(id), _) => {
+                for &initialiser in &self.compiler.program[id].initialisers {
+                    push(ExprKind::Call(initialiser, vec![constant(Constant::StaticBox(id), span)]));
+                }
+            }
+        }
+    }
+
+    fn entry_point(&mut self, work: &Work) -> Option<Entry> {
+        let (main_box, main) = (self.intern("Main"), self.intern("main"));
+        let compiler = &*self.compiler;
+        let of_box = |id: BoxId| {
+            let methods = compiler.boxes[id.0 as usize].methods_named(main);
+            let candidates: Vec<_> = methods.map(|method| method.function).collect();
+            (!candidates.is_empty()).then_some(Entry { owner: Some(id), candidates })
+        };
+        if let Some(&Declared::Box(id)) = compiler.declared(main_box)
+            && let Some(entry) = of_box(id).filter(|_| compiler.program[id].span.file == work.root)
+        {
+            return Some(entry);
+        }
+        if let Some(Declared::Functions(functions)) = compiler.declared(main)
+            && functions.iter().all(|&id| compiler.program[id].span.file == work.root)
+        {
+            return Some(Entry { owner: None, candidates: functions.clone() });
+        }
+        let mut others = compiler.static_boxes.get(&work.root)?.iter().filter_map(|&id| of_box(id));
+        others.next().filter(|_| others.next().is_none())
+    }
+
+    /// `x.main(..)` in a top-level statement stands in for the entry point, unless `x` names or makes another box.
+    pub(super) fn note_method_calls(&mut self, first: &Expr, links: &[Link]) {
+        let calls = links.iter().filter(|link| !matches!(link.kind, LinkKind::SkipIfNull)).enumerate();
+        for (position, link) in calls {
+            if matches!(link.kind, LinkKind::Method(name, _) if &self.compiler.program[name] == "main") {
+                self.entry.take_if(|entry| match first.kind {
+                    ExprKind::New(id, _) | ExprKind::Constant(Constant::StaticBox(id)) if position == 0 => {
+                        entry.owner == Some(id)
+                    }
+                    ExprKind::NewProvided(..) if position == 0 => false,
+                    _ => entry.owner.is_some(),
+                });
+            }
+        }
+    }
+
+    fn enter(&mut self, entry: &Entry, args: LocalId) -> Expr {
+        let (program, span) = (&self.compiler.program, Span::default());
+        let taking = |arity| entry.candidates.iter().copied().find(|&id| program[id].arity == arity);
+        let Some(main) = taking(1).or_else(|| taking(0)) else {
+            let first = &program[entry.candidates[0]];
+            let (name, place) = (first.name.clone(), Span { end: first.span.start, ..first.span });
+            return self.wrong_call(&name, &entry.candidates, vec![local(args, span)], place);
+        };
+        let receiver = entry.owner.filter(|_| program[main].kind == FunctionKind::Method).map(|id| {
+            let declaration = &program[id];
+            match declaration.is_static {
+                true => constant(Constant::StaticBox(id), span),
+                false => Expr { kind: ExprKind::New(id, Vec::new()), span: declaration.span },
+            }
+        });
+        let inputs = receiver.into_iter().chain((program[main].arity == 1).then(|| local(args, span)));
+        Expr { kind: ExprKind::Call(main, inputs.collect()), span }
+    }
+}

@@ -1,0 +1,218 @@
+//! Blocks, statements, and the expressions that are made of blocks.
+
+use nyash_syntax::ast::{self, Ident, StmtKind};
+
+use super::expression::arithmetic;
+use super::scopes::Exits;
+use super::{Lowering, Use, block, block_expr, null};
+use crate::hir::{Block, Catch, Expr, ExprKind, ForEach, ForRange, Statement, Target, Variable};
+use crate::{Diagnostic, Span};
+
+impl Lowering<'_> {
+    pub(super) fn block(&mut self, tree: &ast::Block, usage: Use) -> Block {
+        let (statements, last) = match tree.statements.split_last() {
+            Some((ast::Stmt { kind: StmtKind::Expr(last), .. }, rest)) if usage == Use::Value => {
+                (rest, Some(last))
+            }
+            _ => (&tree.statements[..], None),
+        };
+        self.scope(|this| {
+            let mut out = Vec::with_capacity(statements.len());
+            statements.iter().for_each(|statement| this.statement(statement, &mut out));
+            Block { statements: out, value: last.map(|last| Box::new(this.expr(last))) }
+        })
+    }
+
+    pub(super) fn statement(&mut self, tree: &ast::Stmt, out: &mut Vec<Statement>) {
+        let span = tree.span;
+        let kind = match &tree.kind {
+            StmtKind::Expr(expr) => return out.push(Statement::Expr(self.expr_for(expr, Use::Effect))),
+            StmtKind::Assign(assign) => return out.push(Statement::Expr(self.assignment(assign))),
+            StmtKind::Local { variables, fini } => {
+                variables.iter().for_each(|variable| self.local_variable(variable, out));
+                return out.extend(fini.iter().map(|handler| self.handler(handler, "a `fini` block")));
+            }
+            StmtKind::Nowait(variable) => return out.push(self.nowait(variable, span)),
+            StmtKind::Function(function) => return self.nested_function(function, out),
+            StmtKind::Fini(handler) => return out.push(self.handler(handler, "a `fini` block")),
+            StmtKind::Using(_) => return,
+            StmtKind::Loop(tree) => {
+                let condition = tree.condition.as_ref().map(|condition| Box::new(self.expr(condition)));
+                ExprKind::Loop(condition, self.loop_body(&tree.body))
+            }
+            StmtKind::For(tree) => self.for_loop(tree),
+            StmtKind::Break => self.loop_exit(ExprKind::Break, "break", span),
+            StmtKind::Continue => self.loop_exit(ExprKind::Continue, "continue", span),
+            StmtKind::Return(value) => {
+                self.check_return("return", span);
+                ExprKind::Return(Box::new(self.expr_or_null(value.as_ref(), span)))
+            }
+            StmtKind::Throw(value) => ExprKind::Throw(Box::new(self.expr(value))),
+        };
+        out.push(Statement::Expr(Expr { kind, span }));
+    }
+
+    pub(super) fn expr_or_null(&mut self, tree: Option<&ast::Expr>, span: Span) -> Expr {
+        tree.map_or_else(|| null(span), |tree| self.expr(tree))
+    }
+
+    #[inline(never)]
+    fn local_variable(&mut self, variable: &ast::Variable, out: &mut Vec<Statement>) {
+        if let Some(lambda) = variable.value.as_ref().filter(|value| is_lambda(value)) {
+            return self.recursive_local(&variable.name, out, |this| this.expr(lambda));
+        }
+        let value = self.expr_or_null(variable.value.as_ref(), variable.name.span);
+        out.push(Statement::Let(self.declare(&variable.name), value));
+    }
+
+    #[inline(never)]
+    fn nested_function(&mut self, tree: &ast::Function, out: &mut Vec<Statement>) {
+        self.recursive_local(&tree.name, out, |this| {
+            this.lambda(&tree.name.name, &tree.signature, tree.span, |this| {
+                this.block(&tree.body, Use::Effect)
+            })
+        });
+    }
+
+    /// Declares a local that its own lambda may name.
+    fn recursive_local(
+        &mut self,
+        name: &Ident,
+        out: &mut Vec<Statement>,
+        lambda: impl FnOnce(&mut Self) -> Expr,
+    ) {
+        let (id, span) = (self.declare(name), name.span);
+        let lambda = lambda(self);
+        let variable = self.scopes.local(id);
+        if !variable.captured {
+            return out.push(Statement::Let(id, lambda));
+        }
+        variable.reassigned = true;
+        let kind = ExprKind::Assign(Box::new(Target::Variable(Variable::Local(id))), Box::new(lambda));
+        out.extend([Statement::Let(id, null(span)), Statement::Expr(Expr { kind, span })]);
+    }
+
+    #[inline(never)]
+    fn nowait(&mut self, variable: &ast::Variable, span: Span) -> Statement {
+        let kind = ExprKind::Future(Box::new(self.expr_or_null(variable.value.as_ref(), span)));
+        Statement::Let(self.declare(&variable.name), Expr { kind, span })
+    }
+
+    #[inline(never)]
+    pub(super) fn assignment(&mut self, tree: &ast::Assign) -> Expr {
+        let target = self.target(&tree.target, tree.op.is_none());
+        let value = Box::new(self.expr(&tree.value));
+        let span = tree.target.span.to(tree.op_span);
+        let kind = match (target, tree.op.and_then(arithmetic)) {
+            (None, _) => return *value,
+            (Some(target), None) => ExprKind::Assign(Box::new(target), value),
+            (Some(target), Some(op)) => ExprKind::Update(Box::new(target), op, value),
+        };
+        Expr { kind, span }
+    }
+
+    /// Gives nothing after an error.
+    fn target(&mut self, tree: &ast::Expr, may_add_field: bool) -> Option<Target> {
+        let (base, (last, links)) = match &tree.kind {
+            ast::ExprKind::Name(name) => return self.assignable(name, tree.span).map(Target::Variable),
+            ast::ExprKind::Chain { base, links } => (base, links.split_last()?),
+            _ => return None,
+        };
+        let receiver =
+            self.chain(base, links, None, base.span.to(links.last().map_or(base.span, |link| link.span)));
+        match &last.kind {
+            ast::LinkKind::Index(index) => Some(Target::Index(receiver, self.expr(index))),
+            ast::LinkKind::Field { name, .. } => {
+                let field = self.intern(&name.name);
+                if may_add_field && links.is_empty() && matches!(base.kind, ast::ExprKind::Me) {
+                    self.assigned.push((name.span, field));
+                }
+                Some(Target::Field(receiver, field))
+            }
+            _ => None,
+        }
+    }
+
+    fn loop_body(&mut self, body: &ast::Block) -> Block {
+        let exits = Exits { in_loop: true, ..*self.scopes.exits() };
+        self.with_exits(exits, |this| this.block(body, Use::Effect))
+    }
+
+    #[inline(never)]
+    fn for_loop(&mut self, tree: &ast::For) -> ExprKind {
+        let source = self.expr(&tree.source);
+        let end = tree.end.as_ref().map(|end| self.expr(end));
+        self.scope(|this| {
+            let key = tree.key.as_ref().map(|key| this.declare_input(key));
+            let variable = this.declare_input(&tree.variable);
+            let body = this.loop_body(&tree.body);
+            match end {
+                Some(end) => ExprKind::ForRange(Box::new(ForRange { variable, start: source, end, body })),
+                None => ExprKind::ForEach(Box::new(ForEach { key, item: variable, subject: source, body })),
+            }
+        })
+    }
+
+    #[inline(never)]
+    fn loop_exit(&mut self, exit: ExprKind, word: &str, span: Span) -> ExprKind {
+        let error = match *self.scopes.exits() {
+            Exits { in_loop: true, .. } => return exit,
+            Exits { barrier: Some(barrier), .. } => {
+                Diagnostic::error(span, format!("`{word}` cannot leave {barrier}"))
+            }
+            _ => Diagnostic::error(span, format!("`{word}` is outside a loop"))
+                .with_hint("the loop must be in the same function or lambda; `return` leaves that"),
+        };
+        self.refuse(error).kind
+    }
+
+    #[inline(never)]
+    pub(super) fn check_return(&mut self, word: &str, span: Span) {
+        if let Some(barrier) = self.scopes.exits().barrier {
+            self.compiler.report(Diagnostic::error(span, format!("`{word}` cannot leave {barrier}")));
+        }
+    }
+
+    #[inline(never)]
+    fn handler(&mut self, body: &ast::Block, what: &'static str) -> Statement {
+        let exits = Exits { in_loop: false, barrier: Some(what) };
+        Statement::Defer(self.with_exits(exits, |this| this.block(body, Use::Effect)))
+    }
+
+    #[inline(never)]
+    pub(super) fn conditional(&mut self, tree: &ast::If, usage: Use) -> ExprKind {
+        let branch = |this: &mut Self, body: &ast::Block| block_expr(this.block(body, usage), body.span);
+        let branches =
+            tree.branches.iter().map(|(condition, body)| (self.expr(condition), branch(self, body)));
+        ExprKind::If(branches.collect(), tree.otherwise.as_ref().map(|body| Box::new(branch(self, body))))
+    }
+
+    #[inline(never)]
+    pub(super) fn attempt(&mut self, tree: &ast::Try, usage: Use, span: Span) -> ExprKind {
+        let mut body = block_expr(self.block(&tree.body, usage), tree.body.span);
+        if !tree.catches.is_empty() {
+            let catches = tree.catches.iter().map(|catch| self.catch(catch, usage)).collect();
+            body = Expr { kind: ExprKind::Try(Box::new(body), catches), span };
+        }
+        match &tree.cleanup {
+            Some(cleanup) => ExprKind::Block(block(vec![self.handler(cleanup, "a `cleanup` block")], body)),
+            None => body.kind,
+        }
+    }
+
+    fn catch(&mut self, tree: &ast::Catch, usage: Use) -> Catch {
+        let filter =
+            tree.kind.as_ref().filter(|kind| kind.name != "Error").map(|kind| self.intern(&kind.name));
+        self.scope(|this| {
+            let binding = tree.name.as_ref().map(|name| this.declare(name));
+            Catch { filter, binding, body: this.block(&tree.body, usage) }
+        })
+    }
+}
+
+fn is_lambda(expr: &ast::Expr) -> bool {
+    match &expr.kind {
+        ast::ExprKind::Paren(inner) => is_lambda(inner),
+        kind => matches!(kind, ast::ExprKind::Lambda(_)),
+    }
+}

@@ -1,0 +1,78 @@
+//! Wording that several errors share, and guesses at what a wrong name was meant to be.
+
+use super::Compiler;
+use super::declare::Declared;
+
+/// "Did you mean" looks at this many names in all, so that many mistakes among many names stay quick.
+const MAX_NAMES_COMPARED: usize = 100_000;
+/// Comparing two names takes time quadratic in their length.
+const MAX_NAME_COMPARED: usize = 100;
+
+impl Compiler {
+    pub(super) fn did_you_mean<'a>(
+        &self,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Option<String> {
+        if name.len() > MAX_NAME_COMPARED {
+            return None;
+        }
+        let known = known.into_iter().take_while(|_| self.may_compare());
+        nyash_syntax::suggest(name, known).map(|found| format!("did you mean `{found}`?"))
+    }
+
+    /// The declared names of one kind, for [`Self::did_you_mean`].
+    pub(super) fn names_of(&self, wanted: fn(&Declared) -> bool) -> impl Iterator<Item = &str> {
+        let all = self.declarations.iter().take_while(|_| self.may_compare());
+        all.filter(move |known| wanted(&known.what)).map(|known| &self.program[known.name])
+    }
+
+    fn may_compare(&self) -> bool {
+        self.names_compared.replace(self.names_compared.get() + 1) < MAX_NAMES_COMPARED
+    }
+}
+
+/// What Nyash has in place of a name from another language.
+pub(super) fn habit(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "self" | "Self" => "a box calls itself `me`",
+        "super" => "call a parent's method with `from Parent.method(..)`",
+        "nil" | "None" | "NULL" | "Null" | "undefined" => "write `null`",
+        "True" | "TRUE" => "write `true`",
+        "False" | "FALSE" => "write `false`",
+        "console" | "puts" | "printf" | "echo" | "System" => "write to the output with `print(..)`",
+        "math" | "Math" => "use MathBox, as in `MathBox.sqrt(2)`",
+        "json" | "JSON" => "use JSONBox, as in `JSONBox.parse(text)`",
+        "len" => "write `x.length()`",
+        "str" => "write `x.toString()`",
+        "int" | "parseInt" => "write `x.toInteger()`",
+        "float" | "parseFloat" => "write `x.toFloat()`",
+        "range" => "count with `for i in 0..n`",
+        "Ok" => "write `ResultBox.ok(value)`",
+        "Err" => "write `ResultBox.err(error)`",
+        "pass" => "a block may be empty",
+        _ => return None,
+    })
+}
+
+/// `1 argument`, `2 arguments`
+pub(super) fn arguments(count: usize) -> String {
+    format!("{count} argument{}", if count == 1 { "" } else { "s" })
+}
+
+/// The message of an ArgumentError.
+pub(super) fn wrong_arity(what: &str, given: usize, accepted: impl IntoIterator<Item = u32>) -> String {
+    let mut accepted = Vec::from_iter(accepted);
+    accepted.sort_unstable();
+    let last = arguments(accepted.pop().unwrap_or(0) as usize);
+    let others: String = accepted.iter().map(|arity| format!("{arity} or ")).collect();
+    format!("`{what}` takes {others}{last}, not {given}")
+}
+
+/// The message of an error at run time, which has no separate place for a hint.
+pub(super) fn with_hint(message: String, hint: Option<String>) -> String {
+    match hint {
+        Some(hint) => format!("{message}; {hint}"),
+        None => message,
+    }
+}

@@ -1,0 +1,157 @@
+//! From source text to a [`Program`], in passes that each take time linear in what they make:
+//!
+//! 1. `imports` parses the root and every file that it uses, and puts them in order.
+//! 2. `declare` gives each declaration its id and its place in the one global namespace.
+//! 3. `methods` works out each box's ancestors and methods.
+//! 4. `body` lowers all code to HIR, which also shows the fields that methods assign.
+//! 5. `fields` lays out each box.
+//!
+//! No pass stops at an error. It reports, puts something harmless in the place, and goes on.
+
+mod body;
+mod declare;
+mod fields;
+mod hints;
+mod imports;
+mod methods;
+
+use std::cell::Cell;
+use std::fmt;
+
+use foldhash::{HashMap, HashSet};
+use nyash_syntax::ast::Ident;
+
+use self::declare::{Declaration, Declared, Enum, Interface};
+use self::methods::BoxScope;
+use crate::{BoxId, Diagnostic, FileId, Loader, Program, Source, SourceMap, Span, Symbol, VariantId};
+
+/// More errors than this are only counted.
+const MAX_ERRORS: usize = 100;
+
+/// Compiles a whole program. It recurses as deep as the source is nested, which at the limit takes several
+/// megabytes of stack.
+pub fn compile(
+    root: Source,
+    loader: &mut dyn Loader,
+    is_library_function: &dyn Fn(&str) -> bool,
+) -> Result<Program, CompileErrors> {
+    let mut compiler = Compiler::default();
+    let diagnostics = compiler.add(root, loader, is_library_function);
+    match diagnostics.is_empty() {
+        true => Ok(compiler.program),
+        false => Err(CompileErrors { sources: compiler.program.sources, diagnostics }),
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct CompileErrors {
+    pub sources: SourceMap,
+    /// By file, and then by place.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl CompileErrors {
+    pub fn render(&self, colour: bool) -> String {
+        let each = self.diagnostics.iter().map(|error| nyash_syntax::render(error, &self.sources, colour));
+        each.collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl fmt::Display for CompileErrors {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.render(false).trim_end())
+    }
+}
+
+impl std::error::Error for CompileErrors {}
+
+/// A program and its global namespace. It only ever appends, so ids stay valid as more source is added.
+#[derive(Clone, Default)]
+pub struct Compiler {
+    program: Program,
+    /// The files that have been merged, by the loader's names.
+    files: HashMap<String, FileId>,
+    declarations: Vec<Declaration>,
+    /// Positions in `declarations`.
+    namespace: HashMap<Symbol, usize>,
+    /// One for each of the program's boxes.
+    boxes: Vec<BoxScope>,
+    interfaces: Vec<Interface>,
+    enums: Vec<Enum>,
+    /// Variants by the names of their enum and themselves.
+    variants: HashMap<(Symbol, Symbol), VariantId>,
+    /// Variants by their own name, which is all that a pattern needs to give.
+    unqualified_variants: HashMap<Symbol, Vec<VariantId>>,
+    static_boxes: HashMap<FileId, Vec<BoxId>>,
+    aliases: HashMap<(FileId, Symbol), (BoxId, Span)>,
+    library_types: HashSet<Symbol>,
+    diagnostics: Vec<Diagnostic>,
+    /// How many names "did you mean" has looked at.
+    names_compared: Cell<usize>,
+}
+
+impl Compiler {
+    /// Adds a root file and the files that it is the first to use, and makes [`Program::start`] run them.
+    /// Gives the compile errors. If there are any, the program may be inspected but must not be run.
+    pub fn add(
+        &mut self,
+        root: Source,
+        loader: &mut dyn Loader,
+        is_library_function: &dyn Fn(&str) -> bool,
+    ) -> Vec<Diagnostic> {
+        // Engines call these for `a[i]` and for map literals.
+        self.intern("get");
+        self.intern("set");
+
+        let files = self.load(root, loader);
+        let unreadable = std::mem::take(&mut self.diagnostics);
+        let work = self.declare(&files);
+        self.declare_aliases(&files);
+        let parents_first = self.inherit_methods(&work);
+        let own_fields = body::lower(self, &work, &parents_first, is_library_function);
+        self.lay_out(&parents_first, own_fields);
+
+        // Where text is missing, most other errors would only be its echoes.
+        let others = std::mem::take(&mut self.diagnostics);
+        let mut errors = if unreadable.is_empty() { others } else { unreadable };
+        errors.sort_by_key(|error| (error.span().file, error.span().start));
+        if errors.len() > MAX_ERRORS {
+            let note = format!("{} more errors are not shown", errors.len() - MAX_ERRORS);
+            errors.truncate(MAX_ERRORS);
+            errors[MAX_ERRORS - 1].notes.push(note);
+        }
+        errors
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    fn report(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic);
+    }
+
+    fn report_twice(&mut self, name: &Ident, first: Span) {
+        let error = Diagnostic::error(name.span, format!("`{}` is declared twice", name.name));
+        self.report(error.with_secondary(first, "first declared here"));
+    }
+
+    fn intern(&mut self, text: &str) -> Symbol {
+        self.program.names.intern(text)
+    }
+
+    fn declared(&self, name: Symbol) -> Option<&Declared> {
+        self.namespace.get(&name).map(|&position| &self.declarations[position].what)
+    }
+
+    /// The static box that an alias denotes in the file of that place.
+    fn alias(&self, name: Symbol, place: Span) -> Option<BoxId> {
+        self.aliases.get(&(place.file, name)).map(|alias| alias.0)
+    }
+
+    fn use_library_type(&mut self, name: Symbol) {
+        if self.library_types.insert(name) {
+            self.program.library_types.push(name);
+        }
+    }
+}
