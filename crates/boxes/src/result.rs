@@ -8,6 +8,8 @@ use crate::gives;
 
 const WRAPS: Signature = gives::holding("ResultBox", &Of::Arg(0));
 
+const CONTENT: Of = Of::Items(&Of::Receiver);
+
 pub fn provider() -> Provider {
     let class = LazyClass::new("ResultBox", Storage::Builtin, methods);
     Provider::new("kernel:result@1.0").class(class)
@@ -23,7 +25,9 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("getError / get_error", 0, gives::ITEM_OR_NULL, |c| {
             Ok(this(c).err().unwrap_or_default())
         }))
-        .method(method("unwrap", 0, None, |c| this(c).map_err(|error| c.session.throw(error))))
+        .method(method("unwrap", 0, Signature::gives(CONTENT).throwing(CONTENT), |c| {
+            this(c).map_err(|error| c.session.throw(error))
+        }))
 }
 
 fn this(c: &Call) -> Result<Value, Value> {

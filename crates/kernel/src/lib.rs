@@ -36,7 +36,7 @@ pub use display::Printer;
 pub use engine::{Engine, FunctionStats, JitSettings, JitStats};
 pub use errors::{ErrorKind, Failure, Halt, Outcome, Raised};
 pub use handles::{Handle, HandleRegistry};
-pub use heap::{List, Record, Text, layout};
+pub use heap::{List, Record, Text, destroy, layout};
 pub use host::{CapturedHost, Host, Stream};
 pub use nyash_model::BoxDeclaration;
 pub use operators::{MAX_DATA_DEPTH, compare_integer_to_float};

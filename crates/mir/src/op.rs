@@ -6,7 +6,7 @@ use nyash_model::{BoxId, FunctionId, GlobalId, Symbol, VariantId};
 
 use crate::verify::{Operation, Ownership};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Const(Constant),
     /// `x`: another count on it.
@@ -108,7 +108,7 @@ pub enum Op {
 }
 
 /// A variable that is not an SSA value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
     Global(GlobalId),
     /// `cell`
@@ -119,7 +119,7 @@ pub enum Place {
     SharedCapture(u32),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Test {
     Null,
     Type(Symbol),
@@ -130,13 +130,13 @@ pub enum Test {
     Selector(u32),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Expectation {
     RangeBound,
     Alive,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Side {
     Left,
     Right,

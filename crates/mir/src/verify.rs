@@ -26,14 +26,14 @@ pub fn verify<O: Operation, V>(
     graph: &Graph<O, V>,
     ownership: impl Fn(&V) -> Ownership,
 ) -> Result<(), String> {
-    verify_structure(graph)?;
+    verify_structure(graph, |_| false)?;
     let kinds: Vec<_> = graph.values.iter().map(ownership).collect();
     let mut walk = Walk { kinds: &kinds, held: vec![false; kinds.len()], log: Vec::new(), fingerprint: 0 };
     walk.run(graph)
 }
 
-/// The checks that need no ownership.
-pub fn verify_structure<O, V>(graph: &Graph<O, V>) -> Result<(), String> {
+/// The checks that need no ownership. Values that are `ambient` need no definition.
+pub fn verify_structure<O, V>(graph: &Graph<O, V>, ambient: impl Fn(&V) -> bool) -> Result<(), String> {
     // An error edge leaves from the middle of a block, so each instruction is a node of its own.
     let mut first = Vec::new();
     let mut nodes = Vec::new();
@@ -66,7 +66,7 @@ pub fn verify_structure<O, V>(graph: &Graph<O, V>) -> Result<(), String> {
             let is_available = |arg: &ValueId| {
                 defined[arg.index()].is_some_and(|at| dominators.dominates(at, BlockId(node)))
             };
-            if let Some(arg) = args.iter().find(|arg| !is_available(arg)) {
+            if let Some(arg) = args.iter().find(|&arg| !is_available(arg) && !ambient(&graph[*arg])) {
                 return Err(format!("bb{} uses %{}, whose definition does not dominate it", id.0, arg.0));
             }
         }

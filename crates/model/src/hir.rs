@@ -178,7 +178,7 @@ pub enum ExprKind {
 }
 
 /// The kinds of error that [`ExprKind::Fail`] raises.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fault {
     Name,
     Argument,
@@ -294,7 +294,7 @@ pub struct FormatPart {
 }
 
 /// `[[fill]<|>|^][0][width][,][.digits][x|b]`
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FormatSpec {
     pub fill: Option<char>,
     pub align: Option<Align>,
@@ -306,7 +306,7 @@ pub struct FormatSpec {
     pub radix: Option<u8>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Align {
     Left,
     Right,

@@ -81,6 +81,18 @@ pub const FIRST_CAPTURE: u32 = 1;
 pub const SAFEPOINT_WORD: usize = offset_of!(Session, safepoint_word);
 pub const CHARACTERS: usize = offset_of!(Session, heap.characters);
 
+/// Where a list's cell has room for its first elements.
+pub const INLINE_ITEMS: usize = size_of::<ListCell>().next_multiple_of(GRAIN);
+
+/// How many elements that room is for, in a list that is made for `len` of them.
+pub const fn inline_items(len: usize) -> usize {
+    match len {
+        0 => 4,
+        1..=16 => len,
+        _ => 0,
+    }
+}
+
 pub const fn slot_offset(slot: u32) -> usize {
     HEADER_SIZE + slot as usize * VALUE_SIZE
 }

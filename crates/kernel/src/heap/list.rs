@@ -2,14 +2,9 @@
 
 use std::alloc::{Layout, alloc, dealloc, realloc};
 
-use super::layout::{GRAIN, ListCell, VALUE_SIZE};
+use super::layout::{INLINE_ITEMS, ListCell, VALUE_SIZE, inline_items};
 use super::pages::owner;
 use crate::{ClassId, Outcome, Raised, Raw, Session, Tag, Value};
-
-const INLINE_OFFSET: usize = size_of::<ListCell>().next_multiple_of(GRAIN);
-/// Room in a list that starts empty, and the most that any cell has.
-const DEFAULT_INLINE: usize = 4;
-const MAX_INLINE: usize = 16;
 
 /// A view of an array's storage. Code that it calls may change it, so it lends no references.
 #[repr(transparent)]
@@ -165,16 +160,12 @@ impl Session {
     /// An empty array of the kernel's own storage, with room for `capacity` elements.
     #[inline]
     pub fn list_with_capacity(&self, capacity: usize) -> Outcome {
-        let inline = match capacity {
-            0 => DEFAULT_INLINE,
-            1..=MAX_INLINE => capacity,
-            _ => 0,
-        };
-        let size = INLINE_OFFSET + inline * VALUE_SIZE;
+        let inline = inline_items(capacity);
+        let size = INLINE_ITEMS + inline * VALUE_SIZE;
         let cell = self.allocate(size, ClassId::LIST.0, inline as u16, 0).cast::<ListCell>();
         // SAFETY: the cell is fresh, with room for `inline` items.
         let list = List(unsafe {
-            ((*cell).items, (*cell).len, (*cell).capacity) = (cell.byte_add(INLINE_OFFSET).cast(), 0, inline);
+            ((*cell).items, (*cell).len, (*cell).capacity) = (cell.byte_add(INLINE_ITEMS).cast(), 0, inline);
             Raw::of(Tag::List, cell).into_value()
         });
         list.reserve(capacity)?;

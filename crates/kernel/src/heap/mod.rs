@@ -20,5 +20,5 @@ mod weak;
 pub use list::List;
 pub(crate) use pages::Heap;
 pub use record::Record;
-pub(crate) use release::destroy;
+pub use release::destroy;
 pub use text::Text;

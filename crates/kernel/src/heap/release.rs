@@ -8,10 +8,12 @@ use super::layout::{FINALISED, HAS_FINALISER, Header, ListCell, NATIVE, NativeCe
 use super::pages::owner;
 use crate::{ClassId, ClassKind, Raised, Raw, Session, Tag, Value};
 
+/// Finalises and frees a cell.
+///
 /// # Safety
 /// The cell's count has just reached zero.
 #[inline(never)]
-pub(crate) unsafe fn destroy(cell: *mut Header) {
+pub unsafe extern "C" fn destroy(cell: *mut Header) {
     // SAFETY: nothing refers to the cell any more.
     unsafe {
         let session = owner(cell);

@@ -17,7 +17,7 @@ pub enum Of {
     Receiver,
     /// Nothing, if the call has no such argument.
     Arg(u8),
-    /// The elements of an array, the values of a map, the members of a set or the content of a result.
+    /// The elements of an array, the values of a map, the members of a set or the content of a result, a future or a weak reference.
     Items(&'static Of),
     /// The keys of a map.
     Keys(&'static Of),
@@ -48,6 +48,8 @@ pub struct Signature {
     pub calls: Option<(u8, &'static [Of])>,
     /// It takes display forms, which may call `toString` on anything that its operands reach.
     pub displays: bool,
+    /// What it may throw.
+    pub throws: Of,
     /// It finalises the receiver.
     pub finalises: bool,
 }
@@ -61,6 +63,7 @@ impl Signature {
             changes: false,
             calls: None,
             displays: false,
+            throws: Of::Nothing,
             finalises: false,
         }
     }
@@ -81,6 +84,10 @@ impl Signature {
         Self { calls: Some((argument, with)), ..self }
     }
 
+    pub const fn throwing(self, throws: Of) -> Self {
+        Self { throws, ..self }
+    }
+
     pub const fn finalising(self) -> Self {
         Self { finalises: true, ..self }
     }
@@ -92,7 +99,8 @@ impl Signature {
 
 /// The common case of a method, which an engine may do itself. In any other case it calls the method.
 ///
-/// The operands are the receiver, unless the method ignores it, and then the arguments.
+/// The operands are the receiver, unless the method ignores it, and then the arguments. The method raises if a position
+/// is no integer, or a number no number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Intrinsic {
     ListLength,

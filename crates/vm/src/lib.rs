@@ -1,0 +1,19 @@
+//! The virtual machine: register bytecode with inline caches, which starts at once and is all that a browser needs.
+//!
+//! An instruction does only its common cases itself. For any other it falls back on its *site*, which names the MIR
+//! operation that it came from, and [`perform`] does that by the kernel's general route. Nyash frames live on the VM's
+//! own stack, so calls between Nyash functions use no native stack. The VM counts calls and loop passes, and offers what
+//! gets hot to a [`Tier`].
+
+mod bytecode;
+mod compile;
+mod machine;
+mod perform;
+mod plain;
+mod print;
+mod run;
+mod slow;
+
+pub use bytecode::BytecodeModule;
+pub use machine::{Profile, Tier, Vm};
+pub use perform::perform;

@@ -1,0 +1,678 @@
+//! The loop. It trusts the bytecode as it would its own source: the compiler made it from verified MIR, so each register
+//! that an instruction reads holds a live value, and each count that it gives up is its to give.
+
+use std::hint::cold_path;
+use std::mem::MaybeUninit;
+
+use nyash_kernel::layout::{self, Header, ListCell, TextCell};
+use nyash_kernel::{ClassId, NativeMethod, Outcome, Raised, Raw, Session, Tag, Value};
+use nyash_model::hir::FunctionKind;
+
+use crate::bytecode::*;
+use crate::machine::{Function, Vm};
+use crate::slow::{NATIVE, UNCACHED};
+
+/// A library call with more operands takes the general route.
+const MAX_NATIVE_OPERANDS: usize = 8;
+
+/// A function's registers. Its header lies just below them.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame(pub *mut Raw);
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct FrameHeader {
+    resume: Pc,
+    caller: Frame,
+    result: *mut Raw,
+    pub function: *const Function,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Pc(pub *mut Word);
+
+/// Values are copied as two words, since one wide load of two recent narrow stores would stall.
+#[inline(always)]
+unsafe fn load(place: *const Raw) -> Raw {
+    // SAFETY: the caller passes the place of a value.
+    unsafe {
+        Raw {
+            tag: (&raw const (*place).tag).read_volatile(),
+            bits: (&raw const (*place).bits).read_volatile(),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn slot(record: Raw, index: usize) -> *mut Raw {
+    record.cell().wrapping_add(1).cast::<Raw>().wrapping_add(index)
+}
+
+/// Stores a value, then releases the old one.
+#[inline(always)]
+unsafe fn replace(place: *mut Raw, value: Raw) {
+    // SAFETY: the caller passes a place that owns its value, and a count to put there.
+    unsafe {
+        let old = load(place);
+        *place = value;
+        old.release();
+    }
+}
+
+#[inline(always)]
+unsafe fn class_of(value: Raw) -> u32 {
+    // SAFETY: the caller passes a live value.
+    if value.tag.is_counted() { unsafe { (*value.cell()).class } } else { value.tag as u32 }
+}
+
+#[inline(always)]
+fn as_float(value: Raw) -> Option<f64> {
+    match value.tag {
+        Tag::Float => Some(f64::from_bits(value.bits)),
+        Tag::Integer => Some(value.bits as i64 as f64),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+fn both(tag: Tag, b: Raw, c: Raw) -> bool {
+    b.tag == tag && c.tag == tag
+}
+
+// SAFETY, for both blocks of methods: by this module's contract.
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl Frame {
+    #[inline(always)]
+    pub unsafe fn header(self) -> FrameHeader {
+        unsafe { *self.header_place() }
+    }
+
+    #[inline(always)]
+    fn header_place(self) -> *mut FrameHeader {
+        self.0.wrapping_byte_sub(FRAME_HEADER as usize).cast()
+    }
+
+    #[inline(always)]
+    fn register(self, offset: i32) -> *mut Raw {
+        self.0.wrapping_byte_offset(offset as isize)
+    }
+
+    #[inline(always)]
+    pub unsafe fn get(self, register: i32) -> Raw {
+        unsafe { load(self.register(register)) }
+    }
+
+    #[inline(always)]
+    pub unsafe fn set(self, register: i32, value: Raw) {
+        unsafe { *self.register(register) = value }
+    }
+
+    /// An operand of the instruction at `pc`.
+    #[inline(always)]
+    pub unsafe fn read(self, pc: Pc, operand: i32) -> Raw {
+        let base = std::hint::select_unpredictable(operand < 0, pc.0.cast(), self.0);
+        unsafe { load(base.byte_offset(operand as isize)) }
+    }
+}
+
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl Pc {
+    #[inline(always)]
+    pub unsafe fn instruction(self) -> Instruction {
+        unsafe { (*self.0).instruction }
+    }
+
+    #[inline(always)]
+    pub fn next(self, words: usize) -> Pc {
+        Pc(self.0.wrapping_add(words))
+    }
+
+    #[inline(always)]
+    pub fn jump(self, distance: i32) -> Pc {
+        Pc(self.0.wrapping_byte_offset(distance as isize))
+    }
+
+    /// A call's cached target.
+    #[inline(always)]
+    pub fn target(self) -> *mut usize {
+        self.next(1).0.cast()
+    }
+
+    /// Copies a call's operands, from the one numbered `first` on, to consecutive places.
+    #[inline(always)]
+    unsafe fn copy_operands(self, frame: Frame, first: usize, count: usize, to: *mut Raw) {
+        let operands = self.0.cast::<i32>().wrapping_add(CALL_OPERANDS + first);
+        for index in 0..count {
+            unsafe { *to.add(index) = frame.read(self, operands.add(index).read_volatile()) }
+        }
+    }
+}
+
+static HALT: Instruction = Instruction { op: Opcode::Halt, flags: 0, x: 0, a: 0, b: 0, c: 0 };
+
+impl Vm {
+    /// # Safety
+    /// The function is loaded, its frame fits above `top`, and it takes these inputs.
+    pub(crate) unsafe fn run(&self, session: &Session, function: &Function, inputs: &[Value]) -> Outcome {
+        let mut result = Raw::NULL;
+        // SAFETY: by this module's contract.
+        unsafe {
+            let mut frame = Frame(self.top.get().add(FRAME_HEADER as usize).cast());
+            let halt = Pc((&raw const HALT).cast_mut().cast());
+            let outermost = Frame(std::ptr::null_mut());
+            *frame.header_place() =
+                FrameHeader { resume: halt, caller: outermost, result: &raw mut result, function };
+            inputs.iter().enumerate().for_each(|(index, input)| *frame.0.add(index) = input.raw());
+            self.top.set(frame.0.byte_add(function.frame_size.get()).cast());
+            let mut pc = Pc(function.start.get());
+
+            'run: loop {
+                // Fields are read where they are used, so that no handler pays for one that it does not need.
+                macro_rules! field {
+                    ($field:ident) => {
+                        (*pc.0).instruction.$field
+                    };
+                }
+                macro_rules! operand {
+                    ($field:ident) => {
+                        frame.read(pc, field!($field))
+                    };
+                }
+                macro_rules! go {
+                    ($next:expr) => {{
+                        pc = $next;
+                        continue 'run;
+                    }};
+                }
+                macro_rules! general {
+                    () => {{
+                        cold_path();
+                        go!(self.perform_site(session, frame, pc))
+                    }};
+                }
+                macro_rules! give {
+                    ($value:expr) => {{
+                        frame.set(field!(a), $value);
+                        go!(pc.next(1))
+                    }};
+                }
+                macro_rules! free {
+                    ($flag:ident, $value:expr) => {
+                        if field!(flags) & $flag != 0 {
+                            $value.release();
+                        }
+                    };
+                }
+                macro_rules! test {
+                    ($holds:expr) => {{
+                        if ($holds) == (field!(flags) & WHEN != 0) {
+                            // Keeps this a branch: as a conditional move, each fetch would wait for the test.
+                            #[cfg(not(any(target_family = "wasm", miri)))]
+                            std::arch::asm!("", options(nomem, nostack, preserves_flags));
+                            go!(pc.jump(field!(a)))
+                        }
+                        go!(pc.next(1))
+                    }};
+                }
+                macro_rules! arithmetic {
+                    ($b:ident, $c:ident, $integer:expr $(, $float:expr)?) => {{
+                        if both(Tag::Integer, $b, $c) {
+                            let ($b, $c) = ($b.bits as i64, $c.bits as i64);
+                            if let Some(value) = $integer {
+                                give!(Raw::integer(value))
+                            }
+                        } $(else if both(Tag::Float, $b, $c) {
+                            let ($b, $c) = (f64::from_bits($b.bits), f64::from_bits($c.bits));
+                            if let Some(value) = $float {
+                                give!(Raw::float(value))
+                            }
+                        } else if let (Some($b), Some($c)) = (as_float($b), as_float($c))
+                            && let Some(value) = $float
+                        {
+                            give!(Raw::float(value))
+                        })?
+                    }};
+                }
+                macro_rules! binary {
+                    (|$b:ident, $c:ident| $($ways:expr),*) => {{
+                        let ($b, $c) = (operand!(b), operand!(c));
+                        arithmetic!($b, $c, $($ways),*);
+                        general!()
+                    }};
+                }
+                macro_rules! order {
+                    ($op:tt) => {{
+                        let (b, c) = (operand!(b), operand!(c));
+                        if both(Tag::Integer, b, c) {
+                            test!((b.bits as i64) $op c.bits as i64)
+                        } else if both(Tag::Float, b, c) {
+                            test!(f64::from_bits(b.bits) $op f64::from_bits(c.bits))
+                        } else if let Some(order) = order_of(b, c) {
+                            free!(FREE_C, c);
+                            free!(FREE_B, b);
+                            test!(order $op std::cmp::Ordering::Equal)
+                        }
+                        general!()
+                    }};
+                }
+                macro_rules! end_pass {
+                    () => {
+                        field!(b) -= 1;
+                        if field!(b) < 0 || session.wants_attention() {
+                            cold_path();
+                            go!(self.end_pass(session, frame, pc))
+                        }
+                    };
+                }
+                macro_rules! loop_less {
+                    () => {{
+                        end_pass!();
+                        pc = pc.next(1);
+                        let (b, c) = (operand!(b), operand!(c));
+                        if both(Tag::Integer, b, c) {
+                            test!((b.bits as i64) < c.bits as i64)
+                        }
+                        continue 'run;
+                    }};
+                }
+                macro_rules! field_slot {
+                    ($record:expr) => {{
+                        let class = class_of($record);
+                        if class == field!(c) as u32 {
+                            slot($record, field!(x).into())
+                        } else {
+                            match self.target_for(session, frame, pc, class) {
+                                UNCACHED => general!(),
+                                index => slot($record, index),
+                            }
+                        }
+                    }};
+                }
+                macro_rules! finish_call {
+                    ($outcome:expr) => {
+                        match $outcome {
+                            Ok(value) => {
+                                frame.set(field!(a), Value::into_raw(value));
+                                go!(pc.next(call_words(field!(x).into())))
+                            }
+                            Err(Raised) => go!(self.raised(session, frame, pc)),
+                        }
+                    };
+                }
+                // The inputs are already in the frame that follows this one.
+                macro_rules! enter {
+                    ($callee:expr, $inputs:expr) => {{
+                        let (callee, inner): (&Function, _) = ($callee, Frame(frame.register(field!(b))));
+                        callee.countdown.set(callee.countdown.get() - 1);
+                        let is_full = inner.0.cast::<u8>().wrapping_add(callee.frame_size.get()) > self.limit;
+                        if callee.countdown.get() < 0 || is_full || session.wants_attention() {
+                            cold_path();
+                            if let Some(outcome) = self.enter_slowly(session, callee, inner, $inputs) {
+                                finish_call!(outcome)
+                            }
+                        }
+                        let resume = pc.next(call_words(field!(x).into()));
+                        let result = frame.register(field!(a));
+                        *inner.header_place() =
+                            FrameHeader { resume, caller: frame, result, function: callee };
+                        self.top.set(inner.0.byte_add(callee.frame_size.get()).cast());
+                        frame = inner;
+                        go!(Pc(callee.start.get()))
+                    }};
+                }
+                macro_rules! native_operands {
+                    ($buffer:ident) => {{
+                        let count = usize::from(field!(x));
+                        if count > MAX_NATIVE_OPERANDS {
+                            general!()
+                        }
+                        pc.copy_operands(frame, 0, count, $buffer.as_mut_ptr().cast());
+                        std::slice::from_raw_parts($buffer.as_ptr().cast::<Value>(), count)
+                    }};
+                }
+                macro_rules! leave {
+                    ($value:expr) => {{
+                        let (value, header) = ($value, frame.header());
+                        *header.result = value;
+                        self.top.set(frame.header_place().cast());
+                        frame = header.caller;
+                        go!(header.resume)
+                    }};
+                }
+                let mut buffer = MaybeUninit::<[Raw; MAX_NATIVE_OPERANDS]>::uninit();
+
+                match field!(op) {
+                    Opcode::Move => give!(operand!(b)),
+                    Opcode::Retain => give!(operand!(b).retain()),
+                    Opcode::Release => {
+                        frame.get(field!(a)).release();
+                        go!(pc.next(1))
+                    }
+                    Opcode::Assign => {
+                        replace(frame.register(field!(a)), operand!(b));
+                        go!(pc.next(1))
+                    }
+
+                    Opcode::Add => {
+                        let (b, c) = (operand!(b), operand!(c));
+                        arithmetic!(b, c, b.checked_add(c), Some(b + c));
+                        if b.tag == Tag::Text && matches!(c.tag, Tag::Text | Tag::Integer) {
+                            let Ok(text) = join_two(session, b, c) else {
+                                go!(self.raised(session, frame, pc))
+                            };
+                            free!(FREE_C, c);
+                            free!(FREE_B, b);
+                            give!(text.into_raw())
+                        }
+                        general!()
+                    }
+                    Opcode::Subtract => binary!(|b, c| b.checked_sub(c), Some(b - c)),
+                    Opcode::Multiply => binary!(|b, c| b.checked_mul(c), Some(b * c)),
+                    Opcode::Divide => binary!(|b, c| b.checked_div(c), (c != 0.0).then(|| b / c)),
+                    Opcode::Remainder => binary!(|b, c| b.checked_rem(c)),
+                    Opcode::And => binary!(|b, c| Some(b & c)),
+                    Opcode::Or => binary!(|b, c| Some(b | c)),
+                    Opcode::Xor => binary!(|b, c| Some(b ^ c)),
+                    Opcode::ShiftLeft => binary!(|b, c| (0..64).contains(&c).then(|| b << c)),
+                    Opcode::ShiftRight => binary!(|b, c| (0..64).contains(&c).then(|| b >> c)),
+                    Opcode::AddSmall => {
+                        let (b, c) = (frame.get(field!(b)), Raw::integer(field!(c).into()));
+                        arithmetic!(b, c, b.checked_add(c), Some(b + c));
+                        general!()
+                    }
+                    Opcode::Show => match operand!(b) {
+                        b if b.tag == Tag::Null || b.tag > Tag::Text => general!(),
+                        b => give!(if field!(flags) & FREE_B != 0 { b } else { b.retain() }),
+                    },
+
+                    Opcode::Jump => go!(pc.jump(field!(a))),
+                    Opcode::Less => order!(<),
+                    Opcode::LessOrEqual => order!(<=),
+                    Opcode::Equal => {
+                        let (b, c) = (operand!(b), operand!(c));
+                        if both(Tag::Integer, b, c) {
+                            test!(b.bits == c.bits)
+                        }
+                        let Some(equal) = equality_of(b, c) else { general!() };
+                        free!(FREE_C, c);
+                        free!(FREE_B, b);
+                        test!(equal)
+                    }
+                    Opcode::Truth => match operand!(b) {
+                        Raw { tag: Tag::Bool | Tag::Integer, bits } => test!(bits != 0),
+                        _ => general!(),
+                    },
+                    Opcode::IsNull => {
+                        let b = operand!(b);
+                        free!(FREE_B, b);
+                        test!(b.tag == Tag::Null)
+                    }
+                    Opcode::IsClass => test!(class_of(operand!(b)) == field!(c) as u32),
+                    Opcode::Test | Opcode::Perform => go!(self.perform_site(session, frame, pc)),
+                    Opcode::Loop => {
+                        end_pass!();
+                        go!(pc.jump(field!(a)))
+                    }
+                    Opcode::LoopLess => loop_less!(),
+                    Opcode::StepLoopLess => {
+                        let b = frame.get(field!(b));
+                        let stepped =
+                            (b.bits as i64).checked_add(field!(c).into()).filter(|_| b.tag == Tag::Integer);
+                        let Some(stepped) = stepped else { general!() };
+                        frame.set(field!(a), Raw::integer(stepped));
+                        pc = pc.next(1);
+                        loop_less!()
+                    }
+
+                    Opcode::LoadGlobal => give!(load(self.globals.add(field!(c) as usize)).retain()),
+                    Opcode::StoreGlobal => {
+                        replace(self.globals.add(field!(c) as usize), operand!(a));
+                        go!(pc.next(1))
+                    }
+                    Opcode::LoadSlot => {
+                        let b = operand!(b);
+                        let value = load(slot(b, field!(x).into())).retain();
+                        free!(FREE_B, b);
+                        give!(value)
+                    }
+                    Opcode::StoreSlot => {
+                        replace(slot(frame.get(field!(b)), field!(x).into()), operand!(a));
+                        go!(pc.next(1))
+                    }
+                    Opcode::LoadShared => {
+                        give!(load(slot(*slot(frame.get(field!(b)), field!(x).into()), 0)).retain())
+                    }
+                    Opcode::StoreShared => {
+                        replace(slot(*slot(frame.get(field!(b)), field!(x).into()), 0), operand!(a));
+                        go!(pc.next(1))
+                    }
+                    Opcode::GetField => {
+                        let b = operand!(b);
+                        let value = load(field_slot!(b)).retain();
+                        free!(FREE_B, b);
+                        give!(value)
+                    }
+                    Opcode::SetField => {
+                        let b = operand!(b);
+                        replace(field_slot!(b), operand!(a));
+                        free!(FREE_B, b);
+                        go!(pc.next(1))
+                    }
+                    Opcode::NewBox => {
+                        let size = layout::slot_offset(field!(x).into());
+                        let cell = session.allocate(size, field!(c) as u32, field!(x), field!(b) as u16);
+                        let record = Raw { tag: Tag::Record, bits: cell as usize as u64 };
+                        (0..field!(x).into()).for_each(|index| {
+                            (&raw mut (*slot(record, index)).tag).write_volatile(Tag::Null)
+                        });
+                        give!(record)
+                    }
+
+                    Opcode::Length => {
+                        let b = operand!(b);
+                        let length = match b.tag {
+                            Tag::List => (*b.cell().cast::<ListCell>()).len,
+                            Tag::Text if field!(flags) & OF_TEXT != 0 => {
+                                (*b.cell().cast::<TextCell>()).chars as usize
+                            }
+                            _ => go!(pc.next(1)),
+                        };
+                        free!(FREE_B, b);
+                        frame.set(field!(a), Raw::integer(length as i64));
+                        go!(pc.next(field!(x).into()))
+                    }
+                    Opcode::ListGet => {
+                        let b = operand!(b);
+                        let Some(element) = element(b, operand!(c)) else { go!(pc.next(1)) };
+                        let value = load(element).retain();
+                        free!(FREE_B, b);
+                        frame.set(field!(a), value);
+                        go!(pc.next(field!(x).into()))
+                    }
+                    Opcode::ListSet => {
+                        let (b, value) = (operand!(b), operand!(a));
+                        let Some(element) = element(b, operand!(c)) else { go!(pc.next(1)) };
+                        replace(element, value.retain());
+                        free!(FREE_C, value);
+                        free!(FREE_B, b);
+                        go!(pc.next(field!(x).into()))
+                    }
+                    Opcode::ListPush => {
+                        let (b, value) = (operand!(b), operand!(a));
+                        let list = b.cell().cast::<ListCell>();
+                        if b.tag != Tag::List || (*list).len == (*list).capacity {
+                            go!(pc.next(1))
+                        }
+                        *(*list).items.add((*list).len) =
+                            if field!(flags) & FREE_C != 0 { value } else { value.retain() };
+                        (*list).len += 1;
+                        free!(FREE_B, b);
+                        go!(pc.next(field!(x).into()))
+                    }
+                    Opcode::SequenceLength => match frame.get(field!(b)) {
+                        b if b.tag == Tag::List => {
+                            give!(Raw::integer((*b.cell().cast::<ListCell>()).len as i64))
+                        }
+                        b if b.tag == Tag::Text => {
+                            give!(Raw::integer((*b.cell().cast::<TextCell>()).chars.into()))
+                        }
+                        _ => general!(),
+                    },
+                    Opcode::SequenceItem => match element(frame.get(field!(b)), frame.get(field!(c))) {
+                        Some(element) => give!(load(element).retain()),
+                        None => general!(),
+                    },
+
+                    Opcode::Call => {
+                        let count = usize::from(field!(x));
+                        pc.copy_operands(frame, 0, count, frame.register(field!(b)));
+                        enter!(self.functions.get_unchecked(field!(c) as usize), count)
+                    }
+                    Opcode::CallMethod => {
+                        let class = class_of(frame.read(pc, *pc.0.cast::<i32>().add(CALL_OPERANDS)));
+                        let is_cached = class == field!(c) as u32;
+                        let target =
+                            if is_cached { *pc.target() } else { self.target_for(session, frame, pc, class) };
+                        if target & NATIVE != 0 {
+                            let operands = native_operands!(buffer);
+                            let method = &*((target - NATIVE) as *const NativeMethod);
+                            finish_call!(method.call(
+                                session,
+                                operands.get_unchecked(0),
+                                operands.get_unchecked(1..)
+                            ))
+                        } else if target == UNCACHED {
+                            general!()
+                        }
+                        let count = usize::from(field!(x));
+                        pc.copy_operands(frame, 0, count, frame.register(field!(b)));
+                        enter!(&*(target as *const Function), count)
+                    }
+                    Opcode::CallValue => {
+                        let closure = frame.read(pc, *pc.0.cast::<i32>().add(CALL_OPERANDS));
+                        if closure.tag != Tag::Function {
+                            general!()
+                        }
+                        let callee = self.functions.get_unchecked((*slot(closure, 0)).bits as usize);
+                        let (arity, inputs) = (usize::from(field!(x)) - 1, frame.register(field!(b)));
+                        if callee.arity as usize != arity {
+                            general!()
+                        }
+                        let hidden = usize::from(callee.kind != FunctionKind::Plain);
+                        *inputs = if callee.kind == FunctionKind::Method {
+                            load(slot(closure, 1))
+                        } else {
+                            closure
+                        };
+                        pc.copy_operands(frame, 1, arity, inputs.add(hidden));
+                        enter!(callee, hidden + arity)
+                    }
+                    Opcode::CallExtern => {
+                        let target = if *pc.target() == 0 {
+                            self.link_extern(session, frame, pc)
+                        } else {
+                            *pc.target()
+                        };
+                        if target == UNCACHED {
+                            general!()
+                        }
+                        let method = &*((target - NATIVE) as *const NativeMethod);
+                        finish_call!(method.call(session, &Value::NULL, native_operands!(buffer)))
+                    }
+                    Opcode::NewProvided => {
+                        finish_call!(session.ny_new_box(ClassId(field!(c) as u32), native_operands!(buffer)))
+                    }
+                    Opcode::Return => leave!(operand!(a)),
+                    Opcode::ReturnCopy => leave!(operand!(a).retain()),
+                    Opcode::Raise => {
+                        let header = frame.header();
+                        if header.caller.0.is_null() {
+                            return Err(Raised);
+                        }
+                        self.top.set(frame.header_place().cast());
+                        frame = header.caller;
+                        go!(self.raised(session, frame, header.resume.jump(-WORD)))
+                    }
+                    Opcode::Halt => return Ok(load(&raw const result).into_value()),
+                }
+            }
+        }
+    }
+
+    /// [`Self::prepare_entry`], with the inputs kept safe from the frames of whatever that runs.
+    #[inline(never)]
+    unsafe fn enter_slowly(
+        &self,
+        session: &Session,
+        callee: &Function,
+        frame: Frame,
+        inputs: usize,
+    ) -> Option<Outcome> {
+        // SAFETY: the caller has put that many live values in the frame.
+        let values = unsafe { std::slice::from_raw_parts(frame.0.cast::<Value>(), inputs) };
+        let end = frame.0.wrapping_add(inputs).cast::<u8>();
+        if end > self.limit.wrapping_add(crate::machine::RESERVE) {
+            return Some(Err(session.stack_overflow()));
+        }
+        let top = self.top.replace(end);
+        let outcome = self.prepare_entry(session, callee, values, frame.0.cast());
+        self.top.set(top);
+        outcome
+    }
+}
+
+/// The place of an element, if the operands are a list and a position in it.
+#[inline(always)]
+unsafe fn element(list: Raw, index: Raw) -> Option<*mut Raw> {
+    let cell = list.cell().cast::<ListCell>();
+    // SAFETY: the caller passes live values.
+    unsafe {
+        let is_inside = list.tag == Tag::List && index.tag == Tag::Integer && index.bits < (*cell).len as u64;
+        is_inside.then(|| (*cell).items.add(index.bits as usize))
+    }
+}
+
+#[inline(never)]
+unsafe fn join_two(session: &Session, left: Raw, right: Raw) -> Outcome {
+    // SAFETY: the caller passes live values.
+    unsafe { session.join_two(left.as_value(), right.as_value()) }
+}
+
+/// The order of two strings, or of an integer and a float that is a number.
+#[inline(never)]
+unsafe fn order_of(b: Raw, c: Raw) -> Option<std::cmp::Ordering> {
+    let order = nyash_kernel::compare_integer_to_float;
+    // SAFETY: the caller passes live values.
+    let (b, c) = unsafe { (b.as_value(), c.as_value()) };
+    match (b.tag(), c.tag()) {
+        (Tag::Integer, _) => order(b.as_integer()?, c.as_float()?),
+        (Tag::Float, _) => order(c.as_integer()?, b.as_float()?).map(std::cmp::Ordering::reverse),
+        _ => {
+            let (b, c) = (b.as_str()?.as_bytes(), c.as_str()?.as_bytes());
+            Some(b.first().cmp(&c.first()).then_with(|| b.cmp(c)))
+        }
+    }
+}
+
+/// `b == c` where that needs no more than a look at the two.
+#[inline(always)]
+unsafe fn equality_of(b: Raw, c: Raw) -> Option<bool> {
+    // SAFETY: the caller passes live values.
+    unsafe {
+        let has_parts = |variant: *mut Header| (*variant).slots != 0;
+        match (b.tag, c.tag) {
+            (Tag::Text, Tag::Text) => {
+                let (left, right) = (b.as_value().as_str()?, c.as_value().as_str()?);
+                Some(b.bits == c.bits || left.len() > 1 && left == right)
+            }
+            (Tag::Float, Tag::Float) => Some(f64::from_bits(b.bits) == f64::from_bits(c.bits)),
+            (Tag::Float, Tag::Integer) | (Tag::Integer, Tag::Float) => {
+                Some(order_of(b, c).is_some_and(|order| order.is_eq()))
+            }
+            (Tag::Variant, Tag::Variant) if class_of(b) == class_of(c) => {
+                (!has_parts(b.cell())).then_some(true)
+            }
+            (left, right) => Some(left == right && (left == Tag::Null || b.bits == c.bits)),
+        }
+    }
+}
