@@ -1,0 +1,166 @@
+//! One session's Cranelift module: its settings, its code memory, and the functions that it has.
+
+use cranelift_codegen::ir::{AbiParam, Signature, types};
+use cranelift_codegen::isa::CallConv;
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_codegen::{Context, ir};
+use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
+use cranelift_module::{FuncId, Module, default_libcall_names};
+use foldhash::HashMap;
+use nyash_kernel::Session;
+use nyash_native::{Helper, Linker};
+use nyash_opt::{InstanceId, Optimizer, Unit, low};
+
+use crate::translate::{self, machine_type};
+
+/// Address space for code, reserved at once so that every call is a near one.
+const CODE_SPACE: usize = 120 << 20;
+
+pub struct Backend {
+    /// `None` only while it is being dropped.
+    module: Option<JITModule>,
+    context: Context,
+    linker: Linker,
+    instances: HashMap<InstanceId, FuncId>,
+    shims: HashMap<Helper, FuncId>,
+}
+
+/// What the translation of one function may ask for.
+pub struct Links<'a> {
+    pub session: &'a Session,
+    pub linker: &'a mut Linker,
+    pub module: &'a mut JITModule,
+    pub instances: &'a HashMap<InstanceId, FuncId>,
+    shims: &'a mut HashMap<Helper, FuncId>,
+}
+
+fn text(error: impl std::fmt::Debug) -> String {
+    format!("{error:?}")
+}
+
+fn signature(signature: &low::Signature, convention: CallConv) -> Signature {
+    let params = signature.params.iter().map(|&machine| AbiParam::new(machine_type(machine))).collect();
+    Signature {
+        params,
+        returns: [types::I64, machine_type(signature.payload)].map(AbiParam::new).into(),
+        call_conv: convention,
+    }
+}
+
+impl Backend {
+    pub fn new() -> Result<Self, String> {
+        let mut flags = settings::builder();
+        let verify = if cfg!(debug_assertions) { "true" } else { "false" };
+        for (name, value) in [
+            ("opt_level", "speed"),
+            ("enable_verifier", verify),
+            ("unwind_info", "false"),
+            ("is_pic", "false"),
+        ] {
+            flags.set(name, value).map_err(text)?;
+        }
+        let isa = cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(text)?;
+        let mut builder = JITBuilder::with_isa(isa, default_libcall_names());
+        builder.memory_provider(Box::new(ArenaMemoryProvider::new_with_size(CODE_SPACE).map_err(text)?));
+        let (instances, shims) = Default::default();
+        Ok(Self {
+            module: Some(JITModule::new(builder)),
+            context: Context::new(),
+            linker: Linker::default(),
+            instances,
+            shims,
+        })
+    }
+
+    /// Gives the address of the unit's entry, and the size of each instance and then of the entry.
+    pub fn define(
+        &mut self,
+        session: &Session,
+        optimizer: &Optimizer,
+        unit: &Unit,
+    ) -> Result<(*const u8, Vec<usize>), String> {
+        let module = self.module.as_mut().expect("it is not being dropped");
+        let convention = module.isa().default_call_conv();
+        let mut functions = Vec::new();
+        for (id, function) in &unit.instances {
+            debug_assert_eq!(function.signature, optimizer.signature(*id));
+            let declared = module
+                .declare_anonymous_function(&signature(&function.signature, convention))
+                .map_err(text)?;
+            self.instances.insert(*id, declared);
+            functions.push((declared, function));
+        }
+        let entry =
+            module.declare_anonymous_function(&signature(&unit.entry.signature, convention)).map_err(text)?;
+        functions.push((entry, &unit.entry));
+        let mut links = Links {
+            session,
+            linker: &mut self.linker,
+            module,
+            instances: &self.instances,
+            shims: &mut self.shims,
+        };
+        // Nothing is handed to the module until all has compiled, so that a failure leaves no call without a target.
+        let mut compiled = Vec::new();
+        for &(id, function) in &functions {
+            self.context.clear();
+            self.context.func.signature = signature(&function.signature, convention);
+            translate::function(function, &mut self.context.func, &mut links)?;
+            self.context
+                .compile(links.module.isa(), &mut Default::default())
+                .map_err(|error| text(error.inner))?;
+            let code = self.context.compiled_code().expect("it has just compiled");
+            let relocations = code.buffer.relocs().iter();
+            let relocations = relocations.map(|relocation| {
+                cranelift_module::ModuleReloc::from_mach_reloc(relocation, &self.context.func, id)
+            });
+            compiled.push((
+                code.code_buffer().to_vec(),
+                u64::from(code.buffer.alignment),
+                relocations.collect::<Vec<_>>(),
+            ));
+        }
+        for (&(id, _), (bytes, alignment, relocations)) in functions.iter().zip(&compiled) {
+            links.module.define_function_bytes(id, (*alignment).max(32), bytes, relocations).map_err(text)?;
+        }
+        links.module.finalize_definitions().map_err(text)?;
+        Ok((links.module.get_finalized_function(entry), compiled.iter().map(|code| code.0.len()).collect()))
+    }
+}
+
+impl Links<'_> {
+    pub fn helper_signature(&self, helper: Helper) -> Signature {
+        let ((params, returns), word) = (helper.signature(), AbiParam::new(types::I64));
+        Signature {
+            params: vec![word; params],
+            returns: vec![word; returns],
+            call_conv: self.module.isa().default_call_conv(),
+        }
+    }
+
+    /// A function that calls a helper and keeps every register, so that a rare call costs the code around it nothing.
+    /// It takes the address for the results, then the helper's arguments.
+    pub fn shim(&mut self, helper: Helper) -> Result<FuncId, String> {
+        if let Some(&known) = self.shims.get(&helper) {
+            return Ok(known);
+        }
+        let params = vec![AbiParam::new(types::I64); 1 + helper.signature().0];
+        let signature = Signature { params, returns: Vec::new(), call_conv: CallConv::PreserveAll };
+        let id = self.module.declare_anonymous_function(&signature).map_err(text)?;
+        let mut context =
+            Context::for_function(ir::Function::with_name_signature(Default::default(), signature));
+        translate::shim(helper, self.helper_signature(helper), &mut context.func);
+        self.module.define_function(id, &mut context).map_err(text)?;
+        self.shims.insert(helper, id);
+        Ok(id)
+    }
+}
+
+impl Drop for Backend {
+    fn drop(&mut self) {
+        if let Some(module) = self.module.take() {
+            // SAFETY: the JIT is dropped with its session's engine, when no compiled code is running or can be entered.
+            unsafe { module.free_memory() }
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! The low IR to Cranelift's, one operation at a time.
+
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::{
+    self, AliasRegionData, BlockArg, InstBuilder, MemFlagsData, StackSlot, StackSlotData, StackSlotKind,
+    TrapCode, Value, types,
+};
+use cranelift_module::{FuncId, Module};
+use foldhash::HashMap;
+use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId};
+use nyash_native::Helper;
+use nyash_opt::low::{self, Comparison, Constant, FloatOp, IntOp, Low, Machine, Region};
+
+use crate::backend::Links;
+
+pub fn machine_type(machine: Machine) -> ir::Type {
+    match machine {
+        Machine::I64 => types::I64,
+        Machine::F64 => types::F64,
+        Machine::Bool => types::I8,
+    }
+}
+
+struct Translator<'a, 'b> {
+    source: &'a low::Function,
+    cursor: FuncCursor<'a>,
+    links: &'a mut Links<'b>,
+    values: Vec<Option<Value>>,
+    /// The second result of the latest instruction that has one.
+    second: Option<Value>,
+    callees: HashMap<FuncId, ir::FuncRef>,
+    signatures: HashMap<Helper, ir::SigRef>,
+    /// The scratch bytes, and after them, room for a shim's results.
+    stack: StackSlot,
+    /// Whether a call in the current block is rare, and yet is followed by code that is not.
+    is_detour: bool,
+}
+
+pub fn function(source: &low::Function, target: &mut ir::Function, links: &mut Links) -> Result<(), String> {
+    let graph = &source.graph;
+    let detours = detours(source);
+    let size = source.scratch + if detours.contains(&true) { 16 } else { 0 };
+    let stack = target.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, size, 3));
+    let blocks: Vec<_> = graph.blocks.iter().map(|_| target.dfg.make_block()).collect();
+    let mut values = vec![None; graph.values.len()];
+    for (block, &made) in graph.blocks.iter().zip(&blocks) {
+        for &param in &block.params {
+            values[param.index()] =
+                Some(target.dfg.append_block_param(made, machine_type(graph[param].machine)));
+        }
+    }
+    let (cursor, (callees, signatures)) = (FuncCursor::new(target), Default::default());
+    let mut translator = Translator {
+        source,
+        cursor,
+        links,
+        values,
+        second: None,
+        callees,
+        signatures,
+        stack,
+        is_detour: false,
+    };
+    for id in graph.block_ids() {
+        translator.cursor.insert_block(blocks[id.index()]);
+        if graph[id].cold && id != BlockId::ENTRY {
+            translator.cursor.func.layout.set_cold(blocks[id.index()]);
+        }
+        translator.is_detour = detours[id.index()];
+        for inst in &graph[id].insts {
+            let value = translator.inst(inst)?;
+            inst.result.into_iter().for_each(|result| translator.values[result.index()] = value);
+        }
+        let args = translator.operands(graph[id].end.args());
+        let ins = translator.cursor.ins();
+        match graph[id].end {
+            Terminator::Jump(to, _) => {
+                ins.jump(blocks[to.index()], &args.into_iter().map(BlockArg::Value).collect::<Vec<_>>())
+            }
+            Terminator::Branch(_, then, otherwise) => {
+                ins.brif(args[0], blocks[then.index()], &[], blocks[otherwise.index()], &[])
+            }
+            Terminator::Return(_) => ins.return_(&args),
+            Terminator::Raise | Terminator::Unreachable => ins.trap(TrapCode::unwrap_user(1)),
+        };
+    }
+    Ok(())
+}
+
+/// The cold blocks from which a warm one can be reached again.
+fn detours(source: &low::Function) -> Vec<bool> {
+    let graph = &source.graph;
+    let mut is_detour = vec![false; graph.blocks.len()];
+    for id in graph.block_ids().rev() {
+        is_detour[id.index()] =
+            graph[id].cold && graph[id].end.targets().any(|to| !graph[to].cold || is_detour[to.index()]);
+    }
+    is_detour
+}
+
+pub fn shim(helper: Helper, signature: ir::Signature, target: &mut ir::Function) {
+    let (block, signature) = (target.dfg.make_block(), target.import_signature(signature));
+    let params: Vec<_> =
+        (0..=helper.signature().0).map(|_| target.dfg.append_block_param(block, types::I64)).collect();
+    let mut cursor = FuncCursor::new(target);
+    cursor.insert_block(block);
+    let address = cursor.ins().iconst(types::I64, helper.address() as i64);
+    let call = cursor.ins().call_indirect(signature, address, &params[1..]);
+    for (offset, result) in [0, 8].into_iter().zip(cursor.func.dfg.inst_results(call).to_vec()) {
+        cursor.ins().store(MemFlagsData::trusted(), result, params[0], offset);
+    }
+    cursor.ins().return_(&[]);
+}
+
+impl Translator<'_, '_> {
+    fn operands(&mut self, args: &[ValueId]) -> Vec<Value> {
+        let operands = args.iter().map(|&arg| match self.source.graph[arg].constant {
+            None => self.values[arg.index()].expect("definitions come before uses"),
+            Some(Constant::Integer(value)) => {
+                self.cursor.ins().iconst(machine_type(self.source.graph[arg].machine), value)
+            }
+            Some(Constant::Float(bits)) => self.cursor.ins().f64const(f64::from_bits(bits)),
+            Some(Constant::Address(symbol)) => self
+                .cursor
+                .ins()
+                .iconst(types::I64, self.links.linker.address(self.links.session, symbol) as i64),
+        });
+        operands.collect()
+    }
+
+    fn flags(&mut self, region: Region) -> MemFlagsData {
+        let data = AliasRegionData { user_id: region as u32, description: "".into() };
+        MemFlagsData::trusted().with_alias_region(Some(self.cursor.func.dfg.alias_regions.insert(data)))
+    }
+
+    fn inst(&mut self, inst: &Inst<Low>) -> Result<Option<Value>, String> {
+        let args = self.operands(&inst.args);
+        let ty = inst.result.map_or(types::I64, |result| machine_type(self.source.graph[result].machine));
+        let flags = match inst.op {
+            Low::Load { region, .. } | Low::Store { region, .. } => self.flags(region),
+            _ => MemFlagsData::trusted(),
+        };
+        let ins = self.cursor.ins();
+        Ok(Some(match inst.op {
+            Low::Int(op) => match op {
+                IntOp::Add => ins.iadd(args[0], args[1]),
+                IntOp::Subtract => ins.isub(args[0], args[1]),
+                IntOp::Multiply => ins.imul(args[0], args[1]),
+                IntOp::Divide => ins.sdiv(args[0], args[1]),
+                IntOp::Remainder => ins.srem(args[0], args[1]),
+                IntOp::DivideUnsigned => ins.udiv(args[0], args[1]),
+                IntOp::RemainderUnsigned => ins.urem(args[0], args[1]),
+                IntOp::And => ins.band(args[0], args[1]),
+                IntOp::Or => ins.bor(args[0], args[1]),
+                IntOp::Xor => ins.bxor(args[0], args[1]),
+                IntOp::ShiftLeft => ins.ishl(args[0], args[1]),
+                IntOp::ShiftRight => ins.sshr(args[0], args[1]),
+            },
+            Low::Checked(op) => self.checked(op, args[0], args[1], self.source.graph[inst.args[1]].integer()),
+            Low::Second => return Ok(self.second),
+            Low::Float(op) => match op {
+                FloatOp::Add => ins.fadd(args[0], args[1]),
+                FloatOp::Subtract => ins.fsub(args[0], args[1]),
+                FloatOp::Multiply => ins.fmul(args[0], args[1]),
+                FloatOp::Divide => ins.fdiv(args[0], args[1]),
+                FloatOp::Negate => ins.fneg(args[0]),
+                FloatOp::Absolute => ins.fabs(args[0]),
+                FloatOp::SquareRoot => ins.sqrt(args[0]),
+            },
+            Low::Compare(comparison) => {
+                let code = match comparison {
+                    Comparison::Equal => IntCC::Equal,
+                    Comparison::Less => IntCC::SignedLessThan,
+                    Comparison::LessOrEqual => IntCC::SignedLessThanOrEqual,
+                    Comparison::Below => IntCC::UnsignedLessThan,
+                };
+                ins.icmp(code, args[0], args[1])
+            }
+            Low::CompareFloats(Comparison::Equal) => ins.fcmp(FloatCC::Equal, args[0], args[1]),
+            Low::CompareFloats(Comparison::LessOrEqual) => {
+                ins.fcmp(FloatCC::LessThanOrEqual, args[0], args[1])
+            }
+            Low::CompareFloats(_) => ins.fcmp(FloatCC::LessThan, args[0], args[1]),
+            Low::Select => ins.select(args[0], args[1], args[2]),
+            Low::IntToFloat => ins.fcvt_from_sint(ty, args[0]),
+            Low::FloatToInt => ins.fcvt_to_sint_sat(ty, args[0]),
+            Low::Reinterpret => ins.bitcast(ty, MemFlagsData::new(), args[0]),
+            Low::Load { offset, bytes: 1, .. } => ins.uload8(ty, flags, args[0], offset),
+            Low::Load { offset, bytes: 4, .. } => ins.uload32(flags, args[0], offset),
+            Low::Load { offset, .. } => ins.load(ty, flags, args[0], offset),
+            Low::Store { offset, .. } => {
+                ins.store(flags, args[1], args[0], offset);
+                return Ok(None);
+            }
+            Low::Scratch => ins.stack_addr(types::I64, self.stack, 0),
+            Low::StackBelow => {
+                let (word, pointer) = (
+                    ins.atomic_load(types::I64, flags, args[0]),
+                    self.cursor.ins().get_stack_pointer(types::I64),
+                );
+                self.cursor.ins().icmp(IntCC::UnsignedLessThan, pointer, word)
+            }
+            Low::Call(id) => return Ok(self.call(self.links.instances[&id], &args)),
+            Low::CallHelper(helper) => return self.call_helper(helper, args),
+        }))
+    }
+
+    fn checked(&mut self, op: IntOp, a: Value, b: Value, constant: Option<i64>) -> Value {
+        let (result, overflow) = match (op, constant) {
+            // Cranelift moves the overflow flag through a register. Beside a constant, a comparison is cheaper.
+            (IntOp::Add | IntOp::Subtract, Some(constant)) => {
+                let result = if op == IntOp::Add {
+                    self.cursor.ins().iadd(a, b)
+                } else {
+                    self.cursor.ins().isub(a, b)
+                };
+                let should_rise = (constant > 0) == (op == IntOp::Add);
+                let code = if should_rise { IntCC::SignedLessThan } else { IntCC::SignedGreaterThan };
+                (result, self.cursor.ins().icmp(code, result, a))
+            }
+            (IntOp::Add, _) => self.cursor.ins().sadd_overflow(a, b),
+            (IntOp::Subtract, _) => self.cursor.ins().ssub_overflow(a, b),
+            _ => self.cursor.ins().smul_overflow(a, b),
+        };
+        self.second = Some(overflow);
+        result
+    }
+
+    fn call(&mut self, id: FuncId, args: &[Value]) -> Option<Value> {
+        let callee = *self
+            .callees
+            .entry(id)
+            .or_insert_with(|| self.links.module.declare_func_in_func(id, self.cursor.func));
+        let call = self.cursor.ins().call(callee, args);
+        self.results(call)
+    }
+
+    fn results(&mut self, call: ir::Inst) -> Option<Value> {
+        let results = self.cursor.func.dfg.inst_results(call);
+        self.second = results.get(1).copied();
+        results.first().copied()
+    }
+
+    fn call_helper(&mut self, helper: Helper, mut args: Vec<Value>) -> Result<Option<Value>, String> {
+        // Freeing a cell is never all that rare.
+        if self.is_detour && helper != Helper::Destroy {
+            let (results, shim) = (
+                self.cursor.ins().stack_addr(types::I64, self.stack, self.source.scratch as i32),
+                self.links.shim(helper)?,
+            );
+            args.insert(0, results);
+            self.call(shim, &args);
+            let [first, second] = [0, 8]
+                .map(|offset| self.cursor.ins().load(types::I64, MemFlagsData::trusted(), results, offset));
+            self.second = Some(second);
+            return Ok(Some(first));
+        }
+        let signature = self.signatures.entry(helper);
+        let signature = *signature
+            .or_insert_with(|| self.cursor.func.import_signature(self.links.helper_signature(helper)));
+        let address = self.cursor.ins().iconst(types::I64, helper.address() as i64);
+        let call = self.cursor.ins().call_indirect(signature, address, &args);
+        Ok(self.results(call))
+    }
+}

@@ -1,0 +1,136 @@
+//! The functions that compiled code calls. Every argument is a 64-bit integer, in the C convention.
+//!
+//! Each trusts its caller, which passes live values, and sites that a [`crate::Linker`] made for a live session.
+#![allow(clippy::undocumented_unsafe_blocks, reason = "the reason above holds for each")]
+
+use nyash_kernel::layout::Header;
+use nyash_kernel::{Outcome, Raised, Raw, Session, Tag, Value};
+use nyash_vm::perform;
+
+use crate::JitValue;
+use crate::linker::{Shortcut, Site};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Helper {
+    /// `(site, operands)`: does the site's operation on an array of values. On failure, adds its place to the trace.
+    Perform,
+    /// `(site, tag, bits)`, `(site, tag, bits, tag, bits)`: the same, with the operands in registers.
+    PerformOne,
+    PerformTwo,
+    /// As `PerformTwo`, for a `+` with text on one side and no null.
+    JoinTwo,
+    /// `(site)`: adds the site's place to the trace.
+    Locate,
+    /// `(site)`: a safepoint that has work to do.
+    Attend,
+    /// `(cell)`: its count has reached zero.
+    Destroy,
+    /// `(tag, bits)`: a whole release, for code that should be small.
+    Release,
+    /// `(session, size)`: a cell with a count of 1, when the free list has none.
+    Allocate,
+    /// `(text, text)`: a number with the sign of their order.
+    OrderText,
+}
+
+impl Helper {
+    /// How many integers it takes, and how many it returns. Two are a [`JitValue`].
+    pub fn signature(self) -> (usize, usize) {
+        match self {
+            Self::Perform => (2, 2),
+            Self::PerformOne => (3, 2),
+            Self::PerformTwo | Self::JoinTwo => (5, 2),
+            Self::Locate | Self::Destroy => (1, 0),
+            Self::Release => (2, 0),
+            Self::Attend => (1, 2),
+            Self::Allocate | Self::OrderText => (2, 1),
+        }
+    }
+
+    pub fn address(self) -> usize {
+        (match self {
+            Self::Perform => perform_many as *const (),
+            Self::PerformOne => perform_one as *const (),
+            Self::PerformTwo => perform_two as *const (),
+            Self::JoinTwo => join_two as *const (),
+            Self::Locate => locate as *const (),
+            Self::Attend => attend as *const (),
+            Self::Destroy => nyash_kernel::destroy as *const (),
+            Self::Release => release as *const (),
+            Self::Allocate => allocate as *const (),
+            Self::OrderText => order_text as *const (),
+        }) as usize
+    }
+}
+
+#[inline(always)]
+unsafe fn located(site: &Site, run: impl FnOnce(&Session) -> Outcome) -> JitValue {
+    let session = unsafe { &*site.session };
+    run(session).map_err(|Raised| session.locate(site.key.span)).into()
+}
+
+#[inline(always)]
+unsafe fn perform_at(site: &Site, operands: &[Raw]) -> JitValue {
+    unsafe {
+        let args = Raw::as_values(operands);
+        located(site, |session| match site.shortcut {
+            Shortcut::Method(method) => {
+                (*method).call(session, args.get_unchecked(0), args.get_unchecked(1..))
+            }
+            Shortcut::Function(function) => (*function).call(session, &Value::NULL, args),
+            Shortcut::New(class) => session.ny_new_box(class, args),
+            Shortcut::Join => session.join(args),
+            Shortcut::None => perform(session, &site.key.op, operands),
+        })
+    }
+}
+
+unsafe extern "C" fn perform_many(site: &Site, operands: *const Raw) -> JitValue {
+    unsafe { perform_at(site, std::slice::from_raw_parts(operands, site.key.operands as usize)) }
+}
+
+unsafe extern "C" fn perform_one(site: &Site, tag: Tag, bits: u64) -> JitValue {
+    unsafe { perform_at(site, &[Raw { tag, bits }]) }
+}
+
+unsafe extern "C" fn perform_two(
+    site: &Site,
+    tag: Tag,
+    bits: u64,
+    second_tag: Tag,
+    second_bits: u64,
+) -> JitValue {
+    unsafe { perform_at(site, &[Raw { tag, bits }, Raw { tag: second_tag, bits: second_bits }]) }
+}
+
+unsafe extern "C" fn join_two(
+    site: &Site,
+    tag: Tag,
+    bits: u64,
+    second_tag: Tag,
+    second_bits: u64,
+) -> JitValue {
+    let (left, right) = (Raw { tag, bits }, Raw { tag: second_tag, bits: second_bits });
+    unsafe { located(site, |session| session.join_two(left.as_value(), right.as_value())) }
+}
+
+unsafe extern "C" fn locate(site: &Site) {
+    _ = unsafe { &*site.session }.locate(site.key.span);
+}
+
+unsafe extern "C" fn attend(site: &Site) -> JitValue {
+    unsafe { located(site, |session| session.attend().map(Value::from)) }
+}
+
+unsafe extern "C" fn release(tag: Tag, bits: u64) {
+    unsafe { Raw { tag, bits }.release() }
+}
+
+extern "C" fn allocate(session: &Session, size: usize) -> *mut Header {
+    session.allocate(size, 0, 0, 0)
+}
+
+unsafe extern "C" fn order_text(left: u64, right: u64) -> i64 {
+    let [left, right] = [left, right].map(|bits| Raw { tag: Tag::Text, bits });
+    unsafe { left.as_value().as_str().cmp(&right.as_value().as_str()) as i64 }
+}

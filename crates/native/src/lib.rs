@@ -1,0 +1,13 @@
+//! What compiled code needs at run time, whichever compiler made it.
+//!
+//! Compiled code knows the kernel's layouts but no addresses: it names [`Symbol`]s, which a [`Linker`] resolves for one
+//! session. What it does not do inline, it asks of a [`Helper`]. The VM enters it through an [`Entry`], and values
+//! cross in either direction only as [`JitValue`]s.
+
+mod entry;
+mod helpers;
+mod linker;
+
+pub use entry::{Entry, Guard, JitValue, TagSet};
+pub use helpers::Helper;
+pub use linker::{Linker, SiteKey, Symbol};

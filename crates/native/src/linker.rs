@@ -1,0 +1,88 @@
+//! The addresses behind the names that compiled code uses.
+
+use foldhash::HashMap;
+use nyash_kernel::{Callee, ClassId, NativeMethod, Session};
+use nyash_mir::Op;
+use nyash_model::Span;
+use nyash_model::hir::Constant;
+
+use crate::Helper;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    Session,
+    /// The array of globals.
+    Globals,
+    /// The cell of a constant that has one.
+    Constant(Constant),
+    Helper(Helper),
+    /// What a helper needs to know about one operation.
+    Site(SiteKey),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SiteKey {
+    pub op: Op,
+    pub operands: u32,
+    /// The class of a call's receiver, if it is known.
+    pub class: Option<ClassId>,
+    pub span: Span,
+}
+
+pub(crate) struct Site {
+    pub session: *const Session,
+    pub key: SiteKey,
+    pub shortcut: Shortcut,
+}
+
+/// The answer that the general route would give at a site each time.
+pub(crate) enum Shortcut {
+    None,
+    Method(*const NativeMethod),
+    Function(*const NativeMethod),
+    New(ClassId),
+    Join,
+}
+
+/// Resolves symbols for one session. It must live as long as the code that uses its answers.
+#[derive(Default)]
+pub struct Linker {
+    sites: HashMap<SiteKey, Box<Site>>,
+}
+
+impl Linker {
+    pub fn address(&mut self, session: &Session, symbol: Symbol) -> usize {
+        match symbol {
+            Symbol::Session => session as *const Session as usize,
+            Symbol::Globals => session.globals_address() as usize,
+            Symbol::Constant(constant) => session.constant(constant).raw().bits as usize,
+            Symbol::Helper(helper) => helper.address(),
+            Symbol::Site(key) => {
+                let make = || {
+                    Box::new(Site {
+                        session,
+                        key,
+                        shortcut: shortcut(session, key).unwrap_or(Shortcut::None),
+                    })
+                };
+                &raw const **self.sites.entry(key).or_insert_with(make) as usize
+            }
+        }
+    }
+}
+
+fn shortcut(session: &Session, key: SiteKey) -> Option<Shortcut> {
+    let (registry, program, operands) =
+        (session.runtime().registry(), session.program(), key.operands as usize);
+    match key.op {
+        Op::BoxCall(selector) => match session.cached_method(key.class?, selector, operands - 1) {
+            Callee::Native(method) => Some(Shortcut::Method(method)),
+            _ => None,
+        },
+        Op::ExternCall(name) => Some(Shortcut::Function(registry.get_extern(&program[name], operands)?)),
+        Op::NewProvided(name) => registry.get_class(&program[name]).map(Shortcut::New),
+        Op::NewMap => registry.get_class("MapBox").map(Shortcut::New),
+        Op::Join => Some(Shortcut::Join),
+        _ => None,
+    }
+}

@@ -1,0 +1,323 @@
+//! What calls and member accesses do to types, by the kernel's own resolution and the providers' signatures.
+
+use nyash_kernel::{Access, Callee, ClassId, ClassKind, Intrinsic, Of, Selector, Storage, Tag, layout};
+use nyash_model::FunctionId;
+use nyash_model::hir::FunctionKind;
+use nyash_native::TagSet;
+use smallvec::SmallVec;
+
+use super::effects::Node;
+use super::heap::{ITEMS, KEYS};
+use super::{Signature, Solver};
+use crate::types::{Shape, Type};
+
+/// What a method's name means on a class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Declared(FunctionId),
+    Native { class: ClassId, intrinsic: Option<Intrinsic>, ignores_receiver: bool },
+    Field(Access),
+    Parent,
+    Missing,
+}
+
+/// The operands of a call that a signature speaks of.
+struct Operands<'a> {
+    receiver: Type,
+    args: &'a [Type],
+    callback_result: Type,
+}
+
+impl Solver {
+    pub fn target(&mut self, class: ClassId, selector: Selector, arity: usize) -> Target {
+        let runtime = self.mir.runtime();
+        *self.targets.entry((class, selector, arity)).or_insert_with(|| {
+            match runtime.resolve_method(class, &runtime.program()[selector.name], arity, selector.from) {
+                Callee::Declared(function) => Target::Declared(function),
+                Callee::Native(method) => Target::Native {
+                    class,
+                    intrinsic: method.intrinsic,
+                    ignores_receiver: method.ignores_receiver,
+                },
+                Callee::Field(access) => Target::Field(access),
+                Callee::Parent(..) => Target::Parent,
+                Callee::Missing => Target::Missing,
+            }
+        })
+    }
+
+    pub fn access(&self, class: ClassId, selector: Selector) -> Access {
+        self.runtime().resolve_field(class, &self.runtime().program()[selector.name], selector.from)
+    }
+
+    /// Splits a type by the answer that its classes give. Foreign cells are left out.
+    pub fn group<K: PartialEq>(
+        &mut self,
+        ty: Type,
+        mut answer: impl FnMut(&mut Self, ClassId) -> K,
+    ) -> SmallVec<[(K, Type); 4]> {
+        let mut groups = SmallVec::<[(K, Type); 4]>::new();
+        for case in self.types.cases(ty) {
+            self.budget -= 1;
+            let key = answer(self, case.class);
+            match groups.iter_mut().find(|group| group.0 == key) {
+                Some(group) => group.1 = self.types.union(group.1, case.ty),
+                None => groups.push((key, case.ty)),
+            }
+        }
+        groups
+    }
+
+    /// The union of what `each` gives for the groups of a receiver, which is narrowed to those that give something.
+    fn dispatch<K: PartialEq>(
+        &mut self,
+        receiver: &mut Type,
+        args: &[Type],
+        answer: impl FnMut(&mut Self, ClassId) -> K,
+        mut each: impl FnMut(&mut Self, K, Type) -> Type,
+    ) -> Type {
+        let mut completes = Type::of_tags(receiver.foreign());
+        let mut all = if receiver.is_foreign() { self.foreign_call(args) } else { Type::NEVER };
+        for (key, ty) in self.group(*receiver, answer) {
+            let result = each(self, key, ty);
+            all = self.types.union(all, result);
+            completes = self.types.union(completes, if result.is_never() { result } else { ty });
+        }
+        *receiver = completes;
+        all
+    }
+
+    /// Code that we cannot see runs, and is given `args`. It may also throw, and catch what we throw.
+    pub(super) fn foreign_call(&mut self, args: &[Type]) -> Type {
+        let thrown = self.of_shape(Shape::Thrown);
+        args.iter().chain([&thrown]).for_each(|&arg| self.escape(arg));
+        self.note_call(Node::Foreign);
+        Type::ANY
+    }
+
+    pub(super) fn call_method(&mut self, selector: Selector, operands: &mut [Type]) -> Type {
+        let ([receiver, args @ ..], runtime) = (operands, self.runtime().clone()) else {
+            unreachable!("a call has a receiver")
+        };
+        let name = &runtime.program()[selector.name];
+        let target = |solver: &mut Self, class| solver.target(class, selector, args.len());
+        self.dispatch(receiver, args, target, |solver, target, this| match target {
+            Target::Declared(function) => {
+                let results = [
+                    solver.call(function, &with_first(this, args)),
+                    solver.result_when_dead(this, selector, args),
+                ];
+                solver.types.union(results[0], results[1])
+            }
+            Target::Native { .. } => solver.call_named(this, name, args),
+            Target::Field(access) => {
+                let function = solver.read_member(access, this);
+                solver.call_value(function, args)
+            }
+            Target::Parent => solver.foreign_call(args),
+            Target::Missing => Type::NEVER,
+        })
+    }
+
+    /// What a call gives if the receiver is a declared box that has been finalised.
+    pub fn result_when_dead(&mut self, this: Type, selector: Selector, args: &[Type]) -> Type {
+        let runtime = self.runtime().clone();
+        let declared =
+            self.types.cases(this).into_iter().find(|case| runtime.declared_box(case.class).is_some());
+        match declared.map(|case| self.target(case.class.dead_twin(), selector, args.len())) {
+            Some(Target::Native { .. }) => {
+                Type::of_tags(TagSet::of(Tag::Null).or(TagSet::of(Tag::Bool)).or(TagSet::of(Tag::Text)))
+            }
+            _ => Type::NEVER,
+        }
+    }
+
+    /// A call of a provider's method.
+    pub(super) fn call_named(&mut self, mut receiver: Type, name: &str, args: &[Type]) -> Type {
+        let runtime = self.runtime().clone();
+        self.dispatch(
+            &mut receiver,
+            args,
+            |_, class| class,
+            |solver, class, this| match runtime.resolve_method(class, name, args.len(), None) {
+                Callee::Native(method) => solver.call_native(method.signature, this, args),
+                Callee::Missing => Type::NEVER,
+                _ => solver.foreign_call(&with_first(this, args)),
+            },
+        )
+    }
+
+    pub(super) fn call_value(&mut self, callee: Type, args: &[Type]) -> Type {
+        let mut all = if callee.foreign().has(Tag::Function) { self.foreign_call(args) } else { Type::NEVER };
+        for &atom in self.types.atoms(callee).iter() {
+            let Shape::Closure(id) = self.types.shape(atom) else { continue };
+            let function = &self.mir.runtime().program()[id];
+            let (kind, fits, closure) =
+                (function.kind, function.arity as usize == args.len(), self.types.of_atoms(&[atom]));
+            let result = match kind {
+                _ if !fits => continue,
+                FunctionKind::Plain => self.call(id, args),
+                FunctionKind::Lambda => self.call(id, &with_first(closure, args)),
+                FunctionKind::Method => {
+                    let receiver = self.read(closure, layout::FIRST_CAPTURE);
+                    self.call(id, &with_first(receiver, args))
+                }
+            };
+            all = self.types.union(all, result);
+        }
+        all
+    }
+
+    pub(super) fn get_field(&mut self, selector: Selector, receiver: &mut Type) -> Type {
+        self.dispatch(receiver, &[], |solver, class| solver.access(class, selector), Self::read_member)
+    }
+
+    fn read_member(&mut self, access: Access, this: Type) -> Type {
+        match access {
+            Access::Slot(slot) | Access::WeakSlot(slot) | Access::Part(slot) => self.read(this, slot),
+            Access::Property(getter) => self.call(getter, &[this]),
+            Access::BoundMethod(method) => {
+                self.assemble(Shape::Closure(method), layout::FIRST_CAPTURE, &[this])
+            }
+            Access::Entry => {
+                self.call_named(this, "has", &[Type::TEXT]);
+                self.call_named(this, "get", &[Type::TEXT])
+            }
+            Access::Missing => Type::NEVER,
+        }
+    }
+
+    pub(super) fn set_field(&mut self, selector: Selector, operands: &mut [Type]) -> Type {
+        let value = operands[1];
+        self.dispatch(
+            &mut operands[0],
+            &[value],
+            |solver, class| solver.access(class, selector),
+            |solver, access, this| {
+                match access {
+                    Access::Slot(slot) => solver.write(this, slot, value),
+                    Access::WeakSlot(slot) => {
+                        let weak = solver.weaken(value);
+                        solver.write(this, slot, weak);
+                    }
+                    Access::Entry => _ = solver.call_named(this, "set", &[Type::TEXT, value]),
+                    _ => return Type::NEVER,
+                }
+                Type::NULL
+            },
+        )
+    }
+
+    pub(super) fn call_native(
+        &mut self,
+        signature: Option<nyash_kernel::Signature>,
+        receiver: Type,
+        args: &[Type],
+    ) -> Type {
+        let Some(signature) = signature else { return self.foreign_call(&with_first(receiver, args)) };
+        let mut operands = Operands { receiver, args, callback_result: Type::NEVER };
+        if let Some((callback, with)) =
+            signature.calls.and_then(|(index, with)| Some((*args.get(index as usize)?, with)))
+        {
+            // A callback may be given its own earlier result, which takes a slot to reach a fixed point.
+            let results = self.of_shape(Shape::CallbackResults(self.origin));
+            if with.iter().any(mentions_callback) {
+                operands.callback_result = self.read(results, 0);
+            }
+            let with: Signature = with.iter().map(|of| self.meaning(of, &operands, 0)).collect();
+            operands.callback_result = self.call_value(callback, &with);
+            self.fill(results, 0, operands.callback_result);
+        }
+        if signature.changes {
+            for (slot, stored) in [(ITEMS, signature.stores), (KEYS, signature.stores_keys)] {
+                let stored = self.meaning(&stored, &operands, 0);
+                self.write(receiver, slot, stored);
+            }
+        }
+        if signature.displays && args.iter().chain([&receiver]).any(|operand| operand.has_boxes()) {
+            self.note_call(Node::Display);
+        }
+        if signature.finalises {
+            self.finalise(receiver);
+        }
+        let thrown = self.meaning(&signature.throws, &operands, 0);
+        self.throw(thrown);
+        self.meaning(&signature.result, &operands, 0)
+    }
+
+    fn finalise(&mut self, receiver: Type) {
+        self.mark_mortal(receiver);
+        self.note_call(Node::Finalisers);
+        for case in self.types.cases(receiver) {
+            let runtime = self.runtime();
+            let fields = runtime.declared_box(case.class).map_or(0, |id| runtime.program()[id].fields.len());
+            (0..fields as u32).for_each(|slot| self.note_write(case.ty, slot));
+        }
+    }
+
+    /// The type that part of a signature stands for. `depth` tells apart the boxes that one call makes.
+    fn meaning(&mut self, of: &Of, operands: &Operands, depth: u8) -> Type {
+        match *of {
+            Of::Nothing => Type::NEVER,
+            Of::Null => Type::NULL,
+            Of::Bool => Type::BOOL,
+            Of::Integer => Type::INTEGER,
+            Of::Float => Type::FLOAT,
+            Of::Text => Type::TEXT,
+            Of::Foreign => Type::ANY,
+            Of::Receiver => operands.receiver,
+            Of::Arg(index) => operands.args.get(index as usize).copied().unwrap_or(Type::NEVER),
+            Of::CallbackResult => operands.callback_result,
+            Of::Items(holders) | Of::Keys(holders) => {
+                let (holders, runtime) = (self.meaning(holders, operands, depth), self.runtime().clone());
+                let is_provided = |shape: Shape| {
+                    matches!(runtime.class(shape.class()).kind, ClassKind::Provided(_))
+                        && shape.class() != ClassId::FUNCTION
+                };
+                let holders = self.types.filter(holders, holders.foreign(), |shape, _| is_provided(shape));
+                self.read(holders, if let Of::Items(_) = of { ITEMS } else { KEYS })
+            }
+            Of::Either(parts) => parts.iter().fold(Type::NEVER, |all, part| {
+                let part = self.meaning(part, operands, depth);
+                self.types.union(all, part)
+            }),
+            Of::List(items) => {
+                let items = self.meaning(items, operands, depth + 1);
+                self.site(ClassId::LIST, depth, items, Type::NEVER)
+            }
+            Of::New { class, items, keys } => {
+                let [items, keys] = [items, keys].map(|part| self.meaning(part, operands, depth + 1));
+                let runtime = self.runtime();
+                match runtime
+                    .registry()
+                    .first_class(class)
+                    .filter(|&first| Some(first) == runtime.registry().get_class(class))
+                {
+                    Some(class) if runtime.class(class).behaviour.traits().storage == Storage::Stateless => {
+                        self.of_shape(Shape::Class(class))
+                    }
+                    Some(class) => self.site(class, depth, items, keys),
+                    // Two providers have that name, so the signature does not say whose box this is.
+                    None => {
+                        [items, keys].into_iter().for_each(|part| self.escape(part));
+                        Type::ANY
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn with_first(first: Type, rest: &[Type]) -> Signature {
+    [first].iter().chain(rest).copied().collect()
+}
+
+fn mentions_callback(of: &Of) -> bool {
+    match of {
+        Of::CallbackResult => true,
+        Of::Items(inner) | Of::Keys(inner) | Of::List(inner) => mentions_callback(inner),
+        Of::Either(parts) => parts.iter().any(mentions_callback),
+        Of::New { items, keys, .. } => mentions_callback(items) || mentions_callback(keys),
+        _ => false,
+    }
+}

@@ -1,0 +1,219 @@
+//! Lowers what touches cells: counts, allocation, slots and elements.
+
+use std::mem::offset_of;
+
+use nyash_kernel::layout::{self, Header, ListCell, VALUE_SIZE};
+use nyash_kernel::{ClassId, ClassKind, Tag};
+use nyash_mir::graph::ValueId;
+use nyash_native::{Helper, Symbol, TagSet};
+
+use super::emit::{Label, Merge, Unpacked};
+use super::lower::{Lowering, Step};
+use super::{Comparison, IntOp, Low, Machine, Region};
+use crate::types::{Shape, Type};
+
+const COUNT: usize = offset_of!(Header, count);
+/// The class, the number of slots and the flags. A free cell has the next one here.
+pub(super) const CLASS: usize = offset_of!(Header, class);
+pub(super) const LIST_LENGTH: usize = offset_of!(ListCell, len);
+pub(super) const LIST_CAPACITY: usize = offset_of!(ListCell, capacity);
+const LIST_ITEMS: usize = offset_of!(ListCell, items);
+
+impl Lowering<'_> {
+    /// Runs `work` on the value's cell, if it has one. It may go to the label, where both paths meet.
+    fn with_cell(&mut self, value: Unpacked, work: impl FnOnce(&mut Self, ValueId, &mut Label)) -> Unpacked {
+        if value.tags.meets(TagSet::COUNTED) {
+            let mut done = Label::cold_if(self.out.is_cold());
+            let cell = self.out.expect(value, TagSet::COUNTED, &mut done).payload;
+            work(self, cell, &mut done);
+            self.out.jump(&mut done);
+            self.out.resume(done);
+        }
+        value
+    }
+
+    fn add_to_count(&mut self, cell: ValueId, change: i64) -> ValueId {
+        let count = self.out.load(cell, COUNT, Region::Count);
+        let count = self.out.int_op(IntOp::Add, count, change);
+        self.out.store(cell, COUNT, count, Region::Count);
+        count
+    }
+
+    pub(super) fn retain(&mut self, value: Unpacked) -> Unpacked {
+        self.with_cell(value, |this, cell, _| _ = this.add_to_count(cell, 1))
+    }
+
+    pub(super) fn release(&mut self, value: Unpacked, ty: Type) -> Unpacked {
+        if self.out.is_cold() && value.tags.meets(TagSet::COUNTED) {
+            self.out.push(Low::CallHelper(Helper::Release), &[value.tag, value.payload], None);
+            return value;
+        }
+        let leaf = self.leaf_class(ty);
+        self.with_cell(value, |this, cell, done| {
+            let (count, mut last, mut other) =
+                (this.add_to_count(cell, -1), Label::cold_if(leaf.is_none()), Label::COLD);
+            let is_last = this.out.compare_to(Comparison::Equal, count, 0);
+            this.out.branch(is_last, &mut last, done);
+            this.out.resume(last);
+            if let Some((class, slots)) = leaf {
+                let word = this.out.load(cell, CLASS, Region::Class);
+                let has_no_flags = this.out.compare_to(
+                    Comparison::Equal,
+                    word,
+                    layout::header_word(class.0, slots, 0) as i64,
+                );
+                this.out.guard(has_no_flags, true, &mut other);
+                let (session, list) =
+                    (this.out.address(Symbol::Session), layout::free_list(layout::slot_offset(slots.into())));
+                let next = this.out.load(session, list, Region::Allocator);
+                this.out.store(cell, CLASS, next, Region::Allocator);
+                this.out.store(session, list, cell, Region::Allocator);
+                this.out.jump(done);
+                this.out.resume(other);
+            }
+            this.out.push(Low::CallHelper(Helper::Destroy), &[cell], None);
+        })
+    }
+
+    /// The class and number of slots of a type's cells, if they are all alike and hold no cells, so can be freed inline.
+    fn leaf_class(&mut self, ty: Type) -> Option<(ClassId, u16)> {
+        let [atom] = self.solver.types.atoms(ty)[..] else { return None };
+        let (Shape::Class(class), false) =
+            (self.solver.types.shape(atom), ty.is_foreign() || ty.has(Tag::Text))
+        else {
+            return None;
+        };
+        let runtime = self.solver.runtime();
+        let slots = match &runtime.class(class).kind {
+            ClassKind::Declared(declared) => {
+                Some(&runtime.program()[declared.id]).filter(|d| d.finaliser.is_none())?.fields.len() as u32
+            }
+            ClassKind::Variant(id) => runtime.program()[*id].parts,
+            _ => return None,
+        };
+        let is_pooled = layout::slot_offset(slots) <= layout::MAX_POOLED;
+        (is_pooled && (0..slots).all(|slot| !self.solver.read(ty, slot).is_counted()))
+            .then_some((class, slots as u16))
+    }
+
+    fn allocate(&mut self, size: usize, class: ClassId, slots: usize, flags: u16) -> ValueId {
+        let (session, mut empty, mut merge) =
+            (self.out.address(Symbol::Session), Label::COLD, Merge::default());
+        if size <= layout::MAX_POOLED && !self.out.is_cold() {
+            let cell = self.out.load(session, layout::free_list(size), Region::Allocator);
+            let is_empty = self.out.compare_to(Comparison::Equal, cell, 0);
+            self.out.guard(is_empty, false, &mut empty);
+            let next = self.out.load(cell, CLASS, Region::Allocator);
+            self.out.store(session, layout::free_list(size), next, Region::Allocator);
+            self.out.give_known(&mut merge, Tag::Integer, cell);
+            self.out.resume(empty);
+        }
+        let args = [session, self.out.int(size as i64)];
+        let cell = self.out.op(Low::CallHelper(Helper::Allocate), &args, Machine::I64);
+        self.out.give_known(&mut merge, Tag::Integer, cell);
+        let cell = self.out.finish(merge).payload;
+        let word = layout::header_word(class.0, slots as u16, flags) as i64;
+        self.fill(cell, &[(COUNT, 1, Region::Count), (CLASS, word, Region::Class)]);
+        cell
+    }
+
+    fn fill(&mut self, cell: ValueId, words: &[(usize, i64, Region)]) {
+        for &(offset, word, region) in words {
+            let word = self.out.int(word);
+            self.out.store(cell, offset, word, region);
+        }
+    }
+
+    fn fill_values(&mut self, cell: ValueId, first: usize, values: &[Unpacked], region: Region) {
+        for (index, &value) in values.iter().enumerate() {
+            self.out.store_value(cell, first + index * VALUE_SIZE, value, TagSet::ALL, region);
+        }
+    }
+
+    pub(super) fn make(&mut self, tag: Tag, class: ClassId, flags: u16, slots: &[Unpacked]) -> Unpacked {
+        let cell = self.allocate(layout::slot_offset(slots.len() as u32), class, slots.len(), flags);
+        self.fill_values(cell, layout::slot_offset(0), slots, Region::Slot);
+        self.out.known(tag, cell)
+    }
+
+    pub(super) fn make_list(&mut self, elements: &[Unpacked]) -> Unpacked {
+        let room = layout::inline_items(elements.len());
+        let cell = self.allocate(layout::INLINE_ITEMS + room * VALUE_SIZE, ClassId::LIST, room, 0);
+        let items = self.out.int_op(IntOp::Add, cell, layout::INLINE_ITEMS as i64);
+        self.out.store(cell, LIST_ITEMS, items, Region::ListStorage);
+        self.fill(
+            cell,
+            &[
+                (LIST_LENGTH, elements.len() as i64, Region::ListLength),
+                (LIST_CAPACITY, room as i64, Region::ListStorage),
+            ],
+        );
+        self.fill_values(cell, layout::INLINE_ITEMS, elements, Region::Element);
+        self.out.known(Tag::List, cell)
+    }
+
+    fn slot_place(&mut self, holder: Option<&Unpacked>, slot: u32) -> (ValueId, usize) {
+        match holder {
+            Some(holder) => (holder.payload, layout::slot_offset(slot)),
+            None => (self.out.address(Symbol::Globals), slot as usize * VALUE_SIZE),
+        }
+    }
+
+    pub(super) fn get(&mut self, step: &Step, slot: u32) -> Unpacked {
+        let (address, offset) = self.slot_place(step.args.first(), slot);
+        let value = self.out.load_value(address, offset, step.tags, Region::Slot);
+        if step.owns_result { self.retain(value) } else { value }
+    }
+
+    pub(super) fn set(&mut self, args: &[Unpacked], slot: u32, held: Type) -> Unpacked {
+        let (address, offset) = self.slot_place(args[..args.len() - 1].first(), slot);
+        self.replace(address, offset, args[args.len() - 1], held, Region::Slot)
+    }
+
+    /// Stores a value where a `held` is, and then releases that.
+    pub(super) fn replace(
+        &mut self,
+        address: ValueId,
+        offset: usize,
+        value: Unpacked,
+        held: Type,
+        region: Region,
+    ) -> Unpacked {
+        let old = self.out.load_value(address, offset, self.solver.types.tags(held), region);
+        self.out.store_value(address, offset, value, old.tags, region);
+        self.release(old, held);
+        self.out.null()
+    }
+
+    pub(super) fn list_length(&mut self, list: Unpacked) -> Unpacked {
+        let length = self.out.load(list.payload, LIST_LENGTH, Region::ListLength);
+        self.out.known(Tag::Integer, length)
+    }
+
+    pub(super) fn element_address(&mut self, list: Unpacked, position: ValueId) -> ValueId {
+        let items = self.out.load(list.payload, LIST_ITEMS, Region::ListStorage);
+        let offset = self.out.int_op(IntOp::ShiftLeft, position, VALUE_SIZE.ilog2().into());
+        self.out.op(Low::Int(IntOp::Add), &[items, offset], Machine::I64)
+    }
+
+    pub(super) fn element(&mut self, step: &Step) -> Unpacked {
+        let (list, position) = (step.args[0], self.out.payload(step.args[1], Machine::I64));
+        let (mut outside, mut merge) = (Label::COLD, Merge::default());
+        if let Some(length) = step.args.get(2) {
+            let is_inside = self.out.compare(Comparison::Below, position, length.payload);
+            self.out.guard(is_inside, true, &mut outside);
+        }
+        let (address, held) = (
+            self.element_address(list, position),
+            self.solver.read(step.inst.op.operands[0], crate::infer::ITEMS),
+        );
+        let value = self.out.load_value(address, 0, self.solver.types.tags(held), Region::Element);
+        let value = self.out.narrow(value, step.tags);
+        let value = if step.owns_result { self.retain(value) } else { value };
+        self.out.give(&mut merge, value);
+        self.out.resume(outside);
+        let null = self.out.null();
+        self.out.give(&mut merge, null);
+        self.out.finish(merge)
+    }
+}

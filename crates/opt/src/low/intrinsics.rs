@@ -1,0 +1,252 @@
+//! Lowers the intrinsics that providers declare, and the reads of a `for` loop's sequence.
+
+use std::mem::offset_of;
+
+use nyash_kernel::layout::{self, CharacterCell, TextCell};
+use nyash_kernel::{Intrinsic, Tag};
+use nyash_mir::Op;
+use nyash_mir::graph::{Inst, ValueId};
+use nyash_native::{Symbol, TagSet};
+
+use super::cells::{LIST_CAPACITY, LIST_LENGTH};
+use super::emit::{Label, Merge, Unpacked};
+use super::lower::{Lowering, Step};
+use super::{Comparison, FloatOp, IntOp, Low, Machine, Region};
+use crate::typed::{Kind, Typed, is};
+use crate::types::Type;
+
+pub(super) const TEXT_BYTES: usize = offset_of!(TextCell, bytes);
+pub(super) const TEXT_LENGTH: usize = offset_of!(TextCell, len);
+const TEXT_CHARS: usize = offset_of!(TextCell, chars);
+
+/// Whether the instruction puts its last operand in a list, so that it could take over that operand's count.
+pub(super) fn stores_last(inst: &Inst<Typed>) -> bool {
+    matches!(inst.op.kind, Kind::Native { intrinsic: Some(Intrinsic::ListSet | Intrinsic::ListPush), .. })
+        && inst.args.first() != inst.args.last()
+}
+
+impl Lowering<'_> {
+    /// With `gives_up`, the last operand is to be released afterwards.
+    pub(super) fn intrinsic(
+        &mut self,
+        step: &Step,
+        intrinsic: Intrinsic,
+        args: &[Unpacked],
+        held: Type,
+        gives_up: bool,
+    ) -> Unpacked {
+        // A longer substring is as likely as a single character.
+        let (mut slow, mut merge) = (Label::cold_if(intrinsic != Intrinsic::TextSubstring), Merge::default());
+        let value = self.common_case(intrinsic, args, held, gives_up, &mut slow);
+        self.out.give(&mut merge, value);
+        let mut general = Merge::default();
+        self.slow_path(
+            step,
+            slow,
+            !matches!(intrinsic, Intrinsic::SquareRoot | Intrinsic::ToFloat),
+            &mut general,
+        );
+        let value = self.out.finish(general);
+        if gives_up {
+            self.release(args[args.len() - 1], step.inst.op.operands[step.args.len() - 1]);
+        }
+        self.out.give(&mut merge, value);
+        self.out.finish(merge)
+    }
+
+    fn common_case(
+        &mut self,
+        intrinsic: Intrinsic,
+        args: &[Unpacked],
+        held: Type,
+        gives_up: bool,
+        slow: &mut Label,
+    ) -> Unpacked {
+        let (first, last) = (args[0], args[args.len() - 1]);
+        let (tag, payload) = match intrinsic {
+            Intrinsic::ListLength | Intrinsic::ListGet => {
+                unreachable!("the typed IR has instructions for these")
+            }
+            Intrinsic::ListIsEmpty => {
+                let length = self.list_length(first).payload;
+                let is_empty = self.out.compare_to(Comparison::Equal, length, 0);
+                return self.outcome_of(|this, yes, no| this.out.branch(is_empty, yes, no));
+            }
+            Intrinsic::ListSet => {
+                let (position, length) =
+                    (self.out.expect_payload(args[1], Tag::Integer, slow), self.list_length(first).payload);
+                let is_inside = self.out.compare(Comparison::Below, position, length);
+                self.out.guard(is_inside, true, slow);
+                let (address, value) =
+                    (self.element_address(first, position), if gives_up { last } else { self.retain(last) });
+                return self.replace(address, 0, value, held, Region::Element);
+            }
+            Intrinsic::ListPush => {
+                let (length, capacity) = (
+                    self.list_length(first).payload,
+                    self.out.load(first.payload, LIST_CAPACITY, Region::ListStorage),
+                );
+                let has_room = self.out.compare(Comparison::Below, length, capacity);
+                self.out.guard(has_room, true, slow);
+                let (address, value) =
+                    (self.element_address(first, length), if gives_up { last } else { self.retain(last) });
+                self.out.store_value(address, 0, value, TagSet::ALL, Region::Element);
+                let longer = self.out.int_op(IntOp::Add, length, 1);
+                self.out.store(first.payload, LIST_LENGTH, longer, Region::ListLength);
+                return self.out.null();
+            }
+            Intrinsic::ListPop => return self.pop(first, held),
+            Intrinsic::TextLength => {
+                (Tag::Integer, self.out.load_bytes(first.payload, TEXT_CHARS, 4, Region::Text))
+            }
+            Intrinsic::TextCharCode => (Tag::Integer, self.ascii_at(first, last, slow)),
+            Intrinsic::TextCharAt => return self.character_at(first, last, slow),
+            Intrinsic::TextSubstring => {
+                let [start, end] = self.expect_both(args[1], last, Tag::Integer, slow);
+                let length = self.out.op(Low::Int(IntOp::Subtract), &[end, start], Machine::I64);
+                let is_one = self.out.compare_to(Comparison::Equal, length, 1);
+                self.out.guard(is_one, true, slow);
+                let start = self.out.known(Tag::Integer, start);
+                return self.character_at(first, start, slow);
+            }
+            Intrinsic::ToFloat => (Tag::Float, self.expect_float(first, false, slow)),
+            Intrinsic::SquareRoot => {
+                let float = self.expect_float(first, false, slow);
+                (Tag::Float, self.out.op(Low::Float(FloatOp::SquareRoot), &[float], Machine::F64))
+            }
+            Intrinsic::Absolute => return self.absolute(first, slow),
+            Intrinsic::Minimum | Intrinsic::Maximum => {
+                return self.extreme(first, last, intrinsic == Intrinsic::Minimum, slow);
+            }
+            Intrinsic::Floor | Intrinsic::Truncate => {
+                return self.by_number(
+                    first,
+                    slow,
+                    |_, integer, _| integer,
+                    |this, float, slow| this.whole_part(float, intrinsic == Intrinsic::Floor, slow),
+                );
+            }
+            Intrinsic::WrappingAdd | Intrinsic::WrappingMultiply => {
+                let integers = self.expect_both(first, last, Tag::Integer, slow);
+                let op = if intrinsic == Intrinsic::WrappingAdd { IntOp::Add } else { IntOp::Multiply };
+                (Tag::Integer, self.out.op(Low::Int(op), &integers, Machine::I64))
+            }
+        };
+        self.out.known(tag, payload)
+    }
+
+    fn pop(&mut self, list: Unpacked, held: Type) -> Unpacked {
+        let (length, mut empty, mut merge) = (self.list_length(list).payload, Label::COLD, Merge::default());
+        let is_empty = self.out.compare_to(Comparison::Equal, length, 0);
+        self.out.guard(is_empty, false, &mut empty);
+        let shorter = self.out.int_op(IntOp::Add, length, -1);
+        self.out.store(list.payload, LIST_LENGTH, shorter, Region::ListLength);
+        let address = self.element_address(list, shorter);
+        let value = self.out.load_value(address, 0, self.solver.types.tags(held), Region::Element);
+        let value = self.out.narrow(value, TagSet::ALL);
+        self.out.give(&mut merge, value);
+        self.out.resume(empty);
+        let null = self.out.null();
+        self.out.give(&mut merge, null);
+        self.out.finish(merge)
+    }
+
+    /// The byte at a position inside a text that is ASCII.
+    fn ascii_at(&mut self, text: Unpacked, position: Unpacked, slow: &mut Label) -> ValueId {
+        let position = self.out.expect_payload(position, Tag::Integer, slow);
+        let [length, chars] = [TEXT_LENGTH, TEXT_CHARS]
+            .map(|offset| self.out.load_bytes(text.payload, offset, 4, Region::Text));
+        for (comparison, a) in [(Comparison::Equal, chars), (Comparison::Below, position)] {
+            let holds = self.out.compare(comparison, a, length);
+            self.out.guard(holds, true, slow);
+        }
+        let bytes = self.out.load(text.payload, TEXT_BYTES, Region::Text);
+        let address = self.out.op(Low::Int(IntOp::Add), &[bytes, position], Machine::I64);
+        self.out.load_bytes(address, 0, 1, Region::Text)
+    }
+
+    fn character_at(&mut self, text: Unpacked, position: Unpacked, slow: &mut Label) -> Unpacked {
+        let (code, session) = (self.ascii_at(text, position, slow), self.out.address(Symbol::Session));
+        let characters = self.out.int_op(IntOp::Add, session, layout::CHARACTERS as i64);
+        let offset = self.out.int_op(IntOp::Multiply, code, size_of::<CharacterCell>() as i64);
+        let cell = self.out.op(Low::Int(IntOp::Add), &[characters, offset], Machine::I64);
+        let character = self.out.known(Tag::Text, cell);
+        self.retain(character)
+    }
+
+    fn absolute(&mut self, value: Unpacked, slow: &mut Label) -> Unpacked {
+        let of_integer = |this: &mut Self, integer, slow: &mut Label| {
+            let args = [this.out.int(0), integer];
+            let negated = this.checked(IntOp::Subtract, args, slow);
+            let is_negative = this.out.compare_to(Comparison::Less, integer, 0);
+            this.out.op(Low::Select, &[is_negative, negated, integer], Machine::I64)
+        };
+        self.by_number(value, slow, of_integer, |this, float, _| {
+            let size = this.out.op(Low::Float(FloatOp::Absolute), &[float], Machine::F64);
+            this.out.known(Tag::Float, size)
+        })
+    }
+
+    fn extreme(&mut self, a: Unpacked, b: Unpacked, least: bool, slow: &mut Label) -> Unpacked {
+        let (mut other, mut merge) = (Label::WARM, Merge::default());
+        let [x, y] = self.expect_both(a, b, Tag::Integer, &mut other);
+        let is_less = self.out.compare(Comparison::Less, x, y);
+        let chosen =
+            self.out.op(Low::Select, &if least { [is_less, x, y] } else { [is_less, y, x] }, Machine::I64);
+        self.out.give_known(&mut merge, Tag::Integer, chosen);
+        self.out.resume(other);
+        let [x, y] = self.expect_both(a, b, Tag::Float, slow);
+        for [low, high] in [[x, y], [y, x]] {
+            let (is_less, mut next) =
+                (self.out.op(Low::CompareFloats(Comparison::Less), &[low, high], Machine::Bool), Label::WARM);
+            self.out.guard(is_less, true, &mut next);
+            self.out.give_known(&mut merge, Tag::Float, if least { low } else { high });
+            self.out.resume(next);
+        }
+        self.out.jump(slow);
+        self.out.finish(merge)
+    }
+
+    fn whole_part(&mut self, float: ValueId, rounds_down: bool, slow: &mut Label) -> Unpacked {
+        let args = [self.out.op(Low::Float(FloatOp::Absolute), &[float], Machine::F64), self.out.float(9e18)];
+        let is_in_range = self.out.op(Low::CompareFloats(Comparison::Less), &args, Machine::Bool);
+        self.out.guard(is_in_range, true, slow);
+        let mut integer = self.out.op(Low::FloatToInt, &[float], Machine::I64);
+        if rounds_down {
+            let back = self.out.op(Low::IntToFloat, &[integer], Machine::F64);
+            let went_up = self.out.op(Low::CompareFloats(Comparison::Less), &[float, back], Machine::Bool);
+            let below = self.out.int_op(IntOp::Add, integer, -1);
+            integer = self.out.op(Low::Select, &[went_up, below, integer], Machine::I64);
+        }
+        self.out.known(Tag::Integer, integer)
+    }
+
+    /// The length or an item of a sequence that is not known to be a list.
+    pub(super) fn sequence(&mut self, step: &Step) -> Unpacked {
+        let is_length = is(step.inst, Op::SequenceLength);
+        self.or_general(step, true, |this, slow| {
+            let (mut other, mut merge) = (Label::WARM, Merge::default());
+            let list = this.out.expect(step.args[0], TagSet::of(Tag::List), &mut other);
+            let value = if is_length {
+                this.list_length(list)
+            } else {
+                let address = this.element_address(list, step.args[1].payload);
+                let value = this.out.load_value(address, 0, step.tags, Region::Element);
+                this.retain(value)
+            };
+            this.out.give(&mut merge, value);
+            this.out.resume(other);
+            let text = this.out.expect(step.args[0], TagSet::of(Tag::Text), slow);
+            let intrinsic = if is_length { Intrinsic::TextLength } else { Intrinsic::TextCharAt };
+            let value = this.common_case(
+                intrinsic,
+                &[text, step.args[step.args.len() - 1]],
+                Type::NEVER,
+                false,
+                slow,
+            );
+            this.out.give(&mut merge, value);
+            this.out.finish(merge)
+        })
+    }
+}

@@ -1,0 +1,393 @@
+//! Lowers the typed IR to the low IR: blocks, calls, and the way back to the kernel's general route.
+
+use nyash_kernel::layout::{self, VALUE_SIZE};
+use nyash_kernel::{ClassId, Tag};
+use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
+use nyash_mir::verify::Ownership;
+use nyash_mir::{Expectation, Op};
+use nyash_model::Span;
+use nyash_model::hir::{self, UnaryOp};
+use nyash_native::{Guard, Helper, JitValue, SiteKey, Symbol, TagSet};
+use smallvec::SmallVec;
+
+use super::emit::{Emitter, Label, Merge, Unpacked, machines_of, payload_of};
+use super::{Comparison, Function, Low, LowValue, Machine, Region, Signature};
+use crate::infer::{InstanceId, Solver};
+use crate::typed::{Kind, Typed, TypedGraph, is};
+
+pub(super) struct Lowering<'a> {
+    pub solver: &'a mut Solver,
+    pub out: Emitter,
+    source: &'a TypedGraph,
+    values: Vec<Option<Unpacked>>,
+    blocks: Vec<BlockId>,
+    /// The VM's frame, in a loop's code.
+    frame: Option<ValueId>,
+    payload: Machine,
+    scratch: usize,
+}
+
+/// A typed instruction with its operands unpacked.
+pub(super) struct Step<'a> {
+    pub inst: &'a Inst<Typed>,
+    pub args: SmallVec<[Unpacked; 4]>,
+    /// The tags that its result can have.
+    pub tags: TagSet,
+    /// Whether the result is to have a count of its own.
+    pub owns_result: bool,
+    error: Option<BlockId>,
+}
+
+pub fn signature(solver: &Solver, id: InstanceId) -> Signature {
+    let instance = solver.instance(id);
+    let params = instance.params.iter().flat_map(|&ty| machines_of(solver.types.tags(ty)));
+    Signature {
+        params: params.collect(),
+        payload: payload_of(solver.types.tags(instance.result)).unwrap_or(Machine::I64),
+    }
+}
+
+fn entry_signature() -> Signature {
+    Signature { params: vec![Machine::I64], payload: Machine::I64 }
+}
+
+fn begin() -> (Emitter, BlockId) {
+    let mut out = Emitter::default();
+    let entry = out.graph.add_block();
+    out.block = Some(entry);
+    (out, entry)
+}
+
+/// The function through which the VM calls an instance.
+pub fn adapter(solver: &mut Solver, id: InstanceId) -> Function {
+    let (mut out, entry) = begin();
+    let inputs = out.graph.add_param(entry, LowValue { machine: Machine::I64, constant: None });
+    let mut args = Values::new();
+    for (index, &ty) in solver.instance(id).params.iter().enumerate() {
+        let input = out.load_value(inputs, index * VALUE_SIZE, solver.types.tags(ty), Region::Stack);
+        args.extend(out.pack(input, input.tags));
+    }
+    let tag = out.op(Low::Call(id), &args, Machine::I64);
+    let payload = out.op(Low::Second, &[tag], signature(solver, id).payload);
+    let bits = out.payload(Unpacked { tags: TagSet::ALL, tag, payload }, Machine::I64);
+    out.terminate(Terminator::Return([tag, bits][..].into()));
+    let name = format!("entry to {}", solver.describe(id));
+    Function { name, signature: entry_signature(), graph: out.graph, scratch: 0, bool_phis: 0 }
+}
+
+/// `frame` says where the inputs of a loop are.
+pub fn lower(solver: &mut Solver, id: InstanceId, source: &TypedGraph, frame: Option<&[Guard]>) -> Function {
+    let (name, signature) =
+        (solver.describe(id), frame.map_or_else(|| signature(solver, id), |_| entry_signature()));
+    let (mut out, entry) = begin();
+    let blocks = source.block_ids().map(|_| out.graph.add_block()).collect();
+    let frame_address =
+        frame.map(|_| out.graph.add_param(entry, LowValue { machine: Machine::I64, constant: None }));
+    let values = vec![None; source.values.len()];
+    let mut lowering = Lowering {
+        solver,
+        out,
+        source,
+        values,
+        blocks,
+        frame: frame_address,
+        payload: signature.payload,
+        scratch: 0,
+    };
+    for id in source.block_ids() {
+        lowering.out.graph[lowering.blocks[id.index()]].cold = source[id].cold;
+        for (index, &param) in source[id].params.iter().enumerate() {
+            let tags = lowering.tags(param);
+            lowering.values[param.index()] = Some(match frame.zip(frame_address) {
+                _ if id != BlockId::ENTRY => lowering.out.add_params(lowering.blocks[id.index()], tags),
+                Some((guards, frame)) => lowering.out.load_value(
+                    frame,
+                    guards[index].position as usize * VALUE_SIZE,
+                    tags,
+                    Region::Stack,
+                ),
+                None => lowering.out.add_params(entry, tags),
+            });
+        }
+    }
+    lowering.out.jump(&mut Label::of(lowering.blocks[0]));
+    let uses = source.use_counts();
+    source.block_ids().for_each(|block| lowering.block(block, &uses));
+    let phis = source.blocks[1..].iter().flat_map(|block| &block.params);
+    let bool_phis = phis.filter(|&&phi| lowering.tags(phi) == TagSet::of(Tag::Bool)).count() as u32;
+    Function { name, signature, graph: lowering.out.graph, scratch: lowering.scratch as u32, bool_phis }
+}
+
+impl<'a> Lowering<'a> {
+    fn tags(&self, value: ValueId) -> TagSet {
+        self.solver.types.tags(self.source[value].ty)
+    }
+
+    /// A value where it is known to have one of `tags`. One whose definition was never reached is not used either.
+    fn operand(&mut self, value: ValueId, tags: TagSet) -> Unpacked {
+        let unpacked =
+            self.values[value.index()].unwrap_or_else(|| Unpacked { tags: TagSet::NONE, ..self.out.null() });
+        self.out.narrow(unpacked, tags)
+    }
+
+    fn step(&mut self, inst: &'a Inst<Typed>) -> Step<'a> {
+        let args = inst
+            .args
+            .iter()
+            .zip(&inst.op.operands)
+            .map(|(&arg, &ty)| self.operand(arg, self.solver.types.tags(ty)))
+            .collect();
+        let tags = inst.result.map_or(TagSet::of(Tag::Null), |result| self.tags(result));
+        let owns_result = inst.result.is_some_and(|result| self.source[result].ownership == Ownership::Owned);
+        Step { inst, args, tags, owns_result, error: inst.error.map(|error| self.blocks[error.index()]) }
+    }
+
+    fn block(&mut self, id: BlockId, uses: &[u32]) {
+        let block = &self.source[id];
+        self.out.block = Some(self.blocks[id.index()]);
+        let mut insts = block.insts.iter().peekable();
+        while let Some(inst) = insts.next() {
+            let step = self.step(inst);
+            if self.out.block.is_none() {
+                return;
+            }
+            if let Terminator::Branch(condition, then, otherwise) = block.end
+                && inst.result == Some(condition)
+                && uses[condition.index()] == 1
+                && is_test(inst)
+                && insts.clone().all(|later| is(later, Op::Release))
+            {
+                // The operands are released on both sides, so that the test can be the branch.
+                let [mut yes, mut no] = [Label::cold_if(block.cold); 2];
+                self.test(&step, &mut yes, &mut no);
+                for (side, target) in [(yes, then), (no, otherwise)] {
+                    self.out.resume(side);
+                    insts.clone().for_each(|release| self.inst(release, false));
+                    self.out.jump(&mut Label::of(self.blocks[target.index()]));
+                }
+                return;
+            }
+            let stored = inst.args.last().filter(|_| super::intrinsics::stores_last(inst));
+            let gives_up =
+                insts.next_if(|next| is(next, Op::Release) && Some(&next.args[0]) == stored).is_some();
+            self.run(&step, gives_up);
+        }
+        let end = match &block.end {
+            Terminator::Jump(target, args) => {
+                let mut packed = Values::new();
+                for (&arg, &param) in args.iter().zip(&self.source[*target].params) {
+                    let value = self.operand(arg, self.tags(param));
+                    packed.extend(self.out.pack(value, self.tags(param)));
+                }
+                Terminator::Jump(self.blocks[target.index()], packed)
+            }
+            &Terminator::Branch(condition, then, otherwise) => {
+                let payload = self.operand(condition, TagSet::ALL).payload;
+                let is_false = self.out.compare_to(Comparison::Equal, payload, 0);
+                let [mut then, mut otherwise] =
+                    [then, otherwise].map(|target| Label::of(self.blocks[target.index()]));
+                return self.out.branch(is_false, &mut otherwise, &mut then);
+            }
+            Terminator::Return(values) => {
+                let value = self.operand(values[0], TagSet::ALL);
+                Terminator::Return([value.tag, self.out.payload(value, self.payload)][..].into())
+            }
+            Terminator::Raise => {
+                let nothing = self.out.null();
+                Terminator::Return(
+                    [self.out.int(JitValue::RAISED as i64), self.out.payload(nothing, self.payload)][..]
+                        .into(),
+                )
+            }
+            Terminator::Unreachable => Terminator::Unreachable,
+        };
+        self.out.terminate(end);
+    }
+
+    fn inst(&mut self, inst: &'a Inst<Typed>, gives_up: bool) {
+        let step = self.step(inst);
+        self.run(&step, gives_up);
+    }
+
+    /// `gives_up` says that the last operand's release follows, and is part of this.
+    fn run(&mut self, step: &Step, gives_up: bool) {
+        let (inst, args) = (step.inst, &step.args);
+        let value = match inst.op.kind {
+            _ if is_test(inst) => self.outcome_of(|this, yes, no| this.test(step, yes, no)),
+            Kind::Mir(Op::Const(constant)) => self.constant(constant, step.tags),
+            Kind::Mir(Op::Retain) => self.retain(args[0]),
+            Kind::Mir(Op::Release) => self.release(args[0], inst.op.operands[0]),
+            Kind::Mir(Op::BinOp(op)) => self.binary(step, op),
+            Kind::Mir(Op::Unary(op @ (UnaryOp::Negate | UnaryOp::Invert))) => self.negate(step, op),
+            Kind::Mir(Op::Expect(Expectation::RangeBound)) => self.or_general(step, false, |this, slow| {
+                this.out.expect(args[0], TagSet::of(Tag::Integer), slow)
+            }),
+            Kind::Mir(Op::Show(_)) => self.or_general(step, true, |this, slow| {
+                let plain = this.out.expect(args[0], TagSet::NUMBERS.or(TagSet::of(Tag::Text)), slow);
+                this.retain(plain)
+            }),
+            Kind::Mir(Op::SequenceLength | Op::SequenceItem) => self.sequence(step),
+            Kind::Mir(Op::Safepoint) => self.safepoint(step),
+            Kind::Mir(_) => self.general(step),
+            Kind::Make { tag, class, flags } => self.make(tag, class, flags, args),
+            Kind::MakeList => self.make_list(args),
+            Kind::Get { slot, .. } => self.get(step, slot),
+            Kind::Set { slot, held } => self.set(args, slot, held),
+            Kind::Length => self.list_length(args[0]),
+            Kind::Element => self.element(step),
+            Kind::Call(id) => self.call(step, id),
+            Kind::Native { intrinsic: Some(intrinsic), ignores_receiver, held, .. } => {
+                self.intrinsic(step, intrinsic, &args[usize::from(ignores_receiver)..], held, gives_up)
+            }
+            Kind::Native { .. } | Kind::Is { .. } => self.general(step),
+            Kind::Locate => {
+                let site = self.site(Op::Safepoint, 0, None, inst.span);
+                self.out.push(Low::CallHelper(Helper::Locate), &[site], None);
+                self.out.null()
+            }
+            Kind::Spill(home) => {
+                let frame = self.frame.expect("only a loop's code spills");
+                self.out.store_value(frame, home as usize * VALUE_SIZE, args[0], TagSet::ALL, Region::Stack);
+                args[0]
+            }
+        };
+        inst.result.into_iter().for_each(|result| self.values[result.index()] = Some(value));
+    }
+
+    fn constant(&mut self, constant: hir::Constant, tags: TagSet) -> Unpacked {
+        let payload = match constant {
+            hir::Constant::Null => self.out.int(0),
+            hir::Constant::Bool(value) => self.out.int(value.into()),
+            hir::Constant::Integer(value) => self.out.int(value),
+            hir::Constant::Float(bits) => self.out.float(f64::from_bits(bits)),
+            _ => self.out.address(Symbol::Constant(constant)),
+        };
+        self.out.known(tags.only().expect("a constant has one tag"), payload)
+    }
+
+    /// The bool that says which way a test went.
+    pub fn outcome_of(&mut self, test: impl FnOnce(&mut Self, &mut Label, &mut Label)) -> Unpacked {
+        let ([mut yes, mut no], mut merge) = ([Label::cold_if(self.out.is_cold()); 2], Merge::default());
+        test(self, &mut yes, &mut no);
+        for (side, answer) in [(yes, 1), (no, 0)] {
+            self.out.resume(side);
+            let answer = self.out.int(answer);
+            self.out.give_known(&mut merge, Tag::Bool, answer);
+        }
+        self.out.finish(merge)
+    }
+
+    fn site(&mut self, op: Op, operands: usize, class: Option<ClassId>, span: Span) -> ValueId {
+        self.out.address(Symbol::Site(SiteKey { op, operands: operands as u32, class, span }))
+    }
+
+    /// Goes on with the value of a call that has succeeded.
+    fn returned(&mut self, step: &Step, tag: ValueId, machine: Machine) -> Unpacked {
+        let payload = self.out.op(Low::Second, &[tag], machine);
+        match step.error {
+            Some(error) if step.tags == TagSet::NONE => self.out.jump(&mut Label::of(error)),
+            Some(error) => {
+                let has_raised = self.out.compare_to(Comparison::Equal, tag, JitValue::RAISED as i64);
+                self.out.graph[error].cold = true;
+                self.out.guard(has_raised, false, &mut Label::of(error));
+            }
+            None => {}
+        }
+        self.out.narrow(Unpacked { tags: TagSet::ALL, tag, payload }, step.tags)
+    }
+
+    fn call(&mut self, step: &Step, id: InstanceId) -> Unpacked {
+        let mut args = Values::new();
+        for (&arg, ty) in step.args.iter().zip(self.solver.instance(id).params.clone()) {
+            args.extend(self.out.pack(arg, self.solver.types.tags(ty)));
+        }
+        let (tag, failed) = (self.out.op(Low::Call(id), &args, Machine::I64), self.out.graph.add_block());
+        let value = self.returned(
+            &Step { error: Some(failed), args: SmallVec::new(), ..*step },
+            tag,
+            signature(self.solver, id).payload,
+        );
+        let resume = self.out.block.replace(failed);
+        let site = self.site(Op::Safepoint, 0, None, step.inst.span);
+        self.out.push(Low::CallHelper(Helper::Locate), &[site], None);
+        step.error.into_iter().for_each(|error| self.out.jump(&mut Label::of(error)));
+        self.out.block = resume;
+        value
+    }
+
+    /// The instruction by the kernel's general route.
+    pub fn general(&mut self, step: &Step) -> Unpacked {
+        let helper = match step.args.len() {
+            1 => Helper::PerformOne,
+            2 => Helper::PerformTwo,
+            _ => Helper::Perform,
+        };
+        self.by_helper(step, helper)
+    }
+
+    pub fn by_helper(&mut self, step: &Step, helper: Helper) -> Unpacked {
+        let (op, class) = match step.inst.op.kind {
+            Kind::Native { op, class, .. } => (op, class),
+            Kind::Mir(op) => (op, None),
+            kind => unreachable!("{kind:?} has no general route"),
+        };
+        let mut args = Values::from_elem(self.site(op, step.args.len(), class, step.inst.span), 1);
+        if helper == Helper::Perform {
+            let scratch = self.out.op(Low::Scratch, &[], Machine::I64);
+            self.scratch = self.scratch.max(step.args.len().max(1) * VALUE_SIZE);
+            for (index, &arg) in step.args.iter().enumerate() {
+                let bits = self.out.payload(arg, Machine::I64);
+                self.out.store(scratch, index * VALUE_SIZE, arg.tag, Region::Stack);
+                self.out.store(scratch, index * VALUE_SIZE + 8, bits, Region::Stack);
+            }
+            args.push(scratch);
+        } else {
+            step.args.iter().for_each(|&arg| args.extend([arg.tag, self.out.payload(arg, Machine::I64)]));
+        }
+        let tag = self.out.op(Low::CallHelper(helper), &args, Machine::I64);
+        self.returned(step, tag, Machine::I64)
+    }
+
+    /// Continues at `slow`, if anything leads there, with the general route. Unless that `can_succeed`, it only raises.
+    pub fn slow_path(&mut self, step: &Step, slow: Label, can_succeed: bool, merge: &mut Merge) {
+        if self.out.resume(slow) {
+            let tags = if can_succeed { step.tags } else { TagSet::NONE };
+            let value = self.general(&Step { tags, args: step.args.clone(), ..*step });
+            self.out.give(merge, value);
+        }
+    }
+
+    /// A fast path, with the general route for whatever it sends to its label.
+    pub fn or_general(
+        &mut self,
+        step: &Step,
+        can_succeed: bool,
+        fast: impl FnOnce(&mut Self, &mut Label) -> Unpacked,
+    ) -> Unpacked {
+        let (mut slow, mut merge) = (Label::COLD, Merge::default());
+        let value = fast(self, &mut slow);
+        self.out.give(&mut merge, value);
+        self.slow_path(step, slow, can_succeed, &mut merge);
+        self.out.finish(merge)
+    }
+
+    fn safepoint(&mut self, step: &Step) -> Unpacked {
+        const { assert!(layout::SAFEPOINT_WORD == 0) };
+        let (word, mut slow, mut merge) = (self.out.address(Symbol::Session), Label::COLD, Merge::default());
+        let wants_attention = self.out.op(Low::StackBelow, &[word], Machine::Bool);
+        self.out.guard(wants_attention, false, &mut slow);
+        let nothing = self.out.null();
+        self.out.give(&mut merge, nothing);
+        self.out.resume(slow);
+        self.by_helper(step, Helper::Attend);
+        self.out.give(&mut merge, nothing);
+        self.out.finish(merge)
+    }
+}
+
+fn is_test(inst: &Inst<Typed>) -> bool {
+    matches!(
+        inst.op.kind,
+        Kind::Is { .. } | Kind::Mir(Op::Compare(_) | Op::Truth | Op::Unary(UnaryOp::Not) | Op::Is(_))
+    )
+}

@@ -1,0 +1,199 @@
+//! The low IR: machine values, loads, stores and calls. All knowledge of layouts and of the language is spent in lowering
+//! to it, so a back end translates one operation at a time.
+//!
+//! It has no error edges: a function returns a tag and a payload, and the tag [`nyash_native::JitValue::RAISED`] for an
+//! error. Its terminators are jumps, branches, returns and `Unreachable`. Blocks are in reverse postorder. A constant is a
+//! value that no instruction defines. Addresses are 64-bit integers.
+
+mod cells;
+mod conditions;
+mod emit;
+mod intrinsics;
+mod lower;
+mod operators;
+
+pub(crate) use lower::{adapter, lower, signature};
+use nyash_mir::graph::Graph;
+use nyash_native::{Helper, Symbol};
+
+use crate::InstanceId;
+
+pub type LowGraph = Graph<Low, LowValue>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Machine {
+    I64,
+    F64,
+    /// Only the outcome of a test, on its way to a branch or a select.
+    Bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    /// Also a bool, as 0 or 1.
+    Integer(i64),
+    /// The bits of an `f64`.
+    Float(u64),
+    Address(Symbol),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LowValue {
+    pub machine: Machine,
+    pub constant: Option<Constant>,
+}
+
+impl LowValue {
+    pub fn integer(&self) -> Option<i64> {
+        if let Some(Constant::Integer(value)) = self.constant { Some(value) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Low {
+    /// It wraps. A divisor is neither 0 nor -1, and a shift count is from 0 to 63.
+    Int(IntOp),
+    /// A signed add, subtract or multiply, whose `Second` says whether it overflowed. If so, the result is not used.
+    Checked(IntOp),
+    /// The second result of the `Checked` or the call that made its operand, which is the instruction just before.
+    Second,
+    Float(FloatOp),
+    Compare(Comparison),
+    /// `Equal`, `Less` or `LessOrEqual`, which are all false beside NaN.
+    CompareFloats(Comparison),
+    /// `condition, then, otherwise`
+    Select,
+    IntToFloat,
+    /// Toward zero. The operand is in range.
+    FloatToInt,
+    /// The same 64 bits as the result's machine type.
+    Reinterpret,
+    /// `address`. Fewer than 8 bytes are extended with zeros.
+    Load {
+        offset: i32,
+        bytes: u8,
+        region: Region,
+    },
+    /// `address, value`, of 8 bytes.
+    Store {
+        offset: i32,
+        region: Region,
+    },
+    /// The address of the function's [`Function::scratch`] bytes of stack.
+    Scratch,
+    /// `address`: whether the stack pointer is below the word there, which is read atomically.
+    StackBelow,
+    Call(InstanceId),
+    CallHelper(Helper),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IntOp {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    DivideUnsigned,
+    RemainderUnsigned,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    /// It keeps the sign.
+    ShiftRight,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FloatOp {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    /// These take one operand.
+    Negate,
+    Absolute,
+    SquareRoot,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Equal,
+    Less,
+    LessOrEqual,
+    /// Less, unsigned.
+    Below,
+}
+
+impl Comparison {
+    pub fn holds(self, a: i64, b: i64) -> bool {
+        match self {
+            Self::Equal => a == b,
+            Self::Less => a < b,
+            Self::LessOrEqual => a <= b,
+            Self::Below => (a as u64) < b as u64,
+        }
+    }
+}
+
+/// A load or store in one region never touches what one in another does, unless a call, or an access in `Allocator`,
+/// comes between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Region {
+    /// Free lists and their links. Memory changes its region only by passing through these, so they may overlap anything.
+    Allocator,
+    Count,
+    /// The class, slot count and flags.
+    Class,
+    /// Fields, captures and globals.
+    Slot,
+    ListLength,
+    /// A list's capacity and the address of its elements.
+    ListStorage,
+    Element,
+    /// A text's length, address and bytes, which never change while it lives.
+    Text,
+    /// The scratch bytes and the VM's frame.
+    Stack,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    pub params: Vec<Machine>,
+    /// The payload's type. The tag before it is an `I64`.
+    pub payload: Machine,
+}
+
+pub struct Function {
+    /// With its types, for people.
+    pub name: String,
+    pub signature: Signature,
+    pub graph: LowGraph,
+    pub scratch: u32,
+    /// How many of its phis carry a Nyash bool.
+    pub bool_phis: u32,
+}
+
+impl Function {
+    pub fn callees(&self) -> impl Iterator<Item = InstanceId> {
+        self.graph.insts().filter_map(|inst| if let Low::Call(id) = inst.op { Some(id) } else { None })
+    }
+}
+
+impl std::fmt::Display for Function {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let op = |inst: &nyash_mir::graph::Inst<Low>| {
+            let constants = inst
+                .args
+                .iter()
+                .filter_map(|&arg| Some(format!(" %{}={:?}", arg.0, self.graph[arg].constant?)));
+            format!("{:?}{}", inst.op, constants.collect::<String>())
+        };
+        write!(
+            f,
+            "{}\n{}",
+            self.name,
+            nyash_mir::print::graph(&self.graph, op, |value| format!(" {:?}", value.machine))
+        )
+    }
+}

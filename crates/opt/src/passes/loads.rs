@@ -1,0 +1,105 @@
+//! Loads each slot once. A load that needs no count is hoisted out of a loop that cannot write the slot, and is dropped
+//! where the value that the slot holds is already at hand.
+
+use nyash_mir::graph::{Inst, Terminator, ValueId};
+use nyash_mir::verify::Ownership;
+
+use super::cleanup::Renaming;
+use super::loops::{self, Loop};
+use crate::infer::Locations;
+use crate::typed::{Kind, Typed, TypedGraph};
+
+/// Each remembered or hoisted value wants a register.
+const MAX_KNOWN: usize = 12;
+const MAX_HOISTED: usize = 6;
+
+/// A slot of a holder, or a global. `None` for a slot means a list's length.
+type Place = (Option<ValueId>, Option<u32>);
+
+#[derive(Clone, Copy, PartialEq)]
+struct Known {
+    place: Place,
+    value: ValueId,
+    slots: Locations,
+}
+
+pub fn reuse_loads(graph: &mut TypedGraph) {
+    let loops = loops::find(graph);
+    let mut loop_writes = vec![Locations::NONE; graph.blocks.len()];
+    for looped in &loops {
+        let insts = looped.blocks.iter().flat_map(|&block| &graph[block].insts);
+        loop_writes[looped.header.index()] = insts.fold(Locations::NONE, |all, inst| all | inst.op.writes);
+    }
+    forward(graph, &loop_writes);
+    loops.iter().rev().for_each(|looped| hoist(graph, looped, loop_writes[looped.header.index()]));
+}
+
+fn loaded(graph: &TypedGraph, inst: &Inst<Typed>) -> Option<(Place, ValueId)> {
+    let slot = match inst.op.kind {
+        Kind::Get { slot, .. } => Some(slot),
+        Kind::Length => None,
+        _ => return None,
+    };
+    let result = inst.result.filter(|&result| graph[result].ownership != Ownership::Owned)?;
+    Some(((inst.args.first().copied(), slot), result))
+}
+
+fn forward(graph: &mut TypedGraph, loop_writes: &[Locations]) {
+    let mut renaming = Renaming::new(graph.values.len());
+    let mut on_entry: Vec<Option<Vec<Known>>> = vec![None; graph.blocks.len()];
+    for id in graph.block_ids() {
+        let mut known = on_entry[id.index()].take().unwrap_or_default();
+        known.retain(|known| !known.slots.meets(loop_writes[id.index()]));
+        graph[id].map_uses(|value| renaming.get(value));
+        for inst in &graph[id].insts {
+            known.retain(|known| !known.slots.meets(inst.op.writes));
+            inst.error.into_iter().for_each(|error| on_entry[error.index()] = Some(Vec::new()));
+            let Some(((holder, slot), value)) = loaded(graph, inst) else { continue };
+            let place = (holder.map(|holder| renaming.get(holder)), slot);
+            match known.iter().find(|known| known.place == place) {
+                Some(known) => renaming.replace(value, known.value),
+                None => known.insert(0, Known { place, value, slots: inst.op.reads }),
+            }
+            known.truncate(MAX_KNOWN);
+        }
+        for target in graph[id].end.targets().filter(|&target| target > id) {
+            on_entry[target.index()]
+                .get_or_insert_with(|| known.clone())
+                .retain(|entry| known.contains(entry));
+        }
+    }
+    renaming.apply(graph);
+    for block in &mut graph.blocks {
+        block.insts.retain(|inst| inst.result.is_none_or(|result| renaming.get(result) == result));
+    }
+}
+
+fn hoist(graph: &mut TypedGraph, looped: &Loop, writes: Locations) {
+    let [before] = looped.entries[..] else { return };
+    if !matches!(graph[before].end, Terminator::Jump(target, _) if target == looped.header) {
+        return;
+    }
+    let mut inside: foldhash::HashSet<_> =
+        looped.blocks.iter().flat_map(|&block| graph[block].definitions()).collect();
+    let mut room = MAX_HOISTED;
+    for &block in &looped.blocks {
+        let mut insts = std::mem::take(&mut graph[block].insts);
+        let hoisted = insts.extract_if(.., |inst| {
+            let Some(((holder, _), value)) = loaded(graph, inst).filter(|_| room > 0) else { return false };
+            // The holder must have the right type before the loop, not only after a test inside it.
+            let is_ready = holder
+                .is_none_or(|holder| !inside.contains(&holder) && graph[holder].ty == inst.op.operands[0]);
+            let moves = is_ready
+                && !inst.op.reads.meets(writes)
+                && !matches!(inst.op.kind, Kind::Get { safe: false, .. });
+            if moves {
+                inside.remove(&value);
+                room -= 1;
+            }
+            moves
+        });
+        let hoisted: Vec<_> = hoisted.collect();
+        graph[block].insts = insts;
+        graph[before].insts.extend(hoisted);
+    }
+}

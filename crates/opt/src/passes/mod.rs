@@ -1,0 +1,114 @@
+//! The passes, and their order.
+
+mod borrow;
+mod checks;
+mod cleanup;
+mod fuse;
+mod loads;
+mod loops;
+mod scalar;
+mod thread;
+
+use nyash_kernel::Intrinsic;
+use nyash_mir::Op;
+use nyash_mir::graph::{Inst, Terminator};
+use nyash_mir::verify::{self, Ownership};
+
+use crate::Settings;
+use crate::infer::Solver;
+use crate::low::LowGraph;
+use crate::typed::{Kind, Typed, TypedGraph, is};
+
+/// Replacing one box with its fields may free another, so the passes on counts and boxes repeat.
+const MAX_ROUNDS: usize = 4;
+
+type Verifier<G> = fn(&G) -> Result<(), String>;
+
+/// Runs passes, each followed by the verifier if the settings ask for it.
+struct Runner<'a, G> {
+    graph: &'a mut G,
+    verify: Option<Verifier<G>>,
+}
+
+impl<G> Runner<'_, G> {
+    fn run<R>(&mut self, name: &str, pass: impl FnOnce(&mut G) -> R) -> Result<R, String> {
+        let result = pass(self.graph);
+        self.verify
+            .map_or(Ok(()), |verify| verify(self.graph))
+            .map_err(|fault| format!("after the pass `{name}`, {fault}"))?;
+        Ok(result)
+    }
+}
+
+pub fn optimise_typed(graph: &mut TypedGraph, solver: &Solver, settings: Settings) -> Result<(), String> {
+    let verify: Verifier<TypedGraph> = |graph| verify::verify(graph, |value| value.ownership);
+    let mut runner = Runner { graph, verify: settings.verify.then_some(verify) };
+    runner.run("build", cleanup::cleanup)?;
+    if settings.optimize {
+        for _ in 0..MAX_ROUNDS {
+            runner.run("safepoints", |graph| drop_idle_safepoints(graph, settings.interruptible))?;
+            runner.run("fuse", |graph| fuse::fuse(graph, solver.has_implicit_calls()))?;
+            runner.run("borrow", borrow::borrow)?;
+            if !runner.run("scalar", |graph| scalar::replace_boxes(graph, solver.finalisers_write()))? {
+                break;
+            }
+            runner.run("cleanup", cleanup::cleanup)?;
+        }
+        runner.run("loads", loads::reuse_loads)?;
+        runner.run("cleanup", cleanup::cleanup)?;
+    }
+    Ok(())
+}
+
+pub fn optimise_low(graph: &mut LowGraph, settings: Settings) -> Result<(), String> {
+    let verify: Verifier<LowGraph> =
+        |graph| verify::verify_structure(graph, |value| value.constant.is_some());
+    let mut runner = Runner { graph, verify: settings.verify.then_some(verify) };
+    runner.run("lower", cleanup::cleanup)?;
+    if settings.optimize {
+        for _ in 0..2 {
+            runner.run("checks", checks::prove_checks)?;
+            runner.run("cleanup", cleanup::cleanup)?;
+            runner.run("thread", thread::thread_jumps)?;
+            runner.run("cleanup", cleanup::cleanup)?;
+        }
+    }
+    graph.spread_cold();
+    Ok(())
+}
+
+/// A function's entry needs a safepoint only if it calls compiled code, and a loop only if the heap can grow in it.
+fn drop_idle_safepoints(graph: &mut TypedGraph, interruptible: bool) {
+    let allocates = |inst: &Inst<Typed>| match inst.op.kind {
+        Kind::Native { intrinsic: Some(intrinsic), .. } => {
+            matches!(intrinsic, Intrinsic::ListPush | Intrinsic::TextSubstring)
+        }
+        Kind::Make { .. } | Kind::MakeList | Kind::Call(_) | Kind::Native { .. } => true,
+        Kind::Mir(Op::BinOp(_)) => {
+            inst.result.is_some_and(|result| graph[result].ownership == Ownership::Owned)
+        }
+        Kind::Mir(
+            Op::Const(_) | Op::Retain | Op::Release | Op::Compare(_) | Op::Truth | Op::Is(_) | Op::Safepoint,
+        ) => false,
+        Kind::Mir(Op::SequenceLength | Op::SequenceItem | Op::Unary(_)) => false,
+        Kind::Mir(_) => true,
+        _ => false,
+    };
+    let mut is_needed = vec![false; graph.blocks.len()];
+    is_needed[0] = graph.insts().any(|inst| matches!(inst.op.kind, Kind::Call(_)));
+    for looped in loops::find(graph) {
+        let mut insts = looped.blocks.iter().flat_map(|&block| &graph[block].insts);
+        is_needed[looped.header.index()] =
+            interruptible || insts.any(allocates) || is_endless(graph, &looped);
+    }
+    for (block, _) in graph.blocks.iter_mut().zip(is_needed).filter(|(_, is_needed)| !is_needed) {
+        block.insts.retain(|inst| !is(inst, Op::Safepoint));
+    }
+    cleanup::renumber(graph);
+}
+
+/// A loop with no way out but an error can only be ended from outside.
+fn is_endless(graph: &TypedGraph, looped: &loops::Loop) -> bool {
+    let stays = |end: &Terminator| end.targets().all(|target| looped.contains(target));
+    looped.blocks.iter().all(|&block| stays(&graph[block].end))
+}

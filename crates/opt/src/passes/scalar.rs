@@ -1,0 +1,184 @@
+//! Scalar replacement. A box without a finaliser that is only read, written and released never reaches the heap: its
+//! slots become variables, and releasing it releases them, last first.
+
+use foldhash::HashMap;
+use nyash_kernel::Tag;
+use nyash_mir::Op;
+use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
+use nyash_mir::verify::Ownership;
+use nyash_model::hir::Constant;
+
+use super::cleanup::Renaming;
+use crate::infer::Locations;
+use crate::typed::{Kind, Typed, TypedGraph, TypedValue};
+use crate::types::Type;
+
+/// Larger boxes would make too many variables.
+const MAX_SLOTS: usize = 16;
+
+/// A box that does not escape. Where it is written, each slot's variable has the type that the slot can hold.
+struct Candidate {
+    written: Vec<Option<Type>>,
+}
+
+/// The slots of each candidate that is alive at some place.
+type State = Vec<(ValueId, Values)>;
+
+/// Gives whether it replaced any.
+pub fn replace_boxes(graph: &mut TypedGraph, finalisers_write: Locations) -> bool {
+    let candidates = candidates(graph);
+    if candidates.is_empty() {
+        return false;
+    }
+    let predecessors = graph.predecessors();
+    let renaming = Renaming::new(graph.values.len());
+    let mut pass = Pass {
+        graph,
+        candidates,
+        renaming,
+        on_entry: HashMap::default(),
+        finalisers_write,
+        joins: Vec::new(),
+    };
+    pass.joins = predecessors.iter().map(|from| from.len() > 1).collect();
+    pass.graph.block_ids().for_each(|block| pass.block(block));
+    pass.renaming.apply(pass.graph);
+    true
+}
+
+fn candidates(graph: &TypedGraph) -> HashMap<ValueId, Candidate> {
+    let mut found = HashMap::<ValueId, Candidate>::default();
+    for block in &graph.blocks {
+        for inst in &block.insts {
+            let is_harmless = match inst.op.kind {
+                Kind::Get { .. } | Kind::Mir(Op::Release | Op::Abandon) => true,
+                Kind::Native { ignores_receiver, intrinsic, .. } => ignores_receiver && intrinsic.is_some(),
+                Kind::Set { slot, held } if inst.args.len() == 2 => {
+                    // A store during construction has the wider type, since it may find the first null.
+                    let widest =
+                        |known: Option<Type>| known.filter(|known| known.has(Tag::Null)).or(Some(held));
+                    found.entry(inst.args[0]).and_modify(|candidate| {
+                        candidate.written[slot as usize] = widest(candidate.written[slot as usize])
+                    });
+                    true
+                }
+                _ => false,
+            };
+            inst.args.iter().skip(usize::from(is_harmless)).for_each(|arg| _ = found.remove(arg));
+            if let (Kind::Make { flags: 0, .. }, Some(made), ..=MAX_SLOTS) =
+                (inst.op.kind, inst.result, inst.args.len())
+            {
+                found.insert(made, Candidate { written: vec![None; inst.args.len()] });
+            }
+        }
+        block.end.args().iter().for_each(|arg| _ = found.remove(arg));
+    }
+    found
+}
+
+struct Pass<'a> {
+    graph: &'a mut TypedGraph,
+    candidates: HashMap<ValueId, Candidate>,
+    renaming: Renaming,
+    on_entry: HashMap<BlockId, State>,
+    /// Which blocks have several ways in.
+    joins: Vec<bool>,
+    finalisers_write: Locations,
+}
+
+impl Pass<'_> {
+    fn block(&mut self, id: BlockId) {
+        let mut state = self.on_entry.get(&id).cloned().unwrap_or_default();
+        let mut out = Vec::new();
+        for mut inst in std::mem::take(&mut self.graph[id].insts) {
+            let held = inst.args.first().and_then(|holder| state.iter().position(|entry| entry.0 == *holder));
+            match (inst.op.kind, held, inst.result) {
+                (Kind::Make { .. }, _, Some(made)) if self.candidates.contains_key(&made) => {
+                    state.push((made, inst.args))
+                }
+                (Kind::Get { slot, .. }, Some(held), Some(result)) => {
+                    let (value, info) = (state[held].1[slot as usize], self.graph[result]);
+                    if info.ownership == Ownership::Borrowed
+                        || !self.graph[value].ty.is_counted() && !info.ty.is_counted()
+                    {
+                        self.renaming.replace(result, value);
+                    } else {
+                        out.push(simple(Op::Retain, &[(value, info.ty)], Some(result)));
+                    }
+                }
+                (Kind::Set { slot, .. }, Some(held), _) => {
+                    let old = std::mem::replace(&mut state[held].1[slot as usize], inst.args[1]);
+                    self.release(old, &mut out);
+                }
+                (Kind::Mir(Op::Release), Some(held), _) => {
+                    state.remove(held).1.iter().rev().for_each(|&slot| self.release(slot, &mut out))
+                }
+                // Nothing can see the box, and its release follows.
+                (Kind::Mir(Op::Abandon), Some(_), _) => {}
+                _ => {
+                    if held.is_some() {
+                        // The provider has said that the method ignores its receiver.
+                        inst.args[0] = self.graph.add_value(TypedValue::owned(Type::NULL));
+                        inst.op.operands[0] = Type::NULL;
+                        out.push(simple(Op::Const(Constant::Null), &[], Some(inst.args[0])));
+                    }
+                    inst.error = inst.error.map(|error| self.edge(error, &state));
+                    out.push(inst);
+                }
+            }
+        }
+        self.graph[id].end = match std::mem::take(&mut self.graph[id].end) {
+            Terminator::Jump(target, mut args) => {
+                args.extend(self.arguments(target, &state));
+                Terminator::Jump(target, args)
+            }
+            Terminator::Branch(condition, then, otherwise) => {
+                Terminator::Branch(condition, self.edge(then, &state), self.edge(otherwise, &state))
+            }
+            end => end,
+        };
+        self.graph[id].insts = out;
+    }
+
+    fn release(&self, value: ValueId, out: &mut Vec<Inst<Typed>>) {
+        let TypedValue { ty, ownership } = self.graph[value];
+        if ownership == Ownership::Owned {
+            let mut release = simple(Op::Release, &[(value, ty)], None);
+            release.op.writes = if ty.has_boxes() { self.finalisers_write } else { Locations::NONE };
+            out.push(release);
+        }
+    }
+
+    /// What an edge must pass to its target: the written slots, if other edges lead there too.
+    fn arguments(&mut self, target: BlockId, state: &State) -> Values {
+        let is_first = !self.on_entry.contains_key(&target);
+        let (mut args, mut on_entry) = (Values::new(), state.clone());
+        for (holder, slots) in on_entry.iter_mut().filter(|_| self.joins[target.index()]) {
+            for (slot, written) in slots.iter_mut().zip(&self.candidates[holder].written) {
+                let Some(ty) = *written else { continue };
+                args.push(*slot);
+                if is_first {
+                    *slot = self.graph.add_param(target, TypedValue::owned(ty));
+                }
+            }
+        }
+        self.on_entry.entry(target).or_insert(on_entry);
+        args
+    }
+
+    /// The block for an edge that cannot pass arguments to go to.
+    fn edge(&mut self, target: BlockId, state: &State) -> BlockId {
+        let args = self.arguments(target, state);
+        if args.is_empty() {
+            return target;
+        }
+        let between = self.graph.add_block();
+        self.graph[between].end = Terminator::Jump(target, args);
+        between
+    }
+}
+
+fn simple(op: Op, args: &[(ValueId, Type)], result: Option<ValueId>) -> Inst<Typed> {
+    let (args, types): (Values, Vec<Type>) = args.iter().copied().unzip();
+    Inst { result, op: Typed::new(Kind::Mir(op), &types), args, error: None, span: Default::default() }
+}

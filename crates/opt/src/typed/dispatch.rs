@@ -1,0 +1,240 @@
+//! Turns a dynamic call or field access into tests of the receiver, each leading to a direct form. What no test
+//! covers takes the general route, which is also what raises for a receiver that has no such member.
+
+use nyash_kernel::{Access, ClassId, Intrinsic, Selector, Tag, layout};
+use nyash_mir::Op;
+use nyash_mir::graph::{Terminator, ValueId, Values};
+use nyash_model::hir::FunctionKind;
+use nyash_native::TagSet;
+
+use super::build::{Builder, Site, Use};
+use super::{Kind, TypedValue};
+use crate::Heat;
+use crate::infer::{ITEMS, Locations, Target};
+use crate::types::{Shape, Type};
+
+/// Past this many direct forms, the general route is no slower than the tests.
+const MAX_CASES: usize = 24;
+/// How many classes a foreign receiver is tested for.
+const MAX_GUESSES: usize = 6;
+
+impl Builder<'_> {
+    /// The receiver's classes, and those that it might have if it is foreign, grouped by what `answer` says of them.
+    fn cases<K: PartialEq>(
+        &mut self,
+        ty: Type,
+        answer: impl Fn(&mut Self, ClassId) -> Option<K>,
+    ) -> Vec<(K, Type)> {
+        let mut all = ty.without_foreign();
+        if ty.is_foreign() {
+            // A test of the class passes a foreign cell too, so one that is tested for anyway must be among the guesses.
+            let mut guesses: Vec<ClassId> =
+                self.solver.types.cases(ty).iter().map(|case| case.class).collect();
+            let candidates = self.solver.foreign_candidates(ty, |_| true);
+            let candidates = self.solver.types.cases(candidates).into_iter().map(|case| case.class);
+            guesses.extend(candidates.filter(|&class| answer(self, class).is_some()).take(MAX_GUESSES));
+            let guessed = self.solver.foreign_candidates(ty, |class| guesses.contains(&class));
+            all = self.solver.types.union(all, guessed);
+        }
+        let mut groups: Vec<(K, Type)> = Vec::new();
+        for case in self.solver.types.cases(all) {
+            let Some(key) = answer(self, case.class) else { continue };
+            match groups.iter_mut().find(|group| group.0 == key) {
+                Some(group) => group.1 = self.solver.types.union(group.1, case.ty),
+                None => groups.push((key, case.ty)),
+            }
+        }
+        groups
+    }
+
+    fn dispatch<K>(
+        &mut self,
+        site: Site,
+        args: &[Use],
+        cases: Vec<(K, Type)>,
+        direct: impl Fn(&mut Self, K, &[Use]) -> ValueId,
+    ) -> ValueId {
+        let (receiver, mut rest) = args[0];
+        let (mut mortals, mut args) = (Type::NEVER, args.to_vec());
+        let merge = self.graph.add_block();
+        let result = site.op.result().map(|_| self.graph.add_param(merge, TypedValue::owned(site.ty)));
+        let mut is_merged = false;
+        let mut finish = |builder: &mut Self, value: ValueId| {
+            is_merged |= builder.block.is_some();
+            builder.terminate(Terminator::Jump(merge, result.map(|_| value).into_iter().collect()));
+        };
+        for (key, ty) in cases.into_iter().take(MAX_CASES) {
+            let (mortal, possible) = (self.solver.is_mortal(ty), self.solver.types.union(rest, mortals));
+            rest = self.solver.types.difference(rest, ty);
+            mortals = self.solver.types.union(mortals, if mortal { ty } else { Type::NEVER });
+            let mut otherwise = None;
+            if !rest.is_never() || !mortals.is_never() {
+                let (holds, then) = (self.test((receiver, possible), ty, mortal), self.graph.add_block());
+                let other = *otherwise.insert(self.graph.add_block());
+                self.terminate(Terminator::Branch(holds, then, other));
+                self.block = Some(then);
+            }
+            args[0].1 = ty;
+            let value = direct(self, key, &args);
+            finish(self, value);
+            self.block = otherwise;
+        }
+        if let Some(block) = self.block {
+            args[0].1 = rest;
+            let (mut ty, writes) = self.evaluate(site, &args);
+            if let Op::BoxCall(selector) = site.op {
+                let types: Vec<_> = args[1..].iter().map(|arg| arg.1).collect();
+                let when_dead = self.solver.result_when_dead(mortals, selector, &types);
+                ty = self.solver.types.union(ty, when_dead);
+            }
+            self.graph[block].cold |= ty.is_never();
+            args[0].1 = self.solver.types.union(rest, mortals);
+            let value = self.work(site, Kind::Mir(site.op), &args, (ty, writes));
+            finish(self, value);
+        }
+        self.block = is_merged.then_some(merge);
+        result.unwrap_or(ValueId(0))
+    }
+
+    pub(super) fn field(&mut self, site: Site, selector: Selector, args: &[Use]) -> ValueId {
+        let reads = matches!(site.op, Op::GetField(_));
+        let cases = self.cases(args[0].1, |builder, class| match builder.solver.access(class, selector) {
+            Access::Slot(slot) => Some(Access::Slot(slot)),
+            Access::WeakSlot(slot) | Access::Part(slot) if reads => Some(Access::Slot(slot)),
+            Access::Property(getter) if reads => Some(Access::Property(getter)),
+            _ => None,
+        });
+        self.dispatch(site, args, cases, |builder, access, args| match access {
+            Access::Property(getter) => builder.call(site, getter, args),
+            Access::Slot(slot) if reads => {
+                let held = builder.solver.read(args[0].1, slot);
+                builder.get(Some(args[0]), args[0].1, slot, held)
+            }
+            Access::Slot(slot) => {
+                builder.set(args, args[0].1, slot, false);
+                ValueId(0)
+            }
+            _ => unreachable!("only slots and properties have direct forms"),
+        })
+    }
+
+    pub(super) fn method_call(&mut self, site: Site, selector: Selector, args: &[Use]) -> ValueId {
+        let is_guess = args[0].1.is_foreign();
+        let mut cases = self.cases(args[0].1, |builder, class| {
+            match builder.solver.target(class, selector, args.len() - 1) {
+                Target::Declared(function) if is_guess && (builder.heat)(function) == Heat::Unused => None,
+                target @ (Target::Declared(_) | Target::Native { .. } | Target::Field(Access::Slot(_))) => {
+                    Some(target)
+                }
+                _ => None,
+            }
+        });
+        cases.sort_by_key(|case| match case.0 {
+            Target::Declared(function) => std::cmp::Reverse(Some((self.heat)(function))),
+            _ => std::cmp::Reverse(None),
+        });
+        self.dispatch(site, args, cases, |builder, target, args| match target {
+            Target::Declared(function) => builder.call(site, function, args),
+            Target::Native { class, intrinsic, ignores_receiver } => {
+                builder.native(site, Some(class), intrinsic, ignores_receiver, args)
+            }
+            Target::Field(Access::Slot(slot)) => {
+                builder.holding(site, args[0], slot, |builder, site, function| {
+                    builder
+                        .value_call(Site { op: Op::CallValue, ..site }, &[&[function], &args[1..]].concat())
+                })
+            }
+            _ => unreachable!("only these have direct forms"),
+        })
+    }
+
+    /// Runs `work` while holding what is in a slot.
+    fn holding(
+        &mut self,
+        site: Site,
+        holder: Use,
+        slot: u32,
+        work: impl FnOnce(&mut Self, Site, Use) -> ValueId,
+    ) -> ValueId {
+        let ty = self.solver.read(holder.1, slot);
+        let held = (self.get(Some(holder), holder.1, slot, ty), ty);
+        let Some(resume) = self.block else { return held.0 };
+        let failed = self.graph.add_block();
+        self.block = Some(failed);
+        self.release(held);
+        self.terminate(
+            site.error.map_or(Terminator::Unreachable, |error| Terminator::Jump(error, Values::new())),
+        );
+        self.block = Some(resume);
+        let value = work(self, Site { error: Some(failed), ..site }, held);
+        self.release(held);
+        value
+    }
+
+    pub(super) fn value_call(&mut self, site: Site, args: &[Use]) -> ValueId {
+        let (runtime, atoms) = (self.solver.runtime().clone(), self.solver.types.atoms(args[0].1));
+        let closures = atoms.iter().filter_map(|&atom| match self.solver.types.shape(atom) {
+            Shape::Closure(id) if runtime.program()[id].arity as usize == args.len() - 1 => {
+                Some((id, self.solver.types.of_atoms(&[atom])))
+            }
+            _ => None,
+        });
+        let mut cases: Vec<_> = closures.collect();
+        cases.sort_by_key(|case| std::cmp::Reverse((self.heat)(case.0)));
+        self.dispatch(site, args, cases, |builder, id, args| match runtime.program()[id].kind {
+            FunctionKind::Plain => builder.call(site, id, &args[1..]),
+            FunctionKind::Lambda => builder.call(site, id, args),
+            FunctionKind::Method => {
+                builder.holding(site, args[0], layout::FIRST_CAPTURE, |builder, site, receiver| {
+                    builder.call(site, id, &[&[receiver], &args[1..]].concat())
+                })
+            }
+        })
+    }
+
+    /// A provider's method on a receiver of one class, or a library function.
+    pub(super) fn native(
+        &mut self,
+        site: Site,
+        class: Option<ClassId>,
+        intrinsic: Option<Intrinsic>,
+        ignores_receiver: bool,
+        args: &[Use],
+    ) -> ValueId {
+        let (ty, writes) = self.evaluate(site, args);
+        let operands = &args[usize::from(ignores_receiver)..];
+        let (writes, raises) = match intrinsic {
+            Some(Intrinsic::ListLength) => return self.length(args[0]).0,
+            Some(Intrinsic::ListGet) => {
+                let integers = self.solver.types.with_tags(args[1].1, TagSet::of(Tag::Integer));
+                self.require(site, args, 1, integers);
+                let length = self.length(args[0]);
+                return self.element(&[args[0], (args[1].0, integers), length], ty);
+            }
+            Some(Intrinsic::ListSet | Intrinsic::ListPush) | None => (writes, true),
+            Some(Intrinsic::ListPop) => (writes, false),
+            Some(Intrinsic::ListIsEmpty | Intrinsic::TextLength) => (Locations::NONE, false),
+            Some(Intrinsic::SquareRoot | Intrinsic::ToFloat) => {
+                (Locations::NONE, !self.is_within(operands[0].1, TagSet::NUMBERS))
+            }
+            Some(_) => (Locations::NONE, true),
+        };
+        let held =
+            if class == Some(ClassId::LIST) { self.solver.read(args[0].1, ITEMS) } else { Type::NEVER };
+        let kind = Kind::Native { op: site.op, class, intrinsic, ignores_receiver, held };
+        self.work(Site { error: site.error.filter(|_| raises), ..site }, kind, args, (ty, writes))
+    }
+
+    /// Goes on only if an operand is one of `ty`. For any other, the site's general route is known to raise.
+    fn require(&mut self, site: Site, args: &[Use], index: usize, ty: Type) {
+        if args[index].1 == ty {
+            return;
+        }
+        let (holds, then, otherwise) =
+            (self.test(args[index], ty, false), self.graph.add_block(), self.graph.add_block());
+        self.terminate(Terminator::Branch(holds, then, otherwise));
+        (self.graph[otherwise].cold, self.block) = (true, Some(otherwise));
+        self.work(site, Kind::Mir(site.op), args, (Type::NEVER, Locations::NONE));
+        self.block = Some(then);
+    }
+}

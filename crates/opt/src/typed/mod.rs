@@ -1,0 +1,95 @@
+//! The typed IR: an instance's MIR with dynamic dispatch turned into tests, and small callees inlined.
+//!
+//! Values are still Nyash values and ownership is still explicit, so MIR's verifier applies. Each instruction records its
+//! operands' types as they are known at that place, and the slots that it may read and write.
+
+mod build;
+mod dispatch;
+
+pub use build::build;
+use nyash_kernel::{ClassId, Intrinsic, Tag};
+use nyash_mir::Op;
+use nyash_mir::graph::{Graph, Inst};
+use nyash_mir::verify::{Operation, Ownership};
+
+use crate::infer::{InstanceId, Locations, Signature};
+use crate::types::Type;
+
+pub type TypedGraph = Graph<Typed, TypedValue>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct TypedValue {
+    pub ty: Type,
+    pub ownership: Ownership,
+}
+
+impl TypedValue {
+    /// A value that its holder must release, if it is a cell.
+    pub fn owned(ty: Type) -> Self {
+        Self { ty, ownership: if ty.is_counted() { Ownership::Owned } else { Ownership::Plain } }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Typed {
+    pub kind: Kind,
+    pub operands: Signature,
+    pub reads: Locations,
+    pub writes: Locations,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// As in MIR. The low IR has the cases inline that the operands' types make likely.
+    Mir(Op),
+    /// `slots!..`: a record, variant or closure.
+    Make { tag: Tag, class: ClassId, flags: u16 },
+    /// `elements!..`: a short array.
+    MakeList,
+    /// `holder`, or no operand for a global. If the result is borrowed, nothing is retained.
+    /// It is `safe` if it could run anywhere that the holder is known to have the operand's type.
+    Get { slot: u32, safe: bool },
+    /// `holder, value!`, or just the value for a global. The slot holds a `held`.
+    Set { slot: u32, held: Type },
+    /// `x`: whether it is one of a type's members, and alive if the type is `mortal`.
+    Is { ty: Type, mortal: bool },
+    /// `inputs..`
+    Call(InstanceId),
+    /// A call of a provider's method or function. An array's elements are `held`s.
+    Native {
+        op: Op,
+        class: Option<ClassId>,
+        intrinsic: Option<Intrinsic>,
+        ignores_receiver: bool,
+        held: Type,
+    },
+    /// `list`: its length.
+    Length,
+    /// `list, position, length`: the element, or null outside. Without the length, the position is known to be inside.
+    Element,
+    /// Adds the place of an inlined call to the trace.
+    Locate,
+    /// `value!`: writes a home of the VM's frame, on the way out of a loop.
+    Spill(u32),
+}
+
+impl Typed {
+    pub fn new(kind: Kind, operands: &[Type]) -> Self {
+        Self { kind, operands: operands.into(), reads: Locations::NONE, writes: Locations::NONE }
+    }
+}
+
+impl Operation for Typed {
+    fn takes(&self, index: usize, count: usize) -> bool {
+        match self.kind {
+            Kind::Mir(op) => op.takes(index, count),
+            Kind::Make { .. } | Kind::MakeList | Kind::Spill(_) => true,
+            Kind::Set { .. } => index + 1 == count,
+            _ => false,
+        }
+    }
+}
+
+pub fn is(inst: &Inst<Typed>, op: Op) -> bool {
+    inst.op.kind == Kind::Mir(op)
+}

@@ -1,0 +1,258 @@
+//! Types. A type is a set: some of null, bool, integer, float and text, and some *atoms*, each of which stands for many
+//! cells: all boxes of a declared class, all closures of a lambda, or all collections made at one place.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use nyash_kernel::{ClassId, ClassKind, NyashRuntime, Storage, Tag};
+use nyash_mir::graph::ValueId;
+use nyash_model::FunctionId;
+use nyash_native::TagSet;
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Atom(pub u32);
+
+/// The instruction that makes a cell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Origin(pub FunctionId, pub Option<ValueId>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Shape {
+    /// A declared box or a variant; or a provider's box that holds nothing, or whose origin is not known.
+    Class(ClassId),
+    Closure(FunctionId),
+    /// A provider's box or a shared variable. One instruction may make boxes inside each other, at several depths.
+    Site {
+        class: ClassId,
+        origin: Origin,
+        depth: u8,
+    },
+    /// No cell, but something whose slots are tracked as a cell's are.
+    Globals,
+    Thrown,
+    CallbackResults(Origin),
+}
+
+impl Shape {
+    pub fn class(self) -> ClassId {
+        match self {
+            Self::Class(class) | Self::Site { class, .. } => class,
+            Self::Closure(_) => ClassId::FUNCTION,
+            Self::Globals | Self::Thrown | Self::CallbackResults(_) => ClassId::VARIABLE,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Type {
+    /// Above text, a tag here means any *foreign* cell with it: one that code we cannot see has made or been given.
+    tags: TagSet,
+    /// A set in [`Types`], where 0 is the empty one.
+    atoms: u32,
+}
+
+const VALUES: TagSet = TagSet((TagSet::of(Tag::Text).0 << 1) - 1);
+
+impl Type {
+    pub const NEVER: Self = Self::of_tags(TagSet::NONE);
+    pub const NULL: Self = Self::of(Tag::Null);
+    pub const BOOL: Self = Self::of(Tag::Bool);
+    pub const INTEGER: Self = Self::of(Tag::Integer);
+    pub const FLOAT: Self = Self::of(Tag::Float);
+    pub const TEXT: Self = Self::of(Tag::Text);
+    pub const ANY: Self = Self::of_tags(TagSet::ALL);
+
+    pub const fn of(tag: Tag) -> Self {
+        Self::of_tags(TagSet::of(tag))
+    }
+
+    pub const fn of_tags(tags: TagSet) -> Self {
+        Self { tags, atoms: 0 }
+    }
+
+    pub fn is_never(self) -> bool {
+        self == Self::NEVER
+    }
+
+    /// For null, bool, integer, float or text.
+    pub fn has(self, tag: Tag) -> bool {
+        self.tags.has(tag)
+    }
+
+    pub fn foreign(self) -> TagSet {
+        self.tags.without(VALUES)
+    }
+
+    pub fn is_foreign(self) -> bool {
+        self.foreign() != TagSet::NONE
+    }
+
+    /// Whether it has any cell but text.
+    pub fn has_boxes(self) -> bool {
+        self.atoms != 0 || self.is_foreign()
+    }
+
+    pub fn is_counted(self) -> bool {
+        self.has_boxes() || self.has(Tag::Text)
+    }
+
+    pub fn without(self, tag: Tag) -> Self {
+        Self { tags: self.tags.without(TagSet::of(tag)), ..self }
+    }
+
+    pub fn without_foreign(self) -> Self {
+        Self { tags: self.tags.and(VALUES), ..self }
+    }
+}
+
+/// The values of a type that have one class.
+#[derive(Clone, Copy, Debug)]
+pub struct Case {
+    pub class: ClassId,
+    pub ty: Type,
+}
+
+/// The atoms, and the sets of them that types name.
+pub struct Types {
+    shapes: Vec<(Shape, Tag)>,
+    atoms: HashMap<Shape, Atom>,
+    sets: Vec<(Rc<[Atom]>, TagSet)>,
+    numbers: HashMap<Rc<[Atom]>, u32>,
+    unions: HashMap<(u32, u32), u32>,
+}
+
+/// How the boxes of a class are stored.
+pub fn tag_of(runtime: &NyashRuntime, class: ClassId) -> Tag {
+    match &runtime.class(class).kind {
+        _ if class <= ClassId::FUNCTION => Tag::ALL[class.0 as usize],
+        ClassKind::Variant(_) => Tag::Variant,
+        ClassKind::Provided(_) => match runtime.class(class).behaviour.traits().storage {
+            Storage::Builtin | Storage::Stateless => Tag::Record,
+            Storage::State(_) | Storage::Other => Tag::Native,
+        },
+        ClassKind::Declared(_) | ClassKind::Dead(_) => Tag::Record,
+    }
+}
+
+impl Default for Types {
+    fn default() -> Self {
+        let (atoms, numbers, unions) = Default::default();
+        Self { shapes: Vec::new(), atoms, sets: vec![(Rc::default(), TagSet::NONE)], numbers, unions }
+    }
+}
+
+impl Types {
+    /// The atom of a shape, and whether this has made it.
+    pub fn intern(&mut self, runtime: &NyashRuntime, shape: Shape) -> (Atom, bool) {
+        let fresh = Atom(self.shapes.len() as u32);
+        let atom = *self.atoms.entry(shape).or_insert(fresh);
+        if atom == fresh {
+            self.shapes.push((shape, tag_of(runtime, shape.class())));
+        }
+        (atom, atom == fresh)
+    }
+
+    pub fn shape(&self, atom: Atom) -> Shape {
+        self.shapes[atom.0 as usize].0
+    }
+
+    /// The type of some atoms, which are in order.
+    pub fn of_atoms(&mut self, atoms: &[Atom]) -> Type {
+        if atoms.is_empty() {
+            return Type::NEVER;
+        }
+        let known = self.numbers.get(atoms).copied();
+        let atoms = known.unwrap_or_else(|| {
+            let tags = atoms
+                .iter()
+                .fold(TagSet::NONE, |tags, atom| tags.or(TagSet::of(self.shapes[atom.0 as usize].1)));
+            let (set, number) = (Rc::<[Atom]>::from(atoms), self.sets.len() as u32);
+            self.sets.push((set.clone(), tags));
+            self.numbers.insert(set, number);
+            number
+        });
+        Type { tags: TagSet::NONE, atoms }
+    }
+
+    pub fn atoms(&self, ty: Type) -> Rc<[Atom]> {
+        self.sets[ty.atoms as usize].0.clone()
+    }
+
+    pub fn tags(&self, ty: Type) -> TagSet {
+        ty.tags.or(self.sets[ty.atoms as usize].1)
+    }
+
+    pub fn union(&mut self, a: Type, b: Type) -> Type {
+        let (low, high) = (a.atoms.min(b.atoms), a.atoms.max(b.atoms));
+        let atoms = if low == 0 || low == high {
+            high
+        } else if let Some(&known) = self.unions.get(&(low, high)) {
+            known
+        } else {
+            let mut all = [&*self.atoms(a), &*self.atoms(b)].concat();
+            all.sort();
+            all.dedup();
+            let atoms = self.of_atoms(&all).atoms;
+            self.unions.insert((low, high), atoms);
+            atoms
+        };
+        Type { tags: a.tags.or(b.tags), atoms }
+    }
+
+    /// The members of `ty` whose tag is one of `tags`, or for an atom, that `keep` chooses.
+    pub fn filter(&mut self, ty: Type, tags: TagSet, mut keep: impl FnMut(Shape, Tag) -> bool) -> Type {
+        let all = self.atoms(ty);
+        let chosen = all
+            .iter()
+            .copied()
+            .filter(|atom| keep(self.shapes[atom.0 as usize].0, self.shapes[atom.0 as usize].1));
+        let kept: SmallVec<[Atom; 8]> = chosen.collect();
+        Type {
+            tags: ty.tags.and(tags),
+            atoms: if kept.len() == all.len() { ty.atoms } else { self.of_atoms(&kept).atoms },
+        }
+    }
+
+    /// What is left of `a` without `b`. Foreign cells stay.
+    pub fn difference(&mut self, a: Type, b: Type) -> Type {
+        let gone = self.atoms(b);
+        let kept: SmallVec<[Atom; 8]> =
+            self.atoms(a).iter().copied().filter(|atom| gone.binary_search(atom).is_err()).collect();
+        Type { tags: a.tags.without(b.tags.and(VALUES)), atoms: self.of_atoms(&kept).atoms }
+    }
+
+    pub fn with_tags(&mut self, ty: Type, tags: TagSet) -> Type {
+        if self.tags(ty).within(tags) { ty } else { self.filter(ty, tags, |_, tag| tags.has(tag)) }
+    }
+
+    /// Splits a type by class. Foreign cells are left out.
+    pub fn cases(&mut self, ty: Type) -> SmallVec<[Case; 4]> {
+        let values =
+            ty.tags.and(VALUES).iter().map(|tag| Case { class: ClassId(tag as u32), ty: Type::of(tag) });
+        let mut cases: SmallVec<_> = values.collect();
+        let mut atoms: SmallVec<[Atom; 8]> = self.atoms(ty)[..].into();
+        atoms.sort_by_key(|&atom| self.shape(atom).class());
+        let groups: SmallVec<[&[Atom]; 4]> =
+            atoms.chunk_by(|&a, &b| self.shape(a).class() == self.shape(b).class()).collect();
+        cases.extend(
+            groups
+                .into_iter()
+                .map(|group| Case { class: self.shape(group[0]).class(), ty: self.of_atoms(group) }),
+        );
+        cases
+    }
+
+    /// Such as `int|null|Point`.
+    pub fn describe(&self, runtime: &NyashRuntime, ty: Type) -> String {
+        const NAMES: [&str; 10] =
+            ["null", "bool", "int", "float", "text", "list?", "function?", "record?", "variant?", "native?"];
+        if ty.tags == TagSet::ALL {
+            return "any".into();
+        }
+        let mut names: Vec<&str> = ty.tags.iter().map(|tag| NAMES[tag as usize]).collect();
+        names.extend(self.atoms(ty).iter().map(|&atom| &*runtime.class(self.shape(atom).class()).name));
+        names.dedup();
+        if names.is_empty() { "never".into() } else { names.join("|") }
+    }
+}
