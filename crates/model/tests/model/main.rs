@@ -1,0 +1,37 @@
+mod diagnostics;
+mod limits;
+mod structure;
+
+use nyash_model::{CompileErrors, LoadError, Loader, Program, Source};
+
+/// Files by name, which is also their target.
+struct Files<'a>(&'a [(&'a str, &'a str)]);
+
+impl Loader for Files<'_> {
+    fn find(&mut self, target: &str, _: &str) -> Result<String, LoadError> {
+        Ok(target.to_owned())
+    }
+
+    fn read(&mut self, name: &str) -> Result<Vec<u8>, LoadError> {
+        let file = self.0.iter().find(|file| file.0 == name);
+        file.map(|file| file.1.into()).ok_or_else(|| LoadError::new(format!("cannot find `{name}`")))
+    }
+}
+
+fn is_library_function(name: &str) -> bool {
+    name == "print"
+}
+
+fn compile_with(text: &str, files: &[(&str, &str)]) -> Result<Program, CompileErrors> {
+    nyash_model::compile(Source::new("main.nyash", text), &mut Files(files), &is_library_function)
+}
+
+#[track_caller]
+fn program(text: &str) -> Program {
+    compile_with(text, &[]).unwrap_or_else(|errors| panic!("{errors}"))
+}
+
+#[track_caller]
+fn errors(text: &str) -> CompileErrors {
+    compile_with(text, &[]).err().unwrap_or_else(|| panic!("this compiled: {text}"))
+}

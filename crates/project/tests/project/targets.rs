@@ -1,0 +1,85 @@
+//! From the target of a `using` to its file.
+
+use nyash_model::{LoadError, Loader};
+use nyash_project::{FileLoader, Project};
+
+use crate::Tree;
+
+const SCRIPT: &str = "project/src/main.nyash";
+
+fn loader(tree: &Tree) -> FileLoader {
+    tree.write(SCRIPT, b"script");
+    Project::find(Some(&tree.path(SCRIPT)), None).unwrap().loader(Some(&tree.path(SCRIPT)))
+}
+
+/// The text of the file that the script's `using target` names.
+fn load(loader: &mut FileLoader, target: &str) -> Result<String, LoadError> {
+    let name = loader.find(target, "the script")?;
+    Ok(String::from_utf8(loader.read(&name)?).unwrap())
+}
+
+#[test]
+fn each_kind_of_target() {
+    let settings = r#"
+        using = { paths = ["vendor"], aliases = { short = "old" }, kit = { path = "kit", main = "start.nyash" } }
+        aliases = { old = "a.b" }
+        modules = { a.b = "ab.hako", options.on = true, workspace.members = ["gone.toml", "member/module.toml"] }
+        module_roots = { shop = "shop", "shop.pay" = "pay" }
+    "#;
+    let manifest = "module.name = 'a'\nexports = { b = 'hidden.hako', c.d = 'cd.hako' }";
+    let tree = Tree::new(&[("project/nyash.toml", settings), ("project/member/module.toml", manifest)]);
+    let cases = [
+        ("a.c.d", "member/cd.hako"),
+        ("short", "ab.hako"),
+        ("kit", "kit/start.nyash"),
+        ("./near.nyash", "src/near.nyash"),
+        ("far.nyash", "far.nyash"),
+        ("shop", "shop/shop.hako"),
+        ("shop.pay.card", "pay/card.hako"),
+        ("shop.payroll", "shop/payroll.hako"),
+        ("x.y", "src/x/y.nyash"),
+        ("x.z", "lib/x/z.hako"),
+        ("x.w", "vendor/x/w.nyash"),
+    ];
+    let losers = ["member/hidden.hako", "near.nyash", "lib/x/y.hako", "lib/x/z.nyash", "shop/pay/card.hako"];
+    for file in cases.iter().map(|case| case.1).chain(losers) {
+        tree.write(&format!("project/{file}"), file.as_bytes());
+    }
+    let mut loader = loader(&tree);
+    for (target, file) in cases {
+        assert_eq!(load(&mut loader, target).as_deref(), Ok(file), "{target}");
+    }
+    let note = load(&mut loader, "x.absent").unwrap_err().note.unwrap();
+    assert!(note.contains("project/vendor/x/absent.nyash") && note.contains("gone.toml"), "{note}");
+}
+
+#[test]
+fn one_file_has_one_name() {
+    let tree = Tree::new(&[("project/src/lib/a.nyash", "")]);
+    let mut loader = loader(&tree);
+    let name = loader.find("lib.a", "the script").unwrap();
+    assert_eq!(loader.find("../lib/./a.nyash", &name), Ok(name.clone()));
+    assert_eq!(loader.find("../main.nyash", &name).as_deref(), Ok("the script"));
+}
+
+#[test]
+fn a_circle_of_aliases_is_an_error() {
+    let tree = Tree::new(&[("project/nyash.toml", "[aliases]\na = 'b'\nb = 'c'\nc = 'b'")]);
+    assert!(load(&mut loader(&tree), "a").unwrap_err().message.contains("circle"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_sandbox_reads_only_sources_inside() {
+    let files =
+        ["project/nyash.toml", "project/inside.nyash", "project/notes.txt", "project-2/outside.nyash"];
+    let tree = Tree::new(&files.map(|name| (name, "")));
+    std::os::unix::fs::symlink(tree.path("project-2/outside.nyash"), tree.path("project/link.nyash"))
+        .unwrap();
+    let (mut free, mut confined) = (loader(&tree), loader(&tree).confined());
+    assert!(load(&mut confined, "../inside.nyash").is_ok());
+    for target in ["../../project-2/outside.nyash", "link.nyash", "../notes.txt"] {
+        assert!(load(&mut free, target).is_ok(), "{target}");
+        assert!(load(&mut confined, target).unwrap_err().note.unwrap().contains("sandbox"), "{target}");
+    }
+}
