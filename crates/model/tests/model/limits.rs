@@ -69,7 +69,7 @@ fn any_piece_of_a_program_may_be_missing() {
         box P from MapBox { private p = 1 once o: T => 2 birth(a) { from MapBox.birth() } f(a) { me.q = a } }
         static box C from P implements I { override f(a) { return from P.f(a)? } } static function P.s() { }
         local l = fn(n) { match n { A(x) | B { x, y: _ } if x => l(x) |> C.f(), T(t) => f\"{t:>3}\", _ => E::A(g) } }
-        for k, v in %{1 => [2]} { try { l?.m()[k] += v; break } catch (X e) { nowait w = new P(e) } cleanup { } }";
+        for k, v in %{1 => [2]} { try { l.m(l?.n)[k] += v; break } catch (X e) { nowait w = new P(e) } cleanup { } }";
     let files = [("a", "static box Z { }")];
     compile_with(text, &files).unwrap();
     for width in [1, 3, 9] {
