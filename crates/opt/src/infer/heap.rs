@@ -75,6 +75,11 @@ impl Solver {
         let this = self.types.of_atoms(&[atom]);
         let construction = super::construction::analyse(&self.mir, id);
         construction.null_slots().for_each(|slot| self.fill(this, slot, Type::NULL));
+        // The kernel itself fills the slot of a library parent.
+        runtime.program()[id]
+            .library_parents
+            .iter()
+            .for_each(|parent| self.fill(this, parent.slot, Type::ANY));
         self.initialising.extend(&construction.functions);
         let finaliser = runtime.program()[id].finaliser;
         self.atoms[atom.0 as usize].is_mortal = construction.leaks || finaliser.is_some();
