@@ -45,12 +45,14 @@ pub(crate) struct PluginClass {
     name: String,
     sources: Arc<Sources>,
     source: usize,
+    /// Whether code that is still to come may inherit from it, and so look up methods before it makes an instance.
+    is_open_ended: bool,
     methods: Methods,
 }
 
 impl PluginClass {
-    pub fn new(name: &str, sources: Arc<Sources>, source: usize) -> Self {
-        Self { name: name.into(), sources, source, methods: Methods::default() }
+    pub fn new(name: &str, sources: Arc<Sources>, source: usize, is_open_ended: bool) -> Self {
+        Self { name: name.into(), sources, source, is_open_ended, methods: Methods::default() }
     }
 
     /// A library that the program names is loaded before the run. A host or the prompt may ask for another later.
@@ -110,6 +112,10 @@ impl BoxClass for PluginClass {
     }
 
     fn lookup_method(&self, name: &str, arity: usize) -> Option<Method<'_>> {
+        // The optimiser asks every class, which must not load every library. One that is not loaded has no instances.
+        if !self.is_open_ended && !self.sources.0[self.source].is_loaded() {
+            return None;
+        }
         let method = self.methods.get(name, || self.make_method(name));
         method.filter(|method| method.arity.accepts(arity)).map(Method::Native)
     }

@@ -153,13 +153,11 @@ impl Manifest {
         if !file.exists() {
             return Ok(Self::default());
         }
-        let text = std::fs::read_to_string(&file).map_err(|error| error.to_string());
-        text.and_then(|text| Self::parse(&text))
-            .map_err(|error| format!("{}: {}", file.display(), error.trim_end()))
+        Self::read(&file).map_err(|error| format!("{}: {}", file.display(), error.to_string().trim_end()))
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
-        let tables: toml::Table = toml::from_str(text).map_err(|error| error.to_string())?;
+    fn read(file: &Path) -> Result<Self, Box<dyn std::error::Error>> {
+        let tables: toml::Table = toml::from_str(&nyash_syntax::decode(&std::fs::read(file)?)?)?;
         let provides = tables.get("provides").and_then(|provides| provides.get("boxes"));
         let provides = provides.map(|boxes| convert(boxes, "provides.boxes")).transpose()?;
         Ok(Self { provides: provides.unwrap_or_default(), boxes: box_tables(&tables, "")? })

@@ -53,17 +53,20 @@ impl Plugins {
         builder: NyashRuntimeBuilder,
         program: &Program,
     ) -> Result<NyashRuntimeBuilder, String> {
-        self.install_for(builder, |name| program.library_types.iter().any(|&named| program[named] == *name))
+        self.install_for(builder, false, |name| {
+            program.library_types.iter().any(|&named| program[named] == *name)
+        })
     }
 
     /// As `install`, for a program that is still to come, as at the prompt: it is taken to name all of `[types]`.
     pub fn install_ahead(&self, builder: NyashRuntimeBuilder) -> Result<NyashRuntimeBuilder, String> {
-        self.install_for(builder, |name| self.tables.types.contains_key(name))
+        self.install_for(builder, true, |name| self.tables.types.contains_key(name))
     }
 
     fn install_for(
         &self,
         builder: NyashRuntimeBuilder,
+        is_open_ended: bool,
         is_named: impl Fn(&str) -> bool,
     ) -> Result<NyashRuntimeBuilder, String> {
         if self.tables.types.is_empty() && self.tables.libraries.is_empty() {
@@ -78,7 +81,7 @@ impl Plugins {
                     if is_needed {
                         selector.verify(name, choice)?;
                     }
-                    factories.extend(selector.factory(name, choice)?);
+                    factories.extend(selector.factory(name, choice, is_open_ended)?);
                 }
                 Err(message) if is_needed => return Err(message),
                 Ok(None) | Err(_) => {}
@@ -250,7 +253,12 @@ impl<'a> Selector<'a> {
     }
 
     /// What must be added to the runtime for a choice to hold.
-    fn factory(&self, name: &str, choice: Choice) -> Result<Option<Arc<dyn BoxFactory>>, String> {
+    fn factory(
+        &self,
+        name: &str,
+        choice: Choice,
+        is_open_ended: bool,
+    ) -> Result<Option<Arc<dyn BoxFactory>>, String> {
         let declaration = BoxDeclaration::provided(name);
         let linked = self.default_factory(name);
         let source = match choice {
@@ -274,7 +282,7 @@ impl<'a> Selector<'a> {
                 self.sources.clone(),
             ))
         } else {
-            Arc::new(PluginClass::new(name, self.sources.clone(), source))
+            Arc::new(PluginClass::new(name, self.sources.clone(), source, is_open_ended))
         };
         Ok(Some(Arc::new(Selected { id: self.sources.0[source].id.clone(), class, externs })))
     }
