@@ -1,5 +1,7 @@
 //! Enters the declarations of all files in the global namespace, before any code is looked at.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use nyash_syntax::ast::{self, Ident, Item, Member, Parts};
 
@@ -41,8 +43,8 @@ impl Declared {
     }
 }
 
-/// The name, arity and place of each method.
-pub(super) type Interface = Vec<(Symbol, u32, Span)>;
+/// The place of each method, by its name and arity.
+pub(super) type Interface = BTreeMap<(Symbol, u32), Span>;
 
 pub(super) type Enum = Vec<VariantId>;
 
@@ -192,7 +194,7 @@ impl Compiler {
         self.enter(&tree.name, Declared::Interface(self.interfaces.len()));
         let methods = tree.methods.iter();
         let methods = methods.map(|method| {
-            (self.intern(&method.name.name), method.signature.params.len() as u32, method.span)
+            ((self.intern(&method.name.name), method.signature.params.len() as u32), method.span)
         });
         let methods = methods.collect();
         self.interfaces.push(methods);

@@ -289,7 +289,7 @@ impl Compiler {
     fn is_promised(&self, owner: BoxId, key: (Symbol, u32)) -> bool {
         self.program[owner].conforms_to.iter().any(|&name| match self.declared(name) {
             Some(&Declared::Interface(id)) => {
-                self.interfaces[id].iter().any(|method| (method.0, method.1) == key)
+                self.interfaces[id].contains_key(&key)
             }
             _ => false,
         })
@@ -321,11 +321,11 @@ impl Compiler {
             let error = Diagnostic::error(ident.span, format!("no interface named `{}`", ident.name));
             return self.report(Diagnostic { hint, ..error });
         };
-        let missing = self.interfaces[id].iter().find(|&&(name, arity, _)| {
+        let missing = self.interfaces[id].iter().find(|&(&(name, arity), _)| {
             scope.method(name, arity as usize).is_none_or(|method| method.role == Role::Static)
                 && !self.may_be_provided((name, arity), scope)
         });
-        if let Some(&(name, arity, span)) = missing {
+        if let Some((&(name, arity), &span)) = missing {
             let (name, arguments) = (&self.program[name], arguments(arity as usize));
             let message = format!("`{}` needs a method `{name}` that takes {arguments}", ident.name);
             self.report(Diagnostic::error(ident.span, message).with_secondary(span, "required here"));

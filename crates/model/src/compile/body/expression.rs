@@ -9,7 +9,7 @@ use crate::hir::{
     Target, UnaryOp, Variable,
 };
 
-/// A pipeline is nested calls. After this many stages the value waits in a variable, so that the tree stays shallow.
+/// A pipeline is nested calls. Each stage after this many is a statement instead, so that the tree stays shallow.
 const MAX_NESTED_STAGES: usize = 8;
 
 impl Lowering<'_> {
@@ -155,7 +155,7 @@ impl Lowering<'_> {
         let mut value = self.expr(value);
         let (mut carrier, mut statements) = (None, Vec::new());
         for (done, stage) in stages.iter().enumerate() {
-            if done > 0 && done % MAX_NESTED_STAGES == 0 {
+            if done >= MAX_NESTED_STAGES {
                 let id = *carrier.get_or_insert_with(|| self.temporary("#piped", span));
                 let so_far = std::mem::replace(&mut value, local(id, stage.span));
                 if statements.is_empty() {
