@@ -47,6 +47,10 @@ fn read_line(c: &Call) -> Outcome {
     c.session.flush()?;
     match c.session.host().read_line() {
         Ok(line) => line.map_or(Ok(Value::NULL), |line| c.session.text(&line)),
-        Err(error) => Err(c.session.raise(ErrorKind::Io, format!("cannot read the input: {error}"))),
+        Err(error) => {
+            // A host ends a read early when it interrupts the run.
+            c.session.poll()?;
+            Err(c.session.raise(ErrorKind::Io, format!("cannot read the input: {error}")))
+        }
     }
 }

@@ -57,6 +57,25 @@ pub fn is_supported() -> bool {
     cfg!(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))
 }
 
+/// Optimises every function that can run, and verifies the result of each pass.
+pub fn verify(mir: &Arc<MirModule>, optimize: bool) -> Result<(), String> {
+    let settings = Settings {
+        optimize,
+        host_calls: false,
+        interruptible: false,
+        verify: true,
+        budget: INFERENCE_BUDGET,
+    };
+    let mut optimizer = Optimizer::new(mir.clone(), settings);
+    for id in mir.ids() {
+        if optimizer.can_run(id) {
+            let unit = optimizer.compile(EntryPoint::Function(id), None, &|_| Heat::Warm(0))?;
+            optimizer.confirm(&unit);
+        }
+    }
+    Ok(())
+}
+
 impl Jit {
     /// `host_calls` says that the program is not all there is: a host may call its functions and hand it values.
     pub fn new(mir: Arc<MirModule>, host_calls: bool) -> Self {

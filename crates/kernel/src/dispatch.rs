@@ -109,6 +109,20 @@ impl Session {
         }
     }
 
+    /// `name(args)`, from outside any box: a top-level function, or else one of the library.
+    pub fn call_named(&self, name: &str, args: &[Value]) -> Outcome {
+        let program = self.program();
+        let symbol = program.names.find(name);
+        let named =
+            || program.named_functions.iter().filter(|known| Some(known.0) == symbol).map(|known| known.1);
+        let with_arity = |arity| named().find(|&id| program[id].arity as usize == arity);
+        match with_arity(args.len()) {
+            Some(function) => self.call_function(function, args),
+            None if named().next().is_none() => self.call_extern(name, args),
+            None => Err(self.wrong_arity(name, args.len(), |arity| with_arity(arity).is_some())),
+        }
+    }
+
     /// A library function by its dotted name.
     pub fn call_extern(&self, name: &str, args: &[Value]) -> Outcome {
         match self.runtime().registry().get_extern(name, args.len()) {
@@ -187,8 +201,25 @@ impl Session {
 
     /// `receiver.name = value`
     pub fn set_field(&self, receiver: &Value, selector: Selector, value: Value) -> Result<(), Raised> {
-        let name = &self.program()[selector.name];
-        match self.cached_field(receiver.class(), selector) {
+        let access = self.cached_field(receiver.class(), selector);
+        self.assign(access, receiver, &self.program()[selector.name], selector.from, value)
+    }
+
+    /// `receiver.name = value`, from outside any box.
+    pub fn set_field_named(&self, receiver: &Value, name: &str, value: Value) -> Result<(), Raised> {
+        self.assign(self.runtime().resolve_field(receiver.class(), name, None), receiver, name, None, value)
+    }
+
+    #[inline]
+    fn assign(
+        &self,
+        access: Access,
+        receiver: &Value,
+        name: &str,
+        from: Option<BoxId>,
+        value: Value,
+    ) -> Result<(), Raised> {
+        match access {
             Access::Slot(slot) => drop(slots_of(receiver).replace(slot, value)),
             Access::WeakSlot(slot) => drop(slots_of(receiver).replace(slot, self.weaken(&value)?)),
             Access::Entry => drop(self.call_method(receiver, "set", &[self.text(name)?, value])?),
@@ -200,7 +231,7 @@ impl Session {
                 let message = format!("`{name}` is a method of {}, not a field", self.type_name(receiver));
                 return Err(self.raise(ErrorKind::Name, message));
             }
-            Access::Missing => return Err(self.missing(receiver, name, None, selector.from)),
+            Access::Missing => return Err(self.missing(receiver, name, None, from)),
         }
         Ok(())
     }

@@ -21,14 +21,29 @@ struct Request {
     halt: Option<Halt>,
 }
 
+impl Request {
+    fn post(&mut self, halt: Halt) {
+        self.halt.get_or_insert(halt);
+        if self.word != 0 {
+            // SAFETY: the session clears the address, under the lock on this request, before it goes.
+            unsafe { &*(self.word as *const AtomicUsize) }.store(ATTENTION, Ordering::SeqCst);
+        }
+    }
+}
+
 impl Interrupter {
     pub fn interrupt(&self, halt: Halt) {
-        let mut request = self.lock();
-        request.halt.get_or_insert(halt);
-        if request.word != 0 {
-            // SAFETY: the session clears the address, under this lock, before it goes.
-            unsafe { &*(request.word as *const AtomicUsize) }.store(ATTENTION, Ordering::SeqCst);
-        }
+        self.lock().post(halt);
+    }
+
+    /// For a signal handler, which must not wait for the code that it has interrupted. Gives whether it succeeded.
+    pub fn try_interrupt(&self, halt: Halt) -> bool {
+        self.0.try_lock().map(|mut request| request.post(halt)).is_ok()
+    }
+
+    /// Whether the session has yet to notice an interrupt. It never waits either.
+    pub fn is_waiting(&self) -> bool {
+        self.0.try_lock().is_ok_and(|request| request.halt.is_some())
     }
 
     pub(crate) fn detach(&self) {

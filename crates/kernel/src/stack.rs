@@ -10,6 +10,7 @@ use crate::{Halt, Raised, Session};
 const WASM: bool = cfg!(target_family = "wasm");
 const USABLE: usize = if WASM { 512 << 10 } else { 256 << 20 };
 pub(crate) const RESERVE: usize = if WASM { 64 << 10 } else { 4 << 20 };
+const SLACK: usize = 16 << 20;
 
 #[inline(always)]
 pub(crate) fn stack_pointer() -> usize {
@@ -32,7 +33,6 @@ pub(crate) struct StackPool {
 impl StackPool {
     #[cfg(not(target_family = "wasm"))]
     fn run<R>(&self, work: impl FnOnce() -> R) -> std::io::Result<R> {
-        const SLACK: usize = 16 << 20;
         let idle = || self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         let reused = idle().pop();
         let mut stack =
@@ -51,21 +51,23 @@ impl StackPool {
 impl Session {
     /// Runs `work` on the session's stack. A host does all that may run Nyash code, or release a value, inside this.
     pub fn enter<R>(&self, work: impl FnOnce() -> Result<R, Raised>) -> Result<R, Raised> {
-        struct Leave<'a>(&'a Session);
+        /// Puts back the limit that the session had.
+        struct Leave<'a>(&'a Session, usize);
         impl Drop for Leave<'_> {
             fn drop(&mut self) {
-                self.0.set_stack_limit(0);
+                self.0.set_stack_limit(self.1);
             }
         }
 
-        if self.stack_limit.get() != 0 {
+        let (limit, usable) = (self.stack_limit.get(), USABLE.min(self.limits.max_memory / 2));
+        // A session that is running may be entered again from another's stack, where its limit means nothing.
+        let depth = (limit + usable).wrapping_sub(stack_pointer());
+        if limit != 0 && (WASM || depth < USABLE + RESERVE + SLACK / 2) {
             return work();
         }
         let result = self.runtime.stacks.run(|| {
-            let _leave = Leave(self);
-            self.set_stack_limit(
-                stack_pointer().saturating_sub(USABLE.min(self.limits.max_memory / 2)).max(1),
-            );
+            let _leave = Leave(self, limit);
+            self.set_stack_limit(stack_pointer().saturating_sub(usable).max(1));
             work()
         });
         result.unwrap_or_else(|error| {

@@ -288,9 +288,7 @@ impl Compiler {
     /// Whether one of the box's interfaces lists the method.
     fn is_promised(&self, owner: BoxId, key: (Symbol, u32)) -> bool {
         self.program[owner].conforms_to.iter().any(|&name| match self.declared(name) {
-            Some(&Declared::Interface(id)) => {
-                self.interfaces[id].contains_key(&key)
-            }
+            Some(&Declared::Interface(id)) => self.interfaces[id].contains_key(&key),
             _ => false,
         })
     }

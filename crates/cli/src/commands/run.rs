@@ -1,0 +1,142 @@
+//! `nyash [run] FILE`: compiles a program, then runs it or prints one of its forms.
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::PathBuf;
+
+use clap::Args;
+use nyash::{Form, Program, Source, WholeRun};
+
+use crate::failure::{Failure, Outcome};
+use crate::options::{Options, variable};
+use crate::{signals, stdio};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The program (`-` for stdin), then the arguments of its `main`
+    #[arg(value_name = "FILE", trailing_var_arg = true)]
+    file: Vec<OsString>,
+    /// Run this code in place of a file
+    #[arg(short = 'c', value_name = "CODE", num_args = 1.., allow_hyphen_values = true)]
+    code: Vec<OsString>,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    inspection: Inspection,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Looking inside the compiler")]
+struct Inspection {
+    /// Print the file's syntax tree, and do not run
+    #[arg(long)]
+    dump_ast: bool,
+    /// Print each function's scopes, loops and joins, and do not run
+    #[arg(long)]
+    dump_joinir: bool,
+    /// Print the MIR, and do not run
+    #[arg(long)]
+    dump_mir: bool,
+    /// Print the VM's bytecode, and do not run
+    #[arg(long)]
+    dump_bytecode: bool,
+    /// Verify the MIR after every pass, and do not run
+    #[arg(long)]
+    verify: bool,
+    /// Write the control-flow graphs for Graphviz [env: NYASH_JIT_DOT]
+    #[arg(long, value_name = "FILE")]
+    emit_cfg: Option<PathBuf>,
+}
+
+pub fn main(arguments: Arguments, after_run: &dyn Fn(&WholeRun)) -> Outcome {
+    let Arguments { options, inspection, .. } = &arguments;
+    let compiler = options.compiler()?;
+    let (source, args) = arguments.program()?;
+    if inspection.dump_ast {
+        stdio::print(&source.dump_ast()?)?;
+        if !inspection.replaces_run() {
+            return Ok(0);
+        }
+    }
+    let program = compiler.compile(source)?;
+    inspection.show(&program)?;
+    if inspection.replaces_run() {
+        return Ok(0);
+    }
+
+    let session = options.session(&program).args(args).build_whole_run()?;
+    let watch = signals::watch(session.interrupter(), options.limits.timeout);
+    let status = session.run()?;
+    show_statistics(&session);
+    after_run(&session);
+    watch.pass_on_signal();
+    // The session has finished, and the process is about to give all memory back at once.
+    std::mem::forget((session, program, compiler));
+    Ok(status)
+}
+
+impl Arguments {
+    /// The program, and the arguments of its `main`.
+    fn program(&self) -> Result<(Source, Vec<String>), Failure> {
+        let mut words = self.code.iter().chain(&self.file).peekable();
+        let first =
+            words.next().ok_or_else(|| Failure::Usage("name a FILE to run, or give -c CODE".into()))?;
+        words.next_if(|word| *word == "--");
+        let args = words.map(text).collect::<Result<_, _>>()?;
+        let source = if !self.code.is_empty() {
+            Source::new("<command line>", text(first)?).in_working_directory()
+        } else if first == "-" {
+            let mut bytes = Vec::new();
+            let read = std::io::stdin().read_to_end(&mut bytes);
+            read.map_err(|error| Failure::message(format!("cannot read the program from stdin: {error}")))?;
+            Source::new("<stdin>", bytes).in_working_directory()
+        } else {
+            Source::read(first)?
+        };
+        Ok((source, args))
+    }
+}
+
+/// Replacing the bad bytes would hand the program the name of some other file.
+fn text(word: &OsString) -> Result<String, Failure> {
+    word.to_str()
+        .map(String::from)
+        .ok_or_else(|| Failure::Usage(format!("the argument {word:?} is not valid UTF-8")))
+}
+
+impl Inspection {
+    fn forms(&self) -> impl Iterator<Item = Form> {
+        let forms = [
+            (self.dump_joinir, Form::JoinIr),
+            (self.dump_mir, Form::Mir),
+            (self.dump_bytecode, Form::Bytecode),
+        ];
+        forms.into_iter().filter_map(|(wanted, form)| wanted.then_some(form))
+    }
+
+    /// Whether the compiled program is looked at, in place of being run.
+    fn replaces_run(&self) -> bool {
+        self.verify || self.forms().next().is_some()
+    }
+
+    fn show(&self, program: &Program) -> Result<(), Failure> {
+        if self.verify {
+            program.verify()?;
+        }
+        if let Some(path) = self.emit_cfg.clone().or_else(|| variable("NYASH_JIT_DOT").map(PathBuf::from)) {
+            let written = std::fs::write(&path, program.dump(Form::Dot)?);
+            written.map_err(|error| Failure::message(format!("cannot write {}: {error}", path.display())))?;
+        }
+        self.forms().try_for_each(|form| stdio::print(&program.dump(form)?))
+    }
+}
+
+fn show_statistics(session: &WholeRun) {
+    let settings = session.jit_settings();
+    if settings.stats {
+        stdio::print_error(&(session.jit_stats().summary() + "\n"));
+    }
+    if settings.stats_json {
+        stdio::print_error(&(session.jit_stats().to_json() + "\n"));
+    }
+}

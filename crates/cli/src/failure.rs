@@ -1,0 +1,34 @@
+//! Why a subcommand could not do its job, and the exit status that says so.
+
+use crate::stdio;
+
+/// A subcommand's exit status, or its failure.
+pub type Outcome = Result<i32, Failure>;
+
+pub enum Failure {
+    /// The command line, or a variable that stands for a flag, is wrong.
+    Usage(String),
+    Nyash(nyash::Error),
+}
+
+impl Failure {
+    pub fn message(message: String) -> Self {
+        Self::Nyash(nyash::Error::Setup(message))
+    }
+
+    /// Writes it to stderr, and gives the exit status.
+    pub fn report(&self) -> i32 {
+        let (text, status) = match self {
+            Self::Usage(message) => (format!("error: {message}\n\nFor more information, try '--help'.\n"), 2),
+            Self::Nyash(error) => (error.report(stdio::colours_errors()), 1),
+        };
+        stdio::print_error(&text);
+        status
+    }
+}
+
+impl From<nyash::Error> for Failure {
+    fn from(error: nyash::Error) -> Self {
+        Self::Nyash(error)
+    }
+}

@@ -1,0 +1,52 @@
+//! The `nyash` command: the only code that reads the environment, prints, or handles signals.
+//!
+//! Each subcommand is a module of `commands`, with a struct of its arguments and a function that gives the exit status.
+//! `options` has the flags that several of them share.
+
+mod commands;
+mod failure;
+mod options;
+mod signals;
+mod stdio;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+use nyash::WholeRun;
+
+const EXAMPLES: &str = "\
+Examples:
+  nyash report.nyash sales.csv            Run a file; main(args) receives [\"sales.csv\"]
+  nyash -c 'print(6 * 7)'                 Run code from the command line
+  echo 'print(6 * 7)' | nyash -           Run code from stdin
+  nyash --sandbox --timeout 2 --max-memory 64M untrusted.nyash
+  nyash --dump-mir report.nyash           Show what the compiler makes of a file";
+
+/// Runs programs in Nyash, where everything is a Box
+#[derive(Parser)]
+#[command(name = "nyash", bin_name = "nyash", version, after_help = EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, args_override_self = true)]
+#[command(override_usage = "nyash [run] [FLAGS] FILE [ARGS]...\n       nyash COMMAND [ARGS]...")]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: commands::run::Arguments,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
+enum Command {
+    /// Run a program (the default)
+    #[command(override_usage = "nyash run [FLAGS] FILE [ARGS]...", after_help = EXAMPLES)]
+    Run(commands::run::Arguments),
+}
+
+/// Does what the arguments say, and ends the process. `after_run` sees a program's session once it has finished.
+pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeRun)) -> ! {
+    let cli = Cli::parse_from(args);
+    let outcome = match cli.command.unwrap_or(Command::Run(cli.run)) {
+        Command::Run(arguments) => commands::run::main(arguments, after_run),
+    };
+    std::process::exit(outcome.unwrap_or_else(|failure| failure.report()))
+}

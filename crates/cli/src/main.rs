@@ -1,0 +1,3 @@
+fn main() {
+    nyash_cli::main(std::env::args_os(), &|_| {})
+}

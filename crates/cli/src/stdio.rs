@@ -1,0 +1,200 @@
+//! The process's standard streams, and the [`Host`] that gives them to a session.
+//!
+//! Stdout has a buffer of our own, because a signal handler must be able to flush it. It is flushed when it is full,
+//! before stdin is read or stderr is written, at each line on a terminal, and when the session finishes.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
+use std::mem::ManuallyDrop;
+use std::os::fd::{FromRawFd, RawFd};
+use std::sync::{Mutex, PoisonError};
+
+use libc::{STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO};
+use nyash::{Host, Stream};
+
+use crate::failure::Failure;
+use crate::options::variable;
+use crate::signals;
+
+/// The capacity of a pipe on Linux.
+const BUFFER_SIZE: usize = 64 << 10;
+
+static OUTPUT: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+
+/// Writes the command's own output. A reader that has gone is no failure.
+pub fn print(text: &str) -> Result<(), Failure> {
+    match Descriptor(STDOUT_FILENO).write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::message(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Safe in a signal handler.
+pub fn print_error(text: &str) {
+    // There is nowhere left to say that stderr failed.
+    _ = Descriptor(STDERR_FILENO).write_all(text.as_bytes());
+}
+
+pub fn colours_errors() -> bool {
+    io::stderr().is_terminal()
+        && variable("NO_COLOR").is_none()
+        && variable("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// For a signal handler: whether the signal came in the middle of a write to stdout.
+pub fn is_writing() -> bool {
+    OUTPUT.try_lock().is_err()
+}
+
+/// For a signal handler that is about to end the process. It fails if the signal came in the middle of a write.
+pub fn try_last_flush() -> bool {
+    let Ok(mut buffer) = OUTPUT.try_lock() else { return false };
+    // Not `write_all`, which would wait for ever on a reader that has stopped reading.
+    let mut stdout = libc::pollfd { fd: STDOUT_FILENO, events: libc::POLLOUT, revents: 0 };
+    for chunk in buffer.chunks(libc::PIPE_BUF) {
+        // SAFETY: the pointer is to one `pollfd`.
+        if unsafe { libc::poll(&mut stdout, 1, 1000) } != 1
+            || Descriptor(STDOUT_FILENO).write_all(chunk).is_err()
+        {
+            print_error("error: cannot write the rest of the output\n");
+            break;
+        }
+    }
+    buffer.clear();
+    true
+}
+
+#[derive(Default)]
+pub struct StandardHost {
+    is_terminal: OnceCell<bool>,
+    /// The failure of a flush that was made on behalf of another stream. The next use of stdout gives it.
+    failure: Cell<Option<io::Error>>,
+    input: RefCell<Option<Box<dyn BufRead>>>,
+    lines_read: Cell<usize>,
+}
+
+impl StandardHost {
+    fn write_output(&self, bytes: &[u8], flush: bool) -> io::Result<()> {
+        if let Some(error) = self.failure.take() {
+            return Err(error);
+        }
+        let mut buffer = OUTPUT.lock().unwrap_or_else(PoisonError::into_inner);
+        if !flush && buffer.len() + bytes.len() <= BUFFER_SIZE {
+            buffer.extend_from_slice(bytes);
+            return Ok(());
+        }
+        let mut stdout = Descriptor(STDOUT_FILENO);
+        let written = stdout.write_all(&buffer).and_then(|()| stdout.write_all(bytes));
+        buffer.clear();
+        written
+    }
+
+    fn flush_for_another_stream(&self) {
+        self.failure.set(self.flush().err());
+    }
+}
+
+impl Host for StandardHost {
+    fn write(&self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
+        if stream == Stream::Output {
+            let is_terminal = *self.is_terminal.get_or_init(|| io::stdout().is_terminal());
+            return self.write_output(bytes, is_terminal && bytes.contains(&b'\n'));
+        }
+        self.flush_for_another_stream();
+        match Descriptor(STDERR_FILENO).write_all(bytes) {
+            // Only the loss of stdout's reader ends the run.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written,
+        }
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        self.write_output(&[], true)
+    }
+
+    fn read_line(&self) -> io::Result<Option<String>> {
+        self.flush_for_another_stream();
+        let mut input = self.input.borrow_mut();
+        let input = match &mut *input {
+            Some(input) => input,
+            empty => empty.insert(open_input()?),
+        };
+        let mut line = Vec::new();
+        if input.read_until(b'\n', &mut line)? == 0 {
+            return Ok(None);
+        }
+        self.lines_read.update(|count| count + 1);
+        if line.pop_if(|last| *last == b'\n').is_some() {
+            line.pop_if(|last| *last == b'\r');
+        }
+        let invalid = |_| io::Error::other(format!("line {} is not valid UTF-8", self.lines_read.get()));
+        String::from_utf8(line).map(Some).map_err(invalid)
+    }
+
+    fn environment(&self) -> Vec<(String, String)> {
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+    }
+
+    fn colours_errors(&self) -> bool {
+        colours_errors()
+    }
+}
+
+/// Stdin as UTF-8. The decoder alone would wait for three bytes, which a short answer at a prompt does not have.
+fn open_input() -> io::Result<Box<dyn BufRead>> {
+    let mut input = BufReader::with_capacity(BUFFER_SIZE, Descriptor(STDIN_FILENO));
+    if encoding_rs::Encoding::for_bom(input.fill_buf()?).is_none() {
+        return Ok(Box::new(input));
+    }
+    let decoder =
+        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    Ok(Box::new(BufReader::new(decoder)))
+}
+
+/// A standard stream without the standard library's buffers and locks.
+struct Descriptor(RawFd);
+
+impl Descriptor {
+    /// Waits, if the process that started this one has left the stream non-blocking.
+    fn retrying(
+        &self,
+        events: i16,
+        mut attempt: impl FnMut(&File) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        // SAFETY: the standard streams stay open, and this file is never dropped.
+        let file = ManuallyDrop::new(unsafe { File::from_raw_fd(self.0) });
+        loop {
+            match attempt(&file) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    // SAFETY: the pointer is to one `pollfd`.
+                    unsafe { libc::poll(&mut libc::pollfd { fd: self.0, events, revents: 0 }, 1, -1) };
+                }
+                result => return result,
+            }
+        }
+    }
+}
+
+impl Read for Descriptor {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.retrying(libc::POLLIN, |mut file| file.read(buffer)) {
+            // Callers would try again after `Interrupted`.
+            Err(_) if signals::is_stopping() => Err(io::Error::other("the run is ending")),
+            result => result,
+        }
+    }
+}
+
+impl Write for Descriptor {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.retrying(libc::POLLOUT, |mut file| file.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

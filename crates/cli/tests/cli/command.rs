@@ -1,0 +1,165 @@
+//! The command line: its forms, flags and variables, and the files that it names.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use libtest_mimic::Trial;
+
+use crate::engines::Engine;
+use crate::process::Folder;
+
+const SHOW_ARGS: &str = "function main(args) { print(args.inspect()) }";
+
+pub fn trials() -> Vec<Trial> {
+    let once = crate::once![
+        help_has_examples,
+        usage_errors_exit_with_2,
+        a_file_that_cannot_be_read_is_named,
+        undecodable_source_names_its_line,
+        dump_ast_parses_one_file_and_does_not_run,
+        a_bad_project_file_is_named,
+    ];
+    let each = crate::on_each_engine![
+        what_follows_the_program_goes_to_main,
+        files_work_as_people_save_them,
+        the_project_file_gives_modules_and_variables,
+        bytes_that_are_not_text_never_panic,
+        statistics_follow_the_settings_at_the_end,
+        source_nested_to_the_limit_runs,
+    ];
+    once.into_iter().chain(each).collect()
+}
+
+fn help_has_examples() {
+    let help = Folder::new().nyash().args(["--help"]).run();
+    assert!(help.status == 0 && help.stdout.contains("Examples:") && help.stdout.contains("--max-memory"));
+    Folder::new().nyash().args(["--version"]).run().prints(&format!("nyash {}\n", env!("CARGO_PKG_VERSION")));
+}
+
+fn usage_errors_exit_with_2() {
+    let folder = Folder::new().with("a.nyash", "");
+    for (args, message) in [
+        (&["run"][..], "FILE"),
+        (&["-c"], "CODE"),
+        (&["--bakend", "vm", "a.nyash"], "--backend"),
+        (&["--backend", "gpu", "a.nyash"], "interpreter"),
+        (&["--timeout", "0", "a.nyash"], "seconds above 0"),
+        (&["--timeout", "NaN", "a.nyash"], "seconds above 0"),
+        (&["--max-memory", "lots", "a.nyash"], "such as 500K"),
+        (&["--jit-threshold", "x", "a.nyash"], "--jit-threshold"),
+    ] {
+        folder.nyash().args(args).run().fails(2, message);
+    }
+    folder.nyash().env("NYASH_JIT_THRESHOLD", "soon").args(["a.nyash"]).run().fails(2, "NYASH_JIT_THRESHOLD");
+}
+
+fn a_file_that_cannot_be_read_is_named() {
+    let folder = Folder::new().with("folder/a.nyash", "");
+    folder.nyash().args(["no such.nyash"]).run().fails(1, "cannot read no such.nyash: No such file");
+    folder.nyash().args(["folder"]).run().fails(1, "cannot read folder: Is a directory");
+}
+
+fn undecodable_source_names_its_line() {
+    let source = b"print(1)\nprint(\"caf\xe9\")\n";
+    Folder::new().with("a.nyash", source).nyash().args(["a.nyash"]).run().fails(1, "a.nyash:2:11");
+    Folder::new().nyash().args(["-"]).stdin(source).run().fails(1, "<stdin>:2:11");
+}
+
+fn dump_ast_parses_one_file_and_does_not_run() {
+    let dumped = Folder::new().nyash().args(["--dump-ast"]).code("using absent\nexit(40 + 2)").run();
+    assert!(
+        dumped.status == 0 && dumped.stdout.contains("absent") && dumped.stdout.contains("40"),
+        "{dumped:?}"
+    );
+    Folder::new().nyash().args(["--dump-ast"]).code("print(").run().fails(1, "<command line>:1");
+}
+
+fn a_bad_project_file_is_named() {
+    let folder = Folder::new().with("nyash.toml", "[env\n");
+    folder.nyash().code("1").run().fails(1, "nyash.toml");
+    folder.nyash().args(["--config", "absent.toml"]).code("1").run().fails(1, "absent.toml");
+}
+
+fn what_follows_the_program_goes_to_main(engine: Engine) {
+    let folder = Folder::new().with("a.nyash", SHOW_ARGS);
+    for (args, shown) in [
+        (&[][..], "[]"),
+        (&["--help", "run", "-c", ""], r#"["--help", "run", "-c", ""]"#),
+        (&["--", "--", "é"], r#"["--", "é"]"#),
+        (&["a", "--"], r#"["a", "--"]"#),
+    ] {
+        let shown = format!("{shown}\n");
+        folder.on(engine).args(["a.nyash"]).args(args).run().prints(&shown);
+        folder.nyash().args(["run"]).args(engine.flags()).args(["a.nyash"]).args(args).run().prints(&shown);
+        folder.on(engine).code(SHOW_ARGS).args(args).run().prints(&shown);
+        folder.on(engine).args(["-"]).args(args).stdin(SHOW_ARGS).run().prints(&shown);
+    }
+}
+
+pub fn as_people_save(text: &str) -> [Vec<u8>; 5] {
+    let (marked, crlf) = (format!("\u{feff}{text}"), text.replace('\n', "\r\n"));
+    [
+        marked.clone().into(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("\u{feff}{crlf}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        crlf.into(),
+        text.trim_end().into(),
+    ]
+}
+
+fn files_work_as_people_save_them(engine: Engine) {
+    for bytes in as_people_save("// café\nprint(\"é\n猫\")\n") {
+        let folder = Folder::new().with("my files/é 1.nyash", &bytes);
+        folder.on(engine).args(["my files/é 1.nyash"]).run().prints("é\n猫\n");
+        folder.on(engine).args(["-"]).stdin(bytes).run().prints("é\n猫\n");
+    }
+}
+
+fn the_project_file_gives_modules_and_variables(engine: Engine) {
+    let code = "using tools\nprint(seven(), env.get('MODE'), env.get('FAST'))";
+    let project = Folder::new()
+        .with("nyash.toml", "[modules]\ntools = 'x/t.nyash'\n[env]\nMODE = 'test'\nFAST = true\n")
+        .with("x/t.nyash", "function seven() { return 7 }")
+        .with("deep/er/a.nyash", code);
+    project.on(engine).args(["deep/er/a.nyash"]).run().prints("7 test 1\n");
+    project.on(engine).env("MODE", "mine").code(code).run().prints("7 mine 1\n");
+
+    let elsewhere = Folder::new();
+    elsewhere.on(engine).code(code).run().fails(1, "tools");
+    elsewhere
+        .on(engine)
+        .args(["--config"])
+        .args([project.path("nyash.toml")])
+        .code(code)
+        .run()
+        .prints("7 test 1\n");
+    elsewhere.on(engine).env("NYASH_ROOT", project.path("")).code(code).run().prints("7 test 1\n");
+}
+
+fn bytes_that_are_not_text_never_panic(engine: Engine) {
+    let (folder, latin) = (Folder::new(), OsStr::from_bytes(b"caf\xe9"));
+    folder.on(engine).code(SHOW_ARGS).args([latin]).run().fails(2, "not valid UTF-8");
+    folder.on(engine).env("PLACE", latin).code("print(env.get('PLACE'))").run().prints("caf\u{fffd}\n");
+    std::fs::write(folder.path("").join(latin), "print(1)").unwrap();
+    folder.on(engine).args([latin]).run().prints("1\n");
+}
+
+fn statistics_follow_the_settings_at_the_end(engine: Engine) {
+    let folder = Folder::new();
+    let apply = |change| format!("local jit = new JitConfigBox(); jit.{change}('stats_json'); jit.apply()");
+    for ended in [
+        folder.on(engine).args(["--jit-stats-json"]).code("1").run(),
+        folder.on(engine).env("NYASH_JIT_STATS_JSON", "1").code("1").run(),
+        folder.on(engine).code(&apply("enable")).run(),
+    ] {
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&ended.stderr).unwrap()["version"], 1);
+    }
+    folder.on(engine).args(["--jit-stats-json"]).code(&apply("disable")).run().prints("");
+    folder.on(engine).env("NYASH_JIT_STATS", "0").code("1").run().prints("");
+    folder.on(engine).args(["--jit-stats"]).code("exit(3)").run().fails(3, "compiled=");
+}
+
+fn source_nested_to_the_limit_runs(engine: Engine) {
+    let source = format!("{}print(1){}", "if true { ".repeat(1000), " }".repeat(1000));
+    Folder::new().on(engine).code(&source).run().prints("1\n");
+}

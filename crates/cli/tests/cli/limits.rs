@@ -1,0 +1,79 @@
+//! `--timeout`, `--max-memory` and `--sandbox`. The `nyash` crate tests the limits themselves on more programs.
+
+use std::process::Stdio;
+
+use libtest_mimic::Trial;
+
+use crate::engines::Engine;
+use crate::process::Folder;
+
+pub fn trials() -> Vec<Trial> {
+    let trials = crate::on_each_engine![
+        the_time_limit_ends_any_program,
+        the_time_limit_ends_a_wait_for_a_stream,
+        the_memory_limit_holds_for_the_process,
+        the_sandbox_hides_the_environment_and_other_folders,
+    ];
+    trials.collect()
+}
+
+fn the_time_limit_ends_any_program(engine: Engine) {
+    for endless in [
+        "loop { }",
+        "function f() { try { f() } catch { f() } } f()",
+        "box Slow { fini() { loop { } } } new Slow()",
+        "TimeBox.sleep(100000000)",
+    ] {
+        let code = format!("print('kept'); local log = new FileBox('log'); log.write('kept'); {endless}");
+        let folder = Folder::new();
+        let ended = folder.on(engine).args(["--timeout", "0.4"]).code(&code).run();
+        ended.fails(1, "time limit");
+        assert_eq!((&*ended.stdout, &*folder.read("log")), ("kept\n", "kept"), "{endless}");
+    }
+    Folder::new().on(engine).args(["--timeout", "1e18"]).code("print(1)").run().prints("1\n");
+}
+
+fn the_time_limit_ends_a_wait_for_a_stream(engine: Engine) {
+    let folder = Folder::new();
+    for code in ["ConsoleBox.readLine()", "loop { print('unread' * 1000) }"] {
+        let nyash = folder.on(engine).args(["--timeout", "0.1"]).code(code);
+        let mut running = nyash.with(|command| command.stdin(Stdio::piped()).stdout(Stdio::piped())).spawn();
+        let _open = (running.child.stdin.take(), running.child.stdout.take());
+        running.wait().fails(1, "time limit");
+    }
+}
+
+fn the_memory_limit_holds_for_the_process(engine: Engine) {
+    const LIMIT_KB: i64 = 64 << 10;
+    for growing in [
+        "local a = []; loop { a.push(a.length()) }",
+        "local m = {}; loop { m.set(m.size(), 0) }",
+        "local s = ''; local piece = 'x' * 100; loop { s = s + piece }",
+        "box Node { birth(next) { me.next = next } } local list = null; loop { list = new Node(list) }",
+    ] {
+        let folder = Folder::new();
+        let nyash = folder.on(engine).args(["--max-memory", "64M"]).code(growing);
+        let running = nyash.spawn();
+        let peak_kb = running.peak_memory_kb();
+        running.wait().fails(1, "memory limit");
+        assert!(peak_kb < 2 * LIMIT_KB, "{growing} took {peak_kb} KB");
+    }
+}
+
+fn the_sandbox_hides_the_environment_and_other_folders(engine: Engine) {
+    let folder = Folder::new()
+        .with("secret.nyash", "function secret() { return 1 }")
+        .with("app/near.nyash", "function near() { return 2 }")
+        .with("app/inside.nyash", "using './near.nyash'\nprint(near())")
+        .with("app/outside.nyash", "using '../secret.nyash'\nprint(secret())")
+        .with("app/linked.nyash", "using './link.nyash'\nprint(secret())");
+    std::os::unix::fs::symlink(folder.path("secret.nyash"), folder.path("app/link.nyash")).unwrap();
+    let sandboxed = || folder.on(engine).args(["--sandbox"]);
+    sandboxed().args(["app/inside.nyash"]).run().prints("2\n");
+    for file in ["app/outside.nyash", "app/linked.nyash"] {
+        folder.on(engine).args([file]).run().prints("1\n");
+        sandboxed().args([file]).run().fails(1, "sandbox");
+    }
+    let ended = sandboxed().env("TOKEN", "hunter2").code("print(env.get('TOKEN'))").run();
+    assert!(!ended.stdout.contains("hunter2") && !ended.stderr.contains("hunter2"), "{ended:?}");
+}

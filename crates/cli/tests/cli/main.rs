@@ -1,0 +1,56 @@
+//! Tests of the command, and of every program in the repository on every engine.
+//!
+//! `cargo test -p nyash-cli -- vm::conformance/lifetime` runs the tests whose names hold that text.
+
+mod case;
+mod command;
+#[path = "../../../nyash/tests/nyash/engines.rs"]
+mod engines;
+mod limits;
+mod process;
+mod programs;
+mod reports;
+mod streams;
+
+use libtest_mimic::Trial;
+
+/// With this as its first argument, the test binary is the command, and also checks the heap after the run.
+const AS_COMMAND: &str = "as-command";
+
+/// The trials of some functions that take nothing.
+macro_rules! once {
+    ($($test:ident),* $(,)?) => {
+        [$(libtest_mimic::Trial::test(
+            format!("{}::{}", module_path!().trim_start_matches("cli::"), stringify!($test)),
+            || {
+                $test();
+                Ok(())
+            },
+        )),*]
+    };
+}
+
+/// The trials of some functions that take an engine.
+macro_rules! on_each_engine {
+    ($($test:ident),* $(,)?) => {
+        $crate::engines::ENGINES.iter().flat_map(|&engine| [$(libtest_mimic::Trial::test(
+            format!("{}::{}::{}", engine.name, module_path!().trim_start_matches("cli::"), stringify!($test)),
+            move || {
+                $test(engine);
+                Ok(())
+            },
+        )),*])
+    };
+}
+use {on_each_engine, once};
+
+fn main() {
+    if std::env::args_os().nth(1).is_some_and(|first| first == AS_COMMAND) {
+        nyash_cli::main(std::env::args_os().skip(1), &|session| {
+            assert_eq!(session.live_cells(), 0, "heap cells are alive after the run");
+        });
+    }
+    let groups = [command::trials, streams::trials, reports::trials, limits::trials, programs::trials];
+    let trials: Vec<Trial> = groups.into_iter().flat_map(|group| group()).collect();
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit()
+}

@@ -1,0 +1,102 @@
+//! Every program in the repository, on every engine: conformance cases, examples, the manual's and the benchmarks.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::Trial;
+
+use crate::case::Case;
+use crate::engines::{ENGINES, Engine};
+use crate::process::{Folder, repository};
+
+#[derive(Clone)]
+struct Program {
+    name: String,
+    source: Source,
+    case: Case,
+}
+
+#[derive(Clone)]
+enum Source {
+    File(PathBuf),
+    /// A block of a page, which is saved as [`BLOCK_FILE`].
+    Block(String),
+}
+
+const BLOCK_FILE: &str = "example.nyash";
+
+pub fn trials() -> Vec<Trial> {
+    let groups = [files("tests/conformance"), files("examples"), blocks(), benchmarks()];
+    assert!(groups.iter().all(|group| !group.is_empty()), "a group of programs was not found");
+    let trials = groups.into_iter().flatten().flat_map(|program| {
+        ENGINES.iter().map(move |&engine| {
+            let program = program.clone();
+            Trial::test(format!("{}::{}", engine.name, program.name), move || Ok(program.check(engine)?))
+        })
+    });
+    trials.collect()
+}
+
+impl Program {
+    fn check(&self, engine: Engine) -> Result<(), String> {
+        let (folder, path) = match &self.source {
+            Source::File(path) => (Folder::new(), &**path),
+            Source::Block(text) => (Folder::new().with(BLOCK_FILE, text), Path::new(BLOCK_FILE)),
+        };
+        let nyash = folder.checking_leaks_on(engine).args([path]).args(["--"]).args(&self.case.args);
+        self.case.check(&nyash.stdin(&self.case.stdin).run())
+    }
+}
+
+/// The files in or under `start` that are wanted. Those under a `lib` folder are only ever imported.
+fn find(start: &str, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = PathBuf> {
+    let entries = walkdir::WalkDir::new(repository().join(start)).sort_by_file_name().into_iter();
+    let entries = entries.filter_entry(|entry| entry.file_name() != "lib" && entry.file_name() != "target");
+    let paths = entries.map(|entry| entry.unwrap().into_path());
+    paths.filter(move |path| path.is_file() && wanted(&path.file_name().unwrap().to_string_lossy()))
+}
+
+fn name_of(path: &Path) -> String {
+    path.strip_prefix(repository()).unwrap().to_string_lossy().trim_start_matches("tests/").to_owned()
+}
+
+fn files(folder: &str) -> Vec<Program> {
+    let programs = find(folder, |name| name.ends_with(".nyash") || name.ends_with(".hako")).map(|path| {
+        let bytes = fs::read(&path).unwrap();
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let case = Case::parse(&path.file_name().unwrap().to_string_lossy(), &text);
+        Program { name: name_of(&path), source: Source::File(path), case }
+    });
+    programs.collect()
+}
+
+fn blocks() -> Vec<Program> {
+    let pages = find("docs", |name| name.ends_with(".md")).chain(Some(repository().join("README.md")));
+    let mut programs = Vec::new();
+    for page in pages.filter(|page| page.exists()) {
+        let text = fs::read_to_string(&page).unwrap();
+        let mut lines = (1..).zip(text.lines());
+        while let Some((number, _)) = lines.find(|line| line.1.trim() == "```nyash") {
+            let block = lines.by_ref().take_while(|line| line.1.trim() != "```");
+            let block: String = block.flat_map(|line| [line.1, "\n"]).collect();
+            let (name, case) = (format!("{}:{number}", name_of(&page)), Case::parse(BLOCK_FILE, &block));
+            programs.push(Program { name, source: Source::Block(block), case });
+        }
+    }
+    programs
+}
+
+fn benchmarks() -> Vec<Program> {
+    let programs = find("bench", |name| name == "bench.toml").map(|path| {
+        let table: toml::Table = fs::read_to_string(&path).unwrap().parse().unwrap();
+        let mut case = Case::default();
+        case.args = vec![table["small_size"].as_integer().unwrap().to_string()];
+        case.stdout = table["small_expected"].as_str().unwrap().to_owned();
+        Program {
+            name: name_of(path.parent().unwrap()),
+            source: Source::File(path.with_file_name("main.nyash")),
+            case,
+        }
+    });
+    programs.collect()
+}

@@ -1,0 +1,90 @@
+//! The choice of an engine. This is the only module that knows them.
+
+use std::fmt;
+use std::rc::Rc;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use nyash_kernel::{Engine, NyashRuntime, Session};
+use nyash_mir::MirModule;
+use nyash_vm::{BytecodeModule, Vm};
+
+use crate::{Error, Result};
+
+/// What runs a session. All give the same output, errors, finaliser order and exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Backend {
+    /// Walks the tree.
+    Interpreter,
+    /// Runs bytecode, and makes no native code. The default where there is no JIT.
+    Vm,
+    /// The VM, with hot code compiled by Cranelift. The default.
+    Jit,
+}
+
+impl Default for Backend {
+    fn default() -> Self {
+        #[cfg(feature = "jit")]
+        if nyash_jit::is_supported() {
+            return Self::Jit;
+        }
+        Self::Vm
+    }
+}
+
+impl Backend {
+    pub const ALL: [Self; 3] = [Self::Jit, Self::Vm, Self::Interpreter];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Interpreter => "interpreter",
+            Self::Vm => "vm",
+            Self::Jit => "jit",
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = Self::ALL.into_iter().find(|backend| backend.name() == name);
+        found.ok_or_else(|| Error::Setup(format!("no backend named `{name}`")))
+    }
+}
+
+/// The compiled code that the sessions of one program share, on any thread. Each function is compiled at its first use.
+pub(crate) type SharedCode = Arc<BytecodeModule>;
+
+pub(crate) fn shared_code(runtime: Arc<NyashRuntime>) -> SharedCode {
+    Arc::new(BytecodeModule::new(Arc::new(MirModule::new(runtime))))
+}
+
+/// An engine for one session, whose JIT settings and limits are in place.
+///
+/// `host_calls` says that the host may call the program's functions and hand values in. Without it, all that runs is
+/// reached from the program's start.
+#[cfg_attr(not(feature = "jit"), allow(unused_variables))]
+pub(crate) fn engine(
+    backend: Backend,
+    code: &SharedCode,
+    session: &Session,
+    host_calls: bool,
+) -> Result<Rc<dyn Engine>> {
+    match backend {
+        Backend::Interpreter => Ok(Rc::new(nyash_interpreter::Interpreter)),
+        Backend::Vm => Ok(Rc::new(Vm::new(session, code.clone(), None))),
+        #[cfg(feature = "jit")]
+        Backend::Jit if nyash_jit::is_supported() => {
+            let jit = nyash_jit::Jit::new(code.mir().clone(), host_calls);
+            Ok(Rc::new(Vm::new(session, code.clone(), Some(Box::new(jit)))))
+        }
+        Backend::Jit => Err(Error::Setup("this build has no JIT; choose the `vm` backend".into())),
+    }
+}

@@ -1,0 +1,266 @@
+//! From source to a program: the project file, the front end, then the providers.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nyash_kernel::{BoxFactory, JitSettings, NyashRuntime, NyashRuntimeBuilder, Provider};
+use nyash_model::{Loader, NoImports};
+use nyash_project::Project;
+
+use crate::backend::{SharedCode, shared_code};
+use crate::binding::native_function;
+use crate::{Answer, Backend, Class, Error, FromNyash, HostFunction, Result, Session, SessionBuilder};
+
+/// A program's first file, and where it lies.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub(crate) file: nyash_model::Source,
+    origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+enum Origin {
+    Nowhere,
+    WorkingDirectory,
+    File(PathBuf),
+}
+
+impl Source {
+    /// Text, or the bytes of a file, that messages call by `name`. It finds no project file and imports nothing.
+    pub fn new(name: impl Into<String>, text: impl Into<Vec<u8>>) -> Self {
+        Self { file: nyash_model::Source::new(name, text), origin: Origin::Nowhere }
+    }
+
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, name) = (path.as_ref(), path.as_ref().to_string_lossy());
+        let bytes =
+            std::fs::read(path).map_err(|error| Error::Setup(format!("cannot read {name}: {error}")))?;
+        Ok(Self::new(name, bytes).as_if_at(path))
+    }
+
+    /// Lets it find a project file and import other files, as if it had been read from that path.
+    pub fn as_if_at(self, path: impl Into<PathBuf>) -> Self {
+        Self { origin: Origin::File(path.into()), ..self }
+    }
+
+    /// The same, from the working directory.
+    pub fn in_working_directory(self) -> Self {
+        Self { origin: Origin::WorkingDirectory, ..self }
+    }
+
+    fn path(&self) -> Option<&Path> {
+        match &self.origin {
+            Origin::File(path) => Some(path),
+            _ => None,
+        }
+    }
+}
+
+impl<T: Into<String>> From<T> for Source {
+    fn from(text: T) -> Self {
+        Self::new("<script>", text.into())
+    }
+}
+
+/// A compiler: the functions and boxes that programs may use, and the settings that their sessions start with.
+#[derive(Clone)]
+#[must_use]
+pub struct Nyash {
+    providers: NyashRuntimeBuilder,
+    has_host_code: bool,
+    backend: Backend,
+    jit: JitSettings,
+    sandbox: bool,
+    #[cfg_attr(not(feature = "plugins"), allow(dead_code))]
+    plugins: bool,
+    project_file: Option<PathBuf>,
+    fallback_root: Option<PathBuf>,
+}
+
+impl Default for Nyash {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Nyash {
+    /// With the whole library.
+    pub fn new() -> Self {
+        let library = nyash_boxes::providers().into_iter();
+        Self {
+            providers: library.fold(NyashRuntimeBuilder::new(), NyashRuntimeBuilder::with_factory),
+            ..Self::bare()
+        }
+    }
+
+    /// With no library: programs have operators, their own boxes, and what the host adds.
+    pub fn bare() -> Self {
+        Self {
+            providers: NyashRuntimeBuilder::new(),
+            has_host_code: false,
+            backend: Backend::default(),
+            jit: JitSettings::default(),
+            sandbox: false,
+            plugins: true,
+            project_file: None,
+            fallback_root: None,
+        }
+    }
+
+    /// Adds a provider. It replaces any earlier one's boxes and functions of the same names.
+    pub fn with_factory(self, factory: Arc<dyn BoxFactory>) -> Self {
+        Self { providers: self.providers.with_factory(factory), has_host_code: true, ..self }
+    }
+
+    /// Adds a closure as a library function.
+    pub fn function<P, K>(self, name: &str, function: impl HostFunction<P, Output: Answer<K>>) -> Self {
+        let function = native_function(name, name.to_owned(), function);
+        self.with_factory(Arc::new(Provider::new(format!("host:{name}")).function(function)))
+    }
+
+    /// Adds a Rust type as a box. One type has one class.
+    pub fn class<T>(self, class: Class<T>) -> Self {
+        self.with_factory(Arc::new(Provider::new(format!("host:{}", class.name)).class(class.class)))
+    }
+
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    pub fn jit_settings(self, jit: JitSettings) -> Self {
+        Self { jit, ..self }
+    }
+
+    /// Allows no files, processes, environment or shared libraries, and imports only from under the project's or the
+    /// source's folder. Off by default.
+    pub fn sandbox(self, sandbox: bool) -> Self {
+        Self { sandbox, ..self }
+    }
+
+    /// Whether the shared libraries that a project file names are loaded. On by default.
+    pub fn plugins(self, plugins: bool) -> Self {
+        Self { plugins, ..self }
+    }
+
+    /// Names the project file, in place of the search from the source's folder.
+    pub fn project_file(self, file: impl Into<PathBuf>) -> Self {
+        Self { project_file: Some(file.into()), ..self }
+    }
+
+    /// The folder whose project file is used when that search finds none.
+    pub fn fallback_root(self, folder: impl Into<PathBuf>) -> Self {
+        Self { fallback_root: Some(folder.into()), ..self }
+    }
+
+    pub fn compile(&self, source: impl Into<Source>) -> Result<Program> {
+        let source = source.into();
+        on_large_stack(|| {
+            let project = self.project(&source)?;
+            let mut loader = self.loader(&source, &project);
+            let program =
+                nyash_model::compile(source.file, &mut *loader, &self.providers.library_functions())
+                    .map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
+            let runtime =
+                self.providers_for(&project, &program).and_then(|providers| providers.build(program));
+            let runtime = runtime.map_err(Error::Setup)?;
+            Ok(Program(Arc::new(Compiled {
+                code: shared_code(runtime.clone()),
+                runtime,
+                backend: self.backend,
+                jit: self.jit,
+                sandbox: self.sandbox,
+                has_host_code: self.has_host_code,
+                variables: project.env().to_vec(),
+            })))
+        })
+    }
+
+    /// The project file that a source is compiled with.
+    pub fn project(&self, source: &Source) -> Result<Project> {
+        let project = match (&self.project_file, &source.origin) {
+            (Some(file), _) => Project::open(file),
+            (None, Origin::Nowhere) => Ok(Project::default()),
+            (None, _) => Project::find(source.path(), self.fallback_root.as_deref()),
+        };
+        project.map_err(|error| Error::Setup(error.to_string()))
+    }
+
+    fn loader(&self, source: &Source, project: &Project) -> Box<dyn Loader> {
+        // Source that lies nowhere stands beside its project file, so that the working directory stays out of reach.
+        let script = match (&source.origin, project.file()) {
+            (Origin::Nowhere, None) => return Box::new(NoImports),
+            (Origin::Nowhere, file) => file,
+            _ => source.path(),
+        };
+        let loader = project.loader(script);
+        Box::new(if self.sandbox { loader.confined() } else { loader })
+    }
+
+    /// The linked-in providers, then those that the project selects for this program.
+    #[cfg_attr(not(feature = "plugins"), allow(unused_variables))]
+    fn providers_for(
+        &self,
+        project: &Project,
+        program: &nyash_model::Program,
+    ) -> Result<NyashRuntimeBuilder, String> {
+        #[cfg(feature = "plugins")]
+        if let Some(file) = project.file() {
+            let plugins = nyash_plugin::Plugins::parse(project.text(), file)?;
+            let plugins = if self.plugins && !self.sandbox { plugins } else { plugins.static_only() };
+            return plugins.install(self.providers.clone(), program);
+        }
+        Ok(self.providers.clone())
+    }
+
+    /// Compiles a program, runs it in a session of its own, and gives its result. Its output is dropped.
+    pub fn eval<R: FromNyash>(&self, source: impl Into<Source>) -> Result<R> {
+        self.compile(source)?.session()?.run()
+    }
+}
+
+/// A compiled program. Clones share it, and any thread may make sessions of it.
+#[derive(Clone)]
+pub struct Program(pub(crate) Arc<Compiled>);
+
+pub(crate) struct Compiled {
+    runtime: Arc<NyashRuntime>,
+    pub code: SharedCode,
+    pub backend: Backend,
+    pub jit: JitSettings,
+    pub sandbox: bool,
+    /// Whether the host has added providers, which may call into the program.
+    pub has_host_code: bool,
+    /// The project file's defaults for the environment.
+    pub variables: Vec<(String, String)>,
+}
+
+impl Program {
+    /// A session without limits, whose output is captured.
+    pub fn session(&self) -> Result<Session> {
+        self.session_builder().build()
+    }
+
+    pub fn session_builder(&self) -> SessionBuilder {
+        SessionBuilder::new(self)
+    }
+
+    pub fn runtime(&self) -> &Arc<NyashRuntime> {
+        &self.0.runtime
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let sources = &self.runtime().program().sources;
+        f.debug_tuple("Program")
+            .field(&sources.files().map(|file| sources.name(file)).collect::<Vec<_>>())
+            .finish()
+    }
+}
+
+/// Whatever thread the host calls from, source may be nested to the limit.
+pub(crate) fn on_large_stack<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    nyash_kernel::on_large_stack(work)
+        .map_err(|error| Error::Setup(format!("cannot reserve a stack: {error}")))?
+}

@@ -1,0 +1,67 @@
+//! The [`Host`] of an embedded session: it captures what the program writes, or passes it to the embedder's own host.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+
+use nyash_kernel::{Host, Stream};
+
+use crate::binding::panic_message;
+
+#[derive(Default)]
+pub(crate) struct Console {
+    /// When there is one, nothing is captured.
+    pub custom: Option<Rc<dyn Host>>,
+    pub output: RefCell<Vec<u8>>,
+    pub errors: RefCell<Vec<u8>>,
+    /// The most bytes that a stream holds, so that printing is no way round the memory limit.
+    pub capacity: usize,
+    pub input: RefCell<VecDeque<String>>,
+    /// The project's variables. A custom host's, and then the embedder's, take their place.
+    pub defaults: Vec<(String, String)>,
+    pub variables: Vec<(String, String)>,
+}
+
+impl Console {
+    /// Calls the custom host, if there is one. Its panic must not unwind through an engine.
+    fn ask<T>(&self, ask: impl FnOnce(&dyn Host) -> io::Result<T>) -> Option<io::Result<T>> {
+        let host = self.custom.as_deref()?;
+        let failed =
+            |panic: Box<_>| io::Error::other(format!("the host panicked: {}", panic_message(&*panic)));
+        Some(catch_unwind(AssertUnwindSafe(|| ask(host))).unwrap_or_else(|panic| Err(failed(panic))))
+    }
+}
+
+impl Host for Console {
+    fn write(&self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
+        self.ask(|host| host.write(stream, bytes)).unwrap_or_else(|| {
+            let mut captured =
+                if stream == Stream::Output { &self.output } else { &self.errors }.borrow_mut();
+            if captured.len() + bytes.len() > self.capacity {
+                return Err(io::Error::other("more is captured than the memory limit allows"));
+            }
+            captured.extend_from_slice(bytes);
+            Ok(())
+        })
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        self.ask(|host| host.flush()).unwrap_or(Ok(()))
+    }
+
+    fn read_line(&self) -> io::Result<Option<String>> {
+        self.ask(|host| host.read_line()).unwrap_or_else(|| Ok(self.input.borrow_mut().pop_front()))
+    }
+
+    fn environment(&self) -> Vec<(String, String)> {
+        let custom = self.ask(|host| Ok(host.environment())).and_then(Result::ok).unwrap_or_default();
+        let all = self.defaults.iter().cloned().chain(custom).chain(self.variables.iter().cloned());
+        all.collect::<std::collections::BTreeMap<_, _>>().into_iter().collect()
+    }
+
+    fn colours_errors(&self) -> bool {
+        matches!(self.ask(|host| Ok(host.colours_errors())), Some(Ok(true)))
+    }
+}

@@ -1,0 +1,34 @@
+//! Nyash inside a Rust program. This crate never reads the environment and never prints.
+//!
+//! - [`Nyash`] holds the host's functions and boxes, and compiles a [`Source`].
+//! - A [`Program`] is immutable, and threads share it.
+//! - A [`Session`] is one run of a program, with its own heap, globals, output and limits.
+//! - A [`Value`] is a checked reference to a box of one session. Other data is copied through `serde`.
+//!
+//! `docs/embedding.md` is the guide.
+
+mod backend;
+mod binding;
+mod compile;
+mod console;
+mod convert;
+mod dump;
+mod error;
+mod session;
+mod value;
+mod watchdog;
+
+pub use backend::Backend;
+pub use binding::{Answer, Boxed, Class, HostFunction, HostMethod, Returns};
+pub use compile::{Nyash, Program, Source};
+pub use convert::{Arguments, FromNyash, IntoNyash};
+pub use dump::Form;
+pub use error::{CompileErrors, Error, Exception, Place, Result};
+/// The layer that providers and engines are written against.
+pub use nyash_kernel as kernel;
+pub use nyash_kernel::{
+    BoxClass, BoxFactory, BoxLifecycle, ExecutionSession, Halt, Host, Interrupter, JitSettings, JitStats,
+    NyashBox, NyashRuntime, NyashRuntimeBuilder, Stream,
+};
+pub use session::{Captured, Session, SessionBuilder, WholeRun};
+pub use value::Value;

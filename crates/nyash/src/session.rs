@@ -1,0 +1,353 @@
+//! One run of a program, as a host sees it.
+//!
+//! All that may run Nyash code goes through [`Session::enter`], which switches to the session's stack and starts its
+//! clock. A [`Value`] borrows the session for each operation, so the last of those, and never one in the middle of a
+//! call, is what finishes a session that its owner has dropped.
+
+use std::cell::Cell;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::time::Duration;
+
+use nyash_kernel::{
+    self as kernel, ErrorKind, ExecutionSession, Host, Interrupter, JitSettings, JitStats, Limits,
+    NyashRuntime,
+};
+use nyash_model::hir::Constant;
+use nyash_model::{BoxId, GlobalId};
+
+use crate::console::Console;
+use crate::convert::Within;
+use crate::error::OrError;
+use crate::watchdog::Watchdog;
+use crate::{Arguments, Backend, Error, FromNyash, IntoNyash, Program, Result, Value, backend};
+
+/// The settings of a session, from [`Program::session_builder`].
+#[must_use]
+pub struct SessionBuilder {
+    program: Program,
+    backend: Backend,
+    jit: JitSettings,
+    limits: Limits,
+    timeout: Option<Duration>,
+    args: Vec<String>,
+    console: Console,
+}
+
+impl SessionBuilder {
+    pub(crate) fn new(program: &Program) -> Self {
+        Self {
+            program: program.clone(),
+            backend: program.0.backend,
+            jit: program.0.jit,
+            limits: Limits { sandbox: program.0.sandbox, ..Limits::default() },
+            timeout: None,
+            args: Vec::new(),
+            console: Console { defaults: program.0.variables.clone(), ..Console::default() },
+        }
+    }
+
+    /// In place of the program's.
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// In place of the program's.
+    pub fn jit_settings(self, jit: JitSettings) -> Self {
+        Self { jit, ..self }
+    }
+
+    /// What `main(args)` receives.
+    pub fn args(self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { args: args.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Halts the session when one call from the host takes longer than this. No limit by default.
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self { timeout: Some(limit), ..self.interruptible() }
+    }
+
+    /// Halts the session when its heap passes this many bytes. No limit by default.
+    pub fn max_memory(mut self, bytes: usize) -> Self {
+        self.limits.max_memory = bytes;
+        self
+    }
+
+    /// Makes every compiled loop look for an interrupt, at a small cost. [`Self::timeout`] implies it.
+    pub fn interruptible(mut self) -> Self {
+        self.limits.interruptible = true;
+        self
+    }
+
+    /// The lines that the program reads from stdin. None by default.
+    pub fn input(self, text: &str) -> Self {
+        self.console.input.replace(text.lines().map(String::from).collect());
+        self
+    }
+
+    /// Sets a variable in the session's environment, which has none of the process's.
+    pub fn variable(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.console.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// Gives the program's input and output to a host of your own. By default, output is captured.
+    pub fn host(mut self, host: Rc<dyn Host>) -> Self {
+        self.console.custom = Some(host);
+        self
+    }
+
+    pub fn build(self) -> Result<Session> {
+        self.assemble(true)
+    }
+
+    /// A session that can only run from start to end, which lets the optimiser know every caller of every function.
+    pub fn build_whole_run(self) -> Result<WholeRun> {
+        let host_calls = self.program.0.has_host_code;
+        self.assemble(host_calls).map(WholeRun)
+    }
+
+    fn assemble(self, host_calls: bool) -> Result<Session> {
+        let console = Rc::new(Console { capacity: self.limits.max_memory, ..self.console });
+        let mut kernel =
+            ExecutionSession::with_host(self.program.runtime().clone(), console.clone(), self.limits);
+        kernel.set_jit_settings(self.jit);
+        let engine = backend::engine(self.backend, &self.program.0.code, &kernel, host_calls)?;
+        kernel.set_engine(engine);
+        let watchdog = self.timeout.map(|limit| Watchdog::start(limit, kernel.interrupter())).transpose()?;
+        Ok(Session(Rc::new_cyclic(|state| {
+            kernel.local(|| Link(state.clone()));
+            State { kernel, console, watchdog, args: self.args, stage: Cell::new(Stage::Fresh) }
+        })))
+    }
+}
+
+/// A heap, globals and output of its own, on one thread. Dropping it releases all that it holds and runs the finalisers.
+pub struct Session(pub(crate) Rc<State>);
+
+pub(crate) struct State {
+    kernel: ExecutionSession,
+    console: Rc<Console>,
+    watchdog: Option<Watchdog>,
+    args: Vec<String>,
+    stage: Cell<Stage>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Fresh,
+    Started,
+    Finished,
+}
+
+/// The way from the kernel's session, which is all that a host function is given, back to its owner.
+#[derive(Default)]
+pub(crate) struct Link(Weak<State>);
+
+impl Link {
+    pub fn of(session: &kernel::Session) -> Option<Session> {
+        session.local(Link::default).0.upgrade().map(Session)
+    }
+}
+
+impl Session {
+    /// Runs the initialisers, the top-level statements and the entry point, and gives their result. Globals stay.
+    pub fn run<R: FromNyash>(&self) -> Result<R> {
+        if self.0.stage.get() != Stage::Fresh {
+            return Err(Error::AlreadyRun);
+        }
+        self.0.stage.set(Stage::Started);
+        self.enter(|session| call(session, (), |_| self.0.kernel.start(&self.0.args)))
+    }
+
+    /// Calls a top-level function. Like all that follows, it first runs the program if [`Self::run`] has not.
+    pub fn call<R: FromNyash>(&self, name: &str, args: impl Arguments) -> Result<R> {
+        self.after_start(|session| call(session, args, |args| session.call_named(name, args)))
+    }
+
+    /// `new NAME(args)`, for a declared or a library box. For a static box, it gives the one instance.
+    pub fn new_box(&self, name: &str, args: impl Arguments) -> Result<Value> {
+        self.after_start(|session| {
+            let declared = (0..).map(BoxId).zip(&session.program().boxes).find(|known| known.1.name == name);
+            call(session, args, |args| match declared {
+                Some((id, declaration)) if declaration.is_static => {
+                    Ok(session.constant(Constant::StaticBox(id)))
+                }
+                Some((id, _)) => session.ny_new_box(session.runtime().box_class(id), args),
+                None => session.ny_new_box(session.provided_class(name)?, args),
+            })
+        })
+    }
+
+    /// Reads a variable that the program declares as `global`.
+    pub fn global<T: FromNyash>(&self, name: &str) -> Result<T> {
+        self.after_start(|session| {
+            T::from_nyash(&session.global(find_global(session, name)?), Within(session))
+        })
+    }
+
+    pub fn set_global(&self, name: &str, value: impl IntoNyash) -> Result<()> {
+        self.after_start(|session| {
+            session.set_global(find_global(session, name)?, value.into_nyash(Within(session))?);
+            Ok(())
+        })
+    }
+
+    /// Makes a value once, to pass it many times or to see what the program does to it.
+    pub fn value(&self, value: impl IntoNyash) -> Result<Value> {
+        self.enter(|session| Value::hold(session, value.into_nyash(Within(session))?))
+    }
+
+    /// Collects cycles now, and gives the number of boxes freed.
+    pub fn collect_cycles(&self) -> Result<usize> {
+        self.enter(|session| Ok(session.collect_cycles()))
+    }
+
+    /// What the program has written to stdout since this was last called.
+    pub fn take_output(&self) -> String {
+        String::from_utf8_lossy(&self.0.console.output.take()).into_owned()
+    }
+
+    /// The same for stderr, where the errors of implicit finalisers also go.
+    pub fn take_errors(&self) -> String {
+        String::from_utf8_lossy(&self.0.console.errors.take()).into_owned()
+    }
+
+    /// Halts the session from any thread. See [`SessionBuilder::interruptible`].
+    pub fn interrupter(&self) -> Interrupter {
+        self.0.kernel.interrupter()
+    }
+
+    pub fn runtime(&self) -> &Arc<NyashRuntime> {
+        self.0.kernel.runtime()
+    }
+
+    pub fn jit_stats(&self) -> JitStats {
+        self.0.kernel.jit_stats()
+    }
+
+    /// Ends the session as dropping it does, and gives what was captured and not taken, finalisers' output included.
+    pub fn finish(self) -> Captured {
+        self.finish_if_last();
+        Captured { output: self.take_output(), errors: self.take_errors() }
+    }
+
+    /// The kernel's view of a session whose program has run, and may be halted, for bindings that are built on this crate.
+    /// The kernel trusts its callers: a value of one session must never reach another.
+    #[doc(hidden)]
+    pub fn with_kernel<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
+        if self.0.stage.get() == Stage::Fresh {
+            self.run::<()>()?;
+        }
+        self.enter_even_if_halted(work)
+    }
+
+    fn after_start<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
+        self.with_kernel(|session| session.poll().or_error(session).and_then(|()| work(session)))
+    }
+
+    pub(crate) fn kernel(&self) -> &kernel::Session {
+        &self.0.kernel
+    }
+
+    pub(crate) fn enter<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
+        self.enter_even_if_halted(|session| {
+            session.poll().or_error(session)?;
+            work(session)
+        })
+    }
+
+    pub(crate) fn enter_even_if_halted<R>(
+        &self,
+        work: impl FnOnce(&kernel::Session) -> Result<R>,
+    ) -> Result<R> {
+        if self.0.stage.get() == Stage::Finished {
+            return Err(Error::SessionEnded);
+        }
+        let _clock = self.0.watchdog.as_ref().and_then(Watchdog::run);
+        let session = self.kernel();
+        session.enter(|| Ok(work(session))).or_error(session)?
+    }
+
+    fn finish_if_last(&self) {
+        if Rc::strong_count(&self.0) == 1 && self.0.stage.get() != Stage::Finished {
+            let _clock = self.0.watchdog.as_ref().and_then(Watchdog::run);
+            self.0.kernel.finish();
+            self.0.stage.set(Stage::Finished);
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.finish_if_last();
+    }
+}
+
+/// What a program wrote to stdout and to stderr.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Captured {
+    pub output: String,
+    pub errors: String,
+}
+
+/// A session that runs as the command does. See [`SessionBuilder::build_whole_run`].
+pub struct WholeRun(Session);
+
+impl WholeRun {
+    /// Runs the program to its end, finalisers included. It writes an uncaught error to the session's stderr, and
+    /// gives the exit status.
+    pub fn run(&self) -> Result<i32> {
+        let state = &self.0.0;
+        if state.stage.get() != Stage::Fresh {
+            return Err(Error::AlreadyRun);
+        }
+        state.stage.set(Stage::Started);
+        let _clock = state.watchdog.as_ref().and_then(Watchdog::run);
+        let status = state.kernel.run(&state.args);
+        state.stage.set(Stage::Finished);
+        Ok(status)
+    }
+
+    pub fn interrupter(&self) -> Interrupter {
+        self.0.interrupter()
+    }
+
+    /// The settings as they are now; the program may have changed them.
+    pub fn jit_settings(&self) -> JitSettings {
+        self.0.kernel().jit_settings()
+    }
+
+    pub fn jit_stats(&self) -> JitStats {
+        self.0.jit_stats()
+    }
+
+    /// The heap cells that are alive. After the run, any is a leak.
+    pub fn live_cells(&self) -> usize {
+        self.0.kernel().live_cells()
+    }
+
+    pub fn finish(self) -> Captured {
+        self.0.finish()
+    }
+}
+
+/// Converts the arguments, makes the call, and converts its result.
+pub(crate) fn call<R: FromNyash>(
+    session: &kernel::Session,
+    args: impl Arguments,
+    call: impl FnOnce(&[kernel::Value]) -> kernel::Outcome,
+) -> Result<R> {
+    let result = args.pass(Within(session), |args| call(args).or_error(session))?;
+    // A limit may have been passed where no error can be raised, as in an implicit finaliser.
+    session.poll().or_error(session)?;
+    R::from_nyash(&result, Within(session))
+}
+
+fn find_global(session: &kernel::Session, name: &str) -> Result<GlobalId> {
+    let program = session.program();
+    let found = (0..).map(GlobalId).zip(&program.globals).find(|known| program[known.1.name] == *name);
+    found
+        .map(|known| known.0)
+        .ok_or_else(|| Error::of_kind(ErrorKind::Name, format_args!("no global `{name}`")))
+}
