@@ -1,0 +1,220 @@
+//! Making boxes, calling them, and holding them by handle.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+
+use nyash::kernel::{ClassId, Handle, Outcome, Session, Value};
+use nyash_model::BoxId;
+
+use crate::status::{Attempt, required, text};
+use crate::values::{decode, encode};
+use crate::{NyBytes, NySession, NyStatus};
+
+/// A box of one session. No number is given twice, and 0 never is.
+pub type NyHandle = u32;
+
+/// In place of a receiver's type id, when any type will do.
+pub const NY_ANY_TYPE: u32 = 0;
+
+pub(crate) fn type_id(class: ClassId) -> u32 {
+    class.0 + 1
+}
+
+fn class(session: &Session, type_id: u32) -> Attempt<ClassId> {
+    let known = (1..=session.runtime().classes().len()).contains(&(type_id as usize));
+    known
+        .then(|| ClassId(type_id - 1))
+        .ok_or_else(|| NyStatus::BadType.because(format_args!("no type has the id {type_id}")))
+}
+
+pub(crate) fn hold(session: &Session, value: Value) -> Attempt<NyHandle> {
+    let handle = session.handles().insert(value);
+    handle.0.try_into().map_err(|_| {
+        session.handles().release(handle);
+        NyStatus::BadHandle.because("this session has used all of its handles")
+    })
+}
+
+fn stale(handle: NyHandle) -> crate::status::Refusal {
+    NyStatus::BadHandle.because(format_args!("handle {handle} is not alive"))
+}
+
+pub(crate) fn held(session: &Session, handle: NyHandle) -> Attempt<Value> {
+    session.handles().get(Handle(handle.into())).ok_or_else(|| stale(handle))
+}
+
+/// The value, unless the call raised or the session was halted meanwhile.
+pub(crate) fn settled(session: &Session, outcome: Outcome) -> Attempt<Value> {
+    Ok(outcome.and_then(|value| session.poll().map(|()| value)).map_err(|_| nyash::Error::take(session))?)
+}
+
+fn running(session: &Session) -> Attempt<&Session> {
+    settled(session, Ok(Value::NULL)).map(|_| session)
+}
+
+impl NySession {
+    /// Works on the session's stack, once its program has run.
+    fn inside<T>(&self, work: impl FnOnce(&Session) -> Attempt<T>) -> Attempt<T> {
+        self.session.with_kernel(|session| Ok(work(session)))?
+    }
+
+    /// # Safety
+    /// `args` is valid. It may be the previous reply, which is only replaced once it has been read.
+    unsafe fn call(
+        &self,
+        args: NyBytes,
+        out: Option<&mut MaybeUninit<NyBytes>>,
+        call: impl FnOnce(&Session, &[Value]) -> Attempt<Value>,
+    ) -> Attempt {
+        self.inside(|session| {
+            // SAFETY: by the contract.
+            let result = call(running(session)?, &decode(session, unsafe { args.as_slice() }?)?)?;
+            if let Some(out) = out {
+                out.write(NyBytes::lend(&self.reply, encode(session, result)?));
+            }
+            Ok(())
+        })
+    }
+}
+
+/// The id of a declared or a library box. It is the same in every session of a runtime.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ny_type_id(
+    session: Option<&NySession>,
+    name: *const c_char,
+    out: Option<&mut MaybeUninit<u32>>,
+) -> NyStatus {
+    NySession::attempt(session, |this| {
+        // SAFETY: by the crate's contract.
+        let name = unsafe { text(name, "name") }?;
+        let runtime = this.session.runtime();
+        let declared = (0..).map(BoxId).zip(runtime.type_space()).find(|known| known.1.name == name);
+        let class =
+            declared.map(|known| runtime.box_class(known.0)).or_else(|| runtime.registry().get_class(name));
+        let class = class.ok_or_else(|| NyStatus::BadType.because(runtime.explain_missing_box(name)))?;
+        required(out, "out")?.write(type_id(class));
+        Ok(())
+    })
+}
+
+/// The id of a method's name in this session, for a receiver of any type.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ny_method_id(
+    session: Option<&NySession>,
+    name: *const c_char,
+    out: Option<&mut MaybeUninit<u32>>,
+) -> NyStatus {
+    NySession::attempt(session, |this| {
+        // SAFETY: by the crate's contract.
+        let name = unsafe { text(name, "name") }?;
+        let mut names = this.method_names.borrow_mut();
+        let index = names.iter().position(|known| known == name).unwrap_or_else(|| {
+            names.push(name.to_owned());
+            names.len() - 1
+        });
+        required(out, "out")?.write(index as u32 + 1);
+        Ok(())
+    })
+}
+
+/// `new TYPE(args)`, where `args` is a TLV message or empty. The caller releases the handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ny_new_box(
+    session: Option<&NySession>,
+    type_id: u32,
+    args: NyBytes,
+    out: Option<&mut MaybeUninit<NyHandle>>,
+) -> NyStatus {
+    NySession::attempt(session, |this| {
+        let out = required(out, "out")?;
+        out.write(this.inside(|session| {
+            // SAFETY: by the crate's contract.
+            let args = decode(session, unsafe { args.as_slice() }?)?;
+            hold(session, settled(session, running(session)?.ny_new_box(class(session, type_id)?, &args))?)
+        })?);
+        Ok(())
+    })
+}
+
+/// `receiver.METHOD(args)`, for a receiver of that type or a descendant. `*out` is a TLV message of one value, valid
+/// until the next reply. The caller releases a handle in it. With a null `out`, the result is dropped.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ny_call_method(
+    session: Option<&NySession>,
+    receiver: NyHandle,
+    type_id: u32,
+    method_id: u32,
+    args: NyBytes,
+    out: Option<&mut MaybeUninit<NyBytes>>,
+) -> NyStatus {
+    NySession::attempt(session, |this| {
+        let names = this.method_names.borrow();
+        let unknown = || NyStatus::BadMethod.because(format_args!("no method has the id {method_id}"));
+        let name = names.get((method_id as usize).wrapping_sub(1)).ok_or_else(unknown)?;
+        let call = |session: &Session, args: &[Value]| {
+            let receiver = held(session, receiver)?;
+            if type_id != NY_ANY_TYPE {
+                let wanted = &session.runtime().class(class(session, type_id)?).name;
+                if !session.is(&receiver, wanted) {
+                    let found = session.type_name(&receiver);
+                    return Err(
+                        NyStatus::BadType.because(format_args!("the receiver is a {found}, not a {wanted}"))
+                    );
+                }
+            }
+            settled(session, session.call_method(&receiver, name, args))
+        };
+        // SAFETY: by the crate's contract.
+        unsafe { this.call(args, out, call) }
+    })
+}
+
+/// Calls a top-level function. `args` and `out` are as for `ny_call_method`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ny_call_function(
+    session: Option<&NySession>,
+    name: *const c_char,
+    args: NyBytes,
+    out: Option<&mut MaybeUninit<NyBytes>>,
+) -> NyStatus {
+    // SAFETY: by the crate's contract.
+    NySession::attempt(session, |this| unsafe {
+        let name = text(name, "name")?;
+        this.call(args, out, |session, args| settled(session, session.call_named(name, args)))
+    })
+}
+
+/// Makes the handle need one more release.
+#[unsafe(no_mangle)]
+pub extern "C" fn ny_gc_retain(session: Option<&NySession>, handle: NyHandle) -> NyStatus {
+    NySession::attempt(session, |this| {
+        this.inside(|session| {
+            session.handles().retain(Handle(handle.into())).then_some(()).ok_or_else(|| stale(handle))
+        })
+    })
+}
+
+/// If that was the box's last reference, its finaliser runs now.
+#[unsafe(no_mangle)]
+pub extern "C" fn ny_gc_release(session: Option<&NySession>, handle: NyHandle) -> NyStatus {
+    NySession::attempt(session, |this| {
+        this.inside(|session| {
+            session.handles().release(Handle(handle.into())).then_some(()).ok_or_else(|| stale(handle))
+        })
+    })
+}
+
+/// Collects cycles now. `freed`, which may be null, receives the number of boxes freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn ny_gc_collect(
+    session: Option<&NySession>,
+    freed: Option<&mut MaybeUninit<usize>>,
+) -> NyStatus {
+    NySession::attempt(session, |this| {
+        let count = this.session.collect_cycles()?;
+        if let Some(freed) = freed {
+            freed.write(count);
+        }
+        Ok(())
+    })
+}
