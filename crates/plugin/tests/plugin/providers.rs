@@ -1,0 +1,126 @@
+//! `[types]`, `[providers]` and `[policy]`.
+
+use crate::support::Project;
+
+fn replacing(types: &[&str]) -> Project {
+    let tables = types.iter().map(|name| format!("[types.{name}]\nallow_override = true\n"));
+    let provider = "[providers.'test:literals@1.0']\npath = 'libliterals'\noverride = true
+        [box_types]\nArrayBox = 10\nStringBox = 13";
+    Project::new(&(tables.collect::<String>() + provider)).library("literals", &[])
+}
+
+#[test]
+fn strings_and_integers_stay_values_with_the_providers_methods() {
+    let program = r#"function main() {
+            local sum = 0
+            for i in 0..3000 { sum = sum + "猫".length() + i.abs() + i + "abc".size() }
+            print(sum, "a".concat("b").toUpperCase(), new StringBox(12) == "12", [1].length())
+            print("instances alive:", "".live())
+        }"#;
+    replacing(&["StringBox", "IntegerBox"]).prints(program, &["18000 AB true 1", "instances alive: 1"]);
+}
+
+#[test]
+fn array_literals_are_built_and_walked_through_the_provider() {
+    let program = r#"function main() {
+            local items = [1, "two", [3, 4]]
+            for at, item in items { print(at, item) }
+            local sum = 0
+            for i in 0..3000 { sum = sum + [1, 2][0] }
+            print(sum, items, "a,b".split(","))
+            try { [fn() { }] } catch (TypeError e) { print("only what TLV carries") }
+        }"#;
+    let expected = ["0 [4, 3]", "1 two", "2 1", "6000 [[4, 3], two, 1] [a, b]", "only what TLV carries"];
+    replacing(&["ArrayBox"]).prints(program, &expected);
+}
+
+#[test]
+fn map_literals_and_entries_go_through_the_provider() {
+    let program = r#"function main() {
+            local ages = {"tama": 3}
+            ages.mike = 5
+            print(ages.size(), ages.tama, ages["mike"], ages["none"])
+            for name, age in ages { print(name, age) }
+            local sum = 0
+            for i in 0..3000 { sum = sum + {"one": 1}.size() }
+            print(sum)
+        }"#;
+    replacing(&["MapBox", "ArrayBox"]).prints(program, &["102 3 5 null", "mike 5", "tama 3", "303000"]);
+}
+
+#[test]
+fn a_stock_file_replaces_nothing_unless_the_policy_says_so() {
+    let stock = "[libraries.absent]\nboxes = ['StringBox', 'ArrayBox', 'MapBox', 'ErrorBox']
+        [libraries.libprobe]\nboxes = ['MathBox', 'ProbeBox']\nabi_version = 1\n[plugins]\nold = 'table'\n[policy]\n";
+    let program = r#"print(new MathBox().sqrt(4), MathBox.sqrt(4), [new ErrorBox("a")].length(), {"a": "b"}.a.length())"#;
+    let project = |policy: &str| Project::new(&format!("{stock}{policy}")).library("probe", &[]);
+    project("").prints(program, &["2 2 1 1"]);
+    project("factory = 'compat_plugin_first'").prints(program, &["Math Math 1 1"]);
+    project("[types.MathBox]\nallow_override = true").prints(program, &["Math Math 1 1"]);
+    let pinned = "factory = 'compat_plugin_first'\n[types.MathBox]\nprovider = 'kernel:math@1.0'";
+    project(pinned).prints(program, &["2 2 1 1"]);
+    for run in project("factory = 'static_only'").run("new ProbeBox()") {
+        assert!(
+            run.errors.contains("no box named `ProbeBox`") && run.log("probe").is_empty(),
+            "{}",
+            run.errors
+        );
+    }
+}
+
+#[test]
+fn a_new_type_needs_no_leave_to_have_a_provider() {
+    let config = "[types.ProbeBox]\nprovider = 'test:probe@1.0'\nrequired_methods = ['birth', 'name']
+        [providers.'test:probe@1.0']\npath = 'libprobe.so'";
+    Project::new(config).library("probe", &[]).prints("print(new ProbeBox().name())", &["Probe"]);
+}
+
+#[test]
+fn override_takes_only_the_types_that_allow_it() {
+    let config = "[types.StringBox]\nprovider = 'kernel:string@1.0'\nallow_override = true
+        [types.IntegerBox]\n[types.FloatBox]\nallow_override = true
+        [providers.'kernel:string@1.0']\ncrate = 'nyash-boxes'
+        [providers.'test:literals@1.0']\npath = 'libliterals'\noverride = true";
+    let project = Project::new(config).library("literals", &[]);
+    project.prints(r#"print("猫".length(), (2).abs(), (2.5).abs())"#, &["3 2 2.5"]);
+}
+
+#[test]
+fn a_selection_that_cannot_hold_stops_the_run() {
+    let providers =
+        "\n[providers.'a:x@1']\npath = 'libliterals'\n[providers.'b:x@1']\npath = 'libliterals'\n";
+    let refusal = |types: &str, providers: &str| {
+        Project::new(&format!("{types}{providers}"))
+            .library("literals", &[])
+            .refusal("print(new ErrorBox(\"\"))")
+    };
+    for (types, error) in [
+        (
+            "[types.StringBox]\nprovider = 'a:x@1'",
+            "a:x@1 may replace StringBox only with `allow_override = true` in [types.StringBox]",
+        ),
+        (
+            "[types.StringBox]\nprovider = 'c:x@1'",
+            "[types.StringBox] names the provider c:x@1, but no such provider has StringBox; there is kernel:string@1.0, a:x@1, b:x@1",
+        ),
+        (
+            "[types.StringBox]\nprovider = 'a:x@1'\nallow_override = true\nrequired_methods = ['length', 'trim']",
+            "StringBox of a:x@1 lacks the required method `trim`",
+        ),
+        (
+            "[types.StringBox]\nrequired_methods = ['substring', 'purr']",
+            "StringBox of kernel:string@1.0 lacks the required method `purr`",
+        ),
+        (
+            "[types.ErrorBox]\nprovider = 'a:x@1'\nallow_override = true",
+            "cannot load ErrorBox from a:x@1: the language itself makes the values of this type",
+        ),
+    ] {
+        assert_eq!(refusal(types, providers), error);
+    }
+    let both = providers.replace("'libliterals'", "'libliterals'\noverride = true");
+    assert_eq!(
+        refusal("[types.MapBox]\nallow_override = true", &both),
+        "a:x@1 and b:x@1 both override MapBox"
+    );
+}
