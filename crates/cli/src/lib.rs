@@ -7,6 +7,8 @@ mod commands;
 mod failure;
 mod options;
 mod signals;
+#[allow(dead_code)]
+mod sources;
 mod stdio;
 
 use std::ffi::OsString;
