@@ -41,7 +41,7 @@ pub use host::{CapturedHost, Host, Stream};
 pub use nyash_model::BoxDeclaration;
 pub use operators::{MAX_DATA_DEPTH, compare_integer_to_float};
 pub use provider::*;
-pub use resolve::{Access, Callee, Selector};
+pub use resolve::{Access, Callee, Selector, arity_message};
 pub use run::ExecutionSession;
 pub use runtime::{BoxRegistry, Class, ClassId, ClassKind, NyashRuntime, NyashRuntimeBuilder};
 pub use safepoint::Interrupter;

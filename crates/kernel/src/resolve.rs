@@ -228,7 +228,8 @@ fn did_you_mean(name: &str, candidates: Vec<&str>) -> String {
     suggest(name, candidates).map(|found| format!("; did you mean `{found}`?")).unwrap_or_default()
 }
 
-fn arity_message(what: &str, given: usize, accepts: impl Fn(usize) -> bool) -> String {
+/// The message of the ArgumentError of a call to `what`.
+pub fn arity_message(what: &str, given: usize, accepts: impl Fn(usize) -> bool) -> String {
     let right: Vec<_> =
         (0..=ARITIES_TO_TRY).filter(|&arity| accepts(arity)).map(|arity| arity.to_string()).collect();
     match &right[..] {

@@ -9,6 +9,7 @@
 
 mod body;
 mod infer;
+pub mod insight;
 pub mod low;
 mod passes;
 mod typed;

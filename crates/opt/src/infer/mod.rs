@@ -77,7 +77,7 @@ pub struct Solver {
     pub mir: Arc<MirModule>,
     pub types: Types,
     phase: Phase,
-    instances: Vec<Instance>,
+    pub instances: Vec<Instance>,
     families: HashMap<BodyId, Family>,
     loops: HashMap<BodyId, Rc<LoopBody>>,
     atoms: Vec<heap::AtomFacts>,
