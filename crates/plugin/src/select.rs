@@ -91,6 +91,18 @@ impl Plugins {
         Ok(factories.into_iter().fold(builder, NyashRuntimeBuilder::with_factory))
     }
 
+    /// The types that a shared library may provide. It loads nothing.
+    pub fn dynamic_types(&self, linked: &[Arc<dyn BoxFactory>]) -> Vec<String> {
+        let selector = Selector::new(self, linked);
+        let has_overrider =
+            selector.sources.0.iter().any(|source| source.role == Role::Provider { overrides: true });
+        let is_dynamic = |name: &&str| {
+            matches!(selector.choose(name, false), Ok(Some(Choice::Dynamic(_))))
+                || has_overrider && self.tables.types.get(*name).is_some_and(|table| table.allow_override)
+        };
+        selector.configured_names().into_iter().filter(is_dynamic).map(String::from).collect()
+    }
+
     /// Each type with its provider, in order. It loads only providers with `override`, to see what they export.
     pub fn list(&self, linked: &[Arc<dyn BoxFactory>]) -> Result<Vec<Selection>, String> {
         let selector = Selector::new(self, linked);
