@@ -22,6 +22,8 @@ type Position = (BlockId, usize);
 struct Source {
     root: Option<ValueId>,
     slots: Locations,
+    /// The root moves on to another name while the value is in use, so what keeps it alive is no longer known.
+    is_lost: bool,
 }
 
 struct Search {
@@ -49,13 +51,18 @@ pub fn borrow(graph: &mut TypedGraph) {
             let from = inst.args.first().copied();
             let mut source = match from {
                 Some(root) if graph[root].ownership == Ownership::Owned => {
-                    Source { root: Some(root), slots: Locations::NONE }
+                    Source { root: Some(root), ..Source::default() }
                 }
                 _ => from.map_or(Source::default(), |from| sources[from.index()]),
             };
             source.slots |= inst.op.reads;
-            if graph[value].ownership == Ownership::Owned
-                && search.can_borrow(graph, value, (block, index), source)
+            if graph[value].ownership == Ownership::Borrowed && source.root.is_some() {
+                // An earlier round borrowed it, from a box whose slots may since have become variables.
+                source.is_lost |= !search.lasts(graph, value, (block, index), source);
+            } else if graph[value].ownership == Ownership::Owned
+                && !source.is_lost
+                && search.is_released(graph, value)
+                && search.lasts(graph, value, (block, index), source)
             {
                 graph[value].ownership = Ownership::Borrowed;
                 from.filter(|_| is_copy).into_iter().for_each(|from| renaming.replace(value, from));
@@ -83,20 +90,13 @@ impl Search {
         Self { uses, entries, searched: vec![(None, 0); graph.blocks.len()], effort: EFFORT * graph.size() }
     }
 
+    fn is_released(&self, graph: &TypedGraph, value: ValueId) -> bool {
+        let mut uses = self.uses[value.index()].iter();
+        uses.any(|&(block, index)| graph[block].insts.get(index).is_some_and(|inst| is(inst, Op::Release)))
+    }
+
     /// Walks back from each use to the definition, looking for anything that could cut the value off from its source.
-    fn can_borrow(
-        &mut self,
-        graph: &TypedGraph,
-        value: ValueId,
-        definition: Position,
-        source: Source,
-    ) -> bool {
-        let is_release = |&(block, index): &Position| {
-            graph[block].insts.get(index).is_some_and(|inst| is(inst, Op::Release))
-        };
-        if !self.uses[value.index()].iter().any(is_release) {
-            return false;
-        }
+    fn lasts(&mut self, graph: &TypedGraph, value: ValueId, definition: Position, source: Source) -> bool {
         // A use that takes the value gets a count just before it, so the value need not last through it.
         let uses = self.uses[value.index()].iter().map(|&(block, index)| {
             let borrows = |inst: &Inst<Typed>| {

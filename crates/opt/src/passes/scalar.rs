@@ -37,6 +37,7 @@ pub fn replace_boxes(graph: &mut TypedGraph, finalisers_write: Locations) -> boo
         candidates,
         renaming,
         on_entry: HashMap::default(),
+        views: HashMap::default(),
         finalisers_write,
         joins: Vec::new(),
     };
@@ -81,6 +82,9 @@ struct Pass<'a> {
     candidates: HashMap<ValueId, Candidate>,
     renaming: Renaming,
     on_entry: HashMap<BlockId, State>,
+    /// The holder and slot of each value that is borrowed from a written slot. While such a value is in use the slot is
+    /// not written, but its variable may get a new name at a join.
+    views: HashMap<ValueId, (ValueId, u32)>,
     /// Which blocks have several ways in.
     joins: Vec<bool>,
     finalisers_write: Locations,
@@ -91,6 +95,7 @@ impl Pass<'_> {
         let mut state = self.on_entry.get(&id).cloned().unwrap_or_default();
         let mut out = Vec::new();
         for mut inst in std::mem::take(&mut self.graph[id].insts) {
+            inst.args.iter_mut().for_each(|arg| self.look_through(arg, &state));
             let held = inst.args.first().and_then(|holder| state.iter().position(|entry| entry.0 == *holder));
             match (inst.op.kind, held, inst.result) {
                 (Kind::Make { .. }, _, Some(made)) if self.candidates.contains_key(&made) => {
@@ -98,9 +103,10 @@ impl Pass<'_> {
                 }
                 (Kind::Get { slot, .. }, Some(held), Some(result)) => {
                     let (value, info) = (state[held].1[slot as usize], self.graph[result]);
-                    if info.ownership == Ownership::Borrowed
-                        || !self.graph[value].ty.is_counted() && !info.ty.is_counted()
-                    {
+                    let (holder, is_borrowed) = (state[held].0, info.ownership == Ownership::Borrowed);
+                    if is_borrowed && self.candidates[&holder].written[slot as usize].is_some() {
+                        self.views.insert(result, (holder, slot));
+                    } else if is_borrowed || !self.graph[value].ty.is_counted() && !info.ty.is_counted() {
                         self.renaming.replace(result, value);
                     } else {
                         out.push(simple(Op::Retain, &[(value, info.ty)], Some(result)));
@@ -138,6 +144,13 @@ impl Pass<'_> {
             end => end,
         };
         self.graph[id].insts = out;
+    }
+
+    fn look_through(&self, value: &mut ValueId, state: &State) {
+        if let Some(&(holder, slot)) = self.views.get(&self.renaming.get(*value)) {
+            let (_, slots) = state.iter().find(|entry| entry.0 == holder).expect("it outlives its views");
+            *value = slots[slot as usize];
+        }
     }
 
     fn release(&self, value: ValueId, out: &mut Vec<Inst<Typed>>) {
