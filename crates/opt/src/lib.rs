@@ -26,6 +26,7 @@ use nyash_mir::MirModule;
 use nyash_mir::graph::ValueId;
 use nyash_model::FunctionId;
 use nyash_native::{Guard, TagSet};
+pub use passes::PassChanges;
 use types::Type;
 
 /// In an open world, the instructions that are visited in a unit's callees before they are taken to give anything.
@@ -76,6 +77,7 @@ pub struct Optimizer {
     solver: Solver,
     settings: Settings,
     confirmed: HashSet<InstanceId>,
+    changes: PassChanges,
 }
 
 impl Optimizer {
@@ -90,12 +92,18 @@ impl Optimizer {
             solver: closed.flatten().unwrap_or_else(|| Solver::open(mir)),
             settings,
             confirmed: HashSet::default(),
+            changes: PassChanges::new(),
         }
     }
 
     /// Whether inference has covered the whole program.
     pub fn knows_whole_program(&self) -> bool {
         !self.solver.is_open()
+    }
+
+    /// It is empty unless the settings ask to verify.
+    pub fn pass_changes(&self) -> &PassChanges {
+        &self.changes
     }
 
     /// Whether a run can call the function at all.
@@ -189,9 +197,10 @@ impl Optimizer {
         let name = self.solver.describe(id);
         let in_function = |fault| format!("in {name}, {fault}");
         let mut graph = typed::build(&mut self.solver, id, heat, self.settings.optimize);
-        passes::optimise_typed(&mut graph, &self.solver, self.settings).map_err(in_function)?;
+        passes::optimise_typed(&mut graph, &self.solver, self.settings, &mut self.changes)
+            .map_err(in_function)?;
         let mut function = low::lower(&mut self.solver, id, &graph, frame);
-        passes::optimise_low(&mut function.graph, self.settings).map_err(in_function)?;
+        passes::optimise_low(&mut function.graph, self.settings, &mut self.changes).map_err(in_function)?;
         Ok(function)
     }
 }

@@ -9,9 +9,12 @@ mod loops;
 mod scalar;
 mod thread;
 
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use nyash_kernel::Intrinsic;
 use nyash_mir::Op;
-use nyash_mir::graph::{Inst, Terminator};
+use nyash_mir::graph::{Graph, Inst, Terminator};
 use nyash_mir::verify::{self, Ownership};
 
 use crate::Settings;
@@ -24,25 +27,45 @@ const MAX_ROUNDS: usize = 4;
 
 type Verifier<G> = fn(&G) -> Result<(), String>;
 
-/// Runs passes, each followed by the verifier if the settings ask for it.
-struct Runner<'a, G> {
-    graph: &'a mut G,
-    verify: Option<Verifier<G>>,
+/// How many times each pass has changed a graph.
+pub type PassChanges = BTreeMap<&'static str, usize>;
+
+/// Runs passes. If the settings ask for it, each is followed by the verifier, and its changes are counted.
+struct Runner<'a, O, V> {
+    graph: &'a mut Graph<O, V>,
+    verify: Option<Verifier<Graph<O, V>>>,
+    changes: &'a mut PassChanges,
 }
 
-impl<G> Runner<'_, G> {
-    fn run<R>(&mut self, name: &str, pass: impl FnOnce(&mut G) -> R) -> Result<R, String> {
+impl<O, V> Runner<'_, O, V> {
+    fn run<R>(&mut self, name: &'static str, pass: impl FnOnce(&mut Graph<O, V>) -> R) -> Result<R, String> {
+        let Some(verify) = self.verify else { return Ok(pass(self.graph)) };
+        let before = fingerprint(self.graph);
         let result = pass(self.graph);
-        self.verify
-            .map_or(Ok(()), |verify| verify(self.graph))
-            .map_err(|fault| format!("after the pass `{name}`, {fault}"))?;
+        *self.changes.entry(name).or_default() += usize::from(fingerprint(self.graph) != before);
+        verify(self.graph).map_err(|fault| format!("after the pass `{name}`, {fault}"))?;
         Ok(result)
     }
 }
 
-pub fn optimise_typed(graph: &mut TypedGraph, solver: &Solver, settings: Settings) -> Result<(), String> {
+/// A hash of a graph's operands and edges.
+fn fingerprint<O, V>(graph: &Graph<O, V>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for block in &graph.blocks {
+        block.insts.iter().for_each(|inst| (&inst.args, inst.error).hash(&mut hasher));
+        block.end.targets().for_each(|target| target.hash(&mut hasher));
+    }
+    hasher.finish()
+}
+
+pub fn optimise_typed(
+    graph: &mut TypedGraph,
+    solver: &Solver,
+    settings: Settings,
+    changes: &mut PassChanges,
+) -> Result<(), String> {
     let verify: Verifier<TypedGraph> = |graph| verify::verify(graph, |value| value.ownership);
-    let mut runner = Runner { graph, verify: settings.verify.then_some(verify) };
+    let mut runner = Runner { graph, verify: settings.verify.then_some(verify), changes };
     runner.run("build", cleanup::cleanup)?;
     if settings.optimize {
         for _ in 0..MAX_ROUNDS {
@@ -60,10 +83,14 @@ pub fn optimise_typed(graph: &mut TypedGraph, solver: &Solver, settings: Setting
     Ok(())
 }
 
-pub fn optimise_low(graph: &mut LowGraph, settings: Settings) -> Result<(), String> {
+pub fn optimise_low(
+    graph: &mut LowGraph,
+    settings: Settings,
+    changes: &mut PassChanges,
+) -> Result<(), String> {
     let verify: Verifier<LowGraph> =
         |graph| verify::verify_structure(graph, |value| value.constant.is_some());
-    let mut runner = Runner { graph, verify: settings.verify.then_some(verify) };
+    let mut runner = Runner { graph, verify: settings.verify.then_some(verify), changes };
     runner.run("lower", cleanup::cleanup)?;
     if settings.optimize {
         for _ in 0..2 {
