@@ -4,6 +4,7 @@
 //! `names` says what a name means as a value or in a call; `construct` covers `new`, `from` and enum values.
 //! `members` and `start` write the functions that the source does not spell out.
 
+mod assertion;
 mod construct;
 mod expression;
 mod members;

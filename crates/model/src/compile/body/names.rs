@@ -82,7 +82,7 @@ impl Lowering<'_> {
     }
 
     /// `name(args)`: a declared function, a library function, or a method of the enclosing box.
-    fn call(&mut self, name: Name, args: Vec<Expr>, span: Span) -> Expr {
+    fn call(&mut self, name: Name, mut args: Vec<Expr>, span: Span) -> Expr {
         let compiler = &*self.compiler;
         let functions = match compiler.declared(name.symbol) {
             Some(Declared::Functions(functions)) => &functions[..],
@@ -97,6 +97,9 @@ impl Lowering<'_> {
             return Expr { kind: ExprKind::Call(function, args), span };
         }
         if (self.is_library_function)(name.text) {
+            if name.text == "assert" && args.len() == 1 {
+                return self.assertion(name.symbol, args.remove(0), span);
+            }
             return Expr { kind: ExprKind::Extern(name.symbol, args), span };
         }
         let scope = self.owner.map(|owner| &compiler.boxes[owner.0 as usize]);
