@@ -67,11 +67,11 @@ impl<T: Into<String>> From<T> for Source {
 #[derive(Clone)]
 #[must_use]
 pub struct Nyash {
-    providers: NyashRuntimeBuilder,
+    pub(crate) providers: NyashRuntimeBuilder,
     has_host_code: bool,
-    backend: Backend,
-    jit: JitSettings,
-    sandbox: bool,
+    pub(crate) backend: Backend,
+    pub(crate) jit: JitSettings,
+    pub(crate) sandbox: bool,
     #[cfg_attr(not(feature = "plugins"), allow(dead_code))]
     plugins: bool,
     project_file: Option<PathBuf>,
@@ -162,7 +162,7 @@ impl Nyash {
                 nyash_model::compile(source.file, &mut *loader, &self.providers.library_functions())
                     .map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
             let runtime =
-                self.providers_for(&project, &program).and_then(|providers| providers.build(program));
+                self.providers_for(&project, Some(&program)).and_then(|providers| providers.build(program));
             let runtime = runtime.map_err(Error::Setup)?;
             Ok(Program(Arc::new(Compiled {
                 code: shared_code(runtime.clone()),
@@ -186,7 +186,7 @@ impl Nyash {
         project.map_err(|error| Error::Setup(error.to_string()))
     }
 
-    fn loader(&self, source: &Source, project: &Project) -> Box<dyn Loader> {
+    pub(crate) fn loader(&self, source: &Source, project: &Project) -> Box<dyn Loader> {
         // Source that lies nowhere stands beside its project file, so that the working directory stays out of reach.
         let script = match (&source.origin, project.file()) {
             (Origin::Nowhere, None) => return Box::new(NoImports),
@@ -197,18 +197,21 @@ impl Nyash {
         Box::new(if self.sandbox { loader.confined() } else { loader })
     }
 
-    /// The linked-in providers, then those that the project selects for this program.
+    /// The linked-in providers, then those that the project selects for this program, or for one still to come.
     #[cfg_attr(not(feature = "plugins"), allow(unused_variables))]
-    fn providers_for(
+    pub(crate) fn providers_for(
         &self,
         project: &Project,
-        program: &nyash_model::Program,
+        program: Option<&nyash_model::Program>,
     ) -> Result<NyashRuntimeBuilder, String> {
         #[cfg(feature = "plugins")]
         if let Some(file) = project.file() {
             let plugins = nyash_plugin::Plugins::parse(project.text(), file)?;
             let plugins = if self.plugins && !self.sandbox { plugins } else { plugins.static_only() };
-            return plugins.install(self.providers.clone(), program);
+            return match program {
+                Some(program) => plugins.install(self.providers.clone(), program),
+                None => plugins.install_ahead(self.providers.clone()),
+            };
         }
         Ok(self.providers.clone())
     }

@@ -3,6 +3,7 @@
 //! - [`Nyash`] holds the host's functions and boxes, and compiles a [`Source`].
 //! - A [`Program`] is immutable, and threads share it.
 //! - A [`Session`] is one run of a program, with its own heap, globals, output and limits.
+//! - A [`Prompt`] is a session that takes its program entry by entry.
 //! - A [`Value`] is a checked reference to a box of one session. Other data is copied through `serde`.
 //!
 //! `docs/embedding.md` is the guide.
@@ -14,6 +15,7 @@ mod console;
 mod convert;
 mod dump;
 mod error;
+mod prompt;
 mod session;
 mod value;
 mod watchdog;
@@ -30,5 +32,6 @@ pub use nyash_kernel::{
     BoxClass, BoxFactory, BoxLifecycle, ExecutionSession, Halt, Host, Interrupter, JitSettings, JitStats,
     NyashBox, NyashRuntime, NyashRuntimeBuilder, Stream,
 };
+pub use prompt::Prompt;
 pub use session::{Captured, Session, SessionBuilder, WholeRun};
 pub use value::Value;

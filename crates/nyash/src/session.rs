@@ -232,6 +232,18 @@ impl Session {
         Captured { output: self.take_output(), errors: self.take_errors() }
     }
 
+    /// Ends the session, and gives whether it did so within its limits and no implicit finaliser has raised an error.
+    /// Such an error has been written to the session's stderr.
+    pub fn finish_cleanly(self) -> bool {
+        let was_halted = self.0.kernel.halt().is_some();
+        self.finish_if_last();
+        let kernel = &self.0.kernel;
+        if let Some(halt) = kernel.halt().filter(|_| !was_halted) {
+            kernel.report(&kernel::Failure::Halted(halt, Vec::new()));
+        }
+        !was_halted && !kernel.has_reported()
+    }
+
     /// The kernel's view of a session whose program has run, and may be halted, for bindings that are built on this crate.
     /// The kernel trusts its callers: a value of one session must never reach another.
     #[doc(hidden)]

@@ -122,22 +122,37 @@ impl Compiler {
     fn enter(&mut self, ident: &Ident, what: Declared) -> Symbol {
         let name = self.intern(&ident.name);
         let position = *self.namespace.entry(name).or_insert(self.declarations.len());
+        let declaration = Declaration { name, span: ident.span, what };
         match self.declarations.get(position) {
+            Some(first) if self.replaces(ident.span, first.span) => {
+                let old = std::mem::replace(&mut self.declarations[position], declaration);
+                self.forget(name, &old.what);
+            }
             Some(first) => self.report_twice(ident, first.span),
-            None => self.declarations.push(Declaration { name, span: ident.span, what }),
+            None => self.declarations.push(declaration),
         }
         name
     }
 
     fn declare_global<'a>(&mut self, variable: &'a ast::Variable, work: &mut Work<'a>) {
-        let id = GlobalId(self.program.globals.len() as u32);
-        let name = self.enter(&variable.name, Declared::Global(id));
-        self.program.globals.push(Global { name, span: variable.name.span });
+        let id = match self.replaced_by(&variable.name) {
+            Some(&Declared::Global(id)) => id,
+            _ => {
+                let name = self.intern(&variable.name.name);
+                self.program.globals.push(Global { name, span: variable.name.span });
+                GlobalId(self.program.globals.len() as u32 - 1)
+            }
+        };
+        self.enter(&variable.name, Declared::Global(id));
         work.statics.push((Static::Global(id), variable.value.as_ref()));
     }
 
     fn declare_function(&mut self, tree: &ast::Function) -> FunctionId {
         let (name, arity) = (self.intern(&tree.name.name), tree.signature.params.len());
+        if let Some(id) = self.replaced_function(name, tree) {
+            self.program.functions[id.0 as usize].span = tree.span;
+            return id;
+        }
         let id =
             self.reserve_function(tree.name.name.to_string(), tree.span, FunctionKind::Plain, None, arity);
         self.program.named_functions.push((name, id));
@@ -152,6 +167,14 @@ impl Compiler {
             _ => _ = self.enter(&tree.name, Declared::Functions(vec![id])),
         }
         id
+    }
+
+    fn replaced_function(&self, name: Symbol, tree: &ast::Function) -> Option<FunctionId> {
+        let Declared::Functions(overloads) = self.declared(name)? else { return None };
+        overloads.iter().copied().find(|&id| {
+            let old = &self.program[id];
+            old.arity as usize == tree.signature.params.len() && self.replaces(tree.span, old.span)
+        })
     }
 
     fn declare_box<'a>(&mut self, tree: &'a ast::BoxDecl, work: &mut Work<'a>) {

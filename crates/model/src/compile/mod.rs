@@ -7,9 +7,11 @@
 //! 5. `fields` lays out each box.
 //!
 //! No pass stops at an error. It reports, puts something harmless in the place, and goes on.
+//! `entries` has what is different at the prompt.
 
 mod body;
 mod declare;
+mod entries;
 mod fields;
 mod hints;
 mod imports;
@@ -22,6 +24,9 @@ use foldhash::{HashMap, HashSet};
 use nyash_syntax::ast::Ident;
 
 use self::declare::{Declaration, Declared, Enum, Interface};
+use self::entries::Entries;
+pub use self::entries::Meaning;
+use self::imports::ParsedFile;
 use self::methods::BoxScope;
 use crate::{BoxId, Diagnostic, FileId, Loader, Program, Source, SourceMap, Span, Symbol, VariantId};
 
@@ -85,6 +90,7 @@ pub struct Compiler {
     static_boxes: HashMap<FileId, Vec<BoxId>>,
     aliases: HashMap<(FileId, Symbol), (BoxId, Span)>,
     library_types: HashSet<Symbol>,
+    entries: Entries,
     diagnostics: Vec<Diagnostic>,
     /// How many names "did you mean" has looked at.
     names_compared: Cell<usize>,
@@ -99,14 +105,25 @@ impl Compiler {
         loader: &mut dyn Loader,
         is_library_function: &dyn Fn(&str) -> bool,
     ) -> Vec<Diagnostic> {
+        let files = self.load(root, loader);
+        self.compile_files(&files, is_library_function)
+    }
+
+    fn compile_files(
+        &mut self,
+        files: &[ParsedFile],
+        is_library_function: &dyn Fn(&str) -> bool,
+    ) -> Vec<Diagnostic> {
         // Engines call these for `a[i]` and for map literals.
         self.intern("get");
         self.intern("set");
 
-        let files = self.load(root, loader);
         let unreadable = std::mem::take(&mut self.diagnostics);
-        let work = self.declare(&files);
-        self.declare_aliases(&files);
+        let work = self.declare(files);
+        self.declare_aliases(files);
+        if self.is_entry(work.root) {
+            self.inherit_aliases(work.root);
+        }
         let parents_first = self.inherit_methods(&work);
         let own_fields = body::lower(self, &work, &parents_first, is_library_function);
         self.lay_out(&parents_first, own_fields);

@@ -2,7 +2,7 @@
 //!
 //! `scopes` keeps the variables and what lambdas capture. `statement`, `expression` and `pattern` follow the grammar;
 //! `names` says what a name means as a value or in a call; `construct` covers `new`, `from` and enum values.
-//! `members` and `start` write the functions that the source does not spell out.
+//! `members`, `start` and `assertion` write the code that the source does not spell out.
 
 mod assertion;
 mod construct;
@@ -51,6 +51,11 @@ pub(super) fn lower(
     }
     let fields = work.boxes.iter().map(|declared| (declared.id, lowering.members(declared))).collect();
     lowering.compiler.inherit_initialisers(parents_first);
+    if lowering.compiler.is_entry(work.root) {
+        for (id, function) in lowering.compiler.outdated_code(work) {
+            lowering.lower_again(id, &function);
+        }
+    }
     lowering.start(work);
     fields
 }
@@ -95,6 +100,18 @@ fn top_level_locals<'a>(work: &Work<'a>) -> HashMap<&'a str, Span> {
 impl Lowering<'_> {
     fn named_function(&mut self, id: FunctionId, tree: &ast::Function) {
         self.function(id, &tree.signature.params, |this| this.block(&tree.body, Use::Effect));
+    }
+
+    /// For code of an earlier entry. If it would no longer compile, it keeps the meaning that it had.
+    fn lower_again(&mut self, id: FunctionId, tree: &ast::Function) {
+        let (old, errors) = (self.compiler.program[id].clone(), self.compiler.diagnostics.len());
+        self.owner = old.owner;
+        self.named_function(id, tree);
+        self.owner = None;
+        if self.compiler.diagnostics.len() > errors {
+            self.compiler.diagnostics.truncate(errors);
+            self.compiler.program.functions[id.0 as usize] = old;
+        }
     }
 
     fn intern(&mut self, text: &str) -> Symbol {

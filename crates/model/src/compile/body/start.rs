@@ -1,5 +1,7 @@
 //! The start function: steps 1 to 3 of a run, with the rules that choose the entry point.
 
+use nyash_syntax::ast::{Stmt, StmtKind};
+
 use super::{Lowering, constant, local};
 use crate::compile::declare::{Declared, Work};
 use crate::hir::{
@@ -27,7 +29,11 @@ impl Lowering<'_> {
             for &(what, value) in &work.statics {
                 this.initialise(what, value, &mut statements);
             }
-            (this.entry, this.in_top_level) = (this.entry_point(work), true);
+            this.in_top_level = true;
+            if this.compiler.is_entry(work.root) {
+                return this.with_last_value(&work.statements, statements);
+            }
+            this.entry = this.entry_point(work);
             work.statements.iter().for_each(|statement| this.statement(statement, &mut statements));
             if let Some(entry) = this.entry.take() {
                 let kind = ExprKind::Return(Box::new(this.enter(&entry, args)));
@@ -35,6 +41,16 @@ impl Lowering<'_> {
             }
             Block { statements, value: None }
         });
+    }
+
+    /// At the prompt there is no entry point, and the result is the value of a final expression.
+    fn with_last_value(&mut self, trees: &[&Stmt], mut statements: Vec<Statement>) -> Block {
+        let (trees, last) = match trees {
+            [others @ .., Stmt { kind: StmtKind::Expr(last), .. }] => (others, Some(last)),
+            all => (all, None),
+        };
+        trees.iter().for_each(|statement| self.statement(statement, &mut statements));
+        Block { statements, value: last.map(|last| Box::new(self.expr(last))) }
     }
 
     fn initialise(

@@ -1,0 +1,180 @@
+//! A session that takes its program entry by entry.
+//!
+//! The model appends each entry to the program, and the kernel keeps the heap and the globals. All compiled code, and
+//! all that the optimiser knew, is dropped: each entry gets a new engine.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use nyash_kernel::{
+    self as kernel, ExecutionSession, Host, Interrupter, JitSettings, JitStats, Limits, NyashRuntime,
+};
+use nyash_model::hir::Constant;
+use nyash_model::{Compiler, FileId, Loader, Meaning};
+
+use crate::backend::{engine, shared_code};
+use crate::compile::on_large_stack;
+use crate::console::Console;
+use crate::error::OrError;
+use crate::{Backend, Error, Nyash, Result, Source};
+
+/// Variables and declarations stay from one entry to the next, and neither an error nor an interrupt loses them.
+///
+/// Its boxes have no [`crate::Value`]s, so host functions can take and give only data.
+pub struct Prompt {
+    kernel: ExecutionSession,
+    compiler: Compiler,
+    loader: Box<dyn Loader>,
+    is_library_function: Box<dyn Fn(&str) -> bool>,
+    backend: Backend,
+    entries: usize,
+}
+
+impl Nyash {
+    /// A prompt that finds its project file and its imports from the working directory.
+    pub fn prompt(&self, host: Rc<dyn Host>, max_memory: Option<usize>) -> Result<Prompt> {
+        let place = Source::from("").in_working_directory();
+        let project = self.project(&place)?;
+        let providers = self.providers_for(&project, None).map_err(Error::Setup)?;
+        let runtime = providers.build(nyash_model::Program::default()).map_err(Error::Setup)?;
+        let console = Console { custom: Some(host), defaults: project.env().to_vec(), ..Console::default() };
+        let limits = Limits {
+            max_memory: max_memory.unwrap_or(usize::MAX),
+            interruptible: true,
+            sandbox: self.sandbox,
+        };
+        let mut kernel = ExecutionSession::with_host(runtime.clone(), Rc::new(console), limits);
+        kernel.set_jit_settings(self.jit);
+        kernel.set_engine(engine(self.backend, &shared_code(runtime), &kernel, true)?);
+        Ok(Prompt {
+            kernel,
+            compiler: Compiler::default(),
+            loader: self.loader(&place, &project),
+            is_library_function: Box::new(self.providers.library_functions()),
+            backend: self.backend,
+            entries: 0,
+        })
+    }
+}
+
+impl Prompt {
+    /// Whether the only fault of the text is that it ends too soon.
+    pub fn is_unfinished(text: &str) -> bool {
+        on_large_stack(|| Ok(nyash_syntax::parse(FileId(0), text).unfinished)).unwrap_or(false)
+    }
+
+    /// Compiles and runs an entry. If it ends in an expression that is not null, gives the value as `inspect()` shows it.
+    pub fn enter(&mut self, text: &str) -> Result<Option<String>> {
+        self.entries += 1;
+        let entry = nyash_model::Source::new(format!("<entry {}>", self.entries), text);
+        let runtime = on_large_stack(|| {
+            let added = self.compiler.add_entry(entry, &mut *self.loader, &self.is_library_function);
+            added.map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
+            Ok(self.kernel.runtime().extended(self.compiler.program().clone()))
+        })?;
+        self.go_on_with(runtime);
+        let session = &self.kernel;
+        let run = || {
+            let shown = show(session, session.start(&[]).or_error(session)?)?;
+            // The finaliser of that value may have called `exit`, or passed a limit.
+            session.safepoint().or_error(session)?;
+            Ok(shown)
+        };
+        let result = session.enter(|| {
+            let (result, flushed) = (run(), session.flush().or_error(session));
+            Ok(result.and_then(|shown| flushed.map(|()| shown)))
+        });
+        result.or_error(session)?
+    }
+
+    /// This also lifts a halt, and drops an interrupt that came too late.
+    fn go_on_with(&mut self, runtime: Arc<NyashRuntime>) {
+        let (code, backend) = (shared_code(runtime.clone()), self.backend);
+        self.kernel.extend(runtime, |session| {
+            engine(backend, &code, session, true).expect("this backend made the first engine")
+        });
+    }
+
+    /// Ends the entry that is running, from any thread.
+    pub fn interrupter(&self) -> Interrupter {
+        self.kernel.interrupter()
+    }
+
+    pub fn jit_settings(&self) -> JitSettings {
+        self.kernel.jit_settings()
+    }
+
+    /// The counters of the latest entry.
+    pub fn jit_stats(&self) -> JitStats {
+        self.kernel.jit_stats()
+    }
+
+    /// Whether an implicit finaliser has raised an error, which went to the host's stderr.
+    pub fn has_reported(&self) -> bool {
+        self.kernel.has_reported()
+    }
+
+    /// Releases every variable and runs the finalisers, as dropping the prompt does. No entry may follow.
+    pub fn finish(&mut self) {
+        self.go_on_with(self.kernel.runtime().clone());
+        self.kernel.finish();
+    }
+
+    /// The names that may follow `path` and a `.` or `::`, in order. With no path, those that may start an expression.
+    /// It runs no code: a path leads only through variables and stored fields.
+    pub fn completions(&self, path: &[&str]) -> Vec<String> {
+        let runtime = self.kernel.runtime();
+        let mut names = match path.first().and_then(|first| self.compiler.meaning(first)) {
+            Some(Meaning::Global(id)) => self.members(self.kernel.global(id), &path[1..]),
+            Some(Meaning::StaticBox(id)) => {
+                self.members(self.kernel.constant(Constant::StaticBox(id)), &path[1..])
+            }
+            Some(Meaning::Type(members)) if path.len() == 1 => members,
+            Some(Meaning::Type(_)) => Vec::new(),
+            None => self.library_names(path),
+        };
+        if path.is_empty() {
+            names.extend(self.compiler.visible_names());
+            names.extend(runtime.registry().provided().map(|(name, _)| name));
+        }
+        names.sort_unstable();
+        names.dedup();
+        names.into_iter().map(String::from).collect()
+    }
+
+    fn members(&self, value: kernel::Value, fields: &[&str]) -> Vec<&str> {
+        let last = fields.iter().try_fold(value, |value, name| {
+            Some(self.kernel.public_fields(&value)?.into_iter().find(|field| field.0 == *name)?.1)
+        });
+        last.map_or_else(Vec::new, |value| self.kernel.runtime().member_names(value.class()))
+    }
+
+    /// The members of a library box, or the next parts of the library's dotted names.
+    fn library_names(&self, path: &[&str]) -> Vec<&str> {
+        let runtime = self.kernel.runtime();
+        if let [name] = path
+            && let Some(class) = runtime.registry().get_class(name)
+        {
+            return runtime.member_names(class);
+        }
+        let next_parts = runtime.registry().externs().filter_map(|function| {
+            let mut parts = function.name.split('.');
+            path.iter().all(|&given| parts.next() == Some(given)).then(|| parts.next())?
+        });
+        next_parts.collect()
+    }
+}
+
+impl Drop for Prompt {
+    fn drop(&mut self) {
+        // The kernel finishes the session, but would run no finaliser after a halt.
+        self.go_on_with(self.kernel.runtime().clone());
+    }
+}
+
+fn show(session: &kernel::Session, value: kernel::Value) -> Result<Option<String>> {
+    if value.is_null() {
+        return Ok(None);
+    }
+    Ok(session.inspect(&value).or_error(session)?.as_str().map(String::from))
+}
