@@ -7,13 +7,13 @@ mod commands;
 mod failure;
 mod options;
 mod signals;
-#[allow(dead_code)]
 mod sources;
 mod stdio;
+mod style;
 
 use std::ffi::OsString;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use nyash::WholeRun;
 
 const EXAMPLES: &str = "\
@@ -22,7 +22,9 @@ Examples:
   nyash -c 'print(6 * 7)'                 Run code from the command line
   echo 'print(6 * 7)' | nyash -           Run code from stdin
   nyash --sandbox --timeout 2 --max-memory 64M untrusted.nyash
-  nyash --dump-mir report.nyash           Show what the compiler makes of a file";
+  nyash --dump-mir report.nyash           Show what the compiler makes of a file
+  nyash                                   Try things out at the prompt
+  nyash help test                         Show the flags and examples of a command";
 
 /// Runs programs in Nyash, where everything is a Box
 #[derive(Parser)]
@@ -42,6 +44,18 @@ enum Command {
     /// Run a program (the default)
     #[command(override_usage = "nyash run [FLAGS] FILE [ARGS]...", after_help = EXAMPLES)]
     Run(commands::run::Arguments),
+    /// Run code as it is typed (also a bare `nyash` on a terminal)
+    #[command(after_help = commands::repl::EXAMPLES)]
+    Repl(options::Options),
+    /// Format source files in place
+    #[command(after_help = commands::fmt::EXAMPLES)]
+    Fmt(commands::fmt::Arguments),
+    /// Run each function `test_*` in the files `*_test.nyash`
+    #[command(after_help = commands::test::EXAMPLES)]
+    Test(commands::test::Arguments),
+    /// Print the script that makes a shell complete this command
+    #[command(after_help = commands::completions::EXAMPLES)]
+    Completions(commands::completions::Arguments),
 }
 
 /// Does what the arguments say, and ends the process. `after_run` sees a program's session once it has finished.
@@ -49,6 +63,10 @@ pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeR
     let cli = Cli::parse_from(args);
     let outcome = match cli.command.unwrap_or(Command::Run(cli.run)) {
         Command::Run(arguments) => commands::run::main(arguments, after_run),
+        Command::Repl(options) => commands::repl::main(&options),
+        Command::Fmt(arguments) => commands::fmt::main(&arguments),
+        Command::Test(arguments) => commands::test::main(&arguments),
+        Command::Completions(arguments) => commands::completions::main(&arguments, Cli::command()),
     };
     std::process::exit(outcome.unwrap_or_else(|failure| failure.report()))
 }

@@ -5,6 +5,8 @@
 //! then on a timer ticks. If the session has not noticed within [`GRACE_TICKS`], because it is in a compiled loop that
 //! never polls or in a system call, the handler flushes the output and ends the process itself.
 //!
+//! At the prompt, Ctrl-C never ends the process, however long the session takes to notice.
+//!
 //! The handler can run between any two instructions, so it only tries locks, and leaves the rest to the next tick.
 
 use std::ptr::null_mut;
@@ -29,6 +31,7 @@ static INTERRUPTER: Mutex<Option<Interrupter>> = Mutex::new(None);
 static CAUSE: AtomicI32 = AtomicI32::new(0);
 static REQUESTED: AtomicBool = AtomicBool::new(false);
 static TICKS_UNNOTICED: AtomicU32 = AtomicU32::new(0);
+static SURVIVES_CTRL_C: AtomicBool = AtomicBool::new(false);
 
 /// Signals reach the session while this lives. There is one at a time.
 pub struct Watch {
@@ -40,11 +43,23 @@ pub fn watch(interrupter: Interrupter, timeout: Option<Duration>) -> Watch {
     CAUSE.store(0, SeqCst);
     REQUESTED.store(false, SeqCst);
     TICKS_UNNOTICED.store(0, SeqCst);
-    let previous = SIGNALS.map(install);
+    let previous = SIGNALS.map(|signal| install(signal, handle));
     if let Some(timeout) = timeout {
         set_timer(timeout.max(Duration::from_micros(1)));
     }
     Watch { previous }
+}
+
+/// From now on, Ctrl-C ends only the code that is being watched, if there is any.
+pub fn survive_ctrl_c() {
+    // Unlike an ignored signal, a handler is not passed on to child processes.
+    extern "C" fn do_nothing(_: c_int) {}
+    SURVIVES_CTRL_C.store(true, SeqCst);
+    install(SIGINT, do_nothing);
+}
+
+fn is_survived(signal: c_int) -> bool {
+    signal == SIGINT && SURVIVES_CTRL_C.load(SeqCst)
 }
 
 pub fn is_stopping() -> bool {
@@ -55,8 +70,9 @@ impl Watch {
     /// Dies of the signal that ended the run, if one did. That is how a shell knows to stop its own loop too.
     pub fn pass_on_signal(self) {
         drop(self);
-        match CAUSE.load(SeqCst) {
+        match CAUSE.swap(0, SeqCst) {
             0 | SIGALRM => {}
+            signal if is_survived(signal) => {}
             signal => die_of(signal),
         }
     }
@@ -76,12 +92,12 @@ impl Drop for Watch {
 }
 
 /// Gives the action that the signal had before.
-fn install(signal: c_int) -> libc::sigaction {
+fn install(signal: c_int, handler: extern "C" fn(c_int)) -> libc::sigaction {
     // SAFETY: all zeros is a valid action, the pointers are to locals, and the handler is safe at any moment.
     unsafe {
         let (mut action, mut previous) = std::mem::zeroed::<(libc::sigaction, libc::sigaction)>();
         // Without SA_RESTART, a read of stdin ends early. One handler never interrupts another.
-        action.sa_sigaction = handle as extern "C" fn(c_int) as usize;
+        action.sa_sigaction = handler as usize;
         libc::sigfillset(&mut action.sa_mask);
         libc::sigaction(signal, &action, &mut previous);
         // `nohup` and background jobs start with signals ignored, on purpose.
@@ -107,6 +123,8 @@ extern "C" fn handle(signal: c_int) {
     let is_first = CAUSE.compare_exchange(0, signal, SeqCst, SeqCst).is_ok();
     if is_first {
         set_timer(TICK);
+    } else if matches!(signal, SIGTERM | SIGHUP) && is_survived(CAUSE.load(SeqCst)) {
+        CAUSE.store(signal, SeqCst);
     }
     let cause = CAUSE.load(SeqCst);
     let Ok(interrupter) = INTERRUPTER.try_lock() else { return };
@@ -114,6 +132,9 @@ extern "C" fn handle(signal: c_int) {
     if !REQUESTED.load(SeqCst) {
         let halt = if cause == SIGALRM { Halt::Timeout } else { Halt::Interrupted };
         return REQUESTED.store(interrupter.try_interrupt(halt), SeqCst);
+    }
+    if is_survived(cause) {
+        return;
     }
     // A session that is closing its files is given time, but not against a second Ctrl-C or a write that is stuck.
     if signal == SIGINT {

@@ -23,8 +23,8 @@ const BUFFER_SIZE: usize = 64 << 10;
 static OUTPUT: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
 /// Writes the command's own output. A reader that has gone is no failure.
-pub fn print(text: &str) -> Result<(), Failure> {
-    match Descriptor(STDOUT_FILENO).write_all(text.as_bytes()) {
+pub fn print(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<(), Failure> {
+    match Descriptor(STDOUT_FILENO).write_all(text.as_ref()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::message(format!("cannot write the output: {error}")))
         }
@@ -39,7 +39,15 @@ pub fn print_error(text: &str) {
 }
 
 pub fn colours_errors() -> bool {
-    io::stderr().is_terminal()
+    colours(io::stderr())
+}
+
+pub fn colours_output() -> bool {
+    colours(io::stdout())
+}
+
+fn colours(stream: impl IsTerminal) -> bool {
+    stream.is_terminal()
         && variable("NO_COLOR").is_none()
         && variable("TERM").is_none_or(|term| term != "dumb")
 }
@@ -70,6 +78,8 @@ pub fn try_last_flush() -> bool {
 #[derive(Default)]
 pub struct StandardHost {
     is_terminal: OnceCell<bool>,
+    /// Whether the output has left a terminal's cursor in the middle of a line.
+    is_mid_line: Cell<bool>,
     /// The failure of a flush that was made on behalf of another stream. The next use of stdout gives it.
     failure: Cell<Option<io::Error>>,
     input: RefCell<Option<Box<dyn BufRead>>>,
@@ -77,6 +87,13 @@ pub struct StandardHost {
 }
 
 impl StandardHost {
+    /// Ends a line that a program has left open on a terminal, so that a prompt does not overwrite it.
+    pub fn end_line(&self) {
+        if self.is_mid_line.take() {
+            _ = self.write_output(b"\n", true);
+        }
+    }
+
     fn write_output(&self, bytes: &[u8], flush: bool) -> io::Result<()> {
         if let Some(error) = self.failure.take() {
             return Err(error);
@@ -101,6 +118,9 @@ impl Host for StandardHost {
     fn write(&self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
         if stream == Stream::Output {
             let is_terminal = *self.is_terminal.get_or_init(|| io::stdout().is_terminal());
+            if is_terminal && let Some(&last) = bytes.last() {
+                self.is_mid_line.set(last != b'\n');
+            }
             return self.write_output(bytes, is_terminal && bytes.contains(&b'\n'));
         }
         self.flush_for_another_stream();
@@ -126,6 +146,7 @@ impl Host for StandardHost {
         if input.read_until(b'\n', &mut line)? == 0 {
             return Ok(None);
         }
+        self.is_mid_line.set(false);
         self.lines_read.update(|count| count + 1);
         if line.pop_if(|last| *last == b'\n').is_some() {
             line.pop_if(|last| *last == b'\r');

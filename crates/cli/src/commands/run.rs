@@ -1,11 +1,11 @@
 //! `nyash [run] FILE`: compiles a program, then runs it or prints one of its forms.
 
 use std::ffi::OsString;
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
 
-use clap::Args;
-use nyash::{Form, Program, Source, WholeRun};
+use clap::{Args, ValueHint};
+use nyash::{Form, JitSettings, JitStats, Program, Source, WholeRun};
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{Options, variable};
@@ -14,7 +14,7 @@ use crate::{signals, stdio};
 #[derive(Args)]
 pub struct Arguments {
     /// The program (`-` for stdin), then the arguments of its `main`
-    #[arg(value_name = "FILE", trailing_var_arg = true)]
+    #[arg(value_name = "FILE", trailing_var_arg = true, value_hint = ValueHint::FilePath)]
     file: Vec<OsString>,
     /// Run this code in place of a file
     #[arg(short = 'c', value_name = "CODE", num_args = 1.., allow_hyphen_values = true)]
@@ -50,6 +50,10 @@ struct Inspection {
 
 pub fn main(arguments: Arguments, after_run: &dyn Fn(&WholeRun)) -> Outcome {
     let Arguments { options, inspection, .. } = &arguments;
+    let has_program = !arguments.file.is_empty() || !arguments.code.is_empty();
+    if !has_program && !inspection.dump_ast && !inspection.replaces_run() && std::io::stdin().is_terminal() {
+        return super::repl::main(options);
+    }
     let compiler = options.compiler()?;
     let (source, args) = arguments.program()?;
     if inspection.dump_ast {
@@ -67,7 +71,7 @@ pub fn main(arguments: Arguments, after_run: &dyn Fn(&WholeRun)) -> Outcome {
     let session = options.session(&program).args(args).build_whole_run()?;
     let watch = signals::watch(session.interrupter(), options.limits.timeout);
     let status = session.run()?;
-    show_statistics(&session);
+    show_statistics(session.jit_settings(), || session.jit_stats());
     after_run(&session);
     watch.pass_on_signal();
     // The session has finished, and the process is about to give all memory back at once.
@@ -131,12 +135,11 @@ impl Inspection {
     }
 }
 
-fn show_statistics(session: &WholeRun) {
-    let settings = session.jit_settings();
+pub fn show_statistics(settings: JitSettings, stats: impl Fn() -> JitStats) {
     if settings.stats {
-        stdio::print_error(&(session.jit_stats().summary() + "\n"));
+        stdio::print_error(&(stats().summary() + "\n"));
     }
     if settings.stats_json {
-        stdio::print_error(&(session.jit_stats().to_json() + "\n"));
+        stdio::print_error(&(stats().to_json() + "\n"));
     }
 }

@@ -13,6 +13,7 @@ const SHOW_ARGS: &str = "function main(args) { print(args.inspect()) }";
 pub fn trials() -> Vec<Trial> {
     let once = crate::once![
         help_has_examples,
+        bash_completes_commands_flags_and_values,
         usage_errors_exit_with_2,
         a_file_that_cannot_be_read_is_named,
         undecodable_source_names_its_line,
@@ -33,7 +34,28 @@ pub fn trials() -> Vec<Trial> {
 fn help_has_examples() {
     let help = Folder::new().nyash().args(["--help"]).run();
     assert!(help.status == 0 && help.stdout.contains("Examples:") && help.stdout.contains("--max-memory"));
+    let commands = help.stdout.lines().skip_while(|&line| line != "Commands:").skip(1);
+    let commands: Vec<_> = commands.map_while(|line| line.split_whitespace().next()).collect();
+    assert!(commands.contains(&"fmt"), "{commands:?}");
+    for command in commands.into_iter().filter(|&command| command != "help") {
+        let help = Folder::new().nyash().args([command, "--help"]).run();
+        assert!(help.status == 0 && help.stdout.contains("Examples:"), "{command}: {help:?}");
+    }
     Folder::new().nyash().args(["--version"]).run().prints(&format!("nyash {}\n", env!("CARGO_PKG_VERSION")));
+}
+
+fn bash_completes_commands_flags_and_values() {
+    let script = |shell| Folder::new().nyash().args(["completions", shell]).run().stdout;
+    let ask = r#"COMP_WORDS=(nyash "$@"); COMP_CWORD=$#; _nyash nyash "${@: -1}" "${COMP_WORDS[$#-1]}"; echo $COMPREPLY"#;
+    for (words, wanted) in
+        [("rep", "repl\n"), ("test --fil", "--filter\n"), ("run --backend i", "interpreter\n")]
+    {
+        let mut bash = std::process::Command::new("bash");
+        let output =
+            bash.args(["-c", &(script("bash") + ask), "bash"]).args(words.split(' ')).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), wanted);
+    }
+    assert!(["zsh", "fish"].into_iter().all(|shell| script(shell).contains("max-memory")));
 }
 
 fn usage_errors_exit_with_2() {

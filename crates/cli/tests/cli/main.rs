@@ -6,11 +6,15 @@ mod case;
 mod command;
 #[path = "../../../nyash/tests/nyash/engines.rs"]
 mod engines;
+mod fmt;
 mod limits;
 mod process;
 mod programs;
+mod prompt;
 mod reports;
 mod streams;
+mod terminal;
+mod test_runner;
 
 use libtest_mimic::Trial;
 
@@ -50,7 +54,16 @@ fn main() {
             assert_eq!(session.live_cells(), 0, "heap cells are alive after the run");
         });
     }
-    let groups = [command::trials, streams::trials, reports::trials, limits::trials, programs::trials];
+    let groups = [
+        command::trials,
+        streams::trials,
+        reports::trials,
+        limits::trials,
+        programs::trials,
+        fmt::trials,
+        prompt::trials,
+        test_runner::trials,
+    ];
     let trials: Vec<Trial> = groups.into_iter().flat_map(|group| group()).collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit()
 }

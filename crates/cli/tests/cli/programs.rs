@@ -34,7 +34,30 @@ pub fn trials() -> Vec<Trial> {
             Trial::test(format!("{}::{}", engine.name, program.name), move || Ok(program.check(engine)?))
         })
     });
-    trials.collect()
+    let formatted = Trial::test("programs::conformance_cases_do_the_same_once_formatted", || {
+        Ok(check_formatted("tests/conformance")?)
+    });
+    trials.chain([formatted]).collect()
+}
+
+/// Their comments are read again, since the line on which an error is expected may have moved.
+fn check_formatted(start: &str) -> Result<(), String> {
+    let copy = walkdir::WalkDir::new(repository().join(start)).into_iter().map(Result::unwrap);
+    let copy = copy.filter(|entry| entry.path().is_file());
+    let folder = copy.fold(Folder::new(), |folder, file| {
+        folder.with(&name_of(file.path()), fs::read(file.path()).unwrap())
+    });
+    assert!(folder.nyash().args(["fmt"]).run().stdout.lines().count() > 50, "few cases were changed");
+    let vm = Engine { name: "vm", backend: nyash::Backend::Vm, threshold: None };
+    let failures = files(start).into_iter().filter_map(|Program { name, case: before, .. }| {
+        let path = folder.path(&name);
+        let case = case_of(&path);
+        assert_eq!(case.stdout, before.stdout, "{name}");
+        let failure = Program { name: name.clone(), source: Source::File(path), case }.check(vm).err()?;
+        Some(format!("{name}: {failure}\n"))
+    });
+    let failures: String = failures.collect();
+    if failures.is_empty() { Ok(()) } else { Err(failures) }
 }
 
 impl Program {
@@ -60,13 +83,14 @@ fn name_of(path: &Path) -> String {
     path.strip_prefix(repository()).unwrap().to_string_lossy().trim_start_matches("tests/").to_owned()
 }
 
+fn case_of(path: &Path) -> Case {
+    let bytes = fs::read(path).unwrap();
+    Case::parse(&path.file_name().unwrap().to_string_lossy(), &encoding_rs::UTF_8.decode(&bytes).0)
+}
+
 fn files(folder: &str) -> Vec<Program> {
-    let programs = find(folder, |name| name.ends_with(".nyash") || name.ends_with(".hako")).map(|path| {
-        let bytes = fs::read(&path).unwrap();
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        let case = Case::parse(&path.file_name().unwrap().to_string_lossy(), &text);
-        Program { name: name_of(&path), source: Source::File(path), case }
-    });
+    let programs = find(folder, |name| name.ends_with(".nyash") || name.ends_with(".hako"))
+        .map(|path| Program { name: name_of(&path), case: case_of(&path), source: Source::File(path) });
     programs.collect()
 }
 

@@ -1,0 +1,126 @@
+//! `nyash fmt`: gives each file to the formatter, and saves the result as the file was saved.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use nyash::CompileErrors;
+use nyash_syntax::SourceMap;
+
+use crate::failure::{Failure, Outcome};
+use crate::{sources, stdio};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  nyash fmt                               Format every source under the working directory
+  nyash fmt --check src                   List the files that would change, and fail if there are any
+  nyash fmt - < draft.nyash               Format stdin to stdout";
+
+const STDIN: &str = "<stdin>";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Files, folders to search, or `-` for stdin [default: the working directory]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Change nothing; list the files that are not formatted, and fail if there are any
+    #[arg(long)]
+    check: bool,
+}
+
+pub fn main(arguments: &Arguments) -> Outcome {
+    if arguments.paths.iter().any(|path| path == Path::new("-")) {
+        return arguments.format_stdin();
+    }
+    let files = sources::find(&arguments.paths)?;
+    if files.is_empty() {
+        return Err(Failure::message("found no `.nyash` or `.hako` file to format".into()));
+    }
+    let statuses =
+        files.iter().map(|file| arguments.format_file(file).unwrap_or_else(|failure| failure.report()));
+    Ok(statuses.fold(0, i32::max))
+}
+
+impl Arguments {
+    fn format_stdin(&self) -> Outcome {
+        if self.paths.len() > 1 {
+            return Err(Failure::Usage("`-` cannot go with other paths".into()));
+        }
+        let mut before = Vec::new();
+        io::stdin().read_to_end(&mut before).map_err(|error| cannot("read", STDIN, &error))?;
+        let after = formatted(STDIN, &before)?;
+        if !self.check {
+            stdio::print(&after)?;
+        } else if after != before {
+            stdio::print(&format!("{STDIN}\n"))?;
+            return Ok(1);
+        }
+        Ok(0)
+    }
+
+    fn format_file(&self, path: &Path) -> Outcome {
+        let name = path.to_string_lossy();
+        if !path.is_file() {
+            return Err(Failure::message(format!("cannot format {name}: it is not a regular file")));
+        }
+        let before = fs::read(path).map_err(|error| cannot("read", &name, &error))?;
+        let after = formatted(&name, &before)?;
+        if after == before {
+            return Ok(0);
+        }
+        if !self.check {
+            replace(path, &after).map_err(|error| cannot("write", &name, &error))?;
+        }
+        stdio::print(&format!("{name}\n"))?;
+        Ok(self.check.into())
+    }
+}
+
+fn cannot(verb: &str, name: &str, error: &dyn std::error::Error) -> Failure {
+    Failure::message(format!("cannot {verb} {name}: {error}"))
+}
+
+/// The result has the encoding of `bytes`, and their byte order mark.
+fn formatted(name: &str, bytes: &[u8]) -> Result<Vec<u8>, Failure> {
+    let text = nyash_syntax::decode(bytes).map_err(|error| cannot("format", name, &error))?;
+    let result = nyash::kernel::on_large_stack(|| nyash_tools::format::format(&text));
+    let text = result.map_err(|error| cannot("format", name, &error))?.map_err(|diagnostics| {
+        let mut sources = SourceMap::default();
+        sources.add(name.to_owned(), text);
+        nyash::Error::Compile(Box::new(CompileErrors { sources, diagnostics }))
+    })?;
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let mut encoded = bytes[..mark].to_vec();
+    // `encoding_rs` reads UTF-16, but does not write it.
+    if encoding == UTF_16LE {
+        encoded.extend(text.encode_utf16().flat_map(u16::to_le_bytes));
+    } else if encoding == UTF_16BE {
+        encoded.extend(text.encode_utf16().flat_map(u16::to_be_bytes));
+    } else {
+        encoded.extend(text.as_bytes());
+    }
+    Ok(encoded)
+}
+
+/// At every moment the file is whole, either old or new. A link to it stays a link.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize()?;
+    let old = fs::metadata(&path)?;
+    // A rename asks only whether the folder may be written.
+    if old.permissions().readonly() {
+        return Err(io::Error::other("the file is read-only"));
+    }
+    let mut new =
+        tempfile::Builder::new().prefix(".nyash-fmt").tempfile_in(path.parent().unwrap_or(&path))?;
+    new.write_all(bytes)?;
+    // Only root may give a file away, but its owner may choose any group of their own.
+    _ = fchown(&new, None, Some(old.gid()));
+    _ = fchown(&new, Some(old.uid()), None);
+    new.as_file().set_permissions(old.permissions())?;
+    new.as_file().sync_all()?;
+    new.persist(&path)?;
+    Ok(())
+}

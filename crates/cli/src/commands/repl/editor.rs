@@ -1,0 +1,125 @@
+//! The line editor, and its history file.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::io::{self, ErrorKind, IsTerminal};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use nyash::Prompt;
+use rustyline::completion::Completer;
+use rustyline::error::ReadlineError;
+use rustyline::highlight::{CmdKind, Highlighter};
+use rustyline::hint::Hinter;
+use rustyline::history::FileHistory;
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::{Behavior, CompletionType, Config, Context, Helper};
+
+use super::complete::complete;
+use super::highlight::highlight;
+use crate::failure::Failure;
+use crate::stdio;
+use crate::style::{self, paint};
+
+/// In the home folder.
+const HISTORY_FILE: &str = ".nyash_history";
+const HISTORY_LENGTH: usize = 1000;
+
+pub struct Editor {
+    inner: rustyline::Editor<Language, FileHistory>,
+    history_file: Option<PathBuf>,
+}
+
+impl Editor {
+    pub fn new(prompt: Rc<RefCell<Prompt>>) -> Result<Self, Failure> {
+        // With stdout in a file or a pipe, what is typed must still be seen.
+        let behavior = if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
+        let config = Config::builder().completion_type(CompletionType::List).behavior(behavior);
+        let config = config.max_history_size(HISTORY_LENGTH).map_err(unusable)?.build();
+        let mut inner = rustyline::Editor::with_config(config).map_err(unusable)?;
+        inner.set_helper(Some(Language { prompt, colours: stdio::colours_output() }));
+        let mut editor =
+            Self { inner, history_file: std::env::home_dir().map(|home| home.join(HISTORY_FILE)) };
+        editor.with_history_file(|inner, file| match inner.load_history(file) {
+            Err(ReadlineError::Io(error)) if error.kind() == ErrorKind::NotFound => Ok(()),
+            loaded => loaded,
+        });
+        Ok(editor)
+    }
+
+    /// Gives nothing after Ctrl-D.
+    pub fn read_entry(&mut self) -> Result<Option<String>, Failure> {
+        match self.inner.readline("> ") {
+            Ok(entry) => {
+                self.inner.add_history_entry(&entry).map_err(unusable)?;
+                self.with_history_file(|inner, file| inner.append_history(file));
+                Ok(Some(entry))
+            }
+            Err(ReadlineError::Eof) => Ok(None),
+            Err(ReadlineError::Interrupted) => Ok(Some(String::new())),
+            Err(ReadlineError::Io(error)) if error.kind() == ErrorKind::InvalidData => {
+                stdio::print_error("error: the terminal sent bytes that are not UTF-8\n");
+                Ok(Some(String::new()))
+            }
+            Err(error) => Err(unusable(error)),
+        }
+    }
+
+    /// After a failure the file is left alone, and the history lasts only as long as the process.
+    fn with_history_file(
+        &mut self,
+        work: impl FnOnce(&mut rustyline::Editor<Language, FileHistory>, &PathBuf) -> rustyline::Result<()>,
+    ) {
+        if let Some(file) = &self.history_file
+            && let Err(error) = work(&mut self.inner, file)
+        {
+            stdio::print_error(&format!("warning: cannot keep the history in {}: {error}\n", file.display()));
+            self.history_file = None;
+        }
+    }
+}
+
+fn unusable(error: ReadlineError) -> Failure {
+    Failure::message(format!("cannot use the terminal: {error}"))
+}
+
+/// What the editor needs to know of Nyash.
+struct Language {
+    prompt: Rc<RefCell<Prompt>>,
+    colours: bool,
+}
+
+impl Helper for Language {}
+
+impl Hinter for Language {
+    type Hint = String;
+}
+
+impl Completer for Language {
+    type Candidate = String;
+
+    fn complete(&self, text: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<String>)> {
+        Ok(complete(&self.prompt.borrow(), &text[..cursor]))
+    }
+}
+
+impl Validator for Language {
+    fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
+        let is_unfinished = Prompt::is_unfinished(context.input());
+        Ok(if is_unfinished { ValidationResult::Incomplete } else { ValidationResult::Valid(None) })
+    }
+}
+
+impl Highlighter for Language {
+    fn highlight<'a>(&self, text: &'a str, _: usize) -> Cow<'a, str> {
+        if self.colours { highlight(text).into() } else { text.into() }
+    }
+
+    fn highlight_prompt<'b, 's: 'b, 'p: 'b>(&'s self, prompt: &'p str, _: bool) -> Cow<'b, str> {
+        paint(style::HEADING, prompt).into()
+    }
+
+    fn highlight_char(&self, _: &str, _: usize, kind: CmdKind) -> bool {
+        self.colours && kind != CmdKind::MoveCursor
+    }
+}

@@ -1,0 +1,158 @@
+//! `nyash repl`: reads entries, from a line editor or a pipe, and gives them to a [`Prompt`].
+
+mod complete;
+mod editor;
+mod highlight;
+
+use std::cell::RefCell;
+use std::io::{self, IsTerminal};
+use std::rc::Rc;
+
+use nyash::{Error, Halt, Host, Nyash, Prompt};
+
+use self::editor::Editor;
+use super::run::show_statistics;
+use crate::failure::{Failure, Outcome};
+use crate::options::Options;
+use crate::stdio::StandardHost;
+use crate::{signals, stdio};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  nyash repl                              Type code and see its values; `.help` lists the keys
+  nyash repl --sandbox --timeout 5        No files or processes, and five seconds for each entry
+  echo '6 * 7' | nyash repl               Read the entries from a pipe";
+
+const COMMANDS: [&str; 3] = [".exit", ".help", ".reset"];
+
+const HELP: &str = "\
+.help     Show this
+.reset    Forget every variable and declaration
+.exit     Leave, as Ctrl-D does
+
+Tab       Complete a name or a method
+Up, Down  Go through the history; Ctrl-R searches it
+Ctrl-C    Drop what is typed, or stop the code that is running
+
+An entry goes on over several lines until its brackets are closed.
+Variables stay, and a function or a box can be declared again.
+";
+
+struct Repl<'a> {
+    options: &'a Options,
+    compiler: Nyash,
+    host: Rc<StandardHost>,
+    /// The editor looks into it to complete names.
+    prompt: Rc<RefCell<Prompt>>,
+    has_failed: bool,
+}
+
+pub fn main(options: &Options) -> Outcome {
+    let (compiler, host) = (options.compiler()?, Rc::new(StandardHost::default()));
+    let prompt = Rc::new(RefCell::new(compiler.prompt(host.clone(), options.limits.max_memory)?));
+    let mut repl = Repl { options, compiler, host: host.clone(), prompt, has_failed: false };
+    if !io::stdin().is_terminal() {
+        let status = repl.run(|| read_entry(&host))?;
+        return Ok(status.unwrap_or(repl.has_failed.into()));
+    }
+    signals::survive_ctrl_c();
+    let mut editor = Editor::new(repl.prompt.clone())?;
+    stdio::print_error(concat!(
+        "Nyash ",
+        env!("CARGO_PKG_VERSION"),
+        ". Type .help for help, or .exit to leave.\n"
+    ));
+    Ok(repl.run(|| editor.read_entry())?.unwrap_or(0))
+}
+
+/// Lines come through the host, so that code which reads stdin gets those that follow it.
+fn read_entry(host: &StandardHost) -> Result<Option<String>, Failure> {
+    let next = || host.read_line().map_err(|error| Failure::message(format!("cannot read stdin: {error}")));
+    let Some(mut entry) = next()? else { return Ok(None) };
+    while Prompt::is_unfinished(&entry)
+        && let Some(line) = next()?
+    {
+        entry.extend(["\n", &line]);
+    }
+    Ok(Some(entry))
+}
+
+impl Repl<'_> {
+    /// Gives the status of an `exit`, if that is what ended it.
+    fn run(
+        &mut self,
+        mut read_entry: impl FnMut() -> Result<Option<String>, Failure>,
+    ) -> Result<Option<i32>, Failure> {
+        let mut status = None;
+        while status.is_none()
+            && let Some(entry) = read_entry()?
+        {
+            match entry.trim() {
+                "" => {}
+                ".exit" => break,
+                ".help" => stdio::print(HELP)?,
+                ".reset" => self.reset(),
+                word if word.strip_prefix('.').is_some_and(|name| name.chars().all(char::is_alphabetic)) => {
+                    self.fail(Error::Setup(format!(
+                        "no command `{word}`; there are {}",
+                        COMMANDS.join(", ")
+                    )));
+                }
+                _ => status = self.enter(&entry)?,
+            }
+        }
+        self.finish();
+        Ok(status)
+    }
+
+    fn enter(&mut self, entry: &str) -> Result<Option<i32>, Failure> {
+        let result = self.watched(|prompt| {
+            let result = prompt.enter(entry);
+            show_statistics(prompt.jit_settings(), || prompt.jit_stats());
+            result
+        });
+        match result {
+            Ok(None) => {}
+            Ok(Some(value)) if stdio::colours_output() => {
+                stdio::print(&(highlight::highlight(&value) + "\n"))?
+            }
+            Ok(Some(value)) => stdio::print(&(value + "\n"))?,
+            Err(Error::Exit(status)) => return Ok(Some(status)),
+            // The terminal has echoed `^C`.
+            Err(Error::Halted(Halt::Interrupted)) => stdio::print_error("\nInterrupted\n"),
+            Err(error) => self.fail(error),
+        }
+        Ok(None)
+    }
+
+    /// The project file is read again. If that fails, the old session stays.
+    fn reset(&mut self) {
+        match self.compiler.prompt(self.host.clone(), self.options.limits.max_memory) {
+            Ok(fresh) => {
+                self.finish();
+                self.prompt.replace(fresh);
+            }
+            Err(error) => self.fail(error),
+        }
+    }
+
+    fn finish(&mut self) {
+        self.watched(Prompt::finish);
+        self.has_failed |= self.prompt.borrow().has_reported();
+    }
+
+    fn fail(&mut self, error: Error) {
+        self.has_failed = true;
+        Failure::from(error).report();
+    }
+
+    /// Runs Nyash code within reach of Ctrl-C and the time limit.
+    fn watched<R>(&self, work: impl FnOnce(&mut Prompt) -> R) -> R {
+        let prompt = &mut *self.prompt.borrow_mut();
+        let watch = signals::watch(prompt.interrupter(), self.options.limits.timeout);
+        let result = work(prompt);
+        watch.pass_on_signal();
+        self.host.end_line();
+        result
+    }
+}
