@@ -1,0 +1,193 @@
+//! Runs one program on several engines, and holds each to what the interpreter did.
+
+use std::fmt;
+use std::path::Path;
+use std::process::Command;
+
+use nyash::{Backend, JitSettings, Nyash, Program, Source};
+use serde::{Deserialize, Serialize};
+
+/// What messages call the program.
+const FILE_NAME: &str = "generated.nyash";
+/// Far more than a generated program needs.
+const MAX_MEMORY: usize = 256 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Engine {
+    Interpreter,
+    Vm,
+    /// With a threshold of 0 all is compiled at once; with a small one, loops are entered midway.
+    Jit {
+        threshold: u32,
+        mode: Mode,
+    },
+    /// Runs nothing, but verifies the MIR and the result of each pass. A debug build of the JIT also does that as it goes.
+    Verifier,
+    /// What `nyash build` makes.
+    Built,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    Plain,
+    /// A host may call in, so there is no inference across the program.
+    OpenWorld,
+    Interruptible,
+    Unoptimised,
+}
+
+impl Engine {
+    /// Those on which a seed's program is compared with the interpreter. Compiling takes most of the time, so the seeds
+    /// take turns at the JIT's settings, and only a few are verified.
+    pub fn for_seed(seed: u64) -> Vec<Self> {
+        let threshold = [0, 1, 2, 0, 3, 2, 5][(seed % 7) as usize];
+        let mode = match seed % 20 {
+            0 | 5 | 10 | 15 => Mode::OpenWorld,
+            1 => Mode::Interruptible,
+            2 => Mode::Unoptimised,
+            _ => Mode::Plain,
+        };
+        let verifier = seed.is_multiple_of(31).then_some(Self::Verifier);
+        [Self::Vm, Self::Jit { threshold, mode }].into_iter().chain(verifier).collect()
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Interpreter => f.write_str("the interpreter"),
+            Self::Vm => f.write_str("the VM"),
+            Self::Jit { threshold, mode } => write!(f, "the JIT (threshold {threshold}, {mode:?})"),
+            Self::Verifier => f.write_str("the verifier"),
+            Self::Built => f.write_str("the executable"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    /// The program did not compile, or did not pass the verifier.
+    Refused,
+    Difference,
+    Leak,
+    Crash,
+    Hang,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fault {
+    pub engine: Engine,
+    pub kind: Kind,
+    pub detail: String,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:?} on {}: {}", self.kind, self.engine, self.detail.trim_end())
+    }
+}
+
+/// All that a run shows. Finalisers print, so their order is part of it.
+struct Behaviour {
+    output: String,
+    errors: String,
+    status: i32,
+}
+
+/// Gives the first fault. `starting` hears of each engine before it runs, in case the process does not survive it.
+pub fn compare(source: &str, engines: &[Engine], mut starting: impl FnMut(Engine)) -> Result<(), Fault> {
+    starting(Engine::Interpreter);
+    let program = compile(source, false)?;
+    let expected = run(&program, Engine::Interpreter)?;
+    engines.iter().try_for_each(|&engine| {
+        starting(engine);
+        let found = match engine {
+            Engine::Verifier => return program.verify().map_err(refused(engine)),
+            Engine::Jit { mode: Mode::OpenWorld, .. } => run(&compile(source, true)?, engine),
+            _ => run(&program, engine),
+        };
+        agree(&expected, &found?, engine)
+    })
+}
+
+/// The same for the executable that the command at `nyash` builds.
+pub fn compare_built(source: &str, nyash: &Path) -> Result<(), Fault> {
+    let expected = run(&compile(source, false)?, Engine::Interpreter)?;
+    let fault = |kind, detail| Fault { engine: Engine::Built, kind, detail };
+    let failed = |error: std::io::Error| fault(Kind::Refused, error.to_string());
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let folder = tempfile::tempdir().map_err(failed)?;
+    std::fs::write(folder.path().join(FILE_NAME), source).map_err(failed)?;
+    let mut build = Command::new(std::path::absolute(nyash).map_err(failed)?);
+    let build =
+        build.args(["build", FILE_NAME, "-o", "built"]).current_dir(&folder).output().map_err(failed)?;
+    if !build.status.success() {
+        return Err(fault(Kind::Refused, text(&build.stderr)));
+    }
+    let run = Command::new(folder.path().join("built")).output().map_err(failed)?;
+    let status = run.status.code().ok_or_else(|| fault(Kind::Crash, run.status.to_string()))?;
+    agree(
+        &expected,
+        &Behaviour { output: text(&run.stdout), errors: text(&run.stderr), status },
+        Engine::Built,
+    )
+}
+
+pub(crate) fn compile(source: &str, open_world: bool) -> Result<Program, Fault> {
+    // A function of the host's, even one that is never called, opens the world.
+    let nyash = if open_world { Nyash::new().function("fromHost", || 0) } else { Nyash::new() };
+    nyash.compile(Source::new(FILE_NAME, source)).map_err(refused(Engine::Interpreter))
+}
+
+fn refused(engine: Engine) -> impl Fn(nyash::Error) -> Fault {
+    move |error| Fault { engine, kind: Kind::Refused, detail: error.to_string() }
+}
+
+fn run(program: &Program, engine: Engine) -> Result<Behaviour, Fault> {
+    let builder = program.session_builder().max_memory(MAX_MEMORY);
+    let builder = match engine {
+        Engine::Interpreter => builder.backend(Backend::Interpreter),
+        Engine::Vm => builder.backend(Backend::Vm),
+        Engine::Jit { threshold, mode } => {
+            let optimize = mode != Mode::Unoptimised;
+            let settings = JitSettings { threshold, optimize, only: true, ..Default::default() };
+            let builder = builder.backend(Backend::Jit).jit_settings(settings);
+            if mode == Mode::Interruptible { builder.interruptible() } else { builder }
+        }
+        Engine::Verifier | Engine::Built => unreachable!("{engine} has no session"),
+    };
+    let session = builder.build_whole_run().map_err(refused(engine))?;
+    let status = session.run().map_err(refused(engine))?;
+    match session.live_cells() {
+        0 => {
+            let captured = session.finish();
+            Ok(Behaviour { output: captured.output, errors: captured.errors, status })
+        }
+        cells => {
+            Err(Fault { engine, kind: Kind::Leak, detail: format!("{cells} cells are alive at the end") })
+        }
+    }
+}
+
+fn agree(expected: &Behaviour, found: &Behaviour, engine: Engine) -> Result<(), Fault> {
+    let status = (expected.status != found.status)
+        .then(|| format!("the status is {}, and should be {}", found.status, expected.status));
+    let differences = [
+        first_difference("stdout", &expected.output, &found.output),
+        first_difference("stderr", &expected.errors, &found.errors),
+        status,
+    ];
+    match differences.into_iter().flatten().collect::<Vec<_>>().join("\n") {
+        detail if detail.is_empty() => Ok(()),
+        detail => Err(Fault { engine, kind: Kind::Difference, detail }),
+    }
+}
+
+fn first_difference(stream: &str, expected: &str, found: &str) -> Option<String> {
+    (expected != found).then(|| {
+        let same = expected.split('\n').zip(found.split('\n')).take_while(|(a, b)| a == b).count();
+        let [expected, found] =
+            [expected, found].map(|text| text.split('\n').nth(same).unwrap_or("(the end)"));
+        format!("line {} of {stream} is `{found}`, and should be `{expected}`", same + 1)
+    })
+}

@@ -1,0 +1,19 @@
+//! Differential testing: random programs, on which the engines must agree.
+//!
+//! [`generate`] writes the program of a seed. A [`Worker`] has a child process [`compare`] the engines on it, so that a
+//! crash or a hang is one more kind of [`Fault`]. [`shrink`] cuts a failing program down, and [`Coverage`] tells what a
+//! batch of programs never reaches.
+
+mod compare;
+mod coverage;
+mod draft;
+mod shrink;
+mod worker;
+mod write;
+
+pub use compare::{Engine, Fault, Kind, Mode, compare, compare_built};
+pub use coverage::Coverage;
+pub use draft::Draft;
+pub use shrink::shrink;
+pub use worker::{Worker, serve};
+pub use write::generate;

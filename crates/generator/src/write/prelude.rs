@@ -1,0 +1,67 @@
+//! Fixed declarations that templates may use. Each takes values of any type, so one function gets many instances and one
+//! field many types. None calls generated code, except through a lambda that it is given.
+
+use crate::draft::line;
+
+/// Each with the text that shows a need for it. They may use only those further down.
+const DECLARATIONS: [(&str, &str); 8] = [
+    ("former(", "function former(a, b) { return a }"),
+    ("apply(", "function apply(f, x) { return f(x) }"),
+    ("descend(", "function descend(n, x) {\nif n > 0 { return descend(n - 1, x) }\nreturn x\n}"),
+    (
+        "Both",
+        "interface Gives { get() }
+box Tagged {
+private tag = 7
+mark() { return me.tag }
+}
+box Both from Tagged, Holder implements Gives {
+birth(x) { from Holder.birth(x) }
+}",
+    ),
+    (
+        "Noisy",
+        "box Noisy from Holder {
+fini() { if LOUD == true { print(\"fini Noisy\", me.held.typeName()) } }
+}",
+    ),
+    (
+        "Holder",
+        "box Holder {
+held
+birth(x) { me.held = x }
+static of(x) { return new Holder(x) }
+get() { return me.held }
+swap(x) {
+local old = me.held
+me.held = x
+return old
+}
+}",
+    ),
+    (
+        "Link",
+        "box Link {
+init { item, next }
+birth(item, next) { me.item = item; me.next = next }
+}",
+    ),
+    (
+        "counting(",
+        "function counting(x) {
+local calls = 0
+return fn(y) {
+local old = x
+calls += 1
+x = y
+calls > 1 ? old : y
+}
+}",
+    ),
+];
+
+pub fn needed_by(program: &str) -> String {
+    DECLARATIONS.iter().fold(String::new(), |text, (sign, declaration)| {
+        if program.contains(sign) || text.contains(sign) { text + &line(declaration) } else { text }
+    })
+}

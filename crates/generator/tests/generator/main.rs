@@ -1,0 +1,76 @@
+//! A quick batch of programs, and the generator's own parts.
+
+use std::ops::Range;
+
+use nyash::{Backend, Nyash};
+use nyash_generator::{Coverage, Engine, Kind, Mode, Worker, generate, shrink};
+
+fn worker() -> Worker {
+    Worker::new(env!("CARGO_BIN_EXE_nyash-generate"))
+}
+
+fn engines_agree(seeds: Range<u64>) {
+    let mut worker = worker();
+    for seed in seeds {
+        if let Err(fault) = worker.compare(&generate(seed).source(), &Engine::for_seed(seed)).unwrap() {
+            panic!("{fault}\nSee it with `cargo run -p nyash-generator -- shrink {seed}`.");
+        }
+    }
+}
+
+#[test]
+fn engines_agree_on_a_first_batch() {
+    engines_agree(0..140);
+}
+
+#[test]
+fn engines_agree_on_a_second_batch() {
+    engines_agree(140..280);
+}
+
+#[test]
+fn a_seed_decides_its_program() {
+    assert_eq!(generate(7), generate(7));
+    assert_ne!(generate(7), generate(8));
+}
+
+#[test]
+fn most_programs_run_to_their_end() {
+    let nyash = Nyash::new().backend(Backend::Interpreter);
+    let runs =
+        |seed: &u64| nyash.compile(generate(*seed).source()).unwrap().session().unwrap().run::<()>().is_ok();
+    assert!((0..300).filter(runs).count() > 240);
+}
+
+#[test]
+fn programs_reach_every_operation_and_pass() {
+    let mut coverage = Coverage::default();
+    (0..200).for_each(|seed| coverage.add(&generate(seed).source()).unwrap());
+    assert_eq!(coverage.unreached(), [""; 0]);
+}
+
+#[test]
+fn shrinking_keeps_only_what_the_failure_needs() {
+    let fails = |source: &str| source.contains("cleanup") && Nyash::new().compile(source).is_ok();
+    let draft = (0..).map(generate).find(|draft| fails(&draft.source())).unwrap();
+    let (before, after) = (draft.source(), shrink(draft, fails).source());
+    assert!(fails(&after) && after.len() < before.len() / 4, "{after}");
+}
+
+#[test]
+fn a_worker_names_the_engine_that_differs_and_goes_on() {
+    let (mut worker, jit) = (worker(), Engine::Jit { threshold: 0, mode: Mode::Plain });
+    let fault = worker.compare("print(new JitStatsBox().summary())", &[jit]).unwrap().unwrap_err();
+    assert_eq!((fault.engine, fault.kind), (jit, Kind::Difference));
+    assert_eq!(worker.compare("print(", &[]).unwrap().unwrap_err().kind, Kind::Refused);
+    assert!(worker.compare("print(1)", &[jit]).unwrap().is_ok());
+}
+
+#[test]
+fn a_worker_survives_the_death_of_its_process() {
+    let mut worker = worker();
+    // The executable is no engine that a worker can run, so it panics.
+    let fault = worker.compare("print(1)", &[Engine::Built]).unwrap().unwrap_err();
+    assert_eq!((fault.engine, fault.kind), (Engine::Built, Kind::Crash));
+    assert!(worker.compare("print(1)", &[Engine::Vm]).unwrap().is_ok());
+}
