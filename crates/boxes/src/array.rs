@@ -1,11 +1,10 @@
 //! ArrayBox, on the kernel's lists. A callback may change the array, so methods hold positions and never references.
 
 use std::cmp::Ordering;
-use std::slice;
 
 use nyash_kernel::{
-    ErrorKind, Intrinsic, Iteration, List, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature,
-    Storage, Value,
+    Callback, ErrorKind, Intrinsic, Iteration, List, Of, Outcome, ProvidedClass, Provider, Raised, Session,
+    Signature, Storage, Value,
 };
 use nyash_model::hir::BinaryOp;
 
@@ -30,9 +29,12 @@ pub fn provider() -> Provider {
 
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
-        .constructor(method("ArrayBox", 0, Signature::gives(Of::List(&Of::Nothing)), |c| {
-            c.session.list_with_capacity(0)
-        }))
+        .constructor(
+            method("ArrayBox", 0, Signature::gives(Of::List(&Of::Nothing)), |c| {
+                c.session.list_with_capacity(0)
+            })
+            .with_intrinsic(Intrinsic::NewList),
+        )
         .constructor(method("ArrayBox", 2, Signature::gives(Of::List(&Of::Arg(1))), |c| {
             c.session.list(std::iter::repeat_n(c.args[1].clone(), c.count(0)?))
         }))
@@ -91,31 +93,25 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         }))
         .method(method("sort", 0, REORDERS, |c| sort::by_value(c.session, this(c)).map(|()| c.this.clone())))
         .method(method("sort", 1, REORDERS.calling(0, &[ITEMS, ITEMS]), |c| {
-            sort::by_comparator(c.session, this(c), c.function(0)?).map(|()| c.this.clone())
+            sort::by_comparator(c.session, this(c), &c.callback(0)?).map(|()| c.this.clone())
         }))
         .method(method("sortBy", 1, REORDERS.calling(0, EACH), |c| {
-            sort::by_key(c.session, this(c), c.function(0)?).map(|()| c.this.clone())
+            sort::by_key(c.session, this(c), &c.callback(0)?).map(|()| c.this.clone())
         }))
         .method(method("map", 1, Signature::gives(Of::List(&Of::CallbackResult)).calling(0, EACH), |c| {
-            let function = c.function(0)?;
-            try_collect(
-                c.session,
-                this(c).len(),
-                this(c).iter().map(|item| c.session.call_value(function, &[item])),
-            )
+            let function = c.callback(0)?;
+            try_collect(c.session, this(c).len(), this(c).iter().map(|item| function.call([&item])))
         }))
         .method(method("filter", 1, gives::LIST_OF_ITEMS.calling(0, EACH), |c| {
             try_collect(c.session, 0, accepted(c)?)
         }))
         .method(method("reduce", 2, Signature::gives(FOLDED).calling(1, &[FOLDED, ITEMS]), |c| {
-            let function = c.function(1)?;
-            this(c)
-                .iter()
-                .try_fold(c.args[0].clone(), |folded, item| c.session.call_value(function, &[folded, item]))
+            let function = c.callback(1)?;
+            this(c).iter().try_fold(c.args[0].clone(), |folded, item| function.call([&folded, &item]))
         }))
         .method(method("forEach", 1, gives::NULL.calling(0, EACH), |c| {
-            let function = c.function(0)?;
-            this(c).iter().try_for_each(|item| c.session.call_value(function, &[item]).map(drop))
+            let function = c.callback(0)?;
+            this(c).iter().try_for_each(|item| function.call([&item]).map(drop))
         }))
         .method(method("find", 1, gives::ITEM_OR_NULL.calling(0, EACH), |c| {
             accepted(c)?.next().unwrap_or(Ok(Value::NULL))
@@ -188,22 +184,24 @@ fn join(c: &Call) -> Outcome {
     })
 }
 
-#[inline]
-fn test(session: &Session, predicate: &Value, item: &Value) -> Result<bool, Raised> {
-    session.truth(&session.call_value(predicate, slice::from_ref(item))?)
+#[inline(always)]
+fn test(session: &Session, predicate: &Callback<1>, item: &Value) -> Result<bool, Raised> {
+    let answer = predicate.call([item])?;
+    answer.as_bool().map_or_else(|| session.truth(&answer), Ok)
 }
 
 /// The elements for which the callback holds, each tested only when it is asked for.
 fn accepted(c: &Call) -> Result<impl Iterator<Item = Outcome>, Raised> {
-    let predicate = c.function(0)?;
-    let tested = move |item| test(c.session, predicate, &item).map(|holds| holds.then_some(item)).transpose();
+    let predicate = c.callback(0)?;
+    let tested =
+        move |item| test(c.session, &predicate, &item).map(|holds| holds.then_some(item)).transpose();
     Ok(this(c).iter().filter_map(tested))
 }
 
 /// The first position at which the callback's answer is the `wanted` one.
 fn first_tested(c: &Call, wanted: bool) -> Result<Option<usize>, Raised> {
-    let predicate = c.function(0)?;
-    position(this(c).iter(), |item| Ok(test(c.session, predicate, &item)? == wanted))
+    let predicate = c.callback(0)?;
+    position(this(c).iter(), |item| Ok(test(c.session, &predicate, &item)? == wanted))
 }
 
 fn sum(c: &Call) -> Outcome {

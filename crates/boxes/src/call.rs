@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use nyash_kernel::{
-    Arity, ErrorKind, List, NativeMethod, NyashBox, Raised, Session, Signature, Tag, Text, Value,
+    Arity, Callback, ErrorKind, List, NativeMethod, NyashBox, Raised, Session, Signature, Tag, Text, Value,
 };
 
 /// The operands of one call. The kernel has checked the class of the receiver and the number of arguments.
@@ -62,9 +62,10 @@ impl<'a> Call<'a> {
     }
 
     #[inline]
-    pub fn function(&self, index: usize) -> Result<&'a Value, Raised> {
+    pub fn callback<const N: usize>(&self, index: usize) -> Result<Callback<'a, N>, Raised> {
         Some(&self.args[index])
             .filter(|value| value.tag() == Tag::Function)
+            .map(|function| Callback::new(self.session, function))
             .ok_or_else(|| self.wrong_type(index, "a function"))
     }
 

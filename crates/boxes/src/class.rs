@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use nyash_kernel::{
-    BoxClass, BoxLifecycle, ClassId, ClassTraits, Iteration, Method, Outcome, ProvidedClass, Session,
-    Signature, Storage, Value,
+    BoxClass, BoxLifecycle, ClassId, ClassTraits, Intrinsic, Iteration, Method, Outcome, ProvidedClass,
+    Session, Signature, Storage, Value,
 };
 
 pub struct LazyClass {
@@ -62,5 +62,9 @@ impl BoxClass for LazyClass {
 
     fn constructor_signature(&self, arity: usize) -> Option<&Signature> {
         self.table().constructor_signature(arity)
+    }
+
+    fn constructor_intrinsic(&self, arity: usize) -> Option<Intrinsic> {
+        self.table().constructor_intrinsic(arity)
     }
 }

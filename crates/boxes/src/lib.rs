@@ -37,7 +37,6 @@ mod set;
 mod sort;
 mod string;
 mod system;
-mod table;
 mod time;
 mod timer;
 mod weak;

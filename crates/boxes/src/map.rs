@@ -3,8 +3,8 @@
 use std::any::TypeId;
 
 use nyash_kernel::{
-    Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Signature, Storage,
-    Value,
+    Intrinsic, Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session,
+    Signature, Storage, Table, Value,
 };
 
 use crate::array::try_collect;
@@ -12,22 +12,22 @@ use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::collection::{all, equals};
 use crate::gives::{self, ITEMS};
-use crate::table::Table;
 
 const KEYS: Of = Of::Keys(&Of::Receiver);
 const COPY: Signature = Signature::gives(Of::New { class: "MapBox", items: &ITEMS, keys: &KEYS });
 const PAIRS: Signature = Signature::gives(Of::List(&Of::List(&Of::Either(&[KEYS, ITEMS]))));
 
 #[derive(Default)]
-struct Map(Table<Value>);
+#[repr(transparent)]
+struct Map(Table);
 
 impl NyashBox for Map {
     fn trace(&self, visit: &mut dyn FnMut(&Value)) {
-        self.0.trace(|key, value| [key, value].into_iter().for_each(&mut *visit));
+        self.0.trace(visit);
     }
 
     fn drain(&self, release: &mut dyn FnMut(Value)) {
-        self.0.drain().for_each(|(key, value)| [key, value].into_iter().for_each(&mut *release));
+        self.0.drain(release);
     }
 
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
@@ -49,23 +49,35 @@ pub fn provider() -> Provider {
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
         .constructor(method("MapBox", 0, gives::fresh("MapBox"), |c| empty_map(c.session)))
-        .method(method("get", 1, gives::ITEM_OR_NULL, |c| {
-            Ok(this(c).get(c.session, &c.args[0])?.unwrap_or_default())
-        }))
-        .method(method("get", 2, Signature::gives(Of::Either(&[ITEMS, Of::Arg(1)])), |c| {
-            Ok(this(c).get(c.session, &c.args[0])?.unwrap_or_else(|| c.args[1].clone()))
-        }))
-        .method(method("set", 2, gives::NULL.storing(Of::Arg(1)).storing_keys(Of::Arg(0)), |c| {
-            this(c).insert(c.session, c.this, &c.args[0], &c.args[1]).map(drop)
-        }))
-        .method(method("has", 1, gives::BOOL, |c| this(c).has(c.session, &c.args[0])))
+        .method(
+            method("get", 1, gives::ITEM_OR_NULL, |c| {
+                Ok(this(c).get(c.session, &c.args[0])?.unwrap_or_default())
+            })
+            .with_intrinsic(Intrinsic::TableGet),
+        )
+        .method(
+            method("get", 2, Signature::gives(Of::Either(&[ITEMS, Of::Arg(1)])), |c| {
+                Ok(this(c).get(c.session, &c.args[0])?.unwrap_or_else(|| c.args[1].clone()))
+            })
+            .with_intrinsic(Intrinsic::TableGet),
+        )
+        .method(
+            method("set", 2, gives::NULL.storing(Of::Arg(1)).storing_keys(Of::Arg(0)), |c| {
+                this(c).insert(c.session, c.this, &c.args[0], &c.args[1]).map(drop)
+            })
+            .with_intrinsic(Intrinsic::TableSet),
+        )
+        .method(
+            method("has", 1, gives::BOOL, |c| this(c).has(c.session, &c.args[0]))
+                .with_intrinsic(Intrinsic::TableHas),
+        )
         .method(method("size / length / len", 0, gives::INTEGER, |c| Ok(this(c).len())))
-        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).len() == 0)))
+        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).is_empty())))
         .method(method("remove / delete", 1, gives::ITEM_OR_NULL.changing(), |c| {
             Ok(this(c).remove(c.session, c.this, &c.args[0])?.map_or(Value::NULL, |(_, value)| value))
         }))
         .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
-            this(c).clear(c.session, c.this).for_each(drop);
+            drop(this(c).clear(c.session, c.this));
             Ok(())
         }))
         .method(method("copy", 0, COPY, |c| {
@@ -79,7 +91,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
 }
 
 #[inline]
-fn this<'a>(c: &Call<'a>) -> &'a Table<Value> {
+fn this<'a>(c: &Call<'a>) -> &'a Table {
     &c.state::<Map>().0
 }
 
@@ -88,7 +100,7 @@ pub fn empty_map(session: &Session) -> Outcome {
 }
 
 /// The table of what [`empty_map`] gave.
-pub fn table_of(map: &Value) -> &Table<Value> {
+pub fn table_of(map: &Value) -> &Table {
     &map.state::<Map>().expect("it was made as a map").0
 }
 

@@ -3,8 +3,8 @@
 use std::any::TypeId;
 
 use nyash_kernel::{
-    Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Signature, Storage,
-    Value,
+    Intrinsic, Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session,
+    Signature, Storage, Table, Value,
 };
 
 use crate::array::try_collect;
@@ -12,27 +12,27 @@ use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::collection::all;
 use crate::gives::{self, ITEMS};
-use crate::table::Table;
 
 const GIVEN: Of = Of::Items(&Of::Arg(0));
 const SUBSET: Signature = gives::holding("SetBox", &ITEMS);
 
 #[derive(Default)]
-struct Set(Table<()>);
+#[repr(transparent)]
+struct Set(Table);
 
 impl Set {
     fn members(&self) -> impl Iterator<Item = Value> {
-        self.0.iter().map(|(member, ())| member)
+        self.0.iter().map(|(member, _)| member)
     }
 }
 
 impl NyashBox for Set {
     fn trace(&self, visit: &mut dyn FnMut(&Value)) {
-        self.0.trace(|member, ()| visit(member));
+        self.0.trace(visit);
     }
 
     fn drain(&self, release: &mut dyn FnMut(Value)) {
-        self.0.drain().for_each(|(member, ())| release(member));
+        self.0.drain(release);
     }
 
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
@@ -53,16 +53,19 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             new_set(c.session, c.list(0)?.iter(), |_| Ok(true))
         }))
         .method(method("add", 1, gives::BOOL.storing(Of::Arg(0)), |c| {
-            Ok(this(c).0.insert(c.session, c.this, &c.args[0], &())?.is_none())
+            Ok(this(c).0.insert(c.session, c.this, &c.args[0], &Value::NULL)?.is_none())
         }))
-        .method(method("has", 1, gives::BOOL, |c| this(c).0.has(c.session, &c.args[0])))
+        .method(
+            method("has", 1, gives::BOOL, |c| this(c).0.has(c.session, &c.args[0]))
+                .with_intrinsic(Intrinsic::TableHas),
+        )
         .method(method("remove", 1, gives::BOOL.changing(), |c| {
             Ok(this(c).0.remove(c.session, c.this, &c.args[0])?.is_some())
         }))
         .method(method("size / length / len", 0, gives::INTEGER, |c| Ok(this(c).0.len())))
-        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).0.len() == 0)))
+        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).0.is_empty())))
         .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
-            this(c).0.clear(c.session, c.this).for_each(drop);
+            drop(this(c).0.clear(c.session, c.this));
             Ok(())
         }))
         .method(method("values", 0, gives::LIST_OF_ITEMS, |c| {
@@ -106,7 +109,7 @@ fn new_set(
     let Set(table) = set.state().expect("it was made as a set");
     for candidate in candidates {
         if belongs(&candidate)? {
-            table.insert(session, &set, &candidate, &())?;
+            table.insert(session, &set, &candidate, &Value::NULL)?;
         }
     }
     Ok(set)

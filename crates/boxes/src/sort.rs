@@ -4,10 +4,10 @@
 //! goes to a merge sort of our own, since a comparator may raise, and the standard one panics if it is inconsistent.
 
 use std::cmp::Ordering;
+use std::mem;
 use std::ops::Range;
-use std::{mem, slice};
 
-use nyash_kernel::{ErrorKind, List, Raised, Session, Tag, Value};
+use nyash_kernel::{Callback, ErrorKind, List, Raised, Session, Tag, Value};
 
 use crate::scratch::{collect, vec_with_capacity};
 
@@ -33,22 +33,23 @@ pub fn by_value(session: &Session, list: &List) -> Result<(), Raised> {
 }
 
 /// By `key(x)`, which is called once for each element.
-pub fn by_key(session: &Session, list: &List, key: &Value) -> Result<(), Raised> {
+pub fn by_key(session: &Session, list: &List, key: &Callback<1>) -> Result<(), Raised> {
     let mut items = collect(session, list.len(), list.iter())?;
     let mut keys = vec_with_capacity(session, items.len())?;
     for item in &items {
-        keys.push(session.call_value(key, slice::from_ref(item))?);
+        keys.push(key.call([item])?);
     }
     let order = order_of(session, &keys, |a, b| compare_keys(session, a, b))?;
     fill(list, order.into_iter().map(|ranked| mem::take(&mut items[ranked.index()])))
 }
 
 /// By the sign of `compare(a, b)`.
-pub fn by_comparator(session: &Session, list: &List, compare: &Value) -> Result<(), Raised> {
+pub fn by_comparator(session: &Session, list: &List, compare: &Callback<2>) -> Result<(), Raised> {
     let mut items = collect(session, list.len(), list.iter())?;
     merge_sort(session, &mut items, |a, b| {
-        let sign = session.call_value(compare, &[a.clone(), b.clone()])?;
-        sign.as_number().map(|sign| sign > 0.0).ok_or_else(|| {
+        let sign = compare.call([a, b])?;
+        let is_after = sign.as_integer().map(|sign| sign > 0).or(sign.as_float().map(|sign| sign > 0.0));
+        is_after.ok_or_else(|| {
             let message =
                 format!("a comparator gives a number, such as `a - b`, not {}", session.type_name(&sign));
             session.raise(ErrorKind::Type, message)

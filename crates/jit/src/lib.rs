@@ -133,7 +133,12 @@ impl Jit {
         let outcome = attempt.unwrap_or_else(|_| Err("the compiler panicked".into())).and_then(|entry| {
             // SAFETY: by the caller's contract.
             let slot = versions.get(count).filter(|_| unsafe { entry.accepts(values) });
-            Ok(slot.ok_or("inference did not foresee these inputs")?.get_or_init(|| entry))
+            let entry = slot.ok_or("inference did not foresee these inputs")?.get_or_init(|| entry);
+            if let EntryPoint::Function(id) = point {
+                // SAFETY: it has just been compiled for this session, and the JIT goes only with the engine.
+                unsafe { entry.offer(session, id) };
+            }
+            Ok(entry)
         });
         self.stats.borrow_mut().compile_ms += start.elapsed().as_secs_f64() * 1000.0;
         outcome.inspect_err(|reason| self.give_up(session, point, reason)).ok()

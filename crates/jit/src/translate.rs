@@ -1,7 +1,7 @@
 //! The low IR to Cranelift's, one operation at a time.
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::{
     self, AliasRegionData, BlockArg, InstBuilder, MemFlagsData, StackSlot, StackSlotData, StackSlotKind,
     TrapCode, Value, types,
@@ -73,6 +73,15 @@ pub fn function(source: &low::Function, target: &mut ir::Function, links: &mut L
             inst.result.into_iter().for_each(|result| translator.values[result.index()] = value);
         }
         let args = translator.operands(graph[id].end.args());
+        if let Terminator::Branch(_, then, otherwise) = graph[id].end
+            && then < otherwise
+            && !graph[otherwise].cold
+            && let Some(opposite) = translator.opposite(args[0])
+        {
+            // Cranelift lays a branch's second target out first.
+            translator.cursor.ins().brif(opposite, blocks[otherwise.index()], &[], blocks[then.index()], &[]);
+            continue;
+        }
         let ins = translator.cursor.ins();
         match graph[id].end {
             Terminator::Jump(to, _) => {
@@ -127,6 +136,17 @@ impl Translator<'_, '_> {
                 .iconst(types::I64, self.links.linker.address(self.links.session, symbol) as i64),
         });
         operands.collect()
+    }
+
+    /// The opposite of a condition, if it is a comparison of integers.
+    fn opposite(&mut self, condition: Value) -> Option<Value> {
+        let dfg = &self.cursor.func.dfg;
+        match dfg.insts[dfg.value_def(condition).inst()?] {
+            ir::InstructionData::IntCompare { cond, args: [a, b], .. } => {
+                Some(self.cursor.ins().icmp(cond.complement(), a, b))
+            }
+            _ => None,
+        }
     }
 
     fn flags(&mut self, region: Region) -> MemFlagsData {

@@ -126,8 +126,8 @@ impl BoxClass for DeclaredClass {
 impl BoxLifecycle for DeclaredClass {
     fn on_fini(&self, session: &Session, this: &Value) -> Result<(), Raised> {
         match self.finaliser {
-            Some(finaliser) if session.halt().is_none() => {
-                session.call_function(finaliser, std::slice::from_ref(this)).map(drop)
+            Some(finaliser) if session.halted.borrow().is_none() => {
+                session.run_function(finaliser, std::slice::from_ref(this)).map(drop)
             }
             _ => Ok(()),
         }

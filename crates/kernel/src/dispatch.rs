@@ -84,7 +84,7 @@ impl Session {
             self.program()[function].inputs(),
             "the caller checks the number of arguments"
         );
-        self.engine().call(self, function, inputs)
+        self.run_function(function, inputs)
     }
 
     pub(crate) fn call_declared(&self, function: FunctionId, this: &Value, args: &[Value]) -> Outcome {

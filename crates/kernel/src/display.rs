@@ -45,6 +45,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Writes text of any length, or raises if the whole would be too long to keep.
+    #[inline]
     pub fn text(&mut self, text: &str) -> Result<(), Raised> {
         if text.len() > self.out.capacity() - self.out.len() {
             let len = self.out.len().saturating_add(text.len());
@@ -178,7 +179,7 @@ impl Session {
     #[inline]
     pub fn join_two(&self, left: &Value, right: &Value) -> Outcome {
         match (left.as_text(), right.as_text(), right.as_integer()) {
-            (Some(left), Some(right), _) => self.append_text(left, &[right.as_str()], right.chars()),
+            (Some(left), Some(right), _) => self.concat_text(left, right),
             (Some(left), _, Some(right)) => {
                 let mut buffer = itoa::Buffer::new();
                 let digits = buffer.format(right);

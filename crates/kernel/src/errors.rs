@@ -290,15 +290,22 @@ impl Session {
     }
 
     /// Runs code that has no caller to raise to, such as an implicit finaliser. Any error under way waits meanwhile.
+    #[inline]
     pub(crate) fn reporting_errors(&self, run: impl FnOnce() -> Result<(), Raised>) {
-        let (waiting, depth) = (self.pending.take(), self.data_depth.take());
+        let is_under_way = self.pending.borrow().is_some();
+        if is_under_way {
+            self.suspended.borrow_mut().push(self.pending.take());
+        }
+        let depth = self.data_depth.take();
         self.finalising.set(self.finalising.get() + 1);
         if run().is_err() {
             self.report_and_go_on();
         }
         self.finalising.set(self.finalising.get() - 1);
         self.data_depth.set(depth);
-        drop(self.pending.replace(waiting));
+        if is_under_way {
+            _ = self.resume_error();
+        }
     }
 
     fn report_and_go_on(&self) {

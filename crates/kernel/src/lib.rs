@@ -10,6 +10,7 @@
 //! [`Session::ny_new_box`] and [`Session::ny_call_method`] are the general route to every box. An engine's fast paths
 //! are cached answers of [`NyashRuntime::resolve_method`] and [`NyashRuntime::resolve_field`], which that route uses.
 
+mod callback;
 mod declared;
 mod dispatch;
 mod display;
@@ -18,9 +19,11 @@ mod errors;
 mod format;
 mod futures;
 mod handles;
+mod hash;
 mod heap;
 mod host;
 mod iterate;
+mod native_code;
 mod operators;
 mod provider;
 mod resolve;
@@ -32,12 +35,14 @@ mod stack;
 mod universal;
 mod value;
 
+pub use callback::Callback;
 pub use display::Printer;
 pub use engine::{Engine, FunctionStats, JitSettings, JitStats};
 pub use errors::{ErrorKind, Failure, Halt, Outcome, Raised};
 pub use handles::{Handle, HandleRegistry};
-pub use heap::{List, Record, Text, destroy, layout};
+pub use heap::{List, Record, Table, Text, destroy, layout};
 pub use host::{CapturedHost, Host, Stream};
+pub use native_code::{DirectEntry, JitValue, NativeCode};
 pub use nyash_model::BoxDeclaration;
 pub use operators::{MAX_DATA_DEPTH, compare_integer_to_float};
 pub use provider::*;

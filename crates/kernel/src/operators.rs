@@ -1,7 +1,6 @@
 //! The meaning of operators and conditions on any values. Engines do the common cases themselves.
 
 use std::cmp::Ordering;
-use std::hash::BuildHasher;
 
 use nyash_model::hir::{BinaryOp, CompareOp, UnaryOp};
 
@@ -119,7 +118,7 @@ impl Session {
     #[inline]
     pub fn equal(&self, left: &Value, right: &Value) -> Result<bool, Raised> {
         Ok(match (left.tag(), right.tag()) {
-            (Tag::Text, Tag::Text) => left.identity() == right.identity() || left.as_str() == right.as_str(),
+            (Tag::Text, Tag::Text) => left.as_text() == right.as_text(),
             (Tag::Null, Tag::Null) => true,
             (Tag::Variant, Tag::Variant) => return self.variants_equal(left, right),
             (Tag::Float, _) | (_, Tag::Float) => order(left, right) == Some(Some(Ordering::Equal)),
@@ -139,32 +138,6 @@ impl Session {
                 }
             }
             Ok(true)
-        })
-    }
-
-    /// A hash under which values that are `==` agree, seeded for each session.
-    #[inline]
-    pub fn hash(&self, value: &Value) -> Result<u64, Raised> {
-        if let Some(text) = value.as_text() {
-            return Ok(u64::from(self.text_hash(text)).wrapping_mul(0x9E37_79B9_7F4A_7C15));
-        }
-        let bits = match value.tag() {
-            Tag::Null => 0,
-            Tag::Variant => return self.hash_variant(value),
-            _ => value
-                .as_float()
-                .filter(|&x| x == x as i64 as f64)
-                .map_or(value.raw().bits, |x| x as i64 as u64),
-        };
-        Ok(self.hasher.hash_one(bits))
-    }
-
-    fn hash_variant(&self, value: &Value) -> Result<u64, Raised> {
-        let parts = slots_of(value);
-        self.nested(|| {
-            (0..parts.len()).try_fold(self.hasher.hash_one(value.class()), |hash, slot| {
-                Ok(self.hasher.hash_one((hash, self.hash(&parts.get(slot))?)))
-            })
         })
     }
 
@@ -233,7 +206,7 @@ fn order(left: &Value, right: &Value) -> Option<Option<Ordering>> {
         (Tag::Float, Tag::Integer) => {
             compare_integer_to_float(right.as_integer()?, left.as_float()?).map(Ordering::reverse)
         }
-        (Tag::Text, Tag::Text) => left.as_str().partial_cmp(&right.as_str()),
+        (Tag::Text, Tag::Text) => Some(left.as_text()?.order(right.as_text()?)),
         _ => return None,
     })
 }

@@ -3,7 +3,7 @@
 use nyash_model::{BoxId, FunctionId, LibraryParent, Symbol};
 use nyash_syntax::suggest;
 
-use crate::{ClassId, ClassKind, ErrorKind, Method, NativeMethod, NyashRuntime, Raised, Session};
+use crate::{ClassId, ClassKind, ErrorKind, Intrinsic, Method, NativeMethod, NyashRuntime, Raised, Session};
 
 /// A member's name as the program wrote it, with the box inside which it did so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +42,18 @@ pub enum Access {
 const ARITIES_TO_TRY: usize = 16;
 
 impl NyashRuntime {
+    /// Whether an [`Access::Entry`] that is present may be read and replaced in the box's table, without a call.
+    pub fn has_table_entries(&self, class: ClassId) -> bool {
+        let methods = [
+            ("get", 1, Intrinsic::TableGet),
+            ("has", 1, Intrinsic::TableHas),
+            ("set", 2, Intrinsic::TableSet),
+        ];
+        methods.into_iter().all(|(name, arity, intrinsic)| {
+            matches!(self.resolve_method(class, name, arity, None), Callee::Native(method) if method.intrinsic == Some(intrinsic))
+        })
+    }
+
     pub fn resolve_method(
         &self,
         class: ClassId,

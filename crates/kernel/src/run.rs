@@ -31,6 +31,7 @@ impl ExecutionSession {
     }
 
     pub fn set_engine(&mut self, engine: Rc<dyn Engine>) {
+        self.direct_entries.take();
         // SAFETY: `&mut self` shows that no code is running, and only this field is written.
         unsafe { (*self.session.as_ptr()).engine = Some(engine) }
     }

@@ -11,10 +11,11 @@ use nyash_model::hir::Constant;
 use nyash_model::{GlobalId, Program};
 
 use crate::errors::Pending;
+use crate::hash::Hasher;
 use crate::heap::Heap;
 use crate::{
-    Access, Callee, ClassId, Engine, ErrorKind, Halt, HandleRegistry, Host, Interrupter, JitSettings,
-    JitStats, NyashRuntime, Raised, Raw, Selector, Value,
+    Access, Callee, ClassId, DirectEntry, Engine, ErrorKind, Halt, HandleRegistry, Host, Interrupter,
+    JitSettings, JitStats, NyashRuntime, Raised, Raw, Selector, Value,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +48,9 @@ pub struct Session {
     pub(crate) host: Rc<dyn Host>,
     pub(crate) limits: Limits,
     pub(crate) jit_settings: Cell<JitSettings>,
-    pub(crate) hasher: foldhash::fast::RandomState,
+    pub(crate) hasher: Hasher,
+    /// By function. They point into the engine's code, so they go when it does.
+    pub(crate) direct_entries: RefCell<Vec<Option<DirectEntry>>>,
     pub(crate) globals: Vec<Cell<Value>>,
     pub(crate) constants: RefCell<HashMap<Constant, Value>>,
     pub(crate) locals: RefCell<Vec<(TypeId, Rc<dyn Any>)>>,
@@ -84,7 +87,8 @@ impl Session {
             host,
             limits,
             jit_settings: Cell::default(),
-            hasher: Default::default(),
+            hasher: Hasher::default(),
+            direct_entries: RefCell::default(),
             constants: RefCell::default(),
             locals: RefCell::default(),
             handles: HandleRegistry::default(),
@@ -136,6 +140,7 @@ impl Session {
 
     pub fn set_jit_settings(&self, settings: JitSettings) {
         self.jit_settings.set(settings);
+        self.direct_entries.take();
         self.engine.iter().for_each(|engine| engine.settings_changed(self));
     }
 

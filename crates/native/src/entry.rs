@@ -1,42 +1,8 @@
 //! The crossing from the VM into compiled code.
 
-use nyash_kernel::{Outcome, Raised, Raw, Tag};
+use nyash_kernel::{DirectEntry, NativeCode, Outcome, Raw, Session, Tag};
 use nyash_mir::graph::BlockId;
-
-/// An outcome in two registers: a value that the receiver owns, or the tag [`JitValue::RAISED`].
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct JitValue {
-    pub tag: u64,
-    pub bits: u64,
-}
-
-impl JitValue {
-    pub const RAISED: u64 = Tag::ALL.len() as u64;
-
-    /// # Safety
-    /// It came from compiled code, and is converted once.
-    #[inline(always)]
-    pub unsafe fn into_outcome(self) -> Outcome {
-        match Tag::ALL.get(self.tag as usize) {
-            // SAFETY: by the contract, we own the value's count, and `Tag` numbers its variants as `ALL` does.
-            Some(_) => Ok(unsafe {
-                Raw { tag: std::mem::transmute::<u64, Tag>(self.tag), bits: self.bits }.into_value()
-            }),
-            None => Err(Raised),
-        }
-    }
-}
-
-impl From<Outcome> for JitValue {
-    #[inline(always)]
-    fn from(outcome: Outcome) -> Self {
-        match outcome.map(|value| value.into_raw()) {
-            Ok(Raw { tag, bits }) => Self { tag: tag as u64, bits },
-            Err(Raised) => Self { tag: Self::RAISED, bits: 0 },
-        }
-    }
-}
+use nyash_model::FunctionId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TagSet(pub u16);
@@ -96,7 +62,7 @@ pub struct Guard {
 /// Compiled code for a function or a loop.
 pub struct Entry {
     guards: Box<[Guard]>,
-    code: unsafe extern "C" fn(*mut Raw) -> JitValue,
+    code: NativeCode,
 }
 
 impl Entry {
@@ -104,12 +70,18 @@ impl Entry {
     /// `code` is the entry function of a unit with these guards, and outlives this.
     pub unsafe fn new(guards: Box<[Guard]>, code: *const u8) -> Self {
         // SAFETY: by the contract.
-        Self {
-            guards,
-            code: unsafe {
-                std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut Raw) -> JitValue>(code)
-            },
-        }
+        Self { guards, code: unsafe { std::mem::transmute::<*const u8, NativeCode>(code) } }
+    }
+
+    /// Lets the kernel and providers call it without the VM.
+    ///
+    /// # Safety
+    /// It is that function's, is linked for the session, and lives as long as the session's engine does.
+    pub unsafe fn offer(&self, session: &Session, function: FunctionId) {
+        let accepted = |input| self.guards.iter().find(|guard| guard.position as usize == input);
+        let accepts = std::array::from_fn(|input| accepted(input).map_or(TagSet::ALL, |guard| guard.tags).0);
+        // SAFETY: by the contract.
+        unsafe { session.set_direct_entry(function, DirectEntry { accepts, code: self.code }) }
     }
 
     /// # Safety

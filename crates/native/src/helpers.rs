@@ -4,7 +4,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the reason above holds for each")]
 
 use nyash_kernel::layout::Header;
-use nyash_kernel::{Outcome, Raised, Raw, Session, Tag, Value};
+use nyash_kernel::{Outcome, Raised, Raw, Session, Table, Tag, Value};
 use nyash_vm::perform;
 
 use crate::JitValue;
@@ -31,6 +31,8 @@ pub enum Helper {
     Allocate,
     /// `(text, text)`: a number with the sign of their order.
     OrderText,
+    /// `(session, table, tag, bits)`: the position of a key that is no variant, or -1.
+    Find,
 }
 
 impl Helper {
@@ -44,6 +46,7 @@ impl Helper {
             Self::Release => (2, 0),
             Self::Attend => (1, 2),
             Self::Allocate | Self::OrderText => (2, 1),
+            Self::Find => (4, 1),
         }
     }
 
@@ -59,6 +62,7 @@ impl Helper {
             Self::Release => release as *const (),
             Self::Allocate => allocate as *const (),
             Self::OrderText => order_text as *const (),
+            Self::Find => find as *const (),
         }) as usize
     }
 }
@@ -132,5 +136,11 @@ extern "C" fn allocate(session: &Session, size: usize) -> *mut Header {
 
 unsafe extern "C" fn order_text(left: u64, right: u64) -> i64 {
     let [left, right] = [left, right].map(|bits| Raw { tag: Tag::Text, bits });
-    unsafe { left.as_value().as_str().cmp(&right.as_value().as_str()) as i64 }
+    let texts = unsafe { left.as_value().as_text().zip(right.as_value().as_text()) };
+    texts.map_or(0, |(left, right)| left.order(right) as i64)
+}
+
+unsafe extern "C" fn find(session: &Session, table: u64, tag: Tag, bits: u64) -> i64 {
+    let (table, key) = (Raw { tag: Tag::Native, bits: table }, Raw { tag, bits });
+    unsafe { Table::of(table).find(session, key.as_value()) }.ok().flatten().map_or(-1, |at| at as i64)
 }

@@ -8,6 +8,7 @@ mod entry;
 mod helpers;
 mod linker;
 
-pub use entry::{Entry, Guard, JitValue, TagSet};
+pub use entry::{Entry, Guard, TagSet};
 pub use helpers::Helper;
 pub use linker::{Linker, SiteKey, Symbol};
+pub use nyash_kernel::JitValue;

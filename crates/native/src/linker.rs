@@ -1,5 +1,7 @@
 //! The addresses behind the names that compiled code uses.
 
+use std::cell::Cell;
+
 use foldhash::HashMap;
 use nyash_kernel::{Callee, ClassId, NativeMethod, Session};
 use nyash_mir::Op;
@@ -16,7 +18,7 @@ pub enum Symbol {
     /// The cell of a constant that has one.
     Constant(Constant),
     Helper(Helper),
-    /// What a helper needs to know about one operation.
+    /// What a helper needs to know about one operation. Its first word starts as 0, and is the compiled code's own.
     Site(SiteKey),
 }
 
@@ -29,7 +31,10 @@ pub struct SiteKey {
     pub span: Span,
 }
 
+#[repr(C)]
 pub(crate) struct Site {
+    /// A word for compiled code to remember something in.
+    note: Cell<u64>,
     pub session: *const Session,
     pub key: SiteKey,
     pub shortcut: Shortcut,
@@ -60,6 +65,7 @@ impl Linker {
             Symbol::Site(key) => {
                 let make = || {
                     Box::new(Site {
+                        note: Cell::new(0),
                         session,
                         key,
                         shortcut: shortcut(session, key).unwrap_or(Shortcut::None),

@@ -5,12 +5,12 @@ use std::hint::cold_path;
 use std::mem::MaybeUninit;
 
 use nyash_kernel::layout::{self, Header, ListCell, TextCell};
-use nyash_kernel::{ClassId, NativeMethod, Outcome, Raised, Raw, Session, Tag, Value};
+use nyash_kernel::{ClassId, NativeMethod, Outcome, Raised, Raw, Session, Table, Tag, Value};
 use nyash_model::hir::FunctionKind;
 
 use crate::bytecode::*;
 use crate::machine::{Function, Vm};
-use crate::slow::{NATIVE, UNCACHED};
+use crate::slow::{FIRST_KEY, NATIVE, UNCACHED};
 
 /// A library call with more operands takes the general route.
 const MAX_NATIVE_OPERANDS: usize = 8;
@@ -283,7 +283,11 @@ impl Vm {
                         } else {
                             match self.target_for(session, frame, pc, class) {
                                 UNCACHED => general!(),
-                                index => slot($record, index),
+                                index @ ..FIRST_KEY => slot($record, index),
+                                key => match entry(session, $record, key) {
+                                    Some(place) => place,
+                                    None => general!(),
+                                },
                             }
                         }
                     }};
@@ -632,6 +636,13 @@ unsafe fn element(list: Raw, index: Raw) -> Option<*mut Raw> {
     }
 }
 
+/// The place of the value that a table has for a key, which is the cell of a text.
+#[inline(never)]
+unsafe fn entry(session: &Session, table: Raw, key: usize) -> Option<*mut Raw> {
+    // SAFETY: the caller passes a live table and a live text.
+    unsafe { Table::of(table).place(session, Raw { tag: Tag::Text, bits: key as u64 }.as_value()) }
+}
+
 #[inline(never)]
 unsafe fn join_two(session: &Session, left: Raw, right: Raw) -> Outcome {
     // SAFETY: the caller passes live values.
@@ -647,10 +658,7 @@ unsafe fn order_of(b: Raw, c: Raw) -> Option<std::cmp::Ordering> {
     match (b.tag(), c.tag()) {
         (Tag::Integer, _) => order(b.as_integer()?, c.as_float()?),
         (Tag::Float, _) => order(c.as_integer()?, b.as_float()?).map(std::cmp::Ordering::reverse),
-        _ => {
-            let (b, c) = (b.as_str()?.as_bytes(), c.as_str()?.as_bytes());
-            Some(b.first().cmp(&c.first()).then_with(|| b.cmp(c)))
-        }
+        _ => Some(b.as_text()?.order(c.as_text()?)),
     }
 }
 
@@ -661,10 +669,7 @@ unsafe fn equality_of(b: Raw, c: Raw) -> Option<bool> {
     unsafe {
         let has_parts = |variant: *mut Header| (*variant).slots != 0;
         match (b.tag, c.tag) {
-            (Tag::Text, Tag::Text) => {
-                let (left, right) = (b.as_value().as_str()?, c.as_value().as_str()?);
-                Some(b.bits == c.bits || left.len() > 1 && left == right)
-            }
+            (Tag::Text, Tag::Text) => Some(b.as_value().as_text() == c.as_value().as_text()),
             (Tag::Float, Tag::Float) => Some(f64::from_bits(b.bits) == f64::from_bits(c.bits)),
             (Tag::Float, Tag::Integer) | (Tag::Integer, Tag::Float) => {
                 Some(order_of(b, c).is_some_and(|order| order.is_eq()))

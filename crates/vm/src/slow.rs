@@ -6,6 +6,7 @@ use std::cell::{Cell, UnsafeCell};
 
 use nyash_kernel::{Access, Callee, ClassId, NativeMethod, Outcome, Raw, Session, Value};
 use nyash_mir::Op;
+use nyash_model::hir::Constant;
 use smallvec::SmallVec;
 
 use crate::bytecode::{Bytecode, Opcode, Site, WHEN, Word, call_words};
@@ -18,6 +19,9 @@ use crate::run::{Frame, Pc};
 pub(crate) const NATIVE: usize = 1;
 /// A target that means the general route.
 pub(crate) const UNCACHED: usize = usize::MAX - 1;
+
+/// A field's target is its slot, or from here on, the cell of its name as a table's key.
+pub(crate) const FIRST_KEY: usize = 1 << 16;
 
 pub(crate) fn native_target(method: &NativeMethod) -> usize {
     method as *const NativeMethod as usize | NATIVE
@@ -143,12 +147,15 @@ impl Vm {
                         Access::Property(getter) if is_call => declared(getter),
                         Access::Slot(slot) if !is_call => slot as usize,
                         Access::WeakSlot(slot) | Access::Part(slot) if reads && !is_call => slot as usize,
+                        Access::Entry if !is_call && session.runtime().has_table_entries(ClassId(class)) => {
+                            session.constant(Constant::Text(selector.name)).raw().bits as usize
+                        }
                         _ => UNCACHED,
                     }
                 }
                 _ => UNCACHED,
             };
-            if pc.instruction().c == NO_CLASS && target != UNCACHED {
+            if pc.instruction().c == NO_CLASS && target != UNCACHED && (is_call || target < FIRST_KEY) {
                 (*pc.0).instruction.c = class as i32;
                 if is_call { *pc.target() = target } else { (*pc.0).instruction.x = target as u16 }
             } else {

@@ -13,7 +13,7 @@
 use std::any::TypeId;
 use std::mem::offset_of;
 
-use crate::{NyashBox, Raw, Session};
+use crate::{NyashBox, Raw, Session, Table};
 
 #[repr(C)]
 pub struct Header {
@@ -41,6 +41,7 @@ pub struct ListCell {
 }
 
 /// It is ASCII exactly when `len == chars`. At least one byte is readable at `bytes`, and is 0 in the empty text.
+/// Text of up to [`PACKED`] bytes follows its cell at once, filled up to that size with zeros.
 #[repr(C)]
 pub struct TextCell {
     pub header: Header,
@@ -58,11 +59,30 @@ pub struct NativeCell {
     pub footprint: usize,
 }
 
+/// A key, with its tag made narrow to leave room for its hash, and its value.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TableEntry {
+    pub hash: u32,
+    pub tag: u32,
+    pub bits: u64,
+    pub value: Raw,
+}
+
+/// Where a native cell's state starts.
+pub const STATE: usize = size_of::<NativeCell>().next_multiple_of(GRAIN);
+/// Offsets from a native cell whose state is a [`Table`]: the address of its entries, and their number with the holes.
+pub const TABLE_ENTRIES: usize = STATE + offset_of!(Table, entries);
+pub const TABLE_USED: usize = STATE + offset_of!(Table, used);
+
+/// Text this short is compared, hashed and joined as two words.
+pub const PACKED: usize = 16;
+
 /// The empty text, and each text of one ASCII character, exists once in a session: compare those by address.
 #[repr(C)]
 pub struct CharacterCell {
     pub text: TextCell,
-    pub bytes: [u8; 16],
+    pub bytes: [u8; PACKED],
 }
 
 /// The empty text follows the 128 characters.

@@ -1,6 +1,4 @@
-//! The storage of arrays. The first few elements live in the cell; more move to the system allocator.
-
-use std::alloc::{Layout, alloc, dealloc, realloc};
+//! The storage of arrays. The first few elements live in the cell; more move to a block.
 
 use super::layout::{INLINE_ITEMS, ListCell, VALUE_SIZE, inline_items};
 use super::pages::owner;
@@ -120,18 +118,18 @@ impl List {
     #[cold]
     fn grow(&self, more: usize) -> Result<(), Raised> {
         let cell = self.cell();
-        // SAFETY: the view keeps the cell alive. Items outside the cell were allocated with `items_layout(capacity)`.
+        // SAFETY: the view keeps the cell alive. Items outside the cell are in a block of the capacity's size.
         unsafe {
             let session = owner(cell.cast());
             let old = (*cell).capacity;
-            let capacity = self.len().saturating_add(more).max(old * 2).max(8);
+            let capacity = self.len().saturating_add(more).max(old * 2).max(16);
             let size = capacity.saturating_mul(VALUE_SIZE);
             let outside = if is_inline(cell) { 0 } else { old * VALUE_SIZE };
             session.admit(size - outside)?;
             let items = if is_inline(cell) {
-                alloc(items_layout(capacity)).cast::<Raw>()
+                session.heap.blocks.allocate(size).cast::<Raw>()
             } else {
-                realloc((*cell).items.cast(), items_layout(old), size).cast()
+                session.heap.blocks.grow((*cell).items.cast(), outside, size).cast()
             };
             if items.is_null() {
                 return Err(session.out_of_memory(size));
@@ -144,10 +142,6 @@ impl List {
         }
         Ok(())
     }
-}
-
-fn items_layout(capacity: usize) -> Layout {
-    Layout::array::<Raw>(capacity).expect("the session has admitted this size")
 }
 
 #[inline(always)]
@@ -187,7 +181,7 @@ impl Session {
         unsafe {
             if !is_inline(cell) {
                 self.discharge((*cell).capacity * VALUE_SIZE);
-                dealloc((*cell).items.cast(), items_layout((*cell).capacity));
+                self.heap.blocks.free((*cell).items.cast(), (*cell).capacity * VALUE_SIZE);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The counted heap. With `value.rs` and `stack.rs`, this is all of the kernel's unsafe code.
+//! The counted heap. Most of the kernel's unsafe code is here.
 //!
 //! A cell lives while its count is above zero. The release that takes the last count runs the cell's finaliser, if it
 //! has one, and then releases what the cell held ([`release`]). A finaliser is ordinary code: it may allocate, raise,
@@ -6,6 +6,7 @@
 //!
 //! No reference into a cell's mutable part is ever handed out: reads clone, and writes give back the old value.
 
+mod blocks;
 mod cycles;
 pub mod layout;
 mod list;
@@ -13,6 +14,7 @@ mod native;
 mod pages;
 mod record;
 mod release;
+mod table;
 mod text;
 mod text_buffer;
 mod weak;
@@ -21,4 +23,6 @@ pub use list::List;
 pub(crate) use pages::Heap;
 pub use record::Record;
 pub use release::destroy;
+pub use table::Table;
+pub(crate) use table::whole;
 pub use text::Text;

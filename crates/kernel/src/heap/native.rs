@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use super::layout::{GRAIN, HAS_FINALISER, NATIVE, NativeCell};
+use super::layout::{GRAIN, HAS_FINALISER, NATIVE, NativeCell, STATE};
 use crate::{ClassId, ErrorKind, NyashBox, Outcome, Raised, Raw, Session, Tag, Value};
 
 impl Value {
@@ -38,12 +38,10 @@ impl Session {
         assert!(!class.is_builtin(), "the kernel stores {} itself", self.runtime().class(class).name);
         let finaliser =
             if self.runtime().class(class).behaviour.lifecycle().is_some() { HAS_FINALISER } else { 0 };
-        let offset = size_of::<NativeCell>().next_multiple_of(GRAIN);
-        let cell =
-            self.allocate(offset + size_of::<T>(), class.0, 0, NATIVE | finaliser).cast::<NativeCell>();
+        let cell = self.allocate(STATE + size_of::<T>(), class.0, 0, NATIVE | finaliser).cast::<NativeCell>();
         // SAFETY: the cell is fresh, and large and aligned enough for the state.
         unsafe {
-            let place = cell.byte_add(offset).cast::<T>();
+            let place = cell.byte_add(STATE).cast::<T>();
             place.write(state);
             (&raw mut (*cell).state).write(place);
             (&raw mut (*cell).state_type).write(TypeId::of::<T>());

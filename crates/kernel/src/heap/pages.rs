@@ -6,9 +6,11 @@
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::ptr::null_mut;
+use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::blocks::Blocks;
 use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, Header, MAX_POOLED};
 use crate::Session;
 
@@ -38,6 +40,7 @@ pub(crate) struct Heap {
     pub(super) characters: UnsafeCell<[CharacterCell; EMPTY_TEXT + 1]>,
     /// Counts that are waiting to be released, the next one last.
     pub(super) work: UnsafeCell<Vec<*mut Header>>,
+    pub(super) blocks: Rc<Blocks>,
     pages: RefCell<HashSet<*mut Page>>,
     /// Bytes in pages and in the storage behind lists, text and providers' boxes.
     footprint: Cell<usize>,
@@ -54,6 +57,7 @@ impl Heap {
             // SAFETY: a text cell is plain numbers and a pointer; `prepare_characters` fills them in.
             characters: unsafe { std::mem::zeroed() },
             work: UnsafeCell::default(),
+            blocks: Rc::default(),
             pages: RefCell::default(),
             footprint: Cell::new(0),
             collect_at: Cell::new(FIRST_COLLECTION.min(max_memory)),
@@ -141,6 +145,26 @@ impl Session {
             let page = page_of(cell);
             let size = (*page).cell_size;
             if size <= MAX_POOLED { self.push_free(cell, size) } else { self.remove_page(page) }
+        }
+    }
+
+    /// Frees a cell and then runs `work`, which may still read all of it but the header. It must not allocate.
+    ///
+    /// # Safety
+    /// As for [`Self::free`], except that `work` gives up what the cell holds.
+    #[inline(always)]
+    pub(super) unsafe fn free_before<R>(&self, cell: *mut Header, work: impl FnOnce() -> R) -> R {
+        // SAFETY: a pooled cell stays in its page, and a free list only uses its header.
+        unsafe {
+            let (page, size) = (page_of(cell), (*page_of(cell)).cell_size);
+            if size <= MAX_POOLED {
+                self.push_free(cell, size);
+            }
+            let result = work();
+            if size > MAX_POOLED {
+                self.remove_page(page);
+            }
+            result
         }
     }
 

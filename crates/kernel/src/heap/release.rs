@@ -3,10 +3,16 @@
 //! Release is iterative. A dying cell moves its counts to the session's work list, the one to go first on top, and is
 //! freed at once. Each count is given up only when it comes off the list, so one value goes completely before the next.
 //! A finaliser that releases more works on top of the same list.
+//!
+//! Most cells have no finaliser and hold none that has. Those go by a short recursion, which is faster than the list,
+//! and hands all that is left to the list as soon as it meets anything else.
 
 use super::layout::{FINALISED, HAS_FINALISER, Header, ListCell, NATIVE, NativeCell, TextCell, WEAKLY_HELD};
 use super::pages::owner;
 use crate::{ClassId, ClassKind, Raised, Raw, Session, Tag, Value};
+
+/// How deep that recursion goes.
+const MAX_DEPTH: u32 = 24;
 
 /// Finalises and frees a cell.
 ///
@@ -21,7 +27,13 @@ pub unsafe extern "C" fn destroy(cell: *mut Header) {
             return session.free_text(cell.cast::<TextCell>());
         }
         let base = session.work().len();
-        session.dismantle(cell);
+        if (*cell).flags != 0 {
+            session.dismantle_flagged(cell);
+        } else if session.free_quietly(cell, MAX_DEPTH) {
+            return;
+        } else {
+            session.work()[base..].reverse();
+        }
         session.work_down_to(base);
     }
 }
@@ -92,7 +104,7 @@ impl Session {
         unsafe { &mut *self.heap.work.get() }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     unsafe fn work_down_to(&self, base: usize) {
         // SAFETY: each entry of the list is a count that we own.
         unsafe {
@@ -133,15 +145,68 @@ impl Session {
     unsafe fn free_plain(&self, cell: *mut Header) {
         // SAFETY: as in `dismantle`.
         unsafe {
-            if (*cell).class == ClassId::LIST.0 {
-                let list = cell.cast::<ListCell>();
-                self.schedule(std::slice::from_raw_parts((*list).items, (*list).len).iter().rev().copied());
-                self.free_items(list);
-            } else {
-                self.schedule(slots(cell).iter().copied());
+            let base = self.work().len();
+            if !self.free_quietly(cell, MAX_DEPTH) {
+                self.work()[base..].reverse();
             }
-            self.free(cell);
         }
+    }
+
+    /// Frees a list or a record, and what it holds, for as long as no foreign code has to run. Gives whether that was
+    /// all. If not, the rest is on the work list with the first to go at the bottom.
+    unsafe fn free_quietly(&self, cell: *mut Header, depth: u32) -> bool {
+        // SAFETY: as in `dismantle`. Nothing allocates before this returns.
+        unsafe {
+            if (*cell).class == ClassId::LIST.0 {
+                return self.free_list_quietly(cell.cast(), depth);
+            }
+            // A box is made after its fields' values, so this order gives the free list back as it was.
+            let slots = slots(cell);
+            self.free_before(cell, || self.release_quietly(slots.iter().rev(), depth))
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn free_list_quietly(&self, list: *mut ListCell, depth: u32) -> bool {
+        // SAFETY: as in `free_quietly`.
+        unsafe {
+            let is_done =
+                self.release_quietly(std::slice::from_raw_parts((*list).items, (*list).len).iter(), depth);
+            self.free_items(list);
+            self.free(list.cast());
+            is_done
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn release_quietly<'a>(&self, mut values: impl Iterator<Item = &'a Raw>, depth: u32) -> bool {
+        // SAFETY: the caller gives up its counts.
+        unsafe {
+            while let Some(value) = values.find(|value| value.tag.is_counted()) {
+                let cell = value.cell();
+                if (*cell).count > 1 {
+                    (*cell).count -= 1;
+                } else if value.tag == Tag::Text {
+                    (*cell).count = 0;
+                    self.free_text(cell.cast());
+                } else if (*cell).flags != 0 || depth == 0 {
+                    return self.postpone(Some(value).into_iter().chain(values));
+                } else {
+                    (*cell).count = 0;
+                    if !self.free_quietly(cell, depth - 1) {
+                        return self.postpone(values);
+                    }
+                }
+            }
+            true
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn postpone<'a>(&self, values: impl Iterator<Item = &'a Raw>) -> bool {
+        // SAFETY: the caller gives up its counts.
+        unsafe { self.schedule(values.copied()) };
+        false
     }
 
     #[inline(never)]

@@ -4,9 +4,9 @@
 //! ends where the buffer's used part does, so appending in a loop is linear wherever the text is stored. Long text
 //! that is not ASCII always starts its buffer, whose sparse index finds a character in constant time.
 
-use std::hash::BuildHasher;
+use std::cmp::Ordering;
 
-use super::layout::{CharacterCell, EMPTY_TEXT, Header, TextCell};
+use super::layout::{CharacterCell, EMPTY_TEXT, Header, PACKED, TextCell};
 use super::text_buffer::{STRIDE, TextBuffer};
 use crate::{ClassId, Outcome, Raised, Raw, Session, Tag, Value};
 
@@ -57,6 +57,21 @@ impl Text {
     #[inline(always)]
     pub fn is_ascii(&self) -> bool {
         self.chars() == self.as_str().len()
+    }
+
+    /// The bytes of a short text as a little-endian number.
+    #[inline(always)]
+    pub(crate) fn packed(&self) -> Option<u128> {
+        (self.as_str().len() <= PACKED).then(|| self.window(0))
+    }
+
+    /// [`PACKED`] bytes from `start` on. Those past the end of the text are zeros.
+    #[inline(always)]
+    fn window(&self, start: usize) -> u128 {
+        let from = start.min(self.as_str().len().saturating_sub(PACKED));
+        // SAFETY: a text has that many bytes, or is filled up to them.
+        let bytes = unsafe { (*self.cell()).bytes.add(from).cast::<[u8; PACKED]>().read() };
+        u128::from_le_bytes(bytes).unbounded_shr(8 * (start - from) as u32)
     }
 
     #[inline(always)]
@@ -116,6 +131,30 @@ impl Text {
     }
 }
 
+impl PartialEq for Text {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.cell() == other.cell()
+            || self.as_str().len() == other.as_str().len()
+                && match self.packed() {
+                    Some(packed) => Some(packed) == other.packed(),
+                    None => self.as_str() == other.as_str(),
+                }
+    }
+}
+
+impl Text {
+    /// By code points, as `<` orders strings.
+    #[inline(always)]
+    pub fn order(&self, other: &Self) -> Ordering {
+        let [a, b] = [self, other].map(|text| text.window(0).swap_bytes());
+        a.cmp(&b).then_with(|| match self.as_str().len().min(other.as_str().len()) {
+            ..PACKED => self.as_str().len().cmp(&other.as_str().len()),
+            _ => self.as_str().cmp(other.as_str()),
+        })
+    }
+}
+
 impl Session {
     pub(crate) fn prepare_characters(&self) {
         for code in 0..=EMPTY_TEXT {
@@ -140,9 +179,18 @@ impl Session {
     }
 
     /// The text between two byte offsets, which must lie between characters.
-    #[inline]
+    #[inline(always)]
     pub fn slice_text(&self, text: &Text, bytes: std::ops::Range<usize>) -> Outcome {
-        let part = &text.as_str()[bytes];
+        let (start, part) = (bytes.start, &text.as_str()[bytes]);
+        if part.len() <= PACKED && text.is_ascii() {
+            let mask = u128::MAX.unbounded_shr(8 * (PACKED - part.len()) as u32);
+            return Ok(self.packed_text(text.window(start) & mask, part.len(), part.len()));
+        }
+        self.copy_or_share(text, part)
+    }
+
+    #[inline(never)]
+    fn copy_or_share(&self, text: &Text, part: &str) -> Outcome {
         if !text.is_ascii() {
             return self.text(part);
         }
@@ -155,8 +203,18 @@ impl Session {
         }
     }
 
+    #[inline(always)]
+    pub fn concat_text(&self, left: &Text, right: &Text) -> Outcome {
+        let (head, len) = (left.as_str().len(), left.as_str().len() + right.as_str().len());
+        if len > PACKED {
+            return self.append_text(left, &[right.as_str()], right.chars());
+        }
+        let packed = left.window(0) | right.window(0).unbounded_shl(8 * head as u32);
+        Ok(self.packed_text(packed, len, left.chars() + right.chars()))
+    }
+
     /// `text` followed by `rest`, which has `chars` characters in all.
-    #[inline]
+    #[inline(always)]
     pub fn append_text(&self, text: &Text, rest: &[&str], chars: usize) -> Outcome {
         let (head, chars) = (text.as_str(), text.chars() + chars);
         let len = rest.iter().fold(head.len(), |len, part| len.saturating_add(part.len()));
@@ -195,6 +253,22 @@ impl Session {
     }
 
     #[inline(always)]
+    fn packed_text(&self, packed: u128, len: usize, chars: usize) -> Value {
+        // SAFETY: a preallocated text is always alive, and a fresh cell has room for the packed bytes.
+        unsafe {
+            if len <= 1 {
+                let cell = self.character_cell(if len == 0 { EMPTY_TEXT } else { packed as usize });
+                return Raw::of(Tag::Text, cell).retain().into_value();
+            }
+            let cell =
+                self.allocate(size_of::<TextCell>() + PACKED, ClassId::TEXT.0, 0, 0).cast::<TextCell>();
+            cell.add(1).cast::<[u8; PACKED]>().write(packed.to_le_bytes());
+            ((*cell).bytes, (*cell).len, (*cell).chars) = (cell.add(1).cast(), len as u32, chars as u32);
+            Raw::of(Tag::Text, cell).into_value()
+        }
+    }
+
+    #[inline(always)]
     fn short_text(&self, head: &str, rest: &[&str], len: usize, chars: usize) -> Value {
         // SAFETY: a preallocated text is always alive. A fresh cell has room for `len` bytes, the sum of the parts.
         unsafe {
@@ -206,6 +280,7 @@ impl Session {
             let cell = self.allocate(size_of::<TextCell>() + len, ClassId::TEXT.0, 0, 0).cast::<TextCell>();
             let mut end = cell.add(1).cast::<u8>();
             ((*cell).bytes, (*cell).len, (*cell).chars) = (end, len as u32, chars as u32);
+            end.write_bytes(0, PACKED);
             end = copy_short(head, end);
             rest.iter().for_each(|part| end = copy_short(part, end));
             Raw::of(Tag::Text, cell).into_value()
@@ -239,14 +314,14 @@ impl Session {
         if len > MAX_LEN { Err(self.out_of_memory(len)) } else { self.admit(len) }
     }
 
-    /// A hash of the text that is never 0, computed once.
-    #[inline]
-    pub fn text_hash(&self, text: &Text) -> u32 {
+    /// The text's hash, computed once.
+    #[inline(always)]
+    pub(crate) fn text_hash(&self, text: &Text) -> u32 {
         // SAFETY: text keeps its hash in place of `slots` and `flags`.
         unsafe {
             let hash = (&raw mut (*text.cell()).header.slots).cast::<u32>();
             if *hash == 0 {
-                *hash = (self.hasher.hash_one(text.as_str().as_bytes()) as u32).max(1);
+                *hash = self.hasher.text(text);
             }
             *hash
         }
@@ -266,7 +341,7 @@ impl Session {
 
 /// Copies `text` and gives the end. Most pieces are a few bytes, for which a call of `memcpy` is the larger cost.
 #[inline(always)]
-unsafe fn copy_short(text: &str, to: *mut u8) -> *mut u8 {
+pub(super) unsafe fn copy_short(text: &str, to: *mut u8) -> *mut u8 {
     let (from, len) = (text.as_ptr(), text.len());
     // SAFETY: the caller has room for `len` bytes, and both ends that are copied lie within them.
     unsafe {
@@ -280,6 +355,7 @@ unsafe fn copy_short(text: &str, to: *mut u8) -> *mut u8 {
             2..4 => both_ends(2),
             4..8 => both_ends(4),
             8..=16 => both_ends(8),
+            17..=32 => both_ends(16),
             _ => to.copy_from_nonoverlapping(from, len),
         }
         to.add(len)

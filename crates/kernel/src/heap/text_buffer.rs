@@ -1,7 +1,6 @@
 //! The bytes behind long text: counted, append-only and never moved, so that many texts can share them.
 
-use std::alloc::{Layout, alloc, dealloc};
-
+use super::text::copy_short;
 use crate::{Raised, Session};
 
 /// Characters between two entries of the index.
@@ -18,17 +17,12 @@ pub(super) struct TextBuffer {
 }
 
 impl TextBuffer {
-    fn layout(capacity: usize) -> Layout {
-        Layout::from_size_align(size_of::<Self>() + capacity, align_of::<Self>())
-            .expect("the session admitted it")
-    }
-
     /// An empty buffer that no text uses yet.
     pub fn new(session: &Session, capacity: usize) -> Result<*mut TextBuffer, Raised> {
         session.admit(capacity)?;
-        // SAFETY: the size is not zero, and the header is written before anything reads it.
+        // SAFETY: the header is written before anything reads it.
         unsafe {
-            let buffer = alloc(Self::layout(capacity)).cast::<TextBuffer>();
+            let buffer = session.heap.blocks.allocate(size_of::<Self>() + capacity).cast::<TextBuffer>();
             if buffer.is_null() {
                 return Err(session.out_of_memory(capacity));
             }
@@ -44,10 +38,11 @@ impl TextBuffer {
 
     /// # Safety
     /// The buffer has room for `text`.
+    #[inline(always)]
     pub unsafe fn append(buffer: *mut TextBuffer, text: &str) {
         // SAFETY: no text covers the bytes past `used`.
         unsafe {
-            Self::bytes(buffer).add((*buffer).used).copy_from_nonoverlapping(text.as_ptr(), text.len());
+            copy_short(text, Self::bytes(buffer).add((*buffer).used));
             (*buffer).used += text.len();
         }
     }
@@ -62,7 +57,7 @@ impl TextBuffer {
                 let capacity = (*buffer).capacity;
                 session.discharge(capacity);
                 buffer.drop_in_place();
-                dealloc(buffer.cast(), Self::layout(capacity));
+                session.heap.blocks.free(buffer.cast(), size_of::<Self>() + capacity);
             }
         }
     }

@@ -58,6 +58,10 @@ pub trait BoxClass: Send + Sync {
     fn constructor_signature(&self, _arity: usize) -> Option<&Signature> {
         None
     }
+
+    fn constructor_intrinsic(&self, _arity: usize) -> Option<Intrinsic> {
+        None
+    }
 }
 
 /// A class's hooks. Each runs once for a box.

@@ -113,6 +113,17 @@ pub enum Intrinsic {
     ListPush,
     /// The last element, removed, or null.
     ListPop,
+    /// `(table, key)` or `(table, key, default)`: the key's value, or else null or the default.
+    ///
+    /// For this and the next two, the receiver's whole state is a [`crate::Table`]. In the signatures of its class, the
+    /// items are the table's values or its keys, and all that adds or removes a key `changes` the receiver.
+    TableGet,
+    /// `(table, key)`
+    TableHas,
+    /// `(table, key, value)`: replaces the value of a key that is present, and gives null.
+    TableSet,
+    /// A constructor that gives an empty list.
+    NewList,
     /// In characters.
     TextLength,
     /// `(text, i)`: the character at a position that exists.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use nyash_model::BoxDeclaration;
 
 use super::{
-    BoxClass, BoxFactory, BoxLifecycle, ClassTraits, Iteration, Method, NativeMethod, Signature, Storage,
+    BoxClass, BoxFactory, BoxLifecycle, ClassTraits, Intrinsic, Iteration, Method, NativeMethod, Signature,
+    Storage,
 };
 use crate::{ClassId, Outcome, Session, Value};
 
@@ -139,6 +140,10 @@ impl BoxClass for ProvidedClass {
 
     fn constructor_signature(&self, arity: usize) -> Option<&Signature> {
         self.find_constructor(arity)?.signature.as_ref()
+    }
+
+    fn constructor_intrinsic(&self, arity: usize) -> Option<Intrinsic> {
+        self.find_constructor(arity)?.intrinsic.filter(|_| self.lifecycle.is_none())
     }
 }
 

@@ -26,7 +26,7 @@ use std::sync::Arc;
 pub use calls::Target;
 pub use effects::Locations;
 use foldhash::{HashMap, HashSet};
-pub use heap::ITEMS;
+pub use heap::{ITEMS, KEYS};
 use nyash_kernel::{ClassId, NyashRuntime, Selector};
 use nyash_mir::graph::{Graph, ValueId};
 use nyash_mir::{MirModule, Op, ValueInfo};

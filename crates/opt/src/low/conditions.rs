@@ -150,7 +150,8 @@ impl Lowering<'_> {
         let holds = self.out.compare(comparison, x, y);
         self.out.branch(holds, yes, no);
         if self.out.resume(floats) {
-            let [y, x] = [b, a].map(|value| self.expect_float(value, true, &mut texts));
+            let exactly = !self.is_small(a) && !self.is_small(b);
+            let [y, x] = [b, a].map(|value| self.expect_float(value, exactly, &mut texts));
             let holds = self.out.op(Low::CompareFloats(comparison), &arrange([x, y]), Machine::Bool);
             self.out.branch(holds, yes, no);
         }
@@ -177,8 +178,19 @@ impl Lowering<'_> {
         has_floats && (is_large(a) || is_large(b))
     }
 
+    /// Whether it is a literal number so near zero that rounding an integer cannot change how the two compare.
+    fn is_small(&self, value: Unpacked) -> bool {
+        match (value.tags.only(), self.out.graph[value.payload].constant) {
+            (Some(Tag::Integer), Some(Constant::Integer(known))) => known.unsigned_abs() < 1 << 53,
+            (Some(Tag::Float), Some(Constant::Float(bits))) => {
+                f64::from_bits(bits).abs() < (1u64 << 53) as f64
+            }
+            _ => false,
+        }
+    }
+
     /// The text that a value is, if it is a literal.
-    fn literal(&self, text: ValueId) -> Option<&str> {
+    pub(super) fn literal(&self, text: ValueId) -> Option<&str> {
         match self.out.graph[text].constant? {
             Constant::Address(Symbol::Constant(hir::Constant::Text(text))) => {
                 Some(&self.solver.runtime().program()[text])
@@ -193,6 +205,17 @@ impl Lowering<'_> {
         }
         let bytes = self.out.load(text, TEXT_BYTES, Region::Text);
         self.out.load_bytes(bytes, 0, 1, Region::Text)
+    }
+
+    /// Eight bytes of a text that is packed.
+    fn packed_word(&mut self, text: ValueId, offset: usize) -> ValueId {
+        match self.literal(text).map(str::as_bytes) {
+            Some(literal) => {
+                let bytes = std::array::from_fn(|index| literal.get(offset + index).copied().unwrap_or(0));
+                self.out.int(i64::from_le_bytes(bytes))
+            }
+            None => self.out.load(text, size_of::<layout::TextCell>() + offset, Region::Text),
+        }
     }
 
     fn equal(&mut self, step: &Step, yes: &mut Label, no: &mut Label, slow: &mut Label) -> bool {
@@ -265,9 +288,18 @@ impl Lowering<'_> {
         });
         let is_as_long = self.out.compare(Comparison::Equal, p, q);
         self.out.guard(is_as_long, true, no);
-        let [p, q] = [a, b].map(|text| self.first_byte(text));
-        let starts_alike = self.out.compare(Comparison::Equal, p, q);
-        self.out.guard(starts_alike, true, no);
+        let known = [a, b].into_iter().find_map(|text| self.literal(text)).map(str::len);
+        let (mut long, limit) = (Label::WARM, self.out.int(layout::PACKED as i64));
+        let length = known.map_or(p, |known| self.out.int(known as i64));
+        let is_short = self.out.compare(Comparison::LessOrEqual, length, limit);
+        self.out.guard(is_short, true, &mut long);
+        for offset in (0..known.unwrap_or(usize::MAX).min(layout::PACKED)).step_by(8) {
+            let [p, q] = [a, b].map(|text| self.packed_word(text, offset));
+            let is_alike = self.out.compare(Comparison::Equal, p, q);
+            self.out.guard(is_alike, true, no);
+        }
+        self.out.jump(yes);
+        self.out.resume(long);
         let order = self.out.op(Low::CallHelper(Helper::OrderText), &[a, b], Machine::I64);
         let holds = self.out.compare_to(Comparison::Equal, order, 0);
         self.out.branch(holds, yes, no);

@@ -13,6 +13,19 @@ pub struct Unpacked {
     pub tags: TagSet,
     pub tag: ValueId,
     pub payload: ValueId,
+    /// Where an integer or a float has come through a phi, the number as an `F64` too. A sum that starts as `0` and goes
+    /// on with floats so stays in a float register.
+    pub number: Option<ValueId>,
+}
+
+impl Unpacked {
+    pub fn new(tags: TagSet, tag: ValueId, payload: ValueId) -> Self {
+        Self { tags, tag, payload, number: None }
+    }
+}
+
+fn mixes_numbers(tags: TagSet) -> bool {
+    tags.without(TagSet::of(Tag::Null)) == TagSet::NUMBERS
 }
 
 /// A block that is made when something first goes there.
@@ -178,7 +191,7 @@ impl Emitter {
     }
 
     pub fn known(&mut self, tag: Tag, payload: ValueId) -> Unpacked {
-        Unpacked { tags: TagSet::of(tag), tag: self.int(tag as i64), payload }
+        Unpacked::new(TagSet::of(tag), self.int(tag as i64), payload)
     }
 
     pub fn null(&mut self) -> Unpacked {
@@ -225,6 +238,9 @@ impl Emitter {
     }
 
     pub fn payload(&mut self, value: Unpacked, machine: Machine) -> ValueId {
+        if let (Machine::F64, Some(number)) = (machine, value.number) {
+            return number;
+        }
         match self.graph[value.payload] {
             LowValue { machine: has, .. } if has == machine => value.payload,
             LowValue { constant: Some(Constant::Float(bits)), .. } => self.int(bits as i64),
@@ -261,13 +277,47 @@ impl Emitter {
             Some(machine) => next(self, machine, false),
             None => self.int(0),
         };
-        Unpacked { tags, tag, payload }
+        Unpacked::new(tags, tag, payload)
     }
 
     pub fn add_params(&mut self, block: BlockId, tags: TagSet) -> Unpacked {
         self.unpack(tags, |this, machine, _| {
             this.graph.add_param(block, LowValue { machine, constant: None })
         })
+    }
+
+    /// The parameters of a block other than the entry.
+    pub fn add_phis(&mut self, block: BlockId, tags: TagSet) -> Unpacked {
+        let (value, float) =
+            (self.add_params(block, tags), LowValue { machine: Machine::F64, constant: None });
+        Unpacked { number: mixes_numbers(tags).then(|| self.graph.add_param(block, float)), ..value }
+    }
+
+    /// The arguments for [`Self::add_phis`].
+    pub fn pack_for_phis(&mut self, value: Unpacked, tags: TagSet) -> Values {
+        let mut args = self.pack(value, tags);
+        args.extend(mixes_numbers(tags).then(|| self.number(value)));
+        args
+    }
+
+    /// A number as an `F64`, without a branch. For any other value it means nothing.
+    fn number(&mut self, value: Unpacked) -> ValueId {
+        if value.number.is_some() || !value.tags.has(Tag::Integer) {
+            return self.payload(value, Machine::F64);
+        }
+        let converted = match self.graph[value.payload].integer() {
+            Some(known) => self.float(known as f64),
+            None => {
+                let integer = self.payload(value, Machine::I64);
+                self.op(Low::IntToFloat, &[integer], Machine::F64)
+            }
+        };
+        if !value.tags.has(Tag::Float) {
+            return converted;
+        }
+        let is_float = self.compare_to(Comparison::Equal, value.tag, Tag::Float as i64);
+        let args = [is_float, self.payload(value, Machine::F64), converted];
+        self.op(Low::Select, &args, Machine::F64)
     }
 
     /// Reads a value that is known to have one of `tags`.
@@ -294,7 +344,13 @@ impl Emitter {
             self.store(address, offset, value.tag, region);
         }
         if payload_of(value.tags).is_some() {
-            self.store(address, offset + 8, value.payload, region);
+            let is_float = value.tags == TagSet::of(Tag::Float);
+            self.store(
+                address,
+                offset + 8,
+                value.number.filter(|_| is_float).unwrap_or(value.payload),
+                region,
+            );
         }
     }
 
@@ -323,10 +379,10 @@ impl Emitter {
         self.graph[target].cold = merge.0.iter().all(|end| self.graph[end.0].cold);
         for (block, value) in merge.0 {
             self.block = Some(block);
-            let args = self.pack(value, tags);
+            let args = self.pack_for_phis(value, tags);
             self.terminate(Terminator::Jump(target, args));
         }
         self.block = Some(target);
-        self.add_params(target, tags)
+        self.add_phis(target, tags)
     }
 }

@@ -64,7 +64,12 @@ impl Lowering<'_> {
     ) -> Unpacked {
         let (first, last) = (args[0], args[args.len() - 1]);
         let (tag, payload) = match intrinsic {
-            Intrinsic::ListLength | Intrinsic::ListGet => {
+            Intrinsic::ListLength
+            | Intrinsic::ListGet
+            | Intrinsic::NewList
+            | Intrinsic::TableGet
+            | Intrinsic::TableHas
+            | Intrinsic::TableSet => {
                 unreachable!("the typed IR has instructions for these")
             }
             Intrinsic::ListIsEmpty => {

@@ -69,7 +69,7 @@ pub fn adapter(solver: &mut Solver, id: InstanceId) -> Function {
     }
     let tag = out.op(Low::Call(id), &args, Machine::I64);
     let payload = out.op(Low::Second, &[tag], signature(solver, id).payload);
-    let bits = out.payload(Unpacked { tags: TagSet::ALL, tag, payload }, Machine::I64);
+    let bits = out.payload(Unpacked::new(TagSet::ALL, tag, payload), Machine::I64);
     out.terminate(Terminator::Return([tag, bits][..].into()));
     let name = format!("entry to {}", solver.describe(id));
     Function { name, signature: entry_signature(), graph: out.graph, scratch: 0, bool_phis: 0 }
@@ -99,7 +99,7 @@ pub fn lower(solver: &mut Solver, id: InstanceId, source: &TypedGraph, frame: Op
         for (index, &param) in source[id].params.iter().enumerate() {
             let tags = lowering.tags(param);
             lowering.values[param.index()] = Some(match frame.zip(frame_address) {
-                _ if id != BlockId::ENTRY => lowering.out.add_params(lowering.blocks[id.index()], tags),
+                _ if id != BlockId::ENTRY => lowering.out.add_phis(lowering.blocks[id.index()], tags),
                 Some((guards, frame)) => lowering.out.load_value(
                     frame,
                     guards[index].position as usize * VALUE_SIZE,
@@ -177,7 +177,7 @@ impl<'a> Lowering<'a> {
                 let mut packed = Values::new();
                 for (&arg, &param) in args.iter().zip(&self.source[*target].params) {
                     let value = self.operand(arg, self.tags(param));
-                    packed.extend(self.out.pack(value, self.tags(param)));
+                    packed.extend(self.out.pack_for_phis(value, self.tags(param)));
                 }
                 Terminator::Jump(self.blocks[target.index()], packed)
             }
@@ -235,6 +235,9 @@ impl<'a> Lowering<'a> {
             Kind::Set { slot, held } => self.set(args, slot, held),
             Kind::Length => self.list_length(args[0]),
             Kind::Element => self.element(step),
+            Kind::Find => self.find(step),
+            Kind::Entry => self.entry(step),
+            Kind::SetEntry { held } => self.set_entry(args, held),
             Kind::Call(id) => self.call(step, id),
             Kind::Native { intrinsic: Some(intrinsic), ignores_receiver, held, .. } => {
                 self.intrinsic(step, intrinsic, &args[usize::from(ignores_receiver)..], held, gives_up)
@@ -277,7 +280,7 @@ impl<'a> Lowering<'a> {
         self.out.finish(merge)
     }
 
-    fn site(&mut self, op: Op, operands: usize, class: Option<ClassId>, span: Span) -> ValueId {
+    pub fn site(&mut self, op: Op, operands: usize, class: Option<ClassId>, span: Span) -> ValueId {
         self.out.address(Symbol::Site(SiteKey { op, operands: operands as u32, class, span }))
     }
 
@@ -293,7 +296,7 @@ impl<'a> Lowering<'a> {
             }
             None => {}
         }
-        self.out.narrow(Unpacked { tags: TagSet::ALL, tag, payload }, step.tags)
+        self.out.narrow(Unpacked::new(TagSet::ALL, tag, payload), step.tags)
     }
 
     fn call(&mut self, step: &Step, id: InstanceId) -> Unpacked {

@@ -2,7 +2,7 @@
 //! to it, so a back end translates one operation at a time.
 //!
 //! It has no error edges: a function returns a tag and a payload, and the tag [`nyash_native::JitValue::RAISED`] for an
-//! error. Its terminators are jumps, branches, returns and `Unreachable`. Blocks are in reverse postorder. A constant is a
+//! error. Its terminators are jumps, branches, returns and `Unreachable`. Blocks are in reverse postorder, and the likelier side of a branch is the earlier. A constant is a
 //! value that no instruction defines. Addresses are 64-bit integers.
 
 mod cells;
@@ -11,6 +11,7 @@ mod emit;
 mod intrinsics;
 mod lower;
 mod operators;
+mod tables;
 
 pub(crate) use lower::{adapter, lower, signature};
 use nyash_mir::graph::Graph;
@@ -150,7 +151,10 @@ pub enum Region {
     ListLength,
     /// A list's capacity and the address of its elements.
     ListStorage,
+    /// The elements of lists and the values of tables.
     Element,
+    /// A table's keys, their number and their address; and where a key was last found.
+    Table,
     /// A text's length, address and bytes, which never change while it lives.
     Text,
     /// The scratch bytes and the VM's frame.

@@ -27,6 +27,10 @@ impl Lowering<'_> {
 
     /// Goes on with a number as a float. With `exactly`, an integer that a float might round goes to `miss` too.
     pub(super) fn expect_float(&mut self, value: Unpacked, exactly: bool, miss: &mut Label) -> ValueId {
+        if let Some(number) = value.number.filter(|_| !exactly) {
+            self.out.expect(value, TagSet::NUMBERS, miss);
+            return number;
+        }
         let (mut other, mut merge) = (Label::cold_if(!value.tags.has(Tag::Integer)), Merge::default());
         let float = self.out.expect_payload(
             value,

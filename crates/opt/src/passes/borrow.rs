@@ -43,9 +43,9 @@ pub fn borrow(graph: &mut TypedGraph) {
         for index in 0..graph[block].insts.len() {
             let inst = &graph[block].insts[index];
             let is_copy = is(inst, Op::Retain);
-            let Some(value) =
-                inst.result.filter(|_| is_copy || matches!(inst.op.kind, Kind::Get { .. } | Kind::Element))
-            else {
+            let Some(value) = inst.result.filter(|_| {
+                is_copy || matches!(inst.op.kind, Kind::Get { .. } | Kind::Element | Kind::Entry)
+            }) else {
                 continue;
             };
             let from = inst.args.first().copied();

@@ -24,7 +24,15 @@ impl Tidy<TypedValue> for Typed {
         );
         inst.error.is_none()
             && (is_operator
-                || matches!(inst.op.kind, Kind::Get { .. } | Kind::Is { .. } | Kind::Length | Kind::Element))
+                || matches!(
+                    inst.op.kind,
+                    Kind::Get { .. }
+                        | Kind::Is { .. }
+                        | Kind::Length
+                        | Kind::Element
+                        | Kind::Find
+                        | Kind::Entry
+                ))
     }
 
     fn is_owned(value: &TypedValue) -> bool {

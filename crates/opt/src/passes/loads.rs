@@ -13,8 +13,17 @@ use crate::typed::{Kind, Typed, TypedGraph};
 const MAX_KNOWN: usize = 12;
 const MAX_HOISTED: usize = 6;
 
-/// A slot of a holder, or a global. `None` for a slot means a list's length.
-type Place = (Option<ValueId>, Option<u32>);
+/// Part of a holder, or a global.
+type Place = (Option<ValueId>, Part);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Slot(u32),
+    Length,
+    /// At an index, or at a position in a table.
+    Item(ValueId),
+    PositionOf(ValueId),
+}
 
 #[derive(Clone, Copy, PartialEq)]
 struct Known {
@@ -36,8 +45,10 @@ pub fn reuse_loads(graph: &mut TypedGraph) {
 
 fn loaded(graph: &TypedGraph, inst: &Inst<Typed>) -> Option<(Place, ValueId)> {
     let slot = match inst.op.kind {
-        Kind::Get { slot, .. } => Some(slot),
-        Kind::Length => None,
+        Kind::Get { slot, .. } => Part::Slot(slot),
+        Kind::Length => Part::Length,
+        Kind::Element | Kind::Entry => Part::Item(inst.args[1]),
+        Kind::Find => Part::PositionOf(inst.args[1]),
         _ => return None,
     };
     let result = inst.result.filter(|&result| graph[result].ownership != Ownership::Owned)?;
@@ -55,8 +66,14 @@ fn forward(graph: &mut TypedGraph, loop_writes: &[Locations]) {
             known.retain(|known| !known.slots.meets(inst.op.writes));
             inst.error.into_iter().for_each(|error| on_entry[error.index()] = Some(Vec::new()));
             let Some(((holder, slot), value)) = loaded(graph, inst) else { continue };
-            let place = (holder.map(|holder| renaming.get(holder)), slot);
-            match known.iter().find(|known| known.place == place) {
+            let part = match slot {
+                Part::Item(index) => Part::Item(renaming.get(index)),
+                Part::PositionOf(key) => Part::PositionOf(renaming.get(key)),
+                part => part,
+            };
+            let place = (holder.map(|holder| renaming.get(holder)), part);
+            match known.iter().find(|known| known.place == place && graph[known.value].ty == graph[value].ty)
+            {
                 Some(known) => renaming.replace(value, known.value),
                 None => known.insert(0, Known { place, value, slots: inst.op.reads }),
             }
@@ -85,13 +102,16 @@ fn hoist(graph: &mut TypedGraph, looped: &Loop, writes: Locations) {
     for &block in &looped.blocks {
         let mut insts = std::mem::take(&mut graph[block].insts);
         let hoisted = insts.extract_if(.., |inst| {
-            let Some(((holder, _), value)) = loaded(graph, inst).filter(|_| room > 0) else { return false };
-            // The holder must have the right type before the loop, not only after a test inside it.
-            let is_ready = holder
-                .is_none_or(|holder| !inside.contains(&holder) && graph[holder].ty == inst.op.operands[0]);
-            let moves = is_ready
-                && !inst.op.reads.meets(writes)
-                && !matches!(inst.op.kind, Kind::Get { safe: false, .. });
+            let Some((_, value)) = loaded(graph, inst).filter(|_| room > 0) else { return false };
+            // The operands must have the right types before the loop, not only after a test inside it.
+            let mut operands = inst.args.iter().zip(&inst.op.operands);
+            let is_ready = operands.all(|(&arg, &ty)| !inside.contains(&arg) && graph[arg].ty == ty);
+            let is_safe = match inst.op.kind {
+                Kind::Get { safe, .. } => safe,
+                Kind::Element => inst.args.len() == 3,
+                kind => kind == Kind::Length,
+            };
+            let moves = is_ready && is_safe && !inst.op.reads.meets(writes);
             if moves {
                 inside.remove(&value);
                 room -= 1;

@@ -4,6 +4,7 @@ mod borrow;
 mod checks;
 mod cleanup;
 mod fuse;
+mod layout;
 mod loads;
 mod loops;
 mod scalar;
@@ -100,8 +101,8 @@ pub fn optimise_low(
             runner.run("cleanup", cleanup::cleanup)?;
         }
     }
-    graph.spread_cold();
-    Ok(())
+    runner.graph.spread_cold();
+    runner.run("layout", layout::lay_out)
 }
 
 /// A function's entry needs a safepoint only if it calls compiled code, and a loop only if the heap can grow in it.

@@ -1,6 +1,7 @@
 //! Builds an instance's typed IR from its MIR and what inference knows of it.
 
-use nyash_kernel::{ClassId, Tag, layout};
+use foldhash::HashSet;
+use nyash_kernel::{ClassId, Intrinsic, Tag, layout};
 use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId, Values};
 use nyash_mir::verify::Ownership;
 use nyash_mir::{Expectation, Op, Place, Test, ValueInfo};
@@ -55,6 +56,10 @@ pub(super) struct Builder<'a> {
     /// The function being built, then those being inlined.
     stack: Vec<FunctionId>,
     inlining_room: usize,
+    /// Of the instruction that is being translated.
+    span: Span,
+    /// The place of each map literal so far, which the calls that fill it have too.
+    pub map_literals: HashSet<Span>,
 }
 
 pub fn build(
@@ -64,8 +69,16 @@ pub fn build(
     inlines: bool,
 ) -> TypedGraph {
     let inlining_room = if inlines { MAX_INLINED } else { 0 };
-    let mut builder =
-        Builder { solver, heat, graph: Graph::default(), block: None, stack: Vec::new(), inlining_room };
+    let mut builder = Builder {
+        solver,
+        heat,
+        graph: Graph::default(),
+        block: None,
+        stack: Vec::new(),
+        inlining_room,
+        span: Span::default(),
+        map_literals: HashSet::default(),
+    };
     let (entry, body) = (builder.graph.add_block(), builder.solver.instance(id).body);
     let given: Vec<_> = builder
         .solver
@@ -162,7 +175,7 @@ impl Builder<'_> {
         }
     }
 
-    fn retain(&mut self, (value, ty): Use) -> ValueId {
+    pub fn retain(&mut self, (value, ty): Use) -> ValueId {
         match self.graph[value].ownership {
             Ownership::Bool | Ownership::Plain => value,
             Ownership::Owned | Ownership::Borrowed => {
@@ -304,6 +317,7 @@ impl Builder<'_> {
     fn inst(&mut self, site: Site, args: &[Use]) -> ValueId {
         let runtime = self.solver.runtime().clone();
         let is_safe = site.error.is_none();
+        self.span = site.span;
         let is_list = |builder: &Self| builder.is_within(args[0].1, TagSet::of(Tag::List));
         match site.op {
             Op::Const(constant) => self.constant(constant, site.ty).0,
@@ -346,8 +360,18 @@ impl Builder<'_> {
                 Some(class) if args.is_empty() && is_stateless(&runtime, class) => {
                     self.make(site.ty, Tag::Record, class, 0, &[])
                 }
+                Some(class)
+                    if runtime.class(class).behaviour.constructor_intrinsic(args.len())
+                        == Some(Intrinsic::NewList) =>
+                {
+                    self.simple(Kind::MakeList, &[], Some(TypedValue::owned(site.ty)))
+                }
                 _ => self.general(site, args),
             },
+            Op::NewMap => {
+                self.map_literals.insert(site.span);
+                self.general(site, args)
+            }
             Op::GetField(selector) | Op::SetField(selector) => self.field(site, selector, args),
             Op::BoxCall(selector) => self.method_call(site, selector, args),
             Op::CallValue => self.value_call(site, args),
@@ -381,7 +405,7 @@ impl Builder<'_> {
     }
 
     /// A read of a slot of the cells of type `holders`.
-    fn load(&mut self, kind: Kind, args: &[Use], holders: Type, slot: u32, ty: Type) -> ValueId {
+    pub fn load(&mut self, kind: Kind, args: &[Use], holders: Type, slot: u32, ty: Type) -> ValueId {
         let (values, types): (Values, Signature) = args.iter().copied().unzip();
         let reads = self.solver.locations(holders, slot);
         let value = self.push(
@@ -389,7 +413,7 @@ impl Builder<'_> {
             &values,
             Some(TypedValue::owned(ty)),
             None,
-            Span::default(),
+            self.span,
         );
         if ty.is_never() {
             self.terminate(Terminator::Unreachable);
@@ -414,6 +438,12 @@ impl Builder<'_> {
         self.load(Kind::Get { slot, safe }, holder.as_slice(), holders, slot, ty)
     }
 
+    /// What may be written by a store into a slot that has a `held`.
+    pub fn writes_over(&mut self, holders: Type, slot: u32, held: Type) -> Locations {
+        let finalisers = if held.has_boxes() { self.solver.finalisers_write() } else { Locations::NONE };
+        self.solver.locations(holders, slot) | finalisers
+    }
+
     pub fn set(&mut self, args: &[Use], holders: Type, slot: u32, may_be_unset: bool) {
         let (values, types): (Values, Signature) = args.iter().copied().unzip();
         let held = self.solver.read(holders, slot);
@@ -421,8 +451,7 @@ impl Builder<'_> {
             .solver
             .types
             .union(held, if may_be_unset || self.is_initialising() { Type::NULL } else { Type::NEVER });
-        let finalisers = if held.has_boxes() { self.solver.finalisers_write() } else { Locations::NONE };
-        let writes = self.solver.locations(holders, slot) | finalisers;
+        let writes = self.writes_over(holders, slot, held);
         self.push(
             Typed { writes, ..Typed::new(Kind::Set { slot, held }, &types) },
             &values,

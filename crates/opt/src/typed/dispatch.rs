@@ -102,6 +102,9 @@ impl Builder<'_> {
             Access::Slot(slot) => Some(Access::Slot(slot)),
             Access::WeakSlot(slot) | Access::Part(slot) if reads => Some(Access::Slot(slot)),
             Access::Property(getter) if reads => Some(Access::Property(getter)),
+            Access::Entry if !site.is_cold && builder.solver.runtime().has_table_entries(class) => {
+                Some(Access::Entry)
+            }
             _ => None,
         });
         self.dispatch(site, args, cases, |builder, access, args| match access {
@@ -114,7 +117,8 @@ impl Builder<'_> {
                 builder.set(args, args[0].1, slot, false);
                 ValueId(0)
             }
-            _ => unreachable!("only slots and properties have direct forms"),
+            Access::Entry => builder.entry_as_field(site, selector.name, args),
+            _ => unreachable!("only slots, entries and properties have direct forms"),
         })
     }
 
@@ -210,6 +214,11 @@ impl Builder<'_> {
                 self.require(site, args, 1, integers);
                 let length = self.length(args[0]);
                 return self.element(&[args[0], (args[1].0, integers), length], ty);
+            }
+            Some(intrinsic @ (Intrinsic::TableGet | Intrinsic::TableHas | Intrinsic::TableSet)) => {
+                let general = |builder: &mut Self| builder.native(site, class, None, ignores_receiver, args);
+                let inline = self.searches_inline(site, args[1]);
+                return if inline { self.table_call(intrinsic, args, ty, general) } else { general(self) };
             }
             Some(Intrinsic::ListSet | Intrinsic::ListPush) | None => (writes, true),
             Some(Intrinsic::ListPop) => (writes, false),

@@ -5,6 +5,7 @@
 
 mod build;
 mod dispatch;
+mod tables;
 
 pub use build::build;
 use nyash_kernel::{ClassId, Intrinsic, Tag};
@@ -67,6 +68,12 @@ pub enum Kind {
     Length,
     /// `list, position, length`: the element, or null outside. Without the length, the position is known to be inside.
     Element,
+    /// `table, key`: the key's position, or -1.
+    Find,
+    /// `table, position`: the value there.
+    Entry,
+    /// `table, position, value!`. The table's values are `held`s.
+    SetEntry { held: Type },
     /// Adds the place of an inlined call to the trace.
     Locate,
     /// `value!`: writes a home of the VM's frame, on the way out of a loop.
@@ -84,7 +91,7 @@ impl Operation for Typed {
         match self.kind {
             Kind::Mir(op) => op.takes(index, count),
             Kind::Make { .. } | Kind::MakeList | Kind::Spill(_) => true,
-            Kind::Set { .. } => index + 1 == count,
+            Kind::Set { .. } | Kind::SetEntry { .. } => index + 1 == count,
             _ => false,
         }
     }

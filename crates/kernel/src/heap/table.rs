@@ -1,0 +1,449 @@
+//! The storage of maps and sets: a hash table that keeps the order of insertion.
+//!
+//! Entries lie in that order in one block, each with its hash. A small table is searched from the start. A larger one
+//! has an index, unless its keys are consecutive integers, which say their own positions. The index is probed linearly;
+//! each slot has a position, counted from 1, in its low bits and the rest of the hash above them, so that a probe seldom
+//! reads a wrong entry. Removal leaves a hole, and the holes are closed once they outnumber the entries.
+//!
+//! No method runs Nyash code: what a table lets go of, it gives to the caller to release.
+
+use std::cell::{Cell, OnceCell};
+use std::ptr::null_mut;
+use std::rc::Rc;
+
+use super::blocks::Blocks;
+use super::layout::{STATE, TableEntry as Entry};
+use crate::{ErrorKind, Raised, Raw, Session, Tag, Value};
+
+/// Up to this many entries need no index.
+const SMALL: usize = 8;
+const FIRST_CAPACITY: usize = 4;
+const MAX_CAPACITY: usize = 1 << 30;
+/// Up to this capacity the index has four slots for each entry, which makes most searches one probe. Beyond it, two
+/// miss the cache less.
+const ROOMY: usize = 1 << 13;
+/// No key has the hash 0.
+const HOLE: Entry = Entry { hash: 0, tag: Tag::Null as u32, bits: 0, value: Raw::NULL };
+
+/// A provider makes it the whole state of its box. The `owner` that methods take is that box, which pays for the memory.
+#[derive(Default)]
+#[repr(C)]
+pub struct Table {
+    pub(super) entries: Cell<*mut Entry>,
+    /// Holes included.
+    pub(super) used: Cell<usize>,
+    /// Zero or a power of two.
+    capacity: Cell<usize>,
+    holes: Cell<usize>,
+    index: Cell<*mut u32>,
+    /// What each key, an integer, exceeds its position by. With this, there is no index.
+    run_start: Cell<Option<i64>>,
+    blocks: OnceCell<Rc<Blocks>>,
+}
+
+impl Entry {
+    #[inline(always)]
+    fn key(&self) -> Raw {
+        // SAFETY: the number was a tag's.
+        Raw { tag: unsafe { std::mem::transmute::<u64, Tag>(self.tag.into()) }, bits: self.bits }
+    }
+
+    /// Where the run of integers starts in which this entry would be at that position.
+    fn run_start(&self, position: usize) -> Option<i64> {
+        (self.tag == Tag::Integer as u32).then(|| (self.bits as i64).wrapping_sub(position as i64))
+    }
+}
+
+#[inline(always)]
+fn index_slots(capacity: usize) -> usize {
+    capacity * if capacity <= ROOMY { 4 } else { 2 }
+}
+
+fn index_bytes(capacity: usize) -> usize {
+    index_slots(capacity) * size_of::<u32>()
+}
+
+impl Table {
+    /// # Safety
+    /// The value is a live box whose state is a table, as a table's intrinsic promises, and it outlives the result.
+    #[inline(always)]
+    pub unsafe fn of<'a>(value: Raw) -> &'a Table {
+        // SAFETY: by the contract.
+        unsafe { &*value.cell().byte_add(STATE).cast() }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.used.get() - self.holes.get()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The position of a key, until the table next gains or loses one. Only a key that is a variant can raise.
+    #[inline(always)]
+    pub fn find(&self, session: &Session, key: &Value) -> Result<Option<usize>, Raised> {
+        let bits = key.raw().bits;
+        if let Some(text) = key.as_text() {
+            // SAFETY: the table keeps its keys alive.
+            let same = |other: Raw| unsafe { other.as_value() }.as_text().is_some_and(|other| other == text);
+            Ok(self.search(session.text_hash(text), same))
+        } else if key.tag() != Tag::Integer {
+            self.find_any(session, key)
+        } else if let Some(start) = self.run_start.get() {
+            Ok(self.in_run(start, bits as i64))
+        } else {
+            Ok(self.search(session.hash_bits(bits), |other| match other.tag {
+                Tag::Integer => other.bits == bits,
+                tag => tag == Tag::Float && whole(other) == Some(bits as i64),
+            }))
+        }
+    }
+
+    #[inline(never)]
+    fn find_any(&self, session: &Session, key: &Value) -> Result<Option<usize>, Raised> {
+        if let Some(start) = self.run_start.get() {
+            return Ok(whole(key.raw()).and_then(|integer| self.in_run(start, integer)));
+        }
+        let mut compared = Ok(false);
+        let found = self.search(session.hash(key)?, |other| {
+            // SAFETY: the table keeps its keys alive.
+            compared = session.equal(unsafe { other.as_value() }, key);
+            compared != Ok(false)
+        });
+        compared.map(|_| found)
+    }
+
+    #[inline(always)]
+    fn in_run(&self, start: i64, key: i64) -> Option<usize> {
+        let position = usize::try_from(key.wrapping_sub(start)).ok()?;
+        self.entry(position).map(|_| position)
+    }
+
+    #[inline(always)]
+    fn search(&self, hash: u32, mut same: impl FnMut(Raw) -> bool) -> Option<usize> {
+        let (entries, index) = (self.entries.get(), self.index.get());
+        // SAFETY: the index has only positions that are in use, and always some empty slots.
+        unsafe {
+            if index.is_null() {
+                let used = if self.run_start.get().is_some() { 0 } else { self.used.get() };
+                return (0..used)
+                    .find(|&at| (*entries.add(at)).hash == hash && same((*entries.add(at)).key()));
+            }
+            let mask = index_slots(self.capacity.get()) as u32 - 1;
+            let mut at = hash & mask;
+            loop {
+                let slot = *index.add(at as usize);
+                if slot == 0 {
+                    return None;
+                }
+                let position = (slot & mask) as usize - 1;
+                if (slot ^ hash) & !mask == 0 && same((*entries.add(position)).key()) {
+                    return Some(position);
+                }
+                at = (at + 1) & mask;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn entry(&self, position: usize) -> Option<Entry> {
+        // SAFETY: the entries that are in use are initialised.
+        let entry = (position < self.used.get()).then(|| unsafe { self.entries.get().add(position).read() });
+        entry.filter(|entry| entry.hash != HOLE.hash)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, session: &Session, key: &Value) -> Result<Option<Value>, Raised> {
+        // SAFETY: the position has just been found, and the table keeps its values alive.
+        let value = |position| unsafe { (*self.entries.get().add(position)).value.retain().into_value() };
+        Ok(self.find(session, key)?.map(value))
+    }
+
+    /// Where a key's value is, for an engine that counts for itself. It gives none for a search that raises.
+    #[inline(always)]
+    pub fn place(&self, session: &Session, key: &Value) -> Option<*mut Raw> {
+        let entry = self.entries.get().wrapping_add(self.find(session, key).ok()??);
+        Some(entry.wrapping_byte_add(std::mem::offset_of!(Entry, value)).cast())
+    }
+
+    #[inline(always)]
+    pub fn has(&self, session: &Session, key: &Value) -> Result<bool, Raised> {
+        Ok(self.find(session, key)?.is_some())
+    }
+
+    /// Gives the value that the key had.
+    #[inline]
+    pub fn insert(
+        &self,
+        session: &Session,
+        owner: &Value,
+        key: &Value,
+        value: &Value,
+    ) -> Result<Option<Value>, Raised> {
+        if let Some(position) = self.find(session, key)? {
+            // SAFETY: the position has just been found, and its count is exchanged for another.
+            return Ok(Some(unsafe {
+                (&raw mut (*self.entries.get().add(position)).value)
+                    .replace(value.clone().into_raw())
+                    .into_value()
+            }));
+        }
+        if key.as_float().is_some_and(f64::is_nan) {
+            let message = "NaN cannot be a key or a member, since it equals nothing";
+            return Err(session.raise(ErrorKind::Value, message));
+        }
+        let (hash, Raw { tag, bits }) = (session.hash(key)?, key.raw());
+        self.append(session, owner, Entry { hash, tag: tag as u32, bits, value: value.raw() }).map(|()| None)
+    }
+
+    /// Adds an entry whose key is absent, and retains its key and value.
+    #[inline(always)]
+    fn append(&self, session: &Session, owner: &Value, entry: Entry) -> Result<(), Raised> {
+        if self.used.get() == self.capacity.get() {
+            self.grow(session, owner)?;
+        }
+        let position = self.used.get();
+        let is_in_run = self.run_start.get().is_some_and(|start| entry.run_start(position) == Some(start));
+        if position >= SMALL && self.index.get().is_null() && !is_in_run {
+            self.start_run_or_index(session, entry.run_start(position))?;
+        }
+        // SAFETY: there is room for one more, and the caller's key and value are alive.
+        unsafe {
+            entry.key().retain();
+            entry.value.retain();
+            self.entries.get().add(position).write(entry);
+            self.used.set(position + 1);
+            if !self.index.get().is_null() {
+                self.link(entry.hash, position);
+            }
+        }
+        Ok(())
+    }
+
+    fn grow(&self, session: &Session, owner: &Value) -> Result<(), Raised> {
+        let old = self.capacity.get();
+        let capacity = (old * 2).max(FIRST_CAPACITY);
+        let bytes = capacity.saturating_mul(size_of::<Entry>());
+        if capacity > MAX_CAPACITY {
+            return Err(session.out_of_memory(bytes));
+        }
+        session.set_footprint(owner, footprint(capacity))?;
+        let (blocks, had_index) = (self.blocks.get_or_init(|| session.heap.blocks.clone()), self.index.get());
+        // SAFETY: the blocks have the sizes of the old capacity. Nothing changes until both new ones are there.
+        unsafe {
+            let index = if had_index.is_null() { null_mut() } else { self.new_index(session, capacity)? };
+            let entries = match old {
+                0 => blocks.allocate(bytes),
+                _ => blocks.grow(self.entries.get().cast(), old * size_of::<Entry>(), bytes),
+            };
+            let unwanted = if entries.is_null() { (index, capacity) } else { (had_index, old) };
+            if !unwanted.0.is_null() {
+                blocks.free(unwanted.0.cast(), index_bytes(unwanted.1));
+            }
+            if entries.is_null() {
+                return Err(session.out_of_memory(bytes));
+            }
+            self.entries.set(entries.cast());
+            self.index.set(index);
+        }
+        self.capacity.set(capacity);
+        self.fill_index();
+        Ok(())
+    }
+
+    /// For a table that outgrows a search from the start, or whose run is broken, by an entry with that run.
+    #[cold]
+    fn start_run_or_index(&self, session: &Session, start: Option<i64>) -> Result<(), Raised> {
+        let fits = |at| self.entry(at).is_none_or(|entry| entry.run_start(at) == start);
+        if start.is_some() && (0..self.used.get()).all(fits) {
+            self.run_start.set(start);
+        } else {
+            self.index.set(self.new_index(session, self.capacity.get())?);
+            self.run_start.set(None);
+            self.fill_index();
+        }
+        Ok(())
+    }
+
+    fn new_index(&self, session: &Session, capacity: usize) -> Result<*mut u32, Raised> {
+        let index = self.blocks.get().map_or(null_mut(), |blocks| blocks.allocate(index_bytes(capacity)));
+        if index.is_null() { Err(session.out_of_memory(index_bytes(capacity))) } else { Ok(index.cast()) }
+    }
+
+    fn fill_index(&self) {
+        if !self.index.get().is_null() {
+            // SAFETY: the index has the size of the capacity.
+            unsafe {
+                self.index.get().write_bytes(0, index_slots(self.capacity.get()));
+                for position in 0..self.used.get() {
+                    self.entry(position).inspect(|entry| self.link(entry.hash, position));
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn link(&self, hash: u32, position: usize) {
+        let (index, mask) = (self.index.get(), index_slots(self.capacity.get()) as u32 - 1);
+        let mut at = hash & mask;
+        // SAFETY: the caller has an index, which is at most half full.
+        unsafe {
+            while *index.add(at as usize) != 0 {
+                at = (at + 1) & mask;
+            }
+            *index.add(at as usize) = hash & !mask | (position as u32 + 1);
+        }
+    }
+
+    /// Empties an entry's slot, and moves up those after it that a search would otherwise no longer reach.
+    unsafe fn unlink(&self, hash: u32, position: usize) {
+        let (index, mask) = (self.index.get(), index_slots(self.capacity.get()) as u32 - 1);
+        // SAFETY: the caller has an index in which the entry is linked.
+        unsafe {
+            let mut gap = hash & mask;
+            while *index.add(gap as usize) & mask != position as u32 + 1 {
+                gap = (gap + 1) & mask;
+            }
+            let mut at = (gap + 1) & mask;
+            while let slot @ 1.. = *index.add(at as usize) {
+                let home = (*self.entries.get().add((slot & mask) as usize - 1)).hash;
+                if at.wrapping_sub(home) & mask >= at.wrapping_sub(gap) & mask {
+                    *index.add(gap as usize) = slot;
+                    gap = at;
+                }
+                at = (at + 1) & mask;
+            }
+            *index.add(gap as usize) = 0;
+        }
+    }
+
+    /// Gives the stored key and its value.
+    pub fn remove(
+        &self,
+        session: &Session,
+        owner: &Value,
+        key: &Value,
+    ) -> Result<Option<(Value, Value)>, Raised> {
+        let Some(position) = self.find(session, key)? else { return Ok(None) };
+        // SAFETY: the position has just been found, and its counts pass to the result.
+        let removed = unsafe {
+            let entry = self.entries.get().add(position).replace(HOLE);
+            if !self.index.get().is_null() {
+                self.unlink(entry.hash, position);
+            }
+            (entry.key().into_value(), entry.value.into_value())
+        };
+        self.holes.set(self.holes.get() + 1);
+        if self.holes.get() * 2 > self.used.get() {
+            self.close_holes(session, owner)?;
+        }
+        Ok(Some(removed))
+    }
+
+    /// Builds the table again, so that its capacity, and the cost of the next time, stay in proportion to what is left.
+    #[cold]
+    fn close_holes(&self, session: &Session, owner: &Value) -> Result<(), Raised> {
+        let fresh = Table::default();
+        fresh.copy_from(session, &Value::NULL, self)?;
+        drop(self.exchange(fresh));
+        session.set_footprint(owner, footprint(self.capacity.get()))
+    }
+
+    fn exchange(&self, other: Table) -> Table {
+        self.entries.swap(&other.entries);
+        self.used.swap(&other.used);
+        self.capacity.swap(&other.capacity);
+        self.holes.swap(&other.holes);
+        self.index.swap(&other.index);
+        self.run_start.swap(&other.run_start);
+        // Blocks may go back to any session's list, since each came from the system.
+        self.blocks.get().inspect(|&blocks| _ = other.blocks.get_or_init(|| blocks.clone()));
+        other
+    }
+
+    /// Fills an empty table with the entries of another.
+    pub fn copy_from(&self, session: &Session, owner: &Value, source: &Self) -> Result<(), Raised> {
+        assert!(self.is_empty(), "only an empty table is filled");
+        while self.capacity.get() < source.len() {
+            self.grow(session, owner)?;
+        }
+        source.entries().try_for_each(|entry| self.append(session, owner, entry))
+    }
+
+    /// Empties the table, and gives a table of what it held.
+    pub fn clear(&self, session: &Session, owner: &Value) -> Table {
+        // It fails only by ending the run, which the next safepoint notices.
+        _ = session.set_footprint(owner, 0);
+        self.exchange(Table::default())
+    }
+
+    /// For a box that is being freed: gives up each key and then its value, in order, if they are cells.
+    #[inline]
+    pub fn drain(&self, release: &mut dyn FnMut(Value)) {
+        let held = self.exchange(Table::default());
+        held.give_up(release);
+    }
+
+    #[inline]
+    fn give_up(&self, mut release: impl FnMut(Value)) {
+        for position in 0..self.used.replace(0) {
+            // SAFETY: the entry was in use, and its counts are given up once. Nothing else can reach this table.
+            unsafe {
+                let entry = self.entries.get().add(position).read();
+                let cells = [entry.key(), entry.value].into_iter().filter(|raw| raw.tag.is_counted());
+                cells.for_each(|raw| release(raw.into_value()));
+            }
+        }
+    }
+
+    #[inline]
+    fn entries(&self) -> impl Iterator<Item = Entry> {
+        (0..self.used.get()).filter_map(|position| self.entry(position))
+    }
+
+    /// The entries in order. The table may change between two of them, and the walk still ends.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (Value, Value)> {
+        // SAFETY: each entry is retained as soon as it is read.
+        self.entries()
+            .map(|entry| unsafe { (entry.key().retain().into_value(), entry.value.retain().into_value()) })
+    }
+
+    /// Shows each key and value without touching a count, as the collector needs.
+    pub fn trace(&self, visit: &mut dyn FnMut(&Value)) {
+        // SAFETY: the table keeps them alive, and the collector does not change it.
+        self.entries()
+            .flat_map(|entry| [entry.key(), entry.value])
+            .for_each(|raw| visit(unsafe { raw.as_value() }));
+    }
+}
+
+impl Drop for Table {
+    #[inline]
+    fn drop(&mut self) {
+        let Some(blocks) = self.blocks.get().filter(|_| self.capacity.get() > 0) else { return };
+        self.give_up(drop);
+        // SAFETY: the blocks have the sizes of the capacity.
+        unsafe {
+            blocks.free(self.entries.get().cast(), self.capacity.get() * size_of::<Entry>());
+            if !self.index.get().is_null() {
+                blocks.free(self.index.get().cast(), index_bytes(self.capacity.get()));
+            }
+        }
+    }
+}
+
+fn footprint(capacity: usize) -> usize {
+    capacity.saturating_mul(size_of::<Entry>() + if capacity > SMALL { 4 * size_of::<u32>() } else { 0 })
+}
+
+/// The integer that a float is equal to.
+pub(crate) fn whole(value: Raw) -> Option<i64> {
+    let float = f64::from_bits(value.bits);
+    let equals =
+        |&integer: &i64| crate::compare_integer_to_float(integer, float).is_some_and(|order| order.is_eq());
+    (value.tag == Tag::Float).then_some(float as i64).filter(equals)
+}

@@ -1,0 +1,82 @@
+//! The crossing into compiled code.
+//!
+//! An engine may give the session a function's compiled entry. Calls from the kernel and from providers, such as a
+//! finaliser or a sort's comparator, then go straight there and not through the engine.
+
+use nyash_model::FunctionId;
+
+use crate::{Outcome, Raised, Raw, Session, Tag, Value};
+
+/// An outcome in two registers: a value that the receiver owns, or the tag [`JitValue::RAISED`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct JitValue {
+    pub tag: u64,
+    pub bits: u64,
+}
+
+impl JitValue {
+    pub const RAISED: u64 = Tag::ALL.len() as u64;
+
+    /// # Safety
+    /// It came from compiled code, and is converted once.
+    #[inline(always)]
+    pub unsafe fn into_outcome(self) -> Outcome {
+        match Tag::ALL.get(self.tag as usize) {
+            // SAFETY: by the contract, we own the value's count, and `Tag` numbers its variants as `ALL` does.
+            Some(_) => Ok(unsafe {
+                Raw { tag: std::mem::transmute::<u64, Tag>(self.tag), bits: self.bits }.into_value()
+            }),
+            None => Err(Raised),
+        }
+    }
+}
+
+impl From<Outcome> for JitValue {
+    #[inline(always)]
+    fn from(outcome: Outcome) -> Self {
+        match outcome.map(|value| value.into_raw()) {
+            Ok(Raw { tag, bits }) => Self { tag: tag as u64, bits },
+            Err(Raised) => Self { tag: Self::RAISED, bits: 0 },
+        }
+    }
+}
+
+/// It takes the address of a function's inputs, or of a loop's frame.
+pub type NativeCode = unsafe extern "C" fn(*mut Raw) -> JitValue;
+
+#[derive(Clone, Copy)]
+pub struct DirectEntry {
+    /// For each input, a bit for every tag that the code accepts.
+    pub accepts: [u16; Self::MAX_INPUTS],
+    pub code: NativeCode,
+}
+
+impl DirectEntry {
+    pub const MAX_INPUTS: usize = 4;
+}
+
+impl Session {
+    /// # Safety
+    /// The entry is that function's, and is linked for this session. It lives as long as the session's engine does.
+    pub unsafe fn set_direct_entry(&self, function: FunctionId, entry: DirectEntry) {
+        let (mut entries, index) = (self.direct_entries.borrow_mut(), function.0 as usize);
+        if entries.len() <= index {
+            entries.resize(index + 1, None);
+        }
+        entries[index] = Some(entry).filter(|_| self.program()[function].inputs() <= DirectEntry::MAX_INPUTS);
+    }
+
+    /// Runs a function, whose inputs are of the right number.
+    #[inline(always)]
+    pub(crate) fn run_function(&self, function: FunctionId, inputs: &[Value]) -> Outcome {
+        let entry = self.direct_entries.borrow().get(function.0 as usize).copied().flatten();
+        let accepts = |entry: &DirectEntry| {
+            inputs.iter().zip(entry.accepts).all(|(input, tags)| tags >> input.tag() as u16 & 1 != 0)
+        };
+        let Some(entry) = entry.filter(accepts) else { return self.engine().call(self, function, inputs) };
+        self.safepoint()?;
+        // SAFETY: by the contract of `set_direct_entry`. A function only reads its inputs.
+        unsafe { (entry.code)(inputs.as_ptr().cast_mut().cast()).into_outcome() }
+    }
+}
