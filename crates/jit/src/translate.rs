@@ -33,14 +33,13 @@ struct Translator<'a, 'b> {
     signatures: HashMap<Helper, ir::SigRef>,
     /// The scratch bytes, and after them, room for a shim's results.
     stack: StackSlot,
-    /// Whether a call in the current block is rare, and yet is followed by code that is not.
-    is_detour: bool,
+    /// Whether the current block is expected not to run.
+    is_cold: bool,
 }
 
 pub fn function(source: &low::Function, target: &mut ir::Function, links: &mut Links) -> Result<(), String> {
     let graph = &source.graph;
-    let detours = detours(source);
-    let size = source.scratch + if detours.contains(&true) { 16 } else { 0 };
+    let size = source.scratch + 16;
     let stack = target.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, size, 3));
     let blocks: Vec<_> = graph.blocks.iter().map(|_| target.dfg.make_block()).collect();
     let mut values = vec![None; graph.values.len()];
@@ -60,14 +59,14 @@ pub fn function(source: &low::Function, target: &mut ir::Function, links: &mut L
         callees,
         signatures,
         stack,
-        is_detour: false,
+        is_cold: false,
     };
     for id in graph.block_ids() {
         translator.cursor.insert_block(blocks[id.index()]);
         if graph[id].cold && id != BlockId::ENTRY {
             translator.cursor.func.layout.set_cold(blocks[id.index()]);
         }
-        translator.is_detour = detours[id.index()];
+        translator.is_cold = graph[id].cold;
         for inst in &graph[id].insts {
             let value = translator.inst(inst)?;
             inst.result.into_iter().for_each(|result| translator.values[result.index()] = value);
@@ -95,17 +94,6 @@ pub fn function(source: &low::Function, target: &mut ir::Function, links: &mut L
         };
     }
     Ok(())
-}
-
-/// The cold blocks from which a warm one can be reached again.
-fn detours(source: &low::Function) -> Vec<bool> {
-    let graph = &source.graph;
-    let mut is_detour = vec![false; graph.blocks.len()];
-    for id in graph.block_ids().rev() {
-        is_detour[id.index()] =
-            graph[id].cold && graph[id].end.targets().any(|to| !graph[to].cold || is_detour[to.index()]);
-    }
-    is_detour
 }
 
 pub fn shim(helper: Helper, signature: ir::Signature, target: &mut ir::Function) {
@@ -264,7 +252,7 @@ impl Translator<'_, '_> {
 
     fn call_helper(&mut self, helper: Helper, mut args: Vec<Value>) -> Result<Option<Value>, String> {
         // Freeing a cell is never all that rare.
-        if self.is_detour && helper != Helper::Destroy {
+        if self.is_cold && helper != Helper::Destroy {
             let (results, shim) = (
                 self.cursor.ins().stack_addr(types::I64, self.stack, self.source.scratch as i32),
                 self.links.shim(helper)?,

@@ -30,7 +30,7 @@ impl<'a, const N: usize> Callback<'a, N> {
         #[repr(C)]
         struct Inputs<const N: usize>(Raw, [Raw; N]);
 
-        let args = args.map(Value::raw);
+        let args = args.map(Value::words);
         // SAFETY: the arguments and `self` are borrowed throughout, and `Inputs` is `N + 1` values in a row.
         unsafe {
             match &self.target {

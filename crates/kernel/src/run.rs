@@ -120,6 +120,7 @@ impl ExecutionSession {
             self.locals.take().into_iter().rev().for_each(drop);
             self.reporting_errors(|| self.flush());
             self.constants.take();
+            self.characters.take();
             Ok(())
         });
     }

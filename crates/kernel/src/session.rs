@@ -53,6 +53,8 @@ pub struct Session {
     pub(crate) direct_entries: RefCell<Vec<Option<DirectEntry>>>,
     pub(crate) globals: Vec<Cell<Value>>,
     pub(crate) constants: RefCell<HashMap<Constant, Value>>,
+    /// The strings of one character other than ASCII that compiled code has read.
+    pub(crate) characters: RefCell<HashMap<char, Value>>,
     pub(crate) locals: RefCell<Vec<(TypeId, Rc<dyn Any>)>>,
     pub(crate) handles: HandleRegistry,
     pub(crate) replaced_array: Option<ClassId>,
@@ -90,6 +92,7 @@ impl Session {
             hasher: Hasher::default(),
             direct_entries: RefCell::default(),
             constants: RefCell::default(),
+            characters: RefCell::default(),
             locals: RefCell::default(),
             handles: HandleRegistry::default(),
             methods: RefCell::default(),
@@ -197,6 +200,20 @@ impl Session {
         match constant {
             Constant::Null | Constant::Bool(_) | Constant::Integer(_) | Constant::Float(_) => make(),
             _ => self.constants.borrow_mut().entry(constant).or_insert_with(make).clone(),
+        }
+    }
+
+    /// The session's own string equal to one of at most one character. It is alive until the run has ended.
+    pub fn keep_character(&self, text: Value) -> Raw {
+        match text.as_str().and_then(|text| text.chars().next()).filter(|character| !character.is_ascii()) {
+            Some(character) => self.characters.borrow_mut().entry(character).or_insert(text).raw(),
+            None => {
+                assert!(
+                    text.as_str().is_some_and(|text| text.len() <= 1),
+                    "an intrinsic's method gave more than a character"
+                );
+                text.raw()
+            }
         }
     }
 

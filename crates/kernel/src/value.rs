@@ -75,6 +75,21 @@ impl Raw {
         Raw { tag, bits: cell as usize as u64 }
     }
 
+    /// Copies a value as two words, since one wide load of two recent narrow stores would stall.
+    ///
+    /// # Safety
+    /// There is a value at that place.
+    #[inline(always)]
+    pub unsafe fn load(place: *const Raw) -> Raw {
+        // SAFETY: by the contract.
+        unsafe {
+            Raw {
+                tag: (&raw const (*place).tag).read_volatile(),
+                bits: (&raw const (*place).bits).read_volatile(),
+            }
+        }
+    }
+
     /// # Safety
     /// The value is alive.
     #[inline(always)]
@@ -147,6 +162,13 @@ impl Value {
         Raw { tag: self.tag, bits: self.bits }
     }
 
+    /// [`Self::raw`], for a value that has just been written and is only to be copied.
+    #[inline(always)]
+    pub(crate) fn words(&self) -> Raw {
+        // SAFETY: the two types have one layout.
+        unsafe { Raw::load((self as *const Value).cast()) }
+    }
+
     /// The bits, and with them the duty to release.
     #[inline(always)]
     pub fn into_raw(self) -> Raw {
@@ -199,8 +221,8 @@ impl Value {
     #[inline]
     pub fn with_first<R>(first: &Value, rest: &[Value], call: impl FnOnce(&[Value]) -> R) -> R {
         let mut raws = smallvec::SmallVec::<[Raw; 8]>::new();
-        raws.push(first.raw());
-        rest.iter().for_each(|value| raws.push(value.raw()));
+        raws.push(first.words());
+        rest.iter().for_each(|value| raws.push(value.words()));
         // SAFETY: the borrows of `first` and `rest` outlast the call.
         call(unsafe { Raw::as_values(&raws) })
     }

@@ -33,6 +33,8 @@ pub enum Helper {
     OrderText,
     /// `(session, table, tag, bits)`: the position of a key that is no variant, or -1.
     Find,
+    /// `(session, text!)`: the session's own string with that content, which is a character, borrowed.
+    Keep,
 }
 
 impl Helper {
@@ -45,7 +47,7 @@ impl Helper {
             Self::Locate | Self::Destroy => (1, 0),
             Self::Release => (2, 0),
             Self::Attend => (1, 2),
-            Self::Allocate | Self::OrderText => (2, 1),
+            Self::Allocate | Self::OrderText | Self::Keep => (2, 1),
             Self::Find => (4, 1),
         }
     }
@@ -63,6 +65,7 @@ impl Helper {
             Self::Allocate => allocate as *const (),
             Self::OrderText => order_text as *const (),
             Self::Find => find as *const (),
+            Self::Keep => keep as *const (),
         }) as usize
     }
 }
@@ -138,6 +141,10 @@ unsafe extern "C" fn order_text(left: u64, right: u64) -> i64 {
     let [left, right] = [left, right].map(|bits| Raw { tag: Tag::Text, bits });
     let texts = unsafe { left.as_value().as_text().zip(right.as_value().as_text()) };
     texts.map_or(0, |(left, right)| left.order(right) as i64)
+}
+
+unsafe extern "C" fn keep(session: &Session, bits: u64) -> u64 {
+    session.keep_character(unsafe { Raw { tag: Tag::Text, bits }.into_value() }).bits
 }
 
 unsafe extern "C" fn find(session: &Session, table: u64, tag: Tag, bits: u64) -> i64 {

@@ -31,18 +31,6 @@ pub(crate) struct FrameHeader {
 #[derive(Clone, Copy)]
 pub(crate) struct Pc(pub *mut Word);
 
-/// Values are copied as two words, since one wide load of two recent narrow stores would stall.
-#[inline(always)]
-unsafe fn load(place: *const Raw) -> Raw {
-    // SAFETY: the caller passes the place of a value.
-    unsafe {
-        Raw {
-            tag: (&raw const (*place).tag).read_volatile(),
-            bits: (&raw const (*place).bits).read_volatile(),
-        }
-    }
-}
-
 #[inline(always)]
 unsafe fn slot(record: Raw, index: usize) -> *mut Raw {
     record.cell().wrapping_add(1).cast::<Raw>().wrapping_add(index)
@@ -53,7 +41,7 @@ unsafe fn slot(record: Raw, index: usize) -> *mut Raw {
 unsafe fn replace(place: *mut Raw, value: Raw) {
     // SAFETY: the caller passes a place that owns its value, and a count to put there.
     unsafe {
-        let old = load(place);
+        let old = Raw::load(place);
         *place = value;
         old.release();
     }
@@ -99,7 +87,7 @@ impl Frame {
 
     #[inline(always)]
     pub unsafe fn get(self, register: i32) -> Raw {
-        unsafe { load(self.register(register)) }
+        unsafe { Raw::load(self.register(register)) }
     }
 
     #[inline(always)]
@@ -111,7 +99,7 @@ impl Frame {
     #[inline(always)]
     pub unsafe fn read(self, pc: Pc, operand: i32) -> Raw {
         let base = std::hint::select_unpredictable(operand < 0, pc.0.cast(), self.0);
-        unsafe { load(base.byte_offset(operand as isize)) }
+        unsafe { Raw::load(base.byte_offset(operand as isize)) }
     }
 }
 
@@ -428,14 +416,14 @@ impl Vm {
                         loop_less!()
                     }
 
-                    Opcode::LoadGlobal => give!(load(self.globals.add(field!(c) as usize)).retain()),
+                    Opcode::LoadGlobal => give!(Raw::load(self.globals.add(field!(c) as usize)).retain()),
                     Opcode::StoreGlobal => {
                         replace(self.globals.add(field!(c) as usize), operand!(a));
                         go!(pc.next(1))
                     }
                     Opcode::LoadSlot => {
                         let b = operand!(b);
-                        let value = load(slot(b, field!(x).into())).retain();
+                        let value = Raw::load(slot(b, field!(x).into())).retain();
                         free!(FREE_B, b);
                         give!(value)
                     }
@@ -444,7 +432,7 @@ impl Vm {
                         go!(pc.next(1))
                     }
                     Opcode::LoadShared => {
-                        give!(load(slot(*slot(frame.get(field!(b)), field!(x).into()), 0)).retain())
+                        give!(Raw::load(slot(*slot(frame.get(field!(b)), field!(x).into()), 0)).retain())
                     }
                     Opcode::StoreShared => {
                         replace(slot(*slot(frame.get(field!(b)), field!(x).into()), 0), operand!(a));
@@ -452,7 +440,7 @@ impl Vm {
                     }
                     Opcode::GetField => {
                         let b = operand!(b);
-                        let value = load(field_slot!(b)).retain();
+                        let value = Raw::load(field_slot!(b)).retain();
                         free!(FREE_B, b);
                         give!(value)
                     }
@@ -488,7 +476,7 @@ impl Vm {
                     Opcode::ListGet => {
                         let b = operand!(b);
                         let Some(element) = element(b, operand!(c)) else { go!(pc.next(1)) };
-                        let value = load(element).retain();
+                        let value = Raw::load(element).retain();
                         free!(FREE_B, b);
                         frame.set(field!(a), value);
                         go!(pc.next(field!(x).into()))
@@ -523,7 +511,7 @@ impl Vm {
                         _ => general!(),
                     },
                     Opcode::SequenceItem => match element(frame.get(field!(b)), frame.get(field!(c))) {
-                        Some(element) => give!(load(element).retain()),
+                        Some(element) => give!(Raw::load(element).retain()),
                         None => general!(),
                     },
 
@@ -564,7 +552,7 @@ impl Vm {
                         }
                         let hidden = usize::from(callee.kind != FunctionKind::Plain);
                         *inputs = if callee.kind == FunctionKind::Method {
-                            load(slot(closure, 1))
+                            Raw::load(slot(closure, 1))
                         } else {
                             closure
                         };
@@ -597,7 +585,7 @@ impl Vm {
                         frame = header.caller;
                         go!(self.raised(session, frame, header.resume.jump(-WORD)))
                     }
-                    Opcode::Halt => return Ok(load(&raw const result).into_value()),
+                    Opcode::Halt => return Ok(Raw::load(&raw const result).into_value()),
                 }
             }
         }

@@ -170,8 +170,11 @@ impl Session {
     unsafe fn free_list_quietly(&self, list: *mut ListCell, depth: u32) -> bool {
         // SAFETY: as in `free_quietly`.
         unsafe {
-            let is_done =
-                self.release_quietly(std::slice::from_raw_parts((*list).items, (*list).len).iter(), depth);
+            let items = std::slice::from_raw_parts((*list).items, (*list).len);
+            // Without a branch for each, since most long lists that start with a number have only numbers.
+            let is_plain = items.first().is_none_or(|first| !first.tag.is_counted())
+                && items.iter().fold(0, |tags, item| tags | item.tag as u64) < Tag::Text as u64;
+            let is_done = is_plain || self.release_quietly(items.iter(), depth);
             self.free_items(list);
             self.free(list.cast());
             is_done

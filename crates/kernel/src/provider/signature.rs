@@ -126,11 +126,12 @@ pub enum Intrinsic {
     NewList,
     /// In characters.
     TextLength,
-    /// `(text, i)`: the character at a position that exists.
+    /// `(text, i)`: the character at a position that exists. The method never gives more than one.
     TextCharAt,
     /// `(text, i)`: the code point at a position that exists.
     TextCharCode,
-    /// `(text, i, j)`: the characters from `i` up to `j`, when both are inside and in order.
+    /// `(text, i, j)`: the characters from `i` up to `j`, when both are inside and in order. The method never gives
+    /// more than `j - i`.
     TextSubstring,
     /// Of a number, as a float.
     SquareRoot,

@@ -278,7 +278,8 @@ impl Lowering<'_> {
 
     fn texts_equal(&mut self, a: ValueId, b: ValueId, yes: &mut Label, no: &mut Label) {
         let is_same = self.out.compare(Comparison::Equal, a, b);
-        if [a, b].iter().any(|&text| self.literal(text).is_some_and(|literal| literal.len() <= 1)) {
+        let is_character = |&text: &ValueId| self.literal(text).is_some_and(|literal| literal.len() <= 1);
+        if [a, b].iter().any(is_character) || [a, b].iter().all(|text| self.kept.contains(text)) {
             return self.out.branch(is_same, yes, no);
         }
         self.out.guard(is_same, false, yes);

@@ -6,7 +6,7 @@ use nyash_kernel::layout::{self, CharacterCell, TextCell};
 use nyash_kernel::{Intrinsic, Tag};
 use nyash_mir::Op;
 use nyash_mir::graph::{Inst, ValueId};
-use nyash_native::{Symbol, TagSet};
+use nyash_native::{Helper, Symbol, TagSet};
 
 use super::cells::{LIST_CAPACITY, LIST_LENGTH};
 use super::emit::{Label, Merge, Unpacked};
@@ -35,6 +35,12 @@ impl Lowering<'_> {
         held: Type,
         gives_up: bool,
     ) -> Unpacked {
+        if matches!(intrinsic, Intrinsic::TextCharAt | Intrinsic::TextSubstring)
+            && step.tags == TagSet::of(Tag::Text)
+            && !step.owns_result
+        {
+            return self.kept_character(step);
+        }
         // A longer substring is as likely as a single character.
         let (mut slow, mut merge) = (Label::cold_if(intrinsic != Intrinsic::TextSubstring), Merge::default());
         let value = self.common_case(intrinsic, args, held, gives_up, &mut slow);
@@ -105,14 +111,18 @@ impl Lowering<'_> {
                 (Tag::Integer, self.out.load_bytes(first.payload, TEXT_CHARS, 4, Region::Text))
             }
             Intrinsic::TextCharCode => (Tag::Integer, self.ascii_at(first, last, slow)),
-            Intrinsic::TextCharAt => return self.character_at(first, last, slow),
+            Intrinsic::TextCharAt => {
+                let character = self.character_at(first, last, slow);
+                return self.retain(character);
+            }
             Intrinsic::TextSubstring => {
                 let [start, end] = self.expect_both(args[1], last, Tag::Integer, slow);
                 let length = self.out.op(Low::Int(IntOp::Subtract), &[end, start], Machine::I64);
                 let is_one = self.out.compare_to(Comparison::Equal, length, 1);
                 self.out.guard(is_one, true, slow);
                 let start = self.out.known(Tag::Integer, start);
-                return self.character_at(first, start, slow);
+                let character = self.character_at(first, start, slow);
+                return self.retain(character);
             }
             Intrinsic::ToFloat => (Tag::Float, self.expect_float(first, false, slow)),
             Intrinsic::SquareRoot => {
@@ -175,8 +185,21 @@ impl Lowering<'_> {
         let characters = self.out.int_op(IntOp::Add, session, layout::CHARACTERS as i64);
         let offset = self.out.int_op(IntOp::Multiply, code, size_of::<CharacterCell>() as i64);
         let cell = self.out.op(Low::Int(IntOp::Add), &[characters, offset], Machine::I64);
-        let character = self.out.known(Tag::Text, cell);
-        self.retain(character)
+        self.out.known(Tag::Text, cell)
+    }
+
+    /// One character of a text, as the session's own string of it.
+    fn kept_character(&mut self, step: &Step) -> Unpacked {
+        let (mut slow, mut merge, mut general) = (Label::COLD, Merge::default(), Merge::default());
+        let character = self.character_at(step.args[0], step.args[1], &mut slow);
+        self.out.give(&mut merge, character);
+        self.slow_path(step, slow, true, &mut general);
+        let args = [self.out.address(Symbol::Session), self.out.finish(general).payload];
+        let kept = self.out.op(Low::CallHelper(Helper::Keep), &args, Machine::I64);
+        self.out.give_known(&mut merge, Tag::Text, kept);
+        let character = self.out.finish(merge);
+        self.kept.insert(character.payload);
+        character
     }
 
     fn absolute(&mut self, value: Unpacked, slow: &mut Label) -> Unpacked {
@@ -229,6 +252,9 @@ impl Lowering<'_> {
     /// The length or an item of a sequence that is not known to be a list.
     pub(super) fn sequence(&mut self, step: &Step) -> Unpacked {
         let is_length = is(step.inst, Op::SequenceLength);
+        if step.tags == TagSet::of(Tag::Text) && !step.owns_result {
+            return self.kept_character(step);
+        }
         self.or_general(step, true, |this, slow| {
             let (mut other, mut merge) = (Label::WARM, Merge::default());
             let list = this.out.expect(step.args[0], TagSet::of(Tag::List), &mut other);

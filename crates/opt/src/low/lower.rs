@@ -1,5 +1,6 @@
 //! Lowers the typed IR to the low IR: blocks, calls, and the way back to the kernel's general route.
 
+use foldhash::HashSet;
 use nyash_kernel::layout::{self, VALUE_SIZE};
 use nyash_kernel::{ClassId, Tag};
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
@@ -25,6 +26,8 @@ pub(super) struct Lowering<'a> {
     frame: Option<ValueId>,
     payload: Machine,
     scratch: usize,
+    /// Strings that the session keeps, which are equal only if they are one.
+    pub kept: HashSet<ValueId>,
 }
 
 /// A typed instruction with its operands unpacked.
@@ -93,6 +96,7 @@ pub fn lower(solver: &mut Solver, id: InstanceId, source: &TypedGraph, frame: Op
         frame: frame_address,
         payload: signature.payload,
         scratch: 0,
+        kept: HashSet::default(),
     };
     for id in source.block_ids() {
         lowering.out.graph[lowering.blocks[id.index()]].cold = source[id].cold;

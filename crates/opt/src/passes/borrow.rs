@@ -19,19 +19,20 @@ type Position = (BlockId, usize);
 
 /// What keeps a borrowed value alive.
 #[derive(Clone, Copy, Default)]
-struct Source {
-    root: Option<ValueId>,
-    slots: Locations,
+pub struct Source {
+    pub root: Option<ValueId>,
+    pub slots: Locations,
     /// The root moves on to another name while the value is in use, so what keeps it alive is no longer known.
     is_lost: bool,
 }
 
-struct Search {
+pub struct Search {
     uses: Vec<SmallVec<[Position; 4]>>,
     /// The positions that lead to each block.
     entries: Vec<SmallVec<[Position; 2]>>,
-    /// For each block, the value that it was last searched for, and up to which position.
-    searched: Vec<(Option<ValueId>, usize)>,
+    /// For each block, the search that last came to it, and up to which position.
+    searched: Vec<(usize, usize)>,
+    searches: usize,
     effort: usize,
 }
 
@@ -58,11 +59,11 @@ pub fn borrow(graph: &mut TypedGraph) {
             source.slots |= inst.op.reads;
             if graph[value].ownership == Ownership::Borrowed && source.root.is_some() {
                 // An earlier round borrowed it, from a box whose slots may since have become variables.
-                source.is_lost |= !search.lasts(graph, value, (block, index), source);
+                source.is_lost |= !search.lasts(graph, value, (block, index + 1), source);
             } else if graph[value].ownership == Ownership::Owned
                 && !source.is_lost
                 && search.is_released(graph, value)
-                && search.lasts(graph, value, (block, index), source)
+                && search.lasts(graph, value, (block, index + 1), source)
             {
                 graph[value].ownership = Ownership::Borrowed;
                 from.filter(|_| is_copy).into_iter().for_each(|from| renaming.replace(value, from));
@@ -75,7 +76,7 @@ pub fn borrow(graph: &mut TypedGraph) {
 }
 
 impl Search {
-    fn new(graph: &TypedGraph) -> Self {
+    pub fn new(graph: &TypedGraph) -> Self {
         let (mut uses, mut entries) =
             (vec![SmallVec::new(); graph.values.len()], vec![SmallVec::new(); graph.blocks.len()]);
         for id in graph.block_ids() {
@@ -87,7 +88,13 @@ impl Search {
             block.end.args().iter().for_each(|arg| uses[arg.index()].push((id, end)));
             block.end.targets().for_each(|target| entries[target.index()].push((id, end)));
         }
-        Self { uses, entries, searched: vec![(None, 0); graph.blocks.len()], effort: EFFORT * graph.size() }
+        Self {
+            uses,
+            entries,
+            searched: vec![(0, 0); graph.blocks.len()],
+            searches: 0,
+            effort: EFFORT * graph.size(),
+        }
     }
 
     fn is_released(&self, graph: &TypedGraph, value: ValueId) -> bool {
@@ -95,8 +102,14 @@ impl Search {
         uses.any(|&(block, index)| graph[block].insts.get(index).is_some_and(|inst| is(inst, Op::Release)))
     }
 
-    /// Walks back from each use to the definition, looking for anything that could cut the value off from its source.
-    fn lasts(&mut self, graph: &TypedGraph, value: ValueId, definition: Position, source: Source) -> bool {
+    /// Walks back from each use to just after the definition, looking for anything that could cut the value off from its source.
+    pub fn lasts(
+        &mut self,
+        graph: &TypedGraph,
+        value: ValueId,
+        definition: Position,
+        source: Source,
+    ) -> bool {
         // A use that takes the value gets a count just before it, so the value need not last through it.
         let uses = self.uses[value.index()].iter().map(|&(block, index)| {
             let borrows = |inst: &Inst<Typed>| {
@@ -105,12 +118,13 @@ impl Search {
             (block, index + usize::from(graph[block].insts.get(index).is_some_and(borrows)))
         });
         let mut pending: Vec<Position> = uses.collect();
+        self.searches += 1;
         while let Some((block, end)) = pending.pop() {
             let (insts, searched) = (&graph[block].insts, &mut self.searched[block.index()]);
-            let first = if block == definition.0 { definition.1 + 1 } else { 0 };
-            let is_new = searched.0 != Some(value);
+            let first = if block == definition.0 { definition.1 } else { 0 };
+            let is_new = searched.0 != self.searches;
             let start = if is_new { first } else { searched.1 };
-            *searched = (Some(value), start.max(end));
+            *searched = (self.searches, start.max(end));
             self.effort = self.effort.saturating_sub(1 + end.saturating_sub(start));
             let cuts = |index: usize| match insts.get(index) {
                 Some(inst) if is(inst, Op::Release) && graph[inst.args[0]].ownership != Ownership::Owned => {
@@ -135,7 +149,7 @@ impl Search {
 }
 
 /// Drops the copies and releases of what is now borrowed, and retains it where it is taken.
-fn rewrite(graph: &mut TypedGraph, renaming: &Renaming) {
+pub fn rewrite(graph: &mut TypedGraph, renaming: &Renaming) {
     for block in graph.block_ids() {
         let mut out = Vec::with_capacity(graph[block].insts.len());
         let own = |graph: &mut TypedGraph, out: &mut Vec<_>, value: &mut ValueId| {
@@ -158,7 +172,13 @@ fn rewrite(graph: &mut TypedGraph, renaming: &Renaming) {
             out.push(inst);
         }
         let mut end = std::mem::take(&mut graph[block].end);
-        end.args_mut().iter_mut().for_each(|arg| own(graph, &mut out, arg));
+        let target = end.targets().next();
+        for (index, arg) in end.args_mut().iter_mut().enumerate() {
+            let param = target.and_then(|target| graph[target].params.get(index));
+            if param.is_none_or(|&param| graph[param].ownership != Ownership::Borrowed) {
+                own(graph, &mut out, arg);
+            }
+        }
         (graph[block].insts, graph[block].end) = (out, end);
     }
 }

@@ -9,6 +9,7 @@ mod loads;
 mod loops;
 mod scalar;
 mod thread;
+mod walks;
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -79,6 +80,7 @@ pub fn optimise_typed(
             runner.run("cleanup", cleanup::cleanup)?;
         }
         runner.run("loads", loads::reuse_loads)?;
+        runner.run("walks", walks::borrow_walks)?;
         runner.run("cleanup", cleanup::cleanup)?;
     }
     Ok(())
@@ -95,9 +97,9 @@ pub fn optimise_low(
     runner.run("lower", cleanup::cleanup)?;
     if settings.optimize {
         for _ in 0..2 {
-            runner.run("checks", checks::prove_checks)?;
-            runner.run("cleanup", cleanup::cleanup)?;
             runner.run("thread", thread::thread_jumps)?;
+            runner.run("cleanup", cleanup::cleanup)?;
+            runner.run("checks", checks::prove_checks)?;
             runner.run("cleanup", cleanup::cleanup)?;
         }
     }
