@@ -244,6 +244,11 @@ fn functions_can_be_declared_again_and_in_any_order(engine: Engine) {
         [step(0), step(0, 0)] // [0.5, 2]
         local step = fn(i) { 3 }
         sum() // 6000
+        local sum = sum() + 1
+        sum // 6001
+        local fresh = fresh + 1 // !`fresh` is not declared
+        local down = fn(n) { n == 0 ? 0 : down(n - 1) }
+        down(3) // 0
         function twice() { } function twice() { } // !declared twice
         "#,
     );
@@ -259,6 +264,7 @@ fn boxes_and_enums_can_be_declared_again(engine: Engine) {
         local shelter = new Shelter(), old = shelter.adopt()
         box Dog { b = 2; a = 3; speak() { return "bark" + me.a } }
         [old.speak(), shelter.adopt().speak(), new Puppy().speak()] // ["woof1", "bark3", "woof1!"]
+        static function Dog.stray() { } // !cannot gain a method
         static box Config { level = 1 }
         function level() { return Config.level }
         static box Config { level = 2 }

@@ -126,7 +126,7 @@ impl Compiler {
         match self.declarations.get(position) {
             Some(first) if self.replaces(ident.span, first.span) => {
                 let old = std::mem::replace(&mut self.declarations[position], declaration);
-                self.forget(name, &old.what);
+                self.forget(name, old.what);
             }
             Some(first) => self.report_twice(ident, first.span),
             None => self.declarations.push(declaration),
@@ -207,6 +207,13 @@ impl Compiler {
             && let Some(position) = work.position(id)
         {
             return work.boxes[position].methods.push((self.reserve_method(id, method), method));
+        }
+        if let Some(Declared::Box(_)) = self.replaced_by(owner) {
+            let error = Diagnostic::error(
+                owner.span,
+                format!("`{}` is complete, and cannot gain a method", owner.name),
+            );
+            return self.report(error.with_hint("declare the box again, with the method inside it"));
         }
         let message = format!("there is no declaration of a box `{}` to add this method to", owner.name);
         let hint = self.did_you_mean(&owner.name, self.program.boxes.iter().map(|known| &*known.name));

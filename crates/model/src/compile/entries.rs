@@ -8,7 +8,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use nyash_syntax::ast::{self, Ident, Item, Stmt, StmtKind};
 
 use super::Compiler;
@@ -21,6 +21,8 @@ use crate::{BoxId, CompileErrors, FileId, FunctionId, GlobalId, Loader, Source, 
 pub(super) struct Entries {
     files: HashSet<FileId>,
     latest: Option<FileId>,
+    /// What the names that this entry declares again meant before it.
+    replaced: HashMap<Symbol, Declared>,
     /// The functions and methods that can be lowered again.
     code: Vec<(FunctionId, Arc<ast::Function>)>,
 }
@@ -35,6 +37,12 @@ impl Compiler {
     ) -> Result<(), CompileErrors> {
         let mut next = self.clone();
         next.names_compared.take();
+        next.entries.replaced.clear();
+        if next.entries.latest.is_some() {
+            // The last entry's statements never run again, and need not be copied from now on.
+            let start = &mut next.program.functions[next.program.start.0 as usize];
+            start.body = Default::default();
+        }
         let mut files = next.load(entry, loader);
         let root = files.last_mut().expect("the root is last");
         make_locals_global(root);
@@ -92,8 +100,8 @@ impl Compiler {
     }
 
     /// Drops all that leads from source to a declaration whose name now means something else.
-    pub(super) fn forget(&mut self, name: Symbol, what: &Declared) {
-        match *what {
+    pub(super) fn forget(&mut self, name: Symbol, what: Declared) {
+        match what {
             Declared::Enum(position) => {
                 for &id in &self.enums[position] {
                     let variant = self.program[id].name;
@@ -111,6 +119,25 @@ impl Compiler {
                 self.entries.code.retain(|&(id, _)| !self.program[id].owner.is_some_and(is_old));
             }
             Declared::Global(_) | Declared::Functions(_) | Declared::Interface(_) => {}
+        }
+        self.entries.replaced.insert(name, what);
+    }
+
+    /// Gives a variable of this entry its earlier meaning, or none, until [`Self::reveal`].
+    pub(super) fn hide(&mut self, name: Symbol) -> Option<(usize, Declared)> {
+        let position = *self.namespace.get(&name)?;
+        let new = self.declarations[position].what.clone();
+        match self.entries.replaced.get(&name) {
+            Some(old) => self.declarations[position].what = old.clone(),
+            None => _ = self.namespace.remove(&name),
+        }
+        Some((position, new))
+    }
+
+    pub(super) fn reveal(&mut self, name: Symbol, hidden: Option<(usize, Declared)>) {
+        if let Some((position, what)) = hidden {
+            self.namespace.insert(name, position);
+            self.declarations[position].what = what;
         }
     }
 
@@ -204,6 +231,13 @@ fn assigned_global(value: ast::Expr, name: Ident, span: Span) -> [Item; 2] {
         Item::Global(Box::new(ast::Global { variables, span })),
         Item::Stmt(Stmt { kind: StmtKind::Assign(Box::new(assign)), span }),
     ]
+}
+
+/// The name and the assignment, if the statement stands for a declaration. No assignment in source has that `op_span`.
+pub(super) fn as_declaration(statement: &Stmt) -> Option<(&str, &ast::Assign)> {
+    let StmtKind::Assign(assign) = &statement.kind else { return None };
+    let ast::ExprKind::Name(name) = &assign.target.kind else { return None };
+    (assign.op_span == assign.target.span).then_some((name, assign))
 }
 
 fn named(name: &Ident) -> ast::Expr {

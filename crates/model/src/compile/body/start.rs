@@ -2,8 +2,10 @@
 
 use nyash_syntax::ast::{Stmt, StmtKind};
 
+use super::statement::is_lambda;
 use super::{Lowering, constant, local};
 use crate::compile::declare::{Declared, Work};
+use crate::compile::entries::as_declaration;
 use crate::hir::{
     Block, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Statement, Target, Variable,
 };
@@ -49,7 +51,22 @@ impl Lowering<'_> {
             [others @ .., Stmt { kind: StmtKind::Expr(last), .. }] => (others, Some(last)),
             all => (all, None),
         };
-        trees.iter().for_each(|statement| self.statement(statement, &mut statements));
+        for tree in trees {
+            match as_declaration(tree) {
+                // As in a file, `local total = total(items)` does not see the variable that it declares.
+                Some((text, assign)) if !is_lambda(&assign.value) => {
+                    let (name, span) = (self.intern(text), assign.target.span);
+                    let hidden = self.compiler.hide(name);
+                    let value = Box::new(self.expr(&assign.value));
+                    self.compiler.reveal(name, hidden);
+                    statements.extend(self.assignable(text, span).map(|variable| {
+                        let kind = ExprKind::Assign(Box::new(Target::Variable(variable)), value);
+                        Statement::Expr(Expr { kind, span })
+                    }));
+                }
+                _ => self.statement(tree, &mut statements),
+            }
+        }
         Block { statements, value: last.map(|last| Box::new(self.expr(last))) }
     }
 

@@ -210,7 +210,7 @@ impl Lowering<'_> {
     }
 }
 
-fn is_lambda(expr: &ast::Expr) -> bool {
+pub(super) fn is_lambda(expr: &ast::Expr) -> bool {
     match &expr.kind {
         ast::ExprKind::Paren(inner) => is_lambda(inner),
         kind => matches!(kind, ast::ExprKind::Lambda(_)),
