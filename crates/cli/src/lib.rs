@@ -38,7 +38,9 @@ struct Cli {
     run: commands::run::Arguments,
 }
 
+// Only the chosen subcommand has its flags built, so that the others cost a run nothing.
 #[derive(Subcommand)]
+#[command(defer = true)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
     /// Run a program (the default)
