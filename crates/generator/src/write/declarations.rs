@@ -210,7 +210,7 @@ impl Writer {
                 .filter(|param| matches!(param.ty, Type::Object(_)))
                 .for_each(|param| param.role = Role::Unsure);
             // Code that uses `me` before its fields are set is what the optimiser must notice.
-            let is_early = writer.chance(8);
+            let is_early = writer.chance(12);
             if is_early {
                 writer.declare("me", Type::Object(class), Role::Fixed);
             }
@@ -228,6 +228,8 @@ impl Writer {
             }
             if is_early {
                 lines.push(writer.within(|_| (), Self::statement));
+                let holder = writer.one_of(["me", "former(me, 0)", "(fn() { me })()", "([me])[0]"]);
+                lines.extend(writer.pick(fields).map(|field| line(format!("print({holder}.{})", field.0))));
                 writer.random.shuffle(&mut lines);
             } else if writer.chance(20) {
                 writer.declare("me", Type::Object(class), Role::Fixed);

@@ -4,7 +4,7 @@
 use crate::draft::line;
 
 /// Each with the text that shows a need for it. They may use only those further down.
-const DECLARATIONS: [(&str, &str); 8] = [
+const DECLARATIONS: [(&str, &str); 9] = [
     ("former(", "function former(a, b) { return a }"),
     ("apply(", "function apply(f, x) { return f(x) }"),
     ("descend(", "function descend(n, x) {\nif n > 0 { return descend(n - 1, x) }\nreturn x\n}"),
@@ -22,9 +22,13 @@ birth(x) { from Holder.birth(x) }
     (
         "Noisy",
         "box Noisy from Holder {
-fini() { if LOUD == true { print(\"fini Noisy\", me.held.typeName()) } }
+fini() {
+FINALISED = (FINALISED ?? 0) + 1
+if LOUD == true { print(\"fini Noisy\", me.held.typeName()) }
+}
 }",
     ),
+    ("Defer", "box Defer from Holder {\nfini() { if LOUD == true { me.held() } }\n}"),
     (
         "Holder",
         "box Holder {

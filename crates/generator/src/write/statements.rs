@@ -9,7 +9,7 @@ const MAX_NESTING: u32 = 4;
 const MAX_PASSES: u32 = 24;
 
 /// A loop with a counter: what goes before the body's statements, and what after. `I` is the counter, `N` the passes.
-const COUNTED_LOOPS: [(&str, &str); 16] = [
+const COUNTED_LOOPS: [(&str, &str); 17] = [
     ("for I in 0..N {", ""),
     ("for I in 0..N {", ""),
     ("loop(I in -2..N) {", ""),
@@ -24,6 +24,7 @@ const COUNTED_LOOPS: [(&str, &str); 16] = [
     ("local I = 0\nloop(true) {", "I += 1\nif I > N { break }"),
     ("local I = 0\nloop((I = I + 1) < N) {", ""),
     ("local I = 0\nloop(I < N) {", "I += (I == 6 ? 1.5 : 1)"),
+    ("local I = 0\nloop(I < N) {\nif I == 4 { I += 0.5 }", "I += 1"),
     ("local I = 9223372036854775807 - N\nloop(I <= 9223372036854775807) {", "I += 1"),
     ("local I = -9223372036854775807 + N\nloop(I < 0) {", "I -= 3"),
 ];

@@ -12,6 +12,7 @@
 //! | `$v $@ $% $# $&` | a variable of `T`, of an array or map of `E`, of a loop's counter, of a declared box |
 //! | `$p` | something that can be assigned a `T`; the same each time, like `$@`, `$%` and `$&` |
 //! | `$P $K $V $C $R` | a lambda from `E` to a bool, integer or `E`; from two `E`s, or an integer and an `E`, to an integer |
+//! | `$D` | a box whose finaliser runs generated code; nothing may keep it |
 //! | `$B $Y $F` | a block; one with a value of `T`; one that nothing may jump out of |
 //! | `$H` | handlers |
 //! | `$N` | the name of a type |
@@ -76,6 +77,7 @@ impl Writer {
                 'V' => self.callback(&[item], item),
                 'C' => self.callback(&[item, item], Type::Integer),
                 'R' => self.callback(&[Type::Integer, item], Type::Integer),
+                'D' => format!("new Defer({})", self.callback(&[], Type::Integer)),
                 'B' => self.block(None),
                 'Y' => self.block(Some(ty)),
                 'F' => self.closed_block(),
