@@ -264,13 +264,12 @@ impl Stream {
         }
         let lines_before = self.lines_read;
         self.lines_read = lines_before.saturating_add(1);
-        nyash_syntax::decode(&bytes).map_err(|error| {
-            failed(
-                session,
-                "read",
-                path,
-                DecodeError { line: error.line.saturating_add(lines_before), ..error },
-            )
+        nyash_syntax::decode(&bytes).map_err(|error| match error {
+            DecodeError::NotText(mut place) => {
+                place.line = place.line.saturating_add(lines_before);
+                failed(session, "read", path, DecodeError::NotText(place))
+            }
+            DecodeError::OutOfMemory => session.out_of_memory(bytes.len()),
         })
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use nyash_syntax::{SourceMap, Span};
+use nyash_syntax::{DecodeError, SourceMap, Span};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -21,11 +21,13 @@ pub struct TomlFile {
 impl TomlFile {
     pub fn read(path: &Path) -> Result<Self, ProjectError> {
         let unreadable = |error| ProjectError::new(path, format!("cannot be read: {error}"));
-        let text = nyash_syntax::decode(&std::fs::read(path).map_err(unreadable)?).map_err(|error| {
-            ProjectError {
-                place: Some((error.line, error.column)),
+        let decoded = nyash_syntax::decode(&std::fs::read(path).map_err(unreadable)?);
+        let text = decoded.map_err(|error| match error {
+            DecodeError::NotText(place) => ProjectError {
+                place: Some((place.line, place.column)),
                 ..ProjectError::new(path, "these bytes are not text; save the file as UTF-8")
-            }
+            },
+            DecodeError::OutOfMemory => ProjectError::new(path, error),
         })?;
         Ok(Self { path: std::path::absolute(path).map_err(unreadable)?, text })
     }

@@ -86,16 +86,21 @@ impl SourceFile {
     }
 }
 
-/// The place of the first bytes that are not text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct DecodeError {
-    pub line: u32,
-    pub column: u32,
+pub enum DecodeError {
+    /// The place of the first bytes that are not text.
+    NotText(Location),
+    OutOfMemory,
 }
 
 impl fmt::Display for DecodeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}, column {} is not valid text; save the file as UTF-8", self.line, self.column)
+        match self {
+            Self::NotText(Location { line, column }) => {
+                write!(f, "line {line}, column {column} is not valid text; save the file as UTF-8")
+            }
+            Self::OutOfMemory => f.write_str("there is not enough memory for the text"),
+        }
     }
 }
 
@@ -106,12 +111,13 @@ pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
     let mut decoder = encoding.new_decoder_without_bom_handling();
     let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
-    let mut text = String::with_capacity(room.unwrap_or(bytes.len()));
+    let mut text = String::new();
+    text.try_reserve_exact(room.unwrap_or(usize::MAX)).map_err(|_| DecodeError::OutOfMemory)?;
     match decoder.decode_to_string_without_replacement(&bytes[mark..], &mut text, true) {
         (DecoderResult::InputEmpty, _) => Ok(text),
-        _ => Err(DecodeError {
+        _ => Err(DecodeError::NotText(Location {
             line: text.matches('\n').count() as u32 + 1,
             column: text.chars().rev().take_while(|&c| c != '\n').count() as u32 + 1,
-        }),
+        })),
     }
 }

@@ -1,5 +1,6 @@
 //! Finds and parses the files of a program, and works out what the aliases of `using` denote.
 
+use nyash_syntax::DecodeError;
 use nyash_syntax::ast::{self, Using};
 
 use super::Compiler;
@@ -61,7 +62,12 @@ impl Compiler {
                 self.diagnostics.extend(parsed.diagnostics.into_iter().filter(Diagnostic::is_error));
                 (id, parsed.file)
             }
-            Err(place) => {
+            Err(error @ DecodeError::OutOfMemory) => {
+                let id = self.program.sources.add(name.clone(), String::new());
+                self.report(Diagnostic::error(Span::new(id, 0, 0), error.to_string()));
+                (id, ast::File::default())
+            }
+            Err(DecodeError::NotText(place)) => {
                 // There is no text to quote, so blanks stand in for all that comes before the fault.
                 let blanks = "\n".repeat(place.line as usize - 1) + &" ".repeat(place.column as usize - 1);
                 let offset = blanks.len() as u32;

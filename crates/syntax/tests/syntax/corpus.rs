@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nyash_syntax::{SourceMap, decode, render};
+use nyash_syntax::{DecodeError, SourceMap, decode, render};
 
 use crate::{on_a_large_stack, parsed};
 
@@ -54,7 +54,8 @@ fn only_the_marked_lines_have_syntax_errors() {
 fn errors(bytes: &[u8]) -> (Vec<u32>, String) {
     let text = match decode(bytes) {
         Ok(text) => text,
-        Err(error) => return (vec![error.line], error.to_string()),
+        Err(error @ DecodeError::NotText(place)) => return (vec![place.line], error.to_string()),
+        Err(error) => panic!("{error}"),
     };
     let diagnostics = parsed(&text).diagnostics;
     let mut sources = SourceMap::default();

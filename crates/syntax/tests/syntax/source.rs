@@ -24,8 +24,8 @@ fn byte_order_marks_are_honoured() {
 
 #[test]
 fn undecodable_bytes_have_a_place() {
-    assert_eq!(decode(b"a\n\xC3\xA9\xFF"), Err(DecodeError { line: 2, column: 2 }));
-    assert_eq!(decode(b"\xFF\xFEa\0b"), Err(DecodeError { line: 1, column: 2 }));
+    assert_eq!(decode(b"a\n\xC3\xA9\xFF"), Err(DecodeError::NotText(Location { line: 2, column: 2 })));
+    assert_eq!(decode(b"\xFF\xFEa\0b"), Err(DecodeError::NotText(Location { line: 1, column: 2 })));
 }
 
 #[test]
