@@ -1,6 +1,8 @@
 //! `print`, `env.console` and ConsoleBox, all of which go through the session's host.
 
-use nyash_kernel::{ErrorKind, NativeMethod, Outcome, ProvidedClass, Provider, Storage, Stream, Value};
+use std::io;
+
+use nyash_kernel::{ErrorKind, Halt, NativeMethod, Outcome, ProvidedClass, Provider, Storage, Stream, Value};
 
 use crate::call::{Call, method};
 use crate::class::LazyClass;
@@ -47,6 +49,7 @@ fn read_line(c: &Call) -> Outcome {
     c.session.flush()?;
     match c.session.host().read_line() {
         Ok(line) => line.map_or(Ok(Value::NULL), |line| c.session.text(&line)),
+        Err(error) if error.kind() == io::ErrorKind::OutOfMemory => Err(c.session.stop(Halt::MemoryLimit)),
         Err(error) => {
             // A host ends a read early when it interrupts the run.
             c.session.poll()?;

@@ -85,7 +85,7 @@ impl Options {
 
     /// A session on the process's own streams. Its time limit is the job of [`crate::signals::watch`].
     pub fn session(&self, program: &Program) -> SessionBuilder {
-        let session = program.session_builder().host(Rc::new(StandardHost::default()));
+        let session = program.session_builder().host(Rc::new(StandardHost::new(self.limits.max_memory)));
         let session = session.max_memory(self.limits.max_memory.unwrap_or(usize::MAX));
         if self.limits.timeout.is_some() { session.interruptible() } else { session }
     }

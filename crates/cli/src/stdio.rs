@@ -84,6 +84,7 @@ pub struct StandardHost {
     failure: Cell<Option<io::Error>>,
     input: RefCell<Option<Box<dyn BufRead>>>,
     lines_read: Cell<usize>,
+    max_memory: Option<usize>,
 }
 
 impl StandardHost {
@@ -92,6 +93,10 @@ impl StandardHost {
         if self.is_mid_line.take() {
             _ = self.write_output(b"\n", true);
         }
+    }
+
+    pub fn new(max_memory: Option<usize>) -> Self {
+        Self { max_memory, ..Self::default() }
     }
 
     fn write_output(&self, bytes: &[u8], flush: bool) -> io::Result<()> {
@@ -143,8 +148,12 @@ impl Host for StandardHost {
             empty => empty.insert(open_input()?),
         };
         let mut line = Vec::new();
-        if input.read_until(b'\n', &mut line)? == 0 {
-            return Ok(None);
+        // A line is held twice while it is copied to the session's heap.
+        let too_long = self.max_memory.unwrap_or(usize::MAX).div_ceil(2);
+        match input.take(too_long as u64).read_until(b'\n', &mut line)? {
+            0 => return Ok(None),
+            length if length == too_long => return Err(io::ErrorKind::OutOfMemory.into()),
+            _ => {}
         }
         self.is_mid_line.set(false);
         self.lines_read.update(|count| count + 1);

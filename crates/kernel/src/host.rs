@@ -22,7 +22,8 @@ pub trait Host {
         Ok(())
     }
 
-    /// The next line of input without its line end, or `None` at the end.
+    /// The next line of input without its line end, or `None` at the end. An error of the kind `OutOfMemory` halts
+    /// the run at its memory limit.
     fn read_line(&self) -> io::Result<Option<String>> {
         Ok(None)
     }
