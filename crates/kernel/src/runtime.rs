@@ -199,6 +199,13 @@ pub struct NyashRuntime {
     pub(crate) stacks: StackPool,
 }
 
+impl Drop for NyashRuntime {
+    /// The functions nest as deeply as their source, which may be too much for the stack of the host's thread.
+    fn drop(&mut self) {
+        _ = self.stacks.run(|| self.program.functions.clear());
+    }
+}
+
 impl NyashRuntime {
     /// The runtime of a program that continues this one's. Classes keep their numbers.
     pub fn extended(&self, program: Program) -> Arc<Self> {

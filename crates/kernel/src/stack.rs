@@ -32,7 +32,7 @@ pub(crate) struct StackPool {
 
 impl StackPool {
     #[cfg(not(target_family = "wasm"))]
-    fn run<R>(&self, work: impl FnOnce() -> R) -> std::io::Result<R> {
+    pub fn run<R>(&self, work: impl FnOnce() -> R) -> std::io::Result<R> {
         let idle = || self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         let reused = idle().pop();
         let mut stack =
@@ -43,7 +43,7 @@ impl StackPool {
     }
 
     #[cfg(target_family = "wasm")]
-    fn run<R>(&self, work: impl FnOnce() -> R) -> std::io::Result<R> {
+    pub fn run<R>(&self, work: impl FnOnce() -> R) -> std::io::Result<R> {
         Ok(work())
     }
 }
