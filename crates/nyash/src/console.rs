@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::time::Duration;
 
-use nyash_kernel::{Host, Stream};
+use nyash_kernel::{CapturedHost, Host, Stream};
 
 use crate::binding::panic_message;
 
@@ -31,6 +32,11 @@ impl Console {
         let failed =
             |panic: Box<_>| io::Error::other(format!("the host panicked: {}", panic_message(&*panic)));
         Some(catch_unwind(AssertUnwindSafe(|| ask(host))).unwrap_or_else(|panic| Err(failed(panic))))
+    }
+
+    /// For what cannot fail: the custom host's answer, or if there is none, that of [`Host`]'s own methods.
+    fn ask_or_system<T>(&self, ask: impl Fn(&dyn Host) -> T) -> T {
+        self.ask(|host| Ok(ask(host))).and_then(Result::ok).unwrap_or_else(|| ask(&CapturedHost::default()))
     }
 }
 
@@ -63,5 +69,21 @@ impl Host for Console {
 
     fn colours_errors(&self) -> bool {
         matches!(self.ask(|host| Ok(host.colours_errors())), Some(Ok(true)))
+    }
+
+    fn unix_time(&self) -> Duration {
+        self.ask_or_system(|host| host.unix_time())
+    }
+
+    fn monotonic_time(&self) -> Duration {
+        self.ask_or_system(|host| host.monotonic_time())
+    }
+
+    fn sleep(&self, duration: Duration) {
+        self.ask_or_system(|host| host.sleep(duration))
+    }
+
+    fn random_seed(&self) -> u64 {
+        self.ask_or_system(|host| host.random_seed())
     }
 }
