@@ -64,7 +64,16 @@ impl PluginClass {
         let holdings = &Holdings::of(session);
         let id =
             Caller { session, holdings, sources: &self.sources, port }.birth(&port.birth_plan(), args)?;
-        holdings.box_of(session, port, id, Origin::Born)
+        let this = holdings.box_of(session, port, id, Origin::Born)?;
+        if let Some(instance) = this.state::<Instance>().filter(|_| self.is_collection()) {
+            instance.keep(args);
+        }
+        Ok(this)
+    }
+
+    /// Its methods may keep their arguments, and so have no signature.
+    fn is_collection(&self) -> bool {
+        self.traits().iteration != Iteration::None
     }
 
     fn make_method(&self, name: &str) -> Option<NativeMethod> {
@@ -73,14 +82,18 @@ impl PluginClass {
             // Others hold it too, so it lasts until the session ends.
             return Some(NativeMethod::new("fini", 0, |_, _, _| Ok(Value::NULL)).with_signature(SIGNATURE));
         }
-        let (plan, sources) = (port.method(name)?, self.sources.clone());
+        let (plan, sources, is_collection) = (port.method(name)?, self.sources.clone(), self.is_collection());
         let method = NativeMethod::new(name.to_owned(), 0.., move |session, this, args| {
             let Some(instance @ Instance { port, holdings, .. }) = this.state() else {
                 return Err(session.raise(ErrorKind::Type, format!("`{}` needs a plugin box", plan.name)));
             };
-            Caller { session, holdings, sources: &sources, port }.call(instance.id(session)?, &plan, args)
+            let id = instance.id(session)?;
+            if is_collection {
+                instance.keep(args);
+            }
+            Caller { session, holdings, sources: &sources, port }.call(id, &plan, args)
         });
-        Some(method.with_signature(SIGNATURE))
+        Some(if is_collection { method } else { method.with_signature(SIGNATURE) })
     }
 }
 
@@ -141,7 +154,7 @@ impl BoxClass for PluginClass {
     }
 
     fn constructor_signature(&self, _arity: usize) -> Option<&Signature> {
-        Some(&BIRTH_SIGNATURE)
+        (!self.is_collection()).then_some(&BIRTH_SIGNATURE)
     }
 }
 

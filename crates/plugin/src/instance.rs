@@ -1,10 +1,11 @@
 //! Who holds each instance of a plugin. In one session an instance has one box, which finalises it once.
 
 use std::cell::{Cell, RefCell};
+use std::ptr;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use nyash_kernel::{
     ClassId, ClassKind, ErrorKind, Iteration, NyashBox, Outcome, Printer, Raised, Session, Value,
 };
@@ -27,6 +28,8 @@ pub(crate) struct Instance {
     pub holdings: Rc<Holdings>,
     /// Absent once it is finalised.
     id: Cell<Option<u32>>,
+    /// For a collection, the plugin boxes that it has been given, and their identities. See [`Self::keep`].
+    kept: RefCell<(Vec<Value>, HashSet<usize>)>,
 }
 
 /// How an instance came to the host.
@@ -75,7 +78,8 @@ impl Holdings {
             _ = self.fini(port, id);
             return Err(refuse(", but that type has another provider"));
         };
-        let instance = Instance { port: port.clone(), holdings: self.clone(), id: Cell::new(Some(id)) };
+        let (id, kept) = (Cell::new(Some(id)), RefCell::default());
+        let instance = Instance { port: port.clone(), holdings: self.clone(), id, kept };
         let this = session.native_of(class, instance);
         let weak = session.weaken(&this)?;
         self.boxes.borrow_mut().insert(key, weak);
@@ -101,6 +105,16 @@ impl Instance {
         })
     }
 
+    /// A collection stores only the handles of its elements, so their boxes are kept alive for it. There is no telling
+    /// when it has let one go.
+    pub fn keep(&self, args: &[Value]) {
+        let (boxes, identities) = &mut *self.kept.borrow_mut();
+        let is_new = |arg: &&Value| {
+            arg.state::<Self>().is_some_and(|arg| identities.insert(ptr::from_ref(arg).addr()))
+        };
+        boxes.extend(args.iter().filter(is_new).cloned());
+    }
+
     pub fn finalise(&self, session: &Session) -> Result<(), Raised> {
         let Some(id) = self.id.take() else { return Ok(()) };
         let weak = self.holdings.boxes.borrow_mut().remove(&self.port.gate.key(id));
@@ -110,6 +124,14 @@ impl Instance {
 }
 
 impl NyashBox for Instance {
+    fn trace(&self, visit: &mut dyn FnMut(&Value)) {
+        self.kept.borrow().0.iter().for_each(visit);
+    }
+
+    fn drain(&self, release: &mut dyn FnMut(Value)) {
+        self.kept.take().0.into_iter().for_each(release);
+    }
+
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
         let session = printer.session;
         let class = &session.runtime().class(this.class()).behaviour;

@@ -35,6 +35,19 @@ fn array_literals_are_built_and_walked_through_the_provider() {
 }
 
 #[test]
+fn a_collection_keeps_its_elements_alive_and_may_be_in_a_cycle() {
+    let program = r#"local rows = [[1], [2]]
+        local later = [3]
+        print(rows, later)
+        for i in 0..200 {
+            local ring = []
+            ring.push([ring])
+            env.gc.collect()
+        }"#;
+    replacing(&["ArrayBox"]).prints(program, &["[[2], [1]] [3]"]);
+}
+
+#[test]
 fn map_literals_and_entries_go_through_the_provider() {
     let program = r#"function main() {
             local ages = {"tama": 3}
