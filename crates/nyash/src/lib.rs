@@ -35,3 +35,7 @@ pub use nyash_kernel::{
 pub use prompt::Prompt;
 pub use session::{Captured, Session, SessionBuilder, WholeRun};
 pub use value::Value;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Guide;

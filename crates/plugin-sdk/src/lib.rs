@@ -47,3 +47,7 @@ pub trait PluginBox: Send + Sized + 'static {
     /// Takes the arguments of `new`.
     fn birth(args: &Args) -> Result<Self>;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/plugins.md")]
+struct Manual;

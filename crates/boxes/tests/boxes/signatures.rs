@@ -13,21 +13,13 @@ use crate::support::{Library, StillHost, integer};
 /// The most arguments that any method needs.
 const MAX_ARITY: usize = 7;
 /// No signature could tell the truth about these.
-const UNSIGNED: [&str; 8] = [
-    "ArrayBox.equals",
-    "FunctionBox.call",
-    "FutureBox.get",
-    "MapBox.equals",
-    "ResultBox.unwrap",
-    "WeakBox.upgrade",
-    "WeakBox.weak_to_strong",
-    "env.gc.collect",
-];
+const UNSIGNED: [&str; 5] =
+    ["ArrayBox.equals", "FunctionBox.call", "FutureBox.get", "MapBox.equals", "env.gc.collect"];
 
 type Sample = fn(&Library) -> Value;
 
 /// Calls with many arguments draw only on the first two.
-const SAMPLES: [Sample; 36] = [
+const SAMPLES: [Sample; 37] = [
     |l| l.string("exec"),
     |_| integer(2),
     |_| integer(0),
@@ -57,6 +49,7 @@ const SAMPLES: [Sample; 36] = [
     |l| l.result(Ok(l.array([]))),
     |l| l.result(Err(l.string("no"))),
     |l| l.future(Ok(integer(1))),
+    |l| l.weaken(&l.array([])).unwrap(),
     |l| l.make("ErrorBox", &[l.string("no")]).unwrap(),
     |l| l.make("RandomBox", &[]).unwrap(),
     |l| l.make("DateTimeBox", &[]).unwrap(),

@@ -71,10 +71,13 @@ impl Program {
     }
 }
 
-/// The files in or under `start` that are wanted. Those under a `lib` folder are only ever imported.
+/// Files under `lib` are only ever imported. The tests of `nyash-plugin` build and run the examples under `plugins`.
+const OTHER_FOLDERS: [&str; 3] = ["lib", "plugins", "target"];
+
+/// The files in or under `start` that are wanted.
 fn find(start: &str, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = PathBuf> {
     let entries = walkdir::WalkDir::new(repository().join(start)).sort_by_file_name().into_iter();
-    let entries = entries.filter_entry(|entry| entry.file_name() != "lib" && entry.file_name() != "target");
+    let entries = entries.filter_entry(|entry| OTHER_FOLDERS.iter().all(|name| entry.file_name() != *name));
     let paths = entries.map(|entry| entry.unwrap().into_path());
     paths.filter(move |path| path.is_file() && wanted(&path.file_name().unwrap().to_string_lossy()))
 }

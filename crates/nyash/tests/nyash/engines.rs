@@ -10,8 +10,12 @@ pub struct Engine {
     pub threshold: Option<u32>,
 }
 
-pub const ENGINES: &[Engine] =
-    &[Engine { name: "interpreter", backend: Backend::Interpreter, threshold: None }];
+pub const ENGINES: &[Engine] = &[
+    Engine { name: "interpreter", backend: Backend::Interpreter, threshold: None },
+    Engine { name: "vm", backend: Backend::Vm, threshold: None },
+    Engine { name: "jit", backend: Backend::Jit, threshold: None },
+    Engine { name: "jit-eager", backend: Backend::Jit, threshold: Some(0) },
+];
 
 #[allow(dead_code, reason = "each test binary uses one of these")]
 impl Engine {
