@@ -45,6 +45,8 @@ pub fn parse(file: FileId, text: &str) -> Parsed {
         parser.report(Diagnostic::error(parser.span(), "a source file must be smaller than 4 GiB"));
     }
     let items = parser.items();
+    let hidden = parser.comments.iter().find_map(|&comment| hidden_line(text, comment));
+    parser.diagnostics.extend(hidden);
     parser.diagnostics.sort_by_key(|diagnostic| diagnostic.span().start);
     Parsed {
         file: File { items, usings: parser.usings.into() },
@@ -52,6 +54,15 @@ pub fn parse(file: FileId, text: &str) -> Parsed {
         diagnostics: parser.diagnostics,
         unfinished: parser.unfinished,
     }
+}
+
+/// Editors show a lone carriage return as a line end, so code after one would seem to be outside the comment.
+fn hidden_line(text: &str, comment: Span) -> Option<Diagnostic> {
+    let line = Some(&text[comment.range()]).filter(|comment| !comment.starts_with("/*"))?;
+    let start = comment.start + line.trim_end().find('\r')? as u32;
+    let span = Span { start, end: start + 1, ..comment };
+    let error = Diagnostic::error(span, "a carriage return alone does not end this comment");
+    Some(error.with_hint("save the file with LF or CRLF line ends"))
 }
 
 /// The error has been reported.

@@ -146,6 +146,12 @@ fn a_prompt_can_tell_unfinished_input_from_wrong_input() {
 }
 
 #[test]
+fn a_comment_never_hides_what_an_editor_shows_as_the_next_line() {
+    assert!(errors(&["// one\rprint(1)\r# two\r"]).contains("LF or CRLF"));
+    assert_eq!(rendered("/* one\rtwo */ // three\r\r\nprint('\r') // four\r"), [""; 0]);
+}
+
+#[test]
 fn half_typed_source_gives_errors_that_render() {
     on_a_large_stack(|| {
         let texts = corpus::sources().into_iter().filter_map(|path| std::fs::read_to_string(path).ok());
