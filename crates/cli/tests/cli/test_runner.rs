@@ -9,7 +9,7 @@ pub fn trials() -> Vec<Trial> {
     let once = crate::once![
         finding_no_test_is_a_failure,
         a_file_that_does_not_compile_fails_alone,
-        ctrl_c_shows_the_output_and_stops
+        a_signal_shows_the_output_and_stops
     ];
     let each = crate::on_each_engine![
         each_test_has_a_fresh_session_and_passes_quietly,
@@ -94,15 +94,15 @@ fn a_file_that_does_not_compile_fails_alone() {
     assert!(ended.stdout.ends_with("test_b ... ok\n\n1 passed, 1 failed\n  a_test.nyash\n"), "{ended:#?}");
 }
 
-fn ctrl_c_shows_the_output_and_stops() {
+fn a_signal_shows_the_output_and_stops() {
     let source = "function test_a() { print('so far'); env.run('touch', ['started']); loop { } }\nfunction test_b() { }";
     let folder = Folder::new().with("a_test.nyash", source);
     let mut running = folder.nyash().args(["test"]).spawn();
     while !folder.path("started").exists() && running.child.try_wait().unwrap().is_none() {
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
-    running.signal(libc::SIGINT);
+    running.signal(libc::SIGTERM);
     let ended = running.wait();
     assert!(ended.stdout.contains("so far") && !ended.stdout.contains("test_b"), "{ended:#?}");
-    assert_eq!(ended.status, -libc::SIGINT);
+    assert_eq!(ended.status, -libc::SIGTERM);
 }
