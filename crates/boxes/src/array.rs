@@ -36,7 +36,8 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             .with_intrinsic(Intrinsic::NewList),
         )
         .constructor(method("ArrayBox", 2, Signature::gives(Of::List(&Of::Arg(1))), |c| {
-            c.session.list(std::iter::repeat_n(c.args[1].clone(), c.count(0)?))
+            let count = c.count(0)?;
+            new_list(c.session, count, |list| list.push_many(&c.args[1], count))
         }))
         .method(
             method("length / size / len", 0, gives::INTEGER, |c| Ok(this(c).len()))
@@ -76,15 +77,17 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("indexOf", 1, gives::INTEGER, |c| index_of(c).map(position_or_minus_one)))
         .method(method("contains", 1, gives::BOOL, |c| Ok(index_of(c)?.is_some())))
         .method(method("copy", 0, gives::LIST_OF_ITEMS, |c| {
-            try_collect(c.session, this(c).len(), this(c).iter().map(Ok))
+            new_list(c.session, this(c).len(), |list| list.extend_from(this(c), 0..this(c).len()))
         }))
         .method(method("slice", 1..=2, gives::LIST_OF_ITEMS, |c| {
             let positions = c.range(this(c).len(), clamp_from_end)?;
-            try_collect(c.session, positions.len(), positions.map(|index| element(c, index)))
+            new_list(c.session, positions.len(), |list| list.extend_from(this(c), positions))
         }))
         .method(method("concat", 1, BOTH, |c| {
             let (first, second) = (this(c), c.list(0)?);
-            try_collect(c.session, first.len() + second.len(), first.iter().chain(second.iter()).map(Ok))
+            new_list(c.session, first.len() + second.len(), |list| {
+                [first, second].into_iter().try_for_each(|part| list.extend_from(part, 0..part.len()))
+            })
         }))
         .method(method("join", 1, gives::TEXT.displaying(), join))
         .method(method("reverse", 0, REORDERS, |c| {
@@ -129,13 +132,18 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
 
 /// A new array with room for `capacity` elements, or the first error among them.
 #[inline]
-pub fn try_collect(session: &Session, capacity: usize, elements: impl Iterator<Item = Outcome>) -> Outcome {
+pub fn try_collect(
+    session: &Session,
+    capacity: usize,
+    mut elements: impl Iterator<Item = Outcome>,
+) -> Outcome {
+    new_list(session, capacity, |list| elements.try_for_each(|element| list.push(element?)))
+}
+
+#[inline(always)]
+fn new_list(session: &Session, capacity: usize, fill: impl FnOnce(&List) -> Result<(), Raised>) -> Outcome {
     let array = session.list_with_capacity(capacity)?;
-    let list = array.as_list().expect("it was made as a list");
-    for element in elements {
-        list.push(element?)?;
-    }
-    Ok(array)
+    fill(array.as_list().expect("it was made as a list")).map(|()| array)
 }
 
 #[inline]
@@ -166,7 +174,7 @@ fn insert(c: &Call) -> Result<(), Raised> {
 }
 
 fn index_of(c: &Call) -> Result<Option<usize>, Raised> {
-    position(this(c).iter(), |item| c.session.equal(&item, &c.args[0]))
+    this(c).position(c.session, &c.args[0])
 }
 
 fn join(c: &Call) -> Outcome {

@@ -30,6 +30,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         }))
 }
 
+#[inline(always)]
 fn this(c: &Call) -> Result<Value, Value> {
     c.this.as_result().expect(OWN_RECEIVER)
 }

@@ -27,7 +27,7 @@ const MAX_VERSIONS: usize = 4;
 /// The instructions that inference may visit: some tens of milliseconds.
 const INFERENCE_BUDGET: usize = 1_000_000;
 /// A callee that has had this share of the threshold's entries is compiled with its caller.
-const WARM_SHARE: u64 = 50;
+const WARM_SHARE: u64 = 200;
 
 type Versions = [OnceCell<Entry>; MAX_VERSIONS];
 

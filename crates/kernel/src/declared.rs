@@ -124,6 +124,7 @@ impl BoxClass for DeclaredClass {
 }
 
 impl BoxLifecycle for DeclaredClass {
+    #[inline]
     fn on_fini(&self, session: &Session, this: &Value) -> Result<(), Raised> {
         match self.finaliser {
             Some(finaliser) if session.halted.borrow().is_none() => {

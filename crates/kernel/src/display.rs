@@ -28,7 +28,7 @@ impl<'a> Printer<'a> {
             Tag::Bool => self.out.push_str(if value.as_bool() == Some(true) { "true" } else { "false" }),
             Tag::Integer => self.out.push_str(itoa::Buffer::new().format(value.raw().bits as i64)),
             Tag::Float if self.inspecting => _ = write!(self.out, "{:?}", f64::from_bits(value.raw().bits)),
-            Tag::Float => _ = write!(self.out, "{}", f64::from_bits(value.raw().bits)),
+            Tag::Float => with_digits(f64::from_bits(value.raw().bits), |digits| self.out.push_str(digits)),
             Tag::Text if self.inspecting => {
                 self.text(&serde_json::Value::from(value.as_str()).to_string())?
             }
@@ -138,11 +138,21 @@ impl<'a> Printer<'a> {
     }
 }
 
+/// Lends the fewest digits that read back as the float, with no exponent and no `.0`.
+fn with_digits<R>(float: f64, read: impl FnOnce(&str) -> R) -> R {
+    // In this range the faster routine writes no exponent either.
+    if !(1e-4..1e15).contains(&float.abs()) {
+        return read(&float.to_string());
+    }
+    read(zmij::Buffer::new().format_finite(float).trim_end_matches(".0"))
+}
+
 impl Session {
     /// The display form, as a string.
     pub fn display(&self, value: &Value) -> Outcome {
         match value.as_integer() {
             Some(integer) => self.text(itoa::Buffer::new().format(integer)),
+            None if let Some(float) = value.as_float() => with_digits(float, |digits| self.text(digits)),
             None if value.tag() == Tag::Text => Ok(value.clone()),
             None => self.print(value, false),
         }

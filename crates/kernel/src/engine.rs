@@ -43,7 +43,7 @@ impl Default for JitSettings {
     fn default() -> Self {
         Self {
             exec: true,
-            threshold: 1000,
+            threshold: 4000,
             only: false,
             dump: false,
             stats: false,

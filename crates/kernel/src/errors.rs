@@ -290,7 +290,7 @@ impl Session {
     }
 
     /// Runs code that has no caller to raise to, such as an implicit finaliser. Any error under way waits meanwhile.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reporting_errors(&self, run: impl FnOnce() -> Result<(), Raised>) {
         let is_under_way = self.pending.borrow().is_some();
         if is_under_way {

@@ -203,20 +203,6 @@ impl Session {
         }
     }
 
-    /// The session's own string equal to one of at most one character. It is alive until the run has ended.
-    pub fn keep_character(&self, text: Value) -> Raw {
-        match text.as_str().and_then(|text| text.chars().next()).filter(|character| !character.is_ascii()) {
-            Some(character) => self.characters.borrow_mut().entry(character).or_insert(text).raw(),
-            None => {
-                assert!(
-                    text.as_str().is_some_and(|text| text.len() <= 1),
-                    "an intrinsic's method gave more than a character"
-                );
-                text.raw()
-            }
-        }
-    }
-
     /// A literal that passes the memory limit ends the run at the next safepoint; until then it reads as empty.
     fn literal_text(&self, text: &str) -> Value {
         let waiting = self.pending.take();

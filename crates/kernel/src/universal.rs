@@ -1,6 +1,6 @@
 //! The methods that the language gives every value, unless its class has its own.
 
-use crate::{ErrorKind, NativeMethod, Of, Raised, Session, Signature, Value};
+use crate::{ErrorKind, Intrinsic, NativeMethod, Of, Raised, Session, Signature, Value};
 
 pub(crate) fn methods() -> Vec<NativeMethod> {
     let text = Signature::gives(Of::Text);
@@ -9,13 +9,15 @@ pub(crate) fn methods() -> Vec<NativeMethod> {
             .with_signature(text.displaying()),
         NativeMethod::new("inspect", 0, |session, this, _| session.inspect(this)).with_signature(text),
         NativeMethod::new("typeName", 0, |session, this, _| session.text(session.type_name(this)))
-            .with_signature(text),
+            .with_signature(text)
+            .with_intrinsic(Intrinsic::TypeName),
         NativeMethod::new("equals", 1, |session, this, args| session.equal(this, &args[0]).map(Value::from))
             .with_signature(Signature::gives(Of::Bool)),
         NativeMethod::new("is", 1, |session, this, args| {
             Ok(session.is(this, type_name(session, &args[0])?).into())
         })
-        .with_signature(Signature::gives(Of::Bool)),
+        .with_signature(Signature::gives(Of::Bool))
+        .with_intrinsic(Intrinsic::Is),
         NativeMethod::new("as", 1, |session, this, args| {
             let name = type_name(session, &args[0])?;
             if session.is(this, name) {

@@ -33,21 +33,21 @@ pub enum Helper {
     OrderText,
     /// `(session, table, tag, bits)`: the position of a key that is no variant, or -1.
     Find,
-    /// `(session, text!)`: the session's own string with that content, which is a character, borrowed.
-    Keep,
+    /// As `Perform`, for a read of one character. It gives the session's own string of that, borrowed.
+    Character,
 }
 
 impl Helper {
     /// How many integers it takes, and how many it returns. Two are a [`JitValue`].
     pub fn signature(self) -> (usize, usize) {
         match self {
-            Self::Perform => (2, 2),
+            Self::Perform | Self::Character => (2, 2),
             Self::PerformOne => (3, 2),
             Self::PerformTwo | Self::JoinTwo => (5, 2),
             Self::Locate | Self::Destroy => (1, 0),
             Self::Release => (2, 0),
             Self::Attend => (1, 2),
-            Self::Allocate | Self::OrderText | Self::Keep => (2, 1),
+            Self::Allocate | Self::OrderText => (2, 1),
             Self::Find => (4, 1),
         }
     }
@@ -65,7 +65,7 @@ impl Helper {
             Self::Allocate => allocate as *const (),
             Self::OrderText => order_text as *const (),
             Self::Find => find as *const (),
-            Self::Keep => keep as *const (),
+            Self::Character => character as *const (),
         }) as usize
     }
 }
@@ -143,8 +143,23 @@ unsafe extern "C" fn order_text(left: u64, right: u64) -> i64 {
     texts.map_or(0, |(left, right)| left.order(right) as i64)
 }
 
-unsafe extern "C" fn keep(session: &Session, bits: u64) -> u64 {
-    session.keep_character(unsafe { Raw { tag: Tag::Text, bits }.into_value() }).bits
+unsafe extern "C" fn character(site: &Site, operands: *const Raw) -> JitValue {
+    unsafe {
+        let (session, operands) =
+            (&*site.session, std::slice::from_raw_parts(operands, site.key.operands as usize));
+        let (text, position) = (operands[0].as_value().as_text(), operands[1].as_value().as_integer());
+        let inside = text.zip(position).and_then(|(text, position)| text.char_at(position.try_into().ok()?));
+        let character = inside.map_or_else(
+            || {
+                Ok(perform_many(site, operands.as_ptr())
+                    .into_outcome()?
+                    .as_str()
+                    .and_then(|text| text.chars().next()))
+            },
+            |character| Ok(Some(character)),
+        );
+        character.map(|character| session.kept_character(character).into_value()).into()
+    }
 }
 
 unsafe extern "C" fn find(session: &Session, table: u64, tag: Tag, bits: u64) -> i64 {

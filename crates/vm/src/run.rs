@@ -31,6 +31,17 @@ pub(crate) struct FrameHeader {
 #[derive(Clone, Copy)]
 pub(crate) struct Pc(pub *mut Word);
 
+/// Stops the compiler from computing the next instruction's address, for which its fetch would have to wait. A branch is
+/// predicted instead.
+#[inline(always)]
+fn keep_branch() {
+    // SAFETY: it does nothing.
+    #[cfg(not(any(target_family = "wasm", miri)))]
+    unsafe {
+        std::arch::asm!("", options(nomem, nostack, preserves_flags))
+    }
+}
+
 #[inline(always)]
 unsafe fn slot(record: Raw, index: usize) -> *mut Raw {
     record.cell().wrapping_add(1).cast::<Raw>().wrapping_add(index)
@@ -194,12 +205,23 @@ impl Vm {
                 macro_rules! test {
                     ($holds:expr) => {{
                         if ($holds) == (field!(flags) & WHEN != 0) {
-                            // Keeps this a branch: as a conditional move, each fetch would wait for the test.
-                            #[cfg(not(any(target_family = "wasm", miri)))]
-                            std::arch::asm!("", options(nomem, nostack, preserves_flags));
+                            keep_branch();
                             go!(pc.jump(field!(a)))
                         }
                         go!(pc.next(1))
+                    }};
+                }
+                // Goes on past the general call, which takes at least so many words.
+                macro_rules! skip {
+                    ($least:literal) => {{
+                        if field!(x) == $least {
+                            keep_branch();
+                            go!(pc.next($least))
+                        } else if field!(x) == $least + 1 {
+                            keep_branch();
+                            go!(pc.next($least + 1))
+                        }
+                        go!(pc.next(field!(x).into()))
                     }};
                 }
                 macro_rules! arithmetic {
@@ -471,7 +493,7 @@ impl Vm {
                         };
                         free!(FREE_B, b);
                         frame.set(field!(a), Raw::integer(length as i64));
-                        go!(pc.next(field!(x).into()))
+                        skip!(3)
                     }
                     Opcode::ListGet => {
                         let b = operand!(b);
@@ -479,7 +501,7 @@ impl Vm {
                         let value = Raw::load(element).retain();
                         free!(FREE_B, b);
                         frame.set(field!(a), value);
-                        go!(pc.next(field!(x).into()))
+                        skip!(3)
                     }
                     Opcode::ListSet => {
                         let (b, value) = (operand!(b), operand!(a));
@@ -487,7 +509,7 @@ impl Vm {
                         replace(element, value.retain());
                         free!(FREE_C, value);
                         free!(FREE_B, b);
-                        go!(pc.next(field!(x).into()))
+                        skip!(5)
                     }
                     Opcode::ListPush => {
                         let (b, value) = (operand!(b), operand!(a));
@@ -499,7 +521,7 @@ impl Vm {
                             if field!(flags) & FREE_C != 0 { value } else { value.retain() };
                         (*list).len += 1;
                         free!(FREE_B, b);
-                        go!(pc.next(field!(x).into()))
+                        skip!(4)
                     }
                     Opcode::SequenceLength => match frame.get(field!(b)) {
                         b if b.tag == Tag::List => {

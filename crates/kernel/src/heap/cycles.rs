@@ -28,22 +28,46 @@ impl Session {
         let found = unsafe {
             self.heap.for_each_cell(|cell| {
                 if (*cell).class != ClassId::TEXT.0 {
+                    (*cell).flags |= SUSPECT;
                     cells.push(cell);
                 }
             });
-            let garbage = unreachable(cells, 0);
-            let found = garbage.len();
-            if garbage.iter().any(|&cell| (*cell).flags & HAS_FINALISER != 0) {
-                self.finalise_members(leading_to_cycles(garbage));
+            let garbage = Garbage::among(cells, 0);
+            let found = garbage.cells.len();
+            if garbage.is_plain {
+                garbage.cells.into_iter().for_each(|cell| self.free_plain_garbage(cell));
             } else {
-                garbage.iter().for_each(|&cell| (*cell).count += 1);
-                self.empty_and_release(&garbage, &garbage);
+                self.release_garbage(garbage.with_counts());
             }
             found
         };
         self.sweep_pages();
         self.heap.collecting.set(false);
         found
+    }
+
+    /// Its counts on other boxes have been subtracted already, so only its text is left to release.
+    unsafe fn free_plain_garbage(&self, cell: CellPointer) {
+        // SAFETY: only garbage refers to the cell, which is a list or has slots, and releasing text runs no code.
+        unsafe {
+            values_of(cell).iter().filter(|value| value.tag == Tag::Text).for_each(|text| text.release());
+            if (*cell).class == ClassId::LIST.0 {
+                self.free_items(cell.cast());
+            }
+            self.free(cell);
+        }
+    }
+
+    unsafe fn release_garbage(&self, garbage: Vec<CellPointer>) {
+        // SAFETY: the cells are alive, and are held before any code runs.
+        unsafe {
+            if garbage.iter().any(|&cell| (*cell).flags & HAS_FINALISER != 0) {
+                self.finalise_members(leading_to_cycles(garbage));
+            } else {
+                garbage.iter().for_each(|&cell| (*cell).count += 1);
+                self.empty_and_release(&garbage, &garbage);
+            }
+        }
     }
 
     unsafe fn finalise_members(&self, members: Vec<CellPointer>) {
@@ -67,7 +91,8 @@ impl Session {
                     (*cell).flags &= !FINALISED;
                 }
             }
-            doomed.extend(unreachable(members.clone(), 1));
+            members.iter().for_each(|&cell| (*cell).flags |= SUSPECT);
+            doomed.extend(Garbage::among(members.clone(), 1).with_counts());
             self.empty_and_release(&doomed, &members);
         }
     }
@@ -93,38 +118,78 @@ unsafe fn suspects_of(cell: CellPointer, mut visit: impl FnMut(CellPointer)) {
         };
         if (*cell).flags & NATIVE != 0 {
             (*(*cell.cast::<NativeCell>()).state).trace(&mut |value| each(value.raw()));
-        } else if (*cell).class == ClassId::LIST.0 {
-            let list = cell.cast::<ListCell>();
-            std::slice::from_raw_parts((*list).items, (*list).len).iter().copied().for_each(each);
         } else {
-            slots(cell).iter().copied().for_each(each);
+            values_of(cell).iter().copied().for_each(each);
         }
     }
 }
 
-/// Those of `cells` that nothing outside them can reach, if the collector itself has `held` counts on each.
-unsafe fn unreachable(mut cells: Vec<CellPointer>, held: u64) -> Vec<CellPointer> {
-    const REACHED: u16 = ON_PATH;
-    // SAFETY: the cells are alive, and their counts and flags are restored before this returns.
+unsafe fn values_of<'a>(cell: CellPointer) -> &'a [Raw] {
+    let list = cell.cast::<ListCell>();
+    // SAFETY: the caller passes a list or a cell with slots, and uses the slice before any other code runs.
     unsafe {
-        cells.iter().for_each(|&cell| (*cell).flags |= SUSPECT);
-        cells.iter().for_each(|&cell| suspects_of(cell, |child| (*child).count -= 1));
-        let mut pending: Vec<_> = cells.iter().copied().filter(|&cell| (*cell).count > held).collect();
-        pending.iter().for_each(|&cell| (*cell).flags |= REACHED);
-        while let Some(cell) = pending.pop() {
-            suspects_of(cell, |child| {
-                (*child).count += 1;
-                if (*child).flags & REACHED == 0 {
-                    (*child).flags |= REACHED;
-                    pending.push(child);
-                }
-            });
+        if (*cell).class == ClassId::LIST.0 {
+            std::slice::from_raw_parts((*list).items, (*list).len)
+        } else {
+            slots(cell)
         }
-        let unreached = cells.iter().filter(|&&cell| (*cell).flags & REACHED == 0);
-        unreached.for_each(|&cell| suspects_of(cell, |child| (*child).count += 1));
-        cells.retain(|&cell| take_scratch(cell) & REACHED == 0);
     }
-    cells
+}
+
+/// Suspects that nothing else can reach. Their references to suspects are still subtracted from the counts.
+struct Garbage {
+    cells: Vec<CellPointer>,
+    /// The other suspects, if the counts are to be restored.
+    reached: Vec<CellPointer>,
+    /// None has a finaliser, a weak reference or a provider's state, so it can simply be freed.
+    is_plain: bool,
+}
+
+impl Garbage {
+    /// The collector itself has `held` counts on each of the suspects.
+    unsafe fn among(mut cells: Vec<CellPointer>, held: u64) -> Self {
+        const REACHED: u16 = ON_PATH;
+        // SAFETY: the cells are alive, and no foreign code but `trace` runs.
+        unsafe {
+            cells.iter().for_each(|&cell| suspects_of(cell, |child| (*child).count -= 1));
+            let mut pending = Vec::new();
+            for &root in &cells {
+                if (*root).count > held && (*root).flags & REACHED == 0 {
+                    (*root).flags |= REACHED;
+                    pending.push(root);
+                }
+                while let Some(cell) = pending.pop() {
+                    suspects_of(cell, |child| {
+                        (*child).count += 1;
+                        if (*child).flags & REACHED == 0 {
+                            (*child).flags |= REACHED;
+                            pending.push(child);
+                        }
+                    });
+                }
+            }
+            let is_reached = |cell: CellPointer| (*cell).flags & REACHED != 0;
+            let is_plain = held == 0
+                && cells.iter().all(|&cell| is_reached(cell) || (*cell).flags & !FINALISED == SUSPECT);
+            let mut reached = Vec::new();
+            if is_plain {
+                cells.retain(|&cell| take_scratch(cell) & REACHED == 0);
+            } else {
+                reached.extend(cells.extract_if(.., |cell| is_reached(*cell)));
+            }
+            Self { cells, reached, is_plain }
+        }
+    }
+
+    /// Restores the counts and the flags, if it is not plain.
+    unsafe fn with_counts(self) -> Vec<CellPointer> {
+        // SAFETY: the cells are as `among` left them.
+        unsafe {
+            self.cells.iter().for_each(|&cell| suspects_of(cell, |child| (*child).count += 1));
+            self.cells.iter().chain(&self.reached).for_each(|&cell| _ = take_scratch(cell));
+        }
+        self.cells
+    }
 }
 
 /// The garbage from which a cycle can be reached, by one depth-first search.

@@ -3,7 +3,7 @@
 //! ```text
 //! every cell   count: u64 | class: u32 | slots: u16 | flags: u16
 //! record       header | slots × value               (also variants, closures and shared variables)
-//! list         header | items: *value | len | capacity | room for the first `slots` values
+//! list         header | items: *value | len | capacity | front | room for the first `slots` values
 //! text         header | bytes: *u8 | len: u32 | chars: u32 | the bytes, or a pointer to a shared buffer
 //! native       header | state: *dyn NyashBox | type | footprint | the state
 //! free         0 | the next free cell of this size
@@ -38,6 +38,8 @@ pub struct ListCell {
     pub items: *mut Raw,
     pub len: usize,
     pub capacity: usize,
+    /// Once the items are in a block: how many places before them have been vacated.
+    pub front: usize,
 }
 
 /// It is ASCII exactly when `len == chars`. At least one byte is readable at `bytes`, and is 0 in the empty text.
@@ -96,6 +98,9 @@ pub const GRAIN: usize = 16;
 pub const MAX_POOLED: usize = if cfg!(feature = "system-cells") { 0 } else { 512 };
 /// A closure's slot 0 holds its function's number; its captures, or a bound method's receiver, follow.
 pub const FIRST_CAPTURE: u32 = 1;
+
+/// A result has its content in slot 0, and a bool here.
+pub const IS_OK: u32 = 1;
 
 /// Offsets from the session: the word that safepoints compare the stack pointer with, and the preallocated texts.
 pub const SAFEPOINT_WORD: usize = offset_of!(Session, safepoint_word);

@@ -1,5 +1,7 @@
 //! The storage of arrays. The first few elements live in the cell; more move to a block.
 
+use std::ops::Range;
+
 use super::layout::{INLINE_ITEMS, ListCell, VALUE_SIZE, inline_items};
 use super::pages::owner;
 use crate::{ClassId, Outcome, Raised, Raw, Session, Tag, Value};
@@ -70,6 +72,47 @@ impl List {
         Ok(())
     }
 
+    /// Appends the elements at some positions of another list, which must be inside it.
+    pub fn extend_from(&self, source: &List, positions: Range<usize>) -> Result<(), Raised> {
+        self.reserve(positions.len())?;
+        // SAFETY: the source keeps its elements alive, and no other code runs while they are copied.
+        unsafe { self.write(source.items()[positions].iter().copied()) };
+        Ok(())
+    }
+
+    pub fn push_many(&self, value: &Value, count: usize) -> Result<(), Raised> {
+        self.reserve(count)?;
+        // SAFETY: the value is alive.
+        unsafe { self.write(std::iter::repeat_n(value.raw(), count)) };
+        Ok(())
+    }
+
+    /// Retains and appends live values, for which there is room.
+    #[inline(always)]
+    unsafe fn write(&self, values: impl ExactSizeIterator<Item = Raw>) {
+        // SAFETY: by the contract.
+        unsafe {
+            let end = (*self.cell()).items.add(self.len());
+            (*self.cell()).len += values.len();
+            values.enumerate().for_each(|(index, value)| end.add(index).write(value.retain()));
+        }
+    }
+
+    /// The first position of an element that is `==` to the value.
+    pub fn position(&self, session: &Session, sought: &Value) -> Result<Option<usize>, Raised> {
+        // SAFETY: comparing runs no Nyash code, unless it raises, which ends the search.
+        let mut items = unsafe { Raw::as_values(self.items()) }.iter();
+        let mut compared = Ok(false);
+        let found = items.position(|item| {
+            compared = match (item.as_integer(), sought.as_integer()) {
+                (Some(a), Some(b)) => Ok(a == b),
+                _ => session.equal(item, sought),
+            };
+            compared != Ok(false)
+        });
+        compared.map(|_| found)
+    }
+
     #[inline]
     pub fn pop(&self) -> Option<Value> {
         // SAFETY: the last element's count passes to the result.
@@ -88,7 +131,18 @@ impl List {
         Ok(())
     }
 
+    /// The first element goes in constant time, so an array serves as a queue.
     pub fn remove(&self, index: usize) -> Option<Value> {
+        let cell = self.cell();
+        // SAFETY: the view keeps the cell alive, and the first element's count passes to the result.
+        unsafe {
+            if index == 0 && !is_inline(cell) {
+                let first = *self.items().first()?;
+                ((*cell).items, (*cell).front) = ((*cell).items.add(1), (*cell).front + 1);
+                ((*cell).len, (*cell).capacity) = ((*cell).len - 1, (*cell).capacity - 1);
+                return Some(first.into_value());
+            }
+        }
         // SAFETY: this only reorders.
         unsafe { self.items().get_mut(index..).filter(|rest| !rest.is_empty())?.rotate_left(1) };
         self.pop()
@@ -121,6 +175,15 @@ impl List {
         // SAFETY: the view keeps the cell alive. Items outside the cell are in a block of the capacity's size.
         unsafe {
             let session = owner(cell.cast());
+            if !is_inline(cell) && (*cell).front > 0 {
+                let front = std::mem::take(&mut (*cell).front);
+                (*cell).items.sub(front).copy_from((*cell).items, self.len());
+                ((*cell).items, (*cell).capacity) = ((*cell).items.sub(front), (*cell).capacity + front);
+                // Unless that has made much room, the next time would come too soon.
+                if front >= more.max(self.len() / 2) {
+                    return Ok(());
+                }
+            }
             let old = (*cell).capacity;
             let capacity = self.len().saturating_add(more).max(old * 2).max(16);
             let size = capacity.saturating_mul(VALUE_SIZE);
@@ -137,7 +200,7 @@ impl List {
             if is_inline(cell) {
                 items.copy_from_nonoverlapping((*cell).items, self.len());
             }
-            ((*cell).items, (*cell).capacity) = (items, capacity);
+            ((*cell).items, (*cell).capacity, (*cell).front) = (items, capacity, 0);
             session.charge(size - outside);
         }
         Ok(())
@@ -147,7 +210,10 @@ impl List {
 #[inline(always)]
 unsafe fn is_inline(cell: *mut ListCell) -> bool {
     // SAFETY: the caller passes a list cell.
-    unsafe { (*cell).capacity == (*cell).header.slots as usize }
+    unsafe {
+        (*cell).capacity == (*cell).header.slots as usize
+            && (*cell).items == cell.byte_add(INLINE_ITEMS).cast()
+    }
 }
 
 impl Session {
@@ -180,8 +246,9 @@ impl Session {
         // SAFETY: the caller passes a list that is about to be freed.
         unsafe {
             if !is_inline(cell) {
-                self.discharge((*cell).capacity * VALUE_SIZE);
-                self.heap.blocks.free((*cell).items.cast(), (*cell).capacity * VALUE_SIZE);
+                let size = ((*cell).front + (*cell).capacity) * VALUE_SIZE;
+                self.discharge(size);
+                self.heap.blocks.free((*cell).items.sub((*cell).front).cast(), size);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use nyash_model::{BoxId, FunctionId, VariantId};
 
-use super::layout::{FIRST_CAPTURE, HAS_FINALISER, slot_offset};
+use super::layout::{FIRST_CAPTURE, HAS_FINALISER, IS_OK, slot_offset};
 use super::release::slots;
 use crate::{ClassId, Raw, Session, Tag, Value};
 
@@ -56,15 +56,16 @@ impl Value {
     }
 
     /// The `Ok` or `Err` of a ResultBox.
+    #[inline(always)]
     pub fn as_result(&self) -> Option<Result<Value, Value>> {
         let result = self.as_record().filter(|_| self.class() == ClassId::RESULT)?;
-        Some(if result.get(1).as_bool() == Some(true) { Ok(result.get(0)) } else { Err(result.get(0)) })
+        Some(if result.get(IS_OK).as_bool() == Some(true) { Ok(result.get(0)) } else { Err(result.get(0)) })
     }
 }
 
 impl Session {
     /// `values` must not run Nyash code.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record(
         &self,
         tag: Tag,
@@ -117,9 +118,15 @@ impl Session {
         self.record(Tag::Record, ClassId::VARIABLE, 0, [value].into_iter())
     }
 
+    #[inline(always)]
     pub fn result(&self, result: Result<Value, Value>) -> Value {
         let is_ok = result.is_ok();
         let (Ok(value) | Err(value)) = result;
-        self.record(Tag::Record, ClassId::RESULT, 0, [value, is_ok.into()].into_iter())
+        let cell = self.allocate(slot_offset(2), ClassId::RESULT.0, 2, 0);
+        // SAFETY: the cell is fresh, and both its slots are written.
+        unsafe {
+            cell.add(1).cast::<[Raw; 2]>().write([value.into_raw(), Raw::bool(is_ok)]);
+            Raw::of(Tag::Record, cell).into_value()
+        }
     }
 }

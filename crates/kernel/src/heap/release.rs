@@ -9,7 +9,7 @@
 
 use super::layout::{FINALISED, HAS_FINALISER, Header, ListCell, NATIVE, NativeCell, TextCell, WEAKLY_HELD};
 use super::pages::owner;
-use crate::{ClassId, ClassKind, Raised, Raw, Session, Tag, Value};
+use crate::{BoxLifecycle, ClassId, ClassKind, Raised, Raw, Session, Tag, Value};
 
 /// How deep that recursion goes.
 const MAX_DEPTH: u32 = 24;
@@ -34,7 +34,9 @@ pub unsafe extern "C" fn destroy(cell: *mut Header) {
         } else {
             session.work()[base..].reverse();
         }
-        session.work_down_to(base);
+        if session.work().len() > base {
+            session.work_down_to(base);
+        }
     }
 }
 
@@ -219,13 +221,16 @@ impl Session {
             if (*cell).flags & HAS_FINALISER != 0 {
                 (*cell).count = 1;
                 self.run_implicit_finaliser(cell);
-                // The finaliser may have stored `me`, so the count that we lent is released like any other.
-                self.work().push(cell);
-                if (*cell).flags & NATIVE == 0 {
-                    self.mark_dead(cell);
-                    self.empty(cell);
+                if (*cell).count > 1 {
+                    // The finaliser has stored `me`, so the count that we lent is released like any other.
+                    self.work().push(cell);
+                    if (*cell).flags & NATIVE == 0 {
+                        self.mark_dead(cell);
+                        self.empty(cell);
+                    }
+                    return;
                 }
-                return;
+                (*cell).count = 0;
             }
             if (*cell).flags & WEAKLY_HELD != 0 {
                 self.forget_weak_target(cell);
@@ -264,11 +269,13 @@ impl Session {
         }
     }
 
+    #[inline(always)]
     pub(super) unsafe fn run_implicit_finaliser(&self, cell: *mut Header) {
         // SAFETY: the caller holds a count on the cell.
         self.reporting_errors(|| unsafe { self.run_finaliser(cell) });
     }
 
+    #[inline(always)]
     unsafe fn run_finaliser(&self, cell: *mut Header) -> Result<(), Raised> {
         // SAFETY: the caller holds a count on the cell, which is not text.
         unsafe {
@@ -284,6 +291,9 @@ impl Session {
                     Ok(())
                 }
                 ClassId::FUTURE => self.finalise_future(this.as_value()),
+                class if let ClassKind::Declared(declared) = &self.runtime().class(class).kind => {
+                    declared.on_fini(self, this.as_value())
+                }
                 class => match self.runtime().class(class).behaviour.lifecycle() {
                     Some(lifecycle) => lifecycle.on_fini(self, this.as_value()),
                     None => Ok(()),

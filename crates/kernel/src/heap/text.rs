@@ -93,6 +93,11 @@ impl Text {
         }
     }
 
+    #[inline]
+    pub fn char_at(&self, position: usize) -> Option<char> {
+        self.as_str()[self.byte_offset(position)..].chars().next()
+    }
+
     /// The position of the character that starts at a byte offset.
     pub fn position(&self, byte_offset: usize) -> usize {
         if self.is_ascii() {
@@ -110,10 +115,18 @@ impl Text {
 
     fn seek(&self, position: usize) -> usize {
         let Some(buffer) = self.buffer() else { return self.skip(0, position) };
-        // SAFETY: the view keeps the buffer alive, and nothing else uses the index meanwhile.
-        let index = unsafe { &mut (*buffer).index };
-        self.extend_index(index, |index| index.len() > position / STRIDE);
-        self.skip(index[position / STRIDE] as usize, position % STRIDE)
+        // SAFETY: the view keeps the buffer alive, and nothing else uses the index or the cursor meanwhile.
+        let (index, cursor) = unsafe { (&mut (*buffer).index, &mut (*buffer).cursor) };
+        let offset = match position.checked_sub(cursor.0) {
+            Some(ahead @ ..STRIDE) => self.skip(cursor.1, ahead),
+            _ if position + 1 == cursor.0 => self.as_str().floor_char_boundary(cursor.1 - 1),
+            _ => {
+                self.extend_index(index, |index| index.len() > position / STRIDE);
+                self.skip(index[position / STRIDE] as usize, position % STRIDE)
+            }
+        };
+        *cursor = (position, offset);
+        offset
     }
 
     fn extend_index(&self, index: &mut Vec<u32>, enough: impl Fn(&[u32]) -> bool) {
@@ -178,13 +191,27 @@ impl Session {
         self.text_of(&[text], if text.is_ascii() { text.len() } else { text.chars().count() })
     }
 
+    /// The session's own string of one character, or of none. It is alive until the run has ended.
+    #[inline]
+    pub fn kept_character(&self, character: Option<char>) -> Raw {
+        let Some(character) = character.filter(|character| !character.is_ascii()) else {
+            return Raw::of(
+                Tag::Text,
+                self.character_cell(character.map_or(EMPTY_TEXT, |ascii| ascii as usize)),
+            );
+        };
+        let make = || self.short_text(character.encode_utf8(&mut [0; 4]), &[], character.len_utf8(), 1);
+        self.characters.borrow_mut().entry(character).or_insert_with(make).raw()
+    }
+
     /// The text between two byte offsets, which must lie between characters.
     #[inline(always)]
     pub fn slice_text(&self, text: &Text, bytes: std::ops::Range<usize>) -> Outcome {
         let (start, part) = (bytes.start, &text.as_str()[bytes]);
-        if part.len() <= PACKED && text.is_ascii() {
+        if part.len() <= PACKED {
             let mask = u128::MAX.unbounded_shr(8 * (PACKED - part.len()) as u32);
-            return Ok(self.packed_text(text.window(start) & mask, part.len(), part.len()));
+            let chars = if text.is_ascii() { part.len() } else { part.chars().count() };
+            return Ok(self.packed_text(text.window(start) & mask, part.len(), chars));
         }
         self.copy_or_share(text, part)
     }

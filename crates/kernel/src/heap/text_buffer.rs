@@ -14,6 +14,8 @@ pub(super) struct TextBuffer {
     pub capacity: usize,
     /// Where every `STRIDE`th character starts, as far as anything has asked.
     pub index: Vec<u32>,
+    /// The position that was last sought, and where that character starts.
+    pub cursor: (usize, usize),
 }
 
 impl TextBuffer {
@@ -26,7 +28,7 @@ impl TextBuffer {
             if buffer.is_null() {
                 return Err(session.out_of_memory(capacity));
             }
-            buffer.write(TextBuffer { texts: 0, used: 0, capacity, index: Vec::new() });
+            buffer.write(TextBuffer { texts: 0, used: 0, capacity, index: Vec::new(), cursor: (0, 0) });
             session.charge(capacity);
             Ok(buffer)
         }

@@ -124,6 +124,9 @@ pub enum Intrinsic {
     TableSet,
     /// A constructor that gives an empty list.
     NewList,
+    /// `(x, name)`: whether the class of `x` conforms to that type.
+    Is,
+    TypeName,
     /// In characters.
     TextLength,
     /// `(text, i)`: the character at a position that exists. The method never gives more than one.

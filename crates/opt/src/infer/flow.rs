@@ -166,6 +166,7 @@ impl Flow<'_> {
             inst.error.into_iter().for_each(|error| self.reach(solver, error, &narrowed));
             let mut after = before.clone();
             solver.origin = inst.result.map_or(Origin(origin(ValueId(0)).0, None), &origin);
+            inst.args.last().into_iter().for_each(|&last| solver.note_store(inst.op, self.graph[last].home));
             let result = solver.transfer(inst.op, &mut after);
             if result.is_never() {
                 return BlockFacts { stops_at: Some(index), ..facts };

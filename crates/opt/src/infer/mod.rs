@@ -17,6 +17,7 @@ mod construction;
 mod effects;
 mod flow;
 mod heap;
+mod numbers;
 mod transfer;
 
 use std::collections::VecDeque;
@@ -83,6 +84,7 @@ pub struct Solver {
     atoms: Vec<heap::AtomFacts>,
     targets: HashMap<(ClassId, Selector, usize), Target>,
     effects: effects::Effects,
+    numbers: numbers::Numbers,
     /// Functions that may store into a field that still has its first null.
     initialising: HashSet<FunctionId>,
     queue: VecDeque<InstanceId>,
@@ -99,6 +101,7 @@ impl Solver {
     fn new(mir: Arc<MirModule>, phase: Phase) -> Self {
         Self {
             effects: effects::Effects::new(mir.runtime().program()),
+            numbers: numbers::Numbers::default(),
             mir,
             types: Types::default(),
             phase,

@@ -34,6 +34,15 @@ impl Lowering<'_> {
                 let variant = self.out.expect_payload(a, Tag::Variant, no);
                 return self.has_class(variant, &[self.solver.runtime().variant_class(id).0], yes, no);
             }
+            Kind::Mir(Op::Is(Test::Ok)) => {
+                let (record, mut result) = (self.out.expect_payload(a, Tag::Record, &mut slow), Label::WARM);
+                self.has_class(record, &[ClassId::RESULT.0], &mut result, &mut slow);
+                self.out.resume(result);
+                let is_ok = self.out.load(record, layout::slot_offset(layout::IS_OK) + 8, Region::Slot);
+                let has_failed = self.out.compare_to(Comparison::Equal, is_ok, 0);
+                self.out.branch(has_failed, no, yes);
+                false
+            }
             Kind::Mir(Op::Truth) => self.truth(a, yes, no, &mut slow),
             Kind::Mir(Op::Unary(_)) => self.truth(a, no, yes, &mut slow),
             Kind::Mir(Op::Compare(CompareOp::Equal)) => self.equal(step, yes, no, &mut slow),

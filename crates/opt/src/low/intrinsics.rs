@@ -73,6 +73,8 @@ impl Lowering<'_> {
             Intrinsic::ListLength
             | Intrinsic::ListGet
             | Intrinsic::NewList
+            | Intrinsic::Is
+            | Intrinsic::TypeName
             | Intrinsic::TableGet
             | Intrinsic::TableHas
             | Intrinsic::TableSet => {
@@ -190,13 +192,13 @@ impl Lowering<'_> {
 
     /// One character of a text, as the session's own string of it.
     fn kept_character(&mut self, step: &Step) -> Unpacked {
-        let (mut slow, mut merge, mut general) = (Label::COLD, Merge::default(), Merge::default());
+        let (mut slow, mut merge) = (Label::COLD, Merge::default());
         let character = self.character_at(step.args[0], step.args[1], &mut slow);
         self.out.give(&mut merge, character);
-        self.slow_path(step, slow, true, &mut general);
-        let args = [self.out.address(Symbol::Session), self.out.finish(general).payload];
-        let kept = self.out.op(Low::CallHelper(Helper::Keep), &args, Machine::I64);
-        self.out.give_known(&mut merge, Tag::Text, kept);
+        if self.out.resume(slow) {
+            let character = self.by_helper(step, Helper::Character);
+            self.out.give(&mut merge, character);
+        }
         let character = self.out.finish(merge);
         self.kept.insert(character.payload);
         character

@@ -235,7 +235,13 @@ impl<'a> Lowering<'a> {
             Kind::Mir(_) => self.general(step),
             Kind::Make { tag, class, flags } => self.make(tag, class, flags, args),
             Kind::MakeList => self.make_list(args),
-            Kind::Get { slot, .. } => self.get(step, slot),
+            Kind::Get { slot, only: None, .. } => self.get(step, slot),
+            Kind::Get { slot, only: Some(number), .. } => {
+                let tags = step.tags.without(TagSet::of(Tag::Null));
+                let loaded = self.get(step, slot);
+                tags.only()
+                    .map_or(loaded, |_| Unpacked { payload: self.constant(number, tags).payload, ..loaded })
+            }
             Kind::Set { slot, held } => self.set(args, slot, held),
             Kind::Length => self.list_length(args[0]),
             Kind::Element => self.element(step),
@@ -339,7 +345,7 @@ impl<'a> Lowering<'a> {
             kind => unreachable!("{kind:?} has no general route"),
         };
         let mut args = Values::from_elem(self.site(op, step.args.len(), class, step.inst.span), 1);
-        if helper == Helper::Perform {
+        if matches!(helper, Helper::Perform | Helper::Character) {
             let scratch = self.out.op(Low::Scratch, &[], Machine::I64);
             self.scratch = self.scratch.max(step.args.len().max(1) * VALUE_SIZE);
             for (index, &arg) in step.args.iter().enumerate() {

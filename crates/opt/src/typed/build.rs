@@ -1,12 +1,12 @@
 //! Builds an instance's typed IR from its MIR and what inference knows of it.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use nyash_kernel::{ClassId, Intrinsic, Tag, layout};
 use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId, Values};
 use nyash_mir::verify::Ownership;
 use nyash_mir::{Expectation, Op, Place, Test, ValueInfo};
 use nyash_model::hir::{BinaryOp, Constant, UnaryOp};
-use nyash_model::{FunctionId, Span};
+use nyash_model::{FunctionId, Span, Symbol};
 use nyash_native::TagSet;
 
 use super::{Kind, Typed, TypedGraph, TypedValue};
@@ -60,6 +60,8 @@ pub(super) struct Builder<'a> {
     span: Span,
     /// The place of each map literal so far, which the calls that fill it have too.
     pub map_literals: HashSet<Span>,
+    /// The values that are text literals.
+    pub literals: HashMap<ValueId, Symbol>,
 }
 
 pub fn build(
@@ -78,6 +80,7 @@ pub fn build(
         inlining_room,
         span: Span::default(),
         map_literals: HashSet::default(),
+        literals: HashMap::default(),
     };
     let (entry, body) = (builder.graph.add_block(), builder.solver.instance(id).body);
     let given: Vec<_> = builder
@@ -159,7 +162,11 @@ impl Builder<'_> {
 
     pub fn constant(&mut self, constant: Constant, ty: Type) -> Use {
         let ownership = Op::Const(constant).result().unwrap_or(Ownership::Plain);
-        (self.simple(Kind::Mir(Op::Const(constant)), &[], Some(TypedValue { ty, ownership })), ty)
+        let value = self.simple(Kind::Mir(Op::Const(constant)), &[], Some(TypedValue { ty, ownership }));
+        if let Constant::Text(text) = constant {
+            self.literals.insert(value, text);
+        }
+        (value, ty)
     }
 
     pub fn release(&mut self, (value, ty): Use) {
@@ -435,7 +442,16 @@ impl Builder<'_> {
 
     pub fn get(&mut self, holder: Option<Use>, holders: Type, slot: u32, ty: Type) -> ValueId {
         let safe = !self.is_initialising() && !holders.is_foreign() && !self.solver.is_mortal(holders);
-        self.load(Kind::Get { slot, safe }, holder.as_slice(), holders, slot, ty)
+        self.load(Kind::Get { slot, safe, only: None }, holder.as_slice(), holders, slot, ty)
+    }
+
+    /// Says of the `get` that has just been written what its one number is.
+    pub fn note_only_number(&mut self, value: ValueId, number: Option<Constant>) -> ValueId {
+        let last = self.block.and_then(|block| self.graph[block].insts.last_mut());
+        if let Some(Kind::Get { only, .. }) = last.map(|inst| &mut inst.op.kind) {
+            *only = number;
+        }
+        value
     }
 
     /// What may be written by a store into a slot that has a `held`.
@@ -472,6 +488,10 @@ impl Builder<'_> {
         };
         let holder = cell.or(args.first().copied().filter(|_| !is_global));
         let value = match site.op {
+            Op::Load(Place::Global(id)) => {
+                let value = self.get(holder, holders, slot, site.ty);
+                self.note_only_number(value, self.solver.only_number_in_global(id))
+            }
             Op::Load(_) => self.get(holder, holders, slot, site.ty),
             _ => {
                 self.set(&[holder.as_slice(), &args[args.len() - 1..]].concat(), holders, slot, is_global);

@@ -4,7 +4,7 @@
 use nyash_kernel::{Access, ClassId, Intrinsic, Selector, Tag, layout};
 use nyash_mir::Op;
 use nyash_mir::graph::{Terminator, ValueId, Values};
-use nyash_model::hir::FunctionKind;
+use nyash_model::hir::{Constant, FunctionKind};
 use nyash_native::TagSet;
 
 use super::build::{Builder, Site, Use};
@@ -110,8 +110,12 @@ impl Builder<'_> {
         self.dispatch(site, args, cases, |builder, access, args| match access {
             Access::Property(getter) => builder.call(site, getter, args),
             Access::Slot(slot) if reads => {
-                let held = builder.solver.read(args[0].1, slot);
-                builder.get(Some(args[0]), args[0].1, slot, held)
+                let (held, only) = (
+                    builder.solver.read(args[0].1, slot),
+                    builder.solver.only_number_in_field(args[0].1, selector.name),
+                );
+                let value = builder.get(Some(args[0]), args[0].1, slot, held);
+                builder.note_only_number(value, only)
             }
             Access::Slot(slot) => {
                 builder.set(args, args[0].1, slot, false);
@@ -220,6 +224,15 @@ impl Builder<'_> {
                 let inline = self.searches_inline(site, args[1]);
                 return if inline { self.table_call(intrinsic, args, ty, general) } else { general(self) };
             }
+            Some(intrinsic @ (Intrinsic::Is | Intrinsic::TypeName)) => {
+                return match class.and_then(|class| self.answer_of_class(intrinsic, class, args)) {
+                    Some(answer) => {
+                        let answer = self.constant(answer, ty);
+                        self.retain(answer)
+                    }
+                    None => self.native(site, class, None, ignores_receiver, args),
+                };
+            }
             Some(Intrinsic::ListSet | Intrinsic::ListPush) | None => (writes, true),
             Some(Intrinsic::ListPop) => (writes, false),
             Some(Intrinsic::ListIsEmpty | Intrinsic::TextLength) => (Locations::NONE, false),
@@ -232,6 +245,17 @@ impl Builder<'_> {
             if class == Some(ClassId::LIST) { self.solver.read(args[0].1, ITEMS) } else { Type::NEVER };
         let kind = Kind::Native { op: site.op, class, intrinsic, ignores_receiver, held };
         self.work(Site { error: site.error.filter(|_| raises), ..site }, kind, args, (ty, writes))
+    }
+
+    /// What a box of a known class says about its type, if the program has a literal for that.
+    fn answer_of_class(&self, intrinsic: Intrinsic, class: ClassId, args: &[Use]) -> Option<Constant> {
+        let (runtime, program) = (self.solver.runtime(), self.solver.runtime().program());
+        match intrinsic {
+            Intrinsic::Is => {
+                Some(Constant::Bool(runtime.conforms(class, &program[*self.literals.get(&args[1].0)?])))
+            }
+            _ => program.names.find(&runtime.class(class).name).map(Constant::Text),
+        }
     }
 
     /// Goes on only if an operand is one of `ty`. For any other, the site's general route is known to raise.

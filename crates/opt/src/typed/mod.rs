@@ -13,6 +13,8 @@ use nyash_mir::Op;
 use nyash_mir::graph::{Graph, Inst};
 use nyash_mir::verify::{Operation, Ownership};
 
+use nyash_model::hir::Constant;
+
 use crate::infer::{InstanceId, Locations, Signature};
 use crate::types::Type;
 
@@ -49,7 +51,8 @@ pub enum Kind {
     MakeList,
     /// `holder`, or no operand for a global. If the result is borrowed, nothing is retained.
     /// It is `safe` if it could run anywhere that the holder is known to have the operand's type.
-    Get { slot: u32, safe: bool },
+    /// If the slot only ever holds null or one number, that is `only`.
+    Get { only: Option<Constant>, slot: u32, safe: bool },
     /// `holder, value!`, or just the value for a global. The slot holds a `held`.
     Set { slot: u32, held: Type },
     /// `x`: whether it is one of a type's members, and alive if the type is `mortal`.

@@ -1,0 +1,52 @@
+//! Finds the globals and fields that stand for a constant: all that the program ever stores in them is one literal number.
+//! They may still be null, but their number need not be loaded, and dividing by it needs no division.
+
+use foldhash::HashMap;
+use nyash_mir::{Home, Op, Place};
+use nyash_model::hir::Constant;
+use nyash_model::{GlobalId, Symbol};
+
+use super::{Phase, Solver};
+use crate::types::Type;
+
+/// Fields are told apart by their names alone.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Variable {
+    Global(GlobalId),
+    Field(Symbol),
+}
+
+/// `None` for a variable that is given anything else.
+#[derive(Default)]
+pub(super) struct Numbers(HashMap<Variable, Option<Constant>>);
+
+impl Solver {
+    /// `stored` is the home of the operation's last operand.
+    pub(super) fn note_store(&mut self, op: Op, stored: Home) {
+        let variable = match op {
+            Op::Store(Place::Global(id)) => Variable::Global(id),
+            Op::SetField(selector) => Variable::Field(selector.name),
+            _ => return,
+        };
+        let number = match stored {
+            Home::Constant(number @ (Constant::Integer(_) | Constant::Float(_))) => Some(number),
+            _ => None,
+        };
+        if self.phase == Phase::Solving {
+            self.numbers.0.entry(variable).or_insert(number).take_if(|known| Some(*known) != number);
+        }
+    }
+
+    pub fn only_number_in_global(&self, id: GlobalId) -> Option<Constant> {
+        *self.numbers.0.get(&Variable::Global(id))?
+    }
+
+    pub fn only_number_in_field(&self, holders: Type, name: Symbol) -> Option<Constant> {
+        let is_ours = |&atom: &crate::types::Atom| {
+            !self.atoms[atom.0 as usize].has_escaped
+                && self.runtime().declared_box(self.types.shape(atom).class()).is_some()
+        };
+        let number = (*self.numbers.0.get(&Variable::Field(name))?)?;
+        (!holders.is_foreign() && self.types.atoms(holders).iter().all(is_ours)).then_some(number)
+    }
+}
