@@ -8,7 +8,7 @@ module.exports = [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   {
-    files: ["bench/**/*.js", "eslint.config.js"],
+    files: ["bench/**/*.js", "editors/**/*.js", "eslint.config.js"],
     languageOptions: { sourceType: "commonjs", globals: { console: "readonly", process: "readonly" } },
   },
   { files: ["tests/**/*.{js,mjs}"], languageOptions: { globals: globals.nodeBuiltin } },

@@ -27,6 +27,15 @@ impl Failure {
     }
 }
 
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Usage(message) => f.write_str(message),
+            Self::Nyash(error) => error.fmt(f),
+        }
+    }
+}
+
 impl From<nyash::Error> for Failure {
     fn from(error: nyash::Error) -> Self {
         Self::Nyash(error)

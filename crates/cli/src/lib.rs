@@ -58,6 +58,12 @@ enum Command {
     /// Print the script that makes a shell complete this command
     #[command(after_help = commands::completions::EXAMPLES)]
     Completions(commands::completions::Arguments),
+    /// Report mistakes, without running anything
+    #[command(after_help = commands::check::EXAMPLES)]
+    Check(commands::check::Arguments),
+    /// Serve an editor through the Language Server Protocol
+    #[command(after_help = commands::lsp::EXAMPLES)]
+    Lsp(commands::lsp::Arguments),
 }
 
 /// Does what the arguments say, and ends the process. `after_run` sees a program's session once it has finished.
@@ -69,6 +75,8 @@ pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeR
         Command::Fmt(arguments) => commands::fmt::main(&arguments),
         Command::Test(arguments) => commands::test::main(&arguments),
         Command::Completions(arguments) => commands::completions::main(&arguments, Cli::command()),
+        Command::Check(arguments) => commands::check::main(arguments),
+        Command::Lsp(arguments) => commands::lsp::main(arguments),
     };
     std::process::exit(outcome.unwrap_or_else(|failure| failure.report()))
 }

@@ -9,7 +9,7 @@ mod loader;
 mod names;
 mod program;
 
-pub use compile::{CompileErrors, Compiler, Meaning, compile};
+pub use compile::{CompileErrors, Compiler, Meaning, compile, is_exported};
 pub use loader::{LoadError, Loader, NoImports, Source, is_path};
 pub use names::{Names, Symbol};
 pub use nyash_syntax::{Diagnostic, FileId, SourceMap, Span};

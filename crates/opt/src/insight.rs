@@ -85,6 +85,8 @@ struct World {
     sites: HashMap<Span, Site>,
     /// For each operation that stops some instance: the fault, unless another instance gets past it.
     faults: HashMap<Span, Fault>,
+    /// The functions that have been surveyed, and in which no instance has a fault.
+    faultless: HashSet<FunctionId>,
     /// A run may end, or go on for ever, without an error.
     may_succeed: bool,
 }
@@ -110,7 +112,7 @@ impl Insight {
         let mut closed = Solver::whole_program(mir.clone(), CLOSED_BUDGET).map(World::new);
         let called = closed.as_mut().map(|world| world.follow_run(is_handled)).unwrap_or_default();
         let mut open = World::new(Solver::open(mir));
-        open.take_each_alone(is_handled);
+        open.take_each_alone(is_handled, |id| closed.as_ref().is_none_or(|world| !world.has_explored(id)));
 
         let local = std::mem::take(&mut open.faults);
         let mut faults = closed.as_mut().map(|world| std::mem::take(&mut world.faults)).unwrap_or_default();
@@ -178,7 +180,7 @@ impl World {
         for (id, instance) in (0..).map(InstanceId).zip(&solver.instances) {
             instances.entry(instance.body.function).or_default().push(id);
         }
-        Self { solver, instances, sites, faults, may_succeed: false }
+        Self { solver, instances, sites, faults, faultless: HashSet::default(), may_succeed: false }
     }
 
     /// Follows calls from the start, and gives [`Insight::called`].
@@ -186,15 +188,20 @@ impl World {
         let runtime = self.solver.runtime().clone();
         let program = runtime.program();
         let mut methods = HashMap::<Symbol, Vec<FunctionId>>::default();
-        let mut pending = vec![(program.start, false)];
+        let (mut pending, mut displayers) = (vec![(program.start, false)], Vec::new());
         for declaration in &program.boxes {
-            // The error of a finaliser is reported and the run goes on. Who displays a box is not followed.
-            pending.extend(declaration.finaliser.map(|finaliser| (finaliser, true)));
+            // No handler sees the error of a finaliser, unless `fini()` is called.
+            pending.extend(declaration.finaliser.map(|finaliser| (finaliser, false)));
+            if let Some(fini) = program.names.find("fini") {
+                methods.entry(fini).or_default().extend(declaration.finaliser);
+            }
             for method in &declaration.methods {
                 methods.entry(method.name).or_default().push(method.function);
-                pending.extend((&program[method.name] == "toString").then_some((method.function, true)));
+                displayers.extend((&program[method.name] == "toString").then_some(method.function));
             }
         }
+        // Who displays a box is not followed, so any handler may be waiting for that.
+        pending.extend(displayers.iter().map(|&function| (function, false)));
         let (mut called, mut calls) = (HashMap::default(), HashMap::default());
         while let Some((function, handled)) = pending.pop() {
             if !self.instances.contains_key(&function) || called.get(&function) >= Some(&handled) {
@@ -204,8 +211,11 @@ impl World {
             let calls = calls.entry(function).or_insert_with(|| {
                 let mut calls = HashSet::default();
                 self.survey(function, is_handled, |solver, visit| {
-                    let found = callees(solver, visit, &methods).into_iter();
-                    calls.extend(found.map(|callee| (callee, is_handled(visit.inst.span))));
+                    let (found, here) = (callees(solver, visit, &methods), is_handled(visit.inst.span));
+                    calls.extend(found.into_iter().map(|callee| (callee, here)));
+                    if here {
+                        calls.extend(displayers.drain(..).map(|function| (function, true)));
+                    }
                 });
                 calls
             });
@@ -214,7 +224,14 @@ impl World {
         called
     }
 
-    fn take_each_alone(&mut self, is_handled: &dyn Fn(Span) -> bool) {
+    /// Whether a run comes to each call and member access of a function, and has no fault there.
+    fn has_explored(&self, function: FunctionId) -> bool {
+        let mut insts = self.solver.mir.function(function).graph.blocks.iter().flat_map(|block| &block.insts);
+        self.faultless.contains(&function)
+            && insts.all(|inst| !is_site(inst.op) || self.sites.contains_key(&inst.span))
+    }
+
+    fn take_each_alone(&mut self, is_handled: &dyn Fn(Span) -> bool, wanted: impl Fn(FunctionId) -> bool) {
         let mir = self.solver.mir.clone();
         let (runtime, program) = (mir.runtime(), mir.runtime().program());
         let mut families = HashMap::<&str, Type>::default();
@@ -225,7 +242,7 @@ impl World {
                 *family = self.solver.types.union(*family, this);
             }
         }
-        for id in mir.ids() {
+        for id in mir.ids().filter(|&id| wanted(id)) {
             let mut params = vec![Type::ANY; program[id].inputs()];
             if let (FunctionKind::Method, Some(owner)) = (program[id].kind, program[id].owner) {
                 params[0] = families.get(&*program[owner].name).copied().unwrap_or(Type::ANY);
@@ -255,8 +272,7 @@ impl World {
                 let Inst { op, span, .. } = *visit.inst;
                 also(solver, visit);
                 let fault = visit.result.is_never().then(|| diagnose(solver, op, visit.args)).flatten();
-                let is_access = matches!(op, Op::GetField(_) | Op::SetField(_) | Op::BoxCall(_));
-                if fault.is_some() || is_access || matches!(op, Op::Call(_) | Op::ExternCall(_)) {
+                if fault.is_some() || is_site(op) {
                     let value = if let Op::SetField(_) = op { visit.args[1] } else { visit.result };
                     let types = [visit.args.first().copied().unwrap_or_default(), value];
                     match self.sites.entry(span) {
@@ -285,6 +301,7 @@ impl World {
             self.may_succeed |=
                 function == mir.runtime().program().start && !self.solver.instance(id).result.is_never();
         }
+        self.faultless.extend(stops.is_empty().then_some(function));
         // A box says more about the mistake than a null that may come to the same place.
         stops.sort_by_key(|stop| stop.2);
         for (span, op, _, (kind, message)) in stops {
@@ -294,6 +311,10 @@ impl World {
             }
         }
     }
+}
+
+fn is_site(op: Op) -> bool {
+    selector(op).is_some() || matches!(op, Op::Call(_) | Op::ExternCall(_))
 }
 
 fn selector(op: Op) -> Option<Selector> {
@@ -392,7 +413,7 @@ fn callees(
             }
         }
         Op::BoxCall(selector) => {
-            if args[0].is_foreign() {
+            if args[0].is_foreign() || &solver.runtime().program()[selector.name] == "fini" {
                 found.extend(methods.get(&selector.name).into_iter().flatten());
                 functions.extend(&args[1..]);
             }

@@ -1,3 +1,8 @@
 //! Tools that read Nyash source without running it.
 
+pub mod check;
 pub mod format;
+#[cfg(feature = "server")]
+pub mod server;
+#[cfg(feature = "server")]
+pub mod workspace;

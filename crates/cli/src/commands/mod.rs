@@ -1,7 +1,9 @@
 //! One module for each subcommand.
 
+pub mod check;
 pub mod completions;
 pub mod fmt;
+pub mod lsp;
 pub mod repl;
 pub mod run;
 pub mod test;

@@ -51,6 +51,11 @@ impl Case {
         case
     }
 
+    /// Whether an error is meant to reach stderr.
+    pub fn is_faulty(&self) -> bool {
+        !self.names.is_empty() || self.status != 0 && !self.stderr.is_empty()
+    }
+
     pub fn check(&self, ended: &Ended) -> Result<(), String> {
         self.mismatch(ended)
             .map_or(Ok(()), |reason| Err(format!("{reason}\nstderr:\n{:.3000}", ended.stderr)))

@@ -3,11 +3,14 @@
 //! `cargo test -p nyash-cli -- vm::conformance/lifetime` runs the tests whose names hold that text.
 
 mod case;
+mod check;
 mod command;
+mod editor;
 #[path = "../../../nyash/tests/nyash/engines.rs"]
 mod engines;
 mod fmt;
 mod limits;
+mod lsp;
 mod process;
 mod programs;
 mod prompt;
@@ -55,6 +58,8 @@ fn main() {
         });
     }
     let groups = [
+        check::trials,
+        lsp::trials,
         command::trials,
         streams::trials,
         reports::trials,

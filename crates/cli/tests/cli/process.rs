@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use crate::engines::Engine;
 
 /// Only a hang comes near this.
-const PATIENCE: Duration = Duration::from_secs(180);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().to_owned()

@@ -28,6 +28,10 @@ const BLOCK_FILE: &str = "example.nyash";
 pub fn trials() -> Vec<Trial> {
     let groups = [files("tests/conformance"), files("examples"), blocks(), benchmarks()];
     assert!(groups.iter().all(|group| !group.is_empty()), "a group of programs was not found");
+    let correct = groups.iter().flatten().filter(|program| !program.case.is_faulty()).cloned();
+    let checks: Vec<_> = correct
+        .map(|program| Trial::test(format!("check::{}", program.name), move || Ok(program.pass_checker()?)))
+        .collect();
     let trials = groups.into_iter().flatten().flat_map(|program| {
         ENGINES.iter().map(move |&engine| {
             let program = program.clone();
@@ -37,7 +41,7 @@ pub fn trials() -> Vec<Trial> {
     let formatted = Trial::test("programs::conformance_cases_do_the_same_once_formatted", || {
         Ok(check_formatted("tests/conformance")?)
     });
-    trials.chain([formatted]).collect()
+    trials.chain(checks).chain([formatted]).collect()
 }
 
 /// Their comments are read again, since the line on which an error is expected may have moved.
@@ -61,11 +65,21 @@ fn check_formatted(start: &str) -> Result<(), String> {
 }
 
 impl Program {
-    fn check(&self, engine: Engine) -> Result<(), String> {
-        let (folder, path) = match &self.source {
+    fn place(&self) -> (Folder, &Path) {
+        match &self.source {
             Source::File(path) => (Folder::new(), &**path),
             Source::Block(text) => (Folder::new().with(BLOCK_FILE, text), Path::new(BLOCK_FILE)),
-        };
+        }
+    }
+
+    fn pass_checker(&self) -> Result<(), String> {
+        let (folder, path) = self.place();
+        let ended = folder.nyash().args(["check"]).args([path]).run();
+        if ended.status == 0 { Ok(()) } else { Err(ended.stderr) }
+    }
+
+    fn check(&self, engine: Engine) -> Result<(), String> {
+        let (folder, path) = self.place();
         let nyash = folder.checking_leaks_on(engine).args([path]).args(["--"]).args(&self.case.args);
         self.case.check(&nyash.stdin(&self.case.stdin).run())
     }

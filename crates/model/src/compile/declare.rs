@@ -273,7 +273,7 @@ impl Compiler {
 }
 
 /// An imported file leaves out what would make it a program of its own.
-fn is_exported(item: &Item) -> bool {
+pub fn is_exported(item: &Item) -> bool {
     match item {
         Item::Stmt(_) => false,
         Item::Box(declaration) => declaration.name.name != "Main",

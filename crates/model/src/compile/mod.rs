@@ -23,6 +23,7 @@ use std::fmt;
 use foldhash::{HashMap, HashSet};
 use nyash_syntax::ast::Ident;
 
+pub use self::declare::is_exported;
 use self::declare::{Declaration, Declared, Enum, Interface};
 use self::entries::Entries;
 pub use self::entries::Meaning;

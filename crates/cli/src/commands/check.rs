@@ -1,0 +1,131 @@
+//! `nyash check`: reports what is wrong with programs, without running them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use nyash_syntax::{Diagnostic, SourceMap, Span};
+use nyash_tools::workspace::Workspace;
+use serde_json::{Value, json};
+
+use crate::failure::{Failure, Outcome};
+use crate::options::variable;
+use crate::{sources, stdio};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  nyash check                     Check every source under the working directory
+  nyash check report.nyash        Check one program, with the files that it uses
+  nyash check --format json src   Write the findings to stdout for another tool";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Files, and folders to search [default: the working directory]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How to report
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    project: ProjectFlag,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// With the source lines, on stderr
+    Text,
+    /// One array, on stdout
+    Json,
+}
+
+#[derive(Args)]
+pub struct ProjectFlag {
+    /// The project file, in place of the nearest nyash.toml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ProjectFlag {
+    pub fn workspace(self) -> Workspace {
+        let fallback_root = variable("NYASH_ROOT").map(PathBuf::from);
+        Workspace { project_file: self.config, fallback_root, ..Workspace::default() }
+    }
+}
+
+struct Finding {
+    is_error: bool,
+    /// In the chosen format.
+    report: String,
+}
+
+pub fn main(Arguments { paths, format, project }: Arguments) -> Outcome {
+    let files = sources::find(&paths)?;
+    if files.is_empty() {
+        return Err(Failure::message("there is no .nyash or .hako file to check".into()));
+    }
+    let findings = nyash::kernel::on_large_stack(|| check(&project.workspace(), &files, format))
+        .map_err(|error| Failure::message(format!("cannot reserve a stack: {error}")))?;
+
+    let errors = findings.iter().filter(|finding| finding.is_error).count();
+    let reports: Vec<_> = findings.iter().map(|finding| &*finding.report).collect();
+    match format {
+        Format::Json => stdio::print(&format!("[{}]\n", reports.join(",\n")))?,
+        Format::Text => {
+            let [files, errors, warnings] =
+                [(files.len(), "file"), (errors, "error"), (reports.len() - errors, "warning")]
+                    .map(|(count, what)| format!("{count} {what}{}", if count == 1 { "" } else { "s" }));
+            let summary = format!("Checked {files}: {errors}, {warnings}\n");
+            stdio::print_error(&[&reports[..], &[&summary]].concat().join("\n"));
+        }
+    }
+    Ok((errors > 0).into())
+}
+
+/// In the order of files and places. What several programs share is given once, as an error if it is one in any.
+fn check(workspace: &Workspace, files: &[PathBuf], format: Format) -> Vec<Finding> {
+    let mut findings = BTreeMap::<_, Finding>::new();
+    workspace.each_program(files, |path, loaded| match loaded {
+        Ok(loaded) => {
+            for found in loaded.analysis.diagnostics() {
+                let Span { file, start, end } = found.span();
+                let key = (loaded.path(file).to_owned(), start, end, found.message.clone());
+                if findings.get(&key).is_none_or(|known| !known.is_error) {
+                    let sources = &loaded.analysis.program().sources;
+                    let report = match format {
+                        Format::Text => nyash_syntax::render(&found, sources, stdio::colours_errors()),
+                        Format::Json => to_json(&found, sources).to_string(),
+                    };
+                    findings.insert(key, Finding { is_error: found.is_error(), report });
+                }
+            }
+        }
+        Err(message) => {
+            let report = match format {
+                Format::Text => format!("error: {message}\n"),
+                Format::Json => {
+                    json!({ "severity": "error", "file": path.to_string_lossy(), "message": message })
+                        .to_string()
+                }
+            };
+            findings.entry((PathBuf::new(), 0, 0, message)).or_insert(Finding { is_error: true, report });
+        }
+    });
+    findings.into_values().collect()
+}
+
+fn to_json(found: &Diagnostic, sources: &SourceMap) -> Value {
+    let span = found.span();
+    let (start, end) = (sources.location(span), sources.location(Span { start: span.end, ..span }));
+    json!({
+        "severity": if found.is_error() { "error" } else { "warning" },
+        "file": sources.name(span.file),
+        "line": start.line,
+        "column": start.column,
+        "end_line": end.line,
+        "end_column": end.column,
+        "message": found.message,
+        "label": Some(&found.primary.message).filter(|label| !label.is_empty()),
+        "hint": found.hint,
+        "notes": found.notes,
+    })
+}

@@ -1,0 +1,64 @@
+//! Warnings about code that runs, but hardly as it was meant.
+
+use foldhash::HashSet;
+use nyash_syntax::Diagnostic;
+use nyash_syntax::ast::{BinaryOp, Block, Expr, ExprKind, Operation, Stmt, StmtKind};
+
+use super::Analysis;
+use super::survey::Meaning;
+
+pub fn unused_locals(analysis: &Analysis) -> impl Iterator<Item = Diagnostic> {
+    let reads =
+        analysis.survey.names.iter().filter(|name| !name.is_write).filter_map(|name| match name.meaning {
+            Meaning::Local(declaration) => Some(declaration),
+            _ => None,
+        });
+    let read: HashSet<_> = reads.collect();
+    let unused =
+        analysis.survey.locals.iter().filter(move |local| local.wants_use && !read.contains(&local.span));
+    unused.map(|local| {
+        let name = analysis.text(local.span);
+        Diagnostic::warning(local.span, format!("`{name}` is never used"))
+            .with_hint(format!("if it is there only to hold its value, name it `_{name}`"))
+    })
+}
+
+pub fn unreachable_code(statements: &[&Stmt]) -> Option<Diagnostic> {
+    let (last, others) = statements.split_last()?;
+    let position = others.iter().position(|statement| leaves(statement))?;
+    let warning =
+        Diagnostic::warning(statements[position + 1].span.to(last.span), "this code is never reached");
+    Some(warning.with_secondary(statements[position].span, "nothing goes on after this"))
+}
+
+fn leaves(statement: &Stmt) -> bool {
+    let block_leaves = |block: &Block| block.statements.last().is_some_and(leaves);
+    match &statement.kind {
+        StmtKind::Return(_) | StmtKind::Throw(_) | StmtKind::Break | StmtKind::Continue => true,
+        StmtKind::Expr(Expr { kind: ExprKind::Block(block), .. }) => block_leaves(block),
+        StmtKind::Expr(Expr { kind: ExprKind::If(tree), .. }) => {
+            tree.otherwise.as_ref().is_some_and(block_leaves)
+                && tree.branches.iter().all(|branch| block_leaves(&branch.1))
+        }
+        _ => false,
+    }
+}
+
+/// A shift binds tighter than `+` and `-` here, and looser in C and its heirs.
+pub fn shift_in_sum(first: &Expr, rest: &[Operation]) -> Option<Diagnostic> {
+    let sum = rest.first().filter(|step| matches!(step.op, BinaryOp::Add | BinaryOp::Subtract))?;
+    let operands = [(first, sum)].into_iter().chain(rest.iter().map(|step| (&step.operand, step)));
+    operands.into_iter().find_map(|(operand, beside)| {
+        let ExprKind::Binary { rest, .. } = &operand.kind else { return None };
+        let shift =
+            rest.first().filter(|step| matches!(step.op, BinaryOp::ShiftLeft | BinaryOp::ShiftRight))?;
+        let (shift, sum) = (shift.op.symbol(), beside.op.symbol());
+        let warning =
+            Diagnostic::warning(operand.span, format!("`{shift}` is mixed with `{sum}` without parentheses"));
+        Some(
+            warning
+                .with_label(format!("this is done before the `{sum}`, unlike in C"))
+                .with_hint("add parentheses"),
+        )
+    })
+}

@@ -1,0 +1,151 @@
+//! Operations that raise whenever they are reached, and which of them are errors.
+//!
+//! An error needs two things: a run can come to the place with nothing to catch it, and either the code is wrong
+//! whatever it is given or no run can succeed. All else is a warning, since the program may run correctly.
+
+use foldhash::HashSet;
+use nyash_kernel::{ErrorKind, NyashRuntime, Storage, arity_message};
+use nyash_model::hir::{self, ExprKind};
+use nyash_model::{Diagnostic, Program, Span, Symbol};
+use nyash_opt::insight::{Fault, Operand, Reach};
+
+use super::stand_ins::StandIns;
+use super::survey::Meaning;
+use super::{Analysis, ROOT, Solution, rewrite};
+
+/// A library box is taken to have a constructor only if one takes at most this many arguments.
+const MAX_LIBRARY_ARITY: usize = 8;
+/// A guess at a name looks at every member of every box, so none is made after this many findings.
+const MAX_GUESSES: usize = 100;
+
+pub struct Mistake {
+    span: Span,
+    kind: ErrorKind,
+    message: String,
+    member: Option<Symbol>,
+    /// No other values would make it right, or no run of the program can succeed.
+    is_plain: bool,
+}
+
+impl Mistake {
+    pub fn of_fault(fault: &Fault, is_doomed: bool) -> Self {
+        let Fault { span, kind, member, is_local, .. } = *fault;
+        let is_plain = is_local || is_doomed || kind == ErrorKind::Argument && member.is_some();
+        Self { span, kind, message: fault.message.clone(), member, is_plain }
+    }
+}
+
+/// The mistakes that need no types: unknown functions and boxes, and wrong numbers of arguments to known ones. Each
+/// leaves a stand-in.
+pub fn take_unknown_names(
+    program: &mut Program,
+    runtime: &NyashRuntime,
+    stand_ins: StandIns,
+) -> Vec<Mistake> {
+    let mut found = Vec::new();
+    rewrite::walk_program(program, |expr| {
+        let is_stand_in = matches!(expr.kind, ExprKind::Extern(name, _) if [stand_ins.probe, stand_ins.value].contains(&name));
+        if !is_stand_in
+            && let Some((kind, message)) = unknown_name(&expr.kind, runtime)
+            && let ExprKind::Fail { operands: args, .. }
+            | ExprKind::Extern(_, args)
+            | ExprKind::New(_, args)
+            | ExprKind::NewProvided(_, args) = &mut expr.kind
+        {
+            found.push(Mistake { span: expr.span, kind, message, member: None, is_plain: true });
+            expr.kind = ExprKind::Extern(stand_ins.call, std::mem::take(args));
+        }
+    });
+    found
+}
+
+fn unknown_name(expr: &ExprKind, runtime: &NyashRuntime) -> Option<(ErrorKind, String)> {
+    let (program, registry) = (runtime.program(), runtime.registry());
+    let construct = |name: &str, given: usize, accepts: &dyn Fn(usize) -> bool| {
+        (!accepts(given))
+            .then(|| (ErrorKind::Argument, arity_message(&format!("new {name}"), given, accepts)))
+    };
+    match expr {
+        ExprKind::Fail { kind, message, .. } => {
+            let kind = match kind {
+                hir::Fault::Name => ErrorKind::Name,
+                hir::Fault::Argument => ErrorKind::Argument,
+                hir::Fault::Type => ErrorKind::Type,
+            };
+            Some((kind, program[*message].to_owned()))
+        }
+        ExprKind::Extern(name, args) if registry.get_extern(&program[*name], args.len()).is_none() => {
+            Some(runtime.explain_missing_extern(&program[*name], args.len()))
+        }
+        ExprKind::New(id, args) => construct(&program[*id].name, args.len(), &|arity| {
+            let births = &program[*id].constructors;
+            births.iter().any(|&birth| program[birth].arity as usize == arity)
+                || arity == 0 && births.is_empty()
+        }),
+        ExprKind::NewProvided(name, args) => {
+            let name = &program[*name];
+            let Some(class) = registry.get_class(name).map(|class| &runtime.class(class).behaviour) else {
+                return Some((ErrorKind::Name, runtime.explain_missing_box(name)));
+            };
+            let accepts = |arity| {
+                class.constructor_signature(arity).is_some()
+                    || arity == 0 && class.traits().storage == Storage::Stateless
+            };
+            construct(name, args.len(), &accepts).filter(|_| (0..=MAX_LIBRARY_ARITY).any(accepts))
+        }
+        _ => None,
+    }
+}
+
+pub fn report(analysis: &Analysis, Solution { insight, mistakes }: &mut Solution) -> Vec<Diagnostic> {
+    let (runtime, program, is_library) = (&analysis.runtime, analysis.program(), analysis.is_library(ROOT));
+    let members: HashSet<&str> = runtime.classes().flat_map(|class| runtime.member_names(class)).collect();
+    let (mut seen, mut found) = (HashSet::default(), Vec::new());
+    for mistake in mistakes.iter().filter(|mistake| seen.insert(mistake.span)) {
+        let Mistake { span, kind, member, is_plain, .. } = *mistake;
+        let (message, hint) =
+            mistake.message.split_once("; ").map_or((&*mistake.message, None), |(a, b)| (a, Some(b)));
+        let is_misspelt = member.is_some_and(|name| !members.contains(&program[name]));
+        // A box that another file derives from this one may have the member.
+        let is_abstract =
+            kind == ErrorKind::Name && hint.is_none() && analysis.survey.is_on_inheritable_me(span);
+        let doubt = match insight.reach(span) {
+            Reach::Unhandled if is_plain || is_misspelt => None,
+            Reach::Uncalled if is_library && !is_abstract => None,
+            Reach::Unhandled => Some(" if it is reached"),
+            Reach::Handled => Some(", which may be caught"),
+            Reach::Uncalled | Reach::Never => Some(", though this program never gets here"),
+        };
+        let new = if doubt.is_some() { Diagnostic::warning } else { Diagnostic::error };
+        let label = format!("raises {}{}", kind.name(), doubt.unwrap_or_default());
+        found.push(Diagnostic { hint: hint.map(String::from), ..new(span, message).with_label(label) });
+    }
+
+    // Where the receiver is not known, a method that nothing has is still suspect.
+    let is_closed = !is_library && !analysis.has_plugins;
+    for name in analysis.survey.names.iter().filter(|name| is_closed && name.is_call) {
+        if let Meaning::Member { site, .. } = name.meaning
+            && !members.contains(&*name.text)
+            && !analysis.survey.keys.contains(&name.text)
+            && !seen.contains(&site)
+            && insight.type_at(&[site], Operand::First).is_some_and(|receiver| receiver.is_open)
+        {
+            let candidates = members.iter().copied().take_while(|_| found.len() < MAX_GUESSES);
+            let hint = nyash_syntax::suggest(&name.text, candidates);
+            let warning = Diagnostic::warning(name.span, format!("no box has a method `{}`", name.text));
+            found.push(Diagnostic { hint: hint.map(|near| format!("did you mean `{near}`?")), ..warning });
+        }
+    }
+    found.extend(unknown_parents(analysis));
+    found
+}
+
+/// The run raises only when it needs the parent.
+fn unknown_parents(analysis: &Analysis) -> impl Iterator<Item = Diagnostic> {
+    let (runtime, program) = (&analysis.runtime, analysis.program());
+    let parents =
+        program.boxes.iter().flat_map(|child| &child.library_parents).map(|parent| &program[parent.name]);
+    let unknown: HashSet<_> = parents.filter(|name| runtime.registry().get_class(name).is_none()).collect();
+    let places = analysis.survey.parents.iter().filter(move |&&span| unknown.contains(analysis.text(span)));
+    places.map(|&span| Diagnostic::warning(span, runtime.explain_missing_box(analysis.text(span))))
+}

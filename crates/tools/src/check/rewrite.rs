@@ -1,0 +1,291 @@
+//! Walks the checker's own copy of a program, and changes it so that inference answers what is asked.
+
+use foldhash::{HashMap, HashSet};
+use nyash_model::hir::{
+    Block, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Statement, Target, Variable,
+};
+use nyash_model::{BoxId, FileId, FunctionId, Program, Span, Symbol};
+
+use super::stand_ins::StandIns;
+
+/// It is given each expression after its parts, with the local that it initialises.
+type Visitor<'a> = dyn FnMut(&mut Expr, Option<LocalId>) + 'a;
+
+pub fn walk_program(program: &mut Program, mut visit: impl FnMut(&mut Expr)) {
+    program
+        .functions
+        .iter_mut()
+        .for_each(|function| walk_block(&mut function.body, &mut |expr, _| visit(expr)));
+}
+
+fn walk_block(block: &mut Block, visit: &mut Visitor) {
+    for statement in &mut block.statements {
+        match statement {
+            Statement::Let(local, value) => {
+                walk_parts(value, visit);
+                visit(value, Some(*local));
+            }
+            Statement::Expr(expr) => walk([expr], visit),
+            Statement::Defer(handler) => walk_block(handler, visit),
+        }
+    }
+    walk(block.value.as_deref_mut(), visit);
+}
+
+fn walk<'e>(exprs: impl IntoIterator<Item = &'e mut Expr>, visit: &mut Visitor) {
+    for expr in exprs {
+        walk_parts(expr, visit);
+        visit(expr, None);
+    }
+}
+
+fn walk_parts(expr: &mut Expr, visit: &mut Visitor) {
+    use ExprKind::*;
+    match &mut expr.kind {
+        Constant(_) | Variable(_) | Lambda(_) | Break | Continue => {}
+        Assign(target, value) | Update(target, _, value) => {
+            walk(target_operands(target).into_iter().chain([&mut **value]), visit)
+        }
+        Unary(_, operand) | Return(operand) | Throw(operand) | Future(operand) => {
+            walk([&mut **operand], visit)
+        }
+        Chain(first, links) => {
+            walk([&mut **first].into_iter().chain(links.iter_mut().flat_map(link_operands)), visit)
+        }
+        Call(_, args)
+        | Extern(_, args)
+        | New(_, args)
+        | NewProvided(_, args)
+        | Variant(_, args)
+        | Array(args) => walk(args, visit),
+        FromProvided { args, .. } | Fail { operands: args, .. } => walk(args, visit),
+        Map(pairs) => walk(pairs.iter_mut().flat_map(|(key, value)| [key, value]), visit),
+        Format(parts) => walk(parts.iter_mut().map(|part| &mut part.value), visit),
+        Block(block) => walk_block(block, visit),
+        If(branches, otherwise) => walk(
+            branches.iter_mut().flat_map(|(test, then)| [test, then]).chain(otherwise.as_deref_mut()),
+            visit,
+        ),
+        Match(subject, arms) => {
+            walk([&mut **subject], visit);
+            walk(arms.iter_mut().flat_map(|arm| arm.guard.iter_mut().chain([&mut arm.body])), visit);
+        }
+        Try(body, catches) => {
+            walk([&mut **body], visit);
+            catches.iter_mut().for_each(|catch| walk_block(&mut catch.body, visit));
+        }
+        Loop(condition, body) => {
+            walk(condition.as_deref_mut(), visit);
+            walk_block(body, visit);
+        }
+        ForRange(range) => {
+            walk([&mut range.start, &mut range.end], visit);
+            walk_block(&mut range.body, visit);
+        }
+        ForEach(each) => {
+            walk([&mut each.subject], visit);
+            walk_block(&mut each.body, visit);
+        }
+    }
+}
+
+fn target_operands(target: &mut Target) -> Vec<&mut Expr> {
+    match target {
+        Target::Variable(_) => Vec::new(),
+        Target::Field(receiver, _) => vec![receiver],
+        Target::Index(receiver, index) => vec![receiver, index],
+    }
+}
+
+fn link_operands(link: &mut Link) -> &mut [Expr] {
+    use LinkKind::*;
+    match &mut link.kind {
+        Binary(_, right) | Compare(_, right) | And(right) | Or(right) | OrElse(right) => {
+            std::slice::from_mut(right)
+        }
+        Method(_, args) | Call(args) => args,
+        Field(_) | SkipIfNull | Propagate => &mut [],
+    }
+}
+
+fn take(expr: &mut Expr) -> Expr {
+    std::mem::replace(expr, Expr { kind: ExprKind::Constant(Constant::Null), span: expr.span })
+}
+
+fn library_call(name: Symbol, args: Vec<Expr>, span: Span) -> Expr {
+    Expr { kind: ExprKind::Extern(name, args), span }
+}
+
+/// The variable that an expression reads or assigns. Its span starts at the name.
+fn variable_of(expr: &Expr) -> Option<Variable> {
+    match &expr.kind {
+        ExprKind::Variable(variable) => Some(*variable),
+        ExprKind::Assign(target, _) | ExprKind::Update(target, ..) => match **target {
+            Target::Variable(variable) => Some(variable),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// What the compiler has taken a bare name to mean, where its text alone does not say.
+#[derive(Clone, Copy)]
+pub enum Binding {
+    /// By the place of its declaration.
+    Local(Span),
+    /// Perhaps under an alias.
+    StaticBox(BoxId),
+}
+
+/// By the place where the name starts.
+pub type Bindings = HashMap<(FileId, u32), Binding>;
+
+pub fn bindings(program: &mut Program) -> Bindings {
+    let me = program.names.find("me");
+    let captures: Vec<_> = program.functions.iter().map(|function| function.captures.clone()).collect();
+    let (mut found, mut captured) = (Bindings::default(), vec![Vec::new(); captures.len()]);
+    // A lambda comes after the function around it.
+    for (index, function) in program.functions.iter_mut().enumerate() {
+        let locals = function.locals.iter().map(|local| {
+            let is_written = Some(local.name) != me && !program.names[local.name].starts_with('#');
+            is_written.then_some(local.span)
+        });
+        let (locals, outer): (Vec<_>, Vec<Option<Span>>) =
+            (locals.collect(), std::mem::take(&mut captured[index]));
+        found.extend(locals.iter().flatten().map(|&span| ((span.file, span.start), Binding::Local(span))));
+        let declaration = |variable| match variable {
+            Variable::Local(id) => locals[id.0 as usize],
+            Variable::Capture(index) => *outer.get(index as usize)?,
+            Variable::Global(_) => None,
+        };
+        walk_block(&mut function.body, &mut |expr, _| {
+            let binding = match expr.kind {
+                ExprKind::Lambda(FunctionId(id)) => {
+                    let taken = captures[id as usize].iter();
+                    return captured[id as usize] = taken.map(|capture| declaration(capture.from)).collect();
+                }
+                ExprKind::Constant(Constant::StaticBox(id)) if expr.span != Span::default() => {
+                    Some(Binding::StaticBox(id))
+                }
+                _ => variable_of(expr).and_then(declaration).map(Binding::Local),
+            };
+            found.extend(binding.map(|binding| ((expr.span.file, expr.span.start), binding)));
+        });
+    }
+    found
+}
+
+/// A global that is declared with a constant and never assigned, such as a flag for debugging, settles conditions.
+pub fn inline_constant_globals(program: &mut Program) {
+    let mut values = HashMap::default();
+    walk_program(program, |expr| {
+        let value = match (&expr.kind, expr.span == Span::default()) {
+            (ExprKind::Variable(_), _) => return,
+            (ExprKind::Assign(_, value), true) => match value.kind {
+                ExprKind::Constant(constant) => Some(constant),
+                _ => None,
+            },
+            _ => None,
+        };
+        if let Some(Variable::Global(id)) = variable_of(expr) {
+            values.entry(id).and_modify(|known| *known = None).or_insert(value);
+        }
+    });
+    walk_program(program, |expr| {
+        if let ExprKind::Variable(Variable::Global(id)) = expr.kind
+            && let Some(&Some(constant)) = values.get(&id)
+        {
+            expr.kind = ExprKind::Constant(constant);
+        }
+    });
+}
+
+/// Puts a stand-in, with the same span and operands, in place of the operation at each of `faults`.
+pub fn replace(program: &mut Program, stand_ins: StandIns, faults: &HashSet<Span>) {
+    walk_program(program, |expr| {
+        let span = expr.span;
+        if let ExprKind::Chain(first, links) = &mut expr.kind
+            && let Some(position) = links.iter().position(|link| faults.contains(&link.span))
+        {
+            let mut head: Vec<_> = links.drain(..=position).collect();
+            let mut link = head.remove(position);
+            let is_call = matches!(link.kind, LinkKind::Method(..) | LinkKind::Call(_));
+            let left = Expr { kind: ExprKind::Chain(Box::new(take(first)), head), span: Span::default() };
+            let operands = [left].into_iter().chain(link_operands(&mut link).iter_mut().map(take)).collect();
+            **first =
+                library_call(if is_call { stand_ins.call } else { stand_ins.value }, operands, link.span);
+        }
+        if faults.contains(&span) {
+            *expr = match &mut expr.kind {
+                ExprKind::Assign(target, value) | ExprKind::Update(target, _, value) => {
+                    let operands = target_operands(target).into_iter().chain([&mut **value]);
+                    library_call(stand_ins.call, operands.map(take).collect(), span)
+                }
+                ExprKind::Unary(_, operand) => library_call(stand_ins.value, vec![take(operand)], span),
+                _ => library_call(stand_ins.value, vec![take(expr)], span),
+            };
+        }
+    });
+}
+
+/// Reading a variable is no instruction, so this makes one of each use, assignment or declaration at `names`.
+/// Gives the spans of those instructions.
+pub fn probe(program: &mut Program, stand_ins: StandIns, names: &[Span]) -> Vec<Span> {
+    let (names, mut probes): (HashMap<_, _>, _) =
+        (names.iter().map(|name| ((name.file, name.start), name.end)).collect(), Vec::new());
+    let globals: Vec<_> = program.globals.iter().map(|global| global.span).collect();
+    for function in &mut program.functions {
+        walk_block(&mut function.body, &mut |expr, initialised| {
+            let name = match variable_of(expr) {
+                Some(Variable::Global(id)) if expr.span == Span::default() => Some(globals[id.0 as usize]),
+                variable => variable.map(|_| expr.span),
+            };
+            let declared = initialised.map(|local| function.locals[local.0 as usize].span);
+            for name in name.into_iter().chain(declared) {
+                if names.get(&(name.file, name.start)).is_some_and(|&end| end <= name.end) {
+                    // No other instruction has a span that ends before it starts.
+                    probes.push(Span { start: name.start + 1, end: name.start, ..name });
+                    *expr = library_call(stand_ins.probe, vec![take(expr)], probes[probes.len() - 1]);
+                }
+            }
+        });
+    }
+    probes
+}
+
+/// Makes the start call, with anything, the uncalled function around each of `spans` and the others of its box.
+pub fn call_around(
+    program: &mut Program,
+    stand_ins: StandIns,
+    spans: &[Span],
+    is_called: impl Fn(FunctionId) -> bool,
+) {
+    let expr = |kind| Expr { kind, span: Span::default() };
+    let unknown = |_| library_call(stand_ins.value, Vec::new(), Span::default());
+    let named =
+        || (0..).map(FunctionId).zip(&program.functions).filter(|pair| pair.1.kind != FunctionKind::Lambda);
+    let is_around = |outer: Span| {
+        spans.iter().any(|span| span.file == outer.file && (outer.start..=outer.end).contains(&span.start))
+    };
+    let owners: HashSet<_> =
+        named().filter(|pair| is_around(pair.1.span)).filter_map(|pair| pair.1.owner).collect();
+    let uncalled = named().filter(|&(id, function)| {
+        !is_called(id)
+            && function.owner.map_or_else(|| is_around(function.span), |owner| owners.contains(&owner))
+    });
+    let calls = uncalled.filter(|&(id, _)| id != program.start).map(|(id, function)| {
+        let me = function.owner.filter(|_| function.kind == FunctionKind::Method).map(|owner| {
+            let arity = program[owner].constructors.first().map_or(0, |&birth| program[birth].arity);
+            expr(match program[owner].is_static {
+                true => ExprKind::Constant(Constant::StaticBox(owner)),
+                false => ExprKind::New(owner, (0..arity).map(unknown).collect()),
+            })
+        });
+        (
+            unknown(0),
+            expr(ExprKind::Call(id, me.into_iter().chain((0..function.arity).map(unknown)).collect())),
+        )
+    });
+    let calls = Statement::Expr(expr(ExprKind::If(calls.collect(), None)));
+    program.functions[program.start.0 as usize].body.statements.insert(0, calls);
+}

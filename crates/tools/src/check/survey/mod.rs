@@ -1,0 +1,103 @@
+//! Every name of a program with its meaning, and what else one walk over the syntax trees shows.
+
+mod walk;
+
+use foldhash::HashSet;
+use nyash_model::{BoxId, Diagnostic, FileId, Span};
+use nyash_syntax::ast::{self, Text};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    /// By the place of its declaration.
+    Local(Span),
+    /// A global, function, box, interface or enum of the program or the library, or an unknown name.
+    Global,
+    /// A name that `using` gives to a static box in one file.
+    Alias(Option<BoxId>),
+    /// With the name of its enum, if that is written.
+    Variant(Option<Text>),
+    /// `site` is the span of the operation, under which inference knows it.
+    Member { receiver: Receiver, site: Span },
+    /// A dotted name of the library, such as `env.console.log`, or the start of one.
+    Library(Text),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Receiver {
+    /// `me`, in that box.
+    Me(Text),
+    /// A box, an interface or an enum by its name.
+    Type(Text),
+    /// Only inference can say.
+    Value,
+}
+
+impl Receiver {
+    pub fn owner(&self) -> Option<&str> {
+        match self {
+            Self::Me(owner) | Self::Type(owner) => Some(owner),
+            Self::Value => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Name {
+    pub text: Text,
+    pub span: Span,
+    pub meaning: Meaning,
+    /// For a declaration, the text that shows what it declares, without any body.
+    pub header: Option<Span>,
+    /// It is declared or assigned here, and not read.
+    pub is_write: bool,
+    pub is_call: bool,
+    /// Only a type can stand here.
+    pub is_type: bool,
+}
+
+pub struct Local {
+    pub span: Span,
+    /// Where code can name it.
+    pub scope: Span,
+    /// It is pointless unless it is read.
+    pub wants_use: bool,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// By file.
+    trees: Vec<ast::File>,
+    /// In the order of the source. In the pattern `Rect { w }`, the variable and then the part have one span.
+    pub names: Vec<Name>,
+    pub locals: Vec<Local>,
+    /// The parents that boxes name.
+    pub parents: Vec<Span>,
+    /// What may be the key of a map: strings, and fields that are assigned.
+    pub keys: HashSet<Text>,
+    pub lints: Vec<Diagnostic>,
+    /// The outermost pieces of code whose errors are caught, in order.
+    handled: Vec<Span>,
+    inheritable_sites: HashSet<Span>,
+}
+
+impl Survey {
+    pub fn tree(&self, file: FileId) -> &ast::File {
+        &self.trees[file.0 as usize]
+    }
+
+    /// The name that holds the offset, or ends there.
+    pub fn name_at(&self, file: FileId, offset: u32) -> Option<&Name> {
+        let next = self.names.partition_point(|name| (name.span.file, name.span.end) < (file, offset));
+        self.names.get(next).filter(|name| name.span.file == file && name.span.start <= offset)
+    }
+
+    pub(super) fn is_handled(&self, place: Span) -> bool {
+        let next = self.handled.partition_point(|span| (span.file, span.end) <= (place.file, place.start));
+        self.handled.get(next).is_some_and(|span| span.file == place.file && span.start <= place.start)
+    }
+
+    /// Whether the operation there is on `me`, in a box that is not static.
+    pub(super) fn is_on_inheritable_me(&self, site: Span) -> bool {
+        self.inheritable_sites.contains(&site)
+    }
+}

@@ -1,0 +1,490 @@
+//! Makes the survey. The compiler has already said which variable a name is; all other declarations share one
+//! namespace, so their text is enough.
+
+use foldhash::{HashMap, HashSet};
+use nyash_kernel::NyashRuntime;
+use nyash_model::{BoxId, Span};
+use nyash_syntax::ast::{self, Expr, ExprKind, Ident, Item, LinkKind, Parts, PatternKind, StmtKind, Text};
+use nyash_syntax::lexer::{TokenKind, token_at};
+
+use super::{Local, Meaning, Name, Receiver, Survey};
+use crate::check::rewrite::{Binding, Bindings};
+use crate::check::{ROOT, lints};
+
+/// The kinds of a `catch` that fit the errors of mistakes.
+const CATCHES_MISTAKES: [&str; 5] = ["Error", "ErrorBox", "NameError", "TypeError", "ArgumentError"];
+
+struct Walk<'a> {
+    runtime: &'a NyashRuntime,
+    bindings: Bindings,
+    boxes: HashMap<&'a str, BoxId>,
+    /// Such as `add` and `Dog.stray`.
+    functions: HashSet<&'a str>,
+    /// The first enum that has a variant of each name.
+    enums: HashMap<&'a str, &'a str>,
+    out: Survey,
+    owner: Option<Text>,
+    /// The innermost block, or else the file.
+    scope: Span,
+    /// The variables of the pattern at hand, of which alternatives share one for each name.
+    bound: HashMap<Text, Span>,
+}
+
+impl Survey {
+    pub(in crate::check) fn new(runtime: &NyashRuntime, bindings: Bindings) -> Self {
+        let program = runtime.program();
+        let mut walk = Walk {
+            runtime,
+            bindings,
+            boxes: program.boxes.iter().map(|declared| &*declared.name).zip((0..).map(BoxId)).collect(),
+            functions: program.functions.iter().map(|function| &*function.name).collect(),
+            enums: program
+                .variants
+                .iter()
+                .rev()
+                .map(|each| (&program[each.name], &program[each.enum_name]))
+                .collect(),
+            out: Self::default(),
+            owner: None,
+            scope: Span::default(),
+            bound: HashMap::default(),
+        };
+        for file in program.sources.files() {
+            let text = program.sources.text(file);
+            let tree = nyash_syntax::parse(file, text).file;
+            walk.scope = Span::new(file, 0, text.len() as u32);
+            walk.file(&tree);
+            walk.out.trees.push(tree);
+        }
+        let mut survey = walk.out;
+        survey.names.sort_by_key(|name| name.span);
+        survey.handled.sort_by_key(|span| (span.file, span.start, !span.end));
+        survey.handled.dedup_by(|inner, outer| inner.file == outer.file && inner.end <= outer.end);
+        survey
+    }
+}
+
+impl Walk<'_> {
+    fn name(&mut self, ident: &Ident, meaning: Meaning) -> &mut Name {
+        let (text, span) = (ident.name.clone(), ident.span);
+        self.out.names.push_mut(Name {
+            text,
+            span,
+            meaning,
+            header: None,
+            is_write: false,
+            is_call: false,
+            is_type: false,
+        })
+    }
+
+    fn declare(&mut self, ident: &Ident, meaning: Meaning, header: Span) {
+        let name = self.name(ident, meaning);
+        (name.header, name.is_write) = (Some(header), true);
+    }
+
+    fn declare_member(&mut self, owner: &Ident, ident: &Ident, header: Span) {
+        let receiver = Receiver::Type(owner.name.clone());
+        self.declare(ident, Meaning::Member { receiver, site: ident.span }, header);
+    }
+
+    fn declare_local(&mut self, ident: &Ident, scope: Span, wants_use: bool) {
+        let span = ident.span;
+        self.out.locals.push(Local { span, scope, wants_use: wants_use && !ident.name.starts_with('_') });
+        self.declare(ident, Meaning::Local(span), span);
+    }
+
+    fn type_name(&mut self, ident: &Ident) {
+        self.name(ident, Meaning::Global).is_type = true;
+    }
+
+    fn annotation(&mut self, annotation: Option<&ast::Type>) {
+        let Some(&ast::Type { span, .. }) = annotation else { return };
+        let text = self.runtime.program().sources.text(span.file);
+        let tokens =
+            std::iter::successors(Some(token_at(text, span.start)), |last| Some(token_at(text, last.end)));
+        for token in
+            tokens.take_while(|token| token.start < span.end).filter(|token| token.kind == TokenKind::Name)
+        {
+            self.type_name(&Ident {
+                name: text[token.range()].into(),
+                span: Span::new(span.file, token.start, token.end),
+            });
+        }
+    }
+
+    fn file(&mut self, tree: &ast::File) {
+        for alias in tree.usings.iter().filter_map(|using| using.alias.as_ref()) {
+            self.declare(alias, Meaning::Alias(None), alias.span);
+        }
+        let mut statements = Vec::new();
+        let is_root = self.scope.file == ROOT;
+        for item in tree.items.iter().filter(|item| is_root || nyash_model::is_exported(item)) {
+            match item {
+                Item::Stmt(ast::Stmt { kind: StmtKind::Using(_), .. }) => {}
+                Item::Stmt(statement) => statements.push(statement),
+                Item::Global(global) => global.variables.iter().for_each(|variable| {
+                    self.declare(&variable.name, Meaning::Global, variable.name.span);
+                    self.annotation(variable.annotation.as_deref());
+                    self.exprs(&variable.value);
+                }),
+                Item::Function(function) => {
+                    function.owner.iter().for_each(|owner| self.type_name(owner));
+                    self.method(function.owner.as_ref(), function);
+                }
+                Item::Box(tree) => self.box_declaration(tree),
+                Item::Interface(tree) => {
+                    self.declare(&tree.name, Meaning::Global, tree.span.to(tree.name.span));
+                    tree.methods
+                        .iter()
+                        .for_each(|method| self.declare_member(&tree.name, &method.name, method.span));
+                }
+                Item::Enum(tree) => self.enum_declaration(tree),
+            }
+            self.owner = None;
+        }
+        self.statements(&statements);
+    }
+
+    fn enum_declaration(&mut self, tree: &ast::Enum) {
+        self.declare(&tree.name, Meaning::Global, tree.span.to(tree.name.span));
+        for variant in &tree.variants {
+            self.declare(&variant.name, Meaning::Variant(Some(tree.name.name.clone())), variant.span);
+            match &variant.parts {
+                Parts::None => {}
+                Parts::Positional(types) => types.iter().for_each(|part| self.annotation(Some(part))),
+                Parts::Named(parts) => parts.iter().for_each(|part| {
+                    self.declare_member(&tree.name, &part.name, part.name.span);
+                    self.annotation(part.annotation.as_deref());
+                }),
+            }
+        }
+    }
+
+    fn box_declaration(&mut self, tree: &ast::BoxDecl) {
+        let others = || tree.parents.iter().chain(&tree.interfaces);
+        self.declare(&tree.name, Meaning::Global, tree.span.to(others().last().unwrap_or(&tree.name).span));
+        others().for_each(|other| self.type_name(other));
+        self.out.parents.extend(tree.parents.iter().map(|parent| parent.span));
+        self.owner = Some(tree.name.name.clone());
+        for member in &tree.members {
+            match member {
+                ast::Member::Field(field) => self.field(&tree.name, field),
+                ast::Member::Fields { fields, .. } => {
+                    fields.iter().for_each(|field| self.field(&tree.name, field))
+                }
+                ast::Member::Property(property) => {
+                    self.declare_member(&tree.name, &property.name, property.name.span);
+                    self.annotation(property.annotation.as_deref());
+                    self.expr(&property.body);
+                }
+                ast::Member::Method(method) => self.method(Some(&tree.name), method),
+                ast::Member::Using(_) => {}
+            }
+        }
+    }
+
+    fn field(&mut self, owner: &Ident, field: &ast::Field) {
+        self.declare_member(owner, &field.name, field.name.span);
+        self.annotation(field.annotation.as_deref());
+        self.exprs(&field.value);
+    }
+
+    fn method(&mut self, owner: Option<&Ident>, tree: &ast::Function) {
+        let header = Span { end: tree.body.span.start, ..tree.span };
+        self.owner = owner.map(|owner| owner.name.clone());
+        match owner {
+            // A constructor may have the name of its box.
+            Some(owner) if owner.name == tree.name.name => self.type_name(&tree.name),
+            Some(owner) => self.declare_member(owner, &tree.name, header),
+            None => self.declare(&tree.name, Meaning::Global, header),
+        }
+        self.function(&tree.signature, &tree.body);
+    }
+
+    fn function(&mut self, signature: &ast::Signature, body: &ast::Block) {
+        for param in &signature.params {
+            self.declare_local(&param.name, body.span, false);
+            self.annotation(param.annotation.as_deref());
+        }
+        self.annotation(signature.result.as_deref());
+        self.block(body);
+    }
+
+    fn block(&mut self, block: &ast::Block) {
+        let outer = std::mem::replace(&mut self.scope, block.span);
+        self.statements(&block.statements.iter().collect::<Vec<_>>());
+        self.scope = outer;
+    }
+
+    fn statements(&mut self, statements: &[&ast::Stmt]) {
+        self.out.lints.extend(lints::unreachable_code(statements));
+        statements.iter().for_each(|statement| self.statement(statement));
+    }
+
+    fn statement(&mut self, tree: &ast::Stmt) {
+        match &tree.kind {
+            StmtKind::Expr(expr) | StmtKind::Throw(expr) => self.expr(expr),
+            StmtKind::Local { variables, fini } => {
+                variables.iter().for_each(|variable| self.local(variable, fini.is_none()));
+                fini.iter().for_each(|handler| self.block(handler));
+            }
+            StmtKind::Assign(assign) => self.assignment(assign),
+            StmtKind::Nowait(variable) => {
+                self.out.handled.push(tree.span);
+                self.local(variable, false);
+            }
+            StmtKind::Function(function) => {
+                self.declare_local(&function.name, tree.span.to(self.scope), true);
+                self.function(&function.signature, &function.body);
+            }
+            StmtKind::Loop(tree) => {
+                self.exprs(&tree.condition);
+                self.block(&tree.body);
+            }
+            StmtKind::For(tree) => {
+                let variables = tree.key.iter().chain([&tree.variable]);
+                variables.for_each(|variable| self.declare_local(variable, tree.body.span, false));
+                self.exprs([&tree.source].into_iter().chain(&tree.end));
+                self.block(&tree.body);
+            }
+            StmtKind::Return(value) => self.exprs(value),
+            StmtKind::Fini(handler) => self.block(handler),
+            StmtKind::Break | StmtKind::Continue | StmtKind::Using(_) => {}
+        }
+    }
+
+    fn local(&mut self, variable: &ast::Variable, wants_use: bool) {
+        let (program, name) = (self.runtime.program(), &variable.name);
+        let (start, is_guard) = match &variable.value {
+            // It may be held just for the time of its finaliser.
+            Some(Expr { kind: ExprKind::New(new), span }) => {
+                (span.end, self.boxes.get(&*new.name.name).is_some_and(|&id| program[id].finaliser.is_some()))
+            }
+            None | Some(Expr { kind: ExprKind::Lambda(_), .. }) => (name.span.end, false),
+            Some(value) => (value.span.end, false),
+        };
+        self.declare_local(name, Span { start: start + 1, ..self.scope }, wants_use && !is_guard);
+        self.annotation(variable.annotation.as_deref());
+        self.exprs(&variable.value);
+    }
+
+    fn assignment(&mut self, tree: &ast::Assign) {
+        self.expr(&tree.target);
+        if let Some(name) = self.out.names.last_mut().filter(|name| name.span.end == tree.target.span.end) {
+            name.is_write = tree.op.is_none();
+            if let Meaning::Member { site, .. } = &mut name.meaning {
+                *site = tree.target.span.to(tree.op_span);
+                self.out.keys.insert(name.text.clone());
+            }
+        }
+        self.expr(&tree.value);
+    }
+
+    fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) {
+        exprs.into_iter().for_each(|expr| self.expr(expr));
+    }
+
+    fn expr(&mut self, expr: &Expr) {
+        match &expr.kind {
+            ExprKind::Null | ExprKind::Bool(_) | ExprKind::Integer(_) | ExprKind::Float(_) => {}
+            ExprKind::Me | ExprKind::Error => {}
+            ExprKind::String(text) => _ = self.out.keys.insert(text.clone()),
+            ExprKind::Interpolation(segments) => {
+                self.exprs(segments.iter().filter_map(|segment| match segment {
+                    ast::Segment::Value { value, .. } => Some(value),
+                    ast::Segment::Text(_) => None,
+                }))
+            }
+            ExprKind::Name(text) => _ = self.bare_name(text, expr.span, false),
+            ExprKind::Array(elements) => self.exprs(elements),
+            ExprKind::Map(entries) => self.exprs(entries.iter().flat_map(|entry| [&entry.key, &entry.value])),
+            ExprKind::Lambda(lambda) => self.function(&lambda.signature, &lambda.body),
+            ExprKind::New(new) => {
+                self.type_name(&new.name);
+                self.annotation(new.generics.as_deref());
+                self.exprs(&new.args);
+            }
+            ExprKind::From(call) => {
+                self.type_name(&call.parent);
+                let receiver = Receiver::Type(call.parent.name.clone());
+                self.name(&call.method, Meaning::Member { receiver, site: expr.span }).is_call = true;
+                self.exprs(&call.args);
+            }
+            ExprKind::Variant(value) => self.variant(value),
+            ExprKind::Paren(operand) | ExprKind::Unary { operand, .. } => self.expr(operand),
+            ExprKind::Assign(assign) => self.assignment(assign),
+            ExprKind::Binary { first, rest } => {
+                self.out.lints.extend(lints::shift_in_sum(first, rest));
+                self.exprs([&**first].into_iter().chain(rest.iter().map(|step| &step.operand)));
+            }
+            ExprKind::Pipe { value, stages } => {
+                self.expr(value);
+                stages.iter().for_each(|stage| match &stage.kind {
+                    ExprKind::Name(text) => _ = self.bare_name(text, stage.span, true),
+                    _ => self.expr(stage),
+                });
+            }
+            ExprKind::Conditional { branches, otherwise } => {
+                self.exprs(branches.iter().flat_map(|(test, then)| [test, then]).chain([&**otherwise]))
+            }
+            ExprKind::Chain { base, links } => self.chain(base, links),
+            ExprKind::Block(block) => self.block(block),
+            ExprKind::If(tree) => {
+                self.exprs(tree.branches.iter().map(|branch| &branch.0));
+                tree.branches
+                    .iter()
+                    .map(|branch| &branch.1)
+                    .chain(&tree.otherwise)
+                    .for_each(|body| self.block(body));
+            }
+            ExprKind::Match(tree) => {
+                self.expr(&tree.subject);
+                for arm in &tree.arms {
+                    self.bound.clear();
+                    self.pattern(&arm.pattern, arm.pattern.span.to(arm.body.span));
+                    self.exprs(arm.guard.iter().chain([&arm.body]));
+                }
+            }
+            ExprKind::Try(tree) => self.attempt(tree),
+        }
+    }
+
+    fn attempt(&mut self, tree: &ast::Try) {
+        self.block(&tree.body);
+        for catch in &tree.catches {
+            if catch.kind.as_ref().is_none_or(|kind| CATCHES_MISTAKES.contains(&&*kind.name)) {
+                self.out.handled.push(tree.body.span);
+            }
+            catch.kind.iter().for_each(|kind| self.type_name(kind));
+            catch.name.iter().for_each(|name| self.declare_local(name, catch.body.span, false));
+            self.block(&catch.body);
+        }
+        tree.cleanup.iter().for_each(|cleanup| self.block(cleanup));
+    }
+
+    fn variant(&mut self, value: &ast::VariantValue) {
+        self.type_name(&value.enum_name);
+        self.name(&value.name, Meaning::Variant(Some(value.enum_name.name.clone())));
+        match &value.parts {
+            Parts::None => {}
+            Parts::Positional(parts) => self.exprs(parts),
+            Parts::Named(parts) => parts.iter().for_each(|(name, part)| {
+                self.expr(part);
+                let receiver = Receiver::Type(value.enum_name.name.clone());
+                self.name(name, Meaning::Member { receiver, site: name.span });
+            }),
+        }
+    }
+
+    fn pattern(&mut self, pattern: &ast::Pattern, scope: Span) {
+        match &pattern.kind {
+            PatternKind::Wildcard | PatternKind::Literal(_) => {}
+            PatternKind::Binding(name) => match *self.bound.entry(name.name.clone()).or_insert(name.span) {
+                first if first == name.span => self.declare_local(name, scope, false),
+                first => self.name(name, Meaning::Local(first)).is_write = true,
+            },
+            PatternKind::Alternatives(all) => all.iter().for_each(|pattern| self.pattern(pattern, scope)),
+            PatternKind::Named(named) => {
+                let implied = || self.enums.get(&*named.name.name).map(|&owner| Text::from(owner));
+                let written = named.enum_name.as_ref().map(|owner| owner.name.clone());
+                let owner = written.clone().or_else(implied);
+                named.enum_name.iter().for_each(|owner| self.type_name(owner));
+                match owner {
+                    Some(_) => _ = self.name(&named.name, Meaning::Variant(written)),
+                    None => self.type_name(&named.name),
+                }
+                match &named.parts {
+                    Parts::None => {}
+                    Parts::Positional(parts) => parts.iter().for_each(|part| self.pattern(part, scope)),
+                    Parts::Named(parts) => parts.iter().for_each(|(name, part)| {
+                        self.pattern(part, scope);
+                        let receiver = Receiver::Type(owner.clone().unwrap_or_default());
+                        self.name(name, Meaning::Member { receiver, site: name.span });
+                    }),
+                }
+            }
+        }
+    }
+
+    fn bare_name(&mut self, text: &Text, span: Span, is_call: bool) -> Meaning {
+        let program = self.runtime.program();
+        let is_method = |owner: &&Text| {
+            let methods = self.boxes.get(&***owner).map_or(&[][..], |&id| &program[id].methods);
+            is_call
+                && !self.functions.contains(&**text)
+                && !self.runtime.registry().externs().any(|function| function.name == **text)
+                && (methods.iter().any(|method| *text == program[method.name])
+                    || self.functions.contains(&*format!("{owner}.{text}")))
+        };
+        let meaning = match self.bindings.get(&(span.file, span.start)) {
+            Some(&Binding::Local(declaration)) => Meaning::Local(declaration),
+            Some(&Binding::StaticBox(id)) if *text != program[id].name => Meaning::Alias(Some(id)),
+            _ => match self.owner.as_ref().filter(is_method) {
+                Some(owner) => Meaning::Member { receiver: Receiver::Me(owner.clone()), site: span },
+                None => Meaning::Global,
+            },
+        };
+        self.name(&Ident { name: text.clone(), span }, meaning.clone()).is_call = is_call;
+        meaning
+    }
+
+    fn chain(&mut self, base: &Expr, links: &[ast::Link]) {
+        let program = self.runtime.program();
+        let (mut receiver, mut path) = (Receiver::Value, None);
+        match &base.kind {
+            ExprKind::Me => receiver = self.owner.clone().map_or(Receiver::Value, Receiver::Me),
+            ExprKind::Name(text) => {
+                match self.bare_name(text, base.span, matches!(links[0].kind, LinkKind::Call(_))) {
+                    Meaning::Alias(Some(id)) => receiver = Receiver::Type(program[id].name.as_str().into()),
+                    Meaning::Global if self.boxes.contains_key(&**text) => {
+                        receiver = Receiver::Type(text.clone())
+                    }
+                    Meaning::Global if text == "env" || self.runtime.registry().get_class(text).is_some() => {
+                        path = Some(text.clone())
+                    }
+                    _ => {}
+                }
+            }
+            _ => self.expr(base),
+        }
+        for link in links {
+            let (receiver, before) = (std::mem::replace(&mut receiver, Receiver::Value), path.take());
+            let (name, args) = match &link.kind {
+                LinkKind::Field { name, .. } => (name, None),
+                LinkKind::Method { name, args, .. } => (name, Some(args)),
+                LinkKind::Call(args) => {
+                    self.exprs(args);
+                    continue;
+                }
+                LinkKind::Index(index) => {
+                    self.expr(index);
+                    continue;
+                }
+                LinkKind::Propagate => continue,
+            };
+            let site = name.span.to(link.span);
+            if let Receiver::Me(owner) = &receiver
+                && self.boxes.get(&**owner).is_some_and(|&id| !program[id].is_static)
+            {
+                self.out.inheritable_sites.insert(site);
+            }
+            let dotted = before.map(|before| Text::from(format!("{before}.{}", name.name)));
+            path = dotted.clone().filter(|_| args.is_none());
+            self.name(name, dotted.map_or(Meaning::Member { receiver, site }, Meaning::Library)).is_call =
+                args.is_some();
+            match args.map(|args| &args[..]).unwrap_or_default() {
+                // The text of `x.is("Point")` follows the box when that is renamed.
+                [Expr { kind: ExprKind::String(text), span }]
+                    if matches!(&*name.name, "is" | "as") && span.range().len() == text.len() + 2 =>
+                {
+                    self.type_name(&Ident {
+                        name: text.clone(),
+                        span: Span::new(span.file, span.start + 1, span.end - 1),
+                    })
+                }
+                args => self.exprs(args),
+            }
+        }
+    }
+}

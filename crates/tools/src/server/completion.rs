@@ -1,0 +1,291 @@
+//! What can stand at the cursor.
+//!
+//! The word there is replaced by a marker, and the program is compiled, so the compiler and inference say what kind of
+//! place it is. The editor filters the result by what has been typed.
+
+use std::collections::BTreeMap;
+
+use nyash_kernel::{Access, Callee, ClassId, ClassKind};
+use nyash_model::hir::FunctionKind;
+use nyash_model::{BoxId, Span};
+use nyash_opt::insight::Operand;
+use nyash_syntax::ast::Item;
+use nyash_syntax::lexer::{TokenKind, token_at};
+use serde_json::{Value, json};
+
+use super::documents::Documents;
+use super::{Answer, manual};
+use crate::check::survey::{Meaning, Name, Receiver};
+use crate::check::{Analysis, ROOT};
+
+/// With two underscores first, an unknown name is no compile error.
+const MARKER: &str = "__cursor";
+
+const KEYWORDS: &str = "and await birth box break catch cleanup continue else enum false fini fn for from function \
+    global if implements in interface local loop match me new not nowait null once or override private return static \
+    throw true try using weak while";
+
+/// A method is looked for with up to this many arguments.
+const MAX_ARITY: usize = 16;
+
+/// With the protocol's numbers.
+#[derive(Clone, Copy)]
+enum Kind {
+    Method = 2,
+    Function = 3,
+    Field = 5,
+    Variable = 6,
+    Box = 7,
+    Interface = 8,
+    Group = 9,
+    Enum = 13,
+    Keyword = 14,
+    Variant = 20,
+}
+
+pub fn complete(documents: &Documents, params: &Value) -> Answer {
+    let (document, offset) = documents.cursor(params)?;
+    let (before, after) = documents.text(document).split_at(offset as usize);
+    let is_word = |character: char| character.is_alphanumeric() || character == '_';
+    let (head, tail) = (before.trim_end_matches(is_word), after.trim_start_matches(is_word));
+    let is_number = before[head.len()..].starts_with(|first: char| first.is_ascii_digit());
+    let is_lone_colon = params["context"]["triggerCharacter"] == ":" && !head.ends_with("::");
+    if is_number || is_lone_colon {
+        return Ok(json!([]));
+    }
+
+    // The parser drops a statement that is not whole, so what it still lacks is supplied.
+    let closers = closers(head.rsplit('\n').next().unwrap_or_default());
+    let mut endings = vec![String::new()];
+    endings.extend(
+        [("", ""), ("()", ""), ("", " {}"), ("", " => 0")].map(|(call, end)| [call, &closers, end].concat()),
+    );
+    endings.dedup();
+    for ending in endings {
+        let text = [head, MARKER, &ending, tail].concat();
+        let analysis = documents.workspace.load_text(&document.path, &text)?.analysis;
+        if let Some(name) = analysis.survey.name_at(ROOT, head.len() as u32 + 1) {
+            let mut list = List { analysis: &analysis, place: name.span, items: BTreeMap::new() };
+            list.fill(name, head.trim_end().strip_suffix("new").is_some_and(|rest| !rest.ends_with(is_word)));
+            return Ok(list.items.into_values().collect());
+        }
+    }
+    Ok(json!([]))
+}
+
+/// What closes the parentheses and square brackets that a line has left open.
+fn closers(line: &str) -> String {
+    let tokens = std::iter::successors(Some(token_at(line, 0)), |last| Some(token_at(line, last.end)));
+    let mut open = Vec::new();
+    for token in tokens.take_while(|token| token.kind != TokenKind::End) {
+        match token.kind {
+            TokenKind::OpenParen => open.push(')'),
+            TokenKind::OpenBracket => open.push(']'),
+            TokenKind::CloseParen | TokenKind::CloseBracket => _ = open.pop(),
+            _ => {}
+        }
+    }
+    open.into_iter().rev().collect()
+}
+
+struct List<'a> {
+    analysis: &'a Analysis,
+    place: Span,
+    items: BTreeMap<String, Value>,
+}
+
+impl List<'_> {
+    fn fill(&mut self, name: &Name, follows_new: bool) {
+        match &name.meaning {
+            // A member's name and a top-level declaration both start with a word.
+            Meaning::Member { .. } if name.header.is_some() => self.keywords(),
+            _ if name.header.is_some() => {}
+            Meaning::Member { receiver: Receiver::Value, site } => self.of_value(*site),
+            Meaning::Member { receiver: Receiver::Me(owner), .. } => self.of_type(owner, true),
+            Meaning::Member { receiver: Receiver::Type(owner), site } => {
+                // The operation of `from Parent.method()` starts before the name.
+                self.of_type(owner, site.start < name.span.start)
+            }
+            Meaning::Library(dotted) => self.library(dotted.strip_suffix(MARKER).unwrap_or(dotted)),
+            Meaning::Variant(owner) => self.variants(owner.as_deref()),
+            _ if name.is_type => self.types(follows_new),
+            _ => self.scope(),
+        }
+        // Only `from Parent.birth(..)` has a reason to call a constructor.
+        if matches!(name.meaning, Meaning::Member { receiver: Receiver::Value | Receiver::Me(_), .. })
+            && name.header.is_none()
+        {
+            self.items.remove("birth");
+        }
+    }
+
+    /// The first of one label stays.
+    fn add(&mut self, label: &str, kind: Kind, detail: &str, documentation: Option<&str>) {
+        if label.contains(MARKER)
+            || label.is_empty()
+            || label.starts_with('<')
+            || self.items.contains_key(label)
+        {
+            return;
+        }
+        let mut item = json!({ "label": label, "kind": kind as u8 });
+        if !detail.is_empty() {
+            item["detail"] = detail.split_whitespace().collect::<Vec<_>>().join(" ").into();
+        }
+        if let Some(text) = documentation {
+            item["documentation"] = json!({ "kind": "markdown", "value": text });
+        }
+        self.items.insert(label.to_owned(), item);
+    }
+
+    fn holds_cursor(&self, span: Span) -> bool {
+        span.file == ROOT && (span.start..=span.end).contains(&self.place.start)
+    }
+
+    /// The box inside which the cursor is.
+    fn owner(&self) -> Option<BoxId> {
+        let functions = self.analysis.program().functions.iter();
+        functions.filter(|function| self.holds_cursor(function.span)).find_map(|function| function.owner)
+    }
+
+    fn keywords(&mut self) {
+        KEYWORDS.split(' ').for_each(|word| self.add(word, Kind::Keyword, "", None));
+    }
+
+    fn scope(&mut self) {
+        let (analysis, program) = (self.analysis, self.analysis.program());
+        let top_level = |item: &Item| matches!(item, Item::Stmt(_)) || !self.holds_cursor(item.span());
+        // A declaration does not see the locals of the top level, whose scope is the rest of the file.
+        let start = analysis
+            .survey
+            .tree(ROOT)
+            .items
+            .iter()
+            .find(|item| !top_level(item))
+            .map_or(0, |item| item.span().start);
+        for local in &analysis.survey.locals {
+            if self.holds_cursor(local.scope) && local.span.start >= start {
+                self.add(analysis.text(local.span), Kind::Variable, "", None);
+            }
+        }
+        program
+            .globals
+            .iter()
+            .for_each(|global| self.add(&program[global.name], Kind::Variable, "global", None));
+        self.types(false);
+        for name in &analysis.survey.names {
+            match (&name.meaning, name.header) {
+                (Meaning::Global, Some(header)) => {
+                    self.add(&name.text, Kind::Function, analysis.text(header), None)
+                }
+                (Meaning::Alias(_), _) if name.span.file == ROOT => self.add(&name.text, Kind::Box, "", None),
+                _ => {}
+            }
+        }
+        self.library("");
+        if let Some(owner) = self.owner() {
+            for method in &program[owner].methods {
+                self.add(&program[method.name], Kind::Method, &program[owner].name, None);
+            }
+        }
+        self.keywords();
+    }
+
+    fn types(&mut self, only_boxes: bool) {
+        let analysis = self.analysis;
+        for item in analysis.program().sources.files().flat_map(|file| &analysis.survey.tree(file).items) {
+            match item {
+                Item::Box(tree) => self.add(&tree.name.name, Kind::Box, "", None),
+                Item::Interface(tree) if !only_boxes => self.add(&tree.name.name, Kind::Interface, "", None),
+                Item::Enum(tree) if !only_boxes => self.add(&tree.name.name, Kind::Enum, "", None),
+                _ => {}
+            }
+        }
+        for (name, _) in analysis.runtime.registry().provided() {
+            self.add(name, Kind::Box, "", manual::of_box(name).as_deref());
+        }
+    }
+
+    fn variants(&mut self, owner: Option<&str>) {
+        let program = self.analysis.program();
+        for variant in
+            program.variants.iter().filter(|each| owner.is_none_or(|owner| *owner == program[each.enum_name]))
+        {
+            self.add(&program[variant.name], Kind::Variant, self.analysis.text(variant.span), None);
+        }
+    }
+
+    /// What follows `prefix`, such as `env.` or `MathBox.`, in the names of the library's functions.
+    fn library(&mut self, prefix: &str) {
+        let runtime = &self.analysis.runtime;
+        let registry = runtime.registry();
+        for rest in registry.externs().filter_map(|function| function.name.strip_prefix(prefix)) {
+            match rest.split_once('.') {
+                Some((group, _)) => self.add(group, Kind::Group, "", None),
+                None => self.add(rest, Kind::Function, "", manual::of_function(&format!("{prefix}{rest}"))),
+            }
+        }
+        let owner = prefix.trim_end_matches('.');
+        for method in registry.get_class(owner).map(|class| runtime.member_names(class)).unwrap_or_default() {
+            let dotted = format!("{prefix}{method}");
+            if (0..=MAX_ARITY).any(|arity| registry.get_extern(&dotted, arity).is_some()) {
+                self.add(method, Kind::Function, owner, manual::of_function(&dotted));
+            }
+        }
+    }
+
+    /// A receiver that is not known may have any member.
+    fn of_value(&mut self, site: Span) {
+        let known = self.analysis.type_at(&[site], Operand::First).filter(|inferred| !inferred.is_open);
+        let classes =
+            known.map_or_else(|| self.analysis.runtime.classes().collect(), |inferred| inferred.classes);
+        classes.into_iter().for_each(|class| self.members(class));
+    }
+
+    fn of_type(&mut self, owner: &str, has_instance: bool) {
+        let (runtime, program) = (&self.analysis.runtime, self.analysis.program());
+        match self.analysis.box_id(owner) {
+            Some(id) if has_instance || program[id].is_static => self.members(runtime.box_class(id)),
+            Some(id) => {
+                let statics = program
+                    .functions
+                    .iter()
+                    .filter(|it| it.owner == Some(id) && it.kind == FunctionKind::Plain);
+                for name in statics.filter_map(|function| function.name.rsplit('.').next()) {
+                    self.add(name, Kind::Function, owner, None);
+                }
+            }
+            None => runtime.registry().get_class(owner).into_iter().for_each(|class| self.members(class)),
+        }
+    }
+
+    /// Those that code at the cursor may use.
+    fn members(&mut self, class: ClassId) {
+        let (runtime, from) = (&self.analysis.runtime, self.owner());
+        let owner = &runtime.class(class).name;
+        if matches!(runtime.class(class).kind, ClassKind::Dead(_)) {
+            return;
+        }
+        for name in runtime.member_names(class) {
+            match (0..=MAX_ARITY)
+                .map(|arity| runtime.resolve_method(class, name, arity, from))
+                .find_map(|callee| (!matches!(callee, Callee::Missing | Callee::Field(_))).then_some(callee))
+            {
+                Some(Callee::Declared(id)) => {
+                    let header = self.analysis.text(runtime.program()[id].span).split('{').next();
+                    self.add(name, Kind::Method, header.unwrap_or_default(), None);
+                }
+                Some(Callee::Parent(parent, _)) => {
+                    let parent = &runtime.program()[parent.name];
+                    self.add(name, Kind::Method, parent, manual::of_method(parent, name));
+                }
+                Some(_) => {
+                    let text = manual::of_method(owner, name).or_else(|| manual::of_universal_method(name));
+                    self.add(name, Kind::Method, owner, text);
+                }
+                None if runtime.resolve_field(class, name, from) == Access::Missing => {}
+                None => self.add(name, Kind::Field, owner, None),
+            }
+        }
+    }
+}
