@@ -160,10 +160,11 @@ impl<'a> Lowering<'a> {
         self.push(Held::Handler(handler));
     }
 
+    /// The chains that were begun while it was a temporary have no parameter for it, so it gets a new entry.
     pub(super) fn make_mutable(&mut self, var: Var) {
-        debug_assert!(self.tracker.entries.last().is_some_and(|entry| entry.chains.is_empty()));
+        self.forget(Operand { var, last: true });
+        self.hold(var);
         self.tracker.mutables.push(var);
-        self.tracker.changed();
     }
 
     fn push(&mut self, held: Held<'a>) {
