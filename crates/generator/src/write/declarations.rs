@@ -123,7 +123,7 @@ impl Writer {
 
     /// From its name on.
     fn routine(&mut self, routine: &Routine, this: Option<usize>) -> String {
-        let (Routine { name, result, .. }, fuel) = (routine, self.random.u32(1..14));
+        let (Routine { name, result, .. }, fuel) = (routine, self.one_of([1, 2, 3, 4, 6, 12]));
         self.body(routine.budget, fuel, this, |writer| {
             writer.place.result = Some(*result);
             let mut params = writer.parameters(&routine.params);
@@ -270,8 +270,8 @@ impl Writer {
             for ty in writer.palette.clone() {
                 text.extend(writer.local(ty).map(line));
             }
-            for _ in 0..writer.one_of([1, 1, 1, 2, 2, 3]) {
-                writer.fuel = writer.random.u32(6..30);
+            for _ in 0..writer.one_of([1, 1, 1, 1, 1, 1, 2, 3]) {
+                writer.fuel = writer.one_of([3, 4, 6, 8, 12, 28]);
                 let section = writer.within(
                     |_| (),
                     |writer| {

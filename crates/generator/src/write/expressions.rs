@@ -71,6 +71,10 @@ impl Writer {
             Type::Float if at_edge || self.chance(4) => self.one_of(FLOAT_EDGES).into(),
             Type::Float => self.one_of(["0.0", "0.5", "1.0", "0.1", "2.5", "(-1.5)", "3.0"]).into(),
             Type::Bool => self.random.bool().to_string(),
+            // Short text is packed into two words.
+            Type::Text if self.chance(15) => {
+                format!("{:?}", &"abababababababababab"[..self.one_of([7, 8, 14, 15, 16, 17])])
+            }
             Type::Text => {
                 format!(
                     "{:?}",
