@@ -1,10 +1,10 @@
-//! `env.canvas`, which draws in SVG. A host that can show a picture adds functions of the same names after these.
+//! `env.canvas`, which draws in SVG. A host that can show a picture adds its own [`canvas_provider`] after this one.
 
 use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, BufWriter};
 
-use nyash_kernel::{List, NativeMethod, Outcome, Provider, Raised, Value};
+use nyash_kernel::{List, Outcome, Provider, Raised, Session, Value};
 use svg::Document;
 use svg::node::Blob;
 use svg::node::element::{Circle, Line, Rectangle, Text};
@@ -22,52 +22,108 @@ const DEFAULT_SIZE: [f64; 2] = [640.0, 480.0];
 #[derive(Default)]
 struct Canvases(OnceCell<Value>);
 
+/// One call of `env.canvas`, with its arguments checked. Every number is finite, and no width or radius is negative.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Drawing<'a> {
+    Size { width: f64, height: f64 },
+    Clear,
+    FillRect { corner: [f64; 2], size: [f64; 2], color: &'a str },
+    StrokeRect { corner: [f64; 2], size: [f64; 2], color: &'a str },
+    FillCircle { center: [f64; 2], radius: f64, color: &'a str },
+    DrawLine { from: [f64; 2], to: [f64; 2], color: &'a str, width: f64 },
+    FillText { text: &'a str, at: [f64; 2], font: &'a str, color: &'a str },
+}
+
+/// Puts a drawing on the canvas of that id.
+pub type Draw = fn(&Session, &str, Drawing) -> Result<(), Raised>;
+
 pub fn provider() -> Provider {
-    Provider::new("kernel:canvas@1.0")
-        .function(method("env.canvas.size", 3, gives::NULL, |c| {
-            let size = [length(c, 1)?, length(c, 2)?];
-            with_canvas(c, |canvas| {
-                size.into_iter()
-                    .enumerate()
-                    .for_each(|(index, length)| drop(canvas.replace(index, length.into())));
-                Ok(())
-            })
-        }))
-        .function(method("env.canvas.clear", 1, gives::NULL, |c| {
-            with_canvas(c, |canvas| {
-                canvas.take().into_iter().take(DEFAULT_SIZE.len()).try_for_each(|length| canvas.push(length))
-            })
-        }))
-        .function(shape("env.canvas.fillRect", 6, |c| Ok(rectangle(c)?.set("fill", xml_text(c, 5)?))))
-        .function(shape("env.canvas.strokeRect", 6, |c| {
-            Ok(rectangle(c)?.set("fill", "none").set("stroke", xml_text(c, 5)?))
-        }))
-        .function(shape("env.canvas.fillCircle", 5, |c| {
-            let circle = Circle::new().set("cx", finite(c, 1)?).set("cy", finite(c, 2)?);
-            Ok(circle.set("r", length(c, 3)?).set("fill", xml_text(c, 4)?))
-        }))
-        .function(shape("env.canvas.drawLine", 7, |c| {
-            let line = Line::new().set("x1", finite(c, 1)?).set("y1", finite(c, 2)?);
-            let line = line.set("x2", finite(c, 3)?).set("y2", finite(c, 4)?);
-            Ok(line.set("stroke", xml_text(c, 5)?).set("stroke-width", length(c, 6)?))
-        }))
-        .function(shape("env.canvas.fillText", 6, |c| {
-            let text = Text::new(xml_text(c, 1)?).set("x", finite(c, 2)?).set("y", finite(c, 3)?);
-            Ok(text
-                .set("style", font_style(&xml_text(c, 4)?))
-                .set("fill", xml_text(c, 5)?)
-                .set("xml:space", "preserve"))
-        }))
-        .function(system_method("env.canvas.save", 2, gives::NULL, save))
+    canvas_provider("kernel:canvas@1.0", draw_svg).function(system_method(
+        "env.canvas.save",
+        2,
+        gives::NULL,
+        save,
+    ))
 }
 
-/// Lends the canvas that the first argument names.
-fn with_canvas(c: &Call, draw: impl FnOnce(&List) -> Result<(), Raised>) -> Result<(), Raised> {
-    draw(canvas(c)?.as_list().expect("it was made as a list"))
+/// The functions of `env.canvas` that draw.
+pub fn canvas_provider(id: &'static str, draw: Draw) -> Provider {
+    let drawing = |name, arity: usize, read: for<'a> fn(&Call<'a>) -> Result<Drawing<'a>, Raised>| {
+        method(name, arity, gives::NULL, move |c| draw(c.session, c.str(0)?, read(c)?))
+    };
+    Provider::new(id)
+        .function(drawing("env.canvas.size", 3, |c| {
+            Ok(Drawing::Size { width: length(c, 1)?, height: length(c, 2)? })
+        }))
+        .function(drawing("env.canvas.clear", 1, |_| Ok(Drawing::Clear)))
+        .function(drawing("env.canvas.fillRect", 6, |c| {
+            Ok(Drawing::FillRect { corner: pair(c, 1)?, size: pair(c, 3)?, color: c.str(5)? })
+        }))
+        .function(drawing("env.canvas.strokeRect", 6, |c| {
+            Ok(Drawing::StrokeRect { corner: pair(c, 1)?, size: pair(c, 3)?, color: c.str(5)? })
+        }))
+        .function(drawing("env.canvas.fillCircle", 5, |c| {
+            Ok(Drawing::FillCircle { center: pair(c, 1)?, radius: length(c, 3)?, color: c.str(4)? })
+        }))
+        .function(drawing("env.canvas.drawLine", 7, |c| {
+            Ok(Drawing::DrawLine {
+                from: pair(c, 1)?,
+                to: pair(c, 3)?,
+                color: c.str(5)?,
+                width: length(c, 6)?,
+            })
+        }))
+        .function(drawing("env.canvas.fillText", 6, |c| {
+            Ok(Drawing::FillText { text: c.str(1)?, at: pair(c, 2)?, font: c.str(4)?, color: c.str(5)? })
+        }))
 }
 
-fn canvas(c: &Call) -> Outcome {
-    let (session, id) = (c.session, c.session.text(c.str(0)?)?);
+fn draw_svg(session: &Session, id: &str, drawing: Drawing) -> Result<(), Raised> {
+    let xml = |text| xml_text(session, text);
+    with_canvas(session, id, |canvas| {
+        let shape = match drawing {
+            Drawing::Size { width, height } => {
+                drop((canvas.replace(0, width.into()), canvas.replace(1, height.into())));
+                return Ok(());
+            }
+            Drawing::Clear => {
+                let mut size = canvas.take().into_iter().take(DEFAULT_SIZE.len());
+                return size.try_for_each(|length| canvas.push(length));
+            }
+            Drawing::FillRect { corner, size, color } => {
+                rectangle(corner, size).set("fill", xml(color)?).to_string()
+            }
+            Drawing::StrokeRect { corner, size, color } => {
+                rectangle(corner, size).set("fill", "none").set("stroke", xml(color)?).to_string()
+            }
+            Drawing::FillCircle { center: [x, y], radius, color } => {
+                Circle::new().set("cx", x).set("cy", y).set("r", radius).set("fill", xml(color)?).to_string()
+            }
+            Drawing::DrawLine { from: [x1, y1], to: [x2, y2], color, width } => {
+                let line = Line::new().set("x1", x1).set("y1", y1).set("x2", x2).set("y2", y2);
+                line.set("stroke", xml(color)?).set("stroke-width", width).to_string()
+            }
+            Drawing::FillText { text, at: [x, y], font, color } => {
+                let text =
+                    Text::new(xml(text)?).set("x", x).set("y", y).set("style", font_style(&xml(font)?));
+                text.set("fill", xml(color)?).set("xml:space", "preserve").to_string()
+            }
+        };
+        canvas.push(session.text(&shape)?)
+    })
+}
+
+/// Lends the canvas of that id.
+fn with_canvas(
+    session: &Session,
+    id: &str,
+    draw: impl FnOnce(&List) -> Result<(), Raised>,
+) -> Result<(), Raised> {
+    draw(canvas(session, id)?.as_list().expect("it was made as a list"))
+}
+
+fn canvas(session: &Session, id: &str) -> Outcome {
+    let id = session.text(id)?;
     let (canvases, empty) = (session.local(Canvases::default), empty_map(session)?);
     let canvases = canvases.0.get_or_init(|| empty);
     if let Some(canvas) = table_of(canvases).get(session, &id)? {
@@ -77,21 +133,14 @@ fn canvas(c: &Call) -> Outcome {
     table_of(canvases).insert(session, canvases, &id, &canvas).map(|_| canvas)
 }
 
-fn shape<S: ToString + 'static>(
-    name: &'static str,
-    arity: usize,
-    make: fn(&Call) -> Result<S, Raised>,
-) -> NativeMethod {
-    method(name, arity, gives::NULL, move |c| {
-        with_canvas(c, |canvas| canvas.push(c.session.text(&make(c)?.to_string())?))
-    })
+/// As in a browser, a negative width or height goes the other way from the corner.
+fn rectangle([x, y]: [f64; 2], [width, height]: [f64; 2]) -> Rectangle {
+    let corner = Rectangle::new().set("x", x.min(x + width)).set("y", y.min(y + height));
+    corner.set("width", width.abs()).set("height", height.abs())
 }
 
-/// As in a browser, a negative width or height goes the other way from the corner.
-fn rectangle(c: &Call) -> Result<Rectangle, Raised> {
-    let (x, y, width, height) = (finite(c, 1)?, finite(c, 2)?, finite(c, 3)?, finite(c, 4)?);
-    let corner = Rectangle::new().set("x", x.min(x + width)).set("y", y.min(y + height));
-    Ok(corner.set("width", width.abs()).set("height", height.abs()))
+fn pair(c: &Call, first: usize) -> Result<[f64; 2], Raised> {
+    Ok([finite(c, first)?, finite(c, first + 1)?])
 }
 
 fn finite(c: &Call, index: usize) -> Result<f64, Raised> {
@@ -111,11 +160,10 @@ fn length(c: &Call, index: usize) -> Result<f64, Raised> {
 }
 
 /// A string without the characters that XML has no way to write. The `svg` crate escapes the rest.
-fn xml_text(c: &Call, index: usize) -> Result<String, Raised> {
+fn xml_text(session: &Session, text: &str) -> Result<String, Raised> {
     /// What the longest escape makes of a byte.
     const GROWTH: usize = "&quot;".len();
-    let text = c.str(index)?;
-    c.session.admit_text(text.len().saturating_mul(GROWTH))?;
+    session.admit_text(text.len().saturating_mul(GROWTH))?;
     let unwritable = |character| matches!(character, '\0'..='\x08' | '\x0B' | '\x0C' | '\x0E'..='\x1F' | '\u{FFFE}' | '\u{FFFF}');
     Ok(text.replace(unwritable, "\u{FFFD}"))
 }
@@ -133,7 +181,7 @@ fn font_style(font: &str) -> String {
 
 fn save(c: &Call) -> Result<(), Raised> {
     let path = c.str(1)?;
-    with_canvas(c, |canvas| {
+    with_canvas(c.session, c.str(0)?, |canvas| {
         let mut parts = canvas.iter();
         let [width, height] =
             DEFAULT_SIZE.map(|default| parts.next().and_then(|part| part.as_float()).unwrap_or(default));

@@ -44,6 +44,7 @@ mod weak;
 use std::sync::Arc;
 
 pub use buffer::{buffer_bytes, new_buffer};
+pub use canvas::{Draw, Drawing, canvas_provider};
 pub use map::{map_entries, map_get, new_map};
 use nyash_kernel::BoxFactory;
 pub use set::set_members;
