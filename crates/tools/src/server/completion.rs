@@ -267,10 +267,8 @@ impl List<'_> {
             return;
         }
         for name in runtime.member_names(class) {
-            match (0..=MAX_ARITY)
-                .map(|arity| runtime.resolve_method(class, name, arity, from))
-                .find_map(|callee| (!matches!(callee, Callee::Missing | Callee::Field(_))).then_some(callee))
-            {
+            let mut callees = (0..=MAX_ARITY).map(|arity| runtime.resolve_method(class, name, arity, from));
+            match callees.find(|callee| !matches!(callee, Callee::Missing | Callee::Field(_))) {
                 Some(Callee::Declared(id)) => {
                     let header = self.analysis.text(runtime.program()[id].span).split('{').next();
                     self.add(name, Kind::Method, header.unwrap_or_default(), None);
