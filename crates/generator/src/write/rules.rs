@@ -360,6 +360,8 @@ pub const SIMPLE_STATEMENTS: &[Rule] = &[
     some(3, "$@[0] = $E"),
     some(2, "$@.pop()"),
     some(1, "$@.clear()"),
+    some(2, "if $@.length() > 1 { print($@.remove(0)) }"),
+    some(2, "{ local $1 = $E; for $2 in 0..24 { $@.push($1); if $@.length() > 5 { $1 = $@.remove(0) } } }"),
     some(1, "$@.reverse()"),
     some(1, "if $@.length() < 9 { $@.insert(0, $E) }"),
     some(4, "$%[$k] = $E"),

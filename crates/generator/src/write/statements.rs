@@ -49,7 +49,8 @@ impl Writer {
     /// Prints some of the variables from a position on. A declared box shows a field, so it need not escape.
     pub(super) fn observe(&mut self, from: usize, percent: u32) -> String {
         let mut text = String::new();
-        for variable in self.variables[from..].to_vec() {
+        for index in from..self.variables.len() {
+            let variable = self.variables[index].clone();
             let field = match variable.ty {
                 Type::Object(class) => self.pick(&self.classes[class].fields.clone()),
                 _ => None,
