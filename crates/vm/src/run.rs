@@ -149,6 +149,17 @@ impl Pc {
 
 static HALT: Instruction = Instruction { op: Opcode::Halt, flags: 0, x: 0, a: 0, b: 0, c: 0 };
 
+/// A WebAssembly engine optimises a hot function only for its next call, and the first version of the loop takes three
+/// times as long. So there, the loop is left and called again after this many calls and passes.
+const TURN: Option<u32> = if cfg!(target_family = "wasm") { Some(10_000) } else { None };
+
+/// Why the loop was left.
+enum Stop {
+    Returned,
+    Raised,
+    TurnEnded(Frame, Pc),
+}
+
 impl Vm {
     /// # Safety
     /// The function is loaded, its frame fits above `top`, and it takes these inputs.
@@ -164,8 +175,34 @@ impl Vm {
             inputs.iter().enumerate().for_each(|(index, input)| *frame.0.add(index) = input.raw());
             self.top.set(frame.0.byte_add(function.frame_size.get()).cast());
             let mut pc = Pc(function.start.get());
+            loop {
+                (frame, pc) = match self.take_turn(session, frame, pc) {
+                    Stop::Returned => return Ok(Raw::load(&raw const result).into_value()),
+                    Stop::Raised => return Err(Raised),
+                    Stop::TurnEnded(frame, pc) => (frame, pc),
+                };
+            }
+        }
+    }
 
+    #[cfg_attr(target_family = "wasm", inline(never))]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
+    unsafe fn take_turn(&self, session: &Session, mut frame: Frame, mut pc: Pc) -> Stop {
+        let mut turn = TURN.unwrap_or_default();
+        // SAFETY: by this module's contract.
+        unsafe {
             'run: loop {
+                // For where the instruction at `pc` has not begun.
+                macro_rules! spend_turn {
+                    () => {
+                        if TURN.is_some() {
+                            turn -= 1;
+                            if turn == 0 {
+                                return Stop::TurnEnded(frame, pc);
+                            }
+                        }
+                    };
+                }
                 // Fields are read where they are used, so that no handler pays for one that it does not need.
                 macro_rules! field {
                     ($field:ident) => {
@@ -267,6 +304,7 @@ impl Vm {
                 }
                 macro_rules! end_pass {
                     () => {
+                        spend_turn!();
                         field!(b) -= 1;
                         if field!(b) < 0 || session.wants_attention() {
                             cold_path();
@@ -330,8 +368,9 @@ impl Vm {
                         *inner.header_place() =
                             FrameHeader { resume, caller: frame, result, function: callee };
                         self.top.set(inner.0.byte_add(callee.frame_size.get()).cast());
-                        frame = inner;
-                        go!(Pc(callee.start.get()))
+                        (frame, pc) = (inner, Pc(callee.start.get()));
+                        spend_turn!();
+                        continue 'run;
                     }};
                 }
                 macro_rules! native_operands {
@@ -601,13 +640,13 @@ impl Vm {
                     Opcode::Raise => {
                         let header = frame.header();
                         if header.caller.0.is_null() {
-                            return Err(Raised);
+                            return Stop::Raised;
                         }
                         self.top.set(frame.header_place().cast());
                         frame = header.caller;
                         go!(self.raised(session, frame, header.resume.jump(-WORD)))
                     }
-                    Opcode::Halt => return Ok(Raw::load(&raw const result).into_value()),
+                    Opcode::Halt => return Stop::Returned,
                 }
             }
         }
