@@ -4,7 +4,8 @@ const js = require("@eslint/js");
 const globals = require("globals");
 
 module.exports = [
-  { ignores: ["target/"] },
+  // web/ has settings of its own, for TypeScript.
+  { ignores: ["target/", "web/"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   {

@@ -1,10 +1,9 @@
 //! The text of a program's files, and the way from byte offsets to lines and columns.
 
+use std::collections::TryReserveError;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
-
-use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
 use crate::{FileId, Span};
 
@@ -108,16 +107,38 @@ impl std::error::Error for DecodeError {}
 
 /// Decodes a source file: UTF-8, or what its byte order mark says. The mark is dropped and line ends are kept.
 pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-    let mut decoder = encoding.new_decoder_without_bom_handling();
-    let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
+    // The standard library is enough here, and `encoding_rs` would bring its East Asian tables into the browser's module.
     let mut text = String::new();
-    text.try_reserve_exact(room.unwrap_or(usize::MAX)).map_err(|_| DecodeError::OutOfMemory)?;
-    match decoder.decode_to_string_without_replacement(&bytes[mark..], &mut text, true) {
-        (DecoderResult::InputEmpty, _) => Ok(text),
-        _ => Err(DecodeError::NotText(Location {
-            line: text.matches('\n').count() as u32 + 1,
-            column: text.chars().rev().take_while(|&c| c != '\n').count() as u32 + 1,
-        })),
+    let is_whole = match bytes {
+        [0xFF, 0xFE, rest @ ..] => append_utf16(&mut text, rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => append_utf16(&mut text, rest, u16::from_be_bytes),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => append_utf8(&mut text, rest),
+    };
+    if is_whole.map_err(|_| DecodeError::OutOfMemory)? {
+        return Ok(text);
     }
+    Err(DecodeError::NotText(Location {
+        line: text.matches('\n').count() as u32 + 1,
+        column: text.chars().rev().take_while(|&c| c != '\n').count() as u32 + 1,
+    }))
+}
+
+/// Appends the text before the first fault, and gives whether that is all.
+fn append_utf8(text: &mut String, bytes: &[u8]) -> Result<bool, TryReserveError> {
+    let valid = str::from_utf8(bytes).or_else(|fault| str::from_utf8(&bytes[..fault.valid_up_to()]));
+    let valid = valid.unwrap_or_default();
+    text.try_reserve_exact(valid.len())?;
+    text.push_str(valid);
+    Ok(valid.len() == bytes.len())
+}
+
+/// As [`append_utf8`].
+fn append_utf16(text: &mut String, bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<bool, TryReserveError> {
+    let (units, odd) = bytes.as_chunks();
+    for character in char::decode_utf16(units.iter().copied().map(unit)) {
+        let Ok(character) = character else { return Ok(false) };
+        text.try_reserve(character.len_utf8())?;
+        text.push(character);
+    }
+    Ok(odd.is_empty())
 }

@@ -1,0 +1,75 @@
+//! What a running program reaches: the console, the clocks and the canvas, all of them JavaScript's.
+
+use std::cell::RefCell;
+use std::io::{self, BufRead, Cursor};
+use std::time::Duration;
+
+use nyash::kernel::{ErrorKind, Raised, Session};
+use nyash::{Host, Stream};
+use nyash_boxes::Drawing;
+use serde_json::json;
+
+use crate::js;
+
+pub struct JavaScript {
+    input: RefCell<io::Lines<Cursor<String>>>,
+}
+
+impl JavaScript {
+    pub fn new(input: &str) -> Self {
+        let input = input.strip_prefix('\u{FEFF}').unwrap_or(input);
+        Self { input: Cursor::new(input.to_owned()).lines().into() }
+    }
+}
+
+impl Host for JavaScript {
+    fn write(&self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
+        js::write(stream, bytes);
+        Ok(())
+    }
+
+    fn read_line(&self) -> io::Result<Option<String>> {
+        self.input.borrow_mut().next().transpose()
+    }
+
+    fn unix_time(&self) -> Duration {
+        js::unix_time()
+    }
+
+    fn monotonic_time(&self) -> Duration {
+        js::monotonic_time()
+    }
+
+    fn sleep(&self, duration: Duration) {
+        js::wait(duration);
+    }
+
+    fn random_seed(&self) -> u64 {
+        js::random_seed()
+    }
+}
+
+/// Sends a `Drawing` of `web/src/canvas.ts`.
+pub fn draw(session: &Session, id: &str, drawing: Drawing) -> Result<(), Raised> {
+    let mut message = match drawing {
+        Drawing::Size { width, height } => json!({ "kind": "size", "width": width, "height": height }),
+        Drawing::Clear => json!({ "kind": "clear" }),
+        Drawing::FillRect { corner, size, color } => {
+            json!({ "kind": "fillRect", "corner": corner, "size": size, "color": color })
+        }
+        Drawing::StrokeRect { corner, size, color } => {
+            json!({ "kind": "strokeRect", "corner": corner, "size": size, "color": color })
+        }
+        Drawing::FillCircle { center, radius, color } => {
+            json!({ "kind": "fillCircle", "center": center, "radius": radius, "color": color })
+        }
+        Drawing::DrawLine { from, to, color, width } => {
+            json!({ "kind": "drawLine", "from": from, "to": to, "color": color, "width": width })
+        }
+        Drawing::FillText { text, at, font, color } => {
+            json!({ "kind": "fillText", "text": text, "at": at, "font": font, "color": color })
+        }
+    };
+    message["canvas"] = id.into();
+    js::draw(&message).map_err(|reason| session.raise(ErrorKind::Io, format!("cannot draw: {reason}")))
+}

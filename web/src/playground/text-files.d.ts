@@ -1,0 +1,5 @@
+// The bundler imports a program as its text.
+declare module "*.nyash" {
+  const text: string;
+  export default text;
+}
