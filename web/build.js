@@ -7,7 +7,7 @@ const outdir = "../target/web";
 /** @type {import("esbuild").BuildOptions} */
 const shared = { outdir, bundle: true, format: "esm", target: "es2022", external: ["node:*"], logLevel: "warning" };
 
-await build({ ...shared, entryPoints: { nyash: "src/nyash.ts", command: "src/command.ts" } });
+await build({ ...shared, entryPoints: { nyash: "src/nyash.ts", command: "src/command.ts", thread: "src/thread.ts" } });
 await build({
   ...shared,
   entryPoints: {

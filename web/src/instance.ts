@@ -33,7 +33,7 @@ async function compile(): Promise<WebAssembly.Module> {
   return WebAssembly.compile(await response.arrayBuffer());
 }
 
-export async function request<T>(source: string | Uint8Array, fields: object, world: World): Promise<Reply<T>> {
+export async function serve<T>(source: string | Uint8Array, fields: object, world: World): Promise<Reply<T>> {
   // JSON would carry half a surrogate pair, which is no text to Rust.
   const whole = (_: string, value: unknown) => (typeof value === "string" ? value.replace(/\p{Cs}/gu, "\uFFFD") : value);
   const queue = [typeof source === "string" ? encoder.encode(source) : source, encoder.encode(JSON.stringify(fields, whole))];

@@ -1,7 +1,8 @@
 // Nyash for browsers and Node. The first call loads `nyash.wasm` from beside this file.
 
 import { type Drawing, paintOnPage } from "./canvas.js";
-import { type Reply, type Stream, type World, request } from "./instance.js";
+import { type Reply, type Stream, type World, serve } from "./instance.js";
+import { serveOnThread } from "./node.js";
 
 export { paint } from "./canvas.js";
 export type { Drawing, Stream };
@@ -60,9 +61,11 @@ export class CompileError extends Error {
 const DEFAULT_NAME = "main.nyash";
 const MIB = 1 << 20;
 
+const request = globalThis.process?.versions?.node ? serveOnThread : serve;
+
 class OutputLimit extends Error {}
 
-/** Runs a program to its end on the calling thread, which it blocks. To be able to stop one, call this in a worker. */
+/** Runs a program to its end. In a browser it blocks the calling thread, so call it in a worker to be able to stop it. */
 export async function run(source: Source, options: RunOptions = {}): Promise<RunResult> {
   const { args = [], stdin = "", name = DEFAULT_NAME, maxMemory = 512 * MIB, maxOutput = 64 * MIB } = options;
   expect(Array.isArray(args) && args.every(isString), "`args` must be an array of strings");
@@ -93,7 +96,8 @@ export async function run(source: Source, options: RunOptions = {}): Promise<Run
   try {
     reply = await request(checked(source), { action: "run", name, args, stdin, maxMemory }, world);
   } catch (error) {
-    const reason = isInCallback ? undefined : explain(error);
+    // A full stack may first show in the listener.
+    const reason = isInCallback && !isOverflow(error) ? undefined : explain(error);
     if (reason === undefined) throw error;
     reply = { error: `error: ${reason}\n` };
   }
@@ -133,10 +137,14 @@ async function ask<T>(source: Source, action: string): Promise<T> {
 /** Why an instance was abandoned, if the program is the cause. */
 function explain(error: unknown): string | undefined {
   if (error instanceof OutputLimit) return error.message;
-  if (error instanceof WebAssembly.RuntimeError) return `out of memory, or a fault in Nyash (${error.message})`;
+  if (!(error instanceof Error)) return undefined;
+  if (error.name === "RuntimeError") return `out of memory, or a fault in Nyash (${error.message})`;
+  return isOverflow(error) ? "StackOverflow: too much nesting for the JavaScript engine's stack" : undefined;
+}
+
+function isOverflow(error: unknown): boolean {
   // The second is Firefox's.
-  const isOverflow = error instanceof Error && /call stack size|too much recursion/.test(error.message);
-  return isOverflow ? "StackOverflow: too much nesting for the JavaScript engine's stack" : undefined;
+  return error instanceof Error && /call stack size|too much recursion/.test(error.message);
 }
 
 function checked(source: Source): Source {

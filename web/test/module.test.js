@@ -88,7 +88,7 @@ test("endless output and runaway memory end the run, whatever it catches", async
   await assertFails(`print("abc")`, /output limit/, { maxOutput: 3 });
 });
 
-test("any source may be nested 500 levels deep, and far more is an error", async () => {
+test("source may be nested 1,000 levels deep, and far more is a compile error", async () => {
   /** @type {((depth: number) => string)[]} */
   const shapes = [
     (depth) => `print(${"(1 + ".repeat(depth)}0${")".repeat(depth)} > 0)`,
@@ -96,8 +96,8 @@ test("any source may be nested 500 levels deep, and far more is an error", async
     (depth) => `${"loop(true) {\n".repeat(depth)}print(true)${"; break }".repeat(depth)}`,
   ];
   for (const nested of shapes) {
-    assert.deepEqual(await run(nested(500)), { stdout: "true\n", stderr: "", status: 0 });
-    await assertFails(nested(5000), /nested too deeply|too much nesting/);
+    assert.deepEqual(await run(nested(1000)), { stdout: "true\n", stderr: "", status: 0 });
+    await assertFails(nested(5000), /nested too deeply/);
   }
 });
 

@@ -106,6 +106,7 @@ onPage("runaway programs end with a message", async (page) => {
   for (const [text, reason] of Object.entries({
     "function f() { return 1 + f() }\nf()": /StackOverflow[^]*main.nyash:1/,
     "function f(n) { return [n].map(f) }\nf(1)": /StackOverflow/,
+    [`print(${"(1 + ".repeat(2000)}`]: /nested too deeply|too much nesting/,
     "loop(true) { print(1) }": /output limit of 20000 writes/,
     'loop(true) { print("x".repeat(5000)) }': /output limit of 1000000 bytes/,
     'local all = []\nloop(true) { all.push("x".repeat(100000)) }': /memory limit/,

@@ -8,9 +8,8 @@
 use crate::{Halt, Raised, Session};
 
 const WASM: bool = cfg!(target_family = "wasm");
-/// Each call in WebAssembly also takes about twice as much of the JavaScript engine's own stack, which is 1 MB in Node.
-const USABLE: usize = if WASM { 384 << 10 } else { 256 << 20 };
-pub(crate) const RESERVE: usize = if WASM { 64 << 10 } else { 4 << 20 };
+const USABLE: usize = if WASM { 2 << 20 } else { 256 << 20 };
+pub(crate) const RESERVE: usize = if WASM { 256 << 10 } else { 4 << 20 };
 const SLACK: usize = 16 << 20;
 
 #[inline(always)]
