@@ -128,7 +128,7 @@ test("arguments of the wrong type are refused", async () => {
 });
 
 test("the module is at most 1 MB gzipped", (t) => {
-  const sizes = ["nyash.js", "nyash.wasm"].map((file) => gzipSync(readFileSync(new URL(`../../target/web/${file}`, import.meta.url))));
+  const sizes = ["nyash.js", "thread.js", "nyash.wasm"].map((file) => gzipSync(readFileSync(new URL(`../../target/web/${file}`, import.meta.url))));
   const total = Buffer.concat(sizes).length;
   t.diagnostic(`${total} bytes`);
   assert.ok(total <= 1_000_000, `${total} bytes`);
