@@ -1,9 +1,11 @@
 //! Compiling, running, calling, and the lives of sessions and their values.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::Barrier;
+use std::time::Duration;
 
-use nyash::{Error, Nyash, Place, Program, Value};
+use nyash::{Error, Host, Nyash, Place, Program, Stream, Value};
 
 use crate::{message, on_each_engine, session};
 
@@ -198,4 +200,32 @@ fn only_source_with_a_folder_can_use_files() {
             7
         );
     });
+}
+
+#[test]
+fn a_custom_host_supplies_the_clocks_and_seeds() {
+    #[derive(Default)]
+    struct Simulated(Cell<Duration>);
+    impl Host for Simulated {
+        fn write(&self, _: Stream, _: &[u8]) -> std::io::Result<()> {
+            Ok(())
+        }
+        fn unix_time(&self) -> Duration {
+            self.0.get()
+        }
+        fn monotonic_time(&self) -> Duration {
+            self.0.get()
+        }
+        fn sleep(&self, duration: Duration) {
+            self.0.set(self.0.get() + duration);
+        }
+        fn random_seed(&self) -> u64 {
+            7
+        }
+    }
+    let source = "TimeBox.sleep(2000)
+        return [new DateTimeBox().timestamp(), new RandomBox().random() == new RandomBox().random()].toString()";
+    let builder = Nyash::new().compile(source).unwrap().session_builder();
+    let session = builder.host(Rc::new(Simulated::default())).build().unwrap();
+    assert_eq!(session.run::<String>().unwrap(), "[2, true]");
 }
