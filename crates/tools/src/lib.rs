@@ -1,5 +1,6 @@
 //! Tools that read Nyash source without running it.
 
+#[cfg(feature = "check")]
 pub mod check;
 pub mod format;
 #[cfg(feature = "server")]
