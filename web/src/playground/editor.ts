@@ -30,8 +30,11 @@ export class Editor {
   private readonly view: EditorView;
 
   constructor(parent: HTMLElement, doc: string, { check, onChange }: Listeners) {
-    const underlines = async ({ state: { doc } }: EditorView) =>
-      (await check(doc.toString())).map((found) => underline(doc, found));
+    const underlines = ({ state: { doc } }: EditorView): Promise<Underline[]> =>
+      check(doc.toString()).then(
+        (all) => all.map((found) => underline(doc, found)),
+        ({ message }: Error) => [{ from: 0, to: 0, severity: "error", message }],
+      );
     const extensions = [
       [lineNumbers(), highlightSpecialChars(), history(), bracketMatching(), closeBrackets(), indentOnInput()],
       [nyash, indentUnit.of("    "), syntaxHighlighting(colours), linter(underlines, { delay: 250 })],
