@@ -80,11 +80,11 @@ unsafe fn located(site: &Site, run: impl FnOnce(&Session) -> Outcome) -> JitValu
 unsafe fn perform_at(site: &Site, operands: &[Raw]) -> JitValue {
     unsafe {
         let args = Raw::as_values(operands);
+        if let Some(method) = site.method {
+            return located(site, |session| (*method)(session, args.get_unchecked(0), args.get_unchecked(1..)));
+        }
         located(site, |session| match site.shortcut {
-            Shortcut::Method(method) => {
-                (*method).call(session, args.get_unchecked(0), args.get_unchecked(1..))
-            }
-            Shortcut::Function(function) => (*function).call(session, &Value::NULL, args),
+            Shortcut::Function(function) => (*function)(session, &Value::NULL, args),
             Shortcut::New(class) => session.ny_new_box(class, args),
             Shortcut::Join => session.join(args),
             Shortcut::None => perform(session, &site.key.op, operands),

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use foldhash::HashMap;
-use nyash_kernel::{Callee, ClassId, NativeMethod, Session};
+use nyash_kernel::{Callee, ClassId, NativeFunction, Session};
 use nyash_mir::Op;
 use nyash_model::Span;
 use nyash_model::hir::Constant;
@@ -37,14 +37,15 @@ pub(crate) struct Site {
     note: Cell<u64>,
     pub session: *const Session,
     pub key: SiteKey,
+    /// The commonest shortcut stands apart, so that one test finds it.
+    pub method: Option<*const NativeFunction>,
     pub shortcut: Shortcut,
 }
 
 /// The answer that the general route would give at a site each time.
 pub(crate) enum Shortcut {
     None,
-    Method(*const NativeMethod),
-    Function(*const NativeMethod),
+    Function(*const NativeFunction),
     New(ClassId),
     Join,
 }
@@ -68,6 +69,7 @@ impl Linker {
                         note: Cell::new(0),
                         session,
                         key,
+ method: method(session, key),
                         shortcut: shortcut(session, key).unwrap_or(Shortcut::None),
                     })
                 };
@@ -77,15 +79,19 @@ impl Linker {
     }
 }
 
+fn method(session: &Session, key: SiteKey) -> Option<*const NativeFunction> {
+    let Op::BoxCall(selector) = key.op else { return None };
+    match session.cached_method(key.class?, selector, key.operands as usize - 1) {
+        Callee::Native(method) => Some(&*method.function),
+        _ => None,
+    }
+}
+
 fn shortcut(session: &Session, key: SiteKey) -> Option<Shortcut> {
     let (registry, program, operands) =
         (session.runtime().registry(), session.program(), key.operands as usize);
     match key.op {
-        Op::BoxCall(selector) => match session.cached_method(key.class?, selector, operands - 1) {
-            Callee::Native(method) => Some(Shortcut::Method(method)),
-            _ => None,
-        },
-        Op::ExternCall(name) => Some(Shortcut::Function(registry.get_extern(&program[name], operands)?)),
+        Op::ExternCall(name) => Some(Shortcut::Function(&*registry.get_extern(&program[name], operands)?.function)),
         Op::NewProvided(name) => registry.get_class(&program[name]).map(Shortcut::New),
         Op::NewMap => registry.get_class("MapBox").map(Shortcut::New),
         Op::Join => Some(Shortcut::Join),
