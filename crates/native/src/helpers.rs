@@ -81,7 +81,9 @@ unsafe fn perform_at(site: &Site, operands: &[Raw]) -> JitValue {
     unsafe {
         let args = Raw::as_values(operands);
         if let Some(method) = site.method {
-            return located(site, |session| (*method)(session, args.get_unchecked(0), args.get_unchecked(1..)));
+            return located(site, |session| {
+                (*method)(session, args.get_unchecked(0), args.get_unchecked(1..))
+            });
         }
         located(site, |session| match site.shortcut {
             Shortcut::Function(function) => (*function)(session, &Value::NULL, args),

@@ -69,7 +69,7 @@ impl Linker {
                         note: Cell::new(0),
                         session,
                         key,
- method: method(session, key),
+                        method: method(session, key),
                         shortcut: shortcut(session, key).unwrap_or(Shortcut::None),
                     })
                 };
@@ -91,7 +91,9 @@ fn shortcut(session: &Session, key: SiteKey) -> Option<Shortcut> {
     let (registry, program, operands) =
         (session.runtime().registry(), session.program(), key.operands as usize);
     match key.op {
-        Op::ExternCall(name) => Some(Shortcut::Function(&*registry.get_extern(&program[name], operands)?.function)),
+        Op::ExternCall(name) => {
+            Some(Shortcut::Function(&*registry.get_extern(&program[name], operands)?.function))
+        }
         Op::NewProvided(name) => registry.get_class(&program[name]).map(Shortcut::New),
         Op::NewMap => registry.get_class("MapBox").map(Shortcut::New),
         Op::Join => Some(Shortcut::Join),

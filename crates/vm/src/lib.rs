@@ -6,7 +6,9 @@
 //! gets hot to a [`Tier`].
 
 mod bytecode;
+mod cases;
 mod compile;
+mod frame;
 mod machine;
 mod perform;
 mod plain;

@@ -4,32 +4,18 @@
 use std::hint::cold_path;
 use std::mem::MaybeUninit;
 
-use nyash_kernel::layout::{self, Header, ListCell, TextCell};
-use nyash_kernel::{ClassId, NativeMethod, Outcome, Raised, Raw, Session, Table, Tag, Value};
+use nyash_kernel::layout::{self, ListCell, TextCell};
+use nyash_kernel::{ClassId, NativeMethod, Outcome, Raised, Raw, Session, Tag, Value};
 use nyash_model::hir::FunctionKind;
 
 use crate::bytecode::*;
+use crate::cases::*;
+use crate::frame::{Frame, FrameHeader, Pc};
 use crate::machine::{Function, Vm};
 use crate::slow::{FIRST_KEY, NATIVE, UNCACHED};
 
 /// A library call with more operands takes the general route.
 const MAX_NATIVE_OPERANDS: usize = 8;
-
-/// A function's registers. Its header lies just below them.
-#[derive(Clone, Copy)]
-pub(crate) struct Frame(pub *mut Raw);
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct FrameHeader {
-    resume: Pc,
-    caller: Frame,
-    result: *mut Raw,
-    pub function: *const Function,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Pc(pub *mut Word);
 
 /// Stops the compiler from computing the next instruction's address, for which its fetch would have to wait. A branch is
 /// predicted instead.
@@ -39,111 +25,6 @@ fn keep_branch() {
     #[cfg(not(any(target_family = "wasm", miri)))]
     unsafe {
         std::arch::asm!("", options(nomem, nostack, preserves_flags))
-    }
-}
-
-#[inline(always)]
-unsafe fn slot(record: Raw, index: usize) -> *mut Raw {
-    record.cell().wrapping_add(1).cast::<Raw>().wrapping_add(index)
-}
-
-/// Stores a value, then releases the old one.
-#[inline(always)]
-unsafe fn replace(place: *mut Raw, value: Raw) {
-    // SAFETY: the caller passes a place that owns its value, and a count to put there.
-    unsafe {
-        let old = Raw::load(place);
-        *place = value;
-        old.release();
-    }
-}
-
-#[inline(always)]
-unsafe fn class_of(value: Raw) -> u32 {
-    // SAFETY: the caller passes a live value.
-    if value.tag.is_counted() { unsafe { (*value.cell()).class } } else { value.tag as u32 }
-}
-
-#[inline(always)]
-fn as_float(value: Raw) -> Option<f64> {
-    match value.tag {
-        Tag::Float => Some(f64::from_bits(value.bits)),
-        Tag::Integer => Some(value.bits as i64 as f64),
-        _ => None,
-    }
-}
-
-#[inline(always)]
-fn both(tag: Tag, b: Raw, c: Raw) -> bool {
-    b.tag == tag && c.tag == tag
-}
-
-// SAFETY, for both blocks of methods: by this module's contract.
-#[allow(clippy::undocumented_unsafe_blocks)]
-impl Frame {
-    #[inline(always)]
-    pub unsafe fn header(self) -> FrameHeader {
-        unsafe { *self.header_place() }
-    }
-
-    #[inline(always)]
-    fn header_place(self) -> *mut FrameHeader {
-        self.0.wrapping_byte_sub(FRAME_HEADER as usize).cast()
-    }
-
-    #[inline(always)]
-    fn register(self, offset: i32) -> *mut Raw {
-        self.0.wrapping_byte_offset(offset as isize)
-    }
-
-    #[inline(always)]
-    pub unsafe fn get(self, register: i32) -> Raw {
-        unsafe { Raw::load(self.register(register)) }
-    }
-
-    #[inline(always)]
-    pub unsafe fn set(self, register: i32, value: Raw) {
-        unsafe { *self.register(register) = value }
-    }
-
-    /// An operand of the instruction at `pc`.
-    #[inline(always)]
-    pub unsafe fn read(self, pc: Pc, operand: i32) -> Raw {
-        let base = std::hint::select_unpredictable(operand < 0, pc.0.cast(), self.0);
-        unsafe { Raw::load(base.byte_offset(operand as isize)) }
-    }
-}
-
-#[allow(clippy::undocumented_unsafe_blocks)]
-impl Pc {
-    #[inline(always)]
-    pub unsafe fn instruction(self) -> Instruction {
-        unsafe { (*self.0).instruction }
-    }
-
-    #[inline(always)]
-    pub fn next(self, words: usize) -> Pc {
-        Pc(self.0.wrapping_add(words))
-    }
-
-    #[inline(always)]
-    pub fn jump(self, distance: i32) -> Pc {
-        Pc(self.0.wrapping_byte_offset(distance as isize))
-    }
-
-    /// A call's cached target.
-    #[inline(always)]
-    pub fn target(self) -> *mut usize {
-        self.next(1).0.cast()
-    }
-
-    /// Copies a call's operands, from the one numbered `first` on, to consecutive places.
-    #[inline(always)]
-    unsafe fn copy_operands(self, frame: Frame, first: usize, count: usize, to: *mut Raw) {
-        let operands = self.0.cast::<i32>().wrapping_add(CALL_OPERANDS + first);
-        for index in 0..count {
-            unsafe { *to.add(index) = frame.read(self, operands.add(index).read_volatile()) }
-        }
     }
 }
 
@@ -671,62 +552,5 @@ impl Vm {
         let outcome = self.prepare_entry(session, callee, values, frame.0.cast());
         self.top.set(top);
         outcome
-    }
-}
-
-/// The place of an element, if the operands are a list and a position in it.
-#[inline(always)]
-unsafe fn element(list: Raw, index: Raw) -> Option<*mut Raw> {
-    let cell = list.cell().cast::<ListCell>();
-    // SAFETY: the caller passes live values.
-    unsafe {
-        let is_inside = list.tag == Tag::List && index.tag == Tag::Integer && index.bits < (*cell).len as u64;
-        is_inside.then(|| (*cell).items.add(index.bits as usize))
-    }
-}
-
-/// The place of the value that a table has for a key, which is the cell of a text.
-#[inline(never)]
-unsafe fn entry(session: &Session, table: Raw, key: usize) -> Option<*mut Raw> {
-    // SAFETY: the caller passes a live table and a live text.
-    unsafe { Table::of(table).place(session, Raw { tag: Tag::Text, bits: key as u64 }.as_value()) }
-}
-
-#[inline(never)]
-unsafe fn join_two(session: &Session, left: Raw, right: Raw) -> Outcome {
-    // SAFETY: the caller passes live values.
-    unsafe { session.join_two(left.as_value(), right.as_value()) }
-}
-
-/// The order of two strings, or of an integer and a float that is a number.
-#[inline(never)]
-unsafe fn order_of(b: Raw, c: Raw) -> Option<std::cmp::Ordering> {
-    let order = nyash_kernel::compare_integer_to_float;
-    // SAFETY: the caller passes live values.
-    let (b, c) = unsafe { (b.as_value(), c.as_value()) };
-    match (b.tag(), c.tag()) {
-        (Tag::Integer, _) => order(b.as_integer()?, c.as_float()?),
-        (Tag::Float, _) => order(c.as_integer()?, b.as_float()?).map(std::cmp::Ordering::reverse),
-        _ => Some(b.as_text()?.order(c.as_text()?)),
-    }
-}
-
-/// `b == c` where that needs no more than a look at the two.
-#[inline(always)]
-unsafe fn equality_of(b: Raw, c: Raw) -> Option<bool> {
-    // SAFETY: the caller passes live values.
-    unsafe {
-        let has_parts = |variant: *mut Header| (*variant).slots != 0;
-        match (b.tag, c.tag) {
-            (Tag::Text, Tag::Text) => Some(b.as_value().as_text() == c.as_value().as_text()),
-            (Tag::Float, Tag::Float) => Some(f64::from_bits(b.bits) == f64::from_bits(c.bits)),
-            (Tag::Float, Tag::Integer) | (Tag::Integer, Tag::Float) => {
-                Some(order_of(b, c).is_some_and(|order| order.is_eq()))
-            }
-            (Tag::Variant, Tag::Variant) if class_of(b) == class_of(c) => {
-                (!has_parts(b.cell())).then_some(true)
-            }
-            (left, right) => Some(left == right && (left == Tag::Null || b.bits == c.bits)),
-        }
     }
 }

@@ -11,9 +11,9 @@ use smallvec::SmallVec;
 
 use crate::bytecode::{Bytecode, Opcode, Site, WHEN, Word, call_words};
 use crate::compile::NO_CLASS;
+use crate::frame::{Frame, Pc};
 use crate::machine::{Function, POLYMORPHIC_ENTRIES, Polymorphic, RESERVE, Vm};
 use crate::perform;
-use crate::run::{Frame, Pc};
 
 /// The low bit of a cached target says that it is a [`NativeMethod`], not a [`Function`].
 pub(crate) const NATIVE: usize = 1;
