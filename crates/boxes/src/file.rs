@@ -232,6 +232,7 @@ impl Stream {
     ) -> Result<bool, Raised> {
         loop {
             session.poll()?;
+            session.admit(bytes.len())?;
             let ready = self.ready(session, path)?;
             let end = last.and_then(|last| memchr::memchr(last, ready));
             let taken = end.map_or(ready.len(), |end| end + 1);
@@ -262,6 +263,8 @@ impl Stream {
                 break;
             }
         }
+        // The bytes are held while they are decoded.
+        session.admit(bytes.len().saturating_mul(2))?;
         let lines_before = self.lines_read;
         self.lines_read = lines_before.saturating_add(1);
         nyash_syntax::decode(&bytes).map_err(|error| match error {

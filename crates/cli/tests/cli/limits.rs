@@ -1,17 +1,19 @@
 //! `--timeout`, `--max-memory` and `--sandbox`. The `nyash` crate tests the limits themselves on more programs.
 
+use std::fs::File;
 use std::process::Stdio;
 
 use libtest_mimic::Trial;
 
 use crate::engines::Engine;
-use crate::process::Folder;
+use crate::process::{Folder, Nyash};
 
 pub fn trials() -> Vec<Trial> {
     let trials = crate::on_each_engine![
         the_time_limit_ends_any_program,
         the_time_limit_ends_a_wait_for_a_stream,
         the_memory_limit_holds_for_the_process,
+        the_memory_limit_holds_for_a_line_without_end,
         the_sandbox_hides_the_environment_and_other_folders,
     ];
     trials.collect()
@@ -44,20 +46,40 @@ fn the_time_limit_ends_a_wait_for_a_stream(engine: Engine) {
 }
 
 fn the_memory_limit_holds_for_the_process(engine: Engine) {
-    const LIMIT_KB: i64 = 64 << 10;
     for growing in [
         "local a = []; loop { a.push(a.length()) }",
         "local m = {}; loop { m.set(m.size(), 0) }",
         "local s = ''; local piece = 'x' * 100; loop { s = s + piece }",
         "box Node { birth(next) { me.next = next } } local list = null; loop { list = new Node(list) }",
     ] {
-        let folder = Folder::new();
-        let nyash = folder.on(engine).args(["--max-memory", "64M"]).code(growing);
-        let running = nyash.spawn();
-        let peak_kb = running.peak_memory_kb();
-        running.wait().fails(1, "memory limit");
-        assert!(peak_kb < 2 * LIMIT_KB, "{growing} took {peak_kb} KB");
+        runs_out_of_memory(Folder::new().on(engine).args(["--max-memory", "64M"]).code(growing), growing);
     }
+}
+
+fn the_memory_limit_holds_for_a_line_without_end(engine: Engine) {
+    let folder = Folder::new();
+    File::create(folder.path("zeros")).unwrap().set_len(1 << 30).unwrap();
+    for code in ["loop { try { ConsoleBox.readLine() } catch { } }", "new FileBox('zeros').readLine()"] {
+        let nyash = folder.on(engine).args(["--max-memory", "64M"]).code(code);
+        runs_out_of_memory(
+            nyash.with(|command| command.stdin(File::open(folder.path("zeros")).unwrap())),
+            code,
+        );
+    }
+    File::create(folder.path("zeros")).unwrap().set_len(60_000_000).unwrap();
+    let code = "local both = [new FileBox('zeros').read(), new FileBox('zeros').read()]";
+    runs_out_of_memory(folder.on(engine).args(["--max-memory", "64M"]).code(code), code);
+    let nyash = folder.on(engine).args(["--max-memory", "4M"]).stdin("x".repeat(2_000_000));
+    nyash.code("print(ConsoleBox.readLine().length())").run().prints("2000000\n");
+}
+
+/// The command has been given `--max-memory 64M`.
+fn runs_out_of_memory(nyash: Nyash, code: &str) {
+    const LIMIT_KB: i64 = 64 << 10;
+    let running = nyash.spawn();
+    let peak_kb = running.peak_memory_kb();
+    running.wait().fails(1, "memory limit");
+    assert!(peak_kb < 2 * LIMIT_KB, "{code} took {peak_kb} KB");
 }
 
 fn the_sandbox_hides_the_environment_and_other_folders(engine: Engine) {
