@@ -46,6 +46,8 @@ enum Command {
     /// Run a program (the default)
     #[command(override_usage = "nyash run [FLAGS] FILE [ARGS]...", after_help = EXAMPLES)]
     Run(commands::run::Arguments),
+    /// List the provider of each type, or verify plugins
+    Plugin(commands::plugin::Arguments),
     /// Run code as it is typed (also a bare `nyash` on a terminal)
     #[command(after_help = commands::repl::EXAMPLES)]
     Repl(options::Options),
@@ -71,6 +73,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeR
     let cli = Cli::parse_from(args);
     let outcome = match cli.command.unwrap_or(Command::Run(cli.run)) {
         Command::Run(arguments) => commands::run::main(arguments, after_run),
+        Command::Plugin(arguments) => commands::plugin::main(arguments),
         Command::Repl(options) => commands::repl::main(&options),
         Command::Fmt(arguments) => commands::fmt::main(&arguments),
         Command::Test(arguments) => commands::test::main(&arguments),

@@ -1,7 +1,7 @@
 //! The flags that say how programs are compiled and run, and the variables that stand for some of them.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -69,18 +69,11 @@ pub struct JitFlags {
 impl Options {
     /// A compiler with the standard library, set up as the flags say.
     pub fn compiler(&self) -> Result<Nyash, Failure> {
-        let mut nyash = Nyash::new()
+        let nyash = Nyash::new()
             .backend(self.backend)
             .jit_settings(JitSettings { optimize: !self.no_optimize, ..self.jit.settings()? })
-            .sandbox(self.limits.sandbox)
-            .plugins(!self.limits.no_plugins && !is_on("NYASH_DISABLE_PLUGINS"));
-        if let Some(file) = &self.config {
-            nyash = nyash.project_file(file);
-        }
-        if let Some(folder) = variable("NYASH_ROOT") {
-            nyash = nyash.fallback_root(folder);
-        }
-        Ok(nyash)
+            .sandbox(self.limits.sandbox);
+        Ok(in_project(nyash, self.config.as_deref(), self.limits.no_plugins))
     }
 
     /// A session on the process's own streams. Its time limit is the job of [`crate::signals::watch`].
@@ -110,6 +103,18 @@ impl JitFlags {
             ..default
         })
     }
+}
+
+/// Tells a compiler where its project file is, and whether it may load the libraries that are named there.
+pub fn in_project(nyash: Nyash, config: Option<&Path>, no_plugins: bool) -> Nyash {
+    let mut nyash = nyash.plugins(!no_plugins && !is_on("NYASH_DISABLE_PLUGINS"));
+    if let Some(file) = config {
+        nyash = nyash.project_file(file);
+    }
+    if let Some(folder) = variable("NYASH_ROOT") {
+        nyash = nyash.fallback_root(folder);
+    }
+    nyash
 }
 
 /// An empty variable counts as unset.

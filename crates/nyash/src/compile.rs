@@ -73,7 +73,7 @@ pub struct Nyash {
     pub(crate) jit: JitSettings,
     pub(crate) sandbox: bool,
     #[cfg_attr(not(feature = "plugins"), allow(dead_code))]
-    plugins: bool,
+    pub(crate) plugins: bool,
     project_file: Option<PathBuf>,
     fallback_root: Option<PathBuf>,
 }
@@ -205,9 +205,8 @@ impl Nyash {
         program: Option<&nyash_model::Program>,
     ) -> Result<NyashRuntimeBuilder, String> {
         #[cfg(feature = "plugins")]
-        if let Some(file) = project.file() {
-            let plugins = nyash_plugin::Plugins::parse(project.text(), file)?;
-            let plugins = if self.plugins && !self.sandbox { plugins } else { plugins.static_only() };
+        if project.file().is_some() {
+            let plugins = self.plugins_of(project)?;
             return match program {
                 Some(program) => plugins.install(self.providers.clone(), program),
                 None => plugins.install_ahead(self.providers.clone()),

@@ -15,6 +15,8 @@ mod console;
 mod convert;
 mod dump;
 mod error;
+#[cfg(feature = "plugins")]
+pub mod plugins;
 mod prompt;
 mod session;
 mod value;

@@ -4,6 +4,7 @@ pub mod check;
 pub mod completions;
 pub mod fmt;
 pub mod lsp;
+pub mod plugin;
 pub mod repl;
 pub mod run;
 pub mod test;

@@ -7,6 +7,7 @@ pub struct Case {
     pub args: Vec<String>,
     pub stdin: String,
     pub stdout: String,
+    pub is_compile_error: bool,
     status: i32,
     /// Parts of stderr. Without any of these or of `names`, it is not looked at.
     stderr: Vec<String>,
@@ -44,7 +45,7 @@ impl Case {
                 Some(("args", text)) => {
                     case.args.extend(shlex::split(text).expect("arguments as in a shell"))
                 }
-                Some(_) => (case.status, case.names) = (1, vec![place()]),
+                Some(_) => (case.is_compile_error, case.status, case.names) = (true, 1, vec![place()]),
                 None => {}
             }
         }

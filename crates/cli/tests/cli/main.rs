@@ -5,12 +5,14 @@
 mod case;
 mod check;
 mod command;
+mod compiler;
 mod editor;
 #[path = "../../../nyash/tests/nyash/engines.rs"]
 mod engines;
 mod fmt;
 mod limits;
 mod lsp;
+mod plugins;
 mod process;
 mod programs;
 mod prompt;
@@ -61,6 +63,8 @@ fn main() {
         check::trials,
         lsp::trials,
         command::trials,
+        compiler::trials,
+        plugins::trials,
         streams::trials,
         reports::trials,
         limits::trials,

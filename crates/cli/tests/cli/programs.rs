@@ -33,10 +33,13 @@ pub fn trials() -> Vec<Trial> {
         .map(|program| Trial::test(format!("check::{}", program.name), move || Ok(program.pass_checker()?)))
         .collect();
     let trials = groups.into_iter().flatten().flat_map(|program| {
-        ENGINES.iter().map(move |&engine| {
+        let runs = ENGINES.iter().map(|&engine| {
             let program = program.clone();
             Trial::test(format!("{}::{}", engine.name, program.name), move || Ok(program.check(engine)?))
-        })
+        });
+        let mut trials: Vec<_> = runs.collect();
+        trials.push(Trial::test(format!("verify::{}", program.name), move || Ok(program.verify()?)));
+        trials
     });
     let formatted = Trial::test("programs::conformance_cases_do_the_same_once_formatted", || {
         Ok(check_formatted("tests/conformance")?)
@@ -76,6 +79,13 @@ impl Program {
         let (folder, path) = self.place();
         let ended = folder.nyash().args(["check"]).args([path]).run();
         if ended.status == 0 { Ok(()) } else { Err(ended.stderr) }
+    }
+
+    /// `--verify` says nothing, unless the program is meant not to compile.
+    fn verify(&self) -> Result<(), String> {
+        let (folder, path) = self.place();
+        let ended = folder.nyash().args(["--verify"]).args([path]).run();
+        if self.case.is_compile_error { self.case.check(&ended) } else { Case::default().check(&ended) }
     }
 
     fn check(&self, engine: Engine) -> Result<(), String> {

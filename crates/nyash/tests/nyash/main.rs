@@ -3,6 +3,8 @@
 mod bindings;
 mod conversion;
 mod engines;
+#[cfg(feature = "jit")]
+mod jit;
 mod limits;
 mod sandbox;
 mod sessions;

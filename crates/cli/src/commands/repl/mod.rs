@@ -48,7 +48,7 @@ struct Repl<'a> {
 }
 
 pub fn main(options: &Options) -> Outcome {
-    let (compiler, host) = (options.compiler()?, Rc::new(StandardHost::default()));
+    let (compiler, host) = (options.compiler()?, Rc::new(StandardHost::new(options.limits.max_memory)));
     let prompt = Rc::new(RefCell::new(compiler.prompt(host.clone(), options.limits.max_memory)?));
     let mut repl = Repl { options, compiler, host: host.clone(), prompt, has_failed: false };
     if !io::stdin().is_terminal() {

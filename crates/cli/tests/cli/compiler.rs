@@ -1,0 +1,181 @@
+//! The windows into the compiler, and the controls of the JIT.
+
+use std::process::Command;
+
+use libtest_mimic::Trial;
+use serde_json::{Value, json};
+
+use crate::engines::Engine;
+use crate::process::{Folder, Nyash};
+
+const PERSON: &str = r#"box Person {
+    birth(name) { me.name = name }
+    greet() { print("Hello, " + me.name) }
+}
+new Person("Alice").greet()"#;
+
+const INDEX_OF: &str = r#"static box StringUtils {
+    index_of(s, ch) {
+        local i = 0
+        loop(i < s.length()) {
+            if s.substring(i, i + 1) == ch { return i }
+            i = i + 1
+        }
+        return -1
+    }
+}
+static box Main { main() { return StringUtils.index_of("abc", "b") } }"#;
+
+/// It has a boolean phi, and its loop passes the default threshold.
+const HOT: &str =
+    "function flips(n) { local on = false; for i in 0..n { if i % 3 == 0 { on = !on } } return on }
+assert(!flips(30000))";
+
+pub fn trials() -> Vec<Trial> {
+    let once = crate::once![
+        a_method_of_a_known_box_is_called_directly,
+        a_loop_has_invariants_and_carriers,
+        bytecode_is_shown_and_not_run,
+        graphviz_renders_the_graphs_of_awkward_programs,
+        the_jit_dump_shows_signatures_and_sizes,
+        the_statistics_count_what_was_compiled,
+        a_program_controls_the_jit_and_reads_its_statistics,
+    ];
+    once.into_iter().chain(crate::on_each_engine![the_programs_that_are_shown_also_run]).collect()
+}
+
+#[track_caller]
+fn dump(flag: &str, code: &str) -> String {
+    let dumped = Folder::new().nyash().args([flag]).code(code).run();
+    assert_eq!((dumped.status, &*dumped.stderr), (0, ""));
+    dumped.stdout
+}
+
+fn the_programs_that_are_shown_also_run(engine: Engine) {
+    Folder::new().on(engine).code(PERSON).run().prints("Hello, Alice\n");
+    let ended = Folder::new().on(engine).code(INDEX_OF).run();
+    assert_eq!((ended.status, &*ended.stdout, &*ended.stderr), (1, "", ""));
+}
+
+fn a_method_of_a_known_box_is_called_directly() {
+    let mir = dump("--dump-mir", PERSON);
+    for part in [
+        "function Person.birth/1 {\nbb0(%0 me, %1 name):",
+        "function Person.greet/0 {\nbb0(%0 me):",
+        "= NewBox Person\n",
+        "= Call Person.birth/1(",
+        "= Call Person.greet/0(",
+    ] {
+        assert!(mir.contains(part), "no {part:?} in\n{mir}");
+    }
+    assert!(!mir.contains("BoxCall") && !mir.contains("Hello, Alice"), "{mir}");
+}
+
+fn a_loop_has_invariants_and_carriers() {
+    let join_ir = dump("--dump-joinir", INDEX_OF);
+    assert!(join_ir.contains("invariants: [s, ch] carriers: [i] "), "{join_ir}");
+}
+
+fn bytecode_is_shown_and_not_run() {
+    let bytecode = dump("--dump-bytecode", PERSON);
+    assert!(
+        bytecode.contains("function Person.greet/0 (") && !bytecode.contains("Hello, Alice"),
+        "{bytecode}"
+    );
+}
+
+fn graphviz_renders_the_graphs_of_awkward_programs() {
+    let long = format!("print('{}')\n", "\\\\".repeat(20_000)) + &"print(1)\n".repeat(150);
+    let code = format!(
+        r#"box 猫 {{ 鳴く() {{ return "\"];}} \\N {{a|<b>}} &amp; \\" }} }}
+        function unused() {{ {long} }}
+        print(new 猫().鳴く(), "one\ntwo\r\u{{0}}", "three
+four")
+        {HOT}"#
+    );
+    let folder = Folder::new().with("a.nyash", code);
+    assert_eq!(folder.nyash().args(["--emit-cfg", "a b.dot", "a.nyash"]).run().status, 0);
+    folder.nyash().env("NYASH_JIT_DOT", "same.dot").args(["a.nyash"]).run();
+    assert_eq!(folder.read("a b.dot"), folder.read("same.dot"));
+    folder.nyash().args(["--emit-cfg", "no/a.dot", "a.nyash"]).run().fails(1, "cannot write no/a.dot");
+
+    let dot = Command::new("dot").arg("-Tjson").arg(folder.path("a b.dot")).output();
+    let dot = dot.expect("Graphviz is missing; scripts/test installs it");
+    assert_eq!((dot.status.code(), &*String::from_utf8_lossy(&dot.stderr)), (Some(0), ""));
+    let drawing: Value = serde_json::from_slice(&dot.stdout).unwrap();
+    let parts = ["objects", "edges"].into_iter().flat_map(|kind| drawing[kind].as_array().unwrap());
+    let strokes = parts.filter_map(|part| part["_ldraw_"].as_array()).flatten();
+    let texts: Vec<_> = strokes.filter_map(|stroke| stroke["text"].as_str()).collect();
+    for wanted in [
+        r#""\"];} \\N {a|<b>} &amp; \\""#,
+        r#""one\ntwo\r\0""#,
+        r#""three\nfour""#,
+        "猫.鳴く/0",
+        "cond:b1",
+        "phi:b1",
+    ] {
+        assert!(texts.iter().any(|text| text.ends_with(wanted)), "{wanted} is not drawn");
+    }
+}
+
+fn the_jit_dump_shows_signatures_and_sizes() {
+    let folder = Folder::new();
+    let eager = || folder.nyash().args(["--jit-threshold", "0"]);
+    let code = "function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2) } print(fib(20))";
+    for nyash in [eager().args(["--jit-dump"]), eager().env("NYASH_JIT_DUMP", "1")] {
+        let ended = nyash.code(code).run();
+        assert_eq!((ended.status, &*ended.stdout), (0, "6765\n"));
+        assert!(ended.stderr.contains("jit: compiled fib/1(int) -> int: "), "{ended:?}");
+        assert!(ended.stderr.lines().all(|line| line.ends_with(" bytes")), "{ended:?}");
+    }
+    eager().args(["--jit-dump", "--backend", "vm"]).code(code).run().prints("6765\n");
+}
+
+fn statistics(nyash: Nyash, code: &str) -> Value {
+    let ended = nyash.args(["--jit-stats-json"]).code(code).run();
+    serde_json::from_str(&ended.stderr).unwrap_or_else(|_| panic!("{ended:?}"))
+}
+
+fn the_statistics_count_what_was_compiled() {
+    let folder = Folder::new();
+    let hot = statistics(folder.nyash(), HOT);
+    let exact = json!({
+        "version": 1, "sites": 2, "hits": 2, "compiled": 1, "exec_ok": 1, "osr_entries": 1,
+        "trap": 0, "fallback_rate": 0.0, "handles": 0, "abi_mode": "i64_bool",
+    });
+    exact.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(hot[key], *value, "{key} of {hot}"));
+    let number = |key: &str| hot[key].as_f64().unwrap();
+    assert!(number("compile_ms") > 0.0, "{hot}");
+    assert!(number("phi_total_slots") > number("phi_b1_slots") && number("phi_b1_slots") > 0.0, "{hot}");
+    assert!(
+        hot["top5"].as_array().unwrap().contains(&json!({"name": "flips/1", "hits": 1, "compiled": true}))
+    );
+
+    for patient in [
+        folder.nyash().args(["--jit-threshold", "1000000"]),
+        folder.nyash().env("NYASH_JIT_THRESHOLD", "1000000"),
+        folder.nyash().args(["--backend", "vm"]),
+    ] {
+        assert_eq!(statistics(patient, HOT)["compiled"], 0);
+    }
+    let summary = folder.nyash().env("NYASH_JIT_STATS", "1").code(HOT).run();
+    summary.fails(0, "jit: flips/1 hits=1 compiled=true");
+}
+
+fn a_program_controls_the_jit_and_reads_its_statistics() {
+    let code = "function compiled() { return JSONBox.parse(new JitStatsBox().toJson()).compiled }
+        function count(n) { local sum = 0; for i in 0..n { sum += i } return sum }
+        local config = new JitConfigBox()
+        config.disable('exec')
+        config.apply()
+        print(count(30000), compiled())
+        config.enable('exec')
+        config.setThreshold(5)
+        config.fromRuntimeProbe()
+        print(config.getFlag('exec'), count(10), compiled())
+        config.apply()
+        print(count(10), compiled(), new JitStatsBox().summary().contains('trap=0'))";
+    let folder = Folder::new();
+    folder.nyash().code(code).run().prints("449985000 0\ntrue 45 0\n45 1 true\n");
+    folder.nyash().args(["--backend", "vm"]).code(code).run().prints("449985000 0\nfalse 45 0\n45 0 true\n");
+}
