@@ -26,6 +26,8 @@ use nyash_vm::{Profile, Tier};
 const MAX_VERSIONS: usize = 4;
 /// The instructions that inference may visit: some tens of milliseconds.
 const INFERENCE_BUDGET: usize = 1_000_000;
+/// Register allocation is quadratic in a function that holds many values, and takes about a second at this size.
+const MAX_INSTRUCTIONS: usize = 30_000;
 /// A callee that has had this share of the threshold's entries is compiled with its caller.
 const WARM_SHARE: u64 = 200;
 
@@ -187,6 +189,10 @@ impl Jit {
             _ => Heat::Cold,
         };
         let unit = optimizer.compile(point, seen, &heat)?;
+        let mut functions = unit.instances.iter().map(|instance| &instance.1).chain([&unit.entry]);
+        if !controls.only && functions.any(|function| function.graph.size() > MAX_INSTRUCTIONS) {
+            return Err(format!("it takes more than {MAX_INSTRUCTIONS} instructions"));
+        }
         self.inspector.iter().try_for_each(|inspect| inspect(&unit))?;
         let (code, sizes) = backend.define(session, optimizer, &unit)?;
         optimizer.confirm(&unit);

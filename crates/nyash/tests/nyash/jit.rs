@@ -65,6 +65,18 @@ fn code_that_fails_to_compile_stays_on_the_vm_and_is_counted() {
 }
 
 #[test]
+fn a_huge_function_stays_on_the_vm() {
+    for (locals, refusals) in [(10, 0), (500, 1)] {
+        let body = (0..locals)
+            .map(|n| format!("local v{n} = [{n}]; try {{ all.push(v{n}) }} catch {{ return 0 }}\n"));
+        let source = format!("local all = []\n{}return all.length()", body.collect::<String>());
+        let nyash = Nyash::new().jit_settings(JitSettings { threshold: 0, ..JitSettings::default() });
+        let session = crate::session(&nyash, &source);
+        assert_eq!((session.run::<i64>().unwrap(), session.jit_stats().trap), (locals, refusals));
+    }
+}
+
+#[test]
 fn the_dump_says_why() {
     let errors = run(JitSettings { dump: true, ..JitSettings::default() }, crash).errors;
     assert!(errors.starts_with("jit: cannot compile depth/1: the compiler panicked\n"), "{errors}");
