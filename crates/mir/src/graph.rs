@@ -276,15 +276,14 @@ impl Dominators {
             forward.for_each(|next| earlier[next.index()].push(block));
         }
         let mut parent = vec![BlockId::ENTRY; count];
+        // What has been walked for a block lies under the answer so far. So many edges from one long path walk it once.
+        let mut walked_for = vec![BlockId::ENTRY; count];
         for &block in &order {
-            // Latest first, so that many edges from one long path walk it only once.
-            let common = earlier[block.index()].iter().rev().copied().reduce(|mut a, mut b| {
-                while a != b {
-                    if rank[a.index()] > rank[b.index()] {
-                        a = parent[a.index()]
-                    } else {
-                        b = parent[b.index()]
-                    }
+            let common = earlier[block.index()].iter().copied().reduce(|mut a, mut b| {
+                while a != b && walked_for[b.index()] != block {
+                    let lower = if rank[a.index()] > rank[b.index()] { &mut a } else { &mut b };
+                    walked_for[lower.index()] = block;
+                    *lower = parent[lower.index()];
                 }
                 a
             });

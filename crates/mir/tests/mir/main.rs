@@ -1,7 +1,7 @@
 //! The verifier accepts a sound graph, and rejects it when it is broken in any one way.
 
 use nyash_kernel::NyashRuntimeBuilder;
-use nyash_mir::graph::{Block, BlockId, Graph, Inst, Terminator, ValueId};
+use nyash_mir::graph::{Block, BlockId, Dominators, Graph, Inst, Terminator, ValueId, reverse_postorder};
 use nyash_mir::verify::{Ownership, verify};
 use nyash_mir::{MirFunction, MirModule, Op};
 use nyash_model::{NoImports, Source, Span};
@@ -102,6 +102,28 @@ fn an_owned_value_goes_exactly_once_on_every_path() {
 fn a_borrowed_value_is_never_taken() {
     assert_eq!(fault(|bb| bb[2].insts.push(release(INPUT))), "in bb2, %0 is borrowed, but taken");
     assert_eq!(fault(|bb| bb[2].end = jump(3, &[INPUT])), "in bb2, %0 is borrowed, but taken");
+}
+
+/// Against the definition: `a` dominates `b` if `b` cannot be reached without it.
+#[test]
+fn dominators_are_right_for_every_small_graph_without_loops() {
+    const BLOCKS: u32 = 6;
+    let pairs: Vec<_> =
+        (0..BLOCKS).flat_map(|to| (0..to).map(move |from| (BlockId(from), BlockId(to)))).collect();
+    for chosen in (0..1_u32 << pairs.len()).step_by(7) {
+        let edges =
+            || (0_u32..).zip(&pairs).filter(move |(bit, _)| chosen >> bit & 1 == 1).map(|(_, &edge)| edge);
+        let successors = |block| edges().filter(move |edge| edge.0 == block).map(|edge| edge.1);
+        let dominators = Dominators::new(BLOCKS as usize, successors);
+        let reached = reverse_postorder(BLOCKS as usize, successors);
+        for &a in &reached[1..] {
+            let without =
+                reverse_postorder(BLOCKS as usize, |block| successors(block).filter(move |&to| to != a));
+            for b in &reached {
+                assert_eq!(dominators.dominates(a, *b), !without.contains(b), "{a:?}, {b:?} in {chosen:b}");
+            }
+        }
+    }
 }
 
 fn lowered(source: &str) -> Vec<MirFunction> {
