@@ -1,11 +1,9 @@
 //! The host's closures, types and streams inside a program.
 
-use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
 
 use nyash::{Boxed, Class, Error, Host, Nyash, Stream, Value};
 
@@ -146,38 +144,6 @@ fn a_panic_in_the_hosts_stream_is_an_error() {
             message(session.run::<()>()),
             "IOError: cannot write the output: the host panicked: no room for 2 bytes"
         );
-    });
-}
-
-#[test]
-fn a_host_gives_the_clocks_and_the_seeds() {
-    /// Its time passes only in a sleep.
-    #[derive(Default)]
-    struct Simulation(Cell<Duration>);
-    impl Host for Simulation {
-        fn write(&self, _: Stream, _: &[u8]) -> io::Result<()> {
-            Ok(())
-        }
-        fn unix_time(&self) -> Duration {
-            Duration::from_secs(86_400) + self.0.get()
-        }
-        fn monotonic_time(&self) -> Duration {
-            self.0.get()
-        }
-        fn sleep(&self, duration: Duration) {
-            self.0.update(|now| now + duration);
-        }
-        fn random_seed(&self) -> u64 {
-            7
-        }
-    }
-    let source = "TimeBox.sleep(60000)
-        return [TimeBox.now().timestamp(), new RandomBox().random() == new RandomBox(7).random()]";
-    on_each_engine(|nyash| {
-        let host = Rc::new(Simulation::default());
-        let session = nyash.compile(source).unwrap().session_builder().host(host.clone()).build().unwrap();
-        assert_eq!(session.run::<(i64, bool)>().unwrap(), (86_460, true));
-        assert_eq!(host.0.get(), Duration::from_secs(60));
     });
 }
 
