@@ -2,11 +2,12 @@
 
 use nyash_model::{BoxId, FunctionId, LibraryParent, Symbol};
 use nyash_syntax::suggest;
+use serde::{Deserialize, Serialize};
 
 use crate::{ClassId, ClassKind, ErrorKind, Intrinsic, Method, NativeMethod, NyashRuntime, Raised, Session};
 
 /// A member's name as the program wrote it, with the box inside which it did so.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Selector {
     pub name: Symbol,
     pub from: Option<BoxId>,

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use nyash_model::hir::Function;
 use nyash_model::{BoxDeclaration, BoxId, Program, VariantId};
+use serde::{Deserialize, Serialize};
 
 use crate::declared::DeclaredClass;
 use crate::stack::StackPool;
 use crate::{BoxClass, BoxFactory, Method, NativeMethod, ProvidedClass, Storage, universal};
 
 /// A class's number in its runtime, which every cell carries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ClassId(pub u32);
 
 impl ClassId {

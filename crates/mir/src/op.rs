@@ -3,10 +3,11 @@
 use nyash_kernel::Selector;
 use nyash_model::hir::{BinaryOp, CompareOp, Constant, Fault, FormatSpec, UnaryOp};
 use nyash_model::{BoxId, FunctionId, GlobalId, Symbol, VariantId};
+use serde::{Deserialize, Serialize};
 
 use crate::verify::{Operation, Ownership};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     Const(Constant),
     /// `x`: another count on it.
@@ -108,7 +109,7 @@ pub enum Op {
 }
 
 /// A variable that is not an SSA value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Place {
     Global(GlobalId),
     /// `cell`
@@ -119,7 +120,7 @@ pub enum Place {
     SharedCapture(u32),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Test {
     Null,
     Type(Symbol),
@@ -130,13 +131,13 @@ pub enum Test {
     Selector(u32),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Expectation {
     RangeBound,
     Alive,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Side {
     Left,
     Right,

@@ -5,6 +5,8 @@
 //!
 //! Each operation evaluates its operands left to right, acts, and then releases them last first.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{BoxId, FunctionId, GlobalId, Span, Symbol, VariantId};
 
 #[derive(Clone, Debug)]
@@ -103,7 +105,7 @@ pub struct Expr {
 }
 
 /// A value that is the same all through a session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Constant {
     Null,
     Bool(bool),
@@ -178,7 +180,7 @@ pub enum ExprKind {
 }
 
 /// The kinds of error that [`ExprKind::Fail`] raises.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Fault {
     Name,
     Argument,
@@ -218,7 +220,7 @@ pub enum LinkKind {
     Propagate,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum UnaryOp {
     Negate,
     /// `!` and `not`
@@ -229,7 +231,7 @@ pub enum UnaryOp {
     Await,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(u8)]
 pub enum BinaryOp {
     Add,
@@ -260,7 +262,7 @@ impl BinaryOp {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(u8)]
 pub enum CompareOp {
     Equal,
@@ -294,7 +296,7 @@ pub struct FormatPart {
 }
 
 /// `[[fill]<|>|^][0][width][,][.digits][x|b]`
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FormatSpec {
     pub fill: Option<char>,
     pub align: Option<Align>,
@@ -306,7 +308,7 @@ pub struct FormatSpec {
     pub radix: Option<u8>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Align {
     Left,
     Right,

@@ -1,12 +1,14 @@
 //! The declarations of a whole program, with inheritance already worked out.
 
+use serde::{Deserialize, Serialize};
+
 use crate::hir::Function;
 use crate::{Names, SourceMap, Span, Symbol};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $id:ident in $table:ident: $item:ty;)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         pub struct $id(pub u32);
 
         impl std::ops::Index<$id> for Program {

@@ -3,8 +3,9 @@
 use nyash_kernel::{DirectEntry, NativeCode, Outcome, Raw, Session, Tag};
 use nyash_mir::graph::BlockId;
 use nyash_model::FunctionId;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TagSet(pub u16);
 
 impl TagSet {
@@ -53,7 +54,7 @@ impl TagSet {
 }
 
 /// The tags that compiled code accepts in one input of a call, or in one home of a frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Guard {
     pub position: u32,
     pub tags: TagSet,

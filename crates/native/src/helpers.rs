@@ -6,11 +6,12 @@
 use nyash_kernel::layout::Header;
 use nyash_kernel::{Outcome, Raised, Raw, Session, Table, Tag, Value};
 use nyash_vm::perform;
+use serde::{Deserialize, Serialize};
 
 use crate::JitValue;
 use crate::linker::{Shortcut, Site};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Helper {
     /// `(site, operands)`: does the site's operation on an array of values. On failure, adds its place to the trace.
     Perform,

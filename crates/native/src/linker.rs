@@ -7,10 +7,11 @@ use nyash_kernel::{Callee, ClassId, NativeFunction, Session};
 use nyash_mir::Op;
 use nyash_model::Span;
 use nyash_model::hir::Constant;
+use serde::{Deserialize, Serialize};
 
 use crate::Helper;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Symbol {
     Session,
     /// The array of globals.
@@ -22,7 +23,7 @@ pub enum Symbol {
     Site(SiteKey),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SiteKey {
     pub op: Op,
     pub operands: u32,

@@ -161,6 +161,19 @@ pub enum Region {
     Stack,
 }
 
+impl Region {
+    /// What every word that is loaded from it lies in, if that is known.
+    pub fn range(self) -> Option<std::ops::Range<i64>> {
+        // Each count and each element takes memory, which has far fewer bytes than this.
+        const MANY: i64 = 1 << 56;
+        match self {
+            Self::Count => Some(1..MANY),
+            Self::ListLength => Some(0..MANY),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signature {
     pub params: Vec<Machine>,
