@@ -6,6 +6,7 @@
 mod commands;
 mod failure;
 mod options;
+pub mod runner;
 mod signals;
 mod sources;
 mod stdio;
@@ -46,6 +47,9 @@ enum Command {
     /// Run a program (the default)
     #[command(override_usage = "nyash run [FLAGS] FILE [ARGS]...", after_help = EXAMPLES)]
     Run(commands::run::Arguments),
+    /// Write a program as a native executable, through LLVM
+    #[command(after_help = commands::build::EXAMPLES)]
+    Build(commands::build::Arguments),
     /// List the provider of each type, or verify plugins
     Plugin(commands::plugin::Arguments),
     /// Run code as it is typed (also a bare `nyash` on a terminal)
@@ -73,6 +77,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeR
     let cli = Cli::parse_from(args);
     let outcome = match cli.command.unwrap_or(Command::Run(cli.run)) {
         Command::Run(arguments) => commands::run::main(arguments, after_run),
+        Command::Build(arguments) => commands::build::main(arguments),
         Command::Plugin(arguments) => commands::plugin::main(arguments),
         Command::Repl(options) => commands::repl::main(&options),
         Command::Fmt(arguments) => commands::fmt::main(&arguments),

@@ -17,6 +17,9 @@ pub struct Options {
     /// The engine that runs the program
     #[arg(long, value_name = "NAME", default_value = "jit", value_parser = backend_parser())]
     pub backend: Backend,
+    /// The clang that compiles through LLVM, in place of `clang` or `clang-NN` on the path
+    #[arg(long, value_name = "PATH")]
+    pub clang: Option<PathBuf>,
     /// The project file, in place of the nearest nyash.toml
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -46,7 +49,7 @@ pub struct Limits {
     pub no_plugins: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "JIT")]
 pub struct JitFlags {
     /// Entries or loop passes before a function is compiled [env: NYASH_JIT_THRESHOLD]
@@ -73,6 +76,7 @@ impl Options {
             .backend(self.backend)
             .jit_settings(JitSettings { optimize: !self.no_optimize, ..self.jit.settings()? })
             .sandbox(self.limits.sandbox);
+        let nyash = self.clang.iter().fold(nyash, Nyash::clang);
         Ok(in_project(nyash, self.config.as_deref(), self.limits.no_plugins))
     }
 

@@ -20,6 +20,8 @@ pub enum Backend {
     Vm,
     /// The VM, with hot code compiled by Cranelift. The default.
     Jit,
+    /// Compiles the whole program through clang before it starts. It needs the feature `llvm`.
+    Llvm,
 }
 
 impl Default for Backend {
@@ -33,13 +35,14 @@ impl Default for Backend {
 }
 
 impl Backend {
-    pub const ALL: [Self; 3] = [Self::Jit, Self::Vm, Self::Interpreter];
+    pub const ALL: [Self; 4] = [Self::Jit, Self::Vm, Self::Interpreter, Self::Llvm];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Interpreter => "interpreter",
             Self::Vm => "vm",
             Self::Jit => "jit",
+            Self::Llvm => "llvm",
         }
     }
 }
@@ -86,5 +89,8 @@ pub(crate) fn engine(
             Ok(Rc::new(Vm::new(session, code.clone(), Some(Box::new(jit)))))
         }
         Backend::Jit => Err(Error::Setup("this build has no JIT; choose the `vm` backend".into())),
+        Backend::Llvm => {
+            Err(Error::Setup("the `llvm` backend needs a whole program, and the feature `llvm`".into()))
+        }
     }
 }

@@ -76,6 +76,11 @@ pub struct Nyash {
     pub(crate) plugins: bool,
     project_file: Option<PathBuf>,
     fallback_root: Option<PathBuf>,
+    /// Where libraries are sought before anywhere else.
+    #[cfg_attr(not(feature = "plugins"), allow(dead_code))]
+    pub(crate) library_folder: Option<PathBuf>,
+    #[cfg(feature = "llvm")]
+    clang: Option<PathBuf>,
 }
 
 impl Default for Nyash {
@@ -105,6 +110,9 @@ impl Nyash {
             plugins: true,
             project_file: None,
             fallback_root: None,
+            library_folder: None,
+            #[cfg(feature = "llvm")]
+            clang: None,
         }
     }
 
@@ -153,27 +161,44 @@ impl Nyash {
         Self { fallback_root: Some(folder.into()), ..self }
     }
 
+    /// The clang that compiles through LLVM, in place of `clang` or `clang-NN` on the path.
+    #[cfg(feature = "llvm")]
+    pub fn clang(self, program: impl Into<PathBuf>) -> Self {
+        Self { clang: Some(program.into()), ..self }
+    }
+
     pub fn compile(&self, source: impl Into<Source>) -> Result<Program> {
         let source = source.into();
         on_large_stack(|| {
             let project = self.project(&source)?;
             let mut loader = self.loader(&source, &project);
-            let program =
-                nyash_model::compile(source.file, &mut *loader, &self.providers.library_functions())
-                    .map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
-            let runtime =
-                self.providers_for(&project, Some(&program)).and_then(|providers| providers.build(program));
-            let runtime = runtime.map_err(Error::Setup)?;
-            Ok(Program(Arc::new(Compiled {
-                code: shared_code(runtime.clone()),
-                runtime,
-                backend: self.backend,
-                jit: self.jit,
-                sandbox: self.sandbox,
-                has_host_code: self.has_host_code,
-                variables: project.env().to_vec(),
-            })))
+            self.compile_in(&project, source.file, &mut *loader)
         })
+    }
+
+    /// It needs a large stack.
+    pub(crate) fn compile_in(
+        &self,
+        project: &Project,
+        root: nyash_model::Source,
+        loader: &mut dyn Loader,
+    ) -> Result<Program> {
+        let program = nyash_model::compile(root, loader, &self.providers.library_functions())
+            .map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
+        let runtime =
+            self.providers_for(project, Some(&program)).and_then(|providers| providers.build(program));
+        let runtime = runtime.map_err(Error::Setup)?;
+        Ok(Program(Arc::new(Compiled {
+            code: shared_code(runtime.clone()),
+            runtime,
+            backend: self.backend,
+            jit: self.jit,
+            sandbox: self.sandbox,
+            has_host_code: self.has_host_code,
+            #[cfg(feature = "llvm")]
+            images: crate::llvm::Images::new(self.clang.clone()),
+            variables: project.env().to_vec(),
+        })))
     }
 
     /// The project file that a source is compiled with.
@@ -207,6 +232,8 @@ impl Nyash {
         #[cfg(feature = "plugins")]
         if project.file().is_some() {
             let plugins = self.plugins_of(project)?;
+            let plugins =
+                self.library_folder.iter().fold(plugins, |all, folder| all.looking_first_in(folder));
             return match program {
                 Some(program) => plugins.install(self.providers.clone(), program),
                 None => plugins.install_ahead(self.providers.clone()),
@@ -235,6 +262,8 @@ pub(crate) struct Compiled {
     pub has_host_code: bool,
     /// The project file's defaults for the environment.
     pub variables: Vec<(String, String)>,
+    #[cfg(feature = "llvm")]
+    pub images: crate::llvm::Images,
 }
 
 impl Program {

@@ -13,6 +13,9 @@ pub enum Form {
     Bytecode,
     /// The control-flow graphs, for Graphviz.
     Dot,
+    /// The LLVM IR that clang is given.
+    #[cfg(feature = "llvm")]
+    Llvm,
 }
 
 impl Source {
@@ -45,6 +48,8 @@ impl Program {
                 Form::Mir => each(&|id| print::function(program, mir.function(id))),
                 Form::Bytecode => each(&|id| code.disassemble(id)),
                 Form::Dot => dot::module(mir),
+                #[cfg(feature = "llvm")]
+                Form::Llvm => self.plan(self.whole_run_settings(false))?.ir(),
             })
         })
     }

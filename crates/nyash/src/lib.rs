@@ -15,10 +15,14 @@ mod console;
 mod convert;
 mod dump;
 mod error;
+#[cfg(feature = "llvm")]
+mod llvm;
 #[cfg(feature = "plugins")]
 pub mod plugins;
 mod prompt;
 mod session;
+#[cfg(feature = "llvm")]
+mod standalone;
 mod value;
 mod watchdog;
 
@@ -36,6 +40,8 @@ pub use nyash_kernel::{
 };
 pub use prompt::Prompt;
 pub use session::{Captured, Session, SessionBuilder, WholeRun};
+#[cfg(feature = "llvm")]
+pub use standalone::{RunLimits, Standalone};
 pub use value::Value;
 
 #[cfg(doctest)]

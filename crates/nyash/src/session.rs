@@ -108,11 +108,24 @@ impl SessionBuilder {
     }
 
     fn assemble(self, host_calls: bool) -> Result<Session> {
+        let (backend, program) = (self.backend, self.program.clone());
+        self.assemble_with(|session| match backend {
+            #[cfg(feature = "llvm")]
+            Backend::Llvm => program.llvm_engine(session, host_calls),
+            _ => backend::engine(backend, &program.0.code, session, host_calls),
+        })
+    }
+
+    /// An executable that comes only this way has no compiler linked in.
+    pub(crate) fn assemble_with(
+        self,
+        engine: impl FnOnce(&kernel::Session) -> Result<Rc<dyn kernel::Engine>>,
+    ) -> Result<Session> {
         let console = Rc::new(Console { capacity: self.limits.max_memory, ..self.console });
         let mut kernel =
             ExecutionSession::with_host(self.program.runtime().clone(), console.clone(), self.limits);
         kernel.set_jit_settings(self.jit);
-        let engine = backend::engine(self.backend, &self.program.0.code, &kernel, host_calls)?;
+        let engine = engine(&kernel)?;
         kernel.set_engine(engine);
         let watchdog = self.timeout.map(|limit| Watchdog::start(limit, kernel.interrupter())).transpose()?;
         Ok(Session(Rc::new_cyclic(|state| {
@@ -304,7 +317,7 @@ pub struct Captured {
 }
 
 /// A session that runs as the command does. See [`SessionBuilder::build_whole_run`].
-pub struct WholeRun(Session);
+pub struct WholeRun(pub(crate) Session);
 
 impl WholeRun {
     /// Runs the program to its end, finalisers included. It writes an uncaught error to the session's stderr, and

@@ -67,7 +67,13 @@ impl Project {
 
     /// Reads a project file that the user has named.
     pub fn open(file: &Path) -> Result<Self, ProjectError> {
-        let source = TomlFile::read(file)?;
+        let TomlFile { path, text } = TomlFile::read(file)?;
+        Self::from_text(path, text)
+    }
+
+    /// The project that has this [`Self::file`] and [`Self::text`]. The file need not exist any more.
+    pub fn from_text(path: PathBuf, text: String) -> Result<Self, ProjectError> {
+        let source = TomlFile { path, text };
         let root = source.parse()?;
         let mut env = Vec::new();
         for (name, value) in source.entries(&root, "env")? {

@@ -54,6 +54,7 @@ fn mistakes_are_statuses_on_every_backend() {
             Backend::Interpreter => NyBackend::Interpreter,
             Backend::Vm => NyBackend::Vm,
             Backend::Jit => NyBackend::Jit,
+            Backend::Llvm => unreachable!("the C library has no LLVM back end"),
         };
         assert_eq!(output(Command::new(&host).arg((backend as u32).to_string())), "ok\n", "{}", engine.name);
     }

@@ -1,5 +1,6 @@
 //! One module for each subcommand.
 
+pub mod build;
 pub mod check;
 pub mod completions;
 pub mod fmt;

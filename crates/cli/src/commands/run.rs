@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueHint};
 use nyash::{Form, JitSettings, JitStats, Program, Source, WholeRun};
@@ -19,6 +20,9 @@ pub struct Arguments {
     /// Run this code in place of a file
     #[arg(short = 'c', value_name = "CODE", num_args = 1.., allow_hyphen_values = true)]
     code: Vec<OsString>,
+    /// Write a native executable, as `nyash build` does, and do not run
+    #[arg(long, value_name = "EXE", conflicts_with = "Inspection")]
+    emit_exe: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -40,6 +44,9 @@ struct Inspection {
     /// Print the VM's bytecode, and do not run
     #[arg(long)]
     dump_bytecode: bool,
+    /// Print the LLVM IR, and do not run
+    #[arg(long)]
+    dump_llvm: bool,
     /// Verify the MIR after every pass, and do not run
     #[arg(long)]
     verify: bool,
@@ -51,11 +58,20 @@ struct Inspection {
 pub fn main(arguments: Arguments, after_run: &dyn Fn(&WholeRun)) -> Outcome {
     let Arguments { options, inspection, .. } = &arguments;
     let has_program = !arguments.file.is_empty() || !arguments.code.is_empty();
-    if !has_program && !inspection.dump_ast && !inspection.replaces_run() && std::io::stdin().is_terminal() {
+    let has_job = inspection.dump_ast || inspection.replaces_run() || arguments.emit_exe.is_some();
+    if !has_program && !has_job && std::io::stdin().is_terminal() {
         return super::repl::main(options);
     }
     let compiler = options.compiler()?;
     let (source, args) = arguments.program()?;
+    if let Some(output) = &arguments.emit_exe {
+        return match args.first() {
+            None => super::build::emit(options, source, output),
+            Some(arg) => {
+                Err(Failure::Usage(format!("`{arg}` is an argument for the executable, not for its build")))
+            }
+        };
+    }
     if inspection.dump_ast {
         stdio::print(&source.dump_ast()?)?;
         if !inspection.replaces_run() {
@@ -69,13 +85,19 @@ pub fn main(arguments: Arguments, after_run: &dyn Fn(&WholeRun)) -> Outcome {
     }
 
     let session = options.session(&program).args(args).build_whole_run()?;
-    let watch = signals::watch(session.interrupter(), options.limits.timeout);
+    std::mem::forget((program, compiler));
+    to_the_end(session, options.limits.timeout, after_run)
+}
+
+/// Runs the process's one session.
+pub fn to_the_end(session: WholeRun, timeout: Option<Duration>, after_run: &dyn Fn(&WholeRun)) -> Outcome {
+    let watch = signals::watch(session.interrupter(), timeout);
     let status = session.run()?;
     show_statistics(session.jit_settings(), || session.jit_stats());
     after_run(&session);
     watch.pass_on_signal();
     // The session has finished, and the process is about to give all memory back at once.
-    std::mem::forget((session, program, compiler));
+    std::mem::forget(session);
     Ok(status)
 }
 
@@ -102,7 +124,7 @@ impl Arguments {
 }
 
 /// Replacing the bad bytes would hand the program the name of some other file.
-fn text(word: &OsString) -> Result<String, Failure> {
+pub fn text(word: &OsString) -> Result<String, Failure> {
     word.to_str()
         .map(String::from)
         .ok_or_else(|| Failure::Usage(format!("the argument {word:?} is not valid UTF-8")))
@@ -114,6 +136,7 @@ impl Inspection {
             (self.dump_joinir, Form::JoinIr),
             (self.dump_mir, Form::Mir),
             (self.dump_bytecode, Form::Bytecode),
+            (self.dump_llvm, Form::Llvm),
         ];
         forms.into_iter().filter_map(|(wanted, form)| wanted.then_some(form))
     }

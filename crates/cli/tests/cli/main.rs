@@ -2,6 +2,7 @@
 //!
 //! `cargo test -p nyash-cli -- vm::conformance/lifetime` runs the tests whose names hold that text.
 
+mod build;
 mod case;
 mod check;
 mod command;
@@ -69,6 +70,7 @@ fn main() {
         reports::trials,
         limits::trials,
         programs::trials,
+        build::trials,
         fmt::trials,
         prompt::trials,
         test_runner::trials,

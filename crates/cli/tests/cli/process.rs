@@ -45,6 +45,11 @@ impl Folder {
         Nyash::new(Command::new(env!("CARGO_BIN_EXE_nyash")), self)
     }
 
+    /// What `nyash build` has written here.
+    pub fn executable(&self, name: &str) -> Nyash {
+        Nyash::new(Command::new(self.path(name)), self)
+    }
+
     pub fn on(&self, engine: Engine) -> Nyash {
         self.nyash().args(engine.flags())
     }

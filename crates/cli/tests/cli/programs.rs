@@ -24,10 +24,14 @@ enum Source {
 }
 
 const BLOCK_FILE: &str = "example.nyash";
+/// Each run of clang takes a good part of a second, so only one in this many conformance cases goes through it.
+/// `tests/conformance/run --engines aot` builds them all.
+const LLVM_SAMPLE: usize = 8;
 
 pub fn trials() -> Vec<Trial> {
     let groups = [files("tests/conformance"), files("examples"), blocks(), benchmarks()];
     assert!(groups.iter().all(|group| !group.is_empty()), "a group of programs was not found");
+    let through_llvm = llvm_trials(groups[0].iter().step_by(LLVM_SAMPLE).chain(&groups[3]));
     let correct = groups.iter().flatten().filter(|program| !program.case.is_faulty()).cloned();
     let checks: Vec<_> = correct
         .map(|program| Trial::test(format!("check::{}", program.name), move || Ok(program.pass_checker()?)))
@@ -44,7 +48,17 @@ pub fn trials() -> Vec<Trial> {
     let formatted = Trial::test("programs::conformance_cases_do_the_same_once_formatted", || {
         Ok(check_formatted("tests/conformance")?)
     });
-    trials.chain(checks).chain([formatted]).collect()
+    trials.chain(checks).chain([formatted]).chain(through_llvm).collect()
+}
+
+/// By turns as a built executable and inside the command, where leaks show.
+fn llvm_trials<'a>(programs: impl Iterator<Item = &'a Program>) -> Vec<Trial> {
+    let llvm = Engine { name: "llvm", backend: nyash::Backend::Llvm, threshold: None };
+    let trials = programs.cloned().enumerate().map(|(index, program)| match index % 2 {
+        0 => Trial::test(format!("llvm::built::{}", program.name), move || Ok(program.check_built()?)),
+        _ => Trial::test(format!("llvm::{}", program.name), move || Ok(program.check(llvm)?)),
+    });
+    trials.collect()
 }
 
 /// Their comments are read again, since the line on which an error is expected may have moved.
@@ -68,6 +82,13 @@ fn check_formatted(start: &str) -> Result<(), String> {
 }
 
 impl Program {
+    fn check_built(&self) -> Result<(), String> {
+        let (folder, path) = self.place();
+        let build = folder.nyash().args(["build", "-o", "built"]).args([path]).run();
+        let run = || folder.executable("built").args(&self.case.args).stdin(&self.case.stdin).run();
+        self.case.check(&if build.status == 0 { run() } else { build })
+    }
+
     fn place(&self) -> (Folder, &Path) {
         match &self.source {
             Source::File(path) => (Folder::new(), &**path),

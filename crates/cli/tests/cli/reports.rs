@@ -51,6 +51,9 @@ pub fn trials() -> Vec<Trial> {
             let first = report(&ENGINES[0]);
             insta::assert_snapshot!(name, first, source);
             ENGINES[1..].iter().for_each(|engine| assert_eq!(report(engine), first, "on {}", engine.name));
+            let build = folder.nyash().args(["build", "shop.nyash"]).run();
+            let built = if build.status == 0 { folder.executable("shop").run() } else { build };
+            assert_eq!((built.status, built.stderr), (1, first), "in an executable");
             Ok(())
         })
     });

@@ -1,0 +1,141 @@
+//! An LLVM module as text, with what its functions share: the table of symbols, declarations and metadata.
+
+use std::collections::BTreeSet;
+use std::hash::Hash;
+
+use foldhash::HashMap;
+use nyash_native::Symbol;
+
+/// The module's one export: the address of the table of symbols, then of each entry in the order of definition.
+pub const EXPORTS: &str = "nyash_exports";
+
+/// Numbers things in the order in which they are first seen.
+struct Numbering<T> {
+    items: Vec<T>,
+    numbers: HashMap<T, usize>,
+}
+
+impl<T> Default for Numbering<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), numbers: HashMap::default() }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Numbering<T> {
+    fn number(&mut self, item: T) -> usize {
+        *self.numbers.entry(item).or_insert_with_key(|item| {
+            self.items.push(item.clone());
+            self.items.len() - 1
+        })
+    }
+}
+
+pub struct Function {
+    /// Any text.
+    pub comment: String,
+    pub name: String,
+    /// What its definition and its declaration have in common.
+    pub head: String,
+    pub body: String,
+    /// The names of the functions that it calls.
+    pub callees: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Module {
+    functions: Vec<Function>,
+    entries: Vec<String>,
+    /// Intrinsics and shims.
+    support: BTreeSet<String>,
+    symbols: Numbering<Symbol>,
+    metadata: Numbering<String>,
+}
+
+impl Module {
+    pub fn define(&mut self, function: Function) {
+        self.functions.push(function);
+    }
+
+    /// Gives the name of a new entry, which is still to be defined.
+    pub fn add_entry(&mut self) -> String {
+        let name = format!("@entry.{}", self.entries.len());
+        self.entries.push(name.clone());
+        name
+    }
+
+    /// Adds a declaration or a definition, unless the module has it.
+    pub fn require(&mut self, text: String) {
+        self.support.insert(text);
+    }
+
+    /// The constant address of the word that holds a symbol's address.
+    pub fn word_of(&mut self, symbol: Symbol) -> String {
+        format!("getelementptr inbounds (i64, ptr @symbols, i64 {})", self.symbols.number(symbol))
+    }
+
+    /// The name of the metadata node with these fields.
+    pub fn node(&mut self, fields: &str) -> String {
+        format!("!{}", self.metadata.number(fields.to_owned()))
+    }
+
+    /// Marks an access as touching nothing that accesses with another name do.
+    pub fn apart(&mut self, name: &str) -> String {
+        let root = self.node("!\"regions\"");
+        let region = self.node(&format!("!\"{name}\", {root}, i64 0"));
+        format!(", !tbaa {}", self.node(&format!("{region}, {region}, i64 0")))
+    }
+
+    pub fn into_symbols(self) -> Vec<Symbol> {
+        self.symbols.items
+    }
+
+    /// The text, as modules that clang can compile side by side. Each ends with the function that takes it past `size`.
+    pub fn parts(&self, size: usize) -> Vec<String> {
+        let mut filled = 0;
+        let mut parts: Vec<_> = self
+            .functions
+            .split_inclusive(|function| {
+                filled += function.body.len();
+                let is_full = filled >= size;
+                filled = if is_full { 0 } else { filled };
+                is_full
+            })
+            .collect();
+        // The table and the exports need a module, even when there is no function.
+        parts.resize(parts.len().max(1), &[]);
+        let heads = self.functions.iter().map(|function| (&*function.name, &*function.head)).collect();
+        let linkage = if parts.len() == 1 { "internal" } else { "hidden" };
+        parts.iter().enumerate().map(|(number, part)| self.part(part, number == 0, linkage, &heads)).collect()
+    }
+
+    fn part(
+        &self,
+        functions: &[Function],
+        is_first: bool,
+        linkage: &str,
+        heads: &HashMap<&str, &str>,
+    ) -> String {
+        let mut items = vec!["source_filename = \"nyash\"".to_owned()];
+        let mut named: BTreeSet<_> = functions.iter().flat_map(|function| &function.callees).collect();
+        let table = format!("[{} x i64]", self.symbols.items.len());
+        if is_first {
+            let entries: String = self.entries.iter().flat_map(|entry| [", ptr ", entry]).collect();
+            let count = 1 + self.entries.len();
+            items.push(format!("@symbols = hidden global {table} zeroinitializer, align 8"));
+            items.push(format!("@{EXPORTS} = constant [{count} x ptr] [ptr @symbols{entries}], align 8"));
+            named.extend(&self.entries);
+        } else {
+            items.push(format!("@symbols = external hidden global {table}, align 8"));
+        }
+        for Function { comment, name, head, body, .. } in functions {
+            named.remove(name);
+            items.push(format!("; {}\ndefine {linkage} {head} {{\n{body}}}", comment.escape_default()));
+        }
+        items.extend(named.into_iter().map(|name| format!("declare hidden {}", heads[name.as_str()])));
+        items.extend(self.support.iter().cloned());
+        let nodes =
+            self.metadata.items.iter().enumerate().map(|(n, fields)| format!("!{n} = !{{{fields}}}\n"));
+        items.push(nodes.collect());
+        items.join("\n\n")
+    }
+}

@@ -1,0 +1,96 @@
+//! What is compiled: an entry to every function that can run, with all that it calls.
+//!
+//! Two kinds of function would cost clang much more time than they could save, so they stay bytecode, and only their loops
+//! are compiled: those that are huge, and in a large program, those that are seldom called.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use nyash_mir::graph::BlockId;
+use nyash_mir::{MirFunction, MirModule};
+use nyash_model::FunctionId;
+use nyash_opt::{EntryPoint, Heat, Optimizer};
+
+use crate::image::{Door, Image};
+use crate::module::Module;
+use crate::{Clang, repeats, translate};
+
+/// The instructions that inference may visit: about a second.
+const INFERENCE_BUDGET: usize = 20_000_000;
+/// The MIR instructions of the largest function, or loop, that is compiled.
+const MAX_SIZE: usize = 4_000;
+/// The MIR instructions of the largest program that is compiled whether or not it is worth it.
+const SMALL_PROGRAM: usize = 10_000;
+
+/// The bytes of IR that one run of clang is given: a few seconds' work.
+const PART_SIZE: usize = 1 << 20;
+
+/// Code is right only for sessions that agree with these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Settings {
+    pub optimize: bool,
+    /// A host may call functions and hand in values.
+    pub host_calls: bool,
+    /// Every loop looks for an interrupt.
+    pub interruptible: bool,
+}
+
+/// A program in LLVM IR.
+pub struct Plan {
+    module: Module,
+    doors: Vec<Door>,
+    optimize: bool,
+}
+
+impl Plan {
+    /// An error is a fault that verification has found in the optimiser itself.
+    pub fn new(mir: &Arc<MirModule>, settings: Settings) -> Result<Self, String> {
+        let Settings { optimize, host_calls, interruptible } = settings;
+        let (verify, budget) = (cfg!(debug_assertions), INFERENCE_BUDGET);
+        let settings = nyash_opt::Settings { optimize, host_calls, interruptible, verify, budget };
+        let mut optimizer = Optimizer::new(mir.clone(), settings);
+        let running: Vec<_> = mir.ids().filter(|&id| optimizer.can_run(id)).collect();
+        let size = |id: &FunctionId| mir.function(*id).graph.size();
+        let mut bytecode: HashSet<_> = running.iter().copied().filter(|id| size(id) > MAX_SIZE).collect();
+        if !host_calls && running.iter().map(size).sum::<usize>() > SMALL_PROGRAM {
+            bytecode.extend(repeats::seldom_called(mir, &running));
+        }
+        let heat = |id| if bytecode.contains(&id) { Heat::Cold } else { Heat::Warm(0) };
+
+        let (mut module, mut doors) = (Module::default(), Vec::new());
+        for &function in &running {
+            let places = if bytecode.contains(&function) {
+                small_loops(mir.function(function)).map(Some).collect()
+            } else {
+                vec![None]
+            };
+            for looped in places {
+                let point = looped.map_or(EntryPoint::Function(function), |n| EntryPoint::Loop(function, n));
+                let unit = optimizer.compile(point, None, &heat)?;
+                optimizer.confirm(&unit);
+                translate::unit(&unit, &optimizer, &mut module);
+                doors.push(Door { function, looped, guards: unit.guards });
+            }
+        }
+        Ok(Self { module, doors, optimize })
+    }
+
+    /// As one module.
+    pub fn ir(&self) -> String {
+        self.module.parts(usize::MAX).concat()
+    }
+
+    pub fn build(self, clang: &Clang) -> Result<Image<'static>, String> {
+        let library = Cow::Owned(clang.shared_library(&self.module.parts(PART_SIZE), self.optimize)?);
+        Ok(Image { library, symbols: self.module.into_symbols(), doors: self.doors })
+    }
+}
+
+/// The numbers of the loops that are small enough. Inner ones too, since the VM makes the first pass of an outer one.
+fn small_loops(function: &MirFunction) -> impl Iterator<Item = usize> {
+    (0..function.loops.len()).filter(|&number| {
+        let blocks = function.loops[number].blocks.clone().map(|id| &function.graph[BlockId(id)]);
+        blocks.map(|block| block.insts.len()).sum::<usize>() <= MAX_SIZE
+    })
+}

@@ -1,0 +1,3 @@
+fn main() {
+    nyash_cli::runner::main()
+}

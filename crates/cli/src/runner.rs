@@ -1,0 +1,40 @@
+//! The start of every executable that `nyash build` writes, each of which is a copy of `nyash-runner`.
+//!
+//! Nothing here leads to Cranelift, the optimiser or clap, so the linker leaves them out.
+
+use std::rc::Rc;
+
+use nyash::Standalone;
+
+use crate::commands::run;
+use crate::failure::{Failure, Outcome};
+use crate::stdio::{self, StandardHost};
+
+pub(crate) const NAME: &str = "nyash-runner";
+
+pub(crate) fn version() -> String {
+    format!("{NAME} {}\n", env!("CARGO_PKG_VERSION"))
+}
+
+/// Runs the program that this executable carries, with all of the process's arguments, and ends the process.
+pub fn main() -> ! {
+    std::process::exit(start().unwrap_or_else(|failure| failure.report()))
+}
+
+fn start() -> Outcome {
+    let args = std::env::args_os().skip(1).map(|arg| run::text(&arg)).collect::<Result<Vec<_>, _>>()?;
+    let Some(program) = Standalone::of_this_process()? else {
+        return match args == ["--version"] {
+            true => stdio::print(&version()).map(|()| 0),
+            false => {
+                Err(Failure::message(format!("{NAME} has no program of its own; see `nyash help build`")))
+            }
+        };
+    };
+    let this = std::env::current_exe()
+        .map_err(|error| Failure::message(format!("cannot find this executable in /proc: {error}")))?;
+    let (folder, limits) = (this.parent().unwrap_or(&this), program.limits());
+    let session = program
+        .session(folder, |session| session.host(Rc::new(StandardHost::new(limits.max_memory))).args(args))?;
+    run::to_the_end(session, limits.timeout, &|_| {})
+}
