@@ -8,6 +8,7 @@ use std::sync::Arc;
 use nyash_model::Static;
 use nyash_model::hir::Constant;
 
+use crate::dispatch::slots_of;
 use crate::{CapturedHost, Engine, Failure, Host, Limits, NyashRuntime, Outcome, Session, Value};
 
 /// Finalisers of cycles may make more cycles. After this many collections, what is left is left.
@@ -109,11 +110,10 @@ impl ExecutionSession {
         _ = self.enter(|| {
             self.pending.take();
             self.handles.clear();
-            // Finalisers may store into what has been released, so this goes on until nothing changes.
+            // Finalisers may store into what has been released, so this goes on until nothing is held.
             for _ in 0..FINAL_COLLECTIONS {
-                let before = self.live_cells();
                 self.release_statics();
-                if self.collect_cycles() == 0 && self.live_cells() == before {
+                if self.collect_cycles() == 0 && !self.statics_hold_cells() {
                     break;
                 }
             }
@@ -123,6 +123,16 @@ impl ExecutionSession {
             self.characters.take();
             Ok(())
         });
+    }
+
+    fn statics_hold_cells(&self) -> bool {
+        self.program().statics.iter().any(|&held| match held {
+            Static::Global(id) => self.global(id).tag().is_counted(),
+            Static::Fields(id) => {
+                let this = self.constant(Constant::StaticBox(id));
+                (0..slots_of(&this).len()).any(|slot| slots_of(&this).get(slot).tag().is_counted())
+            }
+        })
     }
 
     fn release_statics(&self) {
