@@ -36,7 +36,7 @@ pub fn build_text(session: &Session, write: impl FnOnce(&mut Printer) -> Result<
 /// Makes room to write `more` bytes straight into the printer's buffer.
 pub fn reserve_text(printer: &mut Printer, more: usize) -> Result<(), Raised> {
     let len = printer.out.len().saturating_add(more);
-    printer.session.admit_text(len)?;
+    printer.session.admit_draft(len)?;
     printer.out.try_reserve(more).map_err(|_| printer.session.out_of_memory(len))
 }
 

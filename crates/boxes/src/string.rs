@@ -195,7 +195,7 @@ fn trimmed(c: &Call, trim: impl Fn(&str) -> &str) -> Outcome {
 fn change_case(c: &Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Outcome {
     let text = this(c);
     if !text.is_ascii() {
-        c.session.admit_text(text.as_str().len())?;
+        c.session.admit_draft(text.as_str().len())?;
         return c.session.text(&unicode(text.as_str()));
     }
     with_printer(c.session, |printer| {

@@ -183,8 +183,12 @@ impl Jit {
                 })
             }
         };
+        // A huge callee must not keep its callers on the VM with it.
+        let is_modest = |id| self.mir.function(id).graph.size() < MAX_INSTRUCTIONS / 8;
         let heat = |id| match profile.entries(id) {
-            entries if entries * WARM_SHARE >= controls.threshold.into() => Heat::Warm(entries),
+            entries if entries * WARM_SHARE >= controls.threshold.into() && is_modest(id) => {
+                Heat::Warm(entries)
+            }
             0 => Heat::Unused,
             _ => Heat::Cold,
         };

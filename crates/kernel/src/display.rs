@@ -49,7 +49,7 @@ impl<'a> Printer<'a> {
     pub fn text(&mut self, text: &str) -> Result<(), Raised> {
         if text.len() > self.out.capacity() - self.out.len() {
             let len = self.out.len().saturating_add(text.len());
-            self.session.admit_text(len)?;
+            self.session.admit_draft(len)?;
             self.out.try_reserve(text.len()).map_err(|_| self.session.out_of_memory(len))?;
         }
         self.out.push_str(text);

@@ -236,11 +236,18 @@ impl Session {
     /// next safepoint, which collects before it decides.
     #[inline]
     pub fn admit(&self, bytes: usize) -> Result<(), Raised> {
+        self.admit_beside(bytes, 0)
+    }
+
+    /// `uncounted` bytes outside the heap will be in use at the same time.
+    #[inline]
+    pub(crate) fn admit_beside(&self, bytes: usize, uncounted: usize) -> Result<(), Raised> {
         let limit = self.limits.max_memory;
         if bytes > MAX_REQUEST {
             Err(self.out_of_memory(bytes))
         } else if bytes > limit
-            || self.heap.footprint().saturating_add(bytes) > limit.saturating_add(limit / 2)
+            || self.heap.footprint().saturating_add(bytes).saturating_add(uncounted)
+                > limit.saturating_add(limit / 2)
         {
             Err(self.stop(Halt::MemoryLimit))
         } else {

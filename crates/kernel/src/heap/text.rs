@@ -341,6 +341,12 @@ impl Session {
         if len > MAX_LEN { Err(self.out_of_memory(len)) } else { self.admit(len) }
     }
 
+    /// The same for text that is put together outside the heap and then copied, so exists twice for a moment.
+    pub fn admit_draft(&self, len: usize) -> Result<(), Raised> {
+        self.admit_text(len)?;
+        self.admit_beside(len, len)
+    }
+
     /// The text's hash, computed once.
     #[inline(always)]
     pub(crate) fn text_hash(&self, text: &Text) -> u32 {
