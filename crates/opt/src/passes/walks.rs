@@ -130,6 +130,11 @@ impl Walks<'_> {
                 _ => {}
             }
         }
-        Some((members, source))
+        // A root that moves into another phi of a member's block is no longer known by its name.
+        let phis = members.iter().filter(|member| member.2 == 0);
+        let mut ways_in = phis.flat_map(|member| &self.predecessors[member.1.index()]);
+        let moves =
+            source.root.is_some_and(|root| ways_in.any(|&from| self.graph[from].end.args().contains(&root)));
+        (!moves).then_some((members, source))
     }
 }
