@@ -3,10 +3,12 @@
 mod borrow;
 mod checks;
 mod cleanup;
+mod editor;
 mod fuse;
 mod layout;
 mod loads;
 mod loops;
+mod ranges;
 mod scalar;
 mod thread;
 mod walks;
@@ -102,6 +104,8 @@ pub fn optimise_low(
             runner.run("checks", checks::prove_checks)?;
             runner.run("cleanup", cleanup::cleanup)?;
         }
+        runner.run("ranges", ranges::prove_ranges)?;
+        runner.run("cleanup", cleanup::cleanup)?;
     }
     runner.graph.spread_cold();
     runner.run("layout", layout::lay_out)

@@ -1,0 +1,107 @@
+//! Keeps the low IR in SSA form while a pass copies code: where a value now has several definitions, its uses get
+//! whichever reaches them, through new phis where paths meet.
+
+use foldhash::HashMap;
+use nyash_mir::graph::{BlockId, Terminator, ValueId, Values};
+use smallvec::SmallVec;
+
+use crate::low::LowGraph;
+
+/// The blocks that may be visited to place phis, for each one that the function has.
+const EFFORT: usize = 32;
+
+pub struct Editor<'a> {
+    pub graph: &'a mut LowGraph,
+    pub predecessors: Vec<SmallVec<[BlockId; 4]>>,
+    /// The blocks that may use each value.
+    pub users: HashMap<ValueId, Vec<BlockId>>,
+    effort: usize,
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(graph: &'a mut LowGraph) -> Self {
+        let (effort, predecessors) = (EFFORT * graph.blocks.len(), graph.predecessors());
+        let mut editor = Self { graph, predecessors, users: HashMap::default(), effort };
+        editor.graph.block_ids().for_each(|block| editor.note_uses(block));
+        editor
+    }
+
+    /// A pass begins no more changes after this, which keeps it linear.
+    pub fn is_tired(&self) -> bool {
+        self.effort == 0
+    }
+
+    pub fn note_uses(&mut self, block: BlockId) {
+        for value in self.graph[block].uses().filter(|&value| self.graph[value].constant.is_none()) {
+            self.users.entry(value).or_default().push(block);
+        }
+    }
+
+    /// Puts an empty block on an edge of a branch. It ends in a jump, which can be given arguments.
+    pub fn split_edge(&mut self, from: BlockId, to: BlockId) -> BlockId {
+        let middle = self.graph.add_block();
+        self.graph[middle].cold = self.graph[from].cold || self.graph[to].cold;
+        self.graph[middle].end = Terminator::Jump(to, Values::new());
+        let mut is_first = true;
+        self.graph[from].map_successors(|target| {
+            if target == to && std::mem::take(&mut is_first) { middle } else { target }
+        });
+        self.predecessors.push([from][..].into());
+        self.predecessors[to.index()]
+            .iter_mut()
+            .find(|known| **known == from)
+            .into_iter()
+            .for_each(|known| *known = middle);
+        middle
+    }
+
+    /// Replaces the uses of a value by whichever of its copies reaches each. `reaching` starts with those, by block.
+    pub fn rename(
+        &mut self,
+        value: ValueId,
+        users: impl Iterator<Item = BlockId>,
+        mut reaching: HashMap<BlockId, ValueId>,
+    ) {
+        let mut unfilled = Vec::new();
+        for user in users {
+            let copy = self.reaching(value, user, &mut reaching, &mut unfilled);
+            self.graph[user].map_uses(|used| if used == value { copy } else { used });
+            self.users.entry(copy).or_default().push(user);
+        }
+        while let Some(join) = unfilled.pop() {
+            for mut from in self.predecessors[join.index()].clone() {
+                if let Terminator::Branch(..) = self.graph[from].end {
+                    from = self.split_edge(from, join);
+                }
+                let copy = self.reaching(value, from, &mut reaching, &mut unfilled);
+                if let Terminator::Jump(_, args) = &mut self.graph[from].end {
+                    args.push(copy);
+                }
+                self.users.entry(copy).or_default().push(from);
+            }
+        }
+    }
+
+    fn reaching(
+        &mut self,
+        value: ValueId,
+        start: BlockId,
+        reaching: &mut HashMap<BlockId, ValueId>,
+        unfilled: &mut Vec<BlockId>,
+    ) -> ValueId {
+        let mut block = start;
+        let copy = loop {
+            self.effort = self.effort.saturating_sub(1);
+            match (reaching.get(&block), &self.predecessors[block.index()][..]) {
+                (Some(&copy), _) => break copy,
+                (None, &[only]) => block = only,
+                _ => {
+                    unfilled.push(block);
+                    break self.graph.add_param(block, self.graph[value]);
+                }
+            }
+        };
+        reaching.extend([(block, copy), (start, copy)]);
+        copy
+    }
+}
