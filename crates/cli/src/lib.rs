@@ -51,6 +51,7 @@ enum Command {
     #[command(after_help = commands::build::EXAMPLES)]
     Build(commands::build::Arguments),
     /// List the provider of each type, or verify plugins
+    #[command(after_help = commands::plugin::EXAMPLES)]
     Plugin(commands::plugin::Arguments),
     /// Run code as it is typed (also a bare `nyash` on a terminal)
     #[command(after_help = commands::repl::EXAMPLES)]

@@ -9,6 +9,12 @@ use nyash::{Nyash, Source};
 use crate::failure::Outcome;
 use crate::{options, stdio};
 
+pub const EXAMPLES: &str = "\
+Examples:
+  nyash plugin list                       Show which provider each type has here
+  nyash plugin verify                     Check every library that the project file names
+  nyash plugin verify ./libcounter.so     Check one library";
+
 #[derive(Args)]
 pub struct Arguments {
     #[command(subcommand)]
