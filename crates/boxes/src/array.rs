@@ -70,10 +70,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             let position = c.integer(0)?;
             this(c).remove(to_index(position)).ok_or_else(|| c.outside(position, this(c).len()))
         }))
-        .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
-            drop(this(c).take());
-            Ok(())
-        }))
+        .method(method("clear / fini", 0, gives::NULL.changing(), |c| this(c).take().map(drop)))
         .method(method("indexOf", 1, gives::INTEGER, |c| index_of(c).map(position_or_minus_one)))
         .method(method("contains", 1, gives::BOOL, |c| Ok(index_of(c)?.is_some())))
         .method(method("copy", 0, gives::LIST_OF_ITEMS, |c| {

@@ -87,7 +87,7 @@ fn draw_svg(session: &Session, id: &str, drawing: Drawing) -> Result<(), Raised>
                 return Ok(());
             }
             Drawing::Clear => {
-                let mut size = canvas.take().into_iter().take(DEFAULT_SIZE.len());
+                let mut size = canvas.take()?.into_iter().take(DEFAULT_SIZE.len());
                 return size.try_for_each(|length| canvas.push(length));
             }
             Drawing::FillRect { corner, size, color } => {

@@ -60,7 +60,7 @@ pub fn by_comparator(session: &Session, list: &List, compare: &Callback<2>) -> R
 
 /// Replaces the contents. What a callback has added meanwhile is released afterwards.
 fn fill(list: &List, mut sorted: impl Iterator<Item = Value>) -> Result<(), Raised> {
-    let _old = list.take();
+    let _old = list.take()?;
     sorted.try_for_each(|item| list.push(item))
 }
 

@@ -196,12 +196,29 @@ fn change_case(c: &Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Ou
     let text = this(c);
     if !text.is_ascii() {
         c.session.admit_draft(text.as_str().len())?;
-        return c.session.text(&unicode(text.as_str()));
+        return build_text(c.session, |printer| {
+            case_pieces(text.as_str()).try_for_each(|piece| printer.text(&unicode(piece)))
+        });
     }
     with_printer(c.session, |printer| {
         printer.text(text.as_str())?;
         ascii(&mut printer.out);
         c.session.text_of(&[&printer.out], text.chars())
+    })
+}
+
+/// Pieces that can change case apart, and are small, since Rust aborts if it has no memory for one. Only the case of a
+/// sigma depends on its word.
+fn case_pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    let keeps_words = text.contains('Σ');
+    std::iter::from_fn(move || {
+        let mut end = text.ceil_char_boundary(4096);
+        if keeps_words {
+            end += text[end..].find([' ', '\n']).unwrap_or(text.len() - end);
+        }
+        let piece;
+        (piece, text) = text.split_at(end);
+        Some(piece).filter(|piece| !piece.is_empty())
     })
 }
 

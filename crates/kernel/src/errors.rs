@@ -74,6 +74,8 @@ pub enum Halt {
     Timeout,
     Interrupted,
     MemoryLimit,
+    /// The system refused memory for the heap itself, where no MemoryError can be raised.
+    OutOfMemory,
     /// A fault in Nyash itself, or a function that had to be compiled and could not be.
     Internal(String),
 }
@@ -84,6 +86,7 @@ impl fmt::Display for Halt {
             Self::Timeout => f.write_str("the run passed its time limit"),
             Self::Interrupted => f.write_str("the run was interrupted"),
             Self::MemoryLimit => f.write_str("the run passed its memory limit"),
+            Self::OutOfMemory => f.write_str("the system has no more memory for the run"),
             Self::Internal(reason) => write!(f, "internal error: {reason}"),
         }
     }

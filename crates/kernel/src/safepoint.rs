@@ -10,6 +10,7 @@ use crate::stack::{RESERVE, stack_pointer};
 use crate::{ErrorKind, Halt, Raised, Session};
 
 const ATTENTION: usize = usize::MAX;
+const COLLECTS_OFTEN: bool = cfg!(feature = "collect-often");
 
 /// Ends a session's run from any thread. It does nothing once the session is gone.
 #[derive(Clone)]
@@ -59,6 +60,11 @@ impl Interrupter {
     }
 }
 
+/// The word while nothing has asked for attention.
+fn resting_word(stack_limit: usize) -> usize {
+    if COLLECTS_OFTEN { ATTENTION } else { stack_limit }
+}
+
 impl Session {
     /// Compiled loops that neither call nor allocate notice it only under [`crate::Limits::interruptible`].
     pub fn interrupter(&self) -> Interrupter {
@@ -91,14 +97,14 @@ impl Session {
     #[inline(never)]
     pub fn attend(&self) -> Result<(), Raised> {
         // The word is reset first, so that an interrupt from now on sets it again.
-        self.safepoint_word.store(self.stack_limit.get(), Ordering::SeqCst);
+        self.safepoint_word.store(resting_word(self.stack_limit.get()), Ordering::SeqCst);
         self.check_halt()?;
         let reserve = if self.may_use_reserve() { RESERVE } else { 0 };
         // Past the limit by a little at most, since this frame is below the one that asked.
         if stack_pointer() + reserve < self.stack_limit.get() {
             return Err(self.stack_overflow());
         }
-        if self.heap.wants_collection() {
+        if self.heap.wants_collection() || COLLECTS_OFTEN && self.heap.affords_extra_collection() {
             self.collect_cycles();
             if self.heap.footprint() > self.limits.max_memory {
                 return Err(self.stop(Halt::MemoryLimit));
@@ -124,7 +130,12 @@ impl Session {
     pub(crate) fn set_stack_limit(&self, limit: usize) {
         let old = self.stack_limit.replace(limit);
         // A request for attention stays.
-        _ = self.safepoint_word.compare_exchange(old, limit, Ordering::SeqCst, Ordering::SeqCst);
+        _ = self.safepoint_word.compare_exchange(
+            old,
+            resting_word(limit),
+            Ordering::SeqCst,
+            Ordering::SeqCst,
+        );
     }
 
     fn check_halt(&self) -> Result<(), Raised> {

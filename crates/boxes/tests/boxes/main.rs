@@ -2,7 +2,9 @@
 
 mod hosts;
 mod limits;
+mod lists;
 mod maps;
 mod signatures;
 mod sorting;
 mod support;
+mod texts;

@@ -24,8 +24,22 @@ impl Session {
             return 0;
         }
         let mut cells = Vec::new();
+        let found = match cells.try_reserve_exact(self.heap.capacity()) {
+            Ok(()) => self.free_cycles(cells),
+            Err(_) => {
+                self.halt_for_memory();
+                0
+            }
+        };
+        self.sweep_pages();
+        self.heap.collecting.set(false);
+        found
+    }
+
+    /// `cells` is empty, with room for them all.
+    fn free_cycles(&self, mut cells: Vec<CellPointer>) -> usize {
         // SAFETY: listed cells are alive. No foreign code but `trace` runs until the members are held.
-        let found = unsafe {
+        unsafe {
             self.heap.for_each_cell(|cell| {
                 if (*cell).class != ClassId::TEXT.0 {
                     (*cell).flags |= SUSPECT;
@@ -40,10 +54,7 @@ impl Session {
                 self.release_garbage(garbage.with_counts());
             }
             found
-        };
-        self.sweep_pages();
-        self.heap.collecting.set(false);
-        found
+        }
     }
 
     /// Its counts on other boxes have been subtracted already, so only its text is left to release.

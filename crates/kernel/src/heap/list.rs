@@ -154,13 +154,16 @@ impl List {
     }
 
     /// Empties the list and gives what it held.
-    pub fn take(&self) -> Vec<Value> {
-        // SAFETY: the elements' counts pass to the result.
+    pub fn take(&self) -> Result<Vec<Value>, Raised> {
+        let mut values = Vec::new();
+        // SAFETY: the view keeps the cell alive, and the elements' counts pass to the result.
         unsafe {
-            let values = self.items().iter().map(|item| item.into_value()).collect();
+            let refused = |_| owner(self.cell().cast()).out_of_memory(self.len() * VALUE_SIZE);
+            values.try_reserve_exact(self.len()).map_err(refused)?;
+            values.extend(self.items().iter().map(|item| item.into_value()));
             (*self.cell()).len = 0;
-            values
         }
+        Ok(values)
     }
 
     #[inline]

@@ -2,6 +2,8 @@
 //!
 //! A page begins with its owner, so a cell finds its session from its own address and a value needs no context to be
 //! released. A cell too large for the pools is a page of its own.
+//!
+//! Making a cell cannot fail. If the system refuses a page, the run is halted, and lives on a reserve until it has ended.
 
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::cell::{Cell, RefCell, UnsafeCell};
@@ -12,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::blocks::Blocks;
 use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, Header, MAX_POOLED};
-use crate::Session;
+use crate::{Halt, Session};
 
 const PAGE_ALIGN: usize = if MAX_POOLED == 0 { 64 } else { 16 << 10 };
 /// A little is left for the system allocator's own header, so that it can place pages back to back.
@@ -20,6 +22,11 @@ const PAGE_SIZE: usize = PAGE_ALIGN - 16;
 const FIRST_CELL: usize = 32;
 /// Below this, cycles are left until the run ends.
 const FIRST_COLLECTION: usize = 8 << 20;
+/// A heap of this size sets as much aside, untouched. A smaller one does not pay for that.
+const RESERVE: usize = 2 << 20;
+/// With `collect-often`: the bytes that extra collections may visit at first, and what each later safepoint adds.
+const FIRST_ALLOWANCE: isize = 16 << 20;
+const EARNED: isize = 16;
 
 #[repr(C)]
 struct Page {
@@ -46,6 +53,8 @@ pub(crate) struct Heap {
     footprint: Cell<usize>,
     collect_at: Cell<usize>,
     pub(super) collecting: Cell<bool>,
+    reserve: RefCell<Vec<u8>>,
+    allowance: Cell<isize>,
     /// The WeakBox of each cell that has one.
     pub(super) weak_boxes: RefCell<HashMap<*mut Header, *mut Header>>,
 }
@@ -62,6 +71,8 @@ impl Heap {
             footprint: Cell::new(0),
             collect_at: Cell::new(FIRST_COLLECTION.min(max_memory)),
             collecting: Cell::new(false),
+            reserve: RefCell::default(),
+            allowance: Cell::new(FIRST_ALLOWANCE),
             weak_boxes: RefCell::default(),
         }
     }
@@ -72,6 +83,21 @@ impl Heap {
 
     pub(crate) fn wants_collection(&self) -> bool {
         self.footprint.get() > self.collect_at.get() && !self.collecting.get()
+    }
+
+    /// With `collect-often`, every safepoint collects. Once that has spent the allowance they thin out, lest a long run
+    /// take quadratic time.
+    pub(crate) fn affords_extra_collection(&self) -> bool {
+        let affords = self.allowance.get() > 0 && !self.collecting.get();
+        let cost = self.footprint().max(1024) as isize;
+        self.allowance.update(|left| if affords { left - cost } else { left + EARNED });
+        affords
+    }
+
+    /// How many cells the pages have room for.
+    pub(super) fn capacity(&self) -> usize {
+        // SAFETY: listed pages are alive.
+        self.pages.borrow().iter().map(|&page| unsafe { cells(page) }.len()).sum()
     }
 
     /// Calls `visit` with each cell that has a count. It must not allocate or free.
@@ -94,7 +120,7 @@ fn page_of(cell: *mut Header) -> *mut Page {
     (cell as usize & !(PAGE_ALIGN - 1)) as *mut Page
 }
 
-unsafe fn cells(page: *mut Page) -> impl DoubleEndedIterator<Item = *mut Header> + Clone {
+unsafe fn cells(page: *mut Page) -> impl DoubleEndedIterator<Item = *mut Header> + ExactSizeIterator {
     // SAFETY: the caller passes a live page.
     let Page { cell_size, size, .. } = unsafe { page.read() };
     (0..(size - FIRST_CELL) / cell_size)
@@ -191,9 +217,20 @@ impl Session {
     #[cold]
     fn new_page(&self, cell_size: usize, size: usize) -> *mut Page {
         let layout = Layout::from_size_align(size, PAGE_ALIGN).expect("a cell is at most a megabyte");
+        if self.heap.footprint() > RESERVE && self.halted.borrow().is_none() {
+            let reserved = self.heap.reserve.borrow_mut().try_reserve_exact(RESERVE);
+            reserved.unwrap_or_else(|_| self.halt_for_memory());
+        }
+        if self.heap.pages.borrow_mut().try_reserve(1).is_err() {
+            self.halt_for_memory();
+        }
         // SAFETY: the size is not zero, and the header is written before anything reads it.
         let page = unsafe {
-            let page = alloc(layout).cast::<Page>();
+            let mut page = alloc(layout).cast::<Page>();
+            if page.is_null() {
+                self.halt_for_memory();
+                page = alloc(layout).cast();
+            }
             if page.is_null() {
                 handle_alloc_error(layout);
             }
@@ -203,6 +240,14 @@ impl Session {
         self.heap.pages.borrow_mut().insert(page);
         self.charge(size);
         page
+    }
+
+    /// Ends the run at its next safepoint, and hands the reserve to the system so that it gets there.
+    #[cold]
+    pub(super) fn halt_for_memory(&self) {
+        self.heap.reserve.take();
+        self.halted.borrow_mut().get_or_insert(Halt::OutOfMemory);
+        self.request_attention();
     }
 
     #[cold]

@@ -1,0 +1,51 @@
+//! The storage of strings against a `String`. Texts are made from each other, so that they come to share buffers.
+
+use nyash_kernel::Value;
+use rand_pcg::Pcg32;
+use rand_pcg::rand_core::SeedableRng;
+
+use crate::support::{Library, below};
+
+#[test]
+fn a_text_agrees_with_a_string() {
+    let library = Library::new();
+    let pair = |model: String| (library.string(&model), model);
+    for seed in 0..40 {
+        let random = &mut Pcg32::seed_from_u64(seed);
+        let letters = &["a", "\0", "z", "é", "猫", "😀"][..[3, 6][seed as usize % 2]];
+        let mut texts: Vec<(Value, String)> = vec![pair(String::new()); 6];
+        for step in 0..600 {
+            let [(left, a), (right, b)] = [(); 2].map(|()| texts[below(random, texts.len())].clone());
+            let (left, right) = (left.as_text().unwrap(), right.as_text().unwrap());
+            assert_eq!((left.order(right), left == right), (a.cmp(&b), a == b), "seed {seed}, step {step}");
+
+            let starts: Vec<usize> = a.char_indices().map(|(start, _)| start).chain([a.len()]).collect();
+            let [from, to] = [(); 2].map(|()| below(random, starts.len()));
+            for position in [from, from.saturating_sub(1), to, starts.len() - 1] {
+                assert_eq!(left.byte_offset(position), starts[position], "seed {seed}, step {step}");
+                assert_eq!(left.position(starts[position]), position, "seed {seed}, step {step}");
+            }
+
+            // These lengths are on both sides of packed text, and of text that fits its cell.
+            let length = [0, 1, 2, 7, 15, 16, 17, 159, 161][below(random, 9)];
+            let piece = letters[below(random, letters.len())].repeat(length);
+            let (text, model) = match below(random, 8) {
+                0 => pair(piece),
+                1 if a.len() + b.len() < 4000 => (library.concat_text(left, right).unwrap(), a + &b),
+                2..4 => {
+                    let end = if step % 2 == 0 { a.len() } else { starts[from.max(to)] };
+                    let bytes = starts[from.min(to)]..end;
+                    (library.slice_text(left, bytes.clone()).unwrap(), a[bytes].to_owned())
+                }
+                _ => (library.append_text(left, &[&piece], length).unwrap(), a + &piece),
+            };
+            assert_eq!(text.as_text().unwrap().chars(), model.chars().count());
+            let replaced = below(random, texts.len());
+            texts[replaced] = (text, model);
+            assert!(
+                texts.iter().all(|(text, model)| text.as_str() == Some(model)),
+                "seed {seed}, step {step}"
+            );
+        }
+    }
+}
