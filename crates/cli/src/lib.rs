@@ -75,7 +75,8 @@ enum Command {
 
 /// Does what the arguments say, and ends the process. `after_run` sees a program's session once it has finished.
 pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeRun)) -> ! {
-    let cli = Cli::parse_from(args);
+    signals::survive_file_size_limit();
+    let cli = Cli::try_parse_from(args).unwrap_or_else(|answer| exit_with(&answer));
     let outcome = match cli.command.unwrap_or(Command::Run(cli.run)) {
         Command::Run(arguments) => commands::run::main(arguments, after_run),
         Command::Build(arguments) => commands::build::main(arguments),
@@ -88,4 +89,14 @@ pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeR
         Command::Lsp(arguments) => commands::lsp::main(arguments),
     };
     std::process::exit(outcome.unwrap_or_else(|failure| failure.report()))
+}
+
+/// Clap ignores a failure to write the help or the version.
+fn exit_with(answer: &clap::Error) -> ! {
+    if answer.use_stderr() {
+        answer.exit();
+    }
+    let text = answer.render();
+    let text = if stdio::colours_output() { text.ansi().to_string() } else { text.to_string() };
+    std::process::exit(stdio::print(&text).map_or_else(|failure| failure.report(), |()| 0))
 }

@@ -52,11 +52,17 @@ pub fn watch(interrupter: Interrupter, timeout: Option<Duration>) -> Watch {
 
 /// From now on, Ctrl-C ends only the code that is being watched, if there is any.
 pub fn survive_ctrl_c() {
-    // Unlike an ignored signal, a handler is not passed on to child processes.
-    extern "C" fn do_nothing(_: c_int) {}
     SURVIVES_CTRL_C.store(true, SeqCst);
     install(SIGINT, do_nothing);
 }
+
+/// From now on, a write past the limit on a file's size fails as on a full disk, and does not kill the process.
+pub fn survive_file_size_limit() {
+    install(libc::SIGXFSZ, do_nothing);
+}
+
+/// Unlike an ignored signal, a handler is not passed on to child processes.
+extern "C" fn do_nothing(_: c_int) {}
 
 fn is_survived(signal: c_int) -> bool {
     signal == SIGINT && SURVIVES_CTRL_C.load(SeqCst)

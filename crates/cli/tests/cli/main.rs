@@ -11,6 +11,7 @@ mod editor;
 #[path = "../../../nyash/tests/nyash/engines.rs"]
 mod engines;
 mod fmt;
+mod hostile;
 mod limits;
 mod lsp;
 mod plugins;
@@ -18,6 +19,7 @@ mod process;
 mod programs;
 mod prompt;
 mod reports;
+mod sizes;
 mod streams;
 mod terminal;
 mod test_runner;
@@ -69,6 +71,8 @@ fn main() {
         streams::trials,
         reports::trials,
         limits::trials,
+        sizes::trials,
+        hostile::trials,
         programs::trials,
         build::trials,
         fmt::trials,

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -98,6 +98,18 @@ impl Nyash {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(bytes.as_ref()).and_then(|()| file.rewind()).unwrap();
         self.with(|command| command.stdin(file))
+    }
+
+    /// Lowers one of the limits that `ulimit` sets.
+    pub fn limited(self, resource: libc::__rlimit_resource_t, value: u64) -> Self {
+        let limit = libc::rlimit { rlim_cur: value, rlim_max: value };
+        // SAFETY: `setrlimit` is safe between fork and exec.
+        self.with(|command| unsafe {
+            command.pre_exec(move || match libc::setrlimit(resource, &limit) {
+                0 => Ok(()),
+                _ => Err(std::io::Error::last_os_error()),
+            })
+        })
     }
 
     pub fn with(mut self, change: impl FnOnce(&mut Command) -> &mut Command) -> Self {

@@ -52,6 +52,8 @@ fn a_failed_write_is_never_silent(engine: Engine) {
         &["-c", "print(1); exit(0)"],
         &["-c", "loop { print(1) }"],
         &["--dump-ast", "-c", "print(1)"],
+        &["--help"],
+        &["--version"],
     ] {
         let folder = Folder::new();
         folder.on(engine).args(args).with(|command| command.stdout(full())).run().fails(1, "No space left");

@@ -1,0 +1,105 @@
+//! A system that refuses: a full disk, a read-only folder, little memory, a small stack. `streams` has pipes and signals.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+
+use libtest_mimic::Trial;
+
+use crate::engines::Engine;
+use crate::process::{Folder, Nyash};
+
+pub fn trials() -> Vec<Trial> {
+    let each = crate::on_each_engine![
+        a_full_disk_raises_and_loses_no_output,
+        a_read_only_folder_runs_programs_and_refuses_their_writes,
+        a_system_without_memory_ends_the_run_in_good_order,
+        the_stack_of_the_process_does_not_matter,
+    ];
+    crate::once![a_file_that_cannot_be_formatted_stays_whole].into_iter().chain(each).collect()
+}
+
+/// Root, too, is held to the permissions of files. For any other user this changes nothing.
+fn unprivileged(nyash: Nyash) -> Nyash {
+    const CAP_DAC_OVERRIDE: libc::c_ulong = 1;
+    // SAFETY: `prctl` is safe between fork and exec.
+    nyash.with(|command| unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, 0, 0, 0);
+            Ok(())
+        })
+    })
+}
+
+fn while_read_only(folder: &Folder, test: impl FnOnce()) {
+    let set_mode = |mode| fs::set_permissions(folder.path(""), Permissions::from_mode(mode)).unwrap();
+    set_mode(0o555);
+    test();
+    set_mode(0o755);
+}
+
+fn a_full_disk_raises_and_loses_no_output(engine: Engine) {
+    for (path, reason) in [("/dev/full", "No space left"), ("large", "File too large")] {
+        let folder = Folder::new();
+        let code = format!("print('kept'); new FileBox('{path}').write('x' * 100000)");
+        let ended = folder.on(engine).limited(libc::RLIMIT_FSIZE, 4096).code(&code).run();
+        ended.fails(1, &format!("IOError: cannot write `{path}`: {reason}"));
+        assert_eq!(ended.stdout, "kept\n");
+    }
+}
+
+fn a_read_only_folder_runs_programs_and_refuses_their_writes(engine: Engine) {
+    let code = "
+        local writes = [
+            fn() { new FileBox('new').write('x') },
+            fn() { PathBox.makeDir('new') },
+            fn() { PathBox.rename('old', 'new') },
+            fn() { PathBox.remove('old') },
+        ]
+        for write in writes {
+            try { write() } catch (e) { print(e.kind(), e.message().contains('Permission denied')) }
+        }
+        print(new FileBox('old').read())";
+    let folder = Folder::new().with("old", "kept").with("main.nyash", code);
+    while_read_only(&folder, || {
+        let ended = unprivileged(folder.on(engine)).args(["main.nyash"]).run();
+        ended.prints(&("IOError true\n".repeat(4) + "kept\n"));
+    });
+}
+
+fn a_file_that_cannot_be_formatted_stays_whole() {
+    let untidy = "print( 1 )\n".repeat(1000);
+    let folder = Folder::new().with("a.nyash", &untidy);
+    let fmt = || folder.nyash().args(["fmt", "a.nyash"]);
+    fmt().limited(libc::RLIMIT_FSIZE, 4096).run().fails(1, "File too large");
+    while_read_only(&folder, || unprivileged(fmt()).run().fails(1, "Permission denied"));
+    assert_eq!(folder.read("a.nyash"), untidy);
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1);
+}
+
+fn a_system_without_memory_ends_the_run_in_good_order(engine: Engine) {
+    // The stacks of the session and of the VM, which are only reserved, count for most of this.
+    let memory = if engine.backend == nyash::Backend::Interpreter { 340 << 20 } else { 600 << 20 };
+    for growing in [
+        "box Node { birth(next) { me.next = next } } local list = null; loop { list = new Node(list) }",
+        "local list = null; loop { list = [list, 'x' * 100] }",
+        "local a = []; loop { a.push(1) }",
+        "local m = {}; loop { m.set(m.size(), 0) }",
+        "local s = 'x'; loop { s = s + s }",
+    ] {
+        let folder = Folder::new();
+        let nyash = folder.on(engine).limited(libc::RLIMIT_DATA, memory);
+        let ended = nyash.code(&format!("print('kept'); {growing}")).run();
+        ended.fails(1, "memory");
+        assert_eq!(ended.stdout, "kept\n", "{growing}");
+    }
+}
+
+fn the_stack_of_the_process_does_not_matter(engine: Engine) {
+    let code = format!(
+        "function depth(n) {{ return n == 0 ? 0 : depth(n - 1) + 1 }} print({}depth(20000){})",
+        "[".repeat(990),
+        "][0]".repeat(990)
+    );
+    Folder::new().on(engine).limited(libc::RLIMIT_STACK, 256 << 10).code(&code).run().prints("20000\n");
+}
