@@ -76,7 +76,7 @@ fn any_call_takes_255_arguments(engine: Engine) {
 }
 
 fn source_past_a_limit_is_refused(engine: Engine) {
-    for levels in [1001, 1_000_000] {
+    for levels in [nyash_syntax::MAX_NESTING + 1, 1_000_000] {
         run(engine, &format!("{}1{}", "[\n".repeat(levels), "]".repeat(levels)))
             .fails(1, "nested too deeply");
     }

@@ -22,7 +22,7 @@ const PAGE_SIZE: usize = PAGE_ALIGN - 16;
 const FIRST_CELL: usize = 32;
 /// Below this, cycles are left until the run ends.
 const FIRST_COLLECTION: usize = 8 << 20;
-/// A heap of this size sets as much aside, untouched. A smaller one does not pay for that.
+/// The smallest reserve. A heap below this size does without.
 const RESERVE: usize = 2 << 20;
 /// With `collect-often`: the bytes that extra collections may visit at first, and what each later safepoint adds.
 const FIRST_ALLOWANCE: isize = 16 << 20;
@@ -217,10 +217,7 @@ impl Session {
     #[cold]
     fn new_page(&self, cell_size: usize, size: usize) -> *mut Page {
         let layout = Layout::from_size_align(size, PAGE_ALIGN).expect("a cell is at most a megabyte");
-        if self.heap.footprint() > RESERVE && self.halted.borrow().is_none() {
-            let reserved = self.heap.reserve.borrow_mut().try_reserve_exact(RESERVE);
-            reserved.unwrap_or_else(|_| self.halt_for_memory());
-        }
+        self.keep_reserve();
         if self.heap.pages.borrow_mut().try_reserve(1).is_err() {
             self.halt_for_memory();
         }
@@ -240,6 +237,20 @@ impl Session {
         self.heap.pages.borrow_mut().insert(page);
         self.charge(size);
         page
+    }
+
+    /// The reserve is never touched. It grows with the heap, as the work list that releases the heap may have to.
+    fn keep_reserve(&self) {
+        let footprint = self.heap.footprint();
+        let wanted = (footprint / 8).max(RESERVE).next_power_of_two();
+        if footprint > RESERVE && self.heap.reserve.borrow().capacity() < wanted && self.halt().is_none() {
+            let mut reserve = self.heap.reserve.take();
+            reserve.shrink_to_fit();
+            match reserve.try_reserve_exact(wanted) {
+                Ok(()) => drop(self.heap.reserve.replace(reserve)),
+                Err(_) => self.halt_for_memory(),
+            }
+        }
     }
 
     /// Ends the run at its next safepoint, and hands the reserve to the system so that it gets there.
