@@ -10,7 +10,10 @@ use crate::failure::{Failure, Outcome};
 use crate::sources;
 
 pub const EXAMPLES: &str = "\
-An editor starts this command. For example, in Neovim:
+An editor starts this command.
+
+Examples:
+  -- In Neovim's init.lua
   vim.filetype.add({ extension = { nyash = 'nyash', hako = 'nyash' } })
   vim.lsp.config('nyash', { cmd = { 'nyash', 'lsp' }, filetypes = { 'nyash' } })
   vim.lsp.enable('nyash')";
