@@ -8,7 +8,14 @@
 use crate::{Halt, Raised, Session};
 
 const WASM: bool = cfg!(target_family = "wasm");
-const USABLE: usize = if WASM { 2 << 20 } else { 256 << 20 };
+const USABLE: usize = if WASM {
+    2 << 20
+} else if cfg!(feature = "system-cells") {
+    // A memory checker takes time for every byte that is reserved.
+    32 << 20
+} else {
+    256 << 20
+};
 pub(crate) const RESERVE: usize = if WASM { 256 << 10 } else { 4 << 20 };
 const SLACK: usize = 16 << 20;
 
