@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use nyash_syntax::{Diagnostic, SourceMap, Span};
+use nyash_tools::check::Effort;
 use nyash_tools::workspace::Workspace;
 use serde_json::{Value, json};
 
@@ -86,7 +87,7 @@ fn check(workspace: &Workspace, files: &[PathBuf], format: Format) -> Vec<Findin
     let mut findings = BTreeMap::<_, Finding>::new();
     workspace.each_program(files, |path, loaded| match loaded {
         Ok(loaded) => {
-            for found in loaded.analysis.diagnostics() {
+            for found in loaded.analysis.diagnostics(Effort::THOROUGH) {
                 let Span { file, start, end } = found.span();
                 let key = (loaded.path(file).to_owned(), start, end, found.message.clone());
                 if findings.get(&key).is_none_or(|known| !known.is_error) {

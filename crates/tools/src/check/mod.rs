@@ -24,9 +24,20 @@ use self::mistakes::Mistake;
 use self::stand_ins::StandIns;
 use self::survey::Survey;
 
-/// The program is solved again while that uncovers mistakes, until this many bytes of source have been solved.
-const MAX_SOLVED_BYTES: usize = 300_000;
-const ROUNDS: std::ops::RangeInclusive<usize> = 2..=32;
+/// The program is solved again while that uncovers mistakes, within these bounds.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// Of source, over all the rounds.
+    bytes: usize,
+    least_rounds: usize,
+}
+
+impl Effort {
+    pub const THOROUGH: Self = Self { bytes: 300_000, least_rounds: 2 };
+    /// For each edit, which should be answered within a tenth of a second.
+    pub const QUICK: Self = Self { bytes: 100_000, least_rounds: 1 };
+    const MOST_ROUNDS: usize = 32;
+}
 
 /// The file that an analysis starts from.
 pub const ROOT: FileId = FileId(0);
@@ -114,18 +125,18 @@ impl Analysis {
     }
 
     /// All findings, by file and place. Where there are compile errors they come alone, as the rest would be echoes.
-    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+    pub fn diagnostics(&self, effort: Effort) -> Vec<Diagnostic> {
         if !self.compile_errors.is_empty() {
             return self.compile_errors.clone();
         }
-        let mut all = mistakes::report(self, &mut self.solve());
+        let mut all = mistakes::report(self, &mut self.solve_with(effort, |_, _| {}));
         all.extend(self.survey.lints.iter().cloned().chain(lints::unused_locals(self)));
         all.sort_by_key(Diagnostic::span);
         all
     }
 
     pub fn solve(&self) -> Solution {
-        self.solve_with(|_, _| {})
+        self.solve_with(Effort::THOROUGH, |_, _| {})
     }
 
     /// The union of the types at some places: uses, assignments or the declaration of a variable, or member accesses.
@@ -134,7 +145,7 @@ impl Analysis {
         // Code that the program does not call still has fields with types, if something stands in for its callers.
         for _ in 0..2 {
             let earlier = solution.take();
-            let next = solution.insert(self.solve_with(|program, stand_ins| {
+            let next = solution.insert(self.solve_with(Effort::THOROUGH, |program, stand_ins| {
                 probes = rewrite::probe(program, stand_ins, spans);
                 if let Some(Solution { insight, .. }) = &earlier {
                     rewrite::call_around(program, stand_ins, spans, |function| insight.is_called(function));
@@ -161,7 +172,7 @@ impl Analysis {
                 sites.iter().partition(|&&site| insight.is_reached(site));
             note(&mut insight, &reached, true);
             if !others.is_empty() {
-                let mut wider = self.solve_with(|program, stand_ins| {
+                let mut wider = self.solve_with(Effort::THOROUGH, |program, stand_ins| {
                     rewrite::call_around(program, stand_ins, &others, |function| insight.is_called(function));
                 });
                 note(&mut wider.insight, &others, false);
@@ -170,7 +181,7 @@ impl Analysis {
         found
     }
 
-    fn solve_with(&self, prepare: impl FnOnce(&mut Program, StandIns)) -> Solution {
+    fn solve_with(&self, effort: Effort, prepare: impl FnOnce(&mut Program, StandIns)) -> Solution {
         let mut program = self.program().clone();
         let stand_ins = StandIns::new(&mut program);
         prepare(&mut program, stand_ins);
@@ -178,7 +189,7 @@ impl Analysis {
         let mut mistakes = mistakes::take_unknown_names(&mut program, &self.runtime, stand_ins);
 
         let size: usize = program.sources.files().map(|file| program.sources.text(file).len()).sum();
-        let mut rounds = (MAX_SOLVED_BYTES / size.max(1)).clamp(*ROUNDS.start(), *ROUNDS.end());
+        let mut rounds = (effort.bytes / size.max(1)).clamp(effort.least_rounds, Effort::MOST_ROUNDS);
         let mut known = HashSet::default();
         loop {
             let runtime = self.runtime.extended(program);

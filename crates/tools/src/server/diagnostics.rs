@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::documents::Documents;
 use super::positions::Lines;
-use crate::check::ROOT;
+use crate::check::{Effort, ROOT};
 use crate::workspace::Loaded;
 
 const ERROR: u8 = 1;
@@ -42,7 +42,7 @@ fn convert(documents: &Documents, loaded: &Loaded) -> Vec<Value> {
     };
     let all = loaded
         .analysis
-        .diagnostics()
+        .diagnostics(Effort::QUICK)
         .into_iter()
         .filter(|found| found.span().file == ROOT || found.is_error());
     let converted = all.map(|found| {
