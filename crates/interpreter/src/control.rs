@@ -157,6 +157,7 @@ impl Frame<'_> {
 
     #[inline(never)]
     pub fn repeat(&mut self, condition: Option<&Expr>, body: &Block, place: Span) -> Flow {
+        self.at(place, self.session.safepoint())?;
         while condition.map_or(Ok(true), |condition| self.holds(condition, condition.span))? {
             let pass = self.block(body);
             if !self.goes_on(pass, place)? {
@@ -172,6 +173,7 @@ impl Frame<'_> {
         let end = self.evaluate(&range.end)?;
         let start = self.at(range.start.span, self.session.range_bound(&start))?;
         let end = self.at(range.end.span, self.session.range_bound(&end))?;
+        self.at(place, self.session.safepoint())?;
         for count in start..end {
             let pass = self.with_local(range.variable, count.into(), |frame| frame.block(&range.body));
             if !self.goes_on(pass, place)? {
@@ -189,6 +191,7 @@ impl Frame<'_> {
             if each.key.is_some() { self.at(source, session.loop_keys(&subject))? } else { Value::NULL };
         let items = self.at(source, session.loop_items(&subject, each.key.is_some()))?;
         let mut position = 0;
+        self.at(place, self.session.safepoint())?;
         while position < self.at(source, session.sequence_length(&items))? {
             let with_item = |frame: &mut Self| {
                 let item = frame.at(source, session.sequence_item(&items, position))?;

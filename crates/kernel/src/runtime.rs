@@ -259,6 +259,14 @@ impl NyashRuntime {
         &self.registry.classes[id.0 as usize]
     }
 
+    /// False if no finaliser can call `exit`. Such an exit waits for the next safepoint, so if this holds, every engine
+    /// must have one at each function's entry and before each pass of a loop.
+    pub fn finalisers_may_exit(&self) -> bool {
+        let program = self.program();
+        program.names.find("exit").is_some()
+            && program.boxes.iter().any(|declared| declared.finaliser.is_some())
+    }
+
     pub fn classes(&self) -> impl ExactSizeIterator<Item = ClassId> + use<> {
         (0..self.registry.classes.len() as u32).map(ClassId)
     }

@@ -196,7 +196,9 @@ impl Optimizer {
     ) -> Result<low::Function, String> {
         let name = self.solver.describe(id);
         let in_function = |fault| format!("in {name}, {fault}");
-        let mut graph = typed::build(&mut self.solver, id, heat, self.settings.optimize);
+        // An inlined function has no safepoint at its entry.
+        let inlines = self.settings.optimize && !self.solver.finalisers_may_exit();
+        let mut graph = typed::build(&mut self.solver, id, heat, inlines);
         passes::optimise_typed(&mut graph, &self.solver, self.settings, &mut self.changes)
             .map_err(in_function)?;
         let mut function = low::lower(&mut self.solver, id, &graph, frame);

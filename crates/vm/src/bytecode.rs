@@ -187,6 +187,8 @@ pub struct BytecodeModule {
     functions: Vec<OnceLock<Box<Bytecode>>>,
     /// Names that are a computed member of some box, so that reading one may be a call.
     pub(crate) properties: HashSet<Symbol>,
+    /// Whether the way into a loop needs a safepoint, as the end of each pass has.
+    pub(crate) checks_loop_entries: bool,
     /// Stacks of VMs that are gone, kept since mapping one costs more than a short run.
     pub(crate) idle_stacks: Mutex<Vec<Box<[MaybeUninit<Raw>]>>>,
 }
@@ -198,6 +200,7 @@ impl BytecodeModule {
         Self {
             functions: mir.ids().map(|_| OnceLock::new()).collect(),
             properties,
+            checks_loop_entries: mir.runtime().finalisers_may_exit(),
             mir,
             idle_stacks: Mutex::default(),
         }

@@ -120,11 +120,15 @@ impl<'a> Compiler<'a> {
             .zip(&self.function.graph[*target].params)
             .all(|(&a, &p)| self.home(a) == self.home(p));
         let is_empty = id != BlockId::ENTRY && in_place && block.insts.iter().all(|inst| self.is_idle(inst));
-        (is_empty && !self.is_back_edge(id, *target)).then_some(*target)
+        (is_empty && !self.is_back_edge(id, *target) && !self.checks_entry(*target)).then_some(*target)
     }
 
     fn is_back_edge(&self, from: BlockId, to: BlockId) -> bool {
         to <= from && self.function.loop_at(to).is_some()
+    }
+
+    fn checks_entry(&self, header: BlockId) -> bool {
+        self.module.checks_loop_entries && self.function.loop_at(header).is_some()
     }
 
     fn resolve(&self, block: BlockId) -> BlockId {
@@ -197,7 +201,18 @@ impl<'a> Compiler<'a> {
                 for (&arg, &param) in args.iter().zip(&self.function.graph[target].params) {
                     self.copy(Opcode::Move, param, self.home(arg));
                 }
-                if self.is_back_edge(id, target) { self.back_edge(target, steps) } else { self.jump(target) }
+                if self.is_back_edge(id, target) {
+                    return self.back_edge(target, steps);
+                }
+                if self.checks_entry(target) {
+                    self.site(&Folded {
+                        inst: &self.function.graph[target].insts[0],
+                        frees: SmallVec::new(),
+                        result: None,
+                    });
+                    self.emit(Opcode::Perform, 0, 0, [0; 3]);
+                }
+                self.jump(target)
             }
             Terminator::Branch(condition, then, otherwise) => {
                 let inst = Inst {

@@ -237,6 +237,9 @@ impl Solver {
         if signature.displays && args.iter().chain([&receiver]).any(|operand| operand.has_boxes()) {
             self.note_call(Node::Display);
         }
+        if signature.result == Of::Nothing {
+            self.note_exit();
+        }
         if signature.finalises {
             self.finalise(receiver);
         }

@@ -2,10 +2,11 @@
 //! slots that share a bit are merely confused with each other.
 
 use foldhash::HashSet;
-use nyash_model::{FunctionId, Program};
+use nyash_kernel::NyashRuntime;
+use nyash_model::FunctionId;
 
 use super::{Phase, Solver};
-use crate::types::Type;
+use crate::types::{Shape, Type};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Locations(u128);
@@ -65,6 +66,8 @@ pub(super) struct Effects {
     bits_given: usize,
     /// Whether any box has a `fini` or a `toString`.
     has_implicit_calls: bool,
+    /// By [`NyashRuntime::finalisers_may_exit`], until the whole program has been solved.
+    finalisers_may_exit: bool,
     /// The bits that slots were given before they escaped.
     escaped: Locations,
     /// What the operations that were transferred since this was cleared write.
@@ -72,7 +75,8 @@ pub(super) struct Effects {
 }
 
 impl Effects {
-    pub fn new(program: &Program) -> Self {
+    pub fn new(runtime: &NyashRuntime) -> Self {
+        let program = runtime.program();
         let has_implicit_calls =
             program.names.find("toString").is_some() || program.boxes.iter().any(|b| b.finaliser.is_some());
         let mut writes = vec![Locations::NONE; 3 + program.functions.len()];
@@ -82,6 +86,7 @@ impl Effects {
             edges: HashSet::default(),
             bits_given: 0,
             has_implicit_calls,
+            finalisers_may_exit: runtime.finalisers_may_exit(),
             escaped: Locations::FOREIGN,
             observed: Locations::NONE,
         }
@@ -138,6 +143,17 @@ impl Solver {
         if self.effects.has_implicit_calls { self.writes_of(Node::Finalisers) } else { Locations::NONE }
     }
 
+    pub fn finalisers_may_exit(&self) -> bool {
+        self.effects.finalisers_may_exit
+    }
+
+    /// An exit counts as a write to a slot that nothing else uses, so that it spreads to the callers.
+    pub(super) fn note_exit(&mut self) -> Locations {
+        let thrown = self.of_shape(Shape::Thrown);
+        self.note_write(thrown, 1);
+        self.locations(thrown, 1)
+    }
+
     pub fn has_implicit_calls(&self) -> bool {
         self.effects.has_implicit_calls
     }
@@ -165,5 +181,6 @@ impl Solver {
                 }
             }
         }
+        self.effects.finalisers_may_exit &= self.note_exit().meets(self.writes_of(Node::Finalisers));
     }
 }

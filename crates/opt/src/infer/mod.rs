@@ -100,7 +100,7 @@ pub struct Solver {
 impl Solver {
     fn new(mir: Arc<MirModule>, phase: Phase) -> Self {
         Self {
-            effects: effects::Effects::new(mir.runtime().program()),
+            effects: effects::Effects::new(mir.runtime()),
             numbers: numbers::Numbers::default(),
             mir,
             types: Types::default(),

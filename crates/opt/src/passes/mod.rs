@@ -73,7 +73,9 @@ pub fn optimise_typed(
     runner.run("build", cleanup::cleanup)?;
     if settings.optimize {
         for _ in 0..MAX_ROUNDS {
-            runner.run("safepoints", |graph| drop_idle_safepoints(graph, settings.interruptible))?;
+            if !solver.finalisers_may_exit() {
+                runner.run("safepoints", |graph| drop_idle_safepoints(graph, settings.interruptible))?;
+            }
             runner.run("fuse", |graph| fuse::fuse(graph, solver.has_implicit_calls()))?;
             runner.run("borrow", borrow::borrow)?;
             if !runner.run("scalar", |graph| scalar::replace_boxes(graph, solver.finalisers_write()))? {
