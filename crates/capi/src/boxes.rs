@@ -4,7 +4,6 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
 use nyash::kernel::{ClassId, Handle, Outcome, Session, Value};
-use nyash_model::BoxId;
 
 use crate::status::{Attempt, required, text};
 use crate::values::{decode, encode};
@@ -88,9 +87,8 @@ pub unsafe extern "C" fn ny_type_id(
         // SAFETY: by the crate's contract.
         let name = unsafe { text(name, "name") }?;
         let runtime = this.session.runtime();
-        let declared = (0..).map(BoxId).zip(runtime.type_space()).find(|known| known.1.name == name);
-        let class =
-            declared.map(|known| runtime.box_class(known.0)).or_else(|| runtime.registry().get_class(name));
+        let declared = runtime.program().box_id(name).map(|id| runtime.box_class(id));
+        let class = declared.or_else(|| runtime.registry().get_class(name));
         let class = class.ok_or_else(|| NyStatus::BadType.because(runtime.explain_missing_box(name)))?;
         required(out, "out")?.write(type_id(class));
         Ok(())

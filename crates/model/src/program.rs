@@ -49,6 +49,13 @@ pub struct Program {
     pub library_types: Vec<Symbol>,
 }
 
+impl Program {
+    /// The box that the program declares under that name.
+    pub fn box_id(&self, name: &str) -> Option<BoxId> {
+        self.boxes.iter().position(|declared| declared.name == name).map(|index| BoxId(index as u32))
+    }
+}
+
 impl std::ops::Index<Symbol> for Program {
     type Output = str;
 

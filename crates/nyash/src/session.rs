@@ -13,8 +13,8 @@ use nyash_kernel::{
     self as kernel, ErrorKind, ExecutionSession, Host, Interrupter, JitSettings, JitStats, Limits,
     NyashRuntime,
 };
+use nyash_model::GlobalId;
 use nyash_model::hir::Constant;
-use nyash_model::{BoxId, GlobalId};
 
 use crate::console::Console;
 use crate::convert::Within;
@@ -181,12 +181,10 @@ impl Session {
     /// `new NAME(args)`, for a declared or a library box. For a static box, it gives the one instance.
     pub fn new_box(&self, name: &str, args: impl Arguments) -> Result<Value> {
         self.after_start(|session| {
-            let declared = (0..).map(BoxId).zip(&session.program().boxes).find(|known| known.1.name == name);
-            call(session, args, |args| match declared {
-                Some((id, declaration)) if declaration.is_static => {
-                    Ok(session.constant(Constant::StaticBox(id)))
-                }
-                Some((id, _)) => session.ny_new_box(session.runtime().box_class(id), args),
+            let program = session.program();
+            call(session, args, |args| match program.box_id(name) {
+                Some(id) if program[id].is_static => Ok(session.constant(Constant::StaticBox(id))),
+                Some(id) => session.ny_new_box(session.runtime().box_class(id), args),
                 None => session.ny_new_box(session.provided_class(name)?, args),
             })
         })

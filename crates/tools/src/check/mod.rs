@@ -16,7 +16,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use nyash_kernel::{NyashRuntime, NyashRuntimeBuilder};
 use nyash_mir::MirModule;
-use nyash_model::{BoxDeclaration, BoxId, Compiler, Diagnostic, FileId, Loader, Program, Source, Span};
+use nyash_model::{Compiler, Diagnostic, FileId, Loader, Program, Source, Span};
 use nyash_opt::insight::{Inferred, Insight, Operand};
 use nyash_syntax::ast::{Item, Member, StmtKind};
 
@@ -99,18 +99,6 @@ impl Analysis {
 
     pub fn text(&self, span: Span) -> &str {
         self.program().sources.text(span.file).get(span.range()).unwrap_or_default()
-    }
-
-    pub fn box_id(&self, name: &str) -> Option<BoxId> {
-        self.program()
-            .boxes
-            .iter()
-            .position(|declared| declared.name == name)
-            .map(|index| BoxId(index as u32))
-    }
-
-    pub fn box_named(&self, name: &str) -> Option<&BoxDeclaration> {
-        self.box_id(name).map(|id| &self.program()[id])
     }
 
     /// Whether the file only declares things, for other files or for `nyash test` to call.

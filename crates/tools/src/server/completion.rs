@@ -244,7 +244,7 @@ impl List<'_> {
 
     fn of_type(&mut self, owner: &str, has_instance: bool) {
         let (runtime, program) = (&self.analysis.runtime, self.analysis.program());
-        match self.analysis.box_id(owner) {
+        match program.box_id(owner) {
             Some(id) if has_instance || program[id].is_static => self.members(runtime.box_class(id)),
             Some(id) => {
                 let statics = program

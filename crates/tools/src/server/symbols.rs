@@ -135,8 +135,9 @@ impl<'a> Resolver<'a> {
     }
 
     fn of_type(&self, name: &Name, owner: &str, target: &mut Target<'a>) {
-        if let Some(declared) = self.analysis.box_named(owner) {
-            return self.of_box(name, declared, target);
+        let program = self.analysis.program();
+        if let Some(id) = program.box_id(owner) {
+            return self.of_box(name, &program[id], target);
         }
         match self.members.get(owner) {
             Some(members) => {
