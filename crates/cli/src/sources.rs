@@ -3,19 +3,17 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use nyash_project::has_source_extension;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::failure::Failure;
 
-const EXTENSIONS: [&str; 2] = ["nyash", "hako"];
 /// What other tools fill, with nothing that the project has written.
 const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "target"];
 
 /// Each file that `paths` name, and the sources under each folder, once. No path means the working directory.
 pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
-    find_where(paths, |file| {
-        file.extension().is_some_and(|found| EXTENSIONS.iter().any(|&ours| found == ours))
-    })
+    find_where(paths, has_source_extension)
 }
 
 /// The same, with `wanted` choosing among the files under a folder. Those come in the order of their names; hidden

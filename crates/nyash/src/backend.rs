@@ -26,11 +26,14 @@ pub enum Backend {
 
 impl Default for Backend {
     fn default() -> Self {
-        #[cfg(feature = "jit")]
-        if nyash_jit::is_supported() {
-            return Self::Jit;
-        }
-        Self::Vm
+        if has_jit() { Self::Jit } else { Self::Vm }
+    }
+}
+
+fn has_jit() -> bool {
+    cfg_select! {
+        feature = "jit" => nyash_jit::is_supported(),
+        _ => false,
     }
 }
 
@@ -84,7 +87,7 @@ pub(crate) fn engine(
         Backend::Interpreter => Ok(Rc::new(nyash_interpreter::Interpreter)),
         Backend::Vm => Ok(Rc::new(Vm::new(session, code.clone(), None))),
         #[cfg(feature = "jit")]
-        Backend::Jit if nyash_jit::is_supported() => {
+        Backend::Jit if has_jit() => {
             let jit = nyash_jit::Jit::new(code.mir().clone(), host_calls);
             Ok(Rc::new(Vm::new(session, code.clone(), Some(Box::new(jit)))))
         }

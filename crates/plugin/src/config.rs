@@ -39,12 +39,6 @@ impl Plugins {
         self.tables.policy.factory = Policy::StaticOnly;
         self
     }
-
-    /// The names of the types that the file mentions.
-    pub fn type_names(&self) -> impl Iterator<Item = &str> {
-        let listed = self.tables.libraries.values().flat_map(|library| library.boxes.iter().flatten());
-        self.tables.types.keys().chain(listed).map(String::as_str)
-    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use toml::de::DeValue;
 
-pub use crate::loader::FileLoader;
+pub use crate::loader::{FileLoader, has_source_extension};
 use crate::modules::Modules;
 use crate::toml_file::TomlFile;
 

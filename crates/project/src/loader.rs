@@ -132,9 +132,7 @@ impl FileLoader {
     /// The canonical path of the file at that place. A sandbox does not even learn whether other files exist.
     fn source_at(&self, place: &Path) -> Option<PathBuf> {
         let file = place.canonicalize().ok().filter(|file| file.is_file() && self.may_read(file))?;
-        let is_source =
-            file.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known));
-        (is_source || !self.is_confined).then_some(file)
+        (has_source_extension(&file) || !self.is_confined).then_some(file)
     }
 
     fn not_found(&self, target: &str, places: &[PathBuf]) -> LoadError {
@@ -167,6 +165,10 @@ impl Loader for FileLoader {
         let path = self.path_of(name).ok_or(std::io::ErrorKind::NotFound.into());
         path.and_then(std::fs::read).map_err(|error| LoadError::new(format!("cannot read {name}: {error}")))
     }
+}
+
+pub fn has_source_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
 }
 
 fn package_places(Package { path, main }: &Package) -> Vec<PathBuf> {

@@ -8,6 +8,7 @@ use std::process::Command;
 
 use clap::{Args, ValueHint};
 use nyash::{Backend, RunLimits, Source};
+use nyash_project::has_source_extension;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{JitFlags, Limits, Options};
@@ -18,8 +19,6 @@ Examples:
   nyash build report.nyash                Write ./report
   nyash build report.nyash -o bin/sales   Write bin/sales
   nyash build --sandbox --timeout 2 quiz.nyash   Every run of ./quiz has these limits";
-
-const SOURCE_EXTENSIONS: [&str; 2] = ["nyash", "hako"];
 
 #[derive(Args)]
 pub struct Arguments {
@@ -79,11 +78,9 @@ fn check_replaceable<'a>(output: &Path, inputs: impl Iterator<Item = &'a Path>) 
     let is_input = inputs
         .flat_map(Path::metadata)
         .any(|input| (input.dev(), input.ino()) == (existing.dev(), existing.ino()));
-    let is_source =
-        output.extension().is_some_and(|found| SOURCE_EXTENSIONS.iter().any(|known| found == *known));
     let reason = match existing.is_file() {
         false => "it is not a regular file",
-        true if is_input || is_source => "it is a source file",
+        true if is_input || has_source_extension(output) => "it is a source file",
         true => return Ok(()),
     };
     Err(io::Error::other(format!("{reason}; name another with `-o`")))

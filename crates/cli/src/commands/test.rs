@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use clap::Args;
 use nyash::{Error, Host, Nyash, Program, Session, Source, Stream};
+use nyash_project::has_source_extension;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::Options;
@@ -61,8 +62,8 @@ pub fn main(arguments: &Arguments) -> Outcome {
 }
 
 fn is_test_file(path: &Path) -> bool {
-    let name = path.as_os_str().as_encoded_bytes();
-    name.ends_with(b"_test.nyash") || name.ends_with(b"_test.hako")
+    has_source_extension(path)
+        && path.file_stem().is_some_and(|stem| stem.as_encoded_bytes().ends_with(b"_test"))
 }
 
 impl Arguments {

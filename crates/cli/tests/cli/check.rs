@@ -61,6 +61,7 @@ pub fn trials() -> Vec<Trial> {
         one_mistake_hides_no_other,
         mistakes_in_what_the_language_calls,
         doubtful_mistakes_are_warnings,
+        a_flag_excuses_only_what_it_decides,
         libraries_are_checked_with_their_programs,
         runs_nothing_and_loads_no_library,
         goes_on_after_a_bad_file,
@@ -155,6 +156,16 @@ fn doubtful_mistakes_are_warnings() {
         "box B { toString() { [].nothing() } }\ntry { print(new B()) } catch (e) { }",
         "function unused() { [].nothing() }\nprint(1)",
         "global DEBUG = false\nif DEBUG { new DebugBox() }",
+        "local flag = [].length() > 0\nif flag { [].nothing() }",
+        "local ok = [].length() == 0\nif ok { print(1) } else { new Absent() }",
+        "local ok = [].length() == 0\nok or nothing()",
+        "function f(x, verbose) { return verbose ? x.dump() : x }\nf(1, false)",
+        "function f(mode) { match mode { \"a\" => 1, _ => nothing() } }\nf(\"a\")",
+        "box B { level = 0\n go() { if me.level > 1 and [].isEmpty() { me.trace() } }\n trace() { me.log() }
+            log() { new Absent() } }\nnew B().go()",
+        "box Tracer { birth() { new Absent() } }\nfunction f(on) { if on { new Tracer() } }\nf(false)",
+        "local last = null\nfor i in 0..1 { if i > 0 { last.length() } }",
+        "try { print(1) } catch (e) { e.nothing() }",
         "function size(x, isText) { if isText { return x.length() } return 0 }\nprint(size(1, [].length() > 0))",
     ] {
         let folder = Folder::new().with("a.nyash", source);
@@ -164,6 +175,18 @@ fn doubtful_mistakes_are_warnings() {
             "{source}: {:?}",
             summary(&folder)
         );
+    }
+}
+
+fn a_flag_excuses_only_what_it_decides() {
+    for source in [
+        "function main(args) { local on = args.isEmpty(); if on { print(1) }; [].nothing() }",
+        "function main(args) { local on = args.isEmpty(); if on { f() }; f() } function f() { [].nothing() }",
+        "function main(args) { if args.length() > 1 { [].nothing() } }",
+        "function main(args) { if args.nothing == 1 { print(1) } }",
+        "function f(n) { if n > 0 { f(n - 1) }; [].nothing() }",
+    ] {
+        assert!(matches!(&of_source(source)[..], [one] if one.contains(" error no ")), "{source}");
     }
 }
 

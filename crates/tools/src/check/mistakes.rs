@@ -1,7 +1,10 @@
 //! Operations that raise whenever they are reached, and which of them are errors.
 //!
-//! An error needs two things: a run can come to the place with nothing to catch it, and either the code is wrong
-//! whatever it is given or no run can succeed. All else is a warning, since the program may run correctly.
+//! An error needs two things: a run can come to the place with nothing to catch it and no flag in its way, and either
+//! the code is wrong whatever it is given or no run can succeed. All else is a warning, since the program may run
+//! correctly.
+
+use std::cell::LazyCell;
 
 use foldhash::HashSet;
 use nyash_kernel::{ErrorKind, NyashRuntime, Storage, arity_message};
@@ -11,7 +14,7 @@ use nyash_opt::insight::{Fault, Operand, Reach};
 
 use super::stand_ins::StandIns;
 use super::survey::Meaning;
-use super::{Analysis, ROOT, Solution, rewrite};
+use super::{Analysis, ROOT, Solution, flags, rewrite};
 
 /// A library box is taken to have a constructor only if one takes at most this many arguments.
 const MAX_LIBRARY_ARITY: usize = 8;
@@ -100,6 +103,7 @@ fn unknown_name(expr: &ExprKind, runtime: &NyashRuntime) -> Option<(ErrorKind, S
 pub fn report(analysis: &Analysis, Solution { insight, mistakes }: &mut Solution) -> Vec<Diagnostic> {
     let (runtime, program, is_library) = (&analysis.runtime, analysis.program(), analysis.is_library(ROOT));
     let members: HashSet<&str> = runtime.classes().flat_map(|class| runtime.member_names(class)).collect();
+    let is_optional = LazyCell::new(|| flags::optional_places(&analysis.survey));
     let (mut seen, mut found) = (HashSet::default(), Vec::new());
     for mistake in mistakes.iter().filter(|mistake| seen.insert(mistake.span)) {
         let Mistake { span, kind, member, is_plain, .. } = *mistake;
@@ -110,8 +114,8 @@ pub fn report(analysis: &Analysis, Solution { insight, mistakes }: &mut Solution
         let is_abstract =
             kind == ErrorKind::Name && hint.is_none() && analysis.survey.is_on_inheritable_me(span);
         let doubt = match insight.reach(span) {
-            Reach::Unhandled if is_plain || is_misspelt => None,
-            Reach::Uncalled if is_library && !is_abstract => None,
+            Reach::Unhandled if (is_plain || is_misspelt) && !is_optional(span) => None,
+            Reach::Uncalled if is_library && !is_abstract => is_optional(span).then_some(" if it is reached"),
             Reach::Unhandled => Some(" if it is reached"),
             Reach::Handled => Some(", which may be caught"),
             Reach::Uncalled | Reach::Never => Some(", though this program never gets here"),

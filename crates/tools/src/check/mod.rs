@@ -3,8 +3,9 @@
 //! Inference stops at an operation that raises, which would hide all that comes after it. So each mistake is noted and
 //! then replaced (`rewrite`) by a call that gives a value of unknown type (`stand_ins`), and the program is solved
 //! again. `mistakes` finds those that need no types, and decides which are errors. `survey` walks the syntax trees for
-//! names, handlers and `lints`.
+//! names, handlers, `flags` and `lints`.
 
+mod flags;
 mod lints;
 mod mistakes;
 mod rewrite;
@@ -182,7 +183,7 @@ impl Analysis {
         loop {
             let runtime = self.runtime.extended(program);
             let mir = Arc::new(MirModule::new(runtime.clone()));
-            let insight = Insight::new(mir, &|span| self.survey.is_handled(span));
+            let insight = Insight::new(mir, &|span| self.survey.handled.holds(span));
             let fresh: Vec<_> = insight.faults.iter().filter(|fault| known.insert(fault.span)).collect();
             mistakes.extend(fresh.iter().map(|fault| Mistake::of_fault(fault, insight.is_doomed)));
             rounds -= 1;

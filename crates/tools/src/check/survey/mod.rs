@@ -75,8 +75,12 @@ pub struct Survey {
     /// What may be the key of a map: strings, and fields that are assigned.
     pub keys: HashSet<Text>,
     pub lints: Vec<Diagnostic>,
-    /// The outermost pieces of code whose errors are caught, in order.
-    handled: Vec<Span>,
+    /// Code whose errors are caught.
+    pub(super) handled: Regions,
+    /// Code that no run need enter: what a flag decides, and the bodies of `catch`.
+    pub(super) optional: Regions,
+    /// The body of each function and method, in order, with the name that calls it.
+    functions: Vec<(Span, Text)>,
     inheritable_sites: HashSet<Span>,
 }
 
@@ -91,13 +95,36 @@ impl Survey {
         self.names.get(next).filter(|name| name.span.file == file && name.span.start <= offset)
     }
 
-    pub(super) fn is_handled(&self, place: Span) -> bool {
-        let next = self.handled.partition_point(|span| (span.file, span.end) <= (place.file, place.start));
-        self.handled.get(next).is_some_and(|span| span.file == place.file && span.start <= place.start)
+    /// The name that calls the function or method around a place.
+    pub(super) fn function_at(&self, place: Span) -> Option<&str> {
+        around(&self.functions, |function| function.0, place).map(|function| &*function.1)
     }
 
     /// Whether the operation there is on `me`, in a box that is not static.
     pub(super) fn is_on_inheritable_me(&self, site: Span) -> bool {
         self.inheritable_sites.contains(&site)
     }
+}
+
+/// Pieces of code, which may lie inside each other until they are settled.
+#[derive(Default)]
+pub(super) struct Regions(Vec<Span>);
+
+impl Regions {
+    /// Keeps the outermost, in order.
+    fn settle(&mut self) {
+        self.0.sort_by_key(|span| (span.file, span.start, !span.end));
+        self.0.dedup_by(|inner, outer| inner.file == outer.file && inner.end <= outer.end);
+    }
+
+    pub fn holds(&self, place: Span) -> bool {
+        around(&self.0, |&span| span, place).is_some()
+    }
+}
+
+/// Of pieces that are in order and apart, the one in which `place` starts.
+fn around<T>(pieces: &[T], span: impl Fn(&T) -> Span, place: Span) -> Option<&T> {
+    let next =
+        pieces.partition_point(|piece| (span(piece).file, span(piece).end) <= (place.file, place.start));
+    pieces.get(next).filter(|piece| span(piece).file == place.file && span(piece).start <= place.start)
 }

@@ -9,7 +9,7 @@ use nyash_syntax::lexer::{TokenKind, token_at};
 
 use super::{Local, Meaning, Name, Receiver, Survey};
 use crate::check::rewrite::{Binding, Bindings};
-use crate::check::{ROOT, lints};
+use crate::check::{ROOT, flags, lints};
 
 /// The kinds of a `catch` that fit the errors of mistakes.
 const CATCHES_MISTAKES: [&str; 5] = ["Error", "ErrorBox", "NameError", "TypeError", "ArgumentError"];
@@ -58,8 +58,8 @@ impl Survey {
         }
         let mut survey = walk.out;
         survey.names.sort_by_key(|name| name.span);
-        survey.handled.sort_by_key(|span| (span.file, span.start, !span.end));
-        survey.handled.dedup_by(|inner, outer| inner.file == outer.file && inner.end <= outer.end);
+        survey.handled.settle();
+        survey.optional.settle();
         survey
     }
 }
@@ -199,6 +199,8 @@ impl Walk<'_> {
             Some(owner) => self.declare_member(owner, &tree.name, header),
             None => self.declare(&tree.name, Meaning::Global, header),
         }
+        let called = owner.filter(|_| tree.name.name == "birth").unwrap_or(&tree.name);
+        self.out.functions.push((tree.body.span, called.name.clone()));
         self.function(&tree.signature, &tree.body);
     }
 
@@ -231,7 +233,7 @@ impl Walk<'_> {
             }
             StmtKind::Assign(assign) => self.assignment(assign),
             StmtKind::Nowait(variable) => {
-                self.out.handled.push(tree.span);
+                self.out.handled.0.push(tree.span);
                 self.local(variable, false);
             }
             StmtKind::Function(function) => {
@@ -285,6 +287,12 @@ impl Walk<'_> {
         exprs.into_iter().for_each(|expr| self.expr(expr));
     }
 
+    /// The first flag among the conditions of a choice decides whether the rest of it runs.
+    fn choice<'e>(&mut self, whole: &Expr, conditions: impl IntoIterator<Item = &'e Expr>) {
+        let flag = conditions.into_iter().find(|condition| flags::is_flag(condition));
+        self.out.optional.0.extend(flag.map(|flag| Span { start: flag.span.end, ..whole.span }));
+    }
+
     fn expr(&mut self, expr: &Expr) {
         match &expr.kind {
             ExprKind::Null | ExprKind::Bool(_) | ExprKind::Integer(_) | ExprKind::Float(_) => {}
@@ -316,7 +324,11 @@ impl Walk<'_> {
             ExprKind::Assign(assign) => self.assignment(assign),
             ExprKind::Binary { first, rest } => {
                 self.out.lints.extend(lints::shift_in_sum(first, rest));
-                self.exprs([&**first].into_iter().chain(rest.iter().map(|step| &step.operand)));
+                let operands = || [&**first].into_iter().chain(rest.iter().map(|step| &step.operand));
+                if flags::is_logical(rest) {
+                    self.choice(expr, operands());
+                }
+                self.exprs(operands());
             }
             ExprKind::Pipe { value, stages } => {
                 self.expr(value);
@@ -326,11 +338,13 @@ impl Walk<'_> {
                 });
             }
             ExprKind::Conditional { branches, otherwise } => {
+                self.choice(expr, branches.iter().map(|branch| &branch.0));
                 self.exprs(branches.iter().flat_map(|(test, then)| [test, then]).chain([&**otherwise]))
             }
             ExprKind::Chain { base, links } => self.chain(base, links),
             ExprKind::Block(block) => self.block(block),
             ExprKind::If(tree) => {
+                self.choice(expr, tree.branches.iter().map(|branch| &branch.0));
                 self.exprs(tree.branches.iter().map(|branch| &branch.0));
                 tree.branches
                     .iter()
@@ -339,6 +353,7 @@ impl Walk<'_> {
                     .for_each(|body| self.block(body));
             }
             ExprKind::Match(tree) => {
+                self.choice(expr, [&tree.subject]);
                 self.expr(&tree.subject);
                 for arm in &tree.arms {
                     self.bound.clear();
@@ -354,10 +369,11 @@ impl Walk<'_> {
         self.block(&tree.body);
         for catch in &tree.catches {
             if catch.kind.as_ref().is_none_or(|kind| CATCHES_MISTAKES.contains(&&*kind.name)) {
-                self.out.handled.push(tree.body.span);
+                self.out.handled.0.push(tree.body.span);
             }
             catch.kind.iter().for_each(|kind| self.type_name(kind));
             catch.name.iter().for_each(|name| self.declare_local(name, catch.body.span, false));
+            self.out.optional.0.push(catch.body.span);
             self.block(&catch.body);
         }
         tree.cleanup.iter().for_each(|cleanup| self.block(cleanup));
