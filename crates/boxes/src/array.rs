@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use nyash_kernel::{
     Callback, ErrorKind, Intrinsic, Iteration, List, Of, Outcome, ProvidedClass, Provider, Raised, Session,
-    Signature, Storage, Value,
+    Signature, Storage, Tag, Value,
 };
 use nyash_model::hir::BinaryOp;
 
@@ -70,7 +70,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             let position = c.integer(0)?;
             this(c).remove(to_index(position)).ok_or_else(|| c.outside(position, this(c).len()))
         }))
-        .method(method("clear / fini", 0, gives::NULL.changing(), |c| this(c).take().map(drop)))
+        .method(method("clear / fini", 0, gives::NULL.changing(), clear))
         .method(method("indexOf", 1, gives::INTEGER, |c| index_of(c).map(position_or_minus_one)))
         .method(method("contains", 1, gives::BOOL, |c| Ok(index_of(c)?.is_some())))
         .method(method("copy", 0, gives::LIST_OF_ITEMS, |c| {
@@ -168,6 +168,16 @@ fn insert(c: &Call) -> Result<(), Raised> {
         return Err(c.outside(position, list.len()));
     }
     list.insert(to_index(position), c.args[1].clone())
+}
+
+/// The array is empty before a finaliser runs, which takes a copy. Plain values have none, so they need no copy.
+fn clear(c: &Call) -> Result<(), Raised> {
+    let list = this(c);
+    while list.get(list.len().wrapping_sub(1)).is_some_and(|last| last.tag() <= Tag::Text) {
+        list.pop();
+    }
+    c.session.admit(list.len() * size_of::<Value>())?;
+    list.take().map(drop)
 }
 
 fn index_of(c: &Call) -> Result<Option<usize>, Raised> {

@@ -11,7 +11,7 @@ use nyash_kernel::{
 use crate::call::{Call, clamp_from_end, method, to_index};
 use crate::class::LazyClass;
 use crate::gives;
-use crate::scratch::{collect, vec_with_capacity};
+use crate::scratch::{CountedVec, collect};
 
 pub const FRESH: Signature = gives::fresh("BufferBox");
 
@@ -121,7 +121,7 @@ fn write(c: &Call) -> Result<usize, Raised> {
     } else {
         let list =
             source.as_list().ok_or_else(|| c.wrong_type(0, "a string, a buffer or an array of bytes"))?;
-        let mut bytes = vec_with_capacity(c.session, list.len())?;
+        let mut bytes = CountedVec::with_capacity(c.session, list.len())?;
         for item in list.iter() {
             bytes.push(byte(c.session, &item)?);
         }

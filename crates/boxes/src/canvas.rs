@@ -163,7 +163,10 @@ fn length(c: &Call, index: usize) -> Result<f64, Raised> {
 fn xml_text(session: &Session, text: &str) -> Result<String, Raised> {
     /// What the longest escape makes of a byte.
     const GROWTH: usize = "&quot;".len();
+    /// A shape has up to three texts, and `svg` holds each several times as it writes them.
+    const COPIES: usize = 12;
     session.admit_text(text.len().saturating_mul(GROWTH))?;
+    session.admit(text.len().saturating_mul(GROWTH * COPIES))?;
     let unwritable = |character| matches!(character, '\0'..='\x08' | '\x0B' | '\x0C' | '\x0E'..='\x1F' | '\u{FFFE}' | '\u{FFFF}');
     Ok(text.replace(unwritable, "\u{FFFD}"))
 }
@@ -180,7 +183,7 @@ fn font_style(font: &str) -> String {
 }
 
 fn save(c: &Call) -> Result<(), Raised> {
-    let path = c.str(1)?;
+    let path = system::path(c, 1)?;
     with_canvas(c.session, c.str(0)?, |canvas| {
         let mut parts = canvas.iter();
         let [width, height] =
@@ -189,6 +192,8 @@ fn save(c: &Call) -> Result<(), Raised> {
             parts.try_for_each(|shape| printer.value(&shape).and_then(|()| printer.text("\n")))?;
             Ok(std::mem::take(&mut printer.out))
         })?;
+        // `svg` writes from a copy.
+        c.session.admit_draft(shapes.len())?;
         let document =
             Document::new().set("width", width).set("height", height).set("viewBox", (0, 0, width, height));
         write_document(path, &document.add(Blob::new(shapes)))

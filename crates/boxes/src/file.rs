@@ -134,7 +134,7 @@ fn new(c: &Call) -> Outcome {
 }
 
 fn open(c: &Call) -> Result<i64, Raised> {
-    let path = c.str(0)?;
+    let path = system::path(c, 0)?;
     let mode = match c.optional(1, Call::str)?.unwrap_or("r") {
         "r" => Mode::Read,
         "w" => Mode::Write,

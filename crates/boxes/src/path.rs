@@ -11,7 +11,7 @@ use crate::array::try_collect;
 use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::gives;
-use crate::system::{failed, system_method};
+use crate::system::{self, failed, system_method};
 
 pub fn provider() -> Provider {
     let class = LazyClass::new("PathBox", Storage::Stateless, methods);
@@ -20,7 +20,7 @@ pub fn provider() -> Provider {
 
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
-        .static_method(method("join", 2, gives::TEXT, |c| text(c, path(c)?.join(c.str(1)?))))
+        .static_method(method("join", 2, gives::TEXT, |c| text(c, path(c)?.join(system::path(c, 1)?))))
         .static_method(method("dirname", 1, gives::TEXT, |c| {
             let path = path(c)?;
             text(c, or_current(path.parent().unwrap_or(path)))
@@ -52,13 +52,13 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             })
         }))
         .static_method(system_method("rename", 2, gives::NULL, |c| {
-            let (from, to) = (c.str(0)?, c.str(1)?);
+            let (from, to) = (system::path(c, 0)?, system::path(c, 1)?);
             fs::rename(from, to).map_err(|error| failed(c.session, &format!("rename `{from}` to"), to, error))
         }))
 }
 
 fn path<'a>(c: &Call<'a>) -> Result<&'a Path, Raised> {
-    c.str(0).map(Path::new)
+    system::path(c, 0).map(Path::new)
 }
 
 fn text(c: &Call, path: impl AsRef<OsStr>) -> Outcome {
@@ -74,7 +74,7 @@ fn attempt<'a, T>(
     action: &str,
     run: impl FnOnce(&'a str) -> io::Result<T>,
 ) -> Result<T, Raised> {
-    let path = c.str(0)?;
+    let path = system::path(c, 0)?;
     run(path).map_err(|error| failed(c.session, action, path, error))
 }
 

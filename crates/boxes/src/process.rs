@@ -11,8 +11,8 @@ use nyash_kernel::{ErrorKind, Of, Outcome, Provider, Raised, Session, Signature,
 
 use crate::call::Call;
 use crate::map::{new_map, table_of};
-use crate::scratch::{append_bytes, collect};
-use crate::system::{failed, system_method};
+use crate::scratch::{Counted, append_bytes, collect};
+use crate::system::{self, failed, system_method};
 use crate::time::POLL_INTERVAL;
 use crate::{buffer, env};
 
@@ -20,6 +20,8 @@ const PART: Of = Of::Either(&[Of::Integer, Of::Text, buffer::FRESH.result]);
 const REPORT: Signature = Signature::gives(Of::New { class: "MapBox", items: &PART, keys: &Of::Text });
 /// Pieces of output that may wait for the session's thread.
 const BACKLOG: usize = 8;
+/// What a `Command` keeps for an argument besides its bytes.
+const PER_ARGUMENT: usize = 64;
 
 /// Some output, and whether it is stdout (0) or stderr (1).
 type Piece = io::Result<(usize, Vec<u8>)>;
@@ -40,8 +42,11 @@ impl Drop for Running {
 }
 
 fn run(c: &Call) -> Outcome {
-    let (session, program) = (c.session, c.str(0)?);
+    let (session, program) = (c.session, system::path(c, 0)?);
+    let arguments = c.list(1)?.iter().map(|argument| argument.as_str().map_or(0, str::len) + PER_ARGUMENT);
+    let _arguments = Counted::new(session, arguments.fold(0, usize::saturating_add))?;
     let (mut command, input) = (command(c)?, c.optional(2, input)?);
+    let _input = Counted::new(session, input.as_ref().map_or(0, Vec::len))?;
     command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
     session.flush()?;
     let cannot_run = |error: io::Error| failed(session, "run", program, error);
@@ -57,6 +62,7 @@ fn run(c: &Call) -> Outcome {
             Ok(piece) => {
                 let (stream, bytes) = piece.map_err(cannot_run)?;
                 append_bytes(session, &mut outputs[stream], &bytes)?;
+                session.admit_draft(outputs[0].len() + outputs[1].len())?;
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,

@@ -10,7 +10,7 @@ use rand_pcg::rand_core::{Rng, SeedableRng};
 use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::gives;
-use crate::scratch::collect;
+use crate::scratch::CountedVec;
 
 const GIVEN: Of = Of::Items(&Of::Arg(0));
 
@@ -75,7 +75,7 @@ fn choice(c: &Call) -> Outcome {
 
 fn shuffle(c: &Call) -> Outcome {
     let list = c.list(0)?;
-    let mut items = collect(c.session, list.len(), list.iter())?;
+    let mut items = CountedVec::collect(c.session, list.len(), list.iter())?;
     (1..items.len()).rev().for_each(|last| items.swap(last, up_to(c, last as u64) as usize));
-    c.session.list(items)
+    c.session.list(items.drain(..))
 }

@@ -1,8 +1,17 @@
 //! Working memory whose size the program chooses. It is asked for first, so that too much is an error and no abort.
+//!
+//! Asking sets nothing aside. So memory that stays in use while more is asked for, or while Nyash code runs, is also
+//! [`Counted`], as if it were part of the heap.
 
 use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
 
-use nyash_kernel::{Outcome, Printer, Raised, Session};
+use nyash_kernel::{Outcome, Printer, Raised, Session, Value};
+
+use crate::buffer;
+
+/// Less than this is not counted. It adds up only in nested calls, and the stack bounds those.
+const MIN_COUNTED: usize = 512;
 
 /// A buffer that has grown past this is not kept for the next call.
 const MAX_KEPT: usize = 64 * 1024;
@@ -29,8 +38,17 @@ pub fn with_printer<R>(session: &Session, write: impl FnOnce(&mut Printer) -> R)
 pub fn build_text(session: &Session, write: impl FnOnce(&mut Printer) -> Result<(), Raised>) -> Outcome {
     with_printer(session, |printer| {
         write(printer)?;
-        session.text(&printer.out)
+        keep_draft(session, &printer.out)
     })
+}
+
+/// A string of text that was put together outside the heap. Its buffer may have filled up since it last asked for room.
+#[inline]
+pub fn keep_draft(session: &Session, draft: &str) -> Outcome {
+    if draft.len() > MAX_KEPT {
+        session.admit_draft(draft.len())?;
+    }
+    session.text(draft)
 }
 
 /// Makes room to write `more` bytes straight into the printer's buffer.
@@ -40,7 +58,7 @@ pub fn reserve_text(printer: &mut Printer, more: usize) -> Result<(), Raised> {
     printer.out.try_reserve(more).map_err(|_| printer.session.out_of_memory(len))
 }
 
-pub fn vec_with_capacity<T>(session: &Session, capacity: usize) -> Result<Vec<T>, Raised> {
+fn vec_with_capacity<T>(session: &Session, capacity: usize) -> Result<Vec<T>, Raised> {
     let bytes = capacity.saturating_mul(size_of::<T>());
     session.admit(bytes)?;
     let mut items = Vec::new();
@@ -55,11 +73,63 @@ pub fn collect<T>(session: &Session, len: usize, items: impl Iterator<Item = T>)
     Ok(collected)
 }
 
+/// Bytes outside the heap that count toward the memory limit until this is dropped.
+pub struct Counted {
+    /// An empty buffer that declares them as its own.
+    _proxy: Option<Value>,
+}
+
+impl Counted {
+    #[inline]
+    pub fn new(session: &Session, bytes: usize) -> Result<Self, Raised> {
+        if bytes < MIN_COUNTED || session.limits().max_memory == usize::MAX {
+            return Ok(Self { _proxy: None });
+        }
+        let proxy = buffer::adopt(session, Vec::new())?;
+        session.set_footprint(&proxy, bytes).map(|()| Self { _proxy: Some(proxy) })
+    }
+}
+
+/// A vector whose capacity is counted. It must not outgrow that.
+pub struct CountedVec<T> {
+    items: Vec<T>,
+    _counted: Counted,
+}
+
+impl<T> CountedVec<T> {
+    pub fn with_capacity(session: &Session, capacity: usize) -> Result<Self, Raised> {
+        let items = vec_with_capacity(session, capacity)?;
+        Ok(Self { items, _counted: Counted::new(session, capacity * size_of::<T>())? })
+    }
+
+    /// Collects at most `len` items.
+    pub fn collect(session: &Session, len: usize, items: impl Iterator<Item = T>) -> Result<Self, Raised> {
+        let mut collected = Self::with_capacity(session, len)?;
+        collected.extend(items);
+        Ok(collected)
+    }
+}
+
+impl<T> Deref for CountedVec<T> {
+    type Target = Vec<T>;
+
+    fn deref(&self) -> &Vec<T> {
+        &self.items
+    }
+}
+
+impl<T> DerefMut for CountedVec<T> {
+    fn deref_mut(&mut self) -> &mut Vec<T> {
+        &mut self.items
+    }
+}
+
 /// Adds to bytes that may never end, such as a file's. They can be no more than a string holds.
 pub fn append_bytes(session: &Session, bytes: &mut Vec<u8>, more: &[u8]) -> Result<(), Raised> {
     if more.len() > bytes.capacity() - bytes.len() {
         let len = bytes.len().saturating_add(more.len());
-        session.admit_text(len)?;
+        // The capacity doubles, and is then filled without asking.
+        session.admit_draft(len)?;
         bytes.try_reserve(more.len()).map_err(|_| session.out_of_memory(len))?;
     }
     bytes.extend_from_slice(more);

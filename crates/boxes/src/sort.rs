@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use nyash_kernel::{Callback, ErrorKind, List, Raised, Session, Tag, Value};
 
-use crate::scratch::{collect, vec_with_capacity};
+use crate::scratch::CountedVec;
 
 /// Runs up to this length are sorted by insertion.
 const SHORT_RUN: usize = 6;
@@ -19,33 +19,31 @@ const STEP: usize = 7;
 /// By `<`.
 pub fn by_value(session: &Session, list: &List) -> Result<(), Raised> {
     if list.iter().all(|item| item.tag() == Tag::Integer) {
-        let mut integers = collect(session, list.len(), list.iter().filter_map(|item| item.as_integer()))?;
+        let mut integers =
+            CountedVec::collect(session, list.len(), list.iter().filter_map(|item| item.as_integer()))?;
         integers.sort_unstable();
-        integers
-            .into_iter()
-            .enumerate()
-            .for_each(|(index, integer)| drop(list.replace(index, integer.into())));
+        integers.iter().enumerate().for_each(|(index, &integer)| drop(list.replace(index, integer.into())));
         return Ok(());
     }
-    let mut items = collect(session, list.len(), list.iter())?;
+    let mut items = CountedVec::collect(session, list.len(), list.iter())?;
     let order = order_of(session, &items, |a, b| Ok(session.order(a, b)?.unwrap_or(Ordering::Equal)))?;
-    fill(list, order.into_iter().map(|ranked| mem::take(&mut items[ranked.index()])))
+    fill(session, list, order.iter().map(|ranked| mem::take(&mut items[ranked.index()])))
 }
 
 /// By `key(x)`, which is called once for each element.
 pub fn by_key(session: &Session, list: &List, key: &Callback<1>) -> Result<(), Raised> {
-    let mut items = collect(session, list.len(), list.iter())?;
-    let mut keys = vec_with_capacity(session, items.len())?;
-    for item in &items {
+    let mut items = CountedVec::collect(session, list.len(), list.iter())?;
+    let mut keys = CountedVec::with_capacity(session, items.len())?;
+    for item in items.iter() {
         keys.push(key.call([item])?);
     }
     let order = order_of(session, &keys, |a, b| compare_keys(session, a, b))?;
-    fill(list, order.into_iter().map(|ranked| mem::take(&mut items[ranked.index()])))
+    fill(session, list, order.iter().map(|ranked| mem::take(&mut items[ranked.index()])))
 }
 
 /// By the sign of `compare(a, b)`.
 pub fn by_comparator(session: &Session, list: &List, compare: &Callback<2>) -> Result<(), Raised> {
-    let mut items = collect(session, list.len(), list.iter())?;
+    let mut items = CountedVec::collect(session, list.len(), list.iter())?;
     merge_sort(session, &mut items, |a, b| {
         let sign = compare.call([a, b])?;
         let is_after = sign.as_integer().map(|sign| sign > 0).or(sign.as_float().map(|sign| sign > 0.0));
@@ -55,11 +53,12 @@ pub fn by_comparator(session: &Session, list: &List, compare: &Callback<2>) -> R
             session.raise(ErrorKind::Type, message)
         })
     })?;
-    fill(list, items.into_iter())
+    fill(session, list, items.drain(..))
 }
 
 /// Replaces the contents. What a callback has added meanwhile is released afterwards.
-fn fill(list: &List, mut sorted: impl Iterator<Item = Value>) -> Result<(), Raised> {
+fn fill(session: &Session, list: &List, mut sorted: impl Iterator<Item = Value>) -> Result<(), Raised> {
+    session.admit(list.len() * size_of::<Value>())?;
     let _old = list.take()?;
     sorted.try_for_each(|item| list.push(item))
 }
@@ -142,9 +141,9 @@ fn order_of(
     session: &Session,
     keys: &[Value],
     compare: impl Fn(&Value, &Value) -> Result<Ordering, Raised>,
-) -> Result<Vec<Ranked>, Raised> {
+) -> Result<CountedVec<Ranked>, Raised> {
     let ranks = keys.iter().enumerate().map(|(index, key)| Ranked::new(number_rank(key).unwrap_or(0), index));
-    let mut order = collect(session, keys.len(), ranks)?;
+    let mut order = CountedVec::collect(session, keys.len(), ranks)?;
     if keys.iter().all(|key| key.tag() == keys[0].tag() && number_rank(key).is_some()) {
         order.sort_unstable();
     } else if keys.iter().all(|key| key.tag() == Tag::Text) {
@@ -162,7 +161,7 @@ fn merge_sort<T: Default>(
     mut is_after: impl FnMut(&T, &T) -> Result<bool, Raised>,
 ) -> Result<(), Raised> {
     let spare = if items.len() > SHORT_RUN { items.len() / 2 } else { 0 };
-    sort_run(session, items, &mut vec_with_capacity(session, spare)?, &mut is_after)
+    sort_run(session, items, &mut *CountedVec::with_capacity(session, spare)?, &mut is_after)
 }
 
 fn sort_run<T: Default>(

@@ -14,7 +14,7 @@ use crate::call::{
     to_index_from_end,
 };
 use crate::class::LazyClass;
-use crate::scratch::{build_text, reserve_text, with_printer};
+use crate::scratch::{Counted, build_text, reserve_text, with_printer};
 use crate::{buffer, gives};
 
 pub fn provider() -> Provider {
@@ -176,7 +176,7 @@ fn split(c: &Call) -> Outcome {
 
 /// A string of `part`, which is borrowed from `text`.
 #[inline]
-pub fn part_of(session: &Session, text: &Text, part: &str) -> Outcome {
+fn part_of(session: &Session, text: &Text, part: &str) -> Outcome {
     let start = part.as_ptr().addr() - text.as_str().as_ptr().addr();
     session.slice_text(text, start..start + part.len())
 }
@@ -197,7 +197,12 @@ fn change_case(c: &Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Ou
     if !text.is_ascii() {
         c.session.admit_draft(text.as_str().len())?;
         return build_text(c.session, |printer| {
-            case_pieces(text.as_str()).try_for_each(|piece| printer.text(&unicode(piece)))
+            case_pieces(text.as_str()).try_for_each(|piece| {
+                /// The most bytes that one becomes in the other case.
+                const GROWTH: usize = 3;
+                let _changed = Counted::new(c.session, piece.len().saturating_mul(GROWTH))?;
+                printer.text(&unicode(piece))
+            })
         });
     }
     with_printer(c.session, |printer| {
@@ -248,6 +253,7 @@ fn pad(c: &Call, before: &str, after: &str) -> Outcome {
     with_printer(c.session, |printer| {
         write_repeated(printer, fill, missing / fill_chars)?;
         printer.out.extend(fill.chars().take(missing % fill_chars));
+        let _padding = Counted::new(c.session, printer.out.len())?;
         c.session.text_of(&[before, &printer.out, after], this(c).chars() + missing)
     })
 }

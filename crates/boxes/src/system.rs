@@ -9,6 +9,9 @@ use nyash_kernel::{Arity, ErrorKind, NativeMethod, Raised, Session, Signature, V
 
 use crate::call::{Call, method};
 
+/// How often a call may hold a path at once, if its message quotes it too.
+const PATH_COPIES: usize = 4;
+
 /// As [`method`], for one that needs files or processes.
 pub fn system_method<R: Into<Value>>(
     name: &'static str,
@@ -33,6 +36,12 @@ pub fn outside_sandbox(session: &Session, name: &str) -> Result<(), Raised> {
         return Err(session.raise(ErrorKind::Io, message));
     }
     Ok(())
+}
+
+/// An argument that is a path. Building on it, or handing it to the system, copies it outside the heap.
+pub fn path<'a>(c: &Call<'a>, index: usize) -> Result<&'a str, Raised> {
+    let path = c.str(index)?;
+    c.session.admit(path.len().saturating_mul(PATH_COPIES)).map(|()| path)
 }
 
 /// Raises an IOError such as ``cannot open `notes.txt`: Permission denied``.

@@ -7,6 +7,7 @@ use nyash_kernel::{ErrorKind, MAX_DATA_DEPTH, Outcome, Raised, Session, Value};
 use serde_core::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use crate::map::{empty_map, table_of};
+use crate::scratch::Counted;
 
 const RECENT_KEYS: usize = 32;
 
@@ -28,6 +29,8 @@ struct Reader<'a> {
 
 pub fn parse(session: &Session, text: &str) -> Outcome {
     let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
+    // `serde_json` has a buffer of its own for a string with escapes, which may be the whole text.
+    let _unescaped = Counted::new(session, text.len())?;
     let parser = Parser { session, raised: Cell::new(false), recent_keys: RefCell::default() };
     let mut input = serde_json::Deserializer::from_str(text);
     input.disable_recursion_limit();

@@ -1,5 +1,6 @@
 //! From values to JSON text. Every failure is raised in the session, and `serde`'s errors only carry it out.
 
+use std::cell::Cell;
 use std::{io, iter};
 
 use nyash_kernel::{ErrorKind, Outcome, Raised, Session, Tag, Value};
@@ -7,28 +8,30 @@ use serde_core::ser::{self, Serialize, SerializeMap, SerializeSeq, Serializer};
 use serde_json::ser::PrettyFormatter;
 
 use crate::map::map_entries;
-use crate::scratch::{append_bytes, collect};
+use crate::scratch::{Counted, CountedVec, append_bytes, keep_draft};
 use crate::set::set_members;
 
 /// With an indent of 0, the text is compact.
 pub fn stringify(session: &Session, value: &Value, indent: usize) -> Outcome {
-    let (root, mut out) =
-        (Node { session, value, parent: None }, Output { session, bytes: Vec::with_capacity(128) });
+    let length = &Cell::new(0);
+    let root = Node { session, length, value, parent: None };
+    let mut out = Output { session, length, bytes: Vec::with_capacity(128) };
     let written = if indent == 0 {
         serde_json::to_writer(&mut out, &root)
     } else {
-        let spaces = collect(session, indent, iter::repeat_n(b' ', indent))?;
+        let spaces = CountedVec::collect(session, indent, iter::repeat_n(b' ', indent))?;
         root.serialize(&mut serde_json::Serializer::with_formatter(
             &mut out,
             PrettyFormatter::with_indent(&spaces),
         ))
     };
     written.map_err(|_| Raised)?;
-    session.text(str::from_utf8(&out.bytes).expect("`serde_json` writes UTF-8"))
+    keep_draft(session, str::from_utf8(&out.bytes).expect("`serde_json` writes UTF-8"))
 }
 
 struct Output<'a> {
     session: &'a Session,
+    length: &'a Cell<usize>,
     bytes: Vec<u8>,
 }
 
@@ -40,7 +43,9 @@ impl io::Write for Output<'_> {
 
     #[inline]
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        append_bytes(self.session, &mut self.bytes, bytes).map_err(|_| io::ErrorKind::OutOfMemory.into())
+        append_bytes(self.session, &mut self.bytes, bytes).map_err(|_| io::ErrorKind::OutOfMemory)?;
+        self.length.set(self.bytes.len());
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -51,6 +56,8 @@ impl io::Write for Output<'_> {
 /// A value, and the way to it from the root.
 struct Node<'a> {
     session: &'a Session,
+    /// The bytes of output so far.
+    length: &'a Cell<usize>,
     value: &'a Value,
     parent: Option<&'a Node<'a>>,
 }
@@ -89,7 +96,7 @@ impl Serialize for Node<'_> {
 
 impl Node<'_> {
     fn child<'a>(&'a self, value: &'a Value) -> Node<'a> {
-        Node { session: self.session, value, parent: Some(self) }
+        Node { value, parent: Some(self), ..*self }
     }
 
     fn container<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -99,10 +106,8 @@ impl Node<'_> {
         } else if let Some(entries) = map_entries(value) {
             let mut object = out.serialize_map(None)?;
             for (key, value) in entries {
-                object.serialize_entry(
-                    &session.display(&key).map_err(carry)?.as_str().unwrap_or_default(),
-                    &self.child(&value),
-                )?;
+                let key = self.key(key).map_err(carry)?;
+                object.serialize_entry(key.as_str().unwrap_or_default(), &self.child(&value))?;
             }
             object.end()
         } else if let Some(members) = set_members(value) {
@@ -115,6 +120,15 @@ impl Node<'_> {
                 session.raise(ErrorKind::Type, format!("JSON has no form for {}", session.type_name(value))),
             ))
         }
+    }
+
+    fn key(&self, key: Value) -> Outcome {
+        if key.tag() == Tag::Text {
+            return Ok(key);
+        }
+        // This may run a `toString`.
+        let _output = Counted::new(self.session, self.length.get())?;
+        self.session.display(&key)
     }
 
     fn array<S: Serializer>(&self, out: S, elements: impl Iterator<Item = Value>) -> Result<S::Ok, S::Error> {

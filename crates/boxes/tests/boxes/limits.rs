@@ -1,5 +1,7 @@
 //! No call is a way round the host's limits on memory and time.
 
+use std::cell::Cell;
+
 use nyash_kernel::{Halt, Limits, Outcome, Value};
 
 use crate::support::{Library, StillHost, integer};
@@ -66,9 +68,78 @@ fn growth_ends_at_the_memory_limit() {
         ("env.run", |l| shell(l, "while :; do printf '%01000d' 0; done")),
     ];
     for (name, attempt) in attempts {
-        let library = Library::with(StillHost::default(), Limits { max_memory: LIMIT, ..Limits::default() });
+        let library = limited();
         assert_eq!(library.failure(attempt(&library)), Halt::MemoryLimit.to_string(), "{name}");
     }
+}
+
+/// Each result would fit. What the call needs on the way does not.
+#[test]
+fn working_memory_counts_toward_the_limit() {
+    /// An array that takes half the limit.
+    fn floats(l: &Library) -> Value {
+        l.array((0..LIMIT / 2 / size_of::<Value>()).map(|index| Value::from(-(index as f64))))
+    }
+    fn regex(l: &Library, pattern: &str) -> Outcome {
+        l.make("RegexBox", &[l.string(pattern)])
+    }
+    let attempts: [(&str, Attempt); _] = [
+        ("sort", |l| l.call_method(&floats(l), "sort", &[])),
+        ("sortBy", |l| {
+            l.on_call(|_, args| Ok(args[0].clone()));
+            l.call_method(&floats(l), "sortBy", &[l.function(1)])
+        }),
+        ("sort within sort", |l| {
+            let (array, depth) = (l.array(vec![integer(0); LIMIT / 8 / size_of::<Value>()]), Cell::new(0));
+            let (inner, compare) = (array.clone(), l.function(2));
+            l.on_call(move |session, _| {
+                assert!(depth.replace(depth.get() + 1) < 16, "the copies take twice the limit");
+                session.call_method(&inner, "sort", std::slice::from_ref(&compare))
+            });
+            l.call_method(&array, "sort", &[l.function(2)])
+        }),
+        ("shuffle", |l| {
+            let _other = megabyte(l);
+            l.call_method(&l.make("RandomBox", &[])?, "shuffle", &[floats(l)])
+        }),
+        ("stringify", |l| l.call_extern("JSONBox.stringify", &[l.array(vec![megabyte(l); 3])])),
+        ("join of paths", |l| {
+            l.call_extern("PathBox.join", &[l.string(&"a".repeat(LIMIT / 2)), megabyte(l)])
+        }),
+        ("arguments", |l| l.call_extern("env.run", &[l.string("/bin/sh"), l.array(vec![megabyte(l); 10])])),
+        ("classes in a pattern", |l| regex(l, &r"\pL".repeat(1000))),
+        ("groups in a pattern", |l| regex(l, &"(a?)".repeat(1000))),
+        ("patterns", |l| {
+            let all = (0..100).map(|count| regex(l, &format!(r"\w{{4}}{count}")));
+            l.list(all.collect::<Result<Vec<_>, _>>()?)
+        }),
+    ];
+    for (name, attempt) in attempts {
+        let library = limited();
+        let outcome = attempt(&library);
+        assert!(outcome.is_err(), "{name}");
+        assert_eq!(library.failure(outcome), Halt::MemoryLimit.to_string(), "{name}");
+    }
+}
+
+#[test]
+fn working_memory_is_given_back_and_shared() {
+    let l = limited();
+    let array = l.array((0..LIMIT / 8 / size_of::<Value>()).map(|index| Value::from(index as f64)));
+    (0..20).for_each(|_| drop(l.call(&array, "sort", &[])));
+    assert_eq!(l.show(&l.call(&array, "last", &[])), "32767.0");
+
+    let patterns = l.array((0..5000).map(|_| l.make("RegexBox", &[l.string("a+b")]).unwrap()));
+    assert_eq!(l.show(&l.call(&l.call(&patterns, "last", &[]), "find", &[l.string("caab")])), r#""aab""#);
+    drop((array, patterns));
+
+    let full = l.array(vec![integer(0); LIMIT * 7 / 8 / size_of::<Value>()]);
+    l.call(&full, "clear", &[]);
+    assert_eq!(l.show(&full), "[]");
+}
+
+fn limited() -> Library {
+    Library::with(StillHost::default(), Limits { max_memory: LIMIT, ..Limits::default() })
 }
 
 fn read_large_file(library: &Library, method: &str) -> Outcome {
