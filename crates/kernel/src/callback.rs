@@ -10,8 +10,10 @@ use crate::{Outcome, Raw, Session, Value};
 pub struct Callback<'a, const N: usize> {
     session: &'a Session,
     callee: &'a Value,
-    /// Unless calling it raises: the function, and its input before the arguments if it has one.
-    target: Option<(FunctionId, Option<Value>)>,
+    /// None if calling it raises.
+    function: Option<FunctionId>,
+    /// The function's input before the arguments, if it has one.
+    first: Option<Value>,
 }
 
 impl<'a, const N: usize> Callback<'a, N> {
@@ -22,7 +24,7 @@ impl<'a, const N: usize> Callback<'a, N> {
             FunctionKind::Lambda => Some(callee.clone()),
             FunctionKind::Method => Some(slots_of(callee).capture(0)),
         };
-        Self { session, callee, target: id.map(|id| (id, first(id))) }
+        Self { session, callee, function: id, first: id.and_then(first) }
     }
 
     #[inline(always)]
@@ -30,18 +32,14 @@ impl<'a, const N: usize> Callback<'a, N> {
         #[repr(C)]
         struct Inputs<const N: usize>(Raw, [Raw; N]);
 
-        let args = args.map(Value::words);
+        // The inputs are written once, in place: copying them just after would stall the processor.
+        let inputs = Inputs(self.first.as_ref().map_or(Raw::NULL, Value::raw), args.map(Value::words));
         // SAFETY: the arguments and `self` are borrowed throughout, and `Inputs` is `N + 1` values in a row.
-        unsafe {
-            match &self.target {
-                Some((id, Some(first))) => {
-                    let inputs = Inputs(first.raw(), args);
-                    self.session
-                        .run_function(*id, std::slice::from_raw_parts((&raw const inputs).cast(), N + 1))
-                }
-                Some((id, None)) => self.session.run_function(*id, Raw::as_values(&args)),
-                None => self.session.call_value(self.callee, Raw::as_values(&args)),
-            }
+        let all = unsafe { std::slice::from_raw_parts((&raw const inputs).cast::<Value>(), N + 1) };
+        match (self.function, &self.first) {
+            (Some(id), Some(_)) => self.session.run_function(id, all),
+            (Some(id), None) => self.session.run_function(id, &all[1..]),
+            (None, _) => self.session.call_value(self.callee, &all[1..]),
         }
     }
 }
