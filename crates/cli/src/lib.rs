@@ -5,6 +5,7 @@
 
 mod commands;
 mod failure;
+mod memory;
 mod options;
 pub mod runner;
 mod signals;
@@ -76,6 +77,7 @@ enum Command {
 /// Does what the arguments say, and ends the process. `after_run` sees a program's session once it has finished.
 pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeRun)) -> ! {
     signals::survive_file_size_limit();
+    memory::keep_freed_memory();
     let cli = Cli::try_parse_from(args).unwrap_or_else(|answer| exit_with(&answer));
     let outcome = match cli.command.unwrap_or(Command::Run(cli.run)) {
         Command::Run(arguments) => commands::run::main(arguments, after_run),

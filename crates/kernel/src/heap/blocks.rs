@@ -20,8 +20,17 @@ pub(crate) struct Blocks {
     kept: Cell<usize>,
 }
 
+/// Blocks that lie nearly a whole number of pages apart share cache sets, and some processors copy between them many
+/// times more slowly. So the larger ones get this much more, which with the allocator's own header is a cache line.
+const STAGGER: usize = 48;
+const SMALLEST_STAGGERED: usize = 1024;
+
 fn layout(size: usize) -> Layout {
-    let size = if size <= LARGEST_KEPT { size.next_power_of_two() } else { size };
+    let size = match size.next_power_of_two() {
+        _ if size > LARGEST_KEPT => size,
+        power @ ..SMALLEST_STAGGERED => power,
+        power => power + STAGGER,
+    };
     Layout::from_size_align(size.max(GRAIN), GRAIN).expect("the session has admitted this size")
 }
 
@@ -32,7 +41,7 @@ impl Blocks {
         let layout = layout(size);
         // SAFETY: the size is not zero, and a free list holds only free blocks of its size.
         unsafe {
-            match self.list(layout).filter(|list| !list.get().is_null()) {
+            match self.list(size).filter(|list| !list.get().is_null()) {
                 Some(list) => {
                     self.kept.set(self.kept.get() - layout.size());
                     list.replace(list.get().cast::<*mut u8>().read())
@@ -49,7 +58,7 @@ impl Blocks {
         let layout = layout(size);
         // SAFETY: by the contract.
         unsafe {
-            match self.list(layout).filter(|_| self.kept.get() < MAX_KEPT) {
+            match self.list(size).filter(|_| self.kept.get() < MAX_KEPT) {
                 Some(list) => {
                     self.kept.set(self.kept.get() + layout.size());
                     block.cast::<*mut u8>().write(list.replace(block));
@@ -80,8 +89,8 @@ impl Blocks {
     }
 
     #[inline]
-    fn list(&self, layout: Layout) -> Option<&Cell<*mut u8>> {
-        (layout.size() <= LARGEST_KEPT).then(|| &self.free[layout.size().trailing_zeros() as usize])
+    fn list(&self, size: usize) -> Option<&Cell<*mut u8>> {
+        (size <= LARGEST_KEPT).then(|| &self.free[layout(size).size().ilog2() as usize])
     }
 }
 
