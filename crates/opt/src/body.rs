@@ -6,6 +6,8 @@ use nyash_mir::verify::Ownership;
 use nyash_mir::{Home, MirFunction, Op, ValueInfo};
 use nyash_model::FunctionId;
 
+use crate::types::Origin;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BodyId {
     pub function: FunctionId,
@@ -21,6 +23,13 @@ pub struct LoopBody {
     pub origins: Vec<ValueId>,
     /// For each block that returns: the function's block that comes next, and the homes of the values returned.
     pub exits: HashMap<BlockId, (BlockId, Vec<u32>)>,
+}
+
+impl LoopBody {
+    /// The place of the instruction with that result, in a function or in one of its loops.
+    pub fn origin(looped: Option<&Self>, function: FunctionId, result: Option<ValueId>) -> Origin {
+        Origin(function, result.map(|value| looped.map_or(value, |looped| looped.origins[value.index()])))
+    }
 }
 
 struct Cutter<'a> {

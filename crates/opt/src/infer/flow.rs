@@ -99,9 +99,7 @@ impl Solver {
                 flow.is_done[block.index()] = true;
                 let Some(narrowed) = flow.on_entry[block.index()].take() else { continue };
                 self.budget -= graph[block].insts.len() as isize + 1;
-                let origin = |value: ValueId| {
-                    Origin(function, Some(looped.map_or(value, |looped| looped.origins[value.index()])))
-                };
+                let origin = |result| LoopBody::origin(looped, function, result);
                 flow.facts.blocks[block.index()] = Some(flow.block(self, &graph[block], narrowed, origin));
             }
         }
@@ -157,7 +155,7 @@ impl Flow<'_> {
         solver: &mut Solver,
         block: &Block<Op>,
         mut narrowed: Narrowed,
-        origin: impl Fn(ValueId) -> Origin,
+        origin: impl Fn(Option<ValueId>) -> Origin,
     ) -> BlockFacts {
         let mut facts = BlockFacts::default();
         for (index, inst) in block.insts.iter().enumerate() {
@@ -165,7 +163,7 @@ impl Flow<'_> {
             facts.operands.extend_from_slice(&before);
             inst.error.into_iter().for_each(|error| self.reach(solver, error, &narrowed));
             let mut after = before.clone();
-            solver.origin = inst.result.map_or(Origin(origin(ValueId(0)).0, None), &origin);
+            solver.origin = origin(inst.result);
             inst.args.last().into_iter().for_each(|&last| solver.note_store(inst.op, self.graph[last].home));
             let result = solver.transfer(inst.op, &mut after);
             if result.is_never() {

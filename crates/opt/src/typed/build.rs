@@ -219,14 +219,11 @@ impl Builder<'_> {
             for (index, inst) in mir[id].insts.iter().enumerate() {
                 let args: smallvec::SmallVec<[Use; 4]> =
                     inst.args.iter().map(|arg| values[arg.index()]).zip(&mut types).collect();
-                let origin = inst
-                    .result
-                    .map(|value| looped.as_ref().map_or(value, |looped| looped.origins[value.index()]));
+                let origin = LoopBody::origin(looped.as_deref(), body.function, inst.result);
                 let ty = inst.result.map_or(Type::NULL, |result| facts.types[result.index()]);
                 let error = inst.error.filter(|_| self.can_raise(inst.op, &args));
                 error.into_iter().for_each(|error| is_reached[error.index()] = true);
-                let (error, origin) =
-                    (error.map(|error| blocks[error.index()]), Origin(body.function, origin));
+                let error = error.map(|error| blocks[error.index()]);
                 let value =
                     self.inst(Site { op: inst.op, error, span: inst.span, origin, ty, is_cold }, &args);
                 inst.result.into_iter().for_each(|result| values[result.index()] = value);
