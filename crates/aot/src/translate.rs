@@ -242,6 +242,7 @@ impl Translator<'_> {
                 self.line(format_args!("store {value}, ptr {pointer}, align 8{region}"));
                 return None;
             }
+            Low::Keep => return None,
             Low::Scratch => "ptrtoint ptr %scratch to i64".into(),
             // An atomic load would be a barrier to every other one, and a volatile one makes the same instruction.
             Low::StackBelow => {

@@ -201,6 +201,15 @@ impl Translator<'_, '_> {
                 ins.store(flags, args[1], args[0], offset);
                 return Ok(None);
             }
+            Low::Keep => {
+                // Only an effect fixes a value's place, and a store that nothing reads is the cheapest.
+                let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3);
+                let slot = self.cursor.func.create_sized_stack_slot(slot);
+                let address = self.cursor.ins().stack_addr(types::I64, slot, 0);
+                let flags = self.flags(Region::Stack);
+                self.cursor.ins().store(flags, args[0], address, 0);
+                return Ok(None);
+            }
             Low::Scratch => ins.stack_addr(types::I64, self.stack, 0),
             Low::StackBelow => {
                 let (word, pointer) = (

@@ -80,6 +80,8 @@ pub enum Low {
         offset: i32,
         region: Region,
     },
+    /// `value`: does nothing, but the value is to have been computed by here.
+    Keep,
     /// The address of the function's [`Function::scratch`] bytes of stack.
     Scratch,
     /// `address`: whether the stack pointer is below the word there, which is read atomically.
@@ -103,6 +105,12 @@ pub enum IntOp {
     ShiftLeft,
     /// It keeps the sign.
     ShiftRight,
+}
+
+impl IntOp {
+    pub fn divides(self) -> bool {
+        matches!(self, Self::Divide | Self::Remainder | Self::DivideUnsigned | Self::RemainderUnsigned)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

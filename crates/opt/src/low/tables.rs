@@ -22,7 +22,7 @@ impl Lowering<'_> {
         let is_literal = key.tags == TagSet::of(Tag::Text) && self.literal(key.payload).is_some();
         let note = is_literal.then(|| self.site(Op::Safepoint, 2, None, step.inst.span));
         if let Some(note) = note {
-            let (guess, mut missed) = (self.out.load(note, 0, Region::Table), Label::WARM);
+            let (guess, mut missed) = (self.out.load(note, 0, Region::Table), Label::COLD);
             let used = self.out.load(table.payload, TABLE_USED, Region::Table);
             let is_inside = self.out.compare(Comparison::Below, guess, used);
             self.out.guard(is_inside, true, &mut missed);

@@ -42,7 +42,7 @@ impl Tidy<TypedValue> for Typed {
 
 impl Tidy<LowValue> for Low {
     fn is_pure(inst: &Inst<Self>) -> bool {
-        !matches!(inst.op, Low::Store { .. } | Low::Call(_) | Low::CallHelper(_))
+        !matches!(inst.op, Low::Store { .. } | Low::Keep | Low::Call(_) | Low::CallHelper(_))
     }
 
     fn is_owned(_: &LowValue) -> bool {

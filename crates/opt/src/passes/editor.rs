@@ -18,6 +18,28 @@ pub struct Editor<'a> {
     effort: usize,
 }
 
+/// What each copied block, and each value that it defines, has become.
+pub struct Copies {
+    pub blocks: HashMap<BlockId, BlockId>,
+    pub values: HashMap<ValueId, ValueId>,
+}
+
+/// Copies blocks with the edges among them. Once something leads to the copies, [`Editor::merge`] must follow.
+pub fn copy_blocks(graph: &mut LowGraph, originals: &[BlockId]) -> Copies {
+    let blocks: HashMap<_, _> = originals.iter().map(|&block| (block, graph.add_block())).collect();
+    let defined: Vec<_> = originals.iter().flat_map(|&block| graph[block].definitions()).collect();
+    let values: HashMap<_, _> = defined.iter().map(|&value| (value, graph.add_value(graph[value]))).collect();
+    for &original in originals {
+        let mut block = graph[original].clone();
+        let results = block.insts.iter_mut().filter_map(|inst| inst.result.as_mut());
+        block.params.iter_mut().chain(results).for_each(|value| *value = values[value]);
+        block.map_uses(|value| values.get(&value).copied().unwrap_or(value));
+        block.map_successors(|target| blocks.get(&target).copied().unwrap_or(target));
+        graph[blocks[&original]] = block;
+    }
+    Copies { blocks, values }
+}
+
 impl<'a> Editor<'a> {
     pub fn new(graph: &'a mut LowGraph) -> Self {
         let (effort, predecessors) = (EFFORT * graph.blocks.len(), graph.predecessors());
@@ -53,6 +75,22 @@ impl<'a> Editor<'a> {
             .into_iter()
             .for_each(|known| *known = middle);
         middle
+    }
+
+    /// Gives the code after copied blocks the original values or their copies, whichever reach it.
+    pub fn merge(&mut self, copies: &Copies) {
+        let mut values: Vec<_> = copies.values.iter().map(|(&value, &copy)| (value, copy)).collect();
+        values.sort_unstable();
+        for (value, copy) in values {
+            let users = self.users.remove(&value).unwrap_or_default();
+            let (inside, after): (Vec<_>, Vec<_>) =
+                users.into_iter().partition(|user| copies.blocks.contains_key(user));
+            self.users.insert(value, inside);
+            if !after.is_empty() {
+                let reaching = copies.blocks.iter().flat_map(|(&old, &new)| [(old, value), (new, copy)]);
+                self.rename(value, after.into_iter(), reaching.collect());
+            }
+        }
     }
 
     /// Replaces the uses of a value by whichever of its copies reaches each. `reaching` starts with those, by block.

@@ -5,11 +5,13 @@ mod checks;
 mod cleanup;
 mod editor;
 mod fuse;
+mod hoist;
 mod layout;
 mod loads;
 mod loops;
 mod ranges;
 mod scalar;
+mod split;
 mod thread;
 mod walks;
 
@@ -100,14 +102,19 @@ pub fn optimise_low(
     let mut runner = Runner { graph, verify: settings.verify.then_some(verify), changes };
     runner.run("lower", cleanup::cleanup)?;
     if settings.optimize {
-        for _ in 0..2 {
+        for is_first in [true, false] {
             runner.run("thread", thread::thread_jumps)?;
             runner.run("cleanup", cleanup::cleanup)?;
+            if is_first {
+                runner.run("split", split::split_rare_cases)?;
+                runner.run("cleanup", cleanup::cleanup)?;
+            }
             runner.run("checks", checks::prove_checks)?;
             runner.run("cleanup", cleanup::cleanup)?;
         }
         runner.run("ranges", ranges::prove_ranges)?;
         runner.run("cleanup", cleanup::cleanup)?;
+        runner.run("hoist", hoist::hoist_arithmetic)?;
     }
     runner.graph.spread_cold();
     runner.run("layout", layout::lay_out)

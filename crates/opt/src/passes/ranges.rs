@@ -7,7 +7,7 @@
 use foldhash::{HashMap, HashSet};
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
 
-use super::editor::Editor;
+use super::editor::{Editor, copy_blocks};
 use super::loops::{self, Loop};
 use crate::low::{Comparison, Constant, IntOp, Low, LowGraph, LowValue, Machine, Region};
 
@@ -192,40 +192,21 @@ fn specialise(
     proofs: &[(ValueId, Values)],
     proved: &mut HashSet<ValueId>,
 ) {
-    let blocks: HashMap<_, _> = looped.blocks.iter().map(|&block| (block, graph.add_block())).collect();
-    let defined: Vec<_> = looped.blocks.iter().flat_map(|&block| graph[block].definitions()).collect();
-    let values: HashMap<_, _> = defined.iter().map(|&value| (value, graph.add_value(graph[value]))).collect();
-    for &original in &looped.blocks {
-        let mut block = graph[original].clone();
-        let results = block.insts.iter_mut().filter_map(|inst| inst.result.as_mut());
-        block.params.iter_mut().chain(results).for_each(|value| *value = values[value]);
-        block.map_uses(|value| values.get(&value).copied().unwrap_or(value));
-        block.map_successors(|target| blocks.get(&target).copied().unwrap_or(target));
-        graph[blocks[&original]] = block;
-    }
-
+    let copies = copy_blocks(graph, &looped.blocks);
     let mut invariants: Vec<_> = proofs.iter().flat_map(|proof| &proof.1).copied().collect();
     invariants.sort_unstable();
     invariants.dedup();
     let are_small = test_smallness(graph, before, &invariants);
     let args: Values = graph[before].end.args().into();
-    let [fast, slow] = [blocks[&looped.header], looped.header].map(|header| {
+    let [fast, slow] = [copies.blocks[&looped.header], looped.header].map(|header| {
         let entry = graph.add_block();
         graph[entry].end = Terminator::Jump(header, args.clone());
         entry
     });
     graph[before].end = Terminator::Branch(are_small, fast, slow);
 
-    let mut editor = Editor::new(graph);
-    for value in defined {
-        let users = editor.users.remove(&value).unwrap_or_default();
-        if users.iter().any(|&user| !looped.contains(user)) {
-            let copies =
-                blocks.iter().flat_map(|(&original, &copy)| [(original, value), (copy, values[&value])]);
-            editor.rename(value, users.into_iter().filter(|&user| !looped.contains(user)), copies.collect());
-        }
-    }
-    proved.extend(proofs.iter().map(|proof| values[&proof.0]));
+    Editor::new(graph).merge(&copies);
+    proved.extend(proofs.iter().map(|proof| copies.values[&proof.0]));
 }
 
 /// Ends a block with the test that all the values are small.
