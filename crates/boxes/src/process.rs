@@ -7,11 +7,11 @@ use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::Duration;
 
-use nyash_kernel::{ErrorKind, Of, Outcome, Provider, Raised, Session, Signature, Value};
+use nyash_kernel::{Counted, ErrorKind, Of, Outcome, Provider, Raised, Session, Signature, Value};
 
 use crate::call::Call;
 use crate::map::{new_map, table_of};
-use crate::scratch::{Counted, append_bytes, collect};
+use crate::scratch::{append_bytes, collect};
 use crate::system::{self, failed, system_method};
 use crate::time::POLL_INTERVAL;
 use crate::{buffer, env};

@@ -6,12 +6,7 @@
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
-use nyash_kernel::{Outcome, Printer, Raised, Session, Value};
-
-use crate::buffer;
-
-/// Less than this is not counted. It adds up only in nested calls, and the stack bounds those.
-const MIN_COUNTED: usize = 512;
+use nyash_kernel::{Counted, Outcome, Printer, Raised, Session};
 
 /// A buffer that has grown past this is not kept for the next call.
 const MAX_KEPT: usize = 64 * 1024;
@@ -38,17 +33,8 @@ pub fn with_printer<R>(session: &Session, write: impl FnOnce(&mut Printer) -> R)
 pub fn build_text(session: &Session, write: impl FnOnce(&mut Printer) -> Result<(), Raised>) -> Outcome {
     with_printer(session, |printer| {
         write(printer)?;
-        keep_draft(session, &printer.out)
+        session.keep_draft(&printer.out)
     })
-}
-
-/// A string of text that was put together outside the heap. Its buffer may have filled up since it last asked for room.
-#[inline]
-pub fn keep_draft(session: &Session, draft: &str) -> Outcome {
-    if draft.len() > MAX_KEPT {
-        session.admit_draft(draft.len())?;
-    }
-    session.text(draft)
 }
 
 /// Makes room to write `more` bytes straight into the printer's buffer.
@@ -73,44 +59,27 @@ pub fn collect<T>(session: &Session, len: usize, items: impl Iterator<Item = T>)
     Ok(collected)
 }
 
-/// Bytes outside the heap that count toward the memory limit until this is dropped.
-pub struct Counted {
-    /// An empty buffer that declares them as its own.
-    _proxy: Option<Value>,
-}
-
-impl Counted {
-    #[inline]
-    pub fn new(session: &Session, bytes: usize) -> Result<Self, Raised> {
-        if bytes < MIN_COUNTED || session.limits().max_memory == usize::MAX {
-            return Ok(Self { _proxy: None });
-        }
-        let proxy = buffer::adopt(session, Vec::new())?;
-        session.set_footprint(&proxy, bytes).map(|()| Self { _proxy: Some(proxy) })
-    }
-}
-
 /// A vector whose capacity is counted. It must not outgrow that.
-pub struct CountedVec<T> {
+pub struct CountedVec<'a, T> {
     items: Vec<T>,
-    _counted: Counted,
+    _counted: Counted<'a>,
 }
 
-impl<T> CountedVec<T> {
-    pub fn with_capacity(session: &Session, capacity: usize) -> Result<Self, Raised> {
+impl<'a, T> CountedVec<'a, T> {
+    pub fn with_capacity(session: &'a Session, capacity: usize) -> Result<Self, Raised> {
         let items = vec_with_capacity(session, capacity)?;
         Ok(Self { items, _counted: Counted::new(session, capacity * size_of::<T>())? })
     }
 
     /// Collects at most `len` items.
-    pub fn collect(session: &Session, len: usize, items: impl Iterator<Item = T>) -> Result<Self, Raised> {
+    pub fn collect(session: &'a Session, len: usize, items: impl Iterator<Item = T>) -> Result<Self, Raised> {
         let mut collected = Self::with_capacity(session, len)?;
         collected.extend(items);
         Ok(collected)
     }
 }
 
-impl<T> Deref for CountedVec<T> {
+impl<T> Deref for CountedVec<'_, T> {
     type Target = Vec<T>;
 
     fn deref(&self) -> &Vec<T> {
@@ -118,7 +87,7 @@ impl<T> Deref for CountedVec<T> {
     }
 }
 
-impl<T> DerefMut for CountedVec<T> {
+impl<T> DerefMut for CountedVec<'_, T> {
     fn deref_mut(&mut self) -> &mut Vec<T> {
         &mut self.items
     }

@@ -137,11 +137,11 @@ fn sort_texts(session: &Session, keys: &[Value], order: &mut [Ranked]) -> Result
 }
 
 /// The indices of the keys in sorted order.
-fn order_of(
-    session: &Session,
+fn order_of<'a>(
+    session: &'a Session,
     keys: &[Value],
     compare: impl Fn(&Value, &Value) -> Result<Ordering, Raised>,
-) -> Result<CountedVec<Ranked>, Raised> {
+) -> Result<CountedVec<'a, Ranked>, Raised> {
     let ranks = keys.iter().enumerate().map(|(index, key)| Ranked::new(number_rank(key).unwrap_or(0), index));
     let mut order = CountedVec::collect(session, keys.len(), ranks)?;
     if keys.iter().all(|key| key.tag() == keys[0].tag() && number_rank(key).is_some()) {

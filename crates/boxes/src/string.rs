@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr_iter, memmem};
 use nyash_kernel::{
-    ErrorKind, Intrinsic, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Storage, Text, Value,
+    Counted, ErrorKind, Intrinsic, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Storage, Text,
+    Value,
 };
 
 use crate::array::try_collect;
@@ -14,7 +15,7 @@ use crate::call::{
     to_index_from_end,
 };
 use crate::class::LazyClass;
-use crate::scratch::{Counted, build_text, reserve_text, with_printer};
+use crate::scratch::{build_text, reserve_text, with_printer};
 use crate::{buffer, gives};
 
 pub fn provider() -> Provider {

@@ -15,7 +15,6 @@ use nyash_kernel::{
 use crate::call::{Call, method, quoted};
 use crate::class::LazyClass;
 use crate::gives;
-use crate::scratch::keep_draft;
 
 /// How long a wait may keep the session from noticing an interrupt.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -116,7 +115,7 @@ fn format(c: &Call) -> Outcome {
     let pattern = c.str(0)?;
     c.session.admit_text(pattern.len().saturating_mul(GROWTH))?;
     match strtime::format(pattern, &this(c).to_zoned_datetime(TimeZone::UTC)) {
-        Ok(text) => keep_draft(c.session, &text),
+        Ok(text) => c.session.keep_draft(&text),
         Err(error) => Err(c.unusable(format_args!("cannot use the pattern {}: {error}", quoted(pattern)))),
     }
 }

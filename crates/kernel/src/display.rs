@@ -5,7 +5,7 @@ use std::fmt::Write;
 use smallvec::SmallVec;
 
 use crate::dispatch::slots_of;
-use crate::{Callee, ClassId, ClassKind, ErrorKind, Outcome, Raised, Session, Tag, Value};
+use crate::{Callee, ClassId, ClassKind, Counted, ErrorKind, Outcome, Raised, Session, Tag, Value};
 
 /// Writes values as text. A provider's box gets one in [`crate::NyashBox::display`].
 pub struct Printer<'a> {
@@ -29,9 +29,7 @@ impl<'a> Printer<'a> {
             Tag::Integer => self.out.push_str(itoa::Buffer::new().format(value.raw().bits as i64)),
             Tag::Float if self.inspecting => _ = write!(self.out, "{:?}", f64::from_bits(value.raw().bits)),
             Tag::Float => with_digits(f64::from_bits(value.raw().bits), |digits| self.out.push_str(digits)),
-            Tag::Text if self.inspecting => {
-                self.text(&serde_json::Value::from(value.as_str()).to_string())?
-            }
+            Tag::Text if self.inspecting => self.quoted(value.as_str().unwrap_or_default())?,
             Tag::Text => self.text(value.as_str().unwrap_or_default())?,
             Tag::Function => self.out.push_str("<function>"),
             Tag::List => {
@@ -54,6 +52,18 @@ impl<'a> Printer<'a> {
         }
         self.out.push_str(text);
         Ok(())
+    }
+
+    /// Writes text as JSON does. That can make it six times as long, so it goes a piece at a time.
+    fn quoted(&mut self, mut text: &str) -> Result<(), Raised> {
+        self.text("\"")?;
+        while !text.is_empty() {
+            let (piece, rest) = text.split_at(text.ceil_char_boundary(4096));
+            let quoted = serde_json::Value::from(piece).to_string();
+            self.text(&quoted[1..quoted.len() - 1])?;
+            text = rest;
+        }
+        self.text("\"")
     }
 
     /// Writes `Name()`.
@@ -124,7 +134,7 @@ impl<'a> Printer<'a> {
                 let open = if matches!(value.as_result(), Some(Ok(_))) { "Ok(" } else { "Err(" };
                 self.container(value, open, ")", parts(1), part)
             }
-            _ => match (value.as_error(), session.own_to_string(value)?) {
+            _ => match (value.as_error(), session.own_to_string(value, self.out.len())?) {
                 (Some((kind, message)), _) => [kind.as_str(), Some(": "), message.as_str()]
                     .into_iter()
                     .try_for_each(|part| self.text(part.unwrap_or_default())),
@@ -144,7 +154,9 @@ fn with_digits<R>(float: f64, read: impl FnOnce(&str) -> R) -> R {
     if !(1e-4..1e15).contains(&float.abs()) {
         return read(&float.to_string());
     }
-    read(zmij::Buffer::new().format_finite(float).trim_end_matches(".0"))
+    let mut buffer = zmij::Buffer::new();
+    let digits = buffer.format_finite(float);
+    read(digits.strip_suffix(".0").unwrap_or(digits))
 }
 
 impl Session {
@@ -166,15 +178,16 @@ impl Session {
     fn print(&self, value: &Value, inspecting: bool) -> Outcome {
         let mut printer = Printer { inspecting, ..Printer::new(self) };
         printer.value(value)?;
-        self.text(&printer.out)
+        self.keep_draft(&printer.out)
     }
 
-    /// What a declared `toString` gives, if the box has one.
-    fn own_to_string(&self, value: &Value) -> Result<Option<Value>, Raised> {
+    /// What a declared `toString` gives, if the box has one. The `drafted` bytes so far stay in use while it runs.
+    fn own_to_string(&self, value: &Value, drafted: usize) -> Result<Option<Value>, Raised> {
         let Callee::Declared(method) = self.runtime().resolve_method(value.class(), "toString", 0, None)
         else {
             return Ok(None);
         };
+        let _draft = Counted::new(self, drafted)?;
         let text = self.call_function(method, std::slice::from_ref(value))?;
         if text.tag() != Tag::Text {
             let (owner, found) = (self.type_name(value), self.type_name(&text));

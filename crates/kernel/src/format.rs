@@ -1,5 +1,7 @@
 //! `{x:SPEC}` in an f-string.
 
+use std::borrow::Cow;
+
 use nyash_model::hir::{Align, FormatSpec};
 
 use crate::{ErrorKind, Outcome, Raised, Session, Value};
@@ -25,32 +27,37 @@ impl Session {
 
     pub fn format(&self, value: &Value, spec: &FormatSpec) -> Outcome {
         let is_number = value.as_number().is_some();
-        let body = match (spec.radix, spec.digits, value.as_integer()) {
+        let shown;
+        let body: Cow<str> = match (spec.radix, spec.digits, value.as_integer()) {
             _ if !is_number && (spec.zero || spec.commas) => return Err(self.unsuitable(value)),
             (Some(radix), None, Some(integer)) if !spec.commas => {
                 let (sign, size) = (if integer < 0 { "-" } else { "" }, integer.unsigned_abs());
-                if radix == 16 { format!("{sign}{size:x}") } else { format!("{sign}{size:b}") }
+                if radix == 16 { format!("{sign}{size:x}") } else { format!("{sign}{size:b}") }.into()
             }
             (Some(_), ..) => return Err(self.unsuitable(value)),
-            (None, Some(digits), _) => self.fixed(value, digits.into())?,
-            (None, None, _) => self.display(value)?.as_str().unwrap_or_default().to_owned(),
+            (None, Some(digits), _) => self.fixed(value, digits.into())?.into(),
+            (None, None, _) => {
+                shown = self.display(value)?;
+                shown.as_str().unwrap_or_default().into()
+            }
         };
         let width = spec.width as usize;
-        self.admit_text(width.saturating_mul(4))?;
+        self.admit_draft(width.saturating_mul(4))?;
         let pads_digits = spec.zero && spec.align.is_none();
         let body = if spec.commas || pads_digits {
-            group(&body, spec.commas, if pads_digits { width } else { 0 })
+            group(&body, spec.commas, if pads_digits { width } else { 0 }).into()
         } else {
             body
         };
-        let padding = width.saturating_sub(body.chars().count());
+        let chars = body.chars().count();
+        let padding = width.saturating_sub(chars);
         let before = match spec.align.unwrap_or(if is_number { Align::Right } else { Align::Left }) {
             Align::Left => 0,
             Align::Centre => padding / 2,
             Align::Right => padding,
         };
         let fill = spec.fill.unwrap_or(if spec.zero { '0' } else { ' ' }).to_string();
-        self.text(&(fill.repeat(before) + &body + &fill.repeat(padding - before)))
+        self.text_of(&[&fill.repeat(before), &body, &fill.repeat(padding - before)], chars + padding)
     }
 
     fn unsuitable(&self, value: &Value) -> Raised {

@@ -40,7 +40,7 @@ pub use display::Printer;
 pub use engine::{Engine, FunctionStats, JitSettings, JitStats};
 pub use errors::{ErrorKind, Failure, Halt, Outcome, Raised};
 pub use handles::{Handle, HandleRegistry};
-pub use heap::{List, Record, Table, Text, destroy, layout};
+pub use heap::{Counted, List, Record, Table, Text, destroy, layout};
 pub use host::{CapturedHost, Host, Stream};
 pub use native_code::{DirectEntry, JitValue, NativeCode};
 pub use nyash_model::BoxDeclaration;

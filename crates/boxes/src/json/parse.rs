@@ -3,11 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::fmt;
 
-use nyash_kernel::{ErrorKind, MAX_DATA_DEPTH, Outcome, Raised, Session, Value};
+use nyash_kernel::{Counted, ErrorKind, MAX_DATA_DEPTH, Outcome, Raised, Session, Value};
 use serde_core::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use crate::map::{empty_map, table_of};
-use crate::scratch::Counted;
 
 const RECENT_KEYS: usize = 32;
 

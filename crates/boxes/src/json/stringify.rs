@@ -3,12 +3,12 @@
 use std::cell::Cell;
 use std::{io, iter};
 
-use nyash_kernel::{ErrorKind, Outcome, Raised, Session, Tag, Value};
+use nyash_kernel::{Counted, ErrorKind, Outcome, Raised, Session, Tag, Value};
 use serde_core::ser::{self, Serialize, SerializeMap, SerializeSeq, Serializer};
 use serde_json::ser::PrettyFormatter;
 
 use crate::map::map_entries;
-use crate::scratch::{Counted, CountedVec, append_bytes, keep_draft};
+use crate::scratch::{CountedVec, append_bytes};
 use crate::set::set_members;
 
 /// With an indent of 0, the text is compact.
@@ -26,7 +26,7 @@ pub fn stringify(session: &Session, value: &Value, indent: usize) -> Outcome {
         ))
     };
     written.map_err(|_| Raised)?;
-    keep_draft(session, str::from_utf8(&out.bytes).expect("`serde_json` writes UTF-8"))
+    session.keep_draft(str::from_utf8(&out.bytes).expect("`serde_json` writes UTF-8"))
 }
 
 struct Output<'a> {

@@ -51,6 +51,8 @@ fn the_memory_limit_holds_for_the_process(engine: Engine) {
         "local m = {}; loop { m.set(m.size(), 0) }",
         "local s = ''; local piece = 'x' * 100; loop { s = s + piece }",
         "box Node { birth(next) { me.next = next } } local list = null; loop { list = new Node(list) }",
+        "box Deep { toString() { return ['x' * 10000000, new Deep()].toString() } } print(new Deep())",
+        "print((1.toChar() * 40000000).inspect())",
     ] {
         runs_out_of_memory(Folder::new().on(engine).args(["--max-memory", "64M"]).code(growing), growing);
     }

@@ -185,7 +185,7 @@ impl Ended {
     #[track_caller]
     pub fn fails(&self, status: i32, message: &str) {
         assert!(
-            self.status == status && self.stderr.contains(message),
+            self.status == status && self.stderr.contains(message) && !self.stderr.contains("panicked at"),
             "wanted {status} and {message:?}: {self:#?}"
         );
     }

@@ -20,6 +20,7 @@ mod text_buffer;
 mod weak;
 
 pub use list::List;
+pub use pages::Counted;
 pub(crate) use pages::Heap;
 pub use record::Record;
 pub use release::destroy;

@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::blocks::Blocks;
 use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, Header, MAX_POOLED};
-use crate::{Halt, Session};
+use crate::{Halt, Raised, Session};
 
 const PAGE_ALIGN: usize = if MAX_POOLED == 0 { 64 } else { 16 << 10 };
 /// A little is left for the system allocator's own header, so that it can place pages back to back.
@@ -140,6 +140,30 @@ unsafe fn free_page(page: *mut Page) {
 pub(super) unsafe fn owner<'a>(cell: *mut Header) -> &'a Session {
     // SAFETY: a session outlives its cells.
     unsafe { &*(*page_of(cell)).owner }
+}
+
+/// Bytes outside the heap that count toward the memory limit until this is dropped.
+pub struct Counted<'a> {
+    session: &'a Session,
+    bytes: usize,
+}
+
+impl<'a> Counted<'a> {
+    #[inline]
+    pub fn new(session: &'a Session, bytes: usize) -> Result<Self, Raised> {
+        // Without a limit, they would only bring collections on.
+        let bytes = if session.limits.max_memory == usize::MAX { 0 } else { bytes };
+        session.admit(bytes)?;
+        session.charge(bytes);
+        Ok(Self { session, bytes })
+    }
+}
+
+impl Drop for Counted<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.session.discharge(self.bytes);
+    }
 }
 
 impl Session {

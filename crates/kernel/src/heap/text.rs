@@ -347,6 +347,13 @@ impl Session {
         self.admit_beside(len, len)
     }
 
+    /// The string of such a draft, whose buffer may have filled up since it last asked for room.
+    #[inline]
+    pub fn keep_draft(&self, draft: &str) -> Outcome {
+        self.admit_draft(draft.len())?;
+        self.text(draft)
+    }
+
     /// The text's hash, computed once.
     #[inline(always)]
     pub(crate) fn text_hash(&self, text: &Text) -> u32 {
