@@ -1,6 +1,6 @@
 //! ResultBox.
 
-use nyash_kernel::{Of, ProvidedClass, Provider, Signature, Storage, Value};
+use nyash_kernel::{Intrinsic, NativeMethod, Of, ProvidedClass, Provider, Signature, Storage, Value};
 
 use crate::call::{Call, OWN_RECEIVER, method};
 use crate::class::LazyClass;
@@ -17,17 +17,31 @@ pub fn provider() -> Provider {
 
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
-        .static_method(method("ok", 1, WRAPS, |c| Ok(c.session.result(Ok(c.args[0].clone())))))
-        .static_method(method("err", 1, WRAPS, |c| Ok(c.session.result(Err(c.args[0].clone())))))
-        .method(method("isOk / is_ok", 0, gives::BOOL, |c| Ok(this(c).is_ok())))
-        .method(method("isErr / is_err", 0, gives::BOOL, |c| Ok(this(c).is_err())))
-        .method(method("getValue / get_value", 0, gives::ITEM_OR_NULL, |c| Ok(this(c).unwrap_or_default())))
-        .method(method("getError / get_error", 0, gives::ITEM_OR_NULL, |c| {
-            Ok(this(c).err().unwrap_or_default())
-        }))
+        .static_method(wrap("ok", true))
+        .static_method(wrap("err", false))
+        .method(test("isOk / is_ok", true))
+        .method(test("isErr / is_err", false))
+        .method(content("getValue / get_value", true))
+        .method(content("getError / get_error", false))
         .method(method("unwrap", 0, Signature::gives(CONTENT).throwing(CONTENT), |c| {
             this(c).map_err(|error| c.session.throw(error))
         }))
+}
+
+fn wrap(name: &'static str, is_ok: bool) -> NativeMethod {
+    let side = if is_ok { Ok } else { Err };
+    method(name, 1, WRAPS, move |c| Ok(c.session.result(side(c.args[0].clone()))))
+        .with_intrinsic(Intrinsic::NewResult(is_ok))
+}
+
+fn test(name: &'static str, is_ok: bool) -> NativeMethod {
+    method(name, 0, gives::BOOL, move |c| Ok(this(c).is_ok() == is_ok))
+        .with_intrinsic(Intrinsic::ResultIs(is_ok))
+}
+
+fn content(name: &'static str, is_ok: bool) -> NativeMethod {
+    let read = move |c: &Call| Ok(if is_ok { this(c).ok() } else { this(c).err() }.unwrap_or_default());
+    method(name, 0, gives::ITEM_OR_NULL, read).with_intrinsic(Intrinsic::ResultContent(is_ok))
 }
 
 #[inline(always)]

@@ -151,4 +151,10 @@ pub enum Intrinsic {
     /// Of two integers.
     WrappingAdd,
     WrappingMultiply,
+    /// `(content)`: a result of the kernel's own storage, which is ok or not.
+    NewResult(bool),
+    /// `(result)`: whether it is ok, or with `false`, whether it is not.
+    ResultIs(bool),
+    /// `(result)`: its content if that holds, or else null.
+    ResultContent(bool),
 }

@@ -77,7 +77,10 @@ impl Lowering<'_> {
             | Intrinsic::TypeName
             | Intrinsic::TableGet
             | Intrinsic::TableHas
-            | Intrinsic::TableSet => {
+            | Intrinsic::TableSet
+            | Intrinsic::NewResult(_)
+            | Intrinsic::ResultIs(_)
+            | Intrinsic::ResultContent(_) => {
                 unreachable!("the typed IR has instructions for these")
             }
             Intrinsic::ListIsEmpty => {

@@ -169,6 +169,10 @@ impl Builder<'_> {
         (value, ty)
     }
 
+    pub fn null(&mut self) -> ValueId {
+        self.constant(Constant::Null, Type::NULL).0
+    }
+
     pub fn release(&mut self, (value, ty): Use) {
         if self.graph[value].ownership == Ownership::Owned {
             let writes = if ty.has_boxes() { self.solver.finalisers_write() } else { Locations::NONE };
@@ -189,6 +193,32 @@ impl Builder<'_> {
                 self.simple(Kind::Mir(Op::Retain), &[(value, ty)], Some(TypedValue::owned(ty)))
             }
         }
+    }
+
+    /// Goes one of two ways, which meet again. Each gives a value if there is a type for it.
+    pub fn either(
+        &mut self,
+        condition: ValueId,
+        ty: Option<Type>,
+        then: impl FnOnce(&mut Self) -> ValueId,
+        otherwise: impl FnOnce(&mut Self) -> ValueId,
+    ) -> ValueId {
+        let [yes, no, merge] = [(); 3].map(|()| self.graph.add_block());
+        let result = ty.map(|ty| self.graph.add_param(merge, TypedValue::owned(ty)));
+        let mut is_merged = false;
+        let mut finish = |builder: &mut Self, value: ValueId| {
+            is_merged |= builder.block.is_some();
+            builder.terminate(Terminator::Jump(merge, result.map(|_| value).into_iter().collect::<Values>()));
+        };
+        self.terminate(Terminator::Branch(condition, yes, no));
+        self.block = Some(yes);
+        let value = then(self);
+        finish(self, value);
+        self.block = Some(no);
+        let value = otherwise(self);
+        finish(self, value);
+        self.block = is_merged.then_some(merge);
+        result.unwrap_or(ValueId(0))
     }
 
     /// Translates an instance's blocks, starting in the current one.
@@ -333,7 +363,7 @@ impl Builder<'_> {
             }
             Op::Show(_) | Op::LoopItems { .. } if is_safe => self.retain(args[0]),
             Op::Expect(_) if is_safe => ValueId(0),
-            Op::LoopKeys if is_safe => self.constant(Constant::Null, Type::NULL).0,
+            Op::LoopKeys if is_safe => self.null(),
             Op::SequenceLength if is_list(self) => self.length(args[0]).0,
             Op::SequenceItem if args[0].1 == Type::NULL => args[1].0,
             Op::SequenceItem if is_list(self) => self.element(args, site.ty),
@@ -397,14 +427,10 @@ impl Builder<'_> {
     }
 
     pub fn test(&mut self, value: Use, ty: Type, mortal: bool) -> ValueId {
-        self.simple(
-            Kind::Is { ty, mortal },
-            &[value],
-            Some(TypedValue { ty: Type::BOOL, ownership: Ownership::Bool }),
-        )
+        self.simple(Kind::Is { ty, mortal }, &[value], Some(TypedValue::ANSWER))
     }
 
-    fn make(&mut self, ty: Type, tag: Tag, class: ClassId, flags: u16, slots: &[Use]) -> ValueId {
+    pub fn make(&mut self, ty: Type, tag: Tag, class: ClassId, flags: u16, slots: &[Use]) -> ValueId {
         self.simple(Kind::Make { tag, class, flags }, slots, Some(TypedValue::owned(ty)))
     }
 

@@ -233,6 +233,9 @@ impl Builder<'_> {
                     None => self.native(site, class, None, ignores_receiver, args),
                 };
             }
+            Some(Intrinsic::NewResult(is_ok)) => return self.new_result(operands[0], is_ok, ty),
+            Some(Intrinsic::ResultIs(is_ok)) => return self.result_is(args[0], is_ok),
+            Some(Intrinsic::ResultContent(is_ok)) => return self.result_content(args[0], is_ok, ty),
             Some(Intrinsic::ListSet | Intrinsic::ListPush) | None => (writes, true),
             Some(Intrinsic::ListPop) => (writes, false),
             Some(Intrinsic::ListIsEmpty | Intrinsic::TextLength) => (Locations::NONE, false),

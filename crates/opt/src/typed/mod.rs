@@ -5,6 +5,7 @@
 
 mod build;
 mod dispatch;
+mod results;
 mod tables;
 
 pub use build::build;
@@ -27,6 +28,9 @@ pub struct TypedValue {
 }
 
 impl TypedValue {
+    /// What a test gives.
+    pub const ANSWER: Self = Self { ty: Type::BOOL, ownership: Ownership::Bool };
+
     /// A value that its holder must release, if it is a cell.
     pub fn owned(ty: Type) -> Self {
         Self { ty, ownership: if ty.is_counted() { Ownership::Owned } else { Ownership::Plain } }

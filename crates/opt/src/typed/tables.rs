@@ -3,8 +3,7 @@
 
 use nyash_kernel::{Intrinsic, Tag};
 use nyash_mir::Op;
-use nyash_mir::graph::{Terminator, ValueId, Values};
-use nyash_mir::verify::Ownership;
+use nyash_mir::graph::ValueId;
 use nyash_model::Symbol;
 use nyash_model::hir::{CompareOp, Constant};
 
@@ -30,7 +29,6 @@ impl Builder<'_> {
         general: impl FnOnce(&mut Self) -> ValueId,
     ) -> ValueId {
         let (position, is_present) = self.find(args[0], args[1]);
-        let null = |builder: &mut Self| builder.constant(Constant::Null, Type::NULL).0;
         match intrinsic {
             Intrinsic::TableHas => is_present,
             Intrinsic::TableGet => self.either(
@@ -39,14 +37,14 @@ impl Builder<'_> {
                 |builder| builder.entry(args[0], position),
                 |builder| match args.get(2) {
                     Some(&default) => builder.retain(default),
-                    None => null(builder),
+                    None => builder.null(),
                 },
             ),
             _ => {
                 let replace = |builder: &mut Self| {
                     let value = (builder.retain(args[2]), args[2].1);
                     builder.set_entry(args[0], position, value);
-                    null(builder)
+                    builder.null()
                 };
                 self.either(is_present, Some(ty), replace, general)
             }
@@ -77,8 +75,10 @@ impl Builder<'_> {
     fn find(&mut self, table: Use, key: Use) -> (Use, ValueId) {
         let position = (self.load(Kind::Find, &[table, key], table.1, KEYS, Type::INTEGER), Type::INTEGER);
         let args = [position, self.constant(Constant::Integer(0), Type::INTEGER)];
-        let answer = TypedValue { ty: Type::BOOL, ownership: Ownership::Bool };
-        (position, self.simple(Kind::Mir(Op::Compare(CompareOp::GreaterOrEqual)), &args, Some(answer)))
+        (
+            position,
+            self.simple(Kind::Mir(Op::Compare(CompareOp::GreaterOrEqual)), &args, Some(TypedValue::ANSWER)),
+        )
     }
 
     fn entry(&mut self, table: Use, position: Use) -> ValueId {
@@ -91,31 +91,5 @@ impl Builder<'_> {
         let op = Typed::new(Kind::SetEntry { held }, &[table.1, position.1, value.1]);
         let op = Typed { writes: self.writes_over(table.1, ITEMS, held), ..op };
         self.push(op, &[table.0, position.0, value.0], None, None, Default::default());
-    }
-
-    /// Goes one of two ways, which meet again. Each gives a value if there is a type for it.
-    fn either(
-        &mut self,
-        condition: ValueId,
-        ty: Option<Type>,
-        then: impl FnOnce(&mut Self) -> ValueId,
-        otherwise: impl FnOnce(&mut Self) -> ValueId,
-    ) -> ValueId {
-        let [yes, no, merge] = [(); 3].map(|()| self.graph.add_block());
-        let result = ty.map(|ty| self.graph.add_param(merge, TypedValue::owned(ty)));
-        let mut is_merged = false;
-        let mut finish = |builder: &mut Self, value: ValueId| {
-            is_merged |= builder.block.is_some();
-            builder.terminate(Terminator::Jump(merge, result.map(|_| value).into_iter().collect::<Values>()));
-        };
-        self.terminate(Terminator::Branch(condition, yes, no));
-        self.block = Some(yes);
-        let value = then(self);
-        finish(self, value);
-        self.block = Some(no);
-        let value = otherwise(self);
-        finish(self, value);
-        self.block = is_merged.then_some(merge);
-        result.unwrap_or(ValueId(0))
     }
 }
