@@ -73,11 +73,11 @@ pub fn function(source: &low::Function, target: &mut ir::Function, links: &mut L
         }
         let args = translator.operands(graph[id].end.args());
         if let Terminator::Branch(_, then, otherwise) = graph[id].end
-            && then < otherwise
-            && !graph[otherwise].cold
+            && (then < otherwise || graph[otherwise].cold)
+            && !graph[then].cold
             && let Some(opposite) = translator.opposite(args[0])
         {
-            // Cranelift lays a branch's second target out first.
+            // Cranelift lays a branch's second target out first, and allocates registers best along that way.
             translator.cursor.ins().brif(opposite, blocks[otherwise.index()], &[], blocks[then.index()], &[]);
             continue;
         }
@@ -126,12 +126,15 @@ impl Translator<'_, '_> {
         operands.collect()
     }
 
-    /// The opposite of a condition, if it is a comparison of integers.
+    /// The opposite of a condition, if it is a comparison.
     fn opposite(&mut self, condition: Value) -> Option<Value> {
         let dfg = &self.cursor.func.dfg;
         match dfg.insts[dfg.value_def(condition).inst()?] {
             ir::InstructionData::IntCompare { cond, args: [a, b], .. } => {
                 Some(self.cursor.ins().icmp(cond.complement(), a, b))
+            }
+            ir::InstructionData::FloatCompare { cond, args: [a, b], .. } => {
+                Some(self.cursor.ins().fcmp(cond.complement(), a, b))
             }
             _ => None,
         }
