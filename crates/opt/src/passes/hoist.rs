@@ -43,7 +43,8 @@ fn hoist(graph: &mut LowGraph, looped: &Loop, inside: &mut HashSet<ValueId>) {
 fn can_run_early(graph: &LowGraph, inst: &Inst<Low>) -> bool {
     match inst.op {
         Low::Int(op) if op.divides() => graph[inst.args[1]].integer() > Some(0),
-        Low::Int(_) | Low::Float(_) | Low::IntToFloat => true,
+        // The overflow is still tested where it was.
+        Low::Int(_) | Low::Checked(_) | Low::Second | Low::Float(_) | Low::IntToFloat => true,
         _ => false,
     }
 }
@@ -56,10 +57,15 @@ fn keep_costly(graph: &mut LowGraph, wanted: &HashSet<ValueId>) {
         for inst in &block.insts {
             let Some(result) = inst.result else { continue };
             let costs = match inst.op {
-                Low::Int(op) if op != IntOp::Multiply && !op.divides() => {
+                Low::Int(op) | Low::Checked(op) if op != IntOp::Multiply && !op.divides() => {
                     inst.args.iter().any(|arg| is_costly[arg.index()])
                 }
-                Low::Int(_) | Low::Float(_) | Low::IntToFloat | Low::FloatToInt | Low::Select => true,
+                Low::Int(_)
+                | Low::Checked(_)
+                | Low::Float(_)
+                | Low::IntToFloat
+                | Low::FloatToInt
+                | Low::Select => true,
                 _ => false,
             };
             if costs && wanted.contains(&result) {
