@@ -4,7 +4,7 @@
 use std::any::TypeId;
 use std::cell::RefCell;
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufRead, BufReader, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::mem;
 use std::path::Path;
 
@@ -46,6 +46,8 @@ struct Stream {
     /// Known after the first read or write.
     encoding: Option<Encoding>,
     lines_read: u32,
+    /// It was opened to be added to or changed, and text, which is written as UTF-8, would garble it.
+    keeps_utf_16: bool,
 }
 
 #[derive(Default)]
@@ -106,8 +108,10 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         }))
         .method(system_method("write", 1, gives::INTEGER.displaying(), |c| {
             match buffer::buffer_bytes(&c.args[0]) {
-                Some(bytes) => write(c, &bytes),
-                None => write(c, c.session.display(&c.args[0])?.as_str().unwrap_or_default().as_bytes()),
+                Some(bytes) => write(c, &bytes, false),
+                None => {
+                    write(c, c.session.display(&c.args[0])?.as_str().unwrap_or_default().as_bytes(), true)
+                }
             }
         }))
         .method(system_method("exists", 0, gives::BOOL, |c| {
@@ -159,11 +163,23 @@ fn read(c: &Call, read: impl FnOnce(&mut Stream, &str) -> Outcome) -> Outcome {
     read(stream, path)
 }
 
-fn write(c: &Call, bytes: &[u8]) -> Result<usize, Raised> {
+fn write(c: &Call, bytes: &[u8], is_text: bool) -> Result<usize, Raised> {
     let mut handle = this(c).borrow_mut();
     let (stream, path) = handle.stream(c.session, Mode::Write)?;
+    if is_text && stream.keeps_utf_16 {
+        let reason = "it is UTF-16, and text is written as UTF-8; read it, then write it anew";
+        return Err(failed(c.session, "write", path, reason));
+    }
     stream.write(bytes).map_err(|error| failed(c.session, "write", path, error))?;
     Ok(bytes.len())
+}
+
+/// It is read through a handle of its own, since appending needs no right to read. A pipe or a device is left alone.
+fn is_utf_16(file: &File, path: &str) -> bool {
+    let mut start = [0; 2];
+    file.metadata().is_ok_and(|about| about.is_file() && about.len() > 0)
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && [UTF_16_LE.mark, UTF_16_BE.mark].contains(&&start[..])
 }
 
 impl Handle {
@@ -208,8 +224,9 @@ impl Stream {
             .append(mode == Mode::Append)
             .open(path)
             .map_err(|error| failed(session, "open", path, error))?;
+        let keeps_utf_16 = matches!(mode, Mode::Append | Mode::ReadWrite) && is_utf_16(&file, path);
         let reader = BufReader::with_capacity(if reads { READ_BUFFER } else { 0 }, file);
-        Ok(Self { reader, mode, encoding: None, lines_read: 0 })
+        Ok(Self { reader, mode, encoding: None, lines_read: 0, keeps_utf_16 })
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {

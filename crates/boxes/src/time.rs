@@ -60,6 +60,9 @@ fn date_time_methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("timestamp", 0, gives::INTEGER, |c| {
             Ok(this(c).as_nanosecond().div_euclid(1_000_000_000) as i64)
         }))
+        .method(method("equals", 1, gives::BOOL, |c| {
+            Ok(c.args[0].state::<Moment>().is_some_and(|other| other.0 == this(c)))
+        }))
         .method(method("addDays", 1, MOMENT, |c| add(c, 24 * SECONDS_PER_HOUR)))
         .method(method("addHours", 1, MOMENT, |c| add(c, SECONDS_PER_HOUR)))
         .method(method("format", 1, gives::TEXT, format))
