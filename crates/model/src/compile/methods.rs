@@ -214,6 +214,8 @@ impl Compiler {
     fn own_methods(&mut self, work: &BoxWork, inherited: &BoxScope) -> BTreeMap<(Symbol, u32), Method> {
         let has_birth = work.methods.iter().any(|(_, method)| method.name.name == "birth");
         let has_older_constructors = !has_birth && !work.tree.is_static;
+        let overrides = work.methods.iter().any(|(_, method)| method.is_override);
+        let promised = if overrides { self.promised(work.id) } else { HashSet::default() };
         let mut own = BTreeMap::<_, Method>::new();
         for &(function, tree) in &work.methods {
             let (name, arity) = (&*tree.name.name, tree.signature.params.len() as u32);
@@ -229,7 +231,7 @@ impl Compiler {
             match own.entry((self.intern(name), arity)) {
                 Entry::Occupied(first) => self.report_twice(&tree.name, first.get().span),
                 Entry::Vacant(entry) => {
-                    self.check_override(work.id, tree, *entry.key(), role, inherited);
+                    self.check_override(&promised, tree, *entry.key(), role, inherited);
                     entry.insert(method);
                 }
             }
@@ -239,7 +241,7 @@ impl Compiler {
 
     fn check_override(
         &mut self,
-        owner: BoxId,
+        promised: &HashSet<(Symbol, u32)>,
         tree: &ast::Function,
         key: (Symbol, u32),
         role: Role,
@@ -257,7 +259,7 @@ impl Compiler {
             }
             None if tree.is_override
                 && !self.may_be_provided(key, inherited)
-                && !self.is_promised(owner, key)
+                && !promised.contains(&key)
                 && (role != Role::Constructor || inherited.constructors.is_empty()) =>
             {
                 let hint = match inherited.methods_named(key.0).next() {
@@ -285,12 +287,14 @@ impl Compiler {
         !scope.library_ancestors.is_empty() || UNIVERSAL.contains(&(&self.program[name], arity as usize))
     }
 
-    /// Whether one of the box's interfaces lists the method.
-    fn is_promised(&self, owner: BoxId, key: (Symbol, u32)) -> bool {
-        self.program[owner].conforms_to.iter().any(|&name| match self.declared(name) {
-            Some(&Declared::Interface(id)) => self.interfaces[id].contains_key(&key),
-            _ => false,
-        })
+    /// The methods that the box's interfaces list.
+    fn promised(&self, owner: BoxId) -> HashSet<(Symbol, u32)> {
+        let interfaces =
+            self.program[owner].conforms_to.iter().filter_map(|&name| match self.declared(name) {
+                Some(&Declared::Interface(id)) => Some(&self.interfaces[id]),
+                _ => None,
+            });
+        interfaces.flat_map(BTreeMap::keys).copied().collect()
     }
 
     /// For each arity, the box's own before the inherited. Among its own, `pack` wins, and then `init`.

@@ -141,6 +141,8 @@ fn mistakes_that_raise_when_reached() {
         "E::A",
         "E::B { x: 1 }",
         "Dog::stray()",
+        "MathBox.pi",
+        "Dogg.stray",
     ];
     let messages = mistakes.map(|mistake| {
         let program = program(&format!("{declarations}\n{mistake}"));

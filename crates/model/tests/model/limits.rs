@@ -57,6 +57,15 @@ fn a_flood_of_errors_is_cut_short() {
 }
 
 #[test]
+fn a_box_may_override_the_methods_of_many_interfaces() {
+    let interfaces = repeated(20_000, |i| format!("interface I{i} {{ m{i}() }}\n"));
+    let names = repeated(20_000, |i| format!(", I{i}"));
+    let methods = repeated(20_001, |i| format!("override m{i}() {{ }}\n"));
+    let found = errors(&format!("{interfaces} box A implements {} {{ {methods} }}", &names[2..])).diagnostics;
+    assert!(matches!(&found[..], [only] if only.message == "`m20000` has nothing to override"), "{found:?}");
+}
+
+#[test]
 fn a_long_pipeline_needs_no_deep_stack() {
     let program = program(&format!("function f(x) {{ }} print(1 {})", "|> f ".repeat(100_000)));
     assert_eq!(program[program.start].locals.len(), 2);

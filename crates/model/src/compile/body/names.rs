@@ -265,10 +265,17 @@ impl Lowering<'_> {
         } else if (self.is_library_function)(text) && !is_out_of_reach {
             format!("`{text}` is a library function, which is not a value; write `fn(x) {{ {text}(x) }}`")
         } else if name.may_be_provided() {
-            with_hint(
-                format!("no value named `{text}`"),
-                self.variant_hint(name).or_else(|| self.undeclared(name).hint),
-            )
+            match (self.variant_hint(name).or_else(|| self.undeclared(name).hint), links.first()) {
+                // Only the runtime knows the library's types, but none of them has anything but methods.
+                (None, Some(&Link { kind: LinkKind::Field(member), .. })) => {
+                    let member = &self.compiler.program[member];
+                    format!(
+                        "`{text}.{member}` is not a value; if `{member}` is a method of a library type, \
+                         call it as `{text}.{member}()`"
+                    )
+                }
+                (hint, _) => with_hint(format!("no value named `{text}`"), hint),
+            }
         } else {
             let error = self.undeclared(name);
             return self.refuse(error);
