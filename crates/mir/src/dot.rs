@@ -1,8 +1,9 @@
 //! Control-flow graphs in Graphviz's language. Boolean conditions are labelled `cond:b1`, and boolean phis `phi:b1`.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 
-use crate::graph::{Terminator, ValueId};
+use crate::graph::{Inst, Terminator, ValueId};
 use crate::verify::Ownership;
 use crate::{MirFunction, MirModule, Op, print};
 
@@ -17,16 +18,27 @@ pub fn module(module: &MirModule) -> String {
 }
 
 fn function(out: &mut String, module: &MirModule, function: &MirFunction) {
-    let (program, graph, id) = (module.runtime().program(), &function.graph, function.id.0);
-    let is_bool = bools(function);
+    let (program, id, is_bool) = (module.runtime().program(), function.id.0, bools(function));
+    let text = |graph: &_, block| {
+        print::block(graph, block, |inst: &Inst<Op>| print::op(program, inst.op), |_| String::new())
+    };
+    // Each instruction has an error block of its own, and thousands of those stall Graphviz. So an empty one is
+    // passed over, and those that read alike are drawn as one.
+    let (mut graph, mut alike) = (function.graph.clone(), HashMap::new());
+    for error in graph.blocks.iter_mut().flat_map(|block| &mut block.insts).flat_map(|inst| &mut inst.error) {
+        let block = &function.graph[*error];
+        *error = match &block.end {
+            Terminator::Jump(target, args) if block.insts.is_empty() && args.is_empty() => *target,
+            _ => *alike.entry(text(&function.graph, *error).1).or_insert(*error),
+        };
+    }
     _ = writeln!(
         out,
         "  subgraph cluster_{id} {{\n    label=\"{}\";",
         escape(&print::function_name(program, function.id))
     );
-    for block in graph.block_ids() {
-        let (heading, lines) =
-            print::block(graph, block, |inst| print::op(program, inst.op), |_| String::new());
+    for block in graph.reverse_postorder() {
+        let (heading, lines) = text(&graph, block);
         let phis = graph[block].params.iter().filter(|param| is_bool[param.index()]);
         let notes = phis.map(|phi| format!("%{} phi:b1", phi.0));
         let cut = (lines.len() > MAX_LINES).then(|| "...".to_owned());
@@ -34,6 +46,7 @@ fn function(out: &mut String, module: &MirModule, function: &MirFunction) {
         let label: String = lines.map(|line| escape(&line) + "\\l").collect();
         _ = writeln!(out, "    f{id}_{} [label=\"{label}\"];", block.0);
         let mut errors: Vec<_> = graph[block].insts.iter().filter_map(|inst| inst.error).collect();
+        errors.sort_unstable();
         errors.dedup();
         let is_branch = matches!(graph[block].end, Terminator::Branch(..));
         let styles = if is_branch { ["label=\"then cond:b1\"", "label=\"else cond:b1\""] } else { ["", ""] };

@@ -37,6 +37,7 @@ pub fn trials() -> Vec<Trial> {
         a_loop_has_invariants_and_carriers,
         bytecode_is_shown_and_not_run,
         graphviz_renders_the_graphs_of_awkward_programs,
+        a_graph_does_not_grow_with_each_call,
         the_jit_dump_shows_signatures_and_sizes,
         the_statistics_count_what_was_compiled,
         a_program_controls_the_jit_and_reads_its_statistics,
@@ -116,6 +117,17 @@ four")
     ] {
         assert!(texts.iter().any(|text| text.ends_with(wanted)), "{wanted} is not drawn");
     }
+}
+
+fn a_graph_does_not_grow_with_each_call() {
+    let lines_for = |count| {
+        let calls = "print(1)\n".repeat(count);
+        let code = format!("function f(x) {{ {calls} local held = [x]\n {calls} return held }}");
+        let folder = Folder::new().with("a.nyash", code);
+        folder.nyash().args(["--emit-cfg", "a.dot", "a.nyash"]).run().prints("");
+        folder.read("a.dot").lines().count()
+    };
+    assert_eq!(lines_for(1500), lines_for(1));
 }
 
 fn the_jit_dump_shows_signatures_and_sizes() {
