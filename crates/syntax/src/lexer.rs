@@ -6,6 +6,16 @@
 
 use std::ops::Range;
 
+/// The words that tools colour and complete: the reserved ones, and those that are special only where the grammar
+/// expects them. Older spellings, such as `this`, are left out.
+#[rustfmt::skip]
+pub const KEYWORDS: &[&str] = &[
+    "and", "await", "birth", "box", "break", "catch", "cleanup", "continue", "else", "enum", "false",
+    "fini", "fn", "for", "from", "function", "global", "if", "implements", "in", "interface", "local",
+    "loop", "match", "me", "new", "not", "nowait", "null", "once", "or", "override", "private",
+    "return", "static", "throw", "true", "try", "using", "weak", "while",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[rustfmt::skip]
 pub enum TokenKind {

@@ -10,7 +10,7 @@ use nyash_model::hir::FunctionKind;
 use nyash_model::{BoxId, Span};
 use nyash_opt::insight::Operand;
 use nyash_syntax::ast::Item;
-use nyash_syntax::lexer::{TokenKind, token_at};
+use nyash_syntax::lexer::{KEYWORDS, TokenKind, token_at};
 use serde_json::{Value, json};
 
 use super::documents::Documents;
@@ -20,10 +20,6 @@ use crate::check::{Analysis, ROOT};
 
 /// With two underscores first, an unknown name is no compile error.
 const MARKER: &str = "__cursor";
-
-const KEYWORDS: &str = "and await birth box break catch cleanup continue else enum false fini fn for from function \
-    global if implements in interface local loop match me new not nowait null once or override private return static \
-    throw true try using weak while";
 
 /// A method is looked for with up to this many arguments.
 const MAX_ARITY: usize = 16;
@@ -149,7 +145,7 @@ impl List<'_> {
     }
 
     fn keywords(&mut self) {
-        KEYWORDS.split(' ').for_each(|word| self.add(word, Kind::Keyword, "", None));
+        KEYWORDS.iter().for_each(|word| self.add(word, Kind::Keyword, "", None));
     }
 
     fn scope(&mut self) {

@@ -1,15 +1,11 @@
 //! What Tab offers. This reads the text before the cursor; the session knows the names.
 
 use nyash::Prompt;
-use nyash_syntax::lexer::{Token, TokenKind};
+use nyash_syntax::lexer::{KEYWORDS, Token, TokenKind};
 
 use super::COMMANDS;
-use super::highlight::{SOFT_KEYWORDS, tokens};
+use super::highlight::tokens;
 
-const KEYWORDS: [&str; 20] = [
-    "and", "box", "break", "continue", "else", "false", "function", "if", "local", "loop", "match", "me",
-    "new", "not", "null", "or", "return", "static", "true", "using",
-];
 const INDENT: &str = "    ";
 
 /// Where the word before the cursor starts, and what it may become. At the start of a line, Tab indents.
@@ -53,7 +49,7 @@ fn names_after(prompt: &Prompt, text: &str, mut tokens: &[Token]) -> Vec<String>
     path.reverse();
     let mut names = prompt.completions(&path);
     if path.is_empty() {
-        names.extend(KEYWORDS.into_iter().chain(SOFT_KEYWORDS).map(String::from));
+        names.extend(KEYWORDS.iter().copied().map(String::from));
         names.sort_unstable();
     }
     names

@@ -3,30 +3,9 @@
 use std::ops::Range;
 
 use clap::builder::styling::Style;
-use nyash_syntax::lexer::{Token, TokenKind, comments_in, token_at};
+use nyash_syntax::lexer::{KEYWORDS, Token, TokenKind, comments_in, token_at};
 
 use crate::style;
-
-/// Words that are special only where the grammar expects them.
-pub const SOFT_KEYWORDS: [&str; 17] = [
-    "await",
-    "catch",
-    "cleanup",
-    "enum",
-    "fini",
-    "fn",
-    "for",
-    "from",
-    "global",
-    "in",
-    "interface",
-    "nowait",
-    "override",
-    "throw",
-    "try",
-    "weak",
-    "while",
-];
 
 /// The tokens of any text, up to and with its end. A format string is one string.
 pub fn tokens(text: &str) -> impl Iterator<Item = Token> {
@@ -68,7 +47,7 @@ fn style_of(kind: TokenKind, text: &str, is_member: bool) -> Style {
         _ if is_member => Style::new(),
         Integer | Float | True | False | Null => style::NUMBER,
         Name if text.starts_with(char::is_uppercase) => style::TYPE,
-        Name if !SOFT_KEYWORDS.contains(&text) => Style::new(),
+        Name if !KEYWORDS.contains(&text) => Style::new(),
         _ if kind.is_word() => style::KEYWORD,
         _ => Style::new(),
     }
