@@ -4,6 +4,7 @@
 //! `options` has the flags that several of them share.
 
 mod commands;
+mod draft;
 mod failure;
 mod memory;
 mod options;
@@ -56,7 +57,7 @@ enum Command {
     Plugin(commands::plugin::Arguments),
     /// Run code as it is typed (also a bare `nyash` on a terminal)
     #[command(after_help = commands::repl::EXAMPLES)]
-    Repl(options::Options),
+    Repl(commands::repl::Arguments),
     /// Format source files in place
     #[command(after_help = commands::fmt::EXAMPLES)]
     Fmt(commands::fmt::Arguments),
@@ -83,7 +84,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeR
         Command::Run(arguments) => commands::run::main(arguments, after_run),
         Command::Build(arguments) => commands::build::main(arguments),
         Command::Plugin(arguments) => commands::plugin::main(arguments),
-        Command::Repl(options) => commands::repl::main(&options),
+        Command::Repl(arguments) => commands::repl::main(&arguments.options),
         Command::Fmt(arguments) => commands::fmt::main(&arguments),
         Command::Test(arguments) => commands::test::main(&arguments),
         Command::Completions(arguments) => commands::completions::main(&arguments, Cli::command()),

@@ -15,7 +15,7 @@ use crate::stdio::StandardHost;
 #[derive(Args)]
 pub struct Options {
     /// The engine that runs the program
-    #[arg(long, value_name = "NAME", default_value = "jit", value_parser = backend_parser())]
+    #[arg(long, value_name = "NAME", default_value = "jit", value_parser = backend_parser(Backend::ALL))]
     pub backend: Backend,
     /// The clang that compiles through LLVM, in place of `clang` or `clang-NN` on the path
     #[arg(long, value_name = "PATH")]
@@ -130,8 +130,8 @@ fn is_on(name: &str) -> bool {
     variable(name).is_some_and(|value| value == "1")
 }
 
-fn backend_parser() -> impl TypedValueParser<Value = Backend> {
-    PossibleValuesParser::new(Backend::ALL.map(Backend::name)).try_map(|name| name.parse::<Backend>())
+pub fn backend_parser(offered: impl IntoIterator<Item = Backend>) -> impl TypedValueParser<Value = Backend> {
+    PossibleValuesParser::new(offered.into_iter().map(Backend::name)).try_map(|name| name.parse::<Backend>())
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {

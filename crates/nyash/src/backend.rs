@@ -92,8 +92,9 @@ pub(crate) fn engine(
             Ok(Rc::new(Vm::new(session, code.clone(), Some(Box::new(jit)))))
         }
         Backend::Jit => Err(Error::Setup("this build has no JIT; choose the `vm` backend".into())),
-        Backend::Llvm => {
-            Err(Error::Setup("the `llvm` backend needs a whole program, and the feature `llvm`".into()))
-        }
+        Backend::Llvm if cfg!(feature = "llvm") => Err(Error::Setup(
+            "the `llvm` backend compiles only whole programs, so a prompt needs another".into(),
+        )),
+        Backend::Llvm => Err(Error::Setup("the `llvm` backend needs the feature `llvm`".into())),
     }
 }

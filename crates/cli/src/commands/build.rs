@@ -1,10 +1,9 @@
 //! `nyash build FILE`: writes a copy of the runner that carries the compiled program.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, io};
 
 use clap::{Args, ValueHint};
 use nyash::{Backend, RunLimits, Source};
@@ -12,7 +11,7 @@ use nyash_project::has_source_extension;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{JitFlags, Limits, Options};
-use crate::runner;
+use crate::{draft, runner};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -88,9 +87,9 @@ fn check_replaceable<'a>(output: &Path, inputs: impl Iterator<Item = &'a Path>) 
 
 /// The file appears complete or not at all, even while an older one is running.
 fn write_whole(output: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = output.parent().unwrap_or(output);
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o777)).tempfile_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(output)?;
+    if let Some(folder) = output.parent().filter(|folder| !folder.exists()) {
+        fs::create_dir_all(folder)?;
+    }
+    draft::beside(output, 0o777, bytes)?.persist(output)?;
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! `nyash check`: reports what is wrong with programs, without running them.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use nyash_project::has_source_extension;
 use nyash_syntax::{Diagnostic, SourceMap, Span};
 use nyash_tools::check::Effort;
 use nyash_tools::workspace::Workspace;
@@ -59,13 +60,28 @@ struct Finding {
     report: String,
 }
 
+impl Finding {
+    fn unreadable(path: &Path, message: &str, format: Format) -> Self {
+        let report = match format {
+            Format::Text => format!("error: {message}\n"),
+            Format::Json => {
+                json!({ "severity": "error", "file": path.to_string_lossy(), "message": message }).to_string()
+            }
+        };
+        Self { is_error: true, report }
+    }
+}
+
 pub fn main(Arguments { paths, format, project }: Arguments) -> Outcome {
-    let files = sources::find(&paths)?;
-    if files.is_empty() {
+    let (files, unreadable) = sources::search(&paths, has_source_extension);
+    if files.is_empty() && unreadable.is_empty() {
         return Err(Failure::message("there is no .nyash or .hako file to check".into()));
     }
-    let findings = nyash::kernel::on_large_stack(|| check(&project.workspace(), &files, format))
+    let mut findings: Vec<_> =
+        unreadable.iter().map(|each| Finding::unreadable(&each.path, &each.message, format)).collect();
+    let checked = nyash::kernel::on_large_stack(|| check(&project.workspace(), &files, format))
         .map_err(|error| Failure::message(format!("cannot reserve a stack: {error}")))?;
+    findings.extend(checked);
 
     let errors = findings.iter().filter(|finding| finding.is_error).count();
     let reports: Vec<_> = findings.iter().map(|finding| &*finding.report).collect();
@@ -101,14 +117,8 @@ fn check(workspace: &Workspace, files: &[PathBuf], format: Format) -> Vec<Findin
             }
         }
         Err(message) => {
-            let report = match format {
-                Format::Text => format!("error: {message}\n"),
-                Format::Json => {
-                    json!({ "severity": "error", "file": path.to_string_lossy(), "message": message })
-                        .to_string()
-                }
-            };
-            findings.entry((PathBuf::new(), 0, 0, message)).or_insert(Finding { is_error: true, report });
+            let finding = Finding::unreadable(path, &message, format);
+            findings.entry((PathBuf::new(), 0, 0, message)).or_insert(finding);
         }
     });
     findings.into_values().collect()

@@ -1,7 +1,7 @@
 //! `nyash fmt`: gives each file to the formatter, and saves the result as the file was saved.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use nyash::CompileErrors;
 use nyash_syntax::SourceMap;
 
 use crate::failure::{Failure, Outcome};
-use crate::{sources, stdio};
+use crate::{draft, sources, stdio};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -113,9 +113,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if old.permissions().readonly() {
         return Err(io::Error::other("the file is read-only"));
     }
-    let mut new =
-        tempfile::Builder::new().prefix(".nyash-fmt").tempfile_in(path.parent().unwrap_or(&path))?;
-    new.write_all(bytes)?;
+    let new = draft::beside(&path, 0o600, bytes)?;
     // Only root may give a file away, but its owner may choose any group of their own.
     _ = fchown(&new, None, Some(old.gid()));
     _ = fchown(&new, Some(old.uid()), None);

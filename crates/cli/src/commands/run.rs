@@ -2,15 +2,15 @@
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, ValueHint};
+use clap::{Args, CommandFactory, ValueHint};
 use nyash::{Form, JitSettings, JitStats, Program, Source, WholeRun};
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{Options, variable};
-use crate::{signals, stdio};
+use crate::{Cli, signals, stdio};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -117,10 +117,22 @@ impl Arguments {
             read.map_err(|error| Failure::message(format!("cannot read the program from stdin: {error}")))?;
             Source::new("<stdin>", bytes).in_working_directory()
         } else {
-            Source::read(first)?
+            read(Path::new(first))?
         };
         Ok((source, args))
     }
+}
+
+/// A misspelt subcommand arrives here, as the name of a file.
+fn read(file: &Path) -> Result<Source, Failure> {
+    Source::read(file).map_err(|error| {
+        let cli = Cli::command();
+        let commands = cli.get_subcommands().map(clap::Command::get_name);
+        match nyash_syntax::suggest(&file.to_string_lossy(), commands).filter(|_| !file.exists()) {
+            Some(command) => Failure::message(format!("{error}; did you mean `nyash {command}`?")),
+            None => error.into(),
+        }
+    })
 }
 
 /// Replacing the bad bytes would hand the program the name of some other file.

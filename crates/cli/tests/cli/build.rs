@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         a_large_program_has_native_code_where_it_repeats,
         any_text_and_any_path_is_safe,
         a_failed_build_leaves_everything_as_it_was,
+        it_makes_the_folders_of_its_output,
         it_never_overwrites_a_source,
         clang_is_found_or_asked_for,
         it_keeps_the_limits_that_it_was_built_with,
@@ -142,8 +143,15 @@ fn a_failed_build_leaves_everything_as_it_was() {
         build(&["absent.nyash", "-o", output]).fails(1, "cannot read absent.nyash");
         build(&["main.nyash", "-o", output, "--clang", "./clang"]).fails(1, "./clang broke");
     }
-    build(&["main.nyash", "-o", "absent/main"]).fails(1, "cannot write absent/main");
+    build(&["bad.nyash", "-o", "absent/main"]).fails(1, "bad.nyash:2");
+    build(&["main.nyash", "-o", "main/main"])
+        .fails(1, "cannot write main/main: Not a directory (os error 20)\n");
     assert_eq!((files_in(&folder), &*folder.read("main")), (before, "old"));
+}
+
+fn it_makes_the_folders_of_its_output() {
+    let folder = built(Folder::new().with("main.nyash", HELLO), &["-o", "dist/bin/sales"]);
+    folder.executable("dist/bin/sales").run().prints("hello\n");
 }
 
 fn it_never_overwrites_a_source() {

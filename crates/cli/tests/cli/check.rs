@@ -114,7 +114,12 @@ fn json_for_tools() {
         "message": "no method `lenght` on StringBox", "label": "raises NameError", "hint": "did you mean `length`?",
         "notes": [],
     });
-    assert_eq!(findings(&folder.nyash().args(["check", "--format", "json"]).run()), [expected]);
+    let absent = json!({
+        "severity": "error", "file": "nope.nyash",
+        "message": "cannot read nope.nyash: No such file or directory (os error 2)",
+    });
+    let ended = folder.nyash().args(["check", "--format", "json", "nope.nyash", "."]).run();
+    assert_eq!((ended.status, findings(&ended)), (1, vec![absent, expected]));
     folder.nyash().args(["check", "--format", "json", "good.nyash"]).run().prints("[]\n");
 }
 

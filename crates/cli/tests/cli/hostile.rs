@@ -71,8 +71,8 @@ fn a_file_that_cannot_be_formatted_stays_whole() {
     let untidy = "print( 1 )\n".repeat(1000);
     let folder = Folder::new().with("a.nyash", &untidy);
     let fmt = || folder.nyash().args(["fmt", "a.nyash"]);
-    fmt().limited(libc::RLIMIT_FSIZE, 4096).run().fails(1, "File too large");
-    while_read_only(&folder, || unprivileged(fmt()).run().fails(1, "Permission denied"));
+    fmt().limited(libc::RLIMIT_FSIZE, 4096).run().fails(1, "File too large (os error 27)\n");
+    while_read_only(&folder, || unprivileged(fmt()).run().fails(1, "Permission denied (os error 13)\n"));
     assert_eq!(folder.read("a.nyash"), untidy);
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1);
 }

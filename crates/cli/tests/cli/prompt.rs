@@ -23,6 +23,7 @@ pub fn trials() -> Vec<Trial> {
         a_hot_loop_is_compiled,
         imports_and_their_aliases_stay,
         a_pipe_gives_a_status,
+        llvm_is_not_offered,
     ];
     let each = crate::on_each_engine![
         ctrl_c_ends_a_loop_and_keeps_the_session,
@@ -108,6 +109,7 @@ fn tab_completes_names_and_members() {
         ("env.cons\t.lo\t(5)", "5"),
         ("'ab'.leng\t() + [[1], 2].leng\t()", "4"),
         ("fals\t", "false"),
+        ("local implem\t = 7; implements", "7"),
         ("'kit\t'", "\"kit\""),
         ("'a\r\tb'", "\"a\\n    b\""),
     ] {
@@ -318,4 +320,11 @@ fn a_pipe_gives_a_status() {
     repl(&folder).stdin("if true {\n").run().fails(1, "<entry 1>:1");
     assert_eq!(repl(&folder).stdin("exit(3)\nexit(4)").run().status, 3);
     assert!(!folder.path(".nyash_history").exists());
+}
+
+fn llvm_is_not_offered() {
+    let folder = Folder::new();
+    repl(&folder).args(["--backend", "llvm"]).run().fails(2, "[possible values: jit, vm, interpreter]");
+    let help = repl(&folder).args(["--help"]).run().stdout;
+    assert!(help.contains("--backend") && !help.contains("llvm") && !help.contains("clang"), "{help}");
 }

@@ -8,12 +8,13 @@ use std::cell::RefCell;
 use std::io::{self, IsTerminal};
 use std::rc::Rc;
 
-use nyash::{Error, Halt, Host, Nyash, Prompt};
+use clap::Args;
+use nyash::{Backend, Error, Halt, Host, Nyash, Prompt};
 
 use self::editor::Editor;
 use super::run::show_statistics;
 use crate::failure::{Failure, Outcome};
-use crate::options::Options;
+use crate::options::{Options, backend_parser};
 use crate::stdio::StandardHost;
 use crate::{signals, stdio};
 
@@ -37,6 +38,17 @@ Ctrl-C    Drop what is typed, or stop the code that is running
 An entry goes on over several lines until its brackets are closed.
 Variables stay, and a function or a box can be declared again.
 ";
+
+// LLVM compiles only whole programs, so its flags are not offered.
+#[derive(Args)]
+#[command(mut_arg("backend", |flag| {
+    flag.value_parser(backend_parser(Backend::ALL.into_iter().filter(|&backend| backend != Backend::Llvm)))
+}))]
+#[command(mut_arg("clang", |flag| flag.hide(true)))]
+pub struct Arguments {
+    #[command(flatten)]
+    pub options: Options,
+}
 
 struct Repl<'a> {
     options: &'a Options,
