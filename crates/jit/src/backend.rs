@@ -53,6 +53,8 @@ impl Backend {
         let verify = if cfg!(debug_assertions) { "true" } else { "false" };
         for (name, value) in [
             ("opt_level", "speed"),
+            // It would hoist from branches that are seldom taken. The optimiser has hoisted what is worth it.
+            ("enable_licm", "false"),
             ("enable_verifier", verify),
             ("unwind_info", "false"),
             ("is_pic", "false"),

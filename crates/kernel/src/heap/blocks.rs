@@ -1,6 +1,6 @@
 //! The memory behind lists, tables and long text, which grows and so cannot live in a cell.
 //!
-//! Small blocks have a power of two as their size, and a session keeps some that are free, since programs make and drop
+//! Small blocks hold a power of two of bytes, and a session keeps some that are free, since programs make and drop
 //! many collections of the same few sizes. Callers count the bytes that they ask for toward the memory limit.
 
 use std::alloc::{Layout, alloc, dealloc, realloc};

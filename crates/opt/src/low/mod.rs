@@ -21,6 +21,9 @@ use crate::InstanceId;
 
 pub type LowGraph = Graph<Low, LowValue>;
 
+/// No list can get the memory for this many elements.
+pub(crate) const MAX_LIST_LENGTH: i64 = 1 << 40;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Machine {
     I64,
@@ -52,9 +55,9 @@ impl LowValue {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Low {
-    /// It wraps. A divisor is neither 0 nor -1, and a shift count is from 0 to 63.
+    /// It wraps. A divisor is neither 0 nor -1. A shift by less than 0 or more than 63 gives a value that reaches no effect.
     Int(IntOp),
-    /// A signed add, subtract or multiply, whose `Second` says whether it overflowed. If so, the result is not used.
+    /// A signed add, subtract or multiply, whose `Second` says whether it overflowed. If so, the result reaches no effect.
     Checked(IntOp),
     /// The second result of the `Checked` or the call that made its operand, which is the instruction just before.
     Second,
@@ -172,11 +175,10 @@ pub enum Region {
 impl Region {
     /// What every word that is loaded from it lies in, if that is known.
     pub fn range(self) -> Option<std::ops::Range<i64>> {
-        // Each count and each element takes memory, which has far fewer bytes than this.
-        const MANY: i64 = 1 << 56;
         match self {
-            Self::Count => Some(1..MANY),
-            Self::ListLength => Some(0..MANY),
+            // Each count takes memory, which has far fewer bytes than this.
+            Self::Count => Some(1..1 << 56),
+            Self::ListLength => Some(0..MAX_LIST_LENGTH),
             _ => None,
         }
     }

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use nyash_mir::graph::{BlockId, Terminator, ValueId, Values};
 use smallvec::SmallVec;
 
-use crate::low::LowGraph;
+use crate::low::{Comparison, Low, LowGraph};
 
 /// The blocks that may be visited to place phis, for each one that the function has.
 const EFFORT: usize = 32;
@@ -48,7 +48,7 @@ impl<'a> Editor<'a> {
         editor
     }
 
-    /// A pass begins no more changes after this, which keeps it linear.
+    /// A pass begins no more changes after this, so one that keeps to one editor is linear.
     pub fn is_tired(&self) -> bool {
         self.effort == 0
     }
@@ -57,6 +57,14 @@ impl<'a> Editor<'a> {
         for value in self.graph[block].uses().filter(|&value| self.graph[value].constant.is_none()) {
             self.users.entry(value).or_default().push(block);
         }
+    }
+
+    /// If a block ends by comparing a value with a number: the value, the comparison, and the number's own value.
+    pub fn final_test(&self, id: BlockId) -> Option<(ValueId, Comparison, ValueId)> {
+        let Terminator::Branch(condition, ..) = self.graph[id].end else { return None };
+        let test = self.graph[id].insts.last().filter(|test| test.result == Some(condition))?;
+        let Low::Compare(comparison) = test.op else { return None };
+        self.graph[test.args[1]].integer().map(|_| (test.args[0], comparison, test.args[1]))
     }
 
     /// Puts an empty block on an edge of a branch. It ends in a jump, which can be given arguments.

@@ -1,7 +1,7 @@
 //! Loads each slot once. A load that needs no count is hoisted out of a loop that cannot write the slot, and is dropped
 //! where the value that the slot holds is already at hand.
 
-use nyash_mir::graph::{Inst, Terminator, ValueId};
+use nyash_mir::graph::{Inst, ValueId};
 use nyash_mir::verify::Ownership;
 
 use super::cleanup::Renaming;
@@ -92,34 +92,18 @@ fn forward(graph: &mut TypedGraph, loop_writes: &[Locations]) {
 }
 
 fn hoist(graph: &mut TypedGraph, looped: &Loop, writes: Locations) {
-    let [before] = looped.entries[..] else { return };
-    if !matches!(graph[before].end, Terminator::Jump(target, _) if target == looped.header) {
-        return;
-    }
-    let mut inside: foldhash::HashSet<_> =
-        looped.blocks.iter().flat_map(|&block| graph[block].definitions()).collect();
     let mut room = MAX_HOISTED;
-    for &block in &looped.blocks {
-        let mut insts = std::mem::take(&mut graph[block].insts);
-        let hoisted = insts.extract_if(.., |inst| {
-            let Some((_, value)) = loaded(graph, inst).filter(|_| room > 0) else { return false };
-            // The operands must have the right types before the loop, not only after a test inside it.
-            let mut operands = inst.args.iter().zip(&inst.op.operands);
-            let is_ready = operands.all(|(&arg, &ty)| !inside.contains(&arg) && graph[arg].ty == ty);
-            let is_safe = match inst.op.kind {
-                Kind::Get { safe, .. } => safe,
-                Kind::Element => inst.args.len() == 3,
-                kind => kind == Kind::Length,
-            };
-            let moves = is_ready && is_safe && !inst.op.reads.meets(writes);
-            if moves {
-                inside.remove(&value);
-                room -= 1;
-            }
-            moves
-        });
-        let hoisted: Vec<_> = hoisted.collect();
-        graph[block].insts = insts;
-        graph[before].insts.extend(hoisted);
-    }
+    looped.hoist(graph, |graph, _, inst| {
+        // The operands must have the right types before the loop, not only after a test inside it.
+        let is_ready = inst.args.iter().zip(&inst.op.operands).all(|(&arg, &ty)| graph[arg].ty == ty);
+        let is_safe = match inst.op.kind {
+            Kind::Get { safe, .. } => safe,
+            Kind::Element => inst.args.len() == 3,
+            kind => kind == Kind::Length,
+        };
+        let moves =
+            room > 0 && is_ready && is_safe && loaded(graph, inst).is_some() && !inst.op.reads.meets(writes);
+        room -= usize::from(moves);
+        moves
+    });
 }

@@ -1,18 +1,49 @@
 //! Finds the loops of a graph whose blocks are numbered in reverse postorder.
 
-use nyash_mir::graph::{BlockId, Graph};
+use foldhash::HashSet;
+use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId};
 
 pub struct Loop {
     pub header: BlockId,
     /// In order, from the header on.
     pub blocks: Vec<BlockId>,
     /// The blocks outside that lead to the header.
-    pub entries: Vec<BlockId>,
+    entries: Vec<BlockId>,
 }
 
 impl Loop {
     pub fn contains(&self, block: BlockId) -> bool {
         self.blocks.binary_search(&block).is_ok()
+    }
+
+    /// The block that runs just before the loop, if that is the one way in and leads nowhere else.
+    pub fn before<O, V>(&self, graph: &Graph<O, V>) -> Option<BlockId> {
+        let [before] = self.entries[..] else { return None };
+        matches!(graph[before].end, Terminator::Jump(target, _) if target == self.header).then_some(before)
+    }
+
+    pub fn definitions<O, V>(&self, graph: &Graph<O, V>) -> HashSet<ValueId> {
+        self.blocks.iter().flat_map(|&block| graph[block].definitions()).collect()
+    }
+
+    /// Offers, in order, each instruction whose operands come from outside the loop, and moves those chosen before it.
+    pub fn hoist<O, V>(
+        &self,
+        graph: &mut Graph<O, V>,
+        mut choose: impl FnMut(&Graph<O, V>, BlockId, &Inst<O>) -> bool,
+    ) {
+        let Some(before) = self.before(graph) else { return };
+        let mut inside = self.definitions(graph);
+        for &block in &self.blocks {
+            let mut insts = std::mem::take(&mut graph[block].insts);
+            let hoisted = insts.extract_if(.., |inst| {
+                let moves = !inst.args.iter().any(|arg| inside.contains(arg)) && choose(graph, block, inst);
+                moves && inst.result.is_some_and(|result| inside.remove(&result))
+            });
+            let hoisted: Vec<_> = hoisted.collect();
+            graph[block].insts = insts;
+            graph[before].insts.extend(hoisted);
+        }
     }
 }
 

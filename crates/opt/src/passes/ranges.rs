@@ -9,12 +9,10 @@ use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
 
 use super::editor::{Editor, copy_blocks};
 use super::loops::{self, Loop};
-use crate::low::{Comparison, Constant, IntOp, Low, LowGraph, LowValue, Machine, Region};
+use crate::low::{Comparison, Constant, IntOp, Low, LowGraph, LowValue, MAX_LIST_LENGTH, Machine, Region};
 
 /// A small number is at least `-SMALL` and less than `SMALL`, so the product of two sums of such still fits.
 const SMALL: i64 = 1 << 30;
-/// No list can get the memory for more elements.
-const MAX_LENGTH: i128 = 1 << 40;
 /// A loop is copied if that saves a test for every so many of its instructions, and at least two.
 const SIZE_PER_TEST: usize = 40;
 /// Each copy costs time in proportion to the whole function, so a larger one gets none.
@@ -54,8 +52,7 @@ pub fn prove_ranges(graph: &mut LowGraph) {
         let proofs = Analysis::of(graph, looped);
         let assumed = proofs.iter().filter(|proof| !proof.1.is_empty()).count();
         let size: usize = looped.blocks.iter().map(|&block| graph[block].insts.len() + 1).sum();
-        if let [before] = looped.entries[..]
-            && matches!(graph[before].end, Terminator::Jump(..))
+        if let Some(before) = looped.before(graph)
             && assumed >= size.div_ceil(SIZE_PER_TEST).max(2)
             && graph.blocks.len() < MAX_BLOCKS
         {
@@ -69,7 +66,7 @@ pub fn prove_ranges(graph: &mut LowGraph) {
 impl<'a> Analysis<'a> {
     /// The results of the operations that cannot overflow, each with the invariants that must be small for that.
     fn of(graph: &'a LowGraph, looped: &Loop) -> Vec<(ValueId, Values)> {
-        let inside = looped.blocks.iter().flat_map(|&block| graph[block].definitions()).collect();
+        let inside = looped.definitions(graph);
         let (mut analysis, mut proofs) = (Self { graph, inside, ranges: HashMap::default() }, Vec::new());
         for &block in &looped.blocks {
             for inst in &graph[block].insts {
@@ -100,7 +97,9 @@ impl<'a> Analysis<'a> {
     fn of_result(&self, inst: &Inst<Low>) -> Option<Range> {
         let operand = |index: usize| self.of_value(inst.args[index]);
         let op = match inst.op {
-            Low::Load { region: Region::ListLength, .. } => return Range::new(0, MAX_LENGTH, &[]),
+            Low::Load { region: Region::ListLength, .. } => {
+                return Range::new(0, MAX_LIST_LENGTH.into(), &[]);
+            }
             Low::Load { bytes: bytes @ ..8, .. } => return Range::new(0, (1 << (8 * bytes)) - 1, &[]),
             Low::Int(op) | Low::Checked(op) => op,
             _ => return None,
@@ -130,10 +129,8 @@ impl<'a> Analysis<'a> {
     /// A parameter that only rises, and that the header tests against a bound. Its range holds past that test.
     fn of_counter(&self, looped: &Loop) -> Option<(ValueId, Range)> {
         let (graph, header) = (self.graph, &self.graph[looped.header]);
-        let (&Terminator::Branch(condition, _, otherwise), &[before]) = (&header.end, &looped.entries[..])
-        else {
-            return None;
-        };
+        let Terminator::Branch(condition, _, otherwise) = header.end else { return None };
+        let before = looped.before(graph)?;
         let test = header.insts.iter().find(|inst| inst.result == Some(condition))?;
         let is_bound = matches!(test.op, Low::Compare(Comparison::Less | Comparison::LessOrEqual));
         let counter = *test.args.first().filter(|_| is_bound && !looped.contains(otherwise))?;

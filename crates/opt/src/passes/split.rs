@@ -6,7 +6,7 @@
 use nyash_mir::graph::{BlockId, Terminator, ValueId, Values};
 
 use super::editor::{Editor, copy_blocks};
-use crate::low::{Low, LowGraph};
+use crate::low::LowGraph;
 
 /// The instructions and terminators that are copied for one rare case.
 const MAX_COPIED: usize = 64;
@@ -63,14 +63,9 @@ impl Editor<'_> {
 
     /// Where a block goes if `value` is `number`, provided that this alone decides it.
     fn outcome(&self, id: BlockId, value: ValueId, number: i64) -> Option<BlockId> {
-        let Terminator::Branch(condition, then, otherwise) = self.graph[id].end else { return None };
-        let test = self.graph[id].insts.last().filter(|test| test.result == Some(condition))?;
-        match (test.op, &test.args[..]) {
-            (Low::Compare(comparison), &[tested, other]) if tested == value => {
-                Some(if comparison.holds(number, self.graph[other].integer()?) { then } else { otherwise })
-            }
-            _ => None,
-        }
+        let Terminator::Branch(_, then, otherwise) = self.graph[id].end else { return None };
+        let (_, comparison, constant) = self.final_test(id).filter(|test| test.0 == value)?;
+        Some(if comparison.holds(number, self.graph[constant].integer()?) { then } else { otherwise })
     }
 
     /// The blocks on the ways from `first` to `last`, if they are few, start no loop, and are left early only in rare cases.

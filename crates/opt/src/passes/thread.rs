@@ -8,10 +8,11 @@ use foldhash::HashMap;
 use nyash_mir::graph::{BlockId, Terminator, ValueId, Values};
 
 use super::editor::Editor;
-use crate::low::{Comparison, Low, LowGraph};
+use crate::low::{Comparison, LowGraph};
 
 /// The instructions that are copied for one jump.
 const MAX_COPIED: usize = 6;
+
 pub fn thread_jumps(graph: &mut LowGraph) {
     let mut editor = Editor::new(graph);
     let is_join = |id: &BlockId| editor.predecessors[id.index()].iter().all(|from| from < id);
@@ -25,14 +26,9 @@ pub fn thread_jumps(graph: &mut LowGraph) {
 impl Editor<'_> {
     fn thread(&mut self, id: BlockId) -> Option<()> {
         let block = &self.graph[id];
-        let Terminator::Branch(condition, then, otherwise) = block.end else { return None };
-        let test = block.insts.last().filter(|test| test.result == Some(condition))?;
-        let (Low::Compare(comparison), true) =
-            (test.op, then != otherwise && block.insts.len() <= MAX_COPIED)
-        else {
-            return None;
-        };
-        let (tested, constant) = (test.args[0], test.args[1]);
+        let Terminator::Branch(_, then, otherwise) = block.end else { return None };
+        let (tested, comparison, constant) =
+            self.final_test(id).filter(|_| then != otherwise && block.insts.len() <= MAX_COPIED)?;
         let (position, number) =
             (block.params.iter().position(|&param| param == tested)?, self.graph[constant].integer()?);
         let outcome = |from: BlockId| {
