@@ -338,14 +338,36 @@ impl Table {
         };
         self.holes.set(self.holes.get() + 1);
         if self.holes.get() * 2 > self.used.get() {
-            self.close_holes(session, owner)?;
+            let is_snug = self.capacity.get() <= SMALL.max(self.used.get() * 2);
+            if is_snug && self.run_start.get().is_none() {
+                self.close_holes();
+            } else {
+                self.rebuild(session, owner)?;
+            }
         }
         Ok(Some(removed))
     }
 
+    /// Keeps the blocks, which a table that gains as many keys as it loses will fill again.
+    #[inline(never)]
+    fn close_holes(&self) {
+        let mut kept = 0;
+        for position in 0..self.used.get() {
+            // SAFETY: both entries are in use, and the one that is overwritten is a hole or has been moved.
+            unsafe {
+                let entry = self.entries.get().add(position).read();
+                self.entries.get().add(kept).write(entry);
+                kept += usize::from(entry.hash != HOLE.hash);
+            }
+        }
+        self.used.set(kept);
+        self.holes.set(0);
+        self.fill_index();
+    }
+
     /// Builds the table again, so that its capacity, and the cost of the next time, stay in proportion to what is left.
     #[cold]
-    fn close_holes(&self, session: &Session, owner: &Value) -> Result<(), Raised> {
+    fn rebuild(&self, session: &Session, owner: &Value) -> Result<(), Raised> {
         let fresh = Table::default();
         fresh.copy_from(session, &Value::NULL, self)?;
         drop(self.exchange(fresh));
