@@ -46,7 +46,7 @@ pub use native_code::{DirectEntry, JitValue, NativeCode};
 pub use nyash_model::BoxDeclaration;
 pub use operators::{MAX_DATA_DEPTH, compare_integer_to_float};
 pub use provider::*;
-pub use resolve::{Access, Callee, Selector, arity_message};
+pub use resolve::{Access, Callee, Selector, arities, arity_message};
 pub use run::ExecutionSession;
 pub use runtime::{BoxRegistry, Class, ClassId, ClassKind, NyashRuntime, NyashRuntimeBuilder};
 pub use safepoint::Interrupter;

@@ -1,5 +1,7 @@
 //! What a member's name means on a class. These answers never change, so engines cache and inline them.
 
+use std::ops::RangeInclusive;
+
 use nyash_model::{BoxId, FunctionId, LibraryParent, Symbol};
 use nyash_syntax::suggest;
 use serde::{Deserialize, Serialize};
@@ -39,8 +41,10 @@ pub enum Access {
     Missing,
 }
 
-/// More arguments than this are not tried when a message lists the right numbers.
-const ARITIES_TO_TRY: usize = 16;
+/// A provider answers for one number of arguments at a time, so whoever has only a name asks for each of these.
+pub fn arities() -> RangeInclusive<usize> {
+    0..=16
+}
 
 impl NyashRuntime {
     /// Whether an [`Access::Entry`] that is present may be read and replaced in the box's table, without a call.
@@ -171,11 +175,11 @@ impl NyashRuntime {
         let what = if arity.is_some() { "method" } else { "field" };
         match (&self.class(class).kind, arity) {
             (ClassKind::Dead(_), _) => (ErrorKind::UseAfterFini, format!("this {owner} is finalised")),
-            (_, Some(given)) if (0..=ARITIES_TO_TRY).any(is_method) => {
+            (_, Some(given)) if arities().any(is_method) => {
                 (ErrorKind::Argument, arity_message(&format!("{owner}.{name}"), given, is_method))
             }
             _ if class == ClassId::NULL => (ErrorKind::Type, format!("null has no {what} `{name}`")),
-            _ if (0..=ARITIES_TO_TRY).any(is_method) => {
+            _ if arities().any(is_method) => {
                 let rule = "only a declared method with one arity is a value";
                 (
                     ErrorKind::Name,
@@ -196,7 +200,7 @@ impl NyashRuntime {
     pub fn explain_missing_extern(&self, name: &str, given: usize) -> (ErrorKind, String) {
         let registry = self.registry();
         let accepts = |arity| registry.get_extern(name, arity).is_some();
-        if (0..=ARITIES_TO_TRY).any(accepts) {
+        if arities().any(accepts) {
             return (ErrorKind::Argument, arity_message(name, given, accepts));
         }
         let message = match name.split_once('.') {
@@ -243,8 +247,7 @@ fn did_you_mean(name: &str, candidates: Vec<&str>) -> String {
 
 /// The message of the ArgumentError of a call to `what`.
 pub fn arity_message(what: &str, given: usize, accepts: impl Fn(usize) -> bool) -> String {
-    let right: Vec<_> =
-        (0..=ARITIES_TO_TRY).filter(|&arity| accepts(arity)).map(|arity| arity.to_string()).collect();
+    let right: Vec<_> = arities().filter(|&arity| accepts(arity)).map(|arity| arity.to_string()).collect();
     match &right[..] {
         [] => format!("`{what}` cannot be called with {given} arguments"),
         [one] if one == "1" => format!("`{what}` takes 1 argument, not {given}"),

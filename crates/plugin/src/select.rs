@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use nyash_kernel::{
     BoxClass, BoxDeclaration, BoxFactory, ClassId, Method, NativeMethod, NyashRuntimeBuilder, ProvidedClass,
-    Storage,
+    Storage, arities,
 };
 use nyash_model::Program;
 
@@ -28,9 +28,6 @@ const LITERALS: [(&str, &[&str]); 6] = [
     ("ArrayBox", &["push"]),
     ("MapBox", &["set"]),
 ];
-
-/// A linked-in method is sought with up to this many arguments.
-const MAX_ARITY: usize = 16;
 
 fn literal_methods(name: &str) -> Option<&'static [&'static str]> {
     LITERALS.iter().find(|literal| literal.0 == name).map(|literal| literal.1)
@@ -301,7 +298,7 @@ impl<'a> Selector<'a> {
 }
 
 fn native_methods<'a>(class: &'a dyn BoxClass, name: &'a str) -> impl Iterator<Item = &'a NativeMethod> {
-    (0..=MAX_ARITY).filter_map(move |arity| match class.lookup_method(name, arity)? {
+    arities().filter_map(move |arity| match class.lookup_method(name, arity)? {
         Method::Native(method) => Some(method),
         Method::Declared(_) => None,
     })

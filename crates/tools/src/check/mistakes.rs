@@ -7,7 +7,7 @@
 use std::cell::LazyCell;
 
 use foldhash::HashSet;
-use nyash_kernel::{ErrorKind, NyashRuntime, Storage, arity_message};
+use nyash_kernel::{ErrorKind, NyashRuntime, Storage, arities, arity_message};
 use nyash_model::hir::{self, ExprKind};
 use nyash_model::{Diagnostic, Program, Span, Symbol};
 use nyash_opt::insight::{Fault, Operand, Reach};
@@ -16,8 +16,6 @@ use super::stand_ins::StandIns;
 use super::survey::Meaning;
 use super::{Analysis, ROOT, Solution, flags, rewrite};
 
-/// A library box is taken to have a constructor only if one takes at most this many arguments.
-const MAX_LIBRARY_ARITY: usize = 8;
 /// A guess at a name looks at every member of every box, so none is made after this many findings.
 const MAX_GUESSES: usize = 100;
 
@@ -94,7 +92,7 @@ fn unknown_name(expr: &ExprKind, runtime: &NyashRuntime) -> Option<(ErrorKind, S
                 class.constructor_signature(arity).is_some()
                     || arity == 0 && class.traits().storage == Storage::Stateless
             };
-            construct(name, args.len(), &accepts).filter(|_| (0..=MAX_LIBRARY_ARITY).any(accepts))
+            construct(name, args.len(), &accepts).filter(|_| arities().any(accepts))
         }
         _ => None,
     }

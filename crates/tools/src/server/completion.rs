@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use nyash_kernel::{Access, Callee, ClassId, ClassKind};
+use nyash_kernel::{Access, Callee, ClassId, ClassKind, arities};
 use nyash_model::hir::FunctionKind;
 use nyash_model::{BoxId, Span};
 use nyash_opt::insight::Operand;
@@ -20,9 +20,6 @@ use crate::check::{Analysis, ROOT};
 
 /// With two underscores first, an unknown name is no compile error.
 const MARKER: &str = "__cursor";
-
-/// A method is looked for with up to this many arguments.
-const MAX_ARITY: usize = 16;
 
 /// With the protocol's numbers.
 #[derive(Clone, Copy)]
@@ -224,7 +221,7 @@ impl List<'_> {
         let owner = prefix.trim_end_matches('.');
         for method in registry.get_class(owner).map(|class| runtime.member_names(class)).unwrap_or_default() {
             let dotted = format!("{prefix}{method}");
-            if (0..=MAX_ARITY).any(|arity| registry.get_extern(&dotted, arity).is_some()) {
+            if arities().any(|arity| registry.get_extern(&dotted, arity).is_some()) {
                 self.add(method, Kind::Function, owner, manual::of_function(&dotted));
             }
         }
@@ -263,7 +260,7 @@ impl List<'_> {
             return;
         }
         for name in runtime.member_names(class) {
-            let mut callees = (0..=MAX_ARITY).map(|arity| runtime.resolve_method(class, name, arity, from));
+            let mut callees = arities().map(|arity| runtime.resolve_method(class, name, arity, from));
             match callees.find(|callee| !matches!(callee, Callee::Missing | Callee::Field(_))) {
                 Some(Callee::Declared(id)) => {
                     let header = self.analysis.text(runtime.program()[id].span).split('{').next();
