@@ -82,8 +82,8 @@ impl<'a> Writer<'a> {
         if !self.pieces.is_empty() {
             self.new_line(false, 0);
         }
-        let crlf = self.source.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r'));
-        let mut output = Output { text: String::new(), line_end: if crlf { "\r\n" } else { "\n" } };
+        let line_end = first_line_end(self.source);
+        let mut output = Output { text: String::new(), line_end, is_first_line: true };
         // Writing to a string cannot fail, and a document fails only while it is being measured.
         let _ = self.join(0).render_fmt(WIDTH, &mut output);
         output.text
@@ -342,14 +342,26 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// Gives the document's own line breaks the file's line end. Those inside a token stay as they are.
+fn first_line_end(text: &str) -> &'static str {
+    if text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r')) { "\r\n" } else { "\n" }
+}
+
+/// Gives the document's own line breaks the file's line end. Those inside a token stay as they are, so if the first line
+/// now ends inside one, that decides, as it would when the result is formatted again.
 struct Output {
     text: String,
     line_end: &'static str,
+    is_first_line: bool,
 }
 
 impl std::fmt::Write for Output {
     fn write_str(&mut self, piece: &str) -> std::fmt::Result {
+        if self.is_first_line && piece.contains('\n') {
+            self.is_first_line = false;
+            if piece != "\n" {
+                self.line_end = first_line_end(piece);
+            }
+        }
         self.text.push_str(if piece == "\n" { self.line_end } else { piece });
         Ok(())
     }

@@ -144,6 +144,13 @@ fn layout_never_changes_the_meaning() {
 }
 
 #[test]
+fn mixed_line_ends_settle_in_one_pass() {
+    assert_eq!(checked("\nprint(r'a\r\nb')"), "print(r'a\r\nb')\r\n");
+    assert_eq!(checked("\r\n/* a\nb */\r\nc"), "/* a\nb */\nc\n");
+    assert_eq!(checked("a\r\nprint('b\nc')\nd"), "a\r\nprint('b\nc')\r\nd\r\n");
+}
+
+#[test]
 fn line_ends_are_kept_and_the_last_is_added() {
     assert_eq!(
         checked("if a {\r\nb // c\r\n\r\n'd\r\ne'}"),
