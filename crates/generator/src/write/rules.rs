@@ -426,6 +426,10 @@ pub const COMPOUND_STATEMENTS: &[Rule] = &[
         1,
         "{\nlocal $1 = null\nfor $2 in 0..3 { $1 = new Link($x, $1) }\n$1.next = $1.next.next\nprint($1.next.item)\n}",
     ),
+    some(
+        2,
+        "{\nlocal $1 = [$i, $i % 2]\nlocal top = $1[0], low = $1[1]\nfor $2 in 0..3 { if low != 0 { $1[0] = top / low + top % low } }\nprint($1)\n}",
+    ),
     some(1, "{\nlocal $1 = [[$T], [$T]]\nfor $2 in 0..2 { $p = $1[$2][0]; $1[1 - $2] = [$T] }\n}"),
     some(1, "{\nlocal $1 = counting($x)\nprint($1($x))\n$B\nprint($1($x))\n}"),
     always(10, "try $B$H"),
