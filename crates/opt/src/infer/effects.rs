@@ -154,8 +154,9 @@ impl Solver {
         self.locations(thrown, 1)
     }
 
-    pub fn has_implicit_calls(&self) -> bool {
-        self.effects.has_implicit_calls
+    /// Whether releasing a value of that type may run the program's code, which could tell what else is alive.
+    pub fn release_may_call(&self, ty: Type) -> bool {
+        ty.has_boxes() && self.effects.has_implicit_calls
     }
 
     pub fn function_writes(&self, function: FunctionId) -> Locations {

@@ -12,6 +12,7 @@ use super::cells::{LIST_CAPACITY, LIST_LENGTH};
 use super::emit::{Label, Merge, Unpacked};
 use super::lower::{Lowering, Step};
 use super::{Comparison, FloatOp, IntOp, Low, Machine, Region};
+use crate::infer::Solver;
 use crate::typed::{Kind, Typed, is};
 use crate::types::Type;
 
@@ -19,10 +20,15 @@ pub(super) const TEXT_BYTES: usize = offset_of!(TextCell, bytes);
 pub(super) const TEXT_LENGTH: usize = offset_of!(TextCell, len);
 const TEXT_CHARS: usize = offset_of!(TextCell, chars);
 
-/// Whether the instruction puts its last operand in a list, so that it could take over that operand's count.
-pub(super) fn stores_last(inst: &Inst<Typed>) -> bool {
-    matches!(inst.op.kind, Kind::Native { intrinsic: Some(Intrinsic::ListSet | Intrinsic::ListPush), .. })
-        && inst.args.first() != inst.args.last()
+/// Whether the instruction puts its last operand in a list, so that it could take over that operand's count. It cannot
+/// where the finaliser of the element that it replaces might take the operand out again, since that must outlive the call.
+pub(super) fn stores_last(inst: &Inst<Typed>, solver: &Solver) -> bool {
+    let stores = match inst.op.kind {
+        Kind::Native { intrinsic: Some(Intrinsic::ListSet), held, .. } => !solver.release_may_call(held),
+        Kind::Native { intrinsic, .. } => intrinsic == Some(Intrinsic::ListPush),
+        _ => false,
+    };
+    stores && inst.args.first() != inst.args.last()
 }
 
 impl Lowering<'_> {

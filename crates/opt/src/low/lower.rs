@@ -171,7 +171,7 @@ impl<'a> Lowering<'a> {
                 }
                 return;
             }
-            let stored = inst.args.last().filter(|_| super::intrinsics::stores_last(inst));
+            let stored = inst.args.last().filter(|_| super::intrinsics::stores_last(inst, self.solver));
             let gives_up =
                 insts.next_if(|next| is(next, Op::Release) && Some(&next.args[0]) == stored).is_some();
             self.run(&step, gives_up);

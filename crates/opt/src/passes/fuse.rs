@@ -9,14 +9,15 @@ use nyash_mir::graph::{Inst, ValueId};
 use nyash_mir::verify::Ownership;
 
 use super::cleanup::Renaming;
+use crate::infer::Solver;
 use crate::typed::{Kind, Typed, TypedGraph, is};
 use crate::types::Type;
 
-pub fn fuse(graph: &mut TypedGraph, has_finalisers: bool) {
+pub fn fuse(graph: &mut TypedGraph, solver: &Solver) {
     let mut renaming = Renaming::new(graph.values.len());
     for block in graph.block_ids() {
         let insts = std::mem::take(&mut graph[block].insts);
-        graph[block].insts = move_instead(graph, make_whole(graph, insts), &mut renaming, has_finalisers);
+        graph[block].insts = move_instead(graph, make_whole(graph, insts), &mut renaming, solver);
     }
     renaming.apply(graph);
 }
@@ -50,7 +51,7 @@ fn move_instead(
     graph: &TypedGraph,
     insts: Vec<Inst<Typed>>,
     renaming: &mut Renaming,
-    has_finalisers: bool,
+    solver: &Solver,
 ) -> Vec<Inst<Typed>> {
     let mut out: Vec<Option<Inst<Typed>>> = Vec::with_capacity(insts.len());
     // Where each value was retained, if it has not been used since and nothing since could tell when it goes.
@@ -67,7 +68,7 @@ fn move_instead(
                 true
             }
             Kind::Mir(Op::BinOp(_) | Op::Compare(_)) | Kind::Length => inst.error.is_none(),
-            Kind::Set { held, .. } => !held.has_boxes() || !has_finalisers,
+            Kind::Set { held, .. } => !solver.release_may_call(held),
             _ => false,
         };
         if is_quiet {

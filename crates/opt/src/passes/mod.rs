@@ -78,7 +78,7 @@ pub fn optimise_typed(
             if !solver.finalisers_may_exit() {
                 runner.run("safepoints", |graph| drop_idle_safepoints(graph, settings.interruptible))?;
             }
-            runner.run("fuse", |graph| fuse::fuse(graph, solver.has_implicit_calls()))?;
+            runner.run("fuse", |graph| fuse::fuse(graph, solver))?;
             runner.run("borrow", borrow::borrow)?;
             if !runner.run("scalar", |graph| scalar::replace_boxes(graph, solver.finalisers_write()))? {
                 break;
