@@ -67,6 +67,18 @@ pub fn pack(executable: &[u8], payload: &[u8]) -> Option<Vec<u8>> {
     Some(file)
 }
 
+/// Whether a file came from [`pack`].
+pub fn is_packed(file: &[u8]) -> bool {
+    let last_segment = || {
+        let header = pod::from_bytes::<FileHeader64<NativeEndian>>(file).ok()?.0;
+        let segments: Vec<Segment> =
+            table(file, header.e_phoff.get(NATIVE) as usize, header.e_phnum.get(NATIVE))?;
+        let segment = segments.iter().rfind(|segment| segment.p_type.get(NATIVE) == PT_LOAD)?;
+        file.get(segment.p_offset.get(NATIVE) as usize..)
+    };
+    file.starts_with(&object::elf::ELFMAG) && last_segment().is_some_and(|bytes| bytes.starts_with(MAGIC))
+}
+
 fn table<T: pod::Pod>(file: &[u8], offset: usize, count: u16) -> Option<Vec<T>> {
     Some(pod::slice_from_bytes(file.get(offset..)?, count.into()).ok()?.0.to_vec())
 }

@@ -35,8 +35,8 @@ fn start() -> Outcome {
     };
     let this = std::env::current_exe()
         .map_err(|error| Failure::message(format!("cannot find this executable in /proc: {error}")))?;
-    let (folder, limits) = (this.parent().unwrap_or(&this), program.limits());
+    let limits = program.limits();
     let session = program
-        .session(folder, |session| session.host(Rc::new(StandardHost::new(limits.max_memory))).args(args))?;
+        .session(&this, |session| session.host(Rc::new(StandardHost::new(limits.max_memory))).args(args))?;
     run::to_the_end(session, limits.timeout, &|_| {})
 }

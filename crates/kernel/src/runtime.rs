@@ -221,6 +221,11 @@ impl NyashRuntime {
     ) -> Arc<Self> {
         let inert: Arc<dyn BoxClass> = Arc::new(ProvidedClass::new("", Storage::Other));
         for (id, declaration) in (0..).map(BoxId).zip(&program.boxes).skip(box_classes.len()) {
+            for parent in &declaration.library_parents {
+                if let Some(class) = registry.get_class(&program[parent.name]) {
+                    registry.classes[class.0 as usize].behaviour.prepare_as_parent();
+                }
+            }
             let class = Arc::new(DeclaredClass::new(id, &program));
             box_classes.push(registry.add(&declaration.name, ClassKind::Declared(class.clone()), class));
             registry.add(&declaration.name, ClassKind::Dead(id), inert.clone());

@@ -10,6 +10,7 @@ use nyash_project::Project;
 
 use crate::backend::{SharedCode, shared_code};
 use crate::binding::native_function;
+use crate::setup::Setup;
 use crate::{Answer, Backend, Class, Error, FromNyash, HostFunction, Result, Session, SessionBuilder};
 
 /// A program's first file, and where it lies.
@@ -44,7 +45,8 @@ impl Source {
         Self { origin: Origin::File(path.into()), ..self }
     }
 
-    /// The same, from the working directory.
+    /// The same, from the working directory. A project file that is found from there replaces no built-in type, and sets
+    /// no variable.
     pub fn in_working_directory(self) -> Self {
         Self { origin: Origin::WorkingDirectory, ..self }
     }
@@ -76,9 +78,8 @@ pub struct Nyash {
     pub(crate) plugins: bool,
     project_file: Option<PathBuf>,
     fallback_root: Option<PathBuf>,
-    /// Where libraries are sought before anywhere else.
-    #[cfg_attr(not(feature = "plugins"), allow(dead_code))]
-    pub(crate) library_folder: Option<PathBuf>,
+    #[cfg(feature = "llvm")]
+    pub(crate) embed_env: bool,
     #[cfg(feature = "llvm")]
     clang: Option<PathBuf>,
 }
@@ -110,7 +111,8 @@ impl Nyash {
             plugins: true,
             project_file: None,
             fallback_root: None,
-            library_folder: None,
+            #[cfg(feature = "llvm")]
+            embed_env: false,
             #[cfg(feature = "llvm")]
             clang: None,
         }
@@ -167,26 +169,32 @@ impl Nyash {
         Self { clang: Some(program.into()), ..self }
     }
 
+    /// Whether an executable holds the project file's `[env]`, where anyone can read it. Off by default.
+    #[cfg(feature = "llvm")]
+    pub fn embed_env(self, embed_env: bool) -> Self {
+        Self { embed_env, ..self }
+    }
+
     pub fn compile(&self, source: impl Into<Source>) -> Result<Program> {
         let source = source.into();
         on_large_stack(|| {
             let project = self.project(&source)?;
             let mut loader = self.loader(&source, &project);
-            self.compile_in(&project, source.file, &mut *loader)
+            self.compile_in(&self.setup(&project).map_err(Error::Setup)?, source.file, &mut *loader)
         })
     }
 
     /// It needs a large stack.
     pub(crate) fn compile_in(
         &self,
-        project: &Project,
+        setup: &Setup,
         root: nyash_model::Source,
         loader: &mut dyn Loader,
     ) -> Result<Program> {
         let program = nyash_model::compile(root, loader, &self.providers.library_functions())
             .map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
         let runtime =
-            self.providers_for(project, Some(&program)).and_then(|providers| providers.build(program));
+            setup.providers(&self.providers, Some(&program)).and_then(|providers| providers.build(program));
         let runtime = runtime.map_err(Error::Setup)?;
         Ok(Program(Arc::new(Compiled {
             code: shared_code(runtime.clone()),
@@ -197,7 +205,7 @@ impl Nyash {
             has_host_code: self.has_host_code,
             #[cfg(feature = "llvm")]
             images: crate::llvm::Images::new(self.clang.clone()),
-            variables: project.env().to_vec(),
+            variables: setup.variables.clone(),
         })))
     }
 
@@ -220,26 +228,6 @@ impl Nyash {
         };
         let loader = project.loader(script);
         Box::new(if self.sandbox { loader.confined() } else { loader })
-    }
-
-    /// The linked-in providers, then those that the project selects for this program, or for one still to come.
-    #[cfg_attr(not(feature = "plugins"), allow(unused_variables))]
-    pub(crate) fn providers_for(
-        &self,
-        project: &Project,
-        program: Option<&nyash_model::Program>,
-    ) -> Result<NyashRuntimeBuilder, String> {
-        #[cfg(feature = "plugins")]
-        if project.file().is_some() {
-            let plugins = self.plugins_of(project)?;
-            let plugins =
-                self.library_folder.iter().fold(plugins, |all, folder| all.looking_first_in(folder));
-            return match program {
-                Some(program) => plugins.install(self.providers.clone(), program),
-                None => plugins.install_ahead(self.providers.clone()),
-            };
-        }
-        Ok(self.providers.clone())
     }
 
     /// Compiles a program, runs it in a session of its own, and gives its result. Its output is dropped.

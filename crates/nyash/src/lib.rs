@@ -21,6 +21,7 @@ mod llvm;
 pub mod plugins;
 mod prompt;
 mod session;
+mod setup;
 #[cfg(feature = "llvm")]
 mod standalone;
 mod value;

@@ -2,9 +2,15 @@
 
 use nyash_plugin::Plugins;
 pub use nyash_plugin::{Check, Selection, Verdict};
-use nyash_project::Project;
+use nyash_project::{Project, Warning};
 
 use crate::{Error, Nyash, Result, Source};
+
+/// The bad entries among a project's plugin tables.
+pub fn warnings(project: &Project) -> Vec<Warning> {
+    let read = project.source().and_then(|file| Plugins::read(file).ok());
+    read.map(|(_, warnings)| warnings).unwrap_or_default()
+}
 
 impl Nyash {
     /// Each type with the provider that the source's project gives it.
@@ -23,9 +29,7 @@ impl Nyash {
     }
 
     pub(crate) fn plugins_of(&self, project: &Project) -> Result<Plugins, String> {
-        let plugins = project
-            .file()
-            .map_or_else(|| Ok(Plugins::default()), |file| Plugins::parse(project.text(), file))?;
+        let (plugins, _) = project.source().map(Plugins::read).transpose()?.unwrap_or_default();
         Ok(if self.may_load_libraries() { plugins } else { plugins.static_only() })
     }
 

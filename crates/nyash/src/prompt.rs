@@ -35,7 +35,8 @@ impl Nyash {
     pub fn prompt(&self, host: Rc<dyn Host>, max_memory: Option<usize>) -> Result<Prompt> {
         let place = Source::from("").in_working_directory();
         let project = self.project(&place)?;
-        let providers = self.providers_for(&project, None).map_err(Error::Setup)?;
+        let providers = self.setup(&project).and_then(|setup| setup.providers(&self.providers, None));
+        let providers = providers.map_err(Error::Setup)?;
         let runtime = providers.build(nyash_model::Program::default()).map_err(Error::Setup)?;
         let console = Console { custom: Some(host), defaults: project.env().to_vec(), ..Console::default() };
         let limits = Limits {

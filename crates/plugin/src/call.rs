@@ -72,6 +72,10 @@ impl Caller<'_> {
 
     #[inline]
     fn encode(self, buffers: &mut Buffers, plan: &MethodPlan, args: &[Value]) -> Result<(), Raised> {
+        if let Some(fault) = &plan.bad_entry {
+            let message = format!("{} cannot be called: {fault}", self.port.describe(&plan.name));
+            return Err(self.session.raise(ErrorKind::Plugin, message));
+        }
         let mut message = buffers.arguments();
         for (position, value) in args.iter().enumerate() {
             let refuse = |kind, why: String| {

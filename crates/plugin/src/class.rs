@@ -45,14 +45,12 @@ pub(crate) struct PluginClass {
     name: String,
     sources: Arc<Sources>,
     source: usize,
-    /// Whether code that is still to come may inherit from it, and so look up methods before it makes an instance.
-    is_open_ended: bool,
     methods: Methods,
 }
 
 impl PluginClass {
-    pub fn new(name: &str, sources: Arc<Sources>, source: usize, is_open_ended: bool) -> Self {
-        Self { name: name.into(), sources, source, is_open_ended, methods: Methods::default() }
+    pub fn new(name: &str, sources: Arc<Sources>, source: usize) -> Self {
+        Self { name: name.into(), sources, source, methods: Methods::default() }
     }
 
     /// A library that the program names is loaded before the run. A host or the prompt may ask for another later.
@@ -124,9 +122,14 @@ impl BoxClass for PluginClass {
         Ok(this)
     }
 
+    fn prepare_as_parent(&self) {
+        // Why it cannot be loaded is raised when the parent is made.
+        _ = self.port();
+    }
+
     fn lookup_method(&self, name: &str, arity: usize) -> Option<Method<'_>> {
         // The optimiser asks every class, which must not load every library. One that is not loaded has no instances.
-        if !self.is_open_ended && !self.sources.0[self.source].is_loaded() {
+        if !self.sources.0[self.source].is_loaded() {
             return None;
         }
         let method = self.methods.get(name, || self.make_method(name));

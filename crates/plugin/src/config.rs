@@ -1,135 +1,260 @@
 //! The plugin tables of a project file, and the `nyash_box.toml` that may lie beside a library.
 //!
-//! Existing files hold many other tables and keys, which are all ignored.
+//! Other tables and keys are ignored. A bad entry becomes a [`Fault`] of the smallest thing that it is about (a method,
+//! a box, a type or a library), and is raised only when a program uses that.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use nyash_project::{Fault, Item, TomlFile, Warning, trust};
+use serde::{Deserialize, Serialize};
 
 /// What a project file says about plugins. Making one loads nothing; the default says nothing.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plugins {
     pub(crate) tables: Tables,
-    /// Where relative paths start.
-    pub(crate) folder: PathBuf,
-    /// Where libraries are sought before anywhere else.
-    pub(crate) first_folder: Option<PathBuf>,
+    pub(crate) keeps_builtin_types: bool,
+    /// The project file, or the executable that carries these tables. Relative paths start beside it, and its owner may
+    /// own libraries.
+    #[serde(skip)]
+    anchor: PathBuf,
+    #[serde(skip)]
+    is_shipped: bool,
 }
 
 impl Plugins {
     /// Reads the text of the project file at `file`, which need not exist any more.
     pub fn parse(text: &str, file: &Path) -> Result<Self, String> {
-        let in_file = |error: String| format!("{}: {}", file.display(), error.trim_end());
-        let mut tables: Tables = toml::from_str(text).map_err(|error| in_file(error.to_string()))?;
-        for (id, library) in &mut tables.libraries {
-            library.settings = box_tables(&library.rest, &format!("libraries.\"{id}\".")).map_err(in_file)?;
-        }
-        Ok(Self { tables, folder: file.parent().unwrap_or(file).to_owned(), first_folder: None })
+        Ok(Self::read(&TomlFile::new(file.to_owned(), text.to_owned()))?.0)
     }
 
-    /// Seeks each library in `folder` first, as a built executable does in its own.
-    pub fn looking_first_in(self, folder: &Path) -> Self {
-        Self { first_folder: Some(folder.to_owned()), ..self }
+    /// Also gives the bad entries.
+    pub fn read(file: &TomlFile) -> Result<(Self, Vec<Warning>), String> {
+        let (tables, warnings) = file.parse(Tables::read).map_err(|error| error.to_string())?;
+        Ok((Self { tables, anchor: file.path().to_owned(), ..Self::default() }, warnings))
+    }
+
+    /// Seeks libraries only relative to a built executable: a folder of the machine that built it may be anybody's on
+    /// the one that runs it.
+    pub fn shipped_with(self, executable: &Path) -> Self {
+        Self { anchor: executable.to_owned(), is_shipped: true, ..self }
     }
 
     /// Loads no shared library, whatever the policy says.
     pub fn static_only(mut self) -> Self {
-        self.tables.policy.factory = Policy::StaticOnly;
+        self.tables.policy = Ok(Policy::StaticOnly);
         self
+    }
+
+    /// Adds boxes, but replaces none that is linked in, and loads only what a program names.
+    pub fn keeping_builtin_types(self) -> Self {
+        Self { keeps_builtin_types: true, ..self }
+    }
+
+    /// The files that a library may be, in order.
+    pub(crate) fn places(&self, path: &Path) -> Vec<PathBuf> {
+        let file = path.with_extension(std::env::consts::DLL_EXTENSION);
+        let bare = PathBuf::from(file.file_name().unwrap_or_default());
+        let mut places = vec![file];
+        places.extend(self.tables.search_paths.iter().map(|folder| folder.join(&bare)));
+        if self.is_shipped {
+            places.retain(|place| place.is_relative() && *place != bare);
+            places.insert(0, bare);
+        }
+        let folder = self.anchor.parent().unwrap_or(&self.anchor);
+        places.iter().filter_map(|place| std::path::absolute(folder.join(place)).ok()).collect()
+    }
+
+    pub(crate) fn trusted_owner(&self) -> Option<u32> {
+        trust::owner_of(&self.anchor)
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Tables {
-    pub types: BTreeMap<String, TypeTable>,
+    pub types: BTreeMap<String, Result<TypeTable, Fault>>,
     pub providers: BTreeMap<String, ProviderTable>,
-    pub policy: PolicyTable,
+    pub policy: Result<Policy, Fault>,
     pub libraries: BTreeMap<String, LibraryTable>,
-    pub box_types: BTreeMap<String, u32>,
-    pub plugin_paths: PathsTable,
+    pub box_types: BTreeMap<String, Result<u32, Fault>>,
+    pub search_paths: Vec<PathBuf>,
+    /// Any of these may be why a library is not found.
+    pub search_faults: Vec<Fault>,
+    /// Any of these may be why a box has no provider.
+    pub nameless_faults: Vec<Fault>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, expecting = "a table")]
+impl Default for Tables {
+    fn default() -> Self {
+        Self {
+            types: BTreeMap::new(),
+            providers: BTreeMap::new(),
+            policy: Ok(Policy::PluginFirst),
+            libraries: BTreeMap::new(),
+            box_types: BTreeMap::new(),
+            search_paths: Vec::new(),
+            search_faults: Vec::new(),
+            nameless_faults: Vec::new(),
+        }
+    }
+}
+
+impl Tables {
+    fn read(root: Item) -> Self {
+        let mut tables = Self::default();
+        let faults = &mut tables.nameless_faults;
+        tables.types = by_key(root.entries_of("types", faults), TypeTable::read);
+        tables.providers = by_key(root.entries_of("providers", faults), ProviderTable::read);
+        tables.box_types = by_key(root.entries_of("box_types", faults), Item::id);
+        tables.libraries =
+            by_key(root.entries_of("libraries", faults), |item| LibraryTable::read(item, faults));
+        if let Some(policy) = root.get("policy") {
+            tables.policy = Policy::read(policy);
+        }
+        if let Some(paths) = root.get("plugin_paths") {
+            tables.search_faults.extend(paths.entries().err());
+            let folders = paths.strings_of("search_paths", &mut tables.search_faults);
+            tables.search_paths = folders.into_iter().map(PathBuf::from).collect();
+        }
+        tables
+    }
+
+    pub fn allows_override(&self, name: &str) -> bool {
+        matches!(self.types.get(name), Some(Ok(TypeTable { allow_override: true, .. })))
+    }
+}
+
+fn by_key<'a, T>(entries: Vec<Item<'a>>, mut read: impl FnMut(Item<'a>) -> T) -> BTreeMap<String, T> {
+    entries.into_iter().map(|item| (item.key.to_owned(), read(item))).collect()
+}
+
+fn owned(strings: Vec<&str>) -> Vec<String> {
+    strings.into_iter().map(String::from).collect()
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TypeTable {
     pub provider: Option<String>,
     pub allow_override: bool,
     pub required_methods: Vec<String>,
 }
 
-/// One without a path is linked in.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, expecting = "a table")]
+impl TypeTable {
+    fn read(table: Item) -> Result<Self, Fault> {
+        table.entries()?;
+        let mut faults = Vec::new();
+        let required_methods = owned(table.strings_of("required_methods", &mut faults));
+        let provider = table.optional("provider", Item::string)?;
+        let allow_override = table.optional("allow_override", Item::boolean)?.unwrap_or(false);
+        faults.pop().map_or(Ok(Self { provider, allow_override, required_methods }), Err)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ProviderTable {
-    pub path: Option<PathBuf>,
-    #[serde(rename = "override")]
+    /// One without a path is linked in.
+    pub path: Option<Result<String, Fault>>,
     pub overrides: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, expecting = "a table")]
-pub(crate) struct PolicyTable {
-    pub factory: Policy,
+impl ProviderTable {
+    fn read(table: Item) -> Self {
+        let path = table.entries().and_then(|_| table.optional("path", Item::string)).transpose();
+        match table.optional("override", Item::boolean) {
+            Ok(overrides) => Self { path, overrides: overrides.unwrap_or(false) },
+            // It may have been meant to, so every type that it could take must hear of the fault.
+            Err(fault) => Self { path: Some(Err(fault)), overrides: true },
+        }
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Policy {
-    #[default]
-    #[serde(rename = "plugin-first")]
     PluginFirst,
-    #[serde(rename = "compat_plugin_first")]
     Compatible,
-    #[serde(rename = "static_only")]
     StaticOnly,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, expecting = "a table")]
-pub(crate) struct PathsTable {
-    pub search_paths: Vec<PathBuf>,
+impl Policy {
+    fn read(table: Item) -> Result<Self, Fault> {
+        table.entries()?;
+        let Some(factory) = table.get("factory") else { return Ok(Self::PluginFirst) };
+        match &*factory.string()? {
+            "plugin-first" => Ok(Self::PluginFirst),
+            "compat_plugin_first" => Ok(Self::Compatible),
+            "static_only" => Ok(Self::StaticOnly),
+            other => Err(factory
+                .must_be(&format!("`plugin-first`, `compat_plugin_first` or `static_only`, not `{other}`"))),
+        }
+    }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, expecting = "a table")]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct LibraryTable {
     pub boxes: Option<Vec<String>>,
-    pub path: Option<PathBuf>,
-    #[serde(flatten)]
-    rest: toml::Table,
-    #[serde(skip)]
-    pub settings: BTreeMap<String, BoxTable>,
+    pub path: Result<String, Fault>,
+    pub settings: BoxTables,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, expecting = "a table")]
+impl LibraryTable {
+    fn read(table: Item, faults: &mut Vec<Fault>) -> Self {
+        if let Err(fault) = table.entries() {
+            faults.push(fault.clone());
+            return Self { boxes: None, path: Err(fault), settings: BoxTables::new() };
+        }
+        let boxes = table.get("boxes").map(|_| owned(table.strings_of("boxes", faults)));
+        let path = table.get("path").map_or_else(|| Ok(table.key.to_owned()), Item::string);
+        // A library that has no file cannot say which boxes it would have had.
+        faults.extend(path.clone().err().filter(|_| boxes.is_none()));
+        Self { boxes, path, settings: box_tables(table) }
+    }
+}
+
+pub(crate) type BoxTables = BTreeMap<String, Result<BoxTable, Fault>>;
+
+/// The tables of boxes lie among other keys, and are told from them by what they hold.
+fn box_tables(table: Item) -> BoxTables {
+    let mut entries = table.entries().unwrap_or_default();
+    entries.retain(|item| ["type_id", "singleton", "methods"].iter().any(|key| item.get(key).is_some()));
+    by_key(entries, BoxTable::read)
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct BoxTable {
     pub type_id: Option<u32>,
     pub singleton: bool,
-    pub methods: BTreeMap<String, MethodTable>,
+    pub methods: BTreeMap<String, Result<MethodTable, Fault>>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, expecting = "a table such as `{ method_id = 1 }`")]
+impl BoxTable {
+    fn read(table: Item) -> Result<Self, Fault> {
+        let methods =
+            by_key(table.optional("methods", Item::entries)?.unwrap_or_default(), MethodTable::read);
+        let type_id = table.optional("type_id", Item::id)?;
+        Ok(Self { type_id, singleton: table.optional("singleton", Item::boolean)?.unwrap_or(false), methods })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct MethodTable {
-    #[serde(alias = "id")]
     pub method_id: Option<u32>,
-    pub args: Vec<Argument>,
+    /// The positions of the arguments that are declared `i32`.
+    pub narrow: Vec<usize>,
     pub returns_result: Option<bool>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(untagged)]
-pub(crate) enum Argument {
-    Typed { kind: String },
-    Untyped(IgnoredAny),
-}
-
-impl Argument {
-    pub fn is_i32(&self) -> bool {
-        matches!(self, Self::Typed { kind } if kind == "int" || kind == "i32")
+impl MethodTable {
+    fn read(table: Item) -> Result<Self, Fault> {
+        if !table.is_table() {
+            return Err(table.must_be("a table such as `{ method_id = 1 }`"));
+        }
+        let args = table.optional("args", |args| args.items("an array"))?.unwrap_or_default();
+        let is_narrow = |arg: Item| matches!(arg.get("kind").and_then(Item::as_str), Some("int" | "i32"));
+        Ok(Self {
+            method_id: table.get("method_id").or(table.get("id")).map(Item::id).transpose()?,
+            narrow: (0..args.len()).filter(|&position| is_narrow(args[position])).collect(),
+            returns_result: table.optional("returns_result", Item::boolean)?,
+        })
     }
 }
 
@@ -137,7 +262,9 @@ impl Argument {
 #[derive(Debug, Default)]
 pub(crate) struct Manifest {
     pub provides: Vec<String>,
-    pub boxes: BTreeMap<String, BoxTable>,
+    pub boxes: BoxTables,
+    /// Any of these may be why it provides no box of some name.
+    pub faults: Vec<Fault>,
 }
 
 impl Manifest {
@@ -147,25 +274,13 @@ impl Manifest {
         if !file.exists() {
             return Ok(Self::default());
         }
-        Self::read(&file).map_err(|error| format!("{}: {}", file.display(), error.to_string().trim_end()))
+        let parsed = TomlFile::read(&file).and_then(|file| file.parse(Self::read));
+        parsed.map(|(manifest, _)| manifest).map_err(|error| error.to_string())
     }
 
-    fn read(file: &Path) -> Result<Self, Box<dyn std::error::Error>> {
-        let tables: toml::Table = toml::from_str(&nyash_syntax::decode(&std::fs::read(file)?)?)?;
-        let provides = tables.get("provides").and_then(|provides| provides.get("boxes"));
-        let provides = provides.map(|boxes| convert(boxes, "provides.boxes")).transpose()?;
-        Ok(Self { provides: provides.unwrap_or_default(), boxes: box_tables(&tables, "")? })
+    fn read(root: Item) -> Self {
+        let mut faults = Vec::new();
+        let provides = root.get("provides").map(|provides| owned(provides.strings_of("boxes", &mut faults)));
+        Self { provides: provides.unwrap_or_default(), boxes: box_tables(root), faults }
     }
-}
-
-/// The tables of boxes lie among other keys, and are told from them by what they hold.
-fn box_tables(tables: &toml::Table, prefix: &str) -> Result<BTreeMap<String, BoxTable>, String> {
-    let is_box =
-        |table: &toml::Value| ["type_id", "singleton", "methods"].iter().any(|key| table.get(key).is_some());
-    let boxes = tables.iter().filter(|(_, table)| is_box(table));
-    boxes.map(|(name, table)| Ok((name.clone(), convert(table, &format!("[{prefix}{name}]"))?))).collect()
-}
-
-fn convert<T: DeserializeOwned>(value: &toml::Value, place: &str) -> Result<T, String> {
-    value.clone().try_into().map_err(|error| format!("{place}: {}", error.to_string().replace('\n', " ")))
 }

@@ -4,7 +4,7 @@
 use std::fmt;
 
 use crate::abi::{BIRTH, FINI, Status};
-use crate::config::BoxTable;
+use crate::config::{BoxTable, MethodTable};
 use crate::library::{Gate, Turn};
 use crate::tlv::{self, Entry, Writer};
 
@@ -29,6 +29,8 @@ pub(crate) struct MethodPlan {
     /// The positions of the arguments that are declared `i32`.
     pub narrow: Vec<usize>,
     pub returns_result: bool,
+    /// What is wrong with its entry in the configuration. Such a method is never called.
+    pub bad_entry: Option<String>,
 }
 
 /// The two messages of a call. They are used again for the next.
@@ -122,12 +124,26 @@ impl Port {
         if matches!(name, "birth" | "fini") {
             return None;
         }
+        if self.bad_entry(name).is_some() {
+            return Some(self.plan(name, BIRTH));
+        }
         let id = self.gate.resolve(name).or_else(|| self.listed_id(name))?;
         (id != BIRTH && id != FINI).then(|| self.plan(name, id))
     }
 
     pub fn listed_id(&self, name: &str) -> Option<u32> {
-        [&self.configured, &self.described].iter().find_map(|table| table.methods.get(name)?.method_id)
+        self.entries(name).into_iter().find_map(|entry| entry?.method_id)
+    }
+
+    /// A method's good entries: the project file's, and that of `nyash_box.toml`.
+    fn entries(&self, name: &str) -> [Option<&MethodTable>; 2] {
+        [&self.configured, &self.described].map(|table| table.methods.get(name)?.as_ref().ok())
+    }
+
+    pub fn bad_entry(&self, name: &str) -> Option<&String> {
+        [&self.configured, &self.described]
+            .into_iter()
+            .find_map(|table| table.methods.get(name)?.as_ref().err())
     }
 
     pub fn birth_plan(&self) -> MethodPlan {
@@ -135,12 +151,17 @@ impl Port {
     }
 
     fn plan(&self, name: &str, id: u32) -> MethodPlan {
-        let (configured, described) = (self.configured.methods.get(name), self.described.methods.get(name));
+        let [configured, described] = self.entries(name);
         // The types in `nyash_box.toml` can be wrong, so only the project file narrows an integer.
-        let args = configured.iter().flat_map(|method| &method.args).enumerate();
-        let narrow = args.filter(|(_, argument)| argument.is_i32()).map(|(position, _)| position).collect();
+        let narrow = configured.map(|method| method.narrow.clone()).unwrap_or_default();
         let returns_result = [configured, described].iter().find_map(|&method| method?.returns_result);
-        MethodPlan { name: name.into(), id, narrow, returns_result: returns_result.unwrap_or(false) }
+        MethodPlan {
+            name: name.into(),
+            id,
+            narrow,
+            returns_result: returns_result.unwrap_or(false),
+            bad_entry: self.bad_entry(name).cloned(),
+        }
     }
 
     /// The methods that configuration names. A library cannot be asked for its own.

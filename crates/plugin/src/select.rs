@@ -50,35 +50,43 @@ impl Plugins {
         builder: NyashRuntimeBuilder,
         program: &Program,
     ) -> Result<NyashRuntimeBuilder, String> {
-        self.install_for(builder, false, |name| {
-            program.library_types.iter().any(|&named| program[named] == *name)
-        })
+        let named = program.library_types.iter().map(|&name| &program[name]).collect();
+        self.install_for(builder, named)
     }
 
-    /// As `install`, for a program that is still to come, as at the prompt: it is taken to name all of `[types]`.
+    /// As `install`, for a program that is still to come, as at the prompt: it is taken to name the types of
+    /// `[types]`, stray keys aside. Where built-in types are kept, it is taken to name none.
     pub fn install_ahead(&self, builder: NyashRuntimeBuilder) -> Result<NyashRuntimeBuilder, String> {
-        self.install_for(builder, true, |name| self.tables.types.contains_key(name))
+        let linked = Selector::new(self, builder.factories()).linked.into_keys().collect::<BTreeSet<_>>();
+        let named = self
+            .tables
+            .types
+            .iter()
+            .filter(|(name, table)| linked.contains(*name) || table.is_ok() && !self.keeps_builtin_types);
+        self.install_for(builder, named.map(|(name, _)| &**name).collect())
     }
 
     fn install_for(
         &self,
         builder: NyashRuntimeBuilder,
-        is_open_ended: bool,
-        is_named: impl Fn(&str) -> bool,
+        named: BTreeSet<&str>,
     ) -> Result<NyashRuntimeBuilder, String> {
-        if self.tables.types.is_empty() && self.tables.libraries.is_empty() {
+        let tables = &self.tables;
+        if tables.types.is_empty() && tables.libraries.is_empty() && tables.nameless_faults.is_empty() {
             return Ok(builder);
         }
         let selector = Selector::new(self, builder.factories());
+        selector.check_unprovided(&named)?;
         let mut factories = Vec::new();
         for name in selector.configured_names() {
-            let is_needed = is_named(name) || literal_methods(name).is_some();
+            let is_needed = named.contains(name) || literal_methods(name).is_some();
             match selector.choose(name, is_needed) {
                 Ok(Some(choice)) => {
-                    if is_needed {
+                    let is_kept = self.keeps_builtin_types && matches!(choice, Choice::Linked(_));
+                    if is_needed && !is_kept {
                         selector.verify(name, choice)?;
                     }
-                    factories.extend(selector.factory(name, choice, is_open_ended)?);
+                    factories.extend(selector.factory(name, choice)?);
                 }
                 Err(message) if is_needed => return Err(message),
                 Ok(None) | Err(_) => {}
@@ -95,7 +103,7 @@ impl Plugins {
             selector.sources.0.iter().any(|source| source.role == Role::Provider { overrides: true });
         let is_dynamic = |name: &&str| {
             matches!(selector.choose(name, false), Ok(Some(Choice::Dynamic(_))))
-                || has_overrider && self.tables.types.get(*name).is_some_and(|table| table.allow_override)
+                || has_overrider && self.tables.allows_override(name)
         };
         selector.configured_names().into_iter().filter(is_dynamic).map(String::from).collect()
     }
@@ -107,6 +115,9 @@ impl Plugins {
         names.extend(selector.linked.keys().map(String::as_str));
         let mut selections = Vec::new();
         for name in names {
+            if !selector.has_provider(name) && matches!(self.tables.types.get(name), Some(Err(_))) {
+                continue;
+            }
             let (provider, library) = match selector.choose(name, true)? {
                 None => continue,
                 Some(Choice::Linked(factory)) => (factory.id(), None),
@@ -151,6 +162,26 @@ impl<'a> Selector<'a> {
         listed.chain(self.plugins.tables.types.keys().map(String::as_str)).collect()
     }
 
+    /// Whether it is linked in, or in a `[libraries]` entry.
+    fn has_provider(&self, name: &str) -> bool {
+        let mut libraries = self.sources.0.iter().filter(|source| source.role == Role::Library);
+        self.linked.contains_key(name) || libraries.any(|library| library.lists(name))
+    }
+
+    /// A box that nothing offers may be the one that a bad entry was meant to.
+    fn check_unprovided(&self, named: &BTreeSet<&str>) -> Result<(), String> {
+        let tables = &self.plugins.tables;
+        let listing_faults = self.sources.0.iter().flat_map(|source| &source.listing_faults);
+        let faults: Vec<_> =
+            tables.nameless_faults.iter().chain(listing_faults).map(String::as_str).collect();
+        match named.iter().find(|name| !self.has_provider(name) && !tables.types.contains_key(**name)) {
+            Some(name) if !faults.is_empty() && tables.policy != Ok(Policy::StaticOnly) => {
+                Err(format!("nothing provides {name}; passed over {}", faults.join("; ")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn default_factory(&self, name: &str) -> Option<&'a dyn BoxFactory> {
         self.linked.get(name)?.last().copied()
     }
@@ -159,9 +190,14 @@ impl<'a> Selector<'a> {
     /// have it; the linked-in one. Finding the first loads libraries, so it is skipped unless `may_load`.
     pub fn choose(&self, name: &str, may_load: bool) -> Result<Option<Choice<'a>>, String> {
         let tables = &self.plugins.tables;
-        let table = tables.types.get(name).cloned().unwrap_or_default();
         let linked = self.default_factory(name);
-        let is_dynamic = tables.policy.factory != Policy::StaticOnly;
+        if self.plugins.keeps_builtin_types && (linked.is_some() || literal_methods(name).is_some()) {
+            return Ok(linked.map(Choice::Linked));
+        }
+        let table = tables.types.get(name).cloned().transpose()?.unwrap_or_default();
+        let is_listed = self.sources.0.iter().any(|source| source.lists(name));
+        let policy = if is_listed { tables.policy.clone()? } else { Policy::StaticOnly };
+        let is_dynamic = policy != Policy::StaticOnly;
         let is_replaceable = literal_methods(name).is_some() || !ClassId::BUILTIN_NAMES.contains(&name);
         let sources = &self.sources.0;
         let overrider =
@@ -182,8 +218,7 @@ impl<'a> Selector<'a> {
                 }
             }
             (None, None) => {
-                let is_compatible =
-                    tables.policy.factory == Policy::Compatible && literal_methods(name).is_none();
+                let is_compatible = policy == Policy::Compatible && literal_methods(name).is_none();
                 let is_free = linked.is_none() && literal_methods(name).is_none();
                 let may_take =
                     is_dynamic && (table.allow_override || is_replaceable && (is_free || is_compatible));
@@ -227,7 +262,7 @@ impl<'a> Selector<'a> {
 
     /// Loads the provider, and checks that it has the required methods itself.
     pub fn verify(&self, name: &str, choice: Choice) -> Result<(), String> {
-        let table = self.plugins.tables.types.get(name);
+        let table = self.plugins.tables.types.get(name).and_then(|table| table.as_ref().ok());
         let mut required = table.iter().flat_map(|table| &table.required_methods).map(String::as_str);
         let (provider, missing) = match choice {
             Choice::Linked(factory) => {
@@ -252,7 +287,7 @@ impl<'a> Selector<'a> {
         for source in
             self.sources.0.iter().filter(|source| source.role == Role::Library && source.is_loaded())
         {
-            for name in source.names() {
+            for name in source.names().filter(|name| source.is_well_configured(name)) {
                 if source.exports(name)? {
                     source.port(name)?;
                 }
@@ -262,12 +297,7 @@ impl<'a> Selector<'a> {
     }
 
     /// What must be added to the runtime for a choice to hold.
-    fn factory(
-        &self,
-        name: &str,
-        choice: Choice,
-        is_open_ended: bool,
-    ) -> Result<Option<Arc<dyn BoxFactory>>, String> {
+    fn factory(&self, name: &str, choice: Choice) -> Result<Option<Arc<dyn BoxFactory>>, String> {
         let declaration = BoxDeclaration::provided(name);
         let linked = self.default_factory(name);
         let source = match choice {
@@ -291,7 +321,7 @@ impl<'a> Selector<'a> {
                 self.sources.clone(),
             ))
         } else {
-            Arc::new(PluginClass::new(name, self.sources.clone(), source, is_open_ended))
+            Arc::new(PluginClass::new(name, self.sources.clone(), source))
         };
         Ok(Some(Arc::new(Selected { id: self.sources.0[source].id.clone(), class, externs })))
     }

@@ -1,12 +1,13 @@
 //! The libraries that a configuration names. Each is found and loaded when one of its boxes is first wanted.
 
 use std::collections::BTreeMap;
-use std::env::consts::DLL_EXTENSION;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use nyash_project::{Fault, trust};
+
 use crate::Plugins;
-use crate::config::{BoxTable, Manifest};
+use crate::config::{BoxTable, BoxTables, Manifest};
 use crate::library::Library;
 use crate::port::Port;
 
@@ -15,7 +16,12 @@ pub(crate) struct Source {
     pub id: String,
     pub role: Role,
     /// The files that it may be, in order.
-    places: Vec<PathBuf>,
+    places: Result<Vec<PathBuf>, Fault>,
+    /// Why there may have been more places.
+    search_faults: Vec<Fault>,
+    /// Why it may list fewer boxes than it was meant to.
+    pub listing_faults: Vec<Fault>,
+    trusted_owner: Option<u32>,
     /// For a provider, each type that it might export.
     boxes: BTreeMap<String, Slot>,
     loaded: OnceLock<Result<Loaded, String>>,
@@ -28,7 +34,7 @@ pub(crate) enum Role {
 }
 
 struct Slot {
-    configured: BoxTable,
+    configured: Result<BoxTable, Fault>,
     port: OnceLock<Result<Arc<Port>, String>>,
 }
 
@@ -45,25 +51,38 @@ impl Source {
     pub fn new(
         plugins: &Plugins,
         (id, role): (&str, Role),
-        path: &Path,
+        path: Result<&Path, &Fault>,
         boxes: Option<Vec<String>>,
-        settings: &BTreeMap<String, BoxTable>,
+        settings: &BoxTables,
     ) -> Self {
-        let file = path.with_extension(DLL_EXTENSION);
-        let bare = file.file_name().unwrap_or_default();
-        let beside = plugins.first_folder.iter().map(|folder| folder.join(bare));
-        let searched = plugins.tables.plugin_paths.search_paths.iter().map(|folder| folder.join(bare));
-        let configured = [file.clone()].into_iter().chain(searched).map(|place| plugins.folder.join(place));
-        let places = beside.chain(configured).filter_map(|place| std::path::absolute(place).ok()).collect();
-        let mut source =
-            Self { id: id.into(), role, places, boxes: BTreeMap::new(), loaded: OnceLock::new() };
-        let described = || Some(Manifest::beside(source.find().ok()?).ok()?.provides);
-        for name in boxes.or_else(described).unwrap_or_default() {
-            let mut configured = settings.get(&name).cloned().unwrap_or_default();
-            configured.type_id = configured.type_id.or(plugins.tables.box_types.get(&name).copied());
+        let mut source = Self {
+            id: id.into(),
+            role,
+            places: path.map(|path| plugins.places(path)).map_err(Fault::clone),
+            search_faults: plugins.tables.search_faults.clone(),
+            listing_faults: Vec::new(),
+            trusted_owner: plugins.trusted_owner(),
+            boxes: BTreeMap::new(),
+            loaded: OnceLock::new(),
+        };
+        let names = boxes.unwrap_or_else(|| source.described_boxes());
+        for name in names {
+            let configured = settings.get(&name).cloned().unwrap_or_else(|| Ok(BoxTable::default()));
+            let configured = configured.and_then(|table| match plugins.tables.box_types.get(&name) {
+                Some(id) if table.type_id.is_none() => Ok(BoxTable { type_id: Some(id.clone()?), ..table }),
+                _ => Ok(table),
+            });
             source.boxes.insert(name, Slot { configured, port: OnceLock::new() });
         }
         source
+    }
+
+    fn described_boxes(&mut self) -> Vec<String> {
+        let Ok(library) = self.find() else { return Vec::new() };
+        let manifest = Manifest::beside(library)
+            .unwrap_or_else(|fault| Manifest { faults: vec![fault], ..Manifest::default() });
+        self.listing_faults = manifest.faults;
+        manifest.provides
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -74,20 +93,30 @@ impl Source {
         self.boxes.contains_key(name)
     }
 
+    /// Whether the project file's entries for a box that it lists are good.
+    pub fn is_well_configured(&self, name: &str) -> bool {
+        self.boxes[name].configured.is_ok()
+    }
+
     pub fn is_loaded(&self) -> bool {
         self.loaded.get().is_some()
     }
 
     pub fn find(&self) -> Result<&Path, String> {
-        self.places.iter().map(PathBuf::as_path).find(|place| place.is_file()).ok_or_else(|| {
-            let tried: Vec<_> = self.places.iter().map(|place| place.display().to_string()).collect();
-            format!("the library was not found; tried {}", tried.join(", "))
+        let places = self.places.as_ref()?;
+        places.iter().map(PathBuf::as_path).find(|place| place.is_file()).ok_or_else(|| {
+            let tried: Vec<_> = places.iter().map(|place| place.display().to_string()).collect();
+            let faults: String =
+                self.search_faults.iter().map(|fault| format!("; passed over {fault}")).collect();
+            format!("the library was not found; tried {}{faults}", tried.join(", "))
         })
     }
 
     fn load(&self) -> Result<&Loaded, &String> {
         let load = || {
             let path = self.find()?;
+            trust::check_writers(path, self.trusted_owner)
+                .map_err(|reason| format!("{} is native code, and {reason}", path.display()))?;
             Ok(Loaded { manifest: Manifest::beside(path)?, library: Library::load(path)? })
         };
         self.loaded.get_or_init(load).as_ref()
@@ -105,14 +134,15 @@ impl Source {
 
     /// What the project file says, or else the `nyash_box.toml` of a library that is loaded.
     fn type_id(&self, name: &str) -> Option<u32> {
-        let described = || self.loaded.get()?.as_ref().ok()?.manifest.boxes.get(name)?.type_id;
-        self.boxes.get(name)?.configured.type_id.or_else(described)
+        let described = || self.loaded.get()?.as_ref().ok()?.manifest.boxes.get(name)?.as_ref().ok()?.type_id;
+        self.boxes.get(name)?.configured.as_ref().ok()?.type_id.or_else(described)
     }
 
     /// It loads the library, and checks the descriptor. The source lists the box.
     pub fn port(&self, name: &str) -> Result<&Arc<Port>, &String> {
         let slot = &self.boxes[name];
         let bind = || {
+            let configured = slot.configured.clone()?;
             let Loaded { library, manifest } = self.load()?;
             let type_id = self.type_id(name);
             Ok(Arc::new(Port {
@@ -120,8 +150,8 @@ impl Source {
                 library: self.id.clone(),
                 type_id,
                 gate: library.gate(name, type_id)?,
-                configured: slot.configured.clone(),
-                described: manifest.boxes.get(name).cloned().unwrap_or_default(),
+                configured,
+                described: manifest.boxes.get(name).cloned().transpose()?.unwrap_or_default(),
             }))
         };
         slot.port.get_or_init(|| bind().map_err(|cause: String| self.cannot_load(name, &cause))).as_ref()
@@ -136,13 +166,19 @@ impl Sources {
     pub fn new(plugins: &Plugins) -> Self {
         let tables = &plugins.tables;
         let libraries = tables.libraries.iter().map(|(id, library)| {
-            let path = library.path.as_deref().unwrap_or(Path::new(id));
+            let path = library.path.as_ref().map(Path::new);
             Source::new(plugins, (id, Role::Library), path, library.boxes.clone(), &library.settings)
         });
         let providers = tables.providers.iter().filter_map(|(id, provider)| {
             let role = Role::Provider { overrides: provider.overrides };
             let types = Some(tables.types.keys().cloned().collect());
-            Some(Source::new(plugins, (id, role), provider.path.as_deref()?, types, &BTreeMap::new()))
+            Some(Source::new(
+                plugins,
+                (id, role),
+                provider.path.as_ref()?.as_ref().map(Path::new),
+                types,
+                &BTreeMap::new(),
+            ))
         });
         Self(libraries.chain(providers).collect())
     }

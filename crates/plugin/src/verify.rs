@@ -1,5 +1,5 @@
-//! `nyash plugin verify`. Unlike the verification before a run, it runs the plugin: it makes an instance of each box,
-//! calls the methods that only look at it, and finalises it.
+//! `nyash plugin verify`. Unlike the verification before a run, it runs the plugin: it makes an instance of each box
+//! and finalises it. It calls no other method, since no name promises that there is no effect: `get` may send a request.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,9 +13,6 @@ use crate::port::{Buffers, Fault, Port};
 use crate::select::{Choice, Selector};
 use crate::source::{Role, Source};
 use crate::tlv::Entry;
-
-/// Methods whose names promise no effect. Any other might delete a file.
-const OBSERVERS: [&str; 5] = ["toString", "length", "size", "isEmpty", "get"];
 
 /// One finding about one box.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,7 +79,7 @@ impl Plugins {
 
     fn verify_file(&self, name: &str, file: Option<&Path>) -> Result<Vec<Check>, String> {
         let file = file.ok_or_else(|| format!("{name} is neither a configured library nor a file"))?;
-        let source = Source::new(self, (name, Role::Library), file, None, &BTreeMap::new());
+        let source = Source::new(self, (name, Role::Library), Ok(file), None, &BTreeMap::new());
         let checks: Vec<_> =
             source.names().flat_map(|name| label(&source, name, examine(&source, name))).collect();
         if checks.is_empty() {
@@ -108,6 +105,7 @@ fn examine(source: &Source, name: &str) -> Vec<Finding> {
     let mut findings =
         vec![(Verdict::Passed, if port.gate.is_v1() { "v1 entry" } else { "descriptor" }.into())];
     for method in port.listed_methods() {
+        findings.extend(port.bad_entry(method).map(|fault| (Verdict::Note, fault.clone())));
         if let (Some(own), Some(listed)) = (port.gate.resolve(method), port.listed_id(method))
             && own != listed
         {
@@ -122,6 +120,9 @@ fn examine(source: &Source, name: &str) -> Vec<Finding> {
 }
 
 fn exercise(port: &Port, findings: &mut Vec<Finding>) {
+    if let Some(fault) = port.bad_entry("birth") {
+        return findings.push((Verdict::Failed, fault.clone()));
+    }
     let mut buffers = Buffers::default();
     let mut arguments = buffers.arguments();
     // A type of plain values is always born from one.
@@ -139,15 +140,6 @@ fn exercise(port: &Port, findings: &mut Vec<Finding>) {
         }
         Err(fault) => return findings.push((Verdict::Failed, format!("`birth` {fault}"))),
     };
-    for plan in OBSERVERS.iter().filter_map(|name| port.method(name)) {
-        buffers.arguments();
-        match port.call(&mut buffers, id, plan.id) {
-            Ok(_) => findings.push((Verdict::Passed, format!("reply of `{}`", plan.name))),
-            // It may want arguments, or an instance that is ready.
-            Err(Fault::Status(..)) => {}
-            Err(fault) => findings.push((Verdict::Failed, format!("`{}` {fault}", plan.name))),
-        }
-    }
     findings.push(match port.fini(&mut buffers, id) {
         Ok(()) => (Verdict::Passed, "birth and fini".into()),
         Err(fault) => (Verdict::Failed, format!("`fini` {fault}")),

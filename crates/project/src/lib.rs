@@ -1,20 +1,19 @@
 //! The project file, `nyash.toml`, and the way from the target of a `using` to a file on disk.
 //!
 //! A run without a project file pays for a few look-ups of names, and one without a `using` touches no other file.
-//! The tables that configure plugins are not read here: [`Project::file`] and [`Project::text`] lead to them.
+//! The tables that configure plugins are not read here: [`Project::source`] leads to them.
 
 mod loader;
 mod modules;
 mod toml_file;
+pub mod trust;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use toml::de::DeValue;
-
 pub use crate::loader::{FileLoader, has_source_extension};
 use crate::modules::Modules;
-use crate::toml_file::TomlFile;
+pub use crate::toml_file::{Fault, Item, TomlFile, Warning};
 
 /// In the order of preference.
 const FILE_NAMES: [&str; 2] = ["hako.toml", "nyash.toml"];
@@ -24,7 +23,10 @@ const FILE_NAMES: [&str; 2] = ["hako.toml", "nyash.toml"];
 pub struct Project {
     source: Option<TomlFile>,
     env: Vec<(String, String)>,
+    unusable_env: Vec<(String, Fault)>,
     modules: Modules,
+    warnings: Vec<Warning>,
+    is_incidental: bool,
 }
 
 /// A project file, or a manifest, that cannot be used.
@@ -58,58 +60,79 @@ impl Project {
             |folder: &Path| FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
         let start = script_folder(script);
         if let Some(file) = start.ancestors().find_map(file_in) {
-            check_owner(&file)?;
-            return Self::open(&file);
+            let project = Self::open_found(&file, None)?;
+            return Ok(Self { is_incidental: script.is_none(), ..project });
         }
-        let nyash_root = nyash_root.filter(|folder| !folder.as_os_str().is_empty());
-        nyash_root.and_then(file_in).map_or_else(|| Ok(Self::default()), |file| Self::open(&file))
+        match nyash_root.filter(|folder| !folder.as_os_str().is_empty()).and_then(file_in) {
+            Some(file) => Self::open_found(&file, trust::owner_of(&file)),
+            None => Ok(Self::default()),
+        }
+    }
+
+    /// A project file can load native code, so one that another user has left or changed must not be obeyed.
+    fn open_found(file: &Path, also_trusted: Option<u32>) -> Result<Self, ProjectError> {
+        trust::check_writers(file, also_trusted).map_err(|reason| {
+            let advice = "if you trust it, name it with `--config`";
+            ProjectError::new(
+                file,
+                format!("this project file could load native code, and {reason}; {advice}"),
+            )
+        })?;
+        Self::open(file)
     }
 
     /// Reads a project file that the user has named.
     pub fn open(file: &Path) -> Result<Self, ProjectError> {
-        let TomlFile { path, text } = TomlFile::read(file)?;
-        Self::from_text(path, text)
+        let source = TomlFile::read(file)?;
+        let (project, warnings) = source.parse(|root| {
+            let mut project = Self { modules: Modules::read(root, source.folder()), ..Self::default() };
+            for item in root.entries_of("env", &mut Vec::new()) {
+                match item.as_variable() {
+                    Ok(value) => project.env.push((item.key.to_owned(), value)),
+                    Err(fault) => project.unusable_env.push((item.key.to_owned(), fault)),
+                }
+            }
+            project
+        })?;
+        Ok(Self { source: Some(source), warnings, ..project })
     }
 
-    /// The project that has this [`Self::file`] and [`Self::text`]. The file need not exist any more.
-    pub fn from_text(path: PathBuf, text: String) -> Result<Self, ProjectError> {
-        let source = TomlFile { path, text };
-        let root = source.parse()?;
-        let mut env = Vec::new();
-        for (name, value) in source.entries(&root, "env")? {
-            let text = match value.get_ref() {
-                DeValue::String(text) => text.to_string(),
-                DeValue::Boolean(value) => u8::from(*value).to_string(),
-                DeValue::Array(_) | DeValue::Table(_) => {
-                    return Err(
-                        source.error(value.span(), format!("`{name}` must be a string, number or boolean"))
-                    );
-                }
-                DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix())
-                    .map_err(|error| source.error(value.span(), error))?
-                    .to_string(),
-                DeValue::Float(_) | DeValue::Datetime(_) => source.text[value.span()].to_owned(),
-            };
-            env.push((name.to_owned(), text));
-        }
-        let modules = Modules::read(&source, &root)?;
-        drop(root);
-        Ok(Self { source: Some(source), env, modules })
+    pub fn source(&self) -> Option<&TomlFile> {
+        self.source.as_ref()
     }
 
     /// The absolute path of the project file.
     pub fn file(&self) -> Option<&Path> {
-        self.source.as_ref().map(|source| &*source.path)
+        self.source.as_ref().map(TomlFile::path)
     }
 
-    /// The text of the project file, which is valid TOML. It is empty if there is none.
-    pub fn text(&self) -> &str {
-        self.source.as_ref().map_or("", |source| &source.text)
+    /// Whether it only lies above the working directory of code that has no file. That code is not the project's, so
+    /// it may use what the project offers, but nothing is changed for it unasked.
+    pub fn is_incidental(&self) -> bool {
+        self.is_incidental
     }
 
-    /// The table `[env]`: defaults for a session's copy of the environment.
+    /// The table `[env]`: defaults for a session's copy of the environment. An incidental project gives none.
     pub fn env(&self) -> &[(String, String)] {
-        &self.env
+        if self.is_incidental { &[] } else { &self.env }
+    }
+
+    /// The names of `[env]` whose values no variable can hold.
+    pub fn unusable_env(&self) -> &[(String, Fault)] {
+        if self.is_incidental { &[] } else { &self.unusable_env }
+    }
+
+    /// The bad entries of the tables that are read here, and for each member of the workspace, those of its manifest or
+    /// why it cannot be read.
+    pub fn warnings(&self) -> Vec<Result<Warning, ProjectError>> {
+        let mut warnings: Vec<_> = self.warnings.iter().cloned().map(Ok).collect();
+        for manifest in &self.modules.members {
+            match Modules::default().read_manifest(manifest) {
+                Ok(found) => warnings.extend(found.into_iter().map(Ok)),
+                Err(error) => warnings.push(Err(error)),
+            }
+        }
+        warnings
     }
 
     /// The loader for a script or, without one, for text that stands in the working directory.
@@ -126,28 +149,8 @@ fn script_folder(script: Option<&Path>) -> PathBuf {
     folder.canonicalize().unwrap_or_else(|_| folder.to_owned())
 }
 
-/// A project file can load native code, so one that another user has left above a script must not be obeyed.
-#[cfg(unix)]
-fn check_owner(file: &Path) -> Result<(), ProjectError> {
-    use std::os::unix::fs::MetadataExt;
-
-    // SAFETY: it takes nothing and cannot fail.
-    let user = unsafe { libc::geteuid() };
-    for metadata in [file.symlink_metadata(), file.metadata()] {
-        let owner = metadata.map_err(|error| ProjectError::new(file, error))?.uid();
-        if owner != user && owner != 0 {
-            let reason =
-                format!("this project file belongs to another user ({owner}), and could load native code");
-            return Err(ProjectError::new(
-                file,
-                format!("{reason}; if you trust it, name it with `--config`"),
-            ));
-        }
-    }
-    Ok(())
-}
-
-#[cfg(not(unix))]
-fn check_owner(_: &Path) -> Result<(), ProjectError> {
-    Ok(())
+/// A path as messages show it: from the working directory, if it is under that.
+fn shown(path: &Path) -> String {
+    let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+    relative.unwrap_or(path).components().collect::<PathBuf>().display().to_string()
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use nyash_model::{LoadError, Loader, is_path};
 
 use crate::modules::{Modules, Package};
-use crate::script_folder;
+use crate::{Fault, script_folder, shown};
 
 /// In the order of preference.
 const EXTENSIONS: [&str; 2] = ["hako", "nyash"];
@@ -18,8 +18,6 @@ pub struct FileLoader {
     project_folder: Option<PathBuf>,
     script: Option<PathBuf>,
     is_confined: bool,
-    /// Members of the workspace that have no manifest. That matters only if a name is then not found.
-    absent_members: Vec<PathBuf>,
     /// Each file that has been named, from its canonical path and back.
     names: HashMap<PathBuf, String>,
     paths: HashMap<String, PathBuf>,
@@ -32,7 +30,6 @@ impl FileLoader {
             project_folder: project_folder.map(Path::to_owned),
             script: script.map(Path::to_owned),
             is_confined: false,
-            absent_members: Vec::new(),
             names: HashMap::new(),
             paths: HashMap::new(),
         }
@@ -73,34 +70,31 @@ impl FileLoader {
                     "the project's alias `{first}` leads in a circle through `{target}`"
                 )));
             }
-            target = next;
+            target = used(next)?;
         }
         Ok(target)
     }
 
-    fn read_manifests(&mut self) -> Result<(), LoadError> {
-        for manifest in self.modules.members.clone() {
-            match manifest.is_file() && self.may_read(&manifest) {
-                true => self
-                    .modules
-                    .read_manifest(&manifest)
-                    .map_err(|error| LoadError::new(error.to_string()))?,
-                false => self.absent_members.push(manifest),
+    /// A manifest that cannot be read matters only if a name is then not found.
+    fn read_manifests(&mut self) {
+        for manifest in std::mem::take(&mut self.modules.members) {
+            if self.may_read(&manifest) {
+                _ = self.modules.read_manifest(&manifest);
+            } else {
+                self.modules.nameless_faults.push(format!("{}: cannot be read", shown(&manifest)));
             }
         }
-        self.modules.members.clear();
-        Ok(())
     }
 
     fn places(&mut self, target: &str, beside: &Path) -> Result<Vec<PathBuf>, LoadError> {
         if let Some(package) = self.modules.packages.get(target) {
-            return Ok(package_places(package));
+            return Ok(package_places(used(package)?));
         }
         if !is_path(target) && !self.modules.files.contains_key(target) {
-            self.read_manifests()?;
+            self.read_manifests();
         }
         if let Some(file) = self.modules.files.get(target) {
-            return Ok(vec![file.clone()]);
+            return Ok(vec![used(file)?.clone()]);
         }
         if is_path(target) {
             let folders = [beside].into_iter().chain(self.project_folder.as_deref());
@@ -112,7 +106,7 @@ impl FileLoader {
             prefix_ends.find_map(|end| Some((end, self.modules.roots.get(&target[..end])?)))
         {
             let own_name = target.rsplit('.').next().unwrap_or(target);
-            places.extend(dotted(root, target.get(end + 1..).unwrap_or(own_name)));
+            places.extend(dotted(used(root)?, target.get(end + 1..).unwrap_or(own_name)));
         }
         let base = self.project_folder.clone().unwrap_or_else(|| script_folder(self.script.as_deref()));
         let roots =
@@ -140,8 +134,8 @@ impl FileLoader {
         let tried =
             places.iter().filter(|&place| seen.insert(place)).map(|place| format!("\n  {}", shown(place)));
         let mut note = format!("tried:{}", tried.collect::<String>());
-        for manifest in &self.absent_members {
-            note += &format!("\nthe workspace lists {}, which cannot be read", shown(manifest));
+        for fault in self.modules.nameless_faults.iter().filter(|_| !is_path(target)) {
+            note += &format!("\npassed over {fault}");
         }
         if self.is_confined {
             note += "\nthe sandbox allows only source files under the project's or the script's folder";
@@ -167,6 +161,11 @@ impl Loader for FileLoader {
     }
 }
 
+/// An entry that a `using` has come to, and which must therefore be good.
+fn used<T>(entry: &Result<T, Fault>) -> Result<&T, LoadError> {
+    entry.as_ref().map_err(LoadError::new)
+}
+
 pub fn has_source_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
 }
@@ -186,10 +185,4 @@ fn dotted(folder: &Path, name: &str) -> [PathBuf; 2] {
 
 fn with_extensions(stem: PathBuf) -> [PathBuf; 2] {
     EXTENSIONS.map(|extension| stem.with_added_extension(extension))
-}
-
-/// A path as messages show it: from the working directory, if it is under that.
-fn shown(path: &Path) -> String {
-    let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
-    relative.unwrap_or(path).components().collect::<PathBuf>().display().to_string()
 }

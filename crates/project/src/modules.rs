@@ -3,22 +3,24 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use toml::de::DeTable;
+use crate::toml_file::{Fault, Item, TomlFile, Warning};
 
-use crate::ProjectError;
-use crate::toml_file::TomlFile;
+/// A bad entry keeps its name, so that a `using` of it is an error and does not find some other file.
+type Named<T> = HashMap<String, Result<T, Fault>>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Modules {
     /// Those that follow the default ones.
     pub search_roots: Vec<PathBuf>,
-    pub aliases: HashMap<String, String>,
-    pub packages: HashMap<String, Package>,
-    pub files: HashMap<String, PathBuf>,
+    pub aliases: Named<String>,
+    pub packages: Named<Package>,
+    pub files: Named<PathBuf>,
     /// The manifests of the workspace, which are read only when a name is sought.
     pub members: Vec<PathBuf>,
     /// Folders by the prefix of the names in them.
-    pub roots: HashMap<String, PathBuf>,
+    pub roots: Named<PathBuf>,
+    /// The faults that belong to no name. Any of them may be why a name is not found.
+    pub nameless_faults: Vec<Fault>,
 }
 
 /// `[using.<name>]`
@@ -30,44 +32,81 @@ pub struct Package {
 }
 
 impl Modules {
-    pub fn read(file: &TomlFile, root: &DeTable) -> Result<Self, ProjectError> {
-        let in_folder = |(name, path): (String, &str)| (name, file.folder().join(path));
-        let owned = |(name, target): (String, &str)| (name, target.to_owned());
-        let mut modules = Self {
-            aliases: file.flattened(root, "aliases")?.into_iter().map(owned).collect(),
-            files: file.flattened(root, "modules")?.into_iter().map(in_folder).collect(),
-            roots: file.flattened(root, "module_roots")?.into_iter().map(in_folder).collect(),
-            ..Self::default()
-        };
-        if let Some(using) = file.table(root, "using")? {
-            modules.search_roots = file.paths(using, "paths")?;
-            modules.aliases.extend(file.flattened(using, "aliases")?.into_iter().map(owned));
+    pub fn read(root: Item, folder: &Path) -> Self {
+        let mut modules = Self::default();
+        let faults = &mut modules.nameless_faults;
+        modules.aliases.extend(flattened(root.entries_of("aliases", faults), Item::string));
+        modules.roots.extend(flattened(root.entries_of("module_roots", faults), Item::path));
+
+        let mut files = root.entries_of("modules", faults);
+        for workspace in files.extract_if(.., |item| item.key == "workspace" && item.get("members").is_some())
+        {
+            modules
+                .members
+                .extend(workspace.strings_of("members", faults).iter().map(|path| folder.join(path)));
+            let others = workspace.entries().into_iter().flatten().filter(|item| item.key != "members");
+            let others = flattened(others.collect(), Item::path).into_iter();
+            modules.files.extend(others.map(|(name, file)| (format!("workspace.{name}"), file)));
         }
-        for (name, item) in file.entries(root, "using")?.into_iter().filter(|(name, _)| *name != "aliases") {
-            if let Some(path) = item.get_ref().get("path") {
-                let main = item.get_ref().get("main").map(|main| file.string("main", main)).transpose()?;
-                let package = Package { path: file.path("path", path)?, main: main.map(String::from) };
-                modules.packages.insert(name.to_owned(), package);
+        modules.files.extend(flattened(files, Item::path));
+
+        for item in root.entries_of("using", faults) {
+            if let Some(path) = item.get("path").filter(|_| item.key != "aliases") {
+                let package = match (path.path(), item.optional("main", Item::string)) {
+                    (Ok(path), Ok(main)) => Ok(Package { path, main }),
+                    (Err(fault), _) | (_, Err(fault)) => Err(fault),
+                };
+                modules.packages.insert(item.key.to_owned(), package);
             }
         }
-        let workspace = file.table(root, "modules")?.and_then(|table| table.get("workspace"));
-        if let Some(workspace) = workspace.and_then(|workspace| workspace.get_ref().as_table()) {
-            modules.members = file.paths(workspace, "members")?;
+        if let Some(using) = root.get("using") {
+            modules
+                .search_roots
+                .extend(using.strings_of("paths", faults).iter().map(|path| folder.join(path)));
+            modules.aliases.extend(flattened(using.entries_of("aliases", faults), Item::string));
         }
-        Ok(modules)
+        modules
     }
 
-    /// Adds a member's exports, where no other entry has the name.
-    pub fn read_manifest(&mut self, path: &Path) -> Result<(), ProjectError> {
-        let file = TomlFile::read(path)?;
-        let root = file.parse()?;
-        let Some(name) = file.table(&root, "module")?.and_then(|module| module.get("name")) else {
-            return Err(ProjectError::new(path, "a member of the workspace needs `name` under `[module]`"));
-        };
-        let name = file.string("name", name)?;
-        for (key, export) in file.flattened(&root, "exports")? {
-            self.files.entry(format!("{name}.{key}")).or_insert_with(|| file.folder().join(export));
-        }
-        Ok(())
+    /// Adds a member's exports, where no other entry has the name. Gives the faults in it, unless it cannot be read.
+    pub fn read_manifest(&mut self, path: &Path) -> Result<Vec<Warning>, crate::ProjectError> {
+        let parsed = TomlFile::read(path).and_then(|file| file.parse(|root| self.add_exports(root)));
+        parsed
+            .map(|((), warnings)| warnings)
+            .inspect_err(|error| self.nameless_faults.push(error.to_string()))
     }
+
+    fn add_exports(&mut self, root: Item) {
+        let name = match root.get("module").and_then(|module| module.get("name")) {
+            Some(name) => name.string(),
+            None => Err(root.fault("a member of the workspace needs `name` under `[module]`")),
+        };
+        let exports = flattened(root.entries_of("exports", &mut self.nameless_faults), Item::path);
+        match name {
+            Ok(name) => {
+                for (key, file) in exports {
+                    self.files.entry(format!("{name}.{key}")).or_insert(file);
+                }
+            }
+            Err(fault) => self.nameless_faults.push(fault),
+        }
+    }
+}
+
+/// The values of some entries, and of the tables among them, under their dotted names.
+fn flattened<'a, T>(
+    entries: Vec<Item<'a>>,
+    read: fn(Item<'a>) -> Result<T, Fault>,
+) -> Vec<(String, Result<T, Fault>)> {
+    let mut pending: Vec<_> = entries.into_iter().map(|item| (item.key.to_owned(), item)).collect();
+    let mut found = Vec::new();
+    while let Some((name, item)) = pending.pop() {
+        if item.is_table() {
+            let inner = item.entries().into_iter().flatten();
+            pending.extend(inner.map(|item| (format!("{name}.{}", item.key), item)));
+        } else {
+            found.push((name, read(item)));
+        }
+    }
+    found
 }

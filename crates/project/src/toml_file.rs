@@ -1,21 +1,44 @@
-//! A TOML file, with look-ups that report a value of the wrong type at its place.
+//! A TOML file, read one entry at a time.
+//!
+//! Real project files hold stray keys and values of other types, so a bad entry does not fail the file. Its reader keeps
+//! the [`Fault`] in the entry's place, to be raised if a program uses it, and the file lists them all for `check`.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use nyash_syntax::{DecodeError, SourceMap, Span};
+use nyash_syntax::{DecodeError, Diagnostic, FileId, SourceMap, Span};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::ProjectError;
 
-pub type Item<'a> = Spanned<DeValue<'a>>;
+/// What is wrong with an entry, after its file and place.
+pub type Fault = String;
+
+/// A fault with the text that it is in, as `check` shows it.
+#[derive(Clone, Debug)]
+pub struct Warning {
+    pub diagnostic: Diagnostic,
+    pub sources: SourceMap,
+}
+
+const ONLY_FILE: FileId = FileId(0);
 
 #[derive(Clone, Debug)]
 pub struct TomlFile {
     /// Absolute.
-    pub path: PathBuf,
-    pub text: String,
+    path: PathBuf,
+    sources: SourceMap,
+}
+
+/// A value of the file, under its key.
+#[derive(Clone, Copy)]
+pub struct Item<'a> {
+    pub key: &'a str,
+    value: &'a Spanned<DeValue<'a>>,
+    file: &'a TomlFile,
+    warnings: &'a RefCell<Vec<Warning>>,
 }
 
 impl TomlFile {
@@ -29,7 +52,18 @@ impl TomlFile {
             },
             DecodeError::OutOfMemory => ProjectError::new(path, error),
         })?;
-        Ok(Self { path: std::path::absolute(path).map_err(unreadable)?, text })
+        Ok(Self::new(std::path::absolute(path).map_err(unreadable)?, text))
+    }
+
+    /// The file need not exist.
+    pub fn new(path: PathBuf, text: String) -> Self {
+        let mut sources = SourceMap::default();
+        sources.add(crate::shown(&path), text);
+        Self { path, sources }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Where its relative paths start.
@@ -37,84 +71,150 @@ impl TomlFile {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    pub fn parse(&self) -> Result<DeTable<'_>, ProjectError> {
-        let root = DeTable::parse(&self.text);
-        root.map(Spanned::into_inner)
-            .map_err(|error| self.error(error.span().unwrap_or_default(), error.message()))
+    pub fn text(&self) -> &str {
+        self.sources.text(ONLY_FILE)
     }
 
-    pub fn error(&self, at: Range<usize>, message: impl ToString) -> ProjectError {
-        let mut sources = SourceMap::default();
-        let file = sources.add(String::new(), self.text.clone());
-        let place = sources.location(Span::new(file, at.start as u32, at.end as u32));
+    /// What `read` makes of the top table, with the faults that it met. Only text that is not TOML is an error.
+    pub fn parse<T>(&self, read: impl FnOnce(Item) -> T) -> Result<(T, Vec<Warning>), ProjectError> {
+        let root = DeTable::parse(self.text()).map_err(|error| self.syntax_error(&error))?;
+        let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
+        let warnings = RefCell::default();
+        let made = read(Item { key: "", value: &root, file: self, warnings: &warnings });
+        Ok((made, warnings.into_inner()))
+    }
+
+    /// Text pasted from a web page has characters that pass for spaces and quotes, so those are named.
+    fn syntax_error(&self, error: &toml::de::Error) -> ProjectError {
+        let (text, at) = (self.text(), error.span().unwrap_or_default());
+        let (start, end) = (text.floor_char_boundary(at.start), text.ceil_char_boundary(at.end + 1));
+        let is_stranger = |&(_, found): &(usize, char)| !found.is_ascii() && !found.is_alphanumeric();
+        let Some((offset, found)) = text[start..end].char_indices().find(is_stranger) else {
+            return self.error(span(at), error.message());
+        };
+        let advice = match found {
+            '\u{A0}' | '\u{202F}' => "a no-break space; write a plain one",
+            '“' | '”' | '‘' | '’' => "a curly quote; write \" or '",
+            _ if found.is_whitespace() => "which is no plain space",
+            _ => "which belongs only in a string or a comment",
+        };
+        let message = format!("{}; here is U+{:04X}, {advice}", error.message(), u32::from(found));
+        self.error(span(start + offset..end), message)
+    }
+
+    fn error(&self, at: Span, message: impl ToString) -> ProjectError {
+        let place = self.sources.location(at);
         ProjectError { place: Some((place.line, place.column)), ..ProjectError::new(&self.path, message) }
     }
+}
 
-    pub fn table<'t>(
-        &self,
-        parent: &'t DeTable<'t>,
-        key: &str,
-    ) -> Result<Option<&'t DeTable<'t>>, ProjectError> {
-        let wrong = |item: &Item| self.error(item.span(), format!("`{key}` must be a table"));
-        parent.get(key).map(|item| item.get_ref().as_table().ok_or_else(|| wrong(item))).transpose()
+fn span(bytes: Range<usize>) -> Span {
+    Span::new(ONLY_FILE, bytes.start as u32, bytes.end as u32)
+}
+
+impl<'a> Item<'a> {
+    /// Notes a warning, so each entry should be read once.
+    pub fn fault(self, message: impl Into<String>) -> Fault {
+        let diagnostic = Diagnostic::warning(span(self.value.span()), message);
+        let fault = self.file.error(diagnostic.span(), &diagnostic.message).to_string();
+        self.warnings.borrow_mut().push(Warning { diagnostic, sources: self.file.sources.clone() });
+        fault
     }
 
-    /// The entries of a table that may be absent.
-    pub fn entries<'t>(
-        &self,
-        parent: &'t DeTable<'t>,
+    pub fn must_be(self, what: &str) -> Fault {
+        self.fault(format!("`{}` must be {what}", self.key))
+    }
+
+    pub fn is_table(self) -> bool {
+        self.value.get_ref().is_table()
+    }
+
+    /// What is no table has no keys.
+    pub fn get(self, key: &str) -> Option<Self> {
+        let (key, value) = self.value.get_ref().as_table()?.get_key_value(key)?;
+        Some(Self { key: key.get_ref(), value, ..self })
+    }
+
+    /// A key that may be absent, as `read` takes it.
+    pub fn optional<T>(
+        self,
         key: &str,
-    ) -> Result<Vec<(&'t str, &'t Item<'t>)>, ProjectError> {
-        Ok(self
-            .table(parent, key)?
-            .into_iter()
+        read: impl FnOnce(Self) -> Result<T, Fault>,
+    ) -> Result<Option<T>, Fault> {
+        self.get(key).map(read).transpose()
+    }
+
+    /// The entries of a table.
+    pub fn entries(self) -> Result<Vec<Self>, Fault> {
+        let table = self.value.get_ref().as_table().ok_or_else(|| self.must_be("a table"))?;
+        Ok(table.iter().map(|(key, value)| Self { key: key.get_ref(), value, ..self }).collect())
+    }
+
+    /// The entries of the table under a key. There are none if it is absent, or if it adds to `faults`.
+    pub fn entries_of(self, key: &str, faults: &mut Vec<Fault>) -> Vec<Self> {
+        self.optional(key, Self::entries)
+            .map_err(|fault| faults.push(fault))
+            .ok()
             .flatten()
-            .map(|(name, item)| (&**name.get_ref(), item))
-            .collect())
+            .unwrap_or_default()
     }
 
-    /// The value of `key`, which must be a string.
-    pub fn string<'t>(&self, key: &str, item: &'t Item) -> Result<&'t str, ProjectError> {
-        item.get_ref().as_str().ok_or_else(|| self.error(item.span(), format!("`{key}` must be a string")))
+    /// The items of an array, each under the array's key.
+    pub fn items(self, what: &str) -> Result<Vec<Self>, Fault> {
+        let array = self.value.get_ref().as_array().ok_or_else(|| self.must_be(what))?;
+        Ok(array.iter().map(|value| Self { value, ..self }).collect())
     }
 
-    pub fn path(&self, key: &str, item: &Item) -> Result<PathBuf, ProjectError> {
-        Ok(self.folder().join(self.string(key, item)?))
-    }
-
-    /// An array of paths that may be absent.
-    pub fn paths(&self, parent: &DeTable, key: &str) -> Result<Vec<PathBuf>, ProjectError> {
-        let Some(item) = parent.get(key) else { return Ok(Vec::new()) };
-        let wrong = |item: &Item| self.error(item.span(), format!("`{key}` must be an array of strings"));
-        let items = item.get_ref().as_array().ok_or_else(|| wrong(item))?.iter();
-        items
-            .map(|item| Ok(self.folder().join(item.get_ref().as_str().ok_or_else(|| wrong(item))?)))
-            .collect()
-    }
-
-    /// The strings of a table under their dotted names. Nested tables of existing files also hold settings of other
-    /// types, which are passed over.
-    pub fn flattened<'t>(
-        &self,
-        parent: &'t DeTable<'t>,
-        key: &str,
-    ) -> Result<Vec<(String, &'t str)>, ProjectError> {
-        let (mut found, mut tables) = (Vec::new(), Vec::new());
-        for (name, item) in self.entries(parent, key)? {
-            match item.get_ref().as_table() {
-                Some(table) => tables.push((name.to_owned(), table)),
-                None => found.push((name.to_owned(), self.string(name, item)?)),
+    /// The strings of the array under a key. All else that is there adds to `faults`.
+    pub fn strings_of(self, key: &str, faults: &mut Vec<Fault>) -> Vec<&'a str> {
+        const WANTED: &str = "an array of strings";
+        let items = self.optional(key, |array| array.items(WANTED)).map_err(|fault| faults.push(fault));
+        let mut strings = Vec::new();
+        for item in items.ok().flatten().unwrap_or_default() {
+            match item.as_str() {
+                Some(string) => strings.push(string),
+                None => faults.push(item.must_be(WANTED)),
             }
         }
-        while let Some((prefix, table)) = tables.pop() {
-            for (name, item) in table {
-                let name = format!("{prefix}.{}", name.get_ref());
-                match item.get_ref() {
-                    DeValue::Table(table) => tables.push((name, table)),
-                    other => found.extend(other.as_str().map(|text| (name, text))),
-                }
-            }
-        }
-        Ok(found)
+        strings
+    }
+
+    pub fn as_str(self) -> Option<&'a str> {
+        self.value.get_ref().as_str()
+    }
+
+    pub fn string(self) -> Result<String, Fault> {
+        self.as_str().map(String::from).ok_or_else(|| self.must_be("a string"))
+    }
+
+    /// A string, as a path from the file's folder.
+    pub fn path(self) -> Result<PathBuf, Fault> {
+        Ok(self.file.folder().join(self.string()?))
+    }
+
+    pub fn boolean(self) -> Result<bool, Fault> {
+        self.value.get_ref().as_bool().ok_or_else(|| self.must_be("true or false"))
+    }
+
+    pub fn id(self) -> Result<u32, Fault> {
+        let id = self.integer().and_then(|integer| u32::try_from(integer).ok());
+        id.ok_or_else(|| self.must_be(&format!("an integer from 0 to {}", u32::MAX)))
+    }
+
+    fn integer(self) -> Option<i128> {
+        let integer = self.value.get_ref().as_integer()?;
+        i128::from_str_radix(integer.as_str(), integer.radix()).ok()
+    }
+
+    /// Any single value, as an environment variable would hold it.
+    pub fn as_variable(self) -> Result<String, Fault> {
+        let text = match self.value.get_ref() {
+            DeValue::String(text) => Some(text.to_string()),
+            DeValue::Boolean(value) => Some(u8::from(*value).to_string()),
+            DeValue::Integer(_) => self.integer().map(|integer| integer.to_string()),
+            DeValue::Float(_) | DeValue::Datetime(_) => Some(self.file.text()[self.value.span()].to_owned()),
+            DeValue::Array(_) | DeValue::Table(_) => None,
+        };
+        text.ok_or_else(|| self.must_be("a string, number or boolean"))
     }
 }

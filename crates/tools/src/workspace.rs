@@ -87,15 +87,20 @@ impl Workspace {
         }
     }
 
-    fn load_as(&self, path: &Path, bytes: Vec<u8>) -> Result<Loaded, String> {
+    /// The project of the program that starts at `path`.
+    pub fn project(&self, path: &Path) -> Result<Project, String> {
         let project = match &self.project_file {
             Some(file) => Project::open(file),
             None => Project::find(Some(path), self.fallback_root.as_deref()),
         };
-        let project = project.map_err(|error| error.to_string())?;
-        let plugins = project.file().map(|file| Plugins::parse(project.text(), file)).transpose()?;
+        project.map_err(|error| error.to_string())
+    }
+
+    fn load_as(&self, path: &Path, bytes: Vec<u8>) -> Result<Loaded, String> {
+        let project = self.project(path)?;
+        let (plugins, _) = project.source().map(Plugins::read).transpose()?.unwrap_or_default();
         let library = nyash_boxes::providers();
-        let plugin_types = plugins.unwrap_or_default().dynamic_types(&library);
+        let plugin_types = plugins.dynamic_types(&library);
         let providers =
             library.into_iter().fold(NyashRuntimeBuilder::new(), NyashRuntimeBuilder::with_factory);
 

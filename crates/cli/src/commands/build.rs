@@ -6,12 +6,12 @@ use std::process::Command;
 use std::{fs, io};
 
 use clap::{Args, ValueHint};
-use nyash::{Backend, RunLimits, Source};
+use nyash::{Backend, RunLimits, Source, Standalone};
 use nyash_project::has_source_extension;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{JitFlags, Limits, Options};
-use crate::{draft, runner};
+use crate::{draft, runner, stdio};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -33,6 +33,9 @@ pub struct Arguments {
     /// The project file, in place of the nearest nyash.toml
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Put the project file's [env] values in the executable, where anyone can read them
+    #[arg(long)]
+    embed_env: bool,
     /// Skip the optimiser
     #[arg(long)]
     no_optimize: bool,
@@ -40,21 +43,48 @@ pub struct Arguments {
     limits: Limits,
 }
 
-pub fn main(Arguments { file, output, clang, config, no_optimize, limits }: Arguments) -> Outcome {
+pub fn main(Arguments { file, output, clang, config, embed_env, no_optimize, limits }: Arguments) -> Outcome {
     let options =
         Options { backend: Backend::Llvm, clang, config, no_optimize, limits, jit: JitFlags::default() };
-    let output = output.unwrap_or_else(|| file.file_stem().unwrap_or_default().into());
-    emit(&options, Source::read(&file)?, &output)
+    let source = Source::read(&file)?;
+    if let Some(output) = output {
+        return emit(&options, source, &output, embed_env);
+    }
+    let output = Path::new(file.file_stem().unwrap_or_default());
+    check_is_older_build(output).map_err(|error| cannot_write(output, error))?;
+    emit(&options, source, output, embed_env)
 }
 
-pub fn emit(options: &Options, source: Source, output: &Path) -> Outcome {
-    let cannot_write = |error| Failure::message(format!("cannot write {}: {error}", output.display()));
+pub fn emit(options: &Options, source: Source, output: &Path, embed_env: bool) -> Outcome {
     let runner = read_runner()?;
     let limits = RunLimits { timeout: options.limits.timeout, max_memory: options.limits.max_memory };
-    let program = options.compiler()?.standalone(source, limits)?;
-    check_replaceable(output, program.inputs()).map_err(cannot_write)?;
-    write_whole(output, &program.executable(&runner)?).map_err(cannot_write)?;
+    let program = options.compiler()?.embed_env(embed_env).standalone(source, limits)?;
+    check_replaceable(output, program.inputs()).map_err(|error| cannot_write(output, error))?;
+    write_whole(output, &program.executable(&runner)?).map_err(|error| cannot_write(output, error))?;
+    if !program.omitted_variables().is_empty() {
+        let names = program.omitted_variables().join(", ");
+        let advice = "set them where it runs, or build with `--embed-env`";
+        stdio::print_error(&format!("note: the executable leaves out [env]: {names}; {advice}\n"));
+    }
     Ok(0)
+}
+
+fn cannot_write(output: &Path, error: io::Error) -> Failure {
+    Failure::message(format!("cannot write {}: {error}", output.display()))
+}
+
+/// A file that the user has not named may be anything, so only what a build has made is replaced.
+fn check_is_older_build(output: &Path) -> io::Result<()> {
+    let Ok(existing) = output.symlink_metadata() else { return Ok(()) };
+    let may_run = existing.is_file() && existing.mode() & 0o111 != 0;
+    let reason = if may_run && Standalone::is_carried_by(&fs::read(output)?) {
+        return Ok(());
+    } else if existing.is_file() {
+        "it is not an executable that `nyash build` made; name it, or another, with `-o`"
+    } else {
+        "it is not a regular file; name another with `-o`"
+    };
+    Err(io::Error::other(reason))
 }
 
 /// It is installed beside this command, and must be of the same version, since compiled code knows its layouts.

@@ -1,13 +1,13 @@
 //! `nyash check`: reports what is wrong with programs, without running them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use nyash_project::has_source_extension;
 use nyash_syntax::{Diagnostic, SourceMap, Span};
 use nyash_tools::check::Effort;
-use nyash_tools::workspace::Workspace;
+use nyash_tools::workspace::{Workspace, identity};
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Outcome};
@@ -61,14 +61,28 @@ struct Finding {
 }
 
 impl Finding {
-    fn unreadable(path: &Path, message: &str, format: Format) -> Self {
+    fn new(found: &Diagnostic, sources: &SourceMap, format: Format) -> Self {
         let report = match format {
-            Format::Text => format!("error: {message}\n"),
+            Format::Text => nyash_syntax::render(found, sources, stdio::colours_errors()),
+            Format::Json => to_json(found, sources).to_string(),
+        };
+        Self { is_error: found.is_error(), report }
+    }
+
+    fn unreadable(path: &Path, message: &str, format: Format) -> Self {
+        Self::without_place(true, path, message, format)
+    }
+
+    fn without_place(is_error: bool, path: &Path, message: &str, format: Format) -> Self {
+        let severity = if is_error { "error" } else { "warning" };
+        let report = match format {
+            Format::Text => format!("{severity}: {message}\n"),
             Format::Json => {
-                json!({ "severity": "error", "file": path.to_string_lossy(), "message": message }).to_string()
+                json!({ "severity": severity, "file": path.to_string_lossy(), "message": message })
+                    .to_string()
             }
         };
-        Self { is_error: true, report }
+        Self { is_error, report }
     }
 }
 
@@ -79,7 +93,9 @@ pub fn main(Arguments { paths, format, project }: Arguments) -> Outcome {
     }
     let mut findings: Vec<_> =
         unreadable.iter().map(|each| Finding::unreadable(&each.path, &each.message, format)).collect();
-    let checked = nyash::kernel::on_large_stack(|| check(&project.workspace(), &files, format))
+    let workspace = project.workspace();
+    findings.extend(check_projects(&workspace, &files, format));
+    let checked = nyash::kernel::on_large_stack(|| check(&workspace, &files, format))
         .map_err(|error| Failure::message(format!("cannot reserve a stack: {error}")))?;
     findings.extend(checked);
 
@@ -98,6 +114,25 @@ pub fn main(Arguments { paths, format, project }: Arguments) -> Outcome {
     Ok((errors > 0).into())
 }
 
+/// The bad entries of the files' projects. They are only warnings, since using one is an error at its use.
+fn check_projects(workspace: &Workspace, files: &[PathBuf], format: Format) -> Vec<Finding> {
+    let (mut folders, mut projects, mut findings) = (HashSet::new(), HashSet::new(), Vec::new());
+    for file in files.iter().filter(|file| folders.insert(identity(file).parent().map(Path::to_owned))) {
+        // A project file that cannot be read is reported with its programs.
+        let Ok(project) = workspace.project(file) else { continue };
+        if !projects.insert(project.file().map(Path::to_owned)) {
+            continue;
+        }
+        for warning in nyash::plugins::warnings(&project).into_iter().map(Ok).chain(project.warnings()) {
+            findings.push(match warning {
+                Ok(warning) => Finding::new(&warning.diagnostic, &warning.sources, format),
+                Err(error) => Finding::without_place(false, &error.file, &error.to_string(), format),
+            });
+        }
+    }
+    findings
+}
+
 /// In the order of files and places. What several programs share is given once, as an error if it is one in any.
 fn check(workspace: &Workspace, files: &[PathBuf], format: Format) -> Vec<Finding> {
     let mut findings = BTreeMap::<_, Finding>::new();
@@ -108,11 +143,7 @@ fn check(workspace: &Workspace, files: &[PathBuf], format: Format) -> Vec<Findin
                 let key = (loaded.path(file).to_owned(), start, end, found.message.clone());
                 if findings.get(&key).is_none_or(|known| !known.is_error) {
                     let sources = &loaded.analysis.program().sources;
-                    let report = match format {
-                        Format::Text => nyash_syntax::render(&found, sources, stdio::colours_errors()),
-                        Format::Json => to_json(&found, sources).to_string(),
-                    };
-                    findings.insert(key, Finding { is_error: found.is_error(), report });
+                    findings.insert(key, Finding::new(&found, sources, format));
                 }
             }
         }

@@ -28,7 +28,7 @@ pub struct Arguments {
 enum Action {
     /// Show each type with its provider
     List,
-    /// Load plugins, and check their descriptors, lifecycle, replies and required methods
+    /// Load plugins, and check their descriptors, lifecycle and required methods
     Verify {
         /// A library's name in the project file, or its path (default: all)
         #[arg(value_name = "LIB")]

@@ -23,6 +23,9 @@ pub struct Arguments {
     /// Write a native executable, as `nyash build` does, and do not run
     #[arg(long, value_name = "EXE", conflicts_with = "Inspection")]
     emit_exe: Option<PathBuf>,
+    /// Put the project file's [env] values in that executable
+    #[arg(long, requires = "emit_exe")]
+    embed_env: bool,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -66,7 +69,7 @@ pub fn main(arguments: Arguments, after_run: &dyn Fn(&WholeRun)) -> Outcome {
     let (source, args) = arguments.program()?;
     if let Some(output) = &arguments.emit_exe {
         return match args.first() {
-            None => super::build::emit(options, source, output),
+            None => super::build::emit(options, source, output, arguments.embed_env),
             Some(arg) => {
                 Err(Failure::Usage(format!("`{arg}` is an argument for the executable, not for its build")))
             }
@@ -78,6 +81,8 @@ pub fn main(arguments: Arguments, after_run: &dyn Fn(&WholeRun)) -> Outcome {
             return Ok(0);
         }
     }
+    // Loading a library runs its code.
+    let compiler = if inspection.replaces_run() { compiler.plugins(false) } else { compiler };
     let program = compiler.compile(source)?;
     inspection.show(&program)?;
     if inspection.replaces_run() {

@@ -19,9 +19,11 @@ pub fn trials() -> Vec<Trial> {
         a_failed_build_leaves_everything_as_it_was,
         it_makes_the_folders_of_its_output,
         it_never_overwrites_a_source,
+        unasked_it_replaces_only_an_older_build,
+        it_holds_nothing_secret_of_the_project_file,
         clang_is_found_or_asked_for,
         it_keeps_the_limits_that_it_was_built_with,
-        a_provider_is_found_beside_it_or_where_it_was,
+        a_provider_is_found_only_beside_it,
         a_library_with_other_methods_is_refused,
         the_run_command_has_flags_for_it,
     ]
@@ -59,7 +61,8 @@ fn it_runs_stripped_and_alone() {
         .with("main.nyash", main)
         .with("lib/shapes.nyash", "\u{feff}function area(side) { return side * side }\r\n")
         .with("nyash.toml", "[env]\nSHOP = 'open'");
-    let elsewhere = copy_to_new_folder(&built(folder, &[]), &["main"]).with("nyash.toml", "not [ toml");
+    let elsewhere =
+        copy_to_new_folder(&built(folder, &["--embed-env"]), &["main"]).with("nyash.toml", "not [ toml");
     assert!(Command::new("strip").arg(elsewhere.path("main")).status().unwrap().success());
     let run = elsewhere.executable("main").env("PATH", "").args(["--", "--version", "-c"]).run();
     run.prints("9 [--, --version, -c] open\n");
@@ -160,12 +163,37 @@ fn it_never_overwrites_a_source() {
     let folder = files.iter().fold(Folder::new(), |folder, (name, text)| folder.with(name, text));
     symlink("part", folder.path("link")).unwrap();
     let build = |args: &[&str]| folder.nyash().args(["build", "script"]).args(args).run();
-    build(&[]).fails(1, "cannot write script: it is a source file");
-    for output in ["./part", "link", "nyash.toml", "other.hako"] {
+    build(&[]).fails(1, "cannot write script: it is not an executable");
+    for output in ["script", "./part", "link", "nyash.toml", "other.hako"] {
         build(&["-o", output]).fails(1, "it is a source file");
     }
     build(&["-o", "."]).fails(1, "it is not a regular file");
     files.iter().for_each(|(name, text)| assert_eq!(folder.read(name), *text));
+}
+
+fn unasked_it_replaces_only_an_older_build() {
+    let folder = Folder::new().with("main.nyash", HELLO).with("main", "#!/bin/sh");
+    let build = || folder.nyash().args(["build", "main.nyash"]).run();
+    for mode in [0o644, 0o755] {
+        fs::set_permissions(folder.path("main"), fs::Permissions::from_mode(mode)).unwrap();
+        build().fails(1, "cannot write main: it is not an executable that `nyash build` made");
+    }
+    assert_eq!(folder.read("main"), "#!/bin/sh");
+    fs::remove_file(folder.path("main")).unwrap();
+    symlink("absent", folder.path("main")).unwrap();
+    build().fails(1, "it is not a regular file");
+    let folder = built(folder, &["-o", "main"]);
+    assert!(Command::new("strip").arg(folder.path("main")).status().unwrap().success());
+    built(folder.with("main.nyash", "print(2)"), &[]).executable("main").run().prints("2\n");
+}
+
+fn it_holds_nothing_secret_of_the_project_file() {
+    let config = "[env]\nTOKEN = 's3cr3t'\n# OLD = 's3cr3t'\n[deploy]\npassword = 's3cr3t'";
+    let folder = Folder::new().with("main.nyash", "print(env.get('TOKEN'))").with("nyash.toml", config);
+    let ended = folder.nyash().args(["build", "main.nyash"]).run();
+    assert!(ended.status == 0 && ended.stderr.contains("leaves out [env]: TOKEN;"), "{ended:?}");
+    assert!(!String::from_utf8_lossy(&fs::read(folder.path("main")).unwrap()).contains("s3cr3t"));
+    folder.executable("main").run().prints("null\n");
 }
 
 fn clang_is_found_or_asked_for() {
@@ -198,7 +226,7 @@ fn it_keeps_the_limits_that_it_was_built_with() {
     assert_eq!(run.stdout, "begun\n");
 }
 
-fn a_provider_is_found_beside_it_or_where_it_was() {
+fn a_provider_is_found_only_beside_it() {
     let main = r#"local sum = 0
         for i in 0..3000 { sum += ["🇯🇵", "ab"][i % 2].length() }
         print(sum)"#;
@@ -213,8 +241,6 @@ fn a_provider_is_found_beside_it_or_where_it_was() {
     let folder = built(folder, &[]);
     let [alone, shipped] =
         [&["main"][..], &["main", library]].map(|names| copy_to_new_folder(&folder, names));
-    alone.executable("main").run().prints("4500\n");
-    drop(folder);
     shipped.executable("main").run().prints("4500\n");
     alone.executable("main").run().fails(1, "the library was not found");
 }

@@ -156,7 +156,8 @@ fn the_project_file_gives_modules_and_variables(engine: Engine) {
         .with("x/t.nyash", "function seven() { return 7 }")
         .with("deep/er/a.nyash", code);
     project.on(engine).args(["deep/er/a.nyash"]).run().prints("7 test 1\n");
-    project.on(engine).env("MODE", "mine").code(code).run().prints("7 mine 1\n");
+    project.on(engine).env("MODE", "mine").args(["deep/er/a.nyash"]).run().prints("7 mine 1\n");
+    project.on(engine).code(code).run().prints("7 null null\n");
 
     let elsewhere = Folder::new();
     elsewhere.on(engine).code(code).run().fails(1, "tools");

@@ -11,7 +11,15 @@ use crate::process::{Folder, repository};
 const CONFIG: &str = "[libraries.libprobe]\nboxes = ['ProbeBox']\nProbeBox.type_id = 60\n";
 
 pub fn trials() -> Vec<Trial> {
-    let once = crate::once![list_shows_each_provider_and_loads_nothing, verify_fails_when_a_check_does];
+    let once = crate::once![
+        list_shows_each_provider_and_loads_nothing,
+        verify_fails_when_a_check_does,
+        verify_calls_only_birth_and_fini,
+        looking_at_a_program_loads_nothing,
+        code_without_a_file_keeps_the_builtin_types,
+        the_prompt_loads_only_what_is_used,
+        stray_entries_run_and_check_warns
+    ];
     let each =
         crate::on_each_engine![a_library_shuts_down_after_its_last_instance, plugins_can_be_turned_off];
     once.into_iter().chain(each).collect()
@@ -108,4 +116,55 @@ fn plugins_can_be_turned_off(engine: Engine) {
         nyash.code("new ProbeBox()").run().fails(1, "no box named `ProbeBox`");
     }
     assert_eq!(events(&folder), [""; 0]);
+}
+
+fn verify_calls_only_birth_and_fini() {
+    // Each of these names leads to a method whose reply is malformed.
+    let methods = ["get", "toString", "size", "length", "isEmpty"]
+        .map(|name| format!("ProbeBox.methods.{name}.method_id = 102\n"));
+    let ended = with_probe(&(CONFIG.to_owned() + &methods.concat())).nyash().args(["plugin", "verify"]).run();
+    assert!(ended.stdout.ends_with("3 passed, 0 failed\n"), "{ended:?}");
+}
+
+fn looking_at_a_program_loads_nothing() {
+    let folder = with_probe(CONFIG).with("main.nyash", "new ProbeBox()");
+    for flag in ["--dump-ast", "--dump-joinir", "--dump-mir", "--dump-bytecode", "--dump-llvm", "--verify"] {
+        assert_eq!(folder.nyash().args([flag, "main.nyash"]).run().status, 0, "{flag}");
+    }
+    assert_eq!(events(&folder), [""; 0]);
+}
+
+fn code_without_a_file_keeps_the_builtin_types() {
+    let config = "types.StringBox.allow_override = true\nenv.MODE = 'project'
+        providers.other = { path = 'libprobe', override = true }";
+    let code = "print('ab'.length(), env.get('MODE'))";
+    let folder = with_probe(config).with("main.nyash", code);
+    folder.nyash().code(code).run().prints("2 null\n");
+    for command in ["-", "repl"] {
+        folder.nyash().args([command]).stdin(code).run().prints("2 null\n");
+    }
+    assert_eq!(events(&folder), [""; 0]);
+    folder.nyash().args(["main.nyash"]).run().prints("2 project\n");
+    folder.nyash().args(["--config", "nyash.toml"]).code(code).run().prints("2 project\n");
+    assert_eq!(events(&folder).iter().filter(|event| *event == "init").count(), 2);
+}
+
+fn the_prompt_loads_only_what_is_used() {
+    let folder = with_probe(&format!("types.ProbeBox.required_methods = ['name']\n{CONFIG}"));
+    let prompt = |entries: &str| folder.nyash().args(["repl", "--jit-threshold", "0"]).stdin(entries).run();
+    prompt("function size(x) { return x.length() }\nprint(size(JSONBox.parse('[1]')))").prints("1\n");
+    assert_eq!(events(&folder), [""; 0]);
+    prompt("box Child from ProbeBox { }\nprint(new Child().name())").prints("Probe\n");
+}
+
+fn stray_entries_run_and_check_warns() {
+    let config =
+        format!("{CONFIG}ProbeBox.methods.stray = 'cli.hako'\n[env]\nLIST = [1]\n[modules]\nodd = 1");
+    let main = "print(1, try { env.get('LIST') } catch (ValueError e) { e.message().split(': ').last() })";
+    let folder = Folder::new().with("nyash.toml", config).with("main.nyash", main);
+    folder.nyash().args(["main.nyash"]).run().prints("1 `LIST` must be a string, number or boolean\n");
+    folder.nyash().env("LIST", "own").args(["main.nyash"]).run().prints("1 own\n");
+    let checked = folder.nyash().args(["check"]).run();
+    let expected = ["nyash.toml:4:26", "nyash.toml:6:8", "nyash.toml:8:7", "0 errors, 3 warnings"];
+    assert!(checked.status == 0 && expected.iter().all(|part| checked.stderr.contains(part)), "{checked:?}");
 }

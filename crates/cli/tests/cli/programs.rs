@@ -84,7 +84,7 @@ fn check_formatted(start: &str) -> Result<(), String> {
 impl Program {
     fn check_built(&self) -> Result<(), String> {
         let (folder, path) = self.place();
-        let build = folder.nyash().args(["build", "-o", "built"]).args([path]).run();
+        let build = folder.nyash().args(["build", "--embed-env", "-o", "built"]).args([path]).run();
         let run = || folder.executable("built").args(&self.case.args).stdin(&self.case.stdin).run();
         self.case.check(&if build.status == 0 { run() } else { build })
     }

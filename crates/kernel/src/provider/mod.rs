@@ -41,6 +41,9 @@ pub trait BoxClass: Send + Sync {
     /// Makes a box of this class, which is registered as `class`, and runs its `birth`.
     fn instantiate(&self, session: &Session, class: ClassId, args: &[Value]) -> Outcome;
 
+    /// Tells it that a declared box inherits from it, so that its methods may be looked up before any instance is made.
+    fn prepare_as_parent(&self) {}
+
     fn lookup_method(&self, name: &str, arity: usize) -> Option<Method<'_>>;
 
     /// The names of its methods, for messages and for completion.

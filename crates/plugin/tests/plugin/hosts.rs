@@ -81,18 +81,19 @@ fn a_run_that_is_halted_still_finalises_its_instances() {
 }
 
 #[test]
-fn saved_configuration_finds_libraries_beside_the_executable_and_then_where_they_were() {
-    let (original, moved) = (Project::probe(), Project::new("").library("probe", &[]));
-    let file = format!("libprobe.{DLL_EXTENSION}");
-    let plugins =
-        Plugins::parse(PROBE, &original.path("nyash.toml")).unwrap().looking_first_in(&moved.path(""));
-    assert_eq!(plugins.list(&[]).unwrap()[0].library, Some(Ok(moved.path(&file))));
-    std::fs::remove_file(moved.path(&file)).unwrap();
-    assert_eq!(plugins.list(&[]).unwrap()[0].library, Some(Ok(original.path(&file))));
+fn an_executable_seeks_libraries_only_relative_to_itself() {
+    let (original, moved) = (Project::probe(), Project::new("").library_as("probe", "lib/libprobe", &[]));
+    let found = |search_paths: &str| {
+        let config = format!("plugin_paths.search_paths = [{search_paths}]\n{PROBE}");
+        let plugins = Plugins::parse(&config, &original.path("nyash.toml")).unwrap();
+        plugins.shipped_with(&moved.path("main")).list(&[]).unwrap().remove(0).library.unwrap().ok()
+    };
+    assert_eq!(found("'lib'"), Some(moved.path(&format!("lib/libprobe.{DLL_EXTENSION}"))));
+    assert_eq!(found(&format!("{:?}", original.path(""))), None);
 }
 
 #[test]
-fn verify_runs_each_box_and_reports_what_is_wrong() {
+fn verify_makes_and_finalises_each_box_and_reports_what_is_wrong() {
     let config = "[types.PartBox]\nrequired_methods = ['purr']
         [libraries.libprobe]\nboxes = ['ProbeBox', 'PartBox', 'GhostBox']
         ProbeBox.methods = { echo.method_id = 4, size.method_id = 102, length.method_id = 11 }";
@@ -110,8 +111,6 @@ fn verify_runs_each_box_and_reports_what_is_wrong() {
             ("PartBox", Verdict::Failed, "PartBox of libprobe lacks the required method `purr`"),
             ("ProbeBox", Verdict::Passed, "descriptor"),
             ("ProbeBox", Verdict::Note, "`echo` is method 1; the configured 4 is ignored"),
-            ("ProbeBox", Verdict::Passed, "reply of `length`"),
-            ("ProbeBox", Verdict::Failed, "`size` gave a malformed reply: tag 99 is unknown"),
             ("ProbeBox", Verdict::Passed, "birth and fini"),
             ("ProbeBox", Verdict::Passed, "required methods"),
         ]

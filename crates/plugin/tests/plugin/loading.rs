@@ -138,17 +138,50 @@ fn a_manifest_names_boxes_and_type_ids_however_it_was_saved() {
 }
 
 #[test]
-fn a_wrong_configuration_names_the_file_and_the_place() {
-    let error = Project::new("[policy]\nfactory = 'eager'").refusal("print(1)");
-    assert!(
-        ["nyash.toml", "line 2", "`eager`", "`static_only`"].iter().all(|part| error.contains(part)),
-        "{error}"
-    );
-    let error = Project::new("[libraries.a.CatBox]\ntype_id = 'six'").refusal("print(1)");
-    assert!(
-        ["nyash.toml", "[libraries.\"a\".CatBox]", "type_id"].iter().all(|part| error.contains(part)),
-        "{error}"
-    );
+fn a_bad_entry_stops_only_the_programs_that_use_it() {
+    let cases = [
+        (format!("policy.factory = 'eager'\n{PROBE}"), "1:18: `factory` must be `plugin-first`"),
+        (format!("types.ProbeBox.allow_override = 1\n{PROBE}"), "1:33: `allow_override` must be true or"),
+        (format!("{PROBE}\nProbeBox.type_id = 'six'"), "6:20: `type_id` must be an integer"),
+        (format!("{PROBE}\nProbeBox.methods = 1"), "6:20: `methods` must be a table"),
+        (format!("{PROBE}\npath = 1"), "6:8: `path` must be a string"),
+        (PROBE.replace("60", "-1"), "2:12: `ProbeBox` must be an integer"),
+        ("libraries.libprobe.boxes = 'ProbeBox'".into(), "1:28: `boxes` must be an array of strings"),
+        ("libraries = 1".into(), "1:13: `libraries` must be a table"),
+        ("types.ProbeBox.provider = 'p'\nproviders.p = 1".into(), "2:15: `p` must be a table"),
+        ("plugin_paths.search_paths = 1\nlibraries.far.boxes = ['ProbeBox']".into(), "1:29: `search_paths`"),
+    ];
+    for (config, fault) in cases {
+        let project = Project::new(&config).library("probe", &[]);
+        assert!(project.compile(nyash::Nyash::new(), "print(MathBox.abs(1))").is_ok(), "{config}");
+        let error = project.refusal(USE_PROBE);
+        assert!(error.contains(&format!("./nyash.toml:{fault}")), "{error}");
+    }
+}
+
+#[test]
+fn a_bad_entry_of_a_method_fails_only_its_calls() {
+    let strays = "[libraries.libprobe.ProbeBox.methods]\n'tools.cli' = 'cli.hako'\nid = { args = 1 }";
+    let program = "local probe = new ProbeBox()
+        print(probe.name(), try { probe.id() } catch (PluginError e) { e.message().split(': ').last() })";
+    let project = Project::new(&format!("{PROBE}\nPartBox.singleton = 1\n{strays}")).library("probe", &[]);
+    project.prints(program, &["Probe `args` must be an array"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_library_that_others_can_write_is_not_loaded() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let project = Project::probe();
+    let library = project.path(&format!("libprobe.{DLL_EXTENSION}"));
+    std::fs::set_permissions(library, std::fs::Permissions::from_mode(0o757)).unwrap();
+    assert!(project.refusal(USE_PROBE).contains("other users can write it"));
+    assert_eq!(project.log("probe"), [""; 0]);
+}
+
+#[test]
+fn a_manifest_that_is_not_toml_is_named() {
     let error = Project::probe().file("nyash_box.toml", "[broken").refusal(USE_PROBE);
-    assert!(error.starts_with("cannot load ProbeBox from libprobe: ./nyash_box.toml: "), "{error}");
+    assert!(error.starts_with("cannot load ProbeBox from libprobe: ./nyash_box.toml:1:8: "), "{error}");
 }

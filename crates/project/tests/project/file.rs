@@ -39,12 +39,8 @@ fn a_file_reads_the_same_however_it_was_saved() {
 #[test]
 fn errors_name_the_file_the_place_and_the_cause() {
     let tree = Tree::new(&[]);
-    let cases: [(&[u8], &str); 6] = [
+    let cases: [(&[u8], &str); 2] = [
         (b"[env]\nA = 1\nA = 2", ":3:1: duplicate key"),
-        (b"[env]\nA = [1]", ":2:5: `A` must be a string, number or boolean"),
-        (b"[using]\npaths = \"lib\"", ":2:9: `paths` must be an array of strings"),
-        (b"[modules]\n\na = 1", ":3:5: `a` must be a string"),
-        (b"aliases = 1", ":1:11: `aliases` must be a table"),
         (b"\n# caf\xe9", ":2:6: these bytes are not text; save the file as UTF-8"),
     ];
     for (bytes, expected) in cases {
@@ -58,4 +54,65 @@ fn errors_name_the_file_the_place_and_the_cause() {
             .to_string()
             .contains("absent.toml: cannot be read")
     );
+}
+
+#[test]
+fn a_character_that_passes_for_another_is_named() {
+    let tree = Tree::new(&[]);
+    let cases = [
+        ("a =\u{A0}'a.nyash'", ":2:4: ", "U+00A0, a no-break space"),
+        ("a\u{A0}= 'a.nyash'", ":2:2: ", "U+00A0, a no-break space"),
+        ("\u{A0}a = 'a.nyash'", ":2:1: ", "U+00A0, a no-break space"),
+        ("a = 'a.nyash'\u{A0}", ":2:14: ", "U+00A0, a no-break space"),
+        ("a = 1\u{A0}", ":2:6: ", "U+00A0, a no-break space"),
+        ("a =\u{3000}'a.nyash'", ":2:4: ", "U+3000"),
+        ("\u{200B}a = 'a.nyash'", ":2:1: ", "U+200B"),
+        ("a = “a.nyash”", ":2:5: ", "U+201C, a curly quote"),
+    ];
+    for (line, place, character) in cases {
+        tree.write("nyash.toml", format!("[modules]\n{line}\n").as_bytes());
+        let error = Project::open(&tree.path("nyash.toml")).unwrap_err().to_string();
+        assert!(error.contains(place) && error.contains(character), "{line}: {error}");
+    }
+}
+
+#[test]
+fn a_bad_entry_is_only_a_warning() {
+    let tree = Tree::new(&[("member.toml", "[exports]\nboxes = []")]);
+    let cases: [(&str, &[&str]); 6] = [
+        ("[env]\nA = [1]", &["`A` must be a string, number or boolean"]),
+        ("[using]\npaths = 'lib'", &["`paths` must be an array of strings"]),
+        ("[using.kit]\npath = 'kit'\nmain = true", &["`main` must be a string"]),
+        ("[modules]\na = 1", &["`a` must be a string"]),
+        ("aliases = 1", &["`aliases` must be a table"]),
+        (
+            "[modules.workspace]\nmembers = ['member.toml']",
+            &["a member of the workspace needs `name` under `[module]`", "`boxes` must be a string"],
+        ),
+    ];
+    for (text, expected) in cases {
+        tree.write("nyash.toml", text.as_bytes());
+        let warnings = Project::open(&tree.path("nyash.toml")).unwrap().warnings();
+        let messages: Vec<_> =
+            warnings.into_iter().map(|warning| warning.unwrap().diagnostic.message).collect();
+        assert_eq!(messages, expected);
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_file_that_others_can_write_must_be_named() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let tree = Tree::new(&[("own/nyash.toml", "")]);
+    let file = tree.path("own/nyash.toml");
+    let find = |mode, script: &str| {
+        std::fs::set_permissions(&file, std::fs::Permissions::from_mode(mode)).unwrap();
+        Project::find(Some(&tree.path(script)), Some(&tree.path("own")))
+    };
+    for script in ["own/main.nyash", "main.nyash"] {
+        assert_eq!(find(0o664, script).unwrap().file(), Some(&*file));
+        assert!(find(0o646, script).unwrap_err().message.contains("other users can write it"));
+    }
+    assert!(Project::open(&file).is_ok());
 }

@@ -83,3 +83,41 @@ fn a_sandbox_reads_only_sources_inside() {
         assert!(load(&mut confined, target).unwrap_err().note.unwrap().contains("sandbox"), "{target}");
     }
 }
+
+#[test]
+fn a_bad_entry_fails_only_the_targets_that_come_to_it() {
+    let settings = "aliases = { alias = 1 }
+        using = { paths = [1, 'vendor'], kit.path = [] }
+        module_roots = { shop = false }
+        modules = { good = 'good.nyash', bad = 1, workspace.members = ['broken.toml', 2, 'member.toml'] }";
+    let manifest = "module.name = 'm'\nexports = { boxes = [], good = 'good.nyash' }";
+    let tree = Tree::new(&[
+        ("project/nyash.toml", settings),
+        ("project/member.toml", manifest),
+        ("project/broken.toml", "[module"),
+    ]);
+    // The search would find these, if it went on past a bad entry.
+    for file in ["good", "vendor/far", "alias", "kit", "shop/till", "bad", "m/boxes"] {
+        tree.write(&format!("project/{file}.nyash"), b"text");
+    }
+    let mut loader = loader(&tree);
+    for target in ["good", "m.good", "far"] {
+        assert_eq!(load(&mut loader, target).as_deref(), Ok("text"), "{target}");
+    }
+    let faults = [
+        ("alias", "nyash.toml:1:21: `alias` must be a string"),
+        ("kit", "`path` must be a string"),
+        ("shop.till", "`shop` must be a string"),
+        ("bad", "`bad` must be a string"),
+        ("m.boxes", "member.toml:2:21: `boxes` must be a string"),
+    ];
+    for (target, fault) in faults {
+        let message = load(&mut loader, target).unwrap_err().message;
+        assert!(message.ends_with(fault), "{target}: {message}");
+    }
+    let note = load(&mut loader, "absent").unwrap_err().note.unwrap();
+    assert!(
+        ["`paths` must", "`members` must", "broken.toml:1"].iter().all(|part| note.contains(part)),
+        "{note}"
+    );
+}
