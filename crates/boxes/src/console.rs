@@ -47,13 +47,19 @@ fn line_writer(name: &'static str, stream: Stream) -> NativeMethod {
 
 fn read_line(c: &Call) -> Outcome {
     c.session.flush()?;
-    match c.session.host().read_line() {
-        Ok(line) => line.map_or(Ok(Value::NULL), |line| c.session.text(&line)),
-        Err(error) if error.kind() == io::ErrorKind::OutOfMemory => Err(c.session.stop(Halt::MemoryLimit)),
-        Err(error) => {
-            // A host ends a read early when it interrupts the run.
-            c.session.poll()?;
-            Err(c.session.raise(ErrorKind::Io, format!("cannot read the input: {error}")))
-        }
+    loop {
+        c.session.poll()?;
+        return match c.session.host().read_line() {
+            Ok(line) => line.map_or(Ok(Value::NULL), |line| c.session.text(&line)),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Err(error) if error.kind() == io::ErrorKind::OutOfMemory => {
+                Err(c.session.stop(Halt::MemoryLimit))
+            }
+            Err(error) => {
+                // A host may end a read early when it interrupts the run.
+                c.session.poll()?;
+                Err(c.session.raise(ErrorKind::Io, format!("cannot read the input: {error}")))
+            }
+        };
     }
 }

@@ -1,17 +1,22 @@
 //! `env.get` and `env.set`, on the session's own copy of the environment.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::ffi::OsString;
 
-use nyash_kernel::{Outcome, Provider, Raised, Session, Value};
+use nyash_kernel::{ErrorKind, Outcome, Provider, Raised, Session, Value};
 
 use crate::call::{Call, method, quoted};
 use crate::gives;
 use crate::map::{empty_map, table_of};
 use crate::system::outside_sandbox;
 
-/// A map that no program sees, so that the variables count toward the memory limit.
 #[derive(Default)]
-struct Environment(OnceCell<Value>);
+struct Environment {
+    /// A map that no program sees, so that the variables count toward the memory limit.
+    texts: OnceCell<Value>,
+    /// The host's variables whose name or value is not UTF-8.
+    others: RefCell<Vec<(OsString, OsString)>>,
+}
 
 pub fn provider() -> Provider {
     Provider::new("kernel:env@1.0").function(method("env.get", 1, gives::TEXT_OR_NULL, get)).function(method(
@@ -22,19 +27,38 @@ pub fn provider() -> Provider {
     ))
 }
 
-/// A map from names to values, all strings.
-pub fn variables(session: &Session) -> Outcome {
-    let environment = session.local(Environment::default);
-    if let Some(variables) = environment.0.get() {
-        return Ok(variables.clone());
+/// Every variable, for a program that the session runs.
+#[cfg(all(unix, feature = "system"))]
+pub fn variables(session: &Session) -> Result<Vec<(OsString, OsString)>, Raised> {
+    let texts = texts(session)?;
+    let mut all = session.local(Environment::default).others.borrow().clone();
+    let mut bytes = 0;
+    for (name, value) in table_of(&texts).iter() {
+        if let (Some(name), Some(value)) = (name.as_str(), value.as_str()) {
+            bytes += name.len() + value.len();
+            session.admit(bytes)?;
+            all.push((name.into(), value.into()));
+        }
     }
-    let variables = empty_map(session)?;
-    session
-        .host()
-        .environment()
-        .iter()
-        .try_for_each(|(name, value)| store(session, &variables, name, value))?;
-    Ok(environment.0.get_or_init(|| variables).clone())
+    Ok(all)
+}
+
+/// A map from names to values, all strings.
+fn texts(session: &Session) -> Outcome {
+    let environment = session.local(Environment::default);
+    if let Some(texts) = environment.texts.get() {
+        return Ok(texts.clone());
+    }
+    let texts = empty_map(session)?;
+    let mut others = Vec::new();
+    for (name, value) in session.host().environment_os() {
+        match (name.to_str(), value.to_str()) {
+            (Some(name), Some(value)) => store(session, &texts, name, value)?,
+            _ => others.push((name, value)),
+        }
+    }
+    environment.others.replace(others);
+    Ok(environment.texts.get_or_init(|| texts).clone())
 }
 
 fn store(session: &Session, variables: &Value, name: &str, value: &str) -> Result<(), Raised> {
@@ -43,8 +67,15 @@ fn store(session: &Session, variables: &Value, name: &str, value: &str) -> Resul
 
 fn get(c: &Call) -> Outcome {
     outside_sandbox(c.session, "env.get")?;
-    c.text(0)?;
-    Ok(table_of(&variables(c.session)?).get(c.session, &c.args[0])?.unwrap_or_default())
+    let name = c.str(0)?;
+    if let Some(value) = table_of(&texts(c.session)?).get(c.session, &c.args[0])? {
+        return Ok(value);
+    }
+    if c.session.local(Environment::default).others.borrow().iter().any(|(other, _)| other == name) {
+        let message = format!("cannot read the variable {}: it is not valid UTF-8", quoted(name));
+        return Err(c.session.raise(ErrorKind::Io, message));
+    }
+    Ok(Value::NULL)
 }
 
 fn set(c: &Call) -> Result<(), Raised> {
@@ -59,5 +90,7 @@ fn set(c: &Call) -> Result<(), Raised> {
     if value.contains('\0') {
         return Err(c.unusable("needs a value that has no NUL"));
     }
-    store(c.session, &variables(c.session)?, name, value)
+    store(c.session, &texts(c.session)?, name, value)?;
+    c.session.local(Environment::default).others.borrow_mut().retain(|(other, _)| other != name);
+    Ok(())
 }

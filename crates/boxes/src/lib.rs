@@ -5,7 +5,7 @@
 //! - A method's [`Signature`](nyash_kernel::Signature) is all that it does, since the optimiser trusts it unchecked.
 //! - Releasing a value or calling back runs Nyash code, so neither happens while a box's state is borrowed.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod array;
 mod buffer;

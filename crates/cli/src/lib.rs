@@ -8,6 +8,7 @@ mod draft;
 mod failure;
 mod memory;
 mod options;
+mod permissions;
 pub mod runner;
 mod signals;
 mod sources;
@@ -77,8 +78,7 @@ enum Command {
 
 /// Does what the arguments say, and ends the process. `after_run` sees a program's session once it has finished.
 pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeRun)) -> ! {
-    signals::survive_file_size_limit();
-    memory::keep_freed_memory();
+    prepare_process();
     let cli = Cli::try_parse_from(args).unwrap_or_else(|answer| exit_with(&answer));
     let outcome = match cli.command.unwrap_or(Command::Run(cli.run)) {
         Command::Run(arguments) => commands::run::main(arguments, after_run),
@@ -91,7 +91,21 @@ pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeR
         Command::Check(arguments) => commands::check::main(arguments),
         Command::Lsp(arguments) => commands::lsp::main(arguments),
     };
-    std::process::exit(outcome.unwrap_or_else(|failure| failure.report()))
+    exit(outcome)
+}
+
+fn prepare_process() {
+    signals::start_afresh();
+    memory::keep_freed_memory();
+    memory::report_refusals();
+}
+
+/// A command whose output was lost does not claim success.
+fn exit(outcome: failure::Outcome) -> ! {
+    std::process::exit(match outcome.unwrap_or_else(|failure| failure.report()) {
+        0 if stdio::has_lost_reader() => nyash::kernel::READER_GONE,
+        status => status,
+    })
 }
 
 /// Clap ignores a failure to write the help or the version.
@@ -101,5 +115,5 @@ fn exit_with(answer: &clap::Error) -> ! {
     }
     let text = answer.render();
     let text = if stdio::colours_output() { text.ansi().to_string() } else { text.to_string() };
-    std::process::exit(stdio::print(&text).map_or_else(|failure| failure.report(), |()| 0))
+    exit(stdio::print(&text).map(|()| 0))
 }

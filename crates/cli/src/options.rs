@@ -127,7 +127,9 @@ pub fn variable(name: &str) -> Option<OsString> {
 }
 
 fn is_on(name: &str) -> bool {
-    variable(name).is_some_and(|value| value == "1")
+    let is_off =
+        |value: &OsString| ["0", "false", "no", "off"].iter().any(|off| value.eq_ignore_ascii_case(off));
+    variable(name).is_some_and(|value| !is_off(&value))
 }
 
 pub fn backend_parser(offered: impl IntoIterator<Item = Backend>) -> impl TypedValueParser<Value = Backend> {

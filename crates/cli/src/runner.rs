@@ -18,9 +18,8 @@ pub(crate) fn version() -> String {
 
 /// Runs the program that this executable carries, with all of the process's arguments, and ends the process.
 pub fn main() -> ! {
-    crate::signals::survive_file_size_limit();
-    crate::memory::keep_freed_memory();
-    std::process::exit(start().unwrap_or_else(|failure| failure.report()))
+    crate::prepare_process();
+    crate::exit(start())
 }
 
 fn start() -> Outcome {

@@ -3,23 +3,18 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nyash_project::has_source_extension;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use crate::failure::Failure;
 
 /// What other tools fill, with nothing that the project has written.
 const SKIPPED_FOLDERS: [&str; 2] = ["node_modules", "target"];
 
-/// Each file that `paths` name, and the sources under each folder, once. No path means the working directory.
-pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
-    find_where(paths, has_source_extension)
-}
-
-/// The same, with `wanted` choosing among the files under a folder.
-pub fn find_where(paths: &[PathBuf], wanted: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>, Failure> {
-    let (files, unreadable) = search(paths, wanted);
-    unreadable.into_iter().next().map_or(Ok(files), |first| Err(Failure::message(first.message)))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Links {
+    Followed,
+    /// So that a search stays inside its folder.
+    PassedOver,
 }
 
 pub struct Unreadable {
@@ -27,31 +22,74 @@ pub struct Unreadable {
     pub message: String,
 }
 
-/// The same, going on past what cannot be read. A folder's files come in the order of their names; hidden ones and
-/// symbolic links are passed over, so that a search stays inside its folder.
-pub fn search(paths: &[PathBuf], wanted: impl Fn(&Path) -> bool) -> (Vec<PathBuf>, Vec<Unreadable>) {
+#[derive(Default)]
+pub struct Found {
+    /// Each once. A folder's files come in the order of their names.
+    pub files: Vec<PathBuf>,
+    pub unreadable: Vec<Unreadable>,
+    /// The hidden files and folders, and the [`SKIPPED_FOLDERS`].
+    pub passed_over: Vec<PathBuf>,
+}
+
+impl Found {
+    /// Fails if anything could not be read.
+    pub fn whole(self) -> Result<Self, Failure> {
+        match self.unreadable.first() {
+            Some(first) => Err(Failure::message(first.message.clone())),
+            None => Ok(self),
+        }
+    }
+}
+
+/// Each file that `paths` name, and those under each folder that are `wanted`. No path means the working directory.
+pub fn search(paths: &[PathBuf], wanted: impl Fn(&Path) -> bool, links: Links) -> Found {
     let working_directory = [PathBuf::from(".")];
-    let (mut files, mut failures, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut found = Found::default();
+    let mut seen = HashSet::new();
     for root in if paths.is_empty() { &working_directory } else { paths } {
-        let walk = WalkDir::new(root).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_skipped(entry)) {
-            let Ok(entry) = entry.map_err(|error| failures.push(unreadable(root, &error))) else { continue };
+        let mut walk =
+            WalkDir::new(root).follow_links(links == Links::Followed).sort_by_file_name().into_iter();
+        while let Some(entry) = walk.next() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    if !is_harmless(&error, &wanted) {
+                        found.unreadable.push(unreadable(root, &error));
+                    }
+                    continue;
+                }
+            };
             let path = entry.path().strip_prefix(".").unwrap_or(entry.path());
+            if entry.depth() > 0 && is_skipped(path) {
+                found.passed_over.push(path.to_owned());
+                if entry.file_type().is_dir() {
+                    walk.skip_current_dir();
+                }
+                continue;
+            }
             let is_source = match entry.depth() {
                 0 => !entry.path().is_dir(),
                 _ => entry.file_type().is_file() && wanted(path),
             };
             if is_source && seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned())) {
-                files.push(path.to_owned());
+                found.files.push(path.to_owned());
             }
         }
     }
-    (files, failures)
+    found
 }
 
-fn is_skipped(entry: &DirEntry) -> bool {
-    let name = entry.file_name();
+fn is_skipped(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
     name.as_encoded_bytes().starts_with(b".") || SKIPPED_FOLDERS.iter().any(|&skipped| name == skipped)
+}
+
+/// A link to a folder that is being searched already, a broken link that is not named as a source, or what is skipped.
+fn is_harmless(error: &walkdir::Error, wanted: impl Fn(&Path) -> bool) -> bool {
+    let Some(path) = error.path().filter(|_| error.depth() > 0) else { return false };
+    error.loop_ancestor().is_some()
+        || is_skipped(path)
+        || path.is_symlink() && !path.exists() && !wanted(path)
 }
 
 fn unreadable(root: &Path, error: &walkdir::Error) -> Unreadable {

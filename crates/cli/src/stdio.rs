@@ -4,11 +4,14 @@
 //! before stdin is read or stderr is written, at each line on a terminal, and when the session finishes.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use libc::{STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO};
 use nyash::{Host, Stream};
@@ -20,9 +23,29 @@ use crate::signals;
 /// The capacity of a pipe on Linux.
 const BUFFER_SIZE: usize = 64 << 10;
 
-static OUTPUT: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+/// Once a run is stopping, a reader that takes nothing for this long is given up, so that the clean-up can go on.
+const STALL: Duration = Duration::from_secs(1);
 
-/// Writes the command's own output. A reader that has gone is no failure.
+const OUTPUT_LOST: &str = "error: cannot write the rest of the output\n";
+
+static OUTPUT: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+static HAS_LOST_READER: AtomicBool = AtomicBool::new(false);
+/// By descriptor.
+static IS_GIVEN_UP: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
+
+/// Whether a write to stdout has found that its reader has gone.
+pub fn has_lost_reader() -> bool {
+    HAS_LOST_READER.load(Ordering::Relaxed)
+}
+
+/// All the bytes of stdin.
+pub fn read_all() -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    Descriptor(STDIN_FILENO).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Writes the command's own output. A reader that has gone is no failure here; see [`has_lost_reader`].
 pub fn print(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<(), Failure> {
     match Descriptor(STDOUT_FILENO).write_all(text.as_ref()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -52,24 +75,11 @@ fn colours(stream: impl IsTerminal) -> bool {
         && variable("TERM").is_none_or(|term| term != "dumb")
 }
 
-/// For a signal handler: whether the signal came in the middle of a write to stdout.
-pub fn is_writing() -> bool {
-    OUTPUT.try_lock().is_err()
-}
-
 /// For a signal handler that is about to end the process. It fails if the signal came in the middle of a write.
 pub fn try_last_flush() -> bool {
     let Ok(mut buffer) = OUTPUT.try_lock() else { return false };
-    // Not `write_all`, which would wait for ever on a reader that has stopped reading.
-    let mut stdout = libc::pollfd { fd: STDOUT_FILENO, events: libc::POLLOUT, revents: 0 };
-    for chunk in buffer.chunks(libc::PIPE_BUF) {
-        // SAFETY: the pointer is to one `pollfd`.
-        if unsafe { libc::poll(&mut stdout, 1, 1000) } != 1
-            || Descriptor(STDOUT_FILENO).write_all(chunk).is_err()
-        {
-            print_error("error: cannot write the rest of the output\n");
-            break;
-        }
+    if Descriptor(STDOUT_FILENO).write_all(&buffer).is_err() && !has_lost_reader() {
+        print_error(OUTPUT_LOST);
     }
     buffer.clear();
     true
@@ -83,6 +93,8 @@ pub struct StandardHost {
     /// The failure of a flush that was made on behalf of another stream. The next use of stdout gives it.
     failure: Cell<Option<io::Error>>,
     input: RefCell<Option<Box<dyn BufRead>>>,
+    /// What has been read of a line. It outlasts an interrupted read.
+    line: RefCell<Vec<u8>>,
     lines_read: Cell<usize>,
     max_memory: Option<usize>,
 }
@@ -147,10 +159,11 @@ impl Host for StandardHost {
             Some(input) => input,
             empty => empty.insert(open_input()?),
         };
-        let mut line = Vec::new();
         // A line is held twice while it is copied to the session's heap.
         let too_long = self.max_memory.unwrap_or(usize::MAX).div_ceil(2);
-        match input.take(too_long as u64).read_until(b'\n', &mut line)? {
+        read_to_line_end(input, &mut self.line.borrow_mut(), too_long)?;
+        let mut line = self.line.take();
+        match line.len() {
             0 => return Ok(None),
             length if length == too_long => return Err(io::ErrorKind::OutOfMemory.into()),
             _ => {}
@@ -164,14 +177,30 @@ impl Host for StandardHost {
         String::from_utf8(line).map(Some).map_err(invalid)
     }
 
-    fn environment(&self) -> Vec<(String, String)> {
-        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+    fn environment_os(&self) -> Vec<(OsString, OsString)> {
+        std::env::vars_os().collect()
     }
 
     fn colours_errors(&self) -> bool {
         colours_errors()
     }
+}
+
+/// Unlike `read_until`, it gives up when a signal interrupts it, and when memory is refused.
+fn read_to_line_end(input: &mut dyn BufRead, line: &mut Vec<u8>, max_length: usize) -> io::Result<()> {
+    while line.len() < max_length && line.last() != Some(&b'\n') {
+        let ready = input.fill_buf()?;
+        let ready = &ready[..ready.len().min(max_length - line.len())];
+        if ready.is_empty() {
+            break;
+        }
+        let taken = memchr::memchr(b'\n', ready).map_or(ready.len(), |end| end + 1);
+        line.try_reserve(taken)
+            .map_err(|_| io::Error::other("the system has no memory for so long a line"))?;
+        line.extend_from_slice(&ready[..taken]);
+        input.consume(taken);
+    }
+    Ok(())
 }
 
 /// Stdin as UTF-8. The decoder alone would wait for three bytes, which a short answer at a prompt does not have.
@@ -199,11 +228,28 @@ impl Descriptor {
         let file = ManuallyDrop::new(unsafe { File::from_raw_fd(self.0) });
         loop {
             match attempt(&file) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    // SAFETY: the pointer is to one `pollfd`.
-                    unsafe { libc::poll(&mut libc::pollfd { fd: self.0, events, revents: 0 }, 1, -1) };
-                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => _ = self.wait_for(events, -1)?,
                 result => return result,
+            }
+        }
+    }
+
+    /// Gives whether the stream is ready within that many milliseconds.
+    fn wait_for(&self, events: i16, milliseconds: i32) -> io::Result<bool> {
+        // SAFETY: the pointer is to one `pollfd`.
+        match unsafe { libc::poll(&mut libc::pollfd { fd: self.0, events, revents: 0 }, 1, milliseconds) } {
+            -1 => Err(io::Error::last_os_error()),
+            ready => Ok(ready == 1),
+        }
+    }
+
+    /// Whether the reader takes nothing for [`STALL`].
+    fn stalls(&self) -> bool {
+        let start = Instant::now();
+        loop {
+            let left = STALL.saturating_sub(start.elapsed());
+            if let Ok(is_ready) = self.wait_for(libc::POLLOUT, left.as_millis() as i32) {
+                return !is_ready;
             }
         }
     }
@@ -211,17 +257,31 @@ impl Descriptor {
 
 impl Read for Descriptor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.retrying(libc::POLLIN, |mut file| file.read(buffer)) {
-            // Callers would try again after `Interrupted`.
-            Err(_) if signals::is_stopping() => Err(io::Error::other("the run is ending")),
-            result => result,
-        }
+        self.retrying(libc::POLLIN, |mut file| file.read(buffer))
     }
 }
 
 impl Write for Descriptor {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.retrying(libc::POLLOUT, |mut file| file.write(bytes))
+    fn write(&mut self, mut bytes: &[u8]) -> io::Result<usize> {
+        let is_given_up = &IS_GIVEN_UP[self.0 as usize];
+        if !signals::is_stopping() {
+            is_given_up.store(false, Ordering::Relaxed);
+        } else if is_given_up.load(Ordering::Relaxed) || self.stalls() {
+            if !is_given_up.swap(true, Ordering::Relaxed) && self.0 == STDOUT_FILENO {
+                print_error(OUTPUT_LOST);
+            }
+            return Ok(bytes.len());
+        } else {
+            // A pipe that is ready takes this much without waiting.
+            bytes = &bytes[..bytes.len().min(libc::PIPE_BUF)];
+        }
+        let written = self.retrying(libc::POLLOUT, |mut file| file.write(bytes));
+        if self.0 == STDOUT_FILENO
+            && written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        {
+            HAS_LOST_READER.store(true, Ordering::Relaxed);
+        }
+        written
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,12 +1,13 @@
 //! The world outside a session. The kernel and the providers reach the console and the clocks only through a [`Host`].
 
 use std::cell::RefCell;
+use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::{ErrorKind, Raised, Session};
+use crate::{ErrorKind, READER_GONE, Raised, Session};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -23,7 +24,7 @@ pub trait Host {
     }
 
     /// The next line of input without its line end, or `None` at the end. An error of the kind `OutOfMemory` halts
-    /// the run at its memory limit.
+    /// the run at its memory limit. After one of the kind `Interrupted`, it is asked again unless the run is ending.
     fn read_line(&self) -> io::Result<Option<String>> {
         Ok(None)
     }
@@ -31,6 +32,11 @@ pub trait Host {
     /// The variables that the session's copy of the environment starts with.
     fn environment(&self) -> Vec<(String, String)> {
         Vec::new()
+    }
+
+    /// The same, for a host whose variables may not be UTF-8. Programs that the session runs get those whole.
+    fn environment_os(&self) -> Vec<(OsString, OsString)> {
+        self.environment().into_iter().map(|(name, value)| (name.into(), value.into())).collect()
     }
 
     fn colours_errors(&self) -> bool {
@@ -81,7 +87,7 @@ impl Host for CapturedHost {
 }
 
 impl Session {
-    /// Writes for the program. When the reader of the output has gone, the run ends as by `exit(0)`.
+    /// Writes for the program. When the reader of the output has gone, the run ends as by `exit(141)`.
     pub fn write(&self, stream: Stream, text: &str) -> Result<(), Raised> {
         self.deliver_exit()?;
         self.check_written(self.host().write(stream, text.as_bytes()))
@@ -93,12 +99,13 @@ impl Session {
 
     fn check_written(&self, result: io::Result<()>) -> Result<(), Raised> {
         match result {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(self.raise(ErrorKind::Io, format!("cannot write the output: {error}")))
-            }
+            Ok(()) => Ok(()),
             // Handlers and finalisers still run, and what they print is lost quietly.
-            Err(_) if !self.reader_gone.replace(true) => Err(self.exit(0)),
-            _ => Ok(()),
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                self.ask_to_end(READER_GONE);
+                self.deliver_ending()
+            }
+            Err(error) => Err(self.raise(ErrorKind::Io, format!("cannot write the output: {error}"))),
         }
     }
 }

@@ -9,7 +9,7 @@ use nyash_model::Static;
 use nyash_model::hir::Constant;
 
 use crate::dispatch::slots_of;
-use crate::{CapturedHost, Engine, Failure, Host, Limits, NyashRuntime, Outcome, Session, Value};
+use crate::{CapturedHost, Engine, Failure, Host, Limits, NyashRuntime, Outcome, Raised, Session, Value};
 
 /// Finalisers of cycles may make more cycles. After this many collections, what is left is left.
 const FINAL_COLLECTIONS: usize = 64;
@@ -46,7 +46,7 @@ impl ExecutionSession {
     ) {
         self.methods.take();
         self.halted.take();
-        self.interrupter.get().map(|interrupter| interrupter.take());
+        self.ending.take();
         // SAFETY: as in `set_engine`.
         unsafe {
             (*self.session.as_ptr()).engine = None;
@@ -54,6 +54,11 @@ impl ExecutionSession {
             (*self.session.as_ptr()).runtime = runtime;
         }
         self.set_engine(make_engine(self));
+    }
+
+    /// Drops an interrupt or a signal that came too late for the code that it was meant for.
+    pub fn forget_interrupts(&self) {
+        self.interrupter.get().map(|interrupter| interrupter.take());
     }
 
     /// Steps 1 to 3 of a run. Globals stay, so a host may go on to call functions.
@@ -69,24 +74,28 @@ impl ExecutionSession {
     /// The whole run. It reports an uncaught error on stderr, and gives the exit status.
     pub fn run(&self, args: &[String]) -> i32 {
         let whole = self.enter(|| {
-            let status = match self.start(args) {
-                Ok(result) => {
-                    result.as_integer().unwrap_or((result.as_bool() == Some(true)).into()).rem_euclid(256)
-                        as i32
-                }
-                Err(_) => self.settle(),
-            };
+            let result = self.start(args);
+            self.begin_to_end();
+            let status = result.and_then(|result| self.status_of(&result)).unwrap_or_else(|_| self.settle());
             let was_halted = self.halt().is_some();
             self.finish();
             if let Some(halt) = self.halt().filter(|_| !was_halted || !self.reported.get()) {
                 self.report(&Failure::Halted(halt, Vec::new()));
             }
-            Ok(self.deferred_exit.take().unwrap_or(status))
+            Ok(self.take_late_exit().unwrap_or(status))
         });
-        match whole.unwrap_or_else(|_| self.settle()) {
-            0 => self.reported.get().into(),
-            status => status,
+        self.final_status(whole.unwrap_or_else(|_| self.settle()))
+    }
+
+    /// The status that a program's result stands for. An error result is reported.
+    fn status_of(&self, result: &Value) -> Result<i32, Raised> {
+        if let Some(Err(error)) = result.as_result() {
+            let message = self.display(&error)?.as_str().unwrap_or_default().to_owned();
+            let kind = "the program returned an error".into();
+            self.report(&Failure::Error { kind, message, trace: Vec::new(), omitted: 0 });
+            return Ok(1);
         }
+        Ok(result.as_integer().unwrap_or((result.as_bool() == Some(true)).into()).rem_euclid(256) as i32)
     }
 
     /// Reports what is under way, and gives the status that it leads to.
@@ -100,6 +109,11 @@ impl ExecutionSession {
         }
     }
 
+    /// The status of an `exit` that an implicit finaliser called too late to end anything.
+    pub fn take_late_exit(&self) -> Option<i32> {
+        self.deferred_exit.take()
+    }
+
     /// Whether an error has been written to stderr, such as one from an implicit finaliser.
     pub fn has_reported(&self) -> bool {
         self.reported.get()
@@ -108,6 +122,7 @@ impl ExecutionSession {
     /// Step 4 of a run: releases all that the session holds, and flushes the output. No code may run afterwards.
     pub fn finish(&self) {
         _ = self.enter(|| {
+            self.begin_to_end();
             self.pending.take();
             self.handles.clear();
             // Finalisers may store into what has been released, so this goes on until nothing is held.
@@ -121,6 +136,8 @@ impl ExecutionSession {
             self.reporting_errors(|| self.flush());
             self.constants.take();
             self.characters.take();
+            // A limit that was passed after the last safepoint counts too.
+            self.notice_interrupts();
             Ok(())
         });
     }

@@ -272,6 +272,17 @@ impl NyashRuntime {
             && program.boxes.iter().any(|declared| declared.finaliser.is_some())
     }
 
+    /// Whether it may matter that a run ends in good order: the program has a finaliser or a handler, or names a type
+    /// that its provider finalises.
+    pub fn has_clean_up(&self) -> bool {
+        let program = self.program();
+        let mut provided =
+            program.library_types.iter().filter_map(|&name| self.registry.get_class(&program[name]));
+        program.has_handlers
+            || program.boxes.iter().any(|declared| declared.finaliser.is_some())
+            || provided.any(|class| self.class(class).behaviour.lifecycle().is_some())
+    }
+
     pub fn classes(&self) -> impl ExactSizeIterator<Item = ClassId> + use<> {
         (0..self.registry.classes.len() as u32).map(ClassId)
     }

@@ -20,11 +20,16 @@ struct Request {
     /// The address of the session's word, or 0.
     word: usize,
     halt: Option<Halt>,
+    signal: Option<i32>,
 }
 
 impl Request {
     fn post(&mut self, halt: Halt) {
         self.halt.get_or_insert(halt);
+        self.get_attention();
+    }
+
+    fn get_attention(&self) {
         if self.word != 0 {
             // SAFETY: the session clears the address, under the lock on this request, before it goes.
             unsafe { &*(self.word as *const AtomicUsize) }.store(ATTENTION, Ordering::SeqCst);
@@ -42,17 +47,27 @@ impl Interrupter {
         self.0.try_lock().map(|mut request| request.post(halt)).is_ok()
     }
 
-    /// Whether the session has yet to notice an interrupt. It never waits either.
+    /// As [`Self::try_interrupt`], but the run ends as by `exit(128 + signal)`, so its handlers and finalisers run.
+    pub fn try_signal(&self, signal: i32) -> bool {
+        let Ok(mut request) = self.0.try_lock() else { return false };
+        request.signal.get_or_insert(signal);
+        request.get_attention();
+        true
+    }
+
+    /// Whether the session has yet to notice an interrupt or a signal. It never waits either.
     pub fn is_waiting(&self) -> bool {
-        self.0.try_lock().is_ok_and(|request| request.halt.is_some())
+        self.0.try_lock().is_ok_and(|request| request.halt.is_some() || request.signal.is_some())
     }
 
     pub(crate) fn detach(&self) {
         self.lock().word = 0;
     }
 
-    pub(crate) fn take(&self) -> Option<Halt> {
-        self.lock().halt.take()
+    /// The halt and the signal that are waiting.
+    pub(crate) fn take(&self) -> (Option<Halt>, Option<i32>) {
+        let mut request = self.lock();
+        (request.halt.take(), request.signal.take())
     }
 
     fn lock(&self) -> MutexGuard<'_, Request> {
@@ -70,7 +85,7 @@ impl Session {
     pub fn interrupter(&self) -> Interrupter {
         let word = &raw const self.safepoint_word as usize;
         self.interrupter
-            .get_or_init(|| Interrupter(Arc::new(Mutex::new(Request { word, halt: None }))))
+            .get_or_init(|| Interrupter(Arc::new(Mutex::new(Request { word, halt: None, signal: None }))))
             .clone()
     }
 
@@ -89,7 +104,7 @@ impl Session {
     /// For long library calls: fails if the run has been ended. It runs no Nyash code.
     #[inline]
     pub fn poll(&self) -> Result<(), Raised> {
-        if self.wants_attention() { self.check_halt() } else { Ok(()) }
+        if self.wants_attention() { self.check_ended() } else { Ok(()) }
     }
 
     /// The slow path of a safepoint.
@@ -98,7 +113,7 @@ impl Session {
     pub fn attend(&self) -> Result<(), Raised> {
         // The word is reset first, so that an interrupt from now on sets it again.
         self.safepoint_word.store(resting_word(self.stack_limit.get()), Ordering::SeqCst);
-        self.check_halt()?;
+        self.check_ended()?;
         let reserve = if self.may_use_reserve() { RESERVE } else { 0 };
         // Past the limit by a little at most, since this frame is below the one that asked.
         if stack_pointer() + reserve < self.stack_limit.get() {
@@ -115,6 +130,11 @@ impl Session {
 
     /// Finalisers and handlers get more stack than other code, so that they can run while a StackOverflow unwinds.
     pub fn may_use_reserve(&self) -> bool {
+        self.is_cleaning_up()
+    }
+
+    /// Whether an implicit finaliser is running, or a handler for which an error or an `exit` waits.
+    pub(crate) fn is_cleaning_up(&self) -> bool {
         self.finalising.get() > 0 || !self.suspended.borrow().is_empty()
     }
 
@@ -138,10 +158,24 @@ impl Session {
         );
     }
 
-    fn check_halt(&self) -> Result<(), Raised> {
-        match self.halt().or_else(|| self.interrupter.get()?.take()) {
+    #[cold]
+    fn check_ended(&self) -> Result<(), Raised> {
+        self.notice_interrupts();
+        match self.halt() {
             Some(halt) => Err(self.stop(halt)),
-            None => Ok(()),
+            None => self.deliver_ending(),
+        }
+    }
+
+    /// Takes over what the interrupter has been asked for, and raises nothing yet.
+    pub(crate) fn notice_interrupts(&self) {
+        let Some(interrupter) = self.interrupter.get() else { return };
+        let (halt, signal) = interrupter.take();
+        if let Some(halt) = halt {
+            self.halted.borrow_mut().get_or_insert(halt);
+        }
+        if let Some(signal) = signal {
+            self.note_signal(signal);
         }
     }
 

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use nyash_model::hir::Constant;
 use nyash_model::{GlobalId, Program};
 
+use crate::ending::Ending;
 use crate::errors::Pending;
 use crate::hash::Hasher;
 use crate::heap::Heap;
@@ -68,7 +69,7 @@ pub struct Session {
     /// An `exit` in an implicit finaliser, which is raised once the program runs again.
     pub(crate) deferred_exit: Cell<Option<i32>>,
     pub(crate) reported: Cell<bool>,
-    pub(crate) reader_gone: Cell<bool>,
+    pub(crate) ending: Cell<Ending>,
     /// How many implicit finalisers are running.
     pub(crate) finalising: Cell<usize>,
     pub(crate) data_depth: Cell<usize>,
@@ -102,7 +103,7 @@ impl Session {
             halted: RefCell::default(),
             deferred_exit: Cell::default(),
             reported: Cell::default(),
-            reader_gone: Cell::default(),
+            ending: Cell::default(),
             finalising: Cell::default(),
             data_depth: Cell::default(),
             stack_limit: Cell::default(),

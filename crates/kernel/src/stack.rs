@@ -3,12 +3,15 @@
 //! ```text
 //! high | ordinary calls | RESERVE: finalisers and handlers | SLACK: the largest frame, and library code | low
 //! ```
-//! Only the part that is used takes memory. WebAssembly has no second stack, so there the caller's own is used.
+//! Only the part that is used takes memory, but all of it counts toward a limit on the address space, so under such a
+//! limit it is smaller. WebAssembly has no second stack, so there the caller's own is used.
+
+use std::sync::LazyLock;
 
 use crate::{Halt, Raised, Session};
 
 const WASM: bool = cfg!(target_family = "wasm");
-const USABLE: usize = if WASM {
+const MAX_USABLE: usize = if WASM {
     2 << 20
 } else if cfg!(feature = "system-cells") {
     // A memory checker takes time for every byte that is reserved.
@@ -18,6 +21,30 @@ const USABLE: usize = if WASM {
 };
 pub(crate) const RESERVE: usize = if WASM { 256 << 10 } else { 4 << 20 };
 const SLACK: usize = 16 << 20;
+
+/// The bytes that the process may map, by `ulimit -v` and `ulimit -d`, as they were when this was first asked.
+pub fn address_space() -> usize {
+    static BYTES: LazyLock<usize> = LazyLock::new(|| {
+        cfg_select! {
+            all(target_os = "linux", not(miri)) => {
+                let limit = |resource| {
+                    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+                    // SAFETY: the pointer is to a local.
+                    unsafe { libc::getrlimit(resource, &mut limit) };
+                    usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX)
+                };
+                limit(libc::RLIMIT_AS).min(limit(libc::RLIMIT_DATA))
+            }
+            _ => usize::MAX,
+        }
+    });
+    *BYTES
+}
+
+/// The part for ordinary calls. Most of a small address space is left to the heap.
+fn usable() -> usize {
+    MAX_USABLE.min(address_space() / 8)
+}
 
 #[inline(always)]
 pub(crate) fn stack_pointer() -> usize {
@@ -43,7 +70,7 @@ impl StackPool {
         let idle = || self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         let reused = idle().pop();
         let mut stack =
-            reused.map_or_else(|| corosensei::stack::DefaultStack::new(USABLE + RESERVE + SLACK), Ok)?;
+            reused.map_or_else(|| corosensei::stack::DefaultStack::new(usable() + RESERVE + SLACK), Ok)?;
         let result = corosensei::on_stack(&mut stack, work);
         idle().push(stack);
         Ok(result)
@@ -66,19 +93,18 @@ impl Session {
             }
         }
 
-        let (limit, usable) = (self.stack_limit.get(), USABLE.min(self.limits.max_memory / 2));
+        let limit = self.stack_limit.get();
+        let allowed = usable().min(self.limits.max_memory / 2);
         // A session that is running may be entered again from another's stack, where its limit means nothing.
-        let depth = (limit + usable).wrapping_sub(stack_pointer());
-        if limit != 0 && (WASM || depth < USABLE + RESERVE + SLACK / 2) {
+        let depth = (limit + allowed).wrapping_sub(stack_pointer());
+        if limit != 0 && (WASM || depth < usable() + RESERVE + SLACK / 2) {
             return work();
         }
         let result = self.runtime.stacks.run(|| {
             let _leave = Leave(self, limit);
-            self.set_stack_limit(stack_pointer().saturating_sub(usable).max(1));
+            self.set_stack_limit(stack_pointer().saturating_sub(allowed).max(1));
             work()
         });
-        result.unwrap_or_else(|error| {
-            Err(self.stop(Halt::Internal(format!("cannot reserve a stack: {error}"))))
-        })
+        result.unwrap_or_else(|_| Err(self.stop(Halt::OutOfMemory)))
     }
 }

@@ -47,6 +47,8 @@ pub struct Program {
     pub statics: Vec<Static>,
     /// Each name that the program uses as a type but does not declare: in `new`, as a parent, or before a dot.
     pub library_types: Vec<Symbol>,
+    /// Whether there is any `cleanup { }` or `fini { }`.
+    pub has_handlers: bool,
 }
 
 impl Program {

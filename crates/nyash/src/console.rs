@@ -1,7 +1,8 @@
 //! The [`Host`] of an embedded session: it captures what the program writes, or passes it to the embedder's own host.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::OsString;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
@@ -61,10 +62,11 @@ impl Host for Console {
         self.ask(|host| host.read_line()).unwrap_or_else(|| Ok(self.input.borrow_mut().pop_front()))
     }
 
-    fn environment(&self) -> Vec<(String, String)> {
-        let custom = self.ask(|host| Ok(host.environment())).and_then(Result::ok).unwrap_or_default();
-        let all = self.defaults.iter().cloned().chain(custom).chain(self.variables.iter().cloned());
-        all.collect::<std::collections::BTreeMap<_, _>>().into_iter().collect()
+    fn environment_os(&self) -> Vec<(OsString, OsString)> {
+        let custom = self.ask(|host| Ok(host.environment_os())).and_then(Result::ok).unwrap_or_default();
+        let copy = |(name, value): &(String, String)| (name.into(), value.into());
+        let all = self.defaults.iter().map(copy).chain(custom).chain(self.variables.iter().map(copy));
+        all.collect::<BTreeMap<_, _>>().into_iter().collect()
     }
 
     fn colours_errors(&self) -> bool {

@@ -27,7 +27,8 @@ impl Images {
 
 impl Program {
     /// For a session that runs as the command does.
-    pub(crate) fn whole_run_settings(&self, interruptible: bool) -> Settings {
+    pub(crate) fn whole_run_settings(&self, has_time_limit: bool) -> Settings {
+        let interruptible = has_time_limit || self.runtime().has_clean_up();
         Settings { optimize: self.0.jit.optimize, host_calls: self.0.has_host_code, interruptible }
     }
 

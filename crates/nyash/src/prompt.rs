@@ -66,6 +66,7 @@ impl Prompt {
 
     /// Compiles and runs an entry. If it ends in an expression that is not null, gives the value as `inspect()` shows it.
     pub fn enter(&mut self, text: &str) -> Result<Option<String>> {
+        self.kernel.forget_interrupts();
         self.entries += 1;
         let entry = nyash_model::Source::new(format!("<entry {}>", self.entries), text);
         let runtime = on_large_stack(|| {
@@ -88,7 +89,13 @@ impl Prompt {
         result.or_error(session)?
     }
 
-    /// This also lifts a halt, and drops an interrupt that came too late.
+    /// Lets the finalisers run, which they would not after a halt.
+    fn recover(&mut self) {
+        self.kernel.forget_interrupts();
+        self.go_on_with(self.kernel.runtime().clone());
+    }
+
+    /// This also lifts a halt.
     fn go_on_with(&mut self, runtime: Arc<NyashRuntime>) {
         let (code, backend) = (shared_code(runtime.clone()), self.backend);
         self.kernel.extend(runtime, |session| {
@@ -110,15 +117,23 @@ impl Prompt {
         self.kernel.jit_stats()
     }
 
-    /// Whether an implicit finaliser has raised an error, which went to the host's stderr.
+    /// Whether an implicit finaliser has raised an error, or passed a limit at the end. That went to the host's stderr.
     pub fn has_reported(&self) -> bool {
         self.kernel.has_reported()
     }
 
     /// Releases every variable and runs the finalisers, as dropping the prompt does. No entry may follow.
     pub fn finish(&mut self) {
-        self.go_on_with(self.kernel.runtime().clone());
+        self.recover();
         self.kernel.finish();
+        if let Some(halt) = self.kernel.halt() {
+            self.kernel.report(&kernel::Failure::Halted(halt, Vec::new()));
+        }
+    }
+
+    /// After [`Self::finish`], the status of an `exit` that one of those finalisers called.
+    pub fn take_late_exit(&self) -> Option<i32> {
+        self.kernel.take_late_exit()
     }
 
     /// The names that may follow `path` and a `.` or `::`, in order. With no path, those that may start an expression.
@@ -168,8 +183,8 @@ impl Prompt {
 
 impl Drop for Prompt {
     fn drop(&mut self) {
-        // The kernel finishes the session, but would run no finaliser after a halt.
-        self.go_on_with(self.kernel.runtime().clone());
+        // The kernel finishes the session.
+        self.recover();
     }
 }
 

@@ -102,7 +102,9 @@ impl SessionBuilder {
     }
 
     /// A session that can only run from start to end, which lets the optimiser know every caller of every function.
-    pub fn build_whole_run(self) -> Result<WholeRun> {
+    /// If the program has anything to clean up, it is [interruptible](Self::interruptible), so that a signal reaches it.
+    pub fn build_whole_run(mut self) -> Result<WholeRun> {
+        self.limits.interruptible |= self.program.runtime().has_clean_up();
         let host_calls = self.program.0.has_host_code;
         self.assemble(host_calls).map(WholeRun)
     }
@@ -243,14 +245,19 @@ impl Session {
         Captured { output: self.take_output(), errors: self.take_errors() }
     }
 
-    /// Ends the session, and gives whether it did so within its limits and no implicit finaliser has raised an error.
-    /// Such an error has been written to the session's stderr.
+    /// Ends the session, and gives whether it did so within its limits, and no implicit finaliser has raised an error
+    /// or called `exit`. The reason has been written to the session's stderr.
     pub fn finish_cleanly(self) -> bool {
         let was_halted = self.0.kernel.halt().is_some();
         self.finish_if_last();
         let kernel = &self.0.kernel;
         if let Some(halt) = kernel.halt().filter(|_| !was_halted) {
             kernel.report(&kernel::Failure::Halted(halt, Vec::new()));
+        }
+        if let Some(status) = kernel.take_late_exit() {
+            // There is nowhere left to say that stderr failed.
+            _ = kernel.host().write(kernel::Stream::Error, Error::Exit(status).report(false).as_bytes());
+            return false;
         }
         !was_halted && !kernel.has_reported()
     }
@@ -334,6 +341,10 @@ impl WholeRun {
 
     pub fn interrupter(&self) -> Interrupter {
         self.0.interrupter()
+    }
+
+    pub fn runtime(&self) -> &Arc<NyashRuntime> {
+        self.0.runtime()
     }
 
     /// The settings as they are now; the program may have changed them.

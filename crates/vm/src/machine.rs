@@ -4,14 +4,14 @@ use std::cell::{Cell, OnceCell, UnsafeCell};
 use std::mem::MaybeUninit;
 use std::sync::{Arc, PoisonError};
 
-use nyash_kernel::{Engine, FunctionStats, JitStats, Outcome, Raw, Session, Value};
+use nyash_kernel::{Engine, FunctionStats, Halt, JitStats, Outcome, Raw, Session, Value};
 use nyash_mir::graph::BlockId;
 use nyash_model::FunctionId;
 use nyash_model::hir::FunctionKind;
 
 use crate::bytecode::{BytecodeModule, FRAME_HEADER, Opcode, Word};
 
-/// Bytes of frames. Only the part that is used takes memory.
+/// Bytes of frames, at most. Only the part that is used takes memory.
 const STACK: usize = if cfg!(target_family = "wasm") { 32 << 20 } else { 128 << 20 };
 /// More for finalisers and handlers, and beyond that, room for the arguments of a call that will be refused.
 pub(crate) const RESERVE: usize = 2 << 20;
@@ -99,12 +99,24 @@ pub struct Vm {
     stack: Box<[MaybeUninit<Raw>]>,
 }
 
+fn new_stack(bytes: usize) -> Option<Box<[MaybeUninit<Raw>]>> {
+    let mut stack = Vec::new();
+    stack.try_reserve_exact(bytes / size_of::<Raw>()).ok()?;
+    // SAFETY: that is its capacity, and its items need no value.
+    unsafe { stack.set_len(stack.capacity()) };
+    Some(stack.into_boxed_slice())
+}
+
 impl Vm {
     pub fn new(session: &Session, module: Arc<BytecodeModule>, tier: Option<Box<dyn Tier>>) -> Self {
         assert!(Arc::ptr_eq(session.runtime(), module.mir.runtime()), "the bytecode is of another runtime");
         let idle = module.idle_stacks.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let mut stack =
-            idle.unwrap_or_else(|| Box::new_uninit_slice((STACK + RESERVE + SLACK) / size_of::<Raw>()));
+        let usable = STACK.min(nyash_kernel::address_space() / 16);
+        let mut stack = idle.or_else(|| new_stack(usable + RESERVE + SLACK)).unwrap_or_else(|| {
+            // A session that is halted makes no frame, since each entry starts with a safepoint.
+            _ = session.stop(Halt::OutOfMemory);
+            Box::default()
+        });
         let bottom = stack.as_mut_ptr().cast::<u8>();
         let functions = module.mir.ids().zip(session.runtime().fn_space()).map(|(id, function)| Function {
             countdown: Cell::new(0),
@@ -118,7 +130,7 @@ impl Vm {
         });
         Self {
             top: Cell::new(bottom),
-            limit: bottom.wrapping_add(STACK.min(session.limits().max_memory / 2)),
+            limit: bottom.wrapping_add(usable.min(session.limits().max_memory / 2)),
             globals: session.globals_address(),
             functions: functions.collect(),
             polymorphic: OnceCell::new(),
@@ -220,10 +232,9 @@ impl Profile for Vm {
 
 impl Drop for Vm {
     fn drop(&mut self) {
-        self.module
-            .idle_stacks
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(std::mem::take(&mut self.stack));
+        if !self.stack.is_empty() {
+            let mut idle = self.module.idle_stacks.lock().unwrap_or_else(PoisonError::into_inner);
+            idle.push(std::mem::take(&mut self.stack));
+        }
     }
 }

@@ -46,6 +46,13 @@ fn the_example_host_runs() {
 }
 
 #[test]
+fn a_host_may_do_as_it_likes_with_signals() {
+    let folder = tempfile::tempdir().unwrap();
+    let host = compile("tests/capi/children.c", folder.path());
+    assert_eq!(output(&mut Command::new(host)), "3\n143\n");
+}
+
+#[test]
 fn mistakes_are_statuses_on_every_backend() {
     let folder = tempfile::tempdir().unwrap();
     let host = compile("tests/capi/edges.c", folder.path());

@@ -11,7 +11,7 @@ use nyash_project::has_source_extension;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{JitFlags, Limits, Options};
-use crate::{draft, runner, stdio};
+use crate::{draft, runner, signals, stdio};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -58,7 +58,12 @@ pub fn main(Arguments { file, output, clang, config, embed_env, no_optimize, lim
 pub fn emit(options: &Options, source: Source, output: &Path, embed_env: bool) -> Outcome {
     let runner = read_runner()?;
     let limits = RunLimits { timeout: options.limits.timeout, max_memory: options.limits.max_memory };
+    // Clang works in a temporary folder, and the executable starts as a temporary file.
+    let _guard = signals::put_off();
     let program = options.compiler()?.embed_env(embed_env).standalone(source, limits)?;
+    if signals::is_dying() {
+        return Ok(1);
+    }
     check_replaceable(output, program.inputs()).map_err(|error| cannot_write(output, error))?;
     write_whole(output, &program.executable(&runner)?).map_err(|error| cannot_write(output, error))?;
     if !program.omitted_variables().is_empty() {

@@ -87,7 +87,8 @@ impl Finding {
 }
 
 pub fn main(Arguments { paths, format, project }: Arguments) -> Outcome {
-    let (files, unreadable) = sources::search(&paths, has_source_extension);
+    let sources::Found { files, unreadable, .. } =
+        sources::search(&paths, has_source_extension, sources::Links::Followed);
     if files.is_empty() && unreadable.is_empty() {
         return Err(Failure::message("there is no .nyash or .hako file to check".into()));
     }

@@ -1,17 +1,18 @@
 //! `nyash fmt`: gives each file to the formatter, and saves the result as the file was saved.
 
 use std::fs;
-use std::io::{self, Read};
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use nyash::CompileErrors;
+use nyash_project::has_source_extension;
 use nyash_syntax::SourceMap;
 
 use crate::failure::{Failure, Outcome};
-use crate::{draft, sources, stdio};
+use crate::sources::Links;
+use crate::{draft, permissions, signals, sources, stdio};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -35,7 +36,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
     if arguments.paths.iter().any(|path| path == Path::new("-")) {
         return arguments.format_stdin();
     }
-    let files = sources::find(&arguments.paths)?;
+    let files = sources::search(&arguments.paths, has_source_extension, Links::PassedOver).whole()?.files;
     if files.is_empty() {
         return Err(Failure::message("found no `.nyash` or `.hako` file to format".into()));
     }
@@ -49,8 +50,7 @@ impl Arguments {
         if self.paths.len() > 1 {
             return Err(Failure::Usage("`-` cannot go with other paths".into()));
         }
-        let mut before = Vec::new();
-        io::stdin().read_to_end(&mut before).map_err(|error| cannot("read", STDIN, &error))?;
+        let before = stdio::read_all().map_err(|error| cannot("read", STDIN, &error))?;
         let after = formatted(STDIN, &before)?;
         if !self.check {
             stdio::print(&after)?;
@@ -108,16 +108,14 @@ fn formatted(name: &str, bytes: &[u8]) -> Result<Vec<u8>, Failure> {
 /// At every moment the file is whole, either old or new. A link to it stays a link.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = path.canonicalize()?;
-    let old = fs::metadata(&path)?;
     // A rename asks only whether the folder may be written.
-    if old.permissions().readonly() {
+    if fs::metadata(&path)?.permissions().readonly() {
         return Err(io::Error::other("the file is read-only"));
     }
+    let old = fs::File::options().write(true).open(&path)?;
+    let _guard = signals::put_off();
     let new = draft::beside(&path, 0o600, bytes)?;
-    // Only root may give a file away, but its owner may choose any group of their own.
-    _ = fchown(&new, None, Some(old.gid()));
-    _ = fchown(&new, Some(old.uid()), None);
-    new.as_file().set_permissions(old.permissions())?;
+    permissions::copy(&old, new.as_file())?;
     new.as_file().sync_all()?;
     new.persist(&path)?;
     Ok(())

@@ -28,7 +28,10 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: Arguments) -> Outcome {
-    let find_sources = |folders: &[PathBuf]| sources::find(folders).map_err(|failure| failure.to_string());
+    let find_sources = |folders: &[PathBuf]| {
+        let found = sources::search(folders, nyash_project::has_source_extension, sources::Links::PassedOver);
+        found.whole().map(|found| found.files).map_err(|failure| failure.to_string())
+    };
     let (input, workspace) = (BufReader::new(stdin()), arguments.project.workspace());
     let was_shut_down = nyash_tools::server::serve(input, &mut stdout().lock(), workspace, &find_sources)
         .map_err(|error| Failure::message(format!("the language server cannot go on: {error}")))?;

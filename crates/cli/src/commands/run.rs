@@ -1,15 +1,16 @@
 //! `nyash [run] FILE`: compiles a program, then runs it or prints one of its forms.
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, CommandFactory, ValueHint};
-use nyash::{Form, JitSettings, JitStats, Program, Source, WholeRun};
+use nyash::{Backend, Form, JitSettings, JitStats, Program, Source, WholeRun};
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{Options, variable};
+use crate::signals::AtStake;
 use crate::{Cli, signals, stdio};
 
 #[derive(Args)]
@@ -89,18 +90,22 @@ pub fn main(arguments: Arguments, after_run: &dyn Fn(&WholeRun)) -> Outcome {
         return Ok(0);
     }
 
+    // Clang works in a temporary folder.
+    let guard = (options.backend == Backend::Llvm).then(signals::put_off);
     let session = options.session(&program).args(args).build_whole_run()?;
+    drop(guard);
     std::mem::forget((program, compiler));
     to_the_end(session, options.limits.timeout, after_run)
 }
 
 /// Runs the process's one session.
 pub fn to_the_end(session: WholeRun, timeout: Option<Duration>, after_run: &dyn Fn(&WholeRun)) -> Outcome {
-    let watch = signals::watch(session.interrupter(), timeout);
+    let at_stake = if session.runtime().has_clean_up() { AtStake::CleanUp } else { AtStake::Nothing };
+    let watch = signals::watch(session.interrupter(), timeout, at_stake);
     let status = session.run()?;
     show_statistics(session.jit_settings(), || session.jit_stats());
     after_run(&session);
-    watch.pass_on_signal();
+    drop(watch);
     // The session has finished, and the process is about to give all memory back at once.
     std::mem::forget(session);
     Ok(status)
@@ -117,9 +122,8 @@ impl Arguments {
         let source = if !self.code.is_empty() {
             Source::new("<command line>", text(first)?).in_working_directory()
         } else if first == "-" {
-            let mut bytes = Vec::new();
-            let read = std::io::stdin().read_to_end(&mut bytes);
-            read.map_err(|error| Failure::message(format!("cannot read the program from stdin: {error}")))?;
+            let bytes = stdio::read_all()
+                .map_err(|error| Failure::message(format!("cannot read the program from stdin: {error}")))?;
             Source::new("<stdin>", bytes).in_working_directory()
         } else {
             read(Path::new(first))?

@@ -1,17 +1,21 @@
 //! `nyash test`: compiles each test file once, and calls each of its tests in a session of its own.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use clap::Args;
-use nyash::{Error, Host, Nyash, Program, Session, Source, Stream};
+use nyash::{Error, Halt, Host, Nyash, Program, Session, Source, Stream, Value};
 use nyash_project::has_source_extension;
+use walkdir::WalkDir;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::Options;
+use crate::signals::AtStake;
+use crate::sources::Links;
 use crate::stdio::{self, StandardHost};
 use crate::style::{self, paint};
 use crate::{signals, sources};
@@ -44,21 +48,44 @@ struct Tally {
     filtered_out: usize,
     /// The names of the tests that failed, and of the files that do not compile.
     failed: Vec<String>,
+    /// Test files without a test. Each is a failure, since whatever it was meant to check has not run.
+    empty_files: Vec<String>,
+    /// What looks like a test and has not run, with the reason.
+    skipped: BTreeSet<String>,
 }
 
 pub fn main(arguments: &Arguments) -> Outcome {
-    let (compiler, mut tally) = (arguments.options.compiler()?, Tally::default());
-    for file in sources::find_where(&arguments.paths, is_test_file)? {
-        arguments.run_file(&compiler, &file, &mut tally)?;
+    let compiler = arguments.options.compiler()?;
+    let found = sources::search(&arguments.paths, is_test_file, Links::Followed).whole()?;
+    let all: HashSet<_> = found.files.iter().flat_map(|file| file.canonicalize()).collect();
+    let mut tally = Tally::default();
+    for file in found.files.iter().take_while(|_| !stdio::has_lost_reader()) {
+        arguments.run_file(&compiler, file, &all, &mut tally)?;
     }
-    if tally.passed == 0 && tally.failed.is_empty() {
+    for place in found.passed_over.iter().filter(|place| has_other_test_file(place, &all)) {
+        tally.skipped.insert(format!("{} (not searched; name it to run its tests)", place.display()));
+    }
+    if tally.passed == 0 && tally.failed.is_empty() && !stdio::has_lost_reader() {
+        stdio::print(&tally.skipped_lines())?;
         return Err(Failure::message(match &arguments.filter {
             Some(text) if tally.filtered_out > 0 => format!("found no test with `{text}` in its name"),
             _ => "found no test; a test is a function named `test_*` in a file named `*_test.nyash`".into(),
         }));
     }
+    tally
+        .failed
+        .extend(tally.empty_files.drain(..).map(|file| format!("{file}: it has no function `test_*`")));
     stdio::print(&tally.summary())?;
     Ok((!tally.failed.is_empty()).into())
+}
+
+/// Whether a test file that is not among `all` is at or under that place.
+fn has_other_test_file(place: &Path, all: &HashSet<PathBuf>) -> bool {
+    let is_other = |file: &Path| file.canonicalize().is_ok_and(|file| !all.contains(&file));
+    WalkDir::new(place)
+        .into_iter()
+        .flatten()
+        .any(|entry| is_test_file(entry.path()) && is_other(entry.path()))
 }
 
 fn is_test_file(path: &Path) -> bool {
@@ -67,7 +94,14 @@ fn is_test_file(path: &Path) -> bool {
 }
 
 impl Arguments {
-    fn run_file(&self, compiler: &Nyash, file: &Path, tally: &mut Tally) -> Result<(), Failure> {
+    /// `all` has the canonical path of each file that this command runs.
+    fn run_file(
+        &self,
+        compiler: &Nyash,
+        file: &Path,
+        all: &HashSet<PathBuf>,
+        tally: &mut Tally,
+    ) -> Result<(), Failure> {
         let file_name = file.to_string_lossy();
         let heading = paint(style::HEADING, &file_name) + "\n";
         let program = match Source::read(file).and_then(|source| compiler.compile(source)) {
@@ -80,10 +114,14 @@ impl Arguments {
         let is_chosen = |name: &&str| self.filter.as_ref().is_none_or(|text| name.contains(text));
         let (chosen, others): (Vec<_>, Vec<_>) = tests_of(&program).partition(is_chosen);
         tally.filtered_out += others.len();
+        tally.skipped.extend(misplaced_tests(&program, all));
+        if chosen.is_empty() && others.is_empty() {
+            tally.empty_files.push(file_name.clone().into_owned());
+        }
         if !chosen.is_empty() {
             stdio::print(&heading)?;
         }
-        for name in chosen {
+        for name in chosen.into_iter().take_while(|_| !stdio::has_lost_reader()) {
             if self.run_test(&program, name)? {
                 tally.passed += 1;
             } else {
@@ -99,8 +137,11 @@ impl Arguments {
         stdio::print(&format!("  {name} ... "))?;
         let recorder = Rc::new(Recorder::default());
         let session = self.options.session(program).interruptible().host(recorder.clone()).build()?;
-        let watch = signals::watch(session.interrupter(), self.options.limits.timeout);
-        let result = call(&session, name);
+        let watch = signals::watch(session.interrupter(), self.options.limits.timeout, AtStake::CleanUp);
+        let result = match call(&session, name) {
+            Err(Error::Exit(_)) if signals::is_dying() => Err(Error::Halted(Halt::Interrupted)),
+            result => result,
+        };
         let passed = session.finish_cleanly() && result.is_ok();
         if passed {
             stdio::print(&(paint(style::PASSED, "ok") + "\n"))?;
@@ -109,7 +150,7 @@ impl Arguments {
             let details = [Some(recorder.text()), error].into_iter().flatten().map(|text| indented(&text));
             stdio::print(&format!("{}\n{}", paint(style::FAILED, "FAILED"), details.collect::<String>()))?;
         }
-        watch.pass_on_signal();
+        drop(watch);
         Ok(passed)
     }
 }
@@ -119,19 +160,51 @@ fn tests_of(program: &Program) -> impl Iterator<Item = &str> {
     let model = program.runtime().program();
     let root = model[model.start].span.file;
     let own = model.named_functions.iter().filter(move |&&(_, id)| model[id].span.file == root);
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     own.map(|&(name, _)| &model[name]).filter(move |name| name.starts_with("test_") && seen.insert(*name))
 }
 
-/// A test also fails by returning false, or the error that a `?` has passed on.
+/// The functions and methods that are named as tests, and that no file of `all` has as one.
+fn misplaced_tests(program: &Program, all: &HashSet<PathBuf>) -> Vec<String> {
+    let model = program.runtime().program();
+    let root = model[model.start].span.file;
+    let mut misplaced = Vec::new();
+    for &(name, id) in model.named_functions.iter().filter(|&&(name, _)| model[name].starts_with("test_")) {
+        let (name, function) = (&model[name], &model[id]);
+        let file = model.sources.name(function.span.file);
+        let mut namesakes = model.named_functions.iter().filter(|&&(other, _)| &model[other] == name);
+        if function.span.file != root {
+            let path = Path::new(file);
+            if !is_test_file(path) && !path.canonicalize().is_ok_and(|path| all.contains(&path)) {
+                misplaced.push(format!("{file}: {name} (not in a test file)"));
+            }
+        } else if function.arity > 0 && namesakes.any(|&(_, other)| model[other].arity == 0) {
+            misplaced.push(format!("{file}: {name}/{} (it has parameters)", function.arity));
+        }
+    }
+    for function in model.functions.iter().filter(|function| function.span.file == root) {
+        if function.name.split_once('.').is_some_and(|(_, method)| method.starts_with("test_")) {
+            let file = model.sources.name(root);
+            misplaced.push(format!("{file}: {} (not a top-level function)", function.name));
+        }
+    }
+    misplaced
+}
+
+/// A test also fails by returning false or the error that a `?` has passed on, and when its file's program returns an error.
 fn call(session: &Session, name: &str) -> nyash::Result<()> {
+    let returned = |who, shown| Err(Error::new("AssertionError", format!("{who} returned {shown}")));
+    let started: Value = session.run()?;
+    if started.type_name()? == "ResultBox" && started.call_method("is_err", ())? {
+        return returned("the program", started.display()?);
+    }
+    drop(started);
     session.with_kernel(|kernel| {
         let raised = |_| Error::take(kernel);
         let result = kernel.call_named(name, &[]).map_err(raised)?;
         if result.as_bool() == Some(false) || matches!(result.as_result(), Some(Err(_))) {
             let shown = kernel.inspect(&result).map_err(raised)?;
-            let message = format!("the test returned {}", shown.as_str().unwrap_or_default());
-            return Err(Error::new("AssertionError", message));
+            return returned("the test", shown.as_str().unwrap_or_default().to_owned());
         }
         // A finaliser may have called `exit`, or passed a limit.
         drop(result);
@@ -149,13 +222,24 @@ fn indented(text: &str) -> String {
 }
 
 impl Tally {
+    fn skipped_lines(&self) -> String {
+        self.skipped.iter().map(|what| format!("  skipped {what}\n")).collect()
+    }
+
     fn summary(&self) -> String {
         let mut counts = format!("{} passed, {} failed", self.passed, self.failed.len());
+        if !self.skipped.is_empty() {
+            counts += &format!(", {} skipped", self.skipped.len());
+        }
         if self.filtered_out > 0 {
             counts += &format!(", {} filtered out", self.filtered_out);
         }
         let names: String = self.failed.iter().map(|name| format!("  {name}\n")).collect();
-        format!("\n{}\n{names}", paint(if names.is_empty() { style::PASSED } else { style::FAILED }, &counts))
+        let skipped = self.skipped_lines();
+        format!(
+            "\n{}\n{names}{skipped}",
+            paint(if names.is_empty() { style::PASSED } else { style::FAILED }, &counts)
+        )
     }
 }
 
@@ -186,8 +270,8 @@ impl Host for Recorder {
         Ok(())
     }
 
-    fn environment(&self) -> Vec<(String, String)> {
-        StandardHost::default().environment()
+    fn environment_os(&self) -> Vec<(OsString, OsString)> {
+        StandardHost::default().environment_os()
     }
 
     fn colours_errors(&self) -> bool {

@@ -174,7 +174,7 @@ fn the_project_file_gives_modules_and_variables(engine: Engine) {
 fn bytes_that_are_not_text_never_panic(engine: Engine) {
     let (folder, latin) = (Folder::new(), OsStr::from_bytes(b"caf\xe9"));
     folder.on(engine).code(SHOW_ARGS).args([latin]).run().fails(2, "not valid UTF-8");
-    folder.on(engine).env("PLACE", latin).code("print(env.get('PLACE'))").run().prints("caf\u{fffd}\n");
+    folder.on(engine).env("PLACE", latin).code("print(env.get('PLACE'))").run().fails(1, "not valid UTF-8");
     std::fs::write(folder.path("").join(latin), "print(1)").unwrap();
     folder.on(engine).args([latin]).run().prints("1\n");
 }

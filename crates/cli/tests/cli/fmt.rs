@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         a_bad_file_is_left_and_the_others_are_done,
         encodings_and_line_ends_are_kept,
         a_file_is_replaced_whole_with_its_permissions_and_links,
+        nobody_gains_or_loses_access,
         stdin_goes_to_stdout,
     ])
 }
@@ -90,6 +91,31 @@ fn a_file_is_replaced_whole_with_its_permissions_and_links() {
     assert_eq!(fs::read_dir(folder.path("real")).unwrap().count(), 1);
     folder.nyash().args(["fmt"]).run().prints("");
     assert_eq!(fs::metadata(&file).unwrap().ino(), after.ino(), "a formatted file was replaced");
+}
+
+/// As Linux stores it: the owner and one other user may read and write, and the file's group and the rest may not.
+fn acl_with_one_more_user() -> Vec<u8> {
+    const NO_ID: u32 = u32::MAX;
+    let mut bytes = 2u32.to_le_bytes().to_vec();
+    for (tag, rights, id) in
+        [(1u16, 6u16, NO_ID), (2, 6, 12345), (4, 0, NO_ID), (16, 6, NO_ID), (32, 0, NO_ID)]
+    {
+        bytes.extend([&tag.to_le_bytes()[..], &rights.to_le_bytes(), &id.to_le_bytes()].concat());
+    }
+    bytes
+}
+
+fn nobody_gains_or_loses_access() {
+    const ACL: &str = "system.posix_acl_access";
+    let folder = Folder::new().with("own.nyash", UNTIDY).with("shared/plain.nyash", UNTIDY);
+    let files = ["own.nyash", "shared/plain.nyash"].map(|name| folder.path(name));
+    xattr::set(&files[0], ACL, &acl_with_one_more_user()).unwrap();
+    xattr::set(folder.path("shared"), "system.posix_acl_default", &acl_with_one_more_user()).unwrap();
+    let access =
+        || files.each_ref().map(|file| (file.metadata().unwrap().mode(), xattr::get(file, ACL).unwrap()));
+    let before = access();
+    folder.nyash().args(["fmt"]).run().prints("own.nyash\nshared/plain.nyash\n");
+    assert_eq!(access(), before);
 }
 
 fn stdin_goes_to_stdout() {

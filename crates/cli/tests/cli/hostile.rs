@@ -1,4 +1,4 @@
-//! A system that refuses: a full disk, a read-only folder, little memory, a small stack. `streams` has pipes and signals.
+//! A system that refuses: a full disk, a read-only folder, little memory, a small stack. `streams` has pipes.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -15,8 +15,12 @@ pub fn trials() -> Vec<Trial> {
         a_read_only_folder_runs_programs_and_refuses_their_writes,
         a_system_without_memory_ends_the_run_in_good_order,
         the_stack_of_the_process_does_not_matter,
+        a_small_address_space_will_do,
     ];
-    crate::once![a_file_that_cannot_be_formatted_stays_whole].into_iter().chain(each).collect()
+    crate::once![a_file_that_cannot_be_formatted_stays_whole, memory_that_the_compiler_lacks_is_an_error]
+        .into_iter()
+        .chain(each)
+        .collect()
 }
 
 /// Root, too, is held to the permissions of files. For any other user this changes nothing.
@@ -78,8 +82,6 @@ fn a_file_that_cannot_be_formatted_stays_whole() {
 }
 
 fn a_system_without_memory_ends_the_run_in_good_order(engine: Engine) {
-    // The stacks of the session and of the VM, which are only reserved, count for most of this.
-    let memory = if engine.backend == nyash::Backend::Interpreter { 340 << 20 } else { 600 << 20 };
     for growing in [
         "box Node { birth(next) { me.next = next } } local list = null; loop { list = new Node(list) }",
         "local list = null; loop { list = [list, 'x' * 100] }",
@@ -88,10 +90,29 @@ fn a_system_without_memory_ends_the_run_in_good_order(engine: Engine) {
         "local s = 'x'; loop { s = s + s }",
     ] {
         let folder = Folder::new();
-        let nyash = folder.on(engine).limited(libc::RLIMIT_DATA, memory);
+        let nyash = folder.on(engine).limited(libc::RLIMIT_DATA, 128 << 20);
         let ended = nyash.code(&format!("print('kept'); {growing}")).run();
         ended.fails(1, "memory");
         assert_eq!(ended.stdout, "kept\n", "{growing}");
+    }
+}
+
+fn a_small_address_space_will_do(engine: Engine) {
+    let code = "
+        function deep(n) { return deep(n + 1) + 1 }
+        try { deep(0) } catch (StackOverflow e) { print(('x' * 10000000).length()) }";
+    let folder = Folder::new();
+    let limited = |nyash: Nyash| nyash.limited(libc::RLIMIT_AS, 256 << 20);
+    limited(folder.on(engine)).code(code).run().prints("10000000\n");
+    let prompt = folder.nyash().args(["repl", &format!("--backend={}", engine.backend)]);
+    limited(prompt).stdin("[\n1]\n2").run().prints("[1]\n2\n");
+}
+
+fn memory_that_the_compiler_lacks_is_an_error() {
+    let folder = Folder::new().with("a.nyash", "print([1, 2, 3, 4])\n".repeat(200_000));
+    for command in ["run", "check", "fmt"] {
+        let nyash = folder.nyash().limited(libc::RLIMIT_DATA, 64 << 20);
+        nyash.args([command, "a.nyash"]).run().fails(1, "error: the system has no more memory");
     }
 }
 

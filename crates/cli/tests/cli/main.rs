@@ -5,6 +5,7 @@
 mod build;
 mod case;
 mod check;
+mod children;
 mod command;
 mod compiler;
 mod editor;
@@ -19,6 +20,7 @@ mod process;
 mod programs;
 mod prompt;
 mod reports;
+mod signals;
 mod sizes;
 mod streams;
 mod terminal;
@@ -69,6 +71,8 @@ fn main() {
         compiler::trials,
         plugins::trials,
         streams::trials,
+        signals::trials,
+        children::trials,
         reports::trials,
         limits::trials,
         sizes::trials,

@@ -112,6 +112,7 @@ fn plugins_can_be_turned_off(engine: Engine) {
         folder.on(engine).args(["--no-plugins"]),
         folder.on(engine).args(["--sandbox"]),
         folder.on(engine).env("NYASH_DISABLE_PLUGINS", "1"),
+        folder.on(engine).env("NYASH_DISABLE_PLUGINS", "true"),
     ] {
         nyash.code("new ProbeBox()").run().fails(1, "no box named `ProbeBox`");
     }

@@ -6,7 +6,7 @@ use std::io::{Read, Seek, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -36,6 +36,15 @@ impl Folder {
         self
     }
 
+    /// Writes by another process, since a file that one of our threads has open for writing cannot be run.
+    pub fn with_script(self, name: &str, text: &str) -> Self {
+        self.program("sh")
+            .args(["-c", r#"printf %s "$2" > "$1"; chmod +x "$1""#, "sh", name, text])
+            .run()
+            .prints("");
+        self
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
@@ -48,6 +57,11 @@ impl Folder {
     /// What `nyash build` has written here.
     pub fn executable(&self, name: &str) -> Nyash {
         Nyash::new(Command::new(self.path(name)), self)
+    }
+
+    /// One of the system's.
+    pub fn program(&self, name: &str) -> Nyash {
+        Nyash::new(Command::new(name), self)
     }
 
     pub fn on(&self, engine: Engine) -> Nyash {
@@ -74,6 +88,14 @@ impl Nyash {
         command.current_dir(folder.0.path()).stdin(Stdio::null());
         command.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
         command.env_remove("NO_COLOR");
+        // SAFETY: `signal` is safe between fork and exec. The tests may have been started with these ignored.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                Ok(())
+            })
+        };
         for (name, _) in
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"NYASH_"))
         {
@@ -136,6 +158,17 @@ impl Running {
     pub fn signal(&self, signal: i32) {
         // SAFETY: the child has not been waited for, so the id is still its own.
         assert_eq!(unsafe { libc::kill(self.child.id() as i32, signal) }, 0);
+    }
+
+    /// Waits until the program has made that file.
+    #[track_caller]
+    pub fn wait_for(&mut self, file: &Path) {
+        let start = Instant::now();
+        while !file.exists() {
+            let is_running = self.child.try_wait().unwrap().is_none() && start.elapsed() < PATIENCE;
+            assert!(is_running || file.exists(), "{} was never made", file.display());
+            std::thread::sleep(Duration::from_millis(5));
+        }
     }
 
     /// Waits for the end, and leaves the status for [`Self::wait`].

@@ -23,6 +23,7 @@ pub fn trials() -> Vec<Trial> {
         a_hot_loop_is_compiled,
         imports_and_their_aliases_stay,
         a_pipe_gives_a_status,
+        exit_leaves_an_open_entry,
         llvm_is_not_offered,
     ];
     let each = crate::on_each_engine![
@@ -319,7 +320,21 @@ fn a_pipe_gives_a_status() {
     repl(&folder).stdin("\u{FEFF}ConsoleBox.readLine()\r\nread\r\n[\r\n1]").run().prints("\"read\"\n[1]\n");
     repl(&folder).stdin("if true {\n").run().fails(1, "<entry 1>:1");
     assert_eq!(repl(&folder).stdin("exit(3)\nexit(4)").run().status, 3);
+    assert_eq!(repl(&folder).stdin("box B { fini() { exit(5) } } local b = new B()").run().status, 5);
+    let endless =
+        repl(&folder).args(["--timeout=0.2"]).stdin("box B { fini() { loop { } } } local b = new B()");
+    endless.run().fails(1, "time limit");
     assert!(!folder.path(".nyash_history").exists());
+}
+
+fn exit_leaves_an_open_entry() {
+    let folder = Folder::new();
+    let ended = repl(&folder).stdin("function f() {\n.exit\n}\nprint('still here')\n").run();
+    assert_eq!((ended.status, &*ended.stdout), (1, ""));
+    repl(&folder).stdin("'a\n.exit\nb'").run().prints("\"a\\n.exit\\nb\"\n");
+    let mut terminal = Terminal::start(repl(&folder));
+    terminal.submit("[1,\r.exit");
+    assert_eq!(terminal.status(), 0);
 }
 
 fn llvm_is_not_offered() {

@@ -1,15 +1,17 @@
-//! Stdin, stdout and stderr: order, buffering, failures, colour, and signals.
+//! Stdin, stdout and stderr: order, buffering, failures, and colour.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::os::fd::FromRawFd;
+use std::io::{Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 use std::ptr::{null, null_mut};
 
 use libtest_mimic::Trial;
 
 use crate::engines::Engine;
-use crate::process::{Folder, Nyash, Running};
+use crate::process::{Folder, Nyash};
 
 const ECHO: &str =
     "loop { local line = ConsoleBox.readLine(); if line == null { break } print(line.inspect()) }";
@@ -18,13 +20,15 @@ pub fn trials() -> Vec<Trial> {
     let each = crate::on_each_engine![
         the_two_streams_keep_their_order,
         a_closed_pipe_ends_the_run_quietly,
+        a_closed_pipe_hides_no_failure,
         a_failed_write_is_never_silent,
         stdin_works_as_people_save_it,
         a_prompt_shows_before_a_short_answer_is_read,
-        a_signal_ends_the_run_and_loses_nothing,
-        ctrl_c_ends_a_wait_for_stdin,
     ];
-    crate::once![colour_goes_only_to_terminals].into_iter().chain(each).collect()
+    crate::once![colour_goes_only_to_terminals, no_command_succeeds_without_its_reader]
+        .into_iter()
+        .chain(each)
+        .collect()
 }
 
 fn the_two_streams_keep_their_order(engine: Engine) {
@@ -40,8 +44,46 @@ fn a_closed_pipe_ends_the_run_quietly(engine: Engine) {
     let code = "try { loop { print('y') } } cleanup { new FileBox('done').write('cleaned') }";
     let mut running = folder.on(engine).code(code).with(|command| command.stdout(Stdio::piped())).spawn();
     running.child.stdout.take().unwrap().read_exact(&mut [0; 2]).unwrap();
-    running.wait().prints("");
-    assert_eq!(folder.read("done"), "cleaned");
+    let ended = running.wait();
+    assert_eq!((ended.status, &*ended.stderr, &*folder.read("done")), (141, "", "cleaned"));
+}
+
+fn without_a_reader(nyash: Nyash) -> Nyash {
+    // A pipe's other end could live on for a moment in a process that another test has forked.
+    let (stream, _) = UnixStream::pair().unwrap();
+    stream.shutdown(Shutdown::Write).unwrap();
+    nyash.with(|command| command.stdout(OwnedFd::from(stream)))
+}
+
+fn a_closed_pipe_hides_no_failure(engine: Engine) {
+    let loud = "box Loud { fini() { print('x' * 100000); new FileBox('done').write('') } }";
+    for (code, status, message) in [
+        ("print(1)", 141, ""),
+        ("print(1); return 0", 141, ""),
+        ("print(1); exit(3)", 3, ""),
+        ("print(1); return 3", 3, ""),
+        ("print(1); throw 'mine'", 1, "mine"),
+        ("print(1); return ResultBox.err('mine')", 1, "mine"),
+        ("try { exit(3) } cleanup { print('x' * 100000) }", 3, ""),
+        ("try { throw 'mine' } cleanup { print('x' * 100000) }", 1, "mine"),
+        ("try { try { throw 1 } cleanup { print('x' * 100000) } } catch { } loop { }", 141, ""),
+        ("local loud = new Loud(); return 3", 3, ""),
+        ("loop { new Loud() }", 141, ""),
+    ] {
+        let folder = Folder::new();
+        let ended = without_a_reader(folder.on(engine)).code(&format!("{loud} {code}")).run();
+        ended.fails(status, message);
+        assert_eq!(ended.stderr.is_empty(), message.is_empty(), "{code}");
+        assert_eq!(folder.path("done").exists(), code.contains("Loud"), "{code}");
+    }
+}
+
+fn no_command_succeeds_without_its_reader() {
+    let folder = Folder::new().with("a_test.nyash", "function test_a() { }");
+    for args in [&["--help"][..], &["--dump-mir", "a_test.nyash"], &["test"], &["fmt", "-"], &["repl"]] {
+        let ended = without_a_reader(folder.nyash()).args(args).stdin("1\nexit(3)\n").run();
+        assert_eq!((ended.status, &*ended.stderr), (141, ""), "{args:?}");
+    }
 }
 
 fn a_failed_write_is_never_silent(engine: Engine) {
@@ -77,48 +119,6 @@ fn a_prompt_shows_before_a_short_answer_is_read(engine: Engine) {
     stdin.write_all(b"y\n").unwrap();
     assert_eq!(std::io::read_to_string(stdout).unwrap(), "y\n");
     running.wait().prints("");
-}
-
-/// Starts a program, and waits for the first line of its stderr.
-fn start(nyash: Nyash) -> (Running, impl Read) {
-    // SAFETY: `signal` is safe between fork and exec. The tests may have been started with SIGINT ignored.
-    let nyash = nyash.with(|command| unsafe {
-        std::os::unix::process::CommandExt::pre_exec(command, || {
-            libc::signal(libc::SIGINT, libc::SIG_DFL);
-            Ok(())
-        })
-    });
-    let mut running = nyash.with(|command| command.stdin(Stdio::piped()).stderr(Stdio::piped())).spawn();
-    let mut stderr = BufReader::new(running.child.stderr.take().unwrap());
-    stderr.read_line(&mut String::new()).unwrap();
-    (running, stderr)
-}
-
-fn a_signal_ends_the_run_and_loses_nothing(engine: Engine) {
-    // The file says that the second line is in the buffer. The loop neither calls nor allocates.
-    let code = "env.console.warn('started'); print('kept'); PathBox.makeDir('printed'); local n = 0; loop { n = n ^ 1 }";
-    for signal in [libc::SIGINT, libc::SIGTERM] {
-        let folder = Folder::new();
-        let (mut running, _stderr) = start(folder.on(engine).code(code));
-        while !folder.path("printed").exists() && running.child.try_wait().unwrap().is_none() {
-            std::thread::sleep(std::time::Duration::from_millis(5));
-        }
-        std::thread::sleep(std::time::Duration::from_millis(50));
-        running.signal(signal);
-        let ended = running.wait();
-        assert_eq!((ended.status, &*ended.stdout), (-signal, "kept\n"));
-    }
-}
-
-fn ctrl_c_ends_a_wait_for_stdin(engine: Engine) {
-    let folder = Folder::new();
-    let code = "local log = new FileBox('log'); log.write('kept'); env.console.warn('started'); ConsoleBox.readLine()";
-    let (mut running, stderr) = start(folder.on(engine).code(code));
-    let _open = running.child.stdin.take();
-    running.signal(libc::SIGINT);
-    assert_eq!(running.wait().status, -libc::SIGINT);
-    assert!(std::io::read_to_string(stderr).unwrap().contains("the run was interrupted"));
-    assert_eq!(folder.read("log"), "kept");
 }
 
 fn colour_goes_only_to_terminals() {

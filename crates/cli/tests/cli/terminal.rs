@@ -31,12 +31,9 @@ impl Terminal {
             command.stdin(line.try_clone().unwrap()).stdout(line.try_clone().unwrap()).stderr(line);
             // SAFETY: both calls are safe after a fork. They make it the terminal from which Ctrl-C comes.
             unsafe {
-                command.pre_exec(|| {
-                    libc::signal(libc::SIGINT, libc::SIG_DFL);
-                    match libc::setsid() < 0 || libc::ioctl(0, libc::TIOCSCTTY as _, 0) < 0 {
-                        true => Err(io::Error::last_os_error()),
-                        false => Ok(()),
-                    }
+                command.pre_exec(|| match libc::setsid() < 0 || libc::ioctl(0, libc::TIOCSCTTY as _, 0) < 0 {
+                    true => Err(io::Error::last_os_error()),
+                    false => Ok(()),
                 })
             }
         });

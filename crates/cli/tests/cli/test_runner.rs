@@ -1,5 +1,7 @@
 //! `nyash test`
 
+use std::os::unix::fs::symlink;
+
 use libtest_mimic::Trial;
 
 use crate::engines::Engine;
@@ -9,7 +11,9 @@ pub fn trials() -> Vec<Trial> {
     let once = crate::once![
         finding_no_test_is_a_failure,
         a_file_that_does_not_compile_fails_alone,
-        a_signal_shows_the_output_and_stops
+        a_signal_shows_the_output_and_stops,
+        links_are_followed,
+        what_does_not_run_is_named,
     ];
     let each = crate::on_each_engine![
         each_test_has_a_fresh_session_and_passes_quietly,
@@ -62,6 +66,7 @@ fn every_way_to_fail_fails_only_that_test(engine: Engine) {
         ("() { new Bad() }", "from fini"),
         ("() { kept = new Bad() }", "from fini"),
         ("() { new Quitter() }", "exit(7)"),
+        ("() { kept = new Quitter() }", "exit(7)"),
         ("() { kept = new Slow() }", "time limit"),
         ("() { local all = []; loop { all.push('x' * 999 + all.length()) } }", "memory limit"),
         ("() { for i in 0..3000 { print('x' * 999) }; throw 1 }", "earlier bytes are not shown"),
@@ -94,13 +99,56 @@ fn a_file_that_does_not_compile_fails_alone() {
     assert!(ended.stdout.ends_with("test_b ... ok\n\n1 passed, 1 failed\n  a_test.nyash\n"), "{ended:#?}");
 }
 
+fn links_are_followed() {
+    let test = "function test_it() { }";
+    let folder = Folder::new()
+        .with("a_test.nyash", test)
+        .with("more/b_test.nyash", test)
+        .with("app/c_test.nyash", test);
+    for (target, link) in
+        [("../a_test.nyash", "a_test.nyash"), ("../more", "more"), (".", "again"), ("absent", "notes")]
+    {
+        symlink(target, folder.path("app").join(link)).unwrap();
+    }
+    let run = || folder.nyash().args(["test", "app"]).run();
+    assert!(run().stdout.ends_with("\n3 passed, 0 failed\n"), "{:#?}", run());
+    assert!(folder.nyash().args(["check", "app"]).run().stderr.contains("Checked 3 files"));
+    symlink("absent", folder.path("app/d_test.nyash")).unwrap();
+    run().fails(1, "cannot read app/d_test.nyash");
+}
+
+fn what_does_not_run_is_named() {
+    let test = "function test_it() { }";
+    let folder = Folder::new()
+        .with(
+            "a_test.nyash",
+            format!("using helper\n{test}\nfunction test_it(x) {{ }}\nbox Suite {{ test_inner() {{ }} }}"),
+        )
+        .with("helper.nyash", "function test_imported() { }")
+        .with("src/target/b_test.nyash", test)
+        .with("node_modules/index.js", "");
+    folder.nyash().args(["test"]).run().prints(
+        "a_test.nyash\n  test_it ... ok\n\n1 passed, 0 failed, 4 skipped
+  skipped a_test.nyash: Suite.test_inner (not a top-level function)
+  skipped a_test.nyash: test_it/1 (it has parameters)
+  skipped helper.nyash: test_imported (not in a test file)
+  skipped src/target (not searched; name it to run its tests)\n",
+    );
+    for (source, message) in [
+        ("assert(false)", "b_test.nyash: it has no function `test_*`"),
+        ("function test_b() { }\nResultBox.err('no fixture')?", "the program returned Err(no fixture)"),
+    ] {
+        let folder = Folder::new().with("a_test.nyash", test).with("b_test.nyash", source);
+        let ended = folder.nyash().args(["test"]).run();
+        assert!(ended.status == 1 && ended.stdout.contains(message), "{ended:#?}");
+    }
+}
+
 fn a_signal_shows_the_output_and_stops() {
-    let source = "function test_a() { print('so far'); env.run('touch', ['started']); loop { } }\nfunction test_b() { }";
+    let source = "function test_a() { fini { print('so far') } PathBox.makeDir('started'); loop { } }\nfunction test_b() { }";
     let folder = Folder::new().with("a_test.nyash", source);
     let mut running = folder.nyash().args(["test"]).spawn();
-    while !folder.path("started").exists() && running.child.try_wait().unwrap().is_none() {
-        std::thread::sleep(std::time::Duration::from_millis(5));
-    }
+    running.wait_for(&folder.path("started"));
     running.signal(libc::SIGTERM);
     let ended = running.wait();
     assert!(ended.stdout.contains("so far") && !ended.stdout.contains("test_b"), "{ended:#?}");

@@ -18,8 +18,8 @@ use rustyline::{Behavior, CompletionType, Config, Context, Helper};
 use super::complete::complete;
 use super::highlight::highlight;
 use crate::failure::Failure;
-use crate::stdio;
 use crate::style::{self, paint};
+use crate::{signals, stdio};
 
 /// In the home folder.
 const HISTORY_FILE: &str = ".nyash_history";
@@ -50,6 +50,7 @@ impl Editor {
     /// Gives nothing after Ctrl-D.
     pub fn read_entry(&mut self) -> Result<Option<String>, Failure> {
         match self.inner.readline("> ") {
+            Err(_) if signals::is_dying() => Ok(None),
             Ok(entry) => {
                 self.inner.add_history_entry(&entry).map_err(unusable)?;
                 self.with_history_file(|inner, file| inner.append_history(file));
@@ -105,8 +106,11 @@ impl Completer for Language {
 
 impl Validator for Language {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        let is_unfinished = Prompt::is_unfinished(context.input());
-        Ok(if is_unfinished { ValidationResult::Incomplete } else { ValidationResult::Valid(None) })
+        Ok(if super::goes_on(context.input()) {
+            ValidationResult::Incomplete
+        } else {
+            ValidationResult::Valid(None)
+        })
     }
 }
 

@@ -9,12 +9,14 @@ use std::io::{self, IsTerminal};
 use std::rc::Rc;
 
 use clap::Args;
+use nyash::kernel::READER_GONE;
 use nyash::{Backend, Error, Halt, Host, Nyash, Prompt};
 
 use self::editor::Editor;
 use super::run::show_statistics;
 use crate::failure::{Failure, Outcome};
 use crate::options::{Options, backend_parser};
+use crate::signals::AtStake;
 use crate::stdio::StandardHost;
 use crate::{signals, stdio};
 
@@ -60,14 +62,17 @@ struct Repl<'a> {
 }
 
 pub fn main(options: &Options) -> Outcome {
-    let (compiler, host) = (options.compiler()?, Rc::new(StandardHost::new(options.limits.max_memory)));
+    // A signal between entries ends the prompt as `.exit` does.
+    let _guard = signals::put_off();
+    let compiler = options.compiler()?;
+    let host = Rc::new(StandardHost::new(options.limits.max_memory));
     let prompt = Rc::new(RefCell::new(compiler.prompt(host.clone(), options.limits.max_memory)?));
     let mut repl = Repl { options, compiler, host: host.clone(), prompt, has_failed: false };
     if !io::stdin().is_terminal() {
         let status = repl.run(|| read_entry(&host))?;
         return Ok(status.unwrap_or(repl.has_failed.into()));
     }
-    signals::survive_ctrl_c();
+    signals::enter_terminal_prompt();
     let mut editor = Editor::new(repl.prompt.clone())?;
     stdio::print_error(concat!(
         "Nyash ",
@@ -79,14 +84,33 @@ pub fn main(options: &Options) -> Outcome {
 
 /// Lines come through the host, so that code which reads stdin gets those that follow it.
 fn read_entry(host: &StandardHost) -> Result<Option<String>, Failure> {
-    let next = || host.read_line().map_err(|error| Failure::message(format!("cannot read stdin: {error}")));
+    let next = || loop {
+        match host.read_line() {
+            Err(_) if signals::is_dying() => return Ok(None),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            line => return line.map_err(|error| Failure::message(format!("cannot read stdin: {error}"))),
+        }
+    };
     let Some(mut entry) = next()? else { return Ok(None) };
-    while Prompt::is_unfinished(&entry)
+    while goes_on(&entry)
         && let Some(line) = next()?
     {
         entry.extend(["\n", &line]);
     }
     Ok(Some(entry))
+}
+
+/// Whether the entry needs another line.
+fn goes_on(entry: &str) -> bool {
+    before_exit(entry).is_none() && Prompt::is_unfinished(entry)
+}
+
+/// The unfinished entry that a last line of `.exit` abandons. Inside a string or a comment, that line is only text.
+fn before_exit(entry: &str) -> Option<&str> {
+    let (before, _) = entry.rsplit_once('\n').filter(|(_, last)| last.trim() == ".exit")?;
+    // Anywhere else, this character is a mistake.
+    let is_in_text = Prompt::is_unfinished(&format!("{before}\n\u{1}"));
+    (!is_in_text && Prompt::is_unfinished(before)).then_some(before)
 }
 
 impl Repl<'_> {
@@ -97,29 +121,39 @@ impl Repl<'_> {
     ) -> Result<Option<i32>, Failure> {
         let mut status = None;
         while status.is_none()
+            && !signals::is_dying()
+            && !stdio::has_lost_reader()
             && let Some(entry) = read_entry()?
+            && !signals::is_dying()
         {
             match entry.trim() {
                 "" => {}
                 ".exit" => break,
                 ".help" => stdio::print(HELP)?,
-                ".reset" => self.reset(),
+                ".reset" => status = self.reset(),
                 word if word.strip_prefix('.').is_some_and(|name| name.chars().all(char::is_alphabetic)) => {
                     self.fail(Error::Setup(format!(
                         "no command `{word}`; there are {}",
                         COMMANDS.join(", ")
                     )));
                 }
+                _ if let Some(unfinished) = before_exit(&entry) => {
+                    // As at the end of the input, this says why the entry does not run.
+                    status = self.enter(unfinished)?;
+                    break;
+                }
                 _ => status = self.enter(&entry)?,
             }
         }
-        self.finish();
-        Ok(status)
+        Ok(self.finish().or(status))
     }
 
     fn enter(&mut self, entry: &str) -> Result<Option<i32>, Failure> {
         let result = self.watched(|prompt| {
-            let result = prompt.enter(entry);
+            let result = match prompt.enter(entry) {
+                Err(Error::Exit(_)) if signals::is_stopping() => Err(Error::Halted(Halt::Interrupted)),
+                result => result,
+            };
             show_statistics(prompt.jit_settings(), || prompt.jit_stats());
             result
         });
@@ -129,7 +163,10 @@ impl Repl<'_> {
                 stdio::print(&(highlight::highlight(&value) + "\n"))?
             }
             Ok(Some(value)) => stdio::print(&(value + "\n"))?,
+            // The status is then 141, unless an entry has failed.
+            Err(Error::Exit(READER_GONE)) if stdio::has_lost_reader() => {}
             Err(Error::Exit(status)) => return Ok(Some(status)),
+            Err(Error::Halted(Halt::Interrupted)) if signals::is_dying() => {}
             // The terminal has echoed `^C`.
             Err(Error::Halted(Halt::Interrupted)) => stdio::print_error("\nInterrupted\n"),
             Err(error) => self.fail(error),
@@ -138,19 +175,19 @@ impl Repl<'_> {
     }
 
     /// The project file is read again. If that fails, the old session stays.
-    fn reset(&mut self) {
-        match self.compiler.prompt(self.host.clone(), self.options.limits.max_memory) {
-            Ok(fresh) => {
-                self.finish();
-                self.prompt.replace(fresh);
-            }
-            Err(error) => self.fail(error),
-        }
+    fn reset(&mut self) -> Option<i32> {
+        let fresh = self.compiler.prompt(self.host.clone(), self.options.limits.max_memory);
+        let fresh = fresh.map_err(|error| self.fail(error)).ok()?;
+        let status = self.finish();
+        self.prompt.replace(fresh);
+        status
     }
 
-    fn finish(&mut self) {
+    /// Gives the status of an `exit` in a finaliser.
+    fn finish(&mut self) -> Option<i32> {
         self.watched(Prompt::finish);
         self.has_failed |= self.prompt.borrow().has_reported();
+        self.prompt.borrow().take_late_exit()
     }
 
     fn fail(&mut self, error: Error) {
@@ -161,9 +198,9 @@ impl Repl<'_> {
     /// Runs Nyash code within reach of Ctrl-C and the time limit.
     fn watched<R>(&self, work: impl FnOnce(&mut Prompt) -> R) -> R {
         let prompt = &mut *self.prompt.borrow_mut();
-        let watch = signals::watch(prompt.interrupter(), self.options.limits.timeout);
+        let watch = signals::watch(prompt.interrupter(), self.options.limits.timeout, AtStake::Variables);
         let result = work(prompt);
-        watch.pass_on_signal();
+        drop(watch);
         self.host.end_line();
         result
     }

@@ -175,6 +175,7 @@ impl Lowering<'_> {
 
     #[inline(never)]
     fn handler(&mut self, body: &ast::Block, what: &'static str) -> Statement {
+        self.compiler.program.has_handlers = true;
         let exits = Exits { in_loop: false, barrier: Some(what) };
         Statement::Defer(self.with_exits(exits, |this| this.block(body, Use::Effect)))
     }

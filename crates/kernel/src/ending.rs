@@ -1,0 +1,62 @@
+//! The `exit` that the world outside asks for, by a signal or by ceasing to read the output.
+//!
+//! It is raised once, at a safepoint, a poll or a write. It waits for as long as an implicit finaliser runs, or a handler
+//! on the way out of an error or an `exit`, so it neither cuts that clean-up short nor takes the place of its cause.
+
+use crate::{Raised, Session};
+
+/// What a shell shows for a program that SIGPIPE has ended.
+pub const READER_GONE: i32 = 141;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Ending {
+    /// The first that was asked for.
+    status: Option<i32>,
+    signal: Option<i32>,
+    is_under_way: bool,
+}
+
+impl Session {
+    /// The number of the signal that has asked the run to end, if one has.
+    pub fn signal(&self) -> Option<i32> {
+        self.ending.get().signal
+    }
+
+    pub(crate) fn note_signal(&self, signal: i32) {
+        self.ending.update(|ending| Ending { signal: Some(signal), ..ending });
+        self.ask_to_end(128 + signal);
+    }
+
+    pub(crate) fn ask_to_end(&self, status: i32) {
+        self.ending.update(|ending| Ending { status: ending.status.or(Some(status)), ..ending });
+    }
+
+    /// From now on the run is ending anyway, so no `exit` is raised for the world outside.
+    pub(crate) fn begin_to_end(&self) {
+        self.ending.update(|ending| Ending { is_under_way: true, ..ending });
+    }
+
+    pub(crate) fn deliver_ending(&self) -> Result<(), Raised> {
+        let Ending { status: Some(status), is_under_way: false, .. } = self.ending.get() else {
+            return Ok(());
+        };
+        if self.is_cleaning_up() {
+            self.request_attention();
+            return Ok(());
+        }
+        self.begin_to_end();
+        Err(self.exit(self.deferred_exit.take().unwrap_or(status).into()))
+    }
+
+    /// The status of a run that has finished with `status`. A failure of the program's own comes first.
+    pub(crate) fn final_status(&self, status: i32) -> i32 {
+        let asked = self.ending.get().status;
+        if status != 0 && Some(status) != asked {
+            status
+        } else if self.reported.get() {
+            1
+        } else {
+            asked.unwrap_or(0)
+        }
+    }
+}
