@@ -25,9 +25,10 @@ pub fn seldom_called(mir: &MirModule, functions: &[FunctionId]) -> HashSet<Funct
     let mut pending = vec![(Node::Function(program.start), 1)];
     for declaration in &program.boxes {
         pending.extend(declaration.finaliser.map(|id| (Node::Function(id), OFTEN)));
-        for member in declaration.methods.iter().chain(&declaration.properties) {
-            callees.entry(Node::Member(member.name)).or_default().push((Node::Function(member.function), 1));
-        }
+    }
+    let members = program.boxes.iter().flat_map(|declared| [&declared.methods, &declared.properties]);
+    for member in nyash_model::Members::union(members) {
+        callees.entry(Node::Member(member.name)).or_default().push((Node::Function(member.function), 1));
     }
     pending.extend(program.names.find("toString").map(|name| (Node::Member(name), OFTEN)));
     for &id in functions {

@@ -1,20 +1,20 @@
 //! The class of a box that the program declares.
 
-use foldhash::HashMap;
-use nyash_model::{BoxId, FunctionId, Program};
-
-use crate::{Access, BoxClass, BoxLifecycle, ClassId, Method, Outcome, Raised, Session, Value};
 use nyash_model::hir::Constant;
+use nyash_model::{BoxId, Field, FunctionId, Inherited, Member, Members, Program};
 
-/// One arity of a method, with the box that it is private to.
-type Overload = (usize, FunctionId, Option<BoxId>);
+use crate::{Access, BoxClass, ClassId, Method, Outcome, Raised, Session, Value};
 
+/// Its tables are the declaration's own, shared, so making one costs nothing for what the box inherits.
 pub struct DeclaredClass {
     pub id: BoxId,
     name: String,
     finaliser: Option<FunctionId>,
-    methods: HashMap<Box<str>, Vec<Overload>>,
-    fields: HashMap<Box<str>, (Access, Option<BoxId>)>,
+    /// With their arities. They answer to the name `birth`.
+    constructors: Vec<(usize, FunctionId)>,
+    methods: Members,
+    properties: Members,
+    fields: Inherited<Field>,
 }
 
 fn is_visible(private_to: Option<BoxId>, from: Option<BoxId>) -> bool {
@@ -24,62 +24,71 @@ fn is_visible(private_to: Option<BoxId>, from: Option<BoxId>) -> bool {
 impl DeclaredClass {
     pub(crate) fn new(id: BoxId, program: &Program) -> Self {
         let declaration = &program[id];
-        let mut methods = HashMap::<Box<str>, Vec<_>>::default();
-        let named = declaration
-            .methods
-            .iter()
-            .map(|method| (&program[method.name], method.function, method.private_to));
-        let constructors = declaration.constructors.iter().map(|&function| ("birth", function, None));
-        for (name, function, private_to) in named.chain(constructors) {
-            methods.entry(name.into()).or_default().push((
-                program[function].arity as usize,
-                function,
-                private_to,
-            ));
-        }
-        let stored = (0..).zip(&declaration.fields).map(|(slot, field)| {
-            (
-                field.name,
-                if field.weak { Access::WeakSlot(slot) } else { Access::Slot(slot) },
-                field.private_to,
-            )
-        });
-        let computed = declaration.properties.iter();
-        let computed =
-            computed.map(|member| (member.name, Access::Property(member.function), member.private_to));
-        let fields = stored
-            .chain(computed)
-            .map(|(name, access, private_to)| (program[name].into(), (access, private_to)));
         Self {
             id,
             name: declaration.name.clone(),
             finaliser: declaration.finaliser,
-            methods,
-            fields: fields.collect(),
+            constructors: declaration
+                .constructors
+                .iter()
+                .map(|&id| (program[id].arity as usize, id))
+                .collect(),
+            methods: declaration.methods.clone(),
+            properties: declaration.properties.clone(),
+            fields: declaration.fields.clone(),
         }
     }
 
-    /// The methods of that name that code inside `from` may call, with their arities.
-    pub(crate) fn methods(
-        &self,
-        name: &str,
-        from: Option<BoxId>,
-    ) -> impl Iterator<Item = (usize, FunctionId)> {
-        let all = self.methods.get(name).into_iter().flatten();
-        all.filter(move |method| is_visible(method.2, from)).map(|method| (method.0, method.1))
+    fn constructors_named(&self, name: &str) -> &[(usize, FunctionId)] {
+        if name == "birth" { &self.constructors } else { &[] }
+    }
+
+    /// The method that code inside `from` may call.
+    pub(crate) fn method(&self, name: &str, arity: usize, from: Option<BoxId>) -> Option<FunctionId> {
+        match self.methods.get(name, arity) {
+            Some(method) => is_visible(method.private_to, from).then_some(method.function),
+            None => self.constructors_named(name).iter().find(|birth| birth.0 == arity).map(|birth| birth.1),
+        }
+    }
+
+    /// The same, whatever its arity, if there is just one.
+    pub(crate) fn only_method(&self, name: &str, from: Option<BoxId>) -> Option<FunctionId> {
+        let visible = self.methods.named(name).filter(|method| is_visible(method.private_to, from));
+        let constructors = self.constructors_named(name).iter().map(|birth| birth.1);
+        let mut all = visible.map(|method| method.function).chain(constructors);
+        all.next().filter(|_| all.next().is_none())
     }
 
     pub(crate) fn field(&self, name: &str, from: Option<BoxId>) -> Option<Access> {
-        self.fields.get(name).filter(|field| is_visible(field.1, from)).map(|field| field.0)
+        if let Some(&Member { function, private_to, .. }) = self.properties.get(name, 0) {
+            return is_visible(private_to, from).then_some(Access::Property(function));
+        }
+        let field = self.fields.get(name, 0).filter(|field| is_visible(field.value.private_to, from))?;
+        Some(if field.value.weak { Access::WeakSlot(field.position) } else { Access::Slot(field.position) })
     }
 
     /// Whether it has such a member at all, private or not.
     pub(crate) fn has_member(&self, name: &str) -> bool {
-        self.fields.contains_key(name) || self.methods.contains_key(name)
+        self.fields.get(name, 0).is_some()
+            || self.properties.get(name, 0).is_some()
+            || self.methods.named(name).next().is_some()
+            || !self.constructors_named(name).is_empty()
     }
 
     pub(crate) fn field_names(&self) -> impl Iterator<Item = &str> {
-        self.fields.keys().map(|name| &**name).filter(|name| !name.contains('#'))
+        let stored = self.fields.history().filter(|field| !field.value.hidden).map(|field| &*field.name);
+        stored.chain(self.properties.names())
+    }
+
+    /// It is no [`crate::BoxLifecycle`], which anyone could call with a box of another class.
+    #[inline]
+    pub(crate) fn on_fini(&self, session: &Session, this: &Value) -> Result<(), Raised> {
+        match self.finaliser {
+            Some(finaliser) if session.halted.borrow().is_none() => {
+                session.run_function(finaliser, std::slice::from_ref(this)).map(drop)
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -111,26 +120,10 @@ impl BoxClass for DeclaredClass {
     }
 
     fn lookup_method(&self, name: &str, arity: usize) -> Option<Method<'_>> {
-        self.methods(name, None).find(|method| method.0 == arity).map(|method| Method::Declared(method.1))
+        self.method(name, arity, None).map(Method::Declared)
     }
 
     fn method_names(&self) -> Vec<&str> {
-        self.methods.keys().map(|name| &**name).collect()
-    }
-
-    fn lifecycle(&self) -> Option<&dyn BoxLifecycle> {
-        self.finaliser.map(|_| self as _)
-    }
-}
-
-impl BoxLifecycle for DeclaredClass {
-    #[inline]
-    fn on_fini(&self, session: &Session, this: &Value) -> Result<(), Raised> {
-        match self.finaliser {
-            Some(finaliser) if session.halted.borrow().is_none() => {
-                session.run_function(finaliser, std::slice::from_ref(this)).map(drop)
-            }
-            _ => Ok(()),
-        }
+        self.methods.names().chain(self.constructors.first().map(|_| "birth")).collect()
     }
 }

@@ -239,7 +239,7 @@ impl Session {
     /// The public stored fields of a declared box that is alive, or nothing for any other value.
     pub fn public_fields(&self, value: &Value) -> Option<Vec<(&str, Value)>> {
         let program = self.program();
-        let fields = (0..).zip(&program[self.runtime().declared_box(value.class())?].fields);
+        let fields = (0..).zip(program[self.runtime().declared_box(value.class())?].fields.iter());
         let public = fields.filter(|(_, field)| !field.weak && !field.hidden && field.private_to.is_none());
         Some(public.map(|(slot, field)| (&program[field.name], slots_of(value).get(slot))).collect())
     }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use nyash_model::{BoxId, FunctionId, LibraryParent, Symbol};
+use nyash_model::{BoxId, FunctionId, Inherited, LibraryParent, Members, Symbol};
 use nyash_syntax::suggest;
 use serde::{Deserialize, Serialize};
 
@@ -79,7 +79,7 @@ impl NyashRuntime {
         let found = match &self.class(class).kind {
             ClassKind::Dead(_) => universal().filter(|_| matches!(name, "fini" | "is" | "typeName")),
             ClassKind::Declared(declared) => {
-                let own = declared.methods(name, from).find(|method| method.0 == arity);
+                let own = declared.method(name, arity, from);
                 let inherited = || {
                     self.program()[declared.id].library_parents.iter().find_map(|parent| {
                         let class = self.registry().get_class(&self.program()[parent.name])?;
@@ -89,10 +89,7 @@ impl NyashRuntime {
                         }
                     })
                 };
-                own.map(|method| Callee::Declared(method.1))
-                    .or_else(universal)
-                    .or_else(inherited)
-                    .or_else(field)
+                own.map(Callee::Declared).or_else(universal).or_else(inherited).or_else(field)
             }
             ClassKind::Provided(_) | ClassKind::Variant(_) => match behaviour.lookup_method(name, arity) {
                 Some(Method::Native(method)) => Some(Callee::Native(method)),
@@ -105,13 +102,9 @@ impl NyashRuntime {
 
     pub fn resolve_field(&self, class: ClassId, name: &str, from: Option<BoxId>) -> Access {
         let found = match &self.class(class).kind {
-            ClassKind::Declared(declared) => declared.field(name, from).or_else(|| {
-                let mut methods = declared.methods(name, from);
-                methods
-                    .next()
-                    .filter(|_| methods.next().is_none())
-                    .map(|method| Access::BoundMethod(method.1))
-            }),
+            ClassKind::Declared(declared) => declared
+                .field(name, from)
+                .or_else(|| declared.only_method(name, from).map(Access::BoundMethod)),
             ClassKind::Variant(variant) => {
                 let mut names = self.program()[*variant].part_names.iter();
                 names.position(|&part| self.program()[part] == *name).map(|slot| Access::Part(slot as u32))
@@ -157,6 +150,21 @@ impl NyashRuntime {
         }
         names.sort_unstable();
         names.dedup();
+        names
+    }
+
+    /// The names that may follow a dot on some value, many of them several times.
+    pub fn all_member_names(&self) -> Vec<&str> {
+        let program = self.program();
+        let undeclared = self.classes().filter(|&class| self.declared_box(class).is_none());
+        let mut names: Vec<_> = undeclared.flat_map(|class| self.member_names(class)).collect();
+        let members = program.boxes.iter().flat_map(|declared| [&declared.methods, &declared.properties]);
+        names.extend(Members::union(members).map(|member| &program[member.name]));
+        let fields = Inherited::union(program.boxes.iter().map(|declared| &declared.fields));
+        names.extend(fields.into_iter().map(|field| &*field.name));
+        names.extend(
+            program.boxes.iter().any(|declared| !declared.constructors.is_empty()).then_some("birth"),
+        );
         names
     }
 

@@ -5,11 +5,13 @@
 
 mod compile;
 pub mod hir;
+mod inherited;
 mod loader;
 mod names;
 mod program;
 
 pub use compile::{CompileErrors, Compiler, Meaning, compile, is_exported};
+pub use inherited::{Entry, Inherited};
 pub use loader::{LoadError, Loader, NoImports, Source, is_path};
 pub use names::{Names, Symbol};
 pub use nyash_syntax::{Diagnostic, FileId, SourceMap, Span};

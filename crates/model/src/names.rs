@@ -25,6 +25,10 @@ impl Names {
         })
     }
 
+    pub(crate) fn shared(&self, symbol: Symbol) -> &Arc<str> {
+        &self.texts[symbol.0 as usize]
+    }
+
     pub fn find(&self, text: &str) -> Option<Symbol> {
         self.symbols.get(text).copied()
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::hir::Function;
-use crate::{Names, SourceMap, Span, Symbol};
+use crate::{Inherited, Names, SourceMap, Span, Symbol};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $id:ident in $table:ident: $item:ty;)*) => {$(
@@ -79,7 +79,7 @@ pub struct Global {
     pub span: Span,
 }
 
-/// A box as pure data. The lists include what is inherited, so nothing at run time walks the parents.
+/// A box as pure data. Its tables include what is inherited, and share it with the parents.
 ///
 /// A provider's box has a declaration too, which holds only its name.
 #[derive(Clone, Debug, Default)]
@@ -90,12 +90,12 @@ pub struct BoxDeclaration {
     /// Every name that `is` accepts: the box's own, its ancestors' (library ones too) and their interfaces'.
     pub conforms_to: Vec<Symbol>,
     /// In slot order: inherited, declared, then assigned.
-    pub fields: Vec<Field>,
+    pub fields: Inherited<Field>,
     /// Computed members. A `once` or `birth_once` member is a getter over hidden fields.
-    pub properties: Vec<Member>,
+    pub properties: Members,
     /// Instance methods, without `fini/0` and `birth`, except in a static box, where those are ordinary.
     /// A constructor by an older name, such as `init`, is a method too.
-    pub methods: Vec<Member>,
+    pub methods: Members,
     /// One for each arity. When there are none, `new` takes no arguments.
     pub constructors: Vec<FunctionId>,
     /// Methods without arguments that set the fields' initial values before the constructor, parents' first.
@@ -113,7 +113,7 @@ impl BoxDeclaration {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field {
     pub name: Symbol,
     pub span: Span,
@@ -124,11 +124,87 @@ pub struct Field {
 }
 
 /// A method or a property. Its function takes `me` first.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Member {
     pub name: Symbol,
     pub function: FunctionId,
     pub private_to: Option<BoxId>,
+    pub(crate) role: Role,
+    /// The place of its name.
+    pub(crate) span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Ordinary,
+    /// It takes no `me`.
+    Static,
+    Birth,
+    /// `pack`, `init` or the box's own name, in a box without `birth`.
+    OlderConstructor,
+    Finaliser,
+    /// An inherited property whose name a field has taken.
+    Hidden,
+}
+
+impl Role {
+    pub fn is_constructor(self) -> bool {
+        matches!(self, Self::Birth | Self::OlderConstructor)
+    }
+}
+
+/// The methods, or the properties, that a dot reaches on the instances of a box.
+#[derive(Clone, Debug, Default)]
+pub struct Members {
+    /// With those that no dot reaches, which children and the compiler need.
+    pub(crate) table: Inherited<Member>,
+    pub(crate) of_static_box: bool,
+}
+
+impl Members {
+    fn reaches(&self, member: &Member) -> bool {
+        match member.role {
+            Role::Ordinary | Role::OlderConstructor => true,
+            Role::Birth | Role::Finaliser => self.of_static_box,
+            Role::Static | Role::Hidden => false,
+        }
+    }
+
+    /// A property has the arity 0.
+    pub fn get(&self, name: &str, arity: usize) -> Option<&Member> {
+        Some(&self.table.get(name, arity as u32)?.value).filter(|member| self.reaches(member))
+    }
+
+    /// One for each arity.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &Member> + use<'_> {
+        self.table.named(name).into_iter().map(|entry| &entry.value).filter(|member| self.reaches(member))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Member> {
+        self.into_iter()
+    }
+
+    /// A name may come several times.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let names = self.table.history().map(|entry| (&*entry.name, entry.arity as usize));
+        names.filter(|&(name, arity)| self.get(name, arity).is_some()).map(|(name, _)| name)
+    }
+
+    /// All that any of these reaches, and perhaps more, without visiting an inherited member again for each child.
+    pub fn union<'a>(all: impl Iterator<Item = &'a Self>) -> impl Iterator<Item = &'a Member> {
+        let entries = Inherited::union(all.map(|members| &members.table));
+        let members = entries.into_iter().map(|entry| &entry.value);
+        members.filter(|member| !matches!(member.role, Role::Static | Role::Hidden))
+    }
+}
+
+impl<'a> IntoIterator for &'a Members {
+    type Item = &'a Member;
+    type IntoIter = std::vec::IntoIter<&'a Member>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.table.iter().filter(|member| self.reaches(member)).collect::<Vec<_>>().into_iter()
+    }
 }
 
 #[derive(Clone, Debug)]

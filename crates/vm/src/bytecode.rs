@@ -195,8 +195,8 @@ pub struct BytecodeModule {
 
 impl BytecodeModule {
     pub fn new(mir: Arc<MirModule>) -> Self {
-        let properties = mir.runtime().type_space().iter().flat_map(|declaration| &declaration.properties);
-        let properties = properties.map(|property| property.name).collect();
+        let properties = mir.runtime().type_space().iter().map(|declaration| &declaration.properties);
+        let properties = nyash_model::Members::union(properties).map(|property| property.name).collect();
         Self {
             functions: mir.ids().map(|_| OnceLock::new()).collect(),
             properties,

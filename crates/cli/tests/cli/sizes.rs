@@ -11,7 +11,12 @@ use crate::process::{Ended, Folder};
 const MANY: usize = 65_000;
 
 pub fn trials() -> Vec<Trial> {
-    let long = crate::once![many_locals_constants_and_fields, long_literals, long_functions_and_chains];
+    let long = crate::once![
+        many_locals_constants_and_fields,
+        long_literals,
+        long_functions_and_chains,
+        children_share_what_they_inherit
+    ];
     let each = crate::on_each_engine![any_call_takes_255_arguments, source_past_a_limit_is_refused];
     long.into_iter().chain(each).collect()
 }
@@ -45,6 +50,30 @@ fn many_locals_constants_and_fields() {
     gives(&(repeated(MANY, |i| format!("x = 'k{i}'\n")) + "return x"), "k64999");
     let fields = repeated(MANY, |i| format!("f{i} = {i}\n"));
     prints(&format!("box A {{ {fields} }} local a = new A(); print(a.f1, a.f64999)"), "1 64999");
+}
+
+/// A copy of the members for each child would be 400 million entries.
+fn children_share_what_they_inherit() {
+    const COUNT: usize = 20_000;
+    let members =
+        repeated(COUNT, |i| format!("f{i} = {i}\nm{i}() {{ return {i} }}\np{i}: Integer {{ return {i} }}\n"));
+    let required = repeated(COUNT, |i| format!("m{i}()\n"));
+    let common =
+        format!("box Large {{ {members} }}\nbox Small {{ s\nt() {{ }} }}\ninterface All {{ {required} }}\n");
+    let children: [fn(usize) -> String; 3] = [
+        |i| format!("box C{i} from Large implements All {{ own{i}\noverride m{i}() {{ return {i} }} }}\n"),
+        |i| format!("box C{i} from Small, Large {{ }}\n"),
+        |i| {
+            format!(
+                "box A{i} from Large {{ a }}\nbox B{i} from Large {{ b() {{ }} }}\nbox C{i} from A{i}, B{i} {{ }}\n"
+            )
+        },
+    ];
+    for child in children {
+        let source =
+            common.clone() + &repeated(COUNT, child) + "local c = new C7(); print(c.f5, c.m6(), c.p8)";
+        prints(&source, "5 6 8");
+    }
 }
 
 fn long_literals() {

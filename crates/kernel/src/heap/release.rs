@@ -9,7 +9,7 @@
 
 use super::layout::{FINALISED, HAS_FINALISER, Header, ListCell, NATIVE, NativeCell, TextCell, WEAKLY_HELD};
 use super::pages::owner;
-use crate::{BoxLifecycle, ClassId, ClassKind, Raised, Raw, Session, Tag, Value};
+use crate::{ClassId, ClassKind, Raised, Raw, Session, Tag, Value};
 
 /// How deep that recursion goes.
 const MAX_DEPTH: u32 = 24;

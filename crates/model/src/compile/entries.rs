@@ -14,7 +14,7 @@ use nyash_syntax::ast::{self, Ident, Item, Stmt, StmtKind};
 use super::Compiler;
 use super::declare::{Declared, Work};
 use super::imports::ParsedFile;
-use super::methods::Role;
+use crate::Role;
 use crate::{BoxId, CompileErrors, FileId, FunctionId, GlobalId, Loader, Source, Span, Symbol};
 
 #[derive(Clone, Default)]
@@ -72,8 +72,8 @@ impl Compiler {
             }
             (Some(&Declared::Box(id)), _) => {
                 let methods = self.boxes[id.0 as usize].methods.iter();
-                let methods = methods.filter(|(_, method)| method.role == Role::Static);
-                Some(Meaning::Type(methods.map(|(key, _)| &self.program[key.0]).collect()))
+                let methods = methods.filter(|method| method.role == Role::Static);
+                Some(Meaning::Type(methods.map(|method| &self.program[method.name]).collect()))
             }
             (Some(&Declared::Enum(position)), _) => {
                 let variants = self.enums[position].iter();

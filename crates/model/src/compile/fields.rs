@@ -1,10 +1,13 @@
 //! Lays out each box: its fields, properties and initialisers, with the inherited ones first.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::Compiler;
 use super::methods::{Parent, distinct};
-use crate::{BoxId, Diagnostic, Field, FunctionId, LibraryParent, MAX_SLOTS, Member, Span, Symbol};
+use crate::inherited::Extension;
+use crate::{
+    BoxId, Diagnostic, Field, FunctionId, Inherited, LibraryParent, MAX_SLOTS, Member, Role, Span, Symbol,
+};
 
 /// What the text of one box adds to its parents.
 #[derive(Default)]
@@ -15,36 +18,20 @@ pub(super) struct OwnFields {
     pub properties: Vec<Member>,
 }
 
-#[derive(Default)]
+/// What a list of parents gives.
 struct Layout {
-    fields: Vec<Field>,
-    slots: HashMap<Symbol, usize>,
-}
-
-impl Layout {
-    /// Adds a field, or gives the one that has its name.
-    fn add(&mut self, field: Field) -> Option<&mut Field> {
-        let slot = *self.slots.entry(field.name).or_insert(self.fields.len());
-        if slot < self.fields.len() {
-            return Some(&mut self.fields[slot]);
-        }
-        self.fields.push(field);
-        None
-    }
-
-    /// A field that two boxes declare stays reachable from both, so it is private only if they agree.
-    fn merge(&mut self, field: &Field) {
-        if let Some(first) = self.add(field.clone()) {
-            first.weak |= field.weak;
-            first.private_to = first.private_to.filter(|_| first.private_to == field.private_to);
-        }
-    }
+    fields: Inherited<Field>,
+    properties: Inherited<Member>,
 }
 
 impl Compiler {
     pub(super) fn lay_out(&mut self, parents_first: &[BoxId], mut own: HashMap<BoxId, OwnFields>) {
+        // Boxes with one list of parents share all that they inherit.
+        let mut families = HashMap::default();
         for &id in parents_first {
-            self.lay_out_box(id, own.remove(&id).unwrap_or_default());
+            let parents = self.boxes[id.0 as usize].parents.clone();
+            let inherited = families.entry(parents).or_insert_with_key(|parents| self.inherit(parents));
+            self.lay_out_box(id, inherited, own.remove(&id).unwrap_or_default());
         }
     }
 
@@ -57,59 +44,111 @@ impl Compiler {
         }
     }
 
-    fn lay_out_box(&mut self, id: BoxId, mut own: OwnFields) {
-        let span = self.program[id].span;
-        let (mut layout, mut library_parents, mut properties) =
-            (Layout::default(), Vec::new(), own.properties);
-        let mut inherited_properties = Vec::new();
-        for parent in self.boxes[id.0 as usize].parents.clone() {
-            match parent {
-                Parent::Declared(parent) => {
-                    self.program[parent].fields.iter().for_each(|field| layout.merge(field));
-                    inherited_properties.extend_from_slice(&self.program[parent].properties);
+    fn inherit(&mut self, parents: &[Parent]) -> Layout {
+        let first = match parents.first() {
+            Some(&Parent::Declared(id)) => Layout {
+                fields: self.program[id].fields.clone(),
+                properties: self.program[id].properties.table.clone(),
+            },
+            _ => Layout { fields: Inherited::default(), properties: Inherited::default() },
+        };
+        let (mut fields, mut properties) = (first.fields.extend(), first.properties.extend());
+        for &parent in parents {
+            let parent = match parent {
+                Parent::Declared(id) => &self.program[id],
+                Parent::Library(name) => {
+                    let name = self.parent_field(name);
+                    let field =
+                        Field { name, span: Span::default(), weak: false, hidden: true, private_to: None };
+                    self.merge_field(&mut fields, field);
+                    continue;
                 }
-                Parent::Library(parent) => {
-                    let name = self.parent_field(parent);
-                    layout.add(Field { name, span, weak: false, hidden: true, private_to: None });
+            };
+            for entry in parent.fields.not_shared_with(&first.fields) {
+                self.merge_field(&mut fields, entry.value);
+            }
+            for entry in parent.properties.table.not_shared_with(&first.properties) {
+                if property(&properties, &entry.name).is_none() {
+                    properties.set(&entry.name, 0, entry.value);
                 }
             }
         }
-        for name in self.boxes[id.0 as usize].library_ancestors.clone() {
-            let slot = layout.slots.get(&self.parent_field(name));
-            library_parents.extend(slot.map(|&slot| LibraryParent { name, slot: slot as u32 }));
-        }
+        Layout { fields: fields.finish(), properties: properties.finish() }
+    }
 
-        let mut declared = Layout::default();
-        for field in own.declared {
-            let (weak, private_to) = (field.weak, field.private_to);
-            if let Some(first) = declared.add(field) {
-                first.weak |= weak;
-                first.private_to = first.private_to.or(private_to);
-            }
-        }
-        declared.fields.iter().for_each(|field| layout.merge(field));
-
-        let mut computed: HashSet<_> = properties.iter().map(|property| property.name).collect();
-        inherited_properties.retain(|property| {
-            !declared.slots.contains_key(&property.name) && computed.insert(property.name)
+    /// A field that two boxes declare stays reachable from both, so it is private only if they agree.
+    fn merge_field(&self, fields: &mut Extension<Field>, field: Field) {
+        let name = self.program.names.shared(field.name);
+        let first = fields.get(name, 0).map(|entry| entry.value);
+        let merged = first.map_or(field, |first| Field {
+            weak: first.weak || field.weak,
+            private_to: first.private_to.filter(|_| first.private_to == field.private_to),
+            ..first
         });
-        properties.append(&mut inherited_properties);
+        if first != Some(merged) {
+            fields.set(name, 0, merged);
+        }
+    }
 
+    fn lay_out_box(&mut self, id: BoxId, inherited: &Layout, mut own: OwnFields) {
+        let (mut fields, mut properties) = (inherited.fields.extend(), inherited.properties.extend());
+        let mut library_parents = Vec::new();
+        for name in self.boxes[id.0 as usize].library_ancestors.clone() {
+            let field = self.parent_field(name);
+            let entry = fields.get(&self.program[field], 0);
+            library_parents.extend(entry.map(|entry| LibraryParent { name, slot: entry.position }));
+        }
+
+        let names = &self.program.names;
+        for field in once_each(own.declared) {
+            self.merge_field(&mut fields, field);
+            if let Some(property) = property(&properties, &names[field.name]) {
+                properties.set(names.shared(field.name), 0, Member { role: Role::Hidden, ..property });
+            }
+        }
+        for property in own.properties {
+            properties.set(names.shared(property.name), 0, property);
+        }
         own.assigned.sort_unstable();
-        for (span, name) in own.assigned.into_iter().filter(|(_, name)| !computed.contains(name)) {
-            layout.add(Field { name, span, weak: false, hidden: false, private_to: None });
+        for (span, name) in own.assigned {
+            let text = names.shared(name);
+            if property(&properties, text).is_none() && fields.get(text, 0).is_none() {
+                fields.set(text, 0, Field { name, span, weak: false, hidden: false, private_to: None });
+            }
         }
-        if layout.fields.len() > MAX_SLOTS {
-            self.report(Diagnostic::error(span, format!("a box can have at most {MAX_SLOTS} fields")));
-        }
+
         let declaration = &mut self.program.boxes[id.0 as usize];
-        declaration.fields = layout.fields;
-        declaration.properties = properties;
+        declaration.fields = fields.finish();
+        declaration.properties.table = properties.finish();
         declaration.library_parents = library_parents;
+        if declaration.fields.len() > MAX_SLOTS {
+            let message = format!("a box can have at most {MAX_SLOTS} fields");
+            self.report(Diagnostic::error(self.program[id].span, message));
+        }
     }
 
     /// The hidden field that holds the instance of a library parent.
     fn parent_field(&mut self, parent: Symbol) -> Symbol {
         self.intern(&format!("{}#parent", &self.program[parent]))
     }
+}
+
+fn property(properties: &Extension<Member>, name: &str) -> Option<Member> {
+    Some(properties.get(name, 0)?.value).filter(|property| property.role != Role::Hidden)
+}
+
+/// A field that one box names twice is weak, or private, if it is so either time.
+fn once_each(declared: Vec<Field>) -> Vec<Field> {
+    let mut fields = Vec::new();
+    let mut positions = HashMap::default();
+    for field in declared {
+        let position = *positions.entry(field.name).or_insert(fields.len());
+        if position == fields.len() {
+            fields.push(field);
+        }
+        let first = &mut fields[position];
+        first.weak |= field.weak;
+        first.private_to = first.private_to.or(field.private_to);
+    }
+    fields
 }

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::hash::Hash;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use nyash_syntax::ast::{self, Ident};
 
 use super::Compiler;
 use super::declare::{BoxWork, Declared, Work};
 use super::hints::arguments;
 use crate::hir::FunctionKind;
-use crate::{BoxId, Diagnostic, FunctionId, Member, Span, Symbol};
+use crate::{BoxId, Diagnostic, FunctionId, Inherited, Member, Members, Role, Span, Symbol};
 
-/// A box lists all that it inherits, so a line of ancestors takes space quadratic in its length.
+/// A box lists its ancestors, and a search for a member may visit each, so a line of them costs the square of its length.
 const MAX_GENERATIONS: usize = 1024;
 
 /// The methods that every value has.
@@ -26,43 +26,44 @@ pub(super) struct BoxScope {
     pub parents: Vec<Parent>,
     generations: usize,
     /// By name and arity: its own and the inherited, static ones and constructors too.
-    pub methods: BTreeMap<(Symbol, u32), Method>,
+    pub methods: Inherited<Member>,
     /// One for each arity.
     pub constructors: Vec<FunctionId>,
     pub library_ancestors: Vec<Symbol>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Parent {
     Declared(BoxId),
     Library(Symbol),
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Method {
-    pub function: FunctionId,
-    pub private_to: Option<BoxId>,
-    pub role: Role,
-    /// The place of its name.
-    pub span: Span,
-}
+type OwnMethods = BTreeMap<(Symbol, u32), Member>;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    Ordinary,
-    /// It takes no `me`.
-    Static,
-    Constructor,
-    Finaliser,
+/// What all the boxes with one list of declared parents have in common, which is worked out for the first.
+type Families = HashMap<Vec<BoxId>, Family>;
+
+#[derive(Default)]
+struct Family {
+    methods: Inherited<Member>,
+    /// The methods that two parents define differently.
+    disputed: BTreeMap<(Symbol, u32), (Member, Member)>,
+    /// For each interface that has been asked about, those of its methods that the parents do not give.
+    unmet: HashMap<usize, Vec<((Symbol, u32), Span)>>,
 }
 
 impl BoxScope {
-    pub fn method(&self, name: Symbol, arity: usize) -> Option<Method> {
-        self.methods.get(&(name, arity as u32)).copied()
+    pub fn method(&self, name: &str, arity: usize) -> Option<Member> {
+        self.methods.get(name, arity as u32).map(|entry| entry.value)
     }
 
-    pub fn methods_named(&self, name: Symbol) -> impl Iterator<Item = Method> {
-        self.methods.range((name, 0)..=(name, u32::MAX)).map(|(_, &method)| method)
+    pub fn methods_named(&self, name: &str) -> impl Iterator<Item = Member> + use<'_> {
+        self.methods.named(name).into_iter().map(|entry| entry.value)
+    }
+
+    /// For hints. A name may come several times.
+    pub fn method_names(&self) -> impl Iterator<Item = &str> {
+        self.methods.history().map(|entry| &*entry.name)
     }
 
     pub fn declared_parents(&self) -> impl Iterator<Item = BoxId> {
@@ -92,6 +93,7 @@ impl Compiler {
             Done,
         }
         let mut states = vec![State::Waiting; work.boxes.len()];
+        let mut families = Families::default();
         let mut order = Vec::with_capacity(work.boxes.len());
         // Each entry is a box and how many of its parents are done.
         let mut stack: Vec<_> = (0..work.boxes.len()).rev().map(|position| (position, 0)).collect();
@@ -102,7 +104,7 @@ impl Compiler {
             states[position] = State::Open;
             let child = &work.boxes[position];
             let Some(ident) = child.tree.parents.get(next) else {
-                self.complete(child);
+                self.complete(child, &mut families);
                 states[position] = State::Done;
                 order.push(child.id);
                 continue;
@@ -161,10 +163,9 @@ impl Compiler {
     }
 
     /// Fills in a box whose parents are complete.
-    fn complete(&mut self, work: &BoxWork) {
+    fn complete(&mut self, work: &BoxWork, families: &mut Families) {
         let mut scope = std::mem::take(&mut self.boxes[work.id.0 as usize]);
         let mut conforms_to = vec![self.intern(&work.tree.name.name)];
-        let mut disputed = BTreeMap::new();
         for &parent in &scope.parents {
             let id = match parent {
                 Parent::Declared(id) => id,
@@ -178,19 +179,16 @@ impl Compiler {
             conforms_to.extend(&self.program[id].conforms_to);
             scope.library_ancestors.extend(&parent.library_ancestors);
             scope.constructors.extend(&parent.constructors);
-            for (&key, &method) in &parent.methods {
-                let first = *scope.methods.entry(key).or_insert(method);
-                if first.function != method.function && [first.role, method.role] == [Role::Ordinary; 2] {
-                    disputed.insert(key, (first, method));
-                }
-            }
         }
         conforms_to.extend(work.tree.interfaces.iter().map(|interface| self.intern(&interface.name)));
         self.program.boxes[work.id.0 as usize].conforms_to = distinct(conforms_to);
         scope.library_ancestors = distinct(scope.library_ancestors);
 
+        let parents = scope.declared_parents().collect();
+        let family = families.entry(parents).or_insert_with_key(|parents| self.family(parents));
+        scope.methods = family.methods.clone();
         let own = self.own_methods(work, &scope);
-        for (key, (first, second)) in disputed.into_iter().filter(|(key, _)| !own.contains_key(key)) {
+        for (key, (first, second)) in family.disputed.iter().filter(|(key, _)| !own.contains_key(key)) {
             let name = &self.program[key.0];
             let error =
                 Diagnostic::error(work.tree.name.span, format!("two parents define `{name}` differently"))
@@ -202,36 +200,71 @@ impl Compiler {
             self.report(error);
         }
         scope.constructors = self.constructors(&own, &scope.constructors);
-        scope.methods.extend(own);
         for interface in &work.tree.interfaces {
-            self.check_interface(interface, &scope);
+            self.check_interface(interface, &own, &scope, family);
         }
+        let mut methods = scope.methods.extend();
+        for ((name, arity), method) in own {
+            methods.set(self.program.names.shared(name), arity, method);
+        }
+        scope.methods = methods.finish();
         self.publish_methods(work.id, &scope);
         self.boxes[work.id.0 as usize] = scope;
     }
 
+    /// Of the parents that have a method, the first gives it. The largest table is shared, and the others are copied.
+    fn family(&self, parents: &[BoxId]) -> Family {
+        let tables: Vec<_> = parents.iter().map(|parent| &self.boxes[parent.0 as usize].methods).collect();
+        let Some((largest_at, largest)) = tables.iter().enumerate().max_by_key(|(_, table)| table.len())
+        else {
+            return Family::default();
+        };
+        let mut rivals = BTreeMap::<_, Vec<_>>::new();
+        for (_, table) in tables.iter().enumerate().filter(|&(order, _)| order != largest_at) {
+            for entry in table.not_shared_with(largest) {
+                rivals.entry((entry.value.name, entry.arity)).or_default().push(entry.value);
+            }
+        }
+        let mut methods = largest.extend();
+        let mut disputed = BTreeMap::new();
+        for ((name, arity), mut rivals) in rivals {
+            let text = self.program.names.shared(name);
+            if largest.get(text, arity).is_some() {
+                // Any of the others may share it with the largest, and so have been passed over.
+                rivals = tables.iter().filter_map(|table| Some(table.get(text, arity)?.value)).collect();
+            }
+            let first = rivals[0];
+            methods.set(text, arity, first);
+            for method in rivals {
+                if first.function != method.function && [first.role, method.role] == [Role::Ordinary; 2] {
+                    disputed.insert((name, arity), (first, method));
+                }
+            }
+        }
+        Family { methods: methods.finish(), disputed, unmet: HashMap::default() }
+    }
+
     /// `inherited` holds only what comes from the parents.
-    fn own_methods(&mut self, work: &BoxWork, inherited: &BoxScope) -> BTreeMap<(Symbol, u32), Method> {
+    fn own_methods(&mut self, work: &BoxWork, inherited: &BoxScope) -> OwnMethods {
         let has_birth = work.methods.iter().any(|(_, method)| method.name.name == "birth");
         let has_older_constructors = !has_birth && !work.tree.is_static;
-        let overrides = work.methods.iter().any(|(_, method)| method.is_override);
-        let promised = if overrides { self.promised(work.id) } else { HashSet::default() };
-        let mut own = BTreeMap::<_, Method>::new();
+        let mut own = OwnMethods::new();
         for &(function, tree) in &work.methods {
             let (name, arity) = (&*tree.name.name, tree.signature.params.len() as u32);
             let is_older = matches!(name, "pack" | "init") || name == work.tree.name.name;
             let role = match name {
                 _ if self.program[function].kind == FunctionKind::Plain => Role::Static,
-                _ if name == "birth" || is_older && has_older_constructors => Role::Constructor,
+                "birth" => Role::Birth,
+                _ if is_older && has_older_constructors => Role::OlderConstructor,
                 "fini" if arity == 0 => Role::Finaliser,
                 _ => Role::Ordinary,
             };
             let private_to = tree.is_private.then_some(work.id);
-            let method = Method { function, private_to, role, span: tree.name.span };
-            match own.entry((self.intern(name), arity)) {
+            let method = Member { name: self.intern(name), function, private_to, role, span: tree.name.span };
+            match own.entry((method.name, arity)) {
                 Entry::Occupied(first) => self.report_twice(&tree.name, first.get().span),
                 Entry::Vacant(entry) => {
-                    self.check_override(&promised, tree, *entry.key(), role, inherited);
+                    self.check_override(work.id, tree, *entry.key(), role, inherited);
                     entry.insert(method);
                 }
             }
@@ -241,15 +274,15 @@ impl Compiler {
 
     fn check_override(
         &mut self,
-        promised: &HashSet<(Symbol, u32)>,
+        owner: BoxId,
         tree: &ast::Function,
         key: (Symbol, u32),
         role: Role,
         inherited: &BoxScope,
     ) {
         let name = &*tree.name.name;
-        let is_exempt = matches!(role, Role::Constructor | Role::Finaliser);
-        match inherited.methods.get(&key) {
+        let is_exempt = role.is_constructor() || role == Role::Finaliser;
+        match inherited.method(name, key.1 as usize) {
             Some(old) if old.role == Role::Ordinary && !is_exempt && !tree.is_override => {
                 let error =
                     Diagnostic::error(tree.name.span, format!("`{name}` redefines an inherited method"))
@@ -259,10 +292,10 @@ impl Compiler {
             }
             None if tree.is_override
                 && !self.may_be_provided(key, inherited)
-                && !promised.contains(&key)
-                && (role != Role::Constructor || inherited.constructors.is_empty()) =>
+                && !self.is_promised(owner, key)
+                && (!role.is_constructor() || inherited.constructors.is_empty()) =>
             {
-                let hint = match inherited.methods_named(key.0).next() {
+                let hint = match inherited.methods_named(name).next() {
                     Some(other) => {
                         let arity = self.program[other.function].arity as usize;
                         Some(format!(
@@ -271,7 +304,7 @@ impl Compiler {
                         ))
                     }
                     None => {
-                        let known = inherited.methods.keys().map(|key| &self.program[key.0]);
+                        let known = inherited.method_names();
                         self.did_you_mean(name, known.chain(UNIVERSAL.map(|method| method.0)))
                     }
                 };
@@ -287,30 +320,29 @@ impl Compiler {
         !scope.library_ancestors.is_empty() || UNIVERSAL.contains(&(&self.program[name], arity as usize))
     }
 
-    /// The methods that the box's interfaces list.
-    fn promised(&self, owner: BoxId) -> HashSet<(Symbol, u32)> {
-        let interfaces =
-            self.program[owner].conforms_to.iter().filter_map(|&name| match self.declared(name) {
-                Some(&Declared::Interface(id)) => Some(&self.interfaces[id]),
-                _ => None,
-            });
-        interfaces.flat_map(BTreeMap::keys).copied().collect()
+    /// Whether one of the box's interfaces lists the method.
+    fn is_promised(&self, owner: BoxId, key: (Symbol, u32)) -> bool {
+        self.program[owner].conforms_to.iter().any(|&name| {
+            matches!(self.declared(name), Some(&Declared::Interface(id)) if self.interfaces[id].contains_key(&key))
+        })
     }
 
     /// For each arity, the box's own before the inherited. Among its own, `pack` wins, and then `init`.
-    fn constructors(
-        &self,
-        own: &BTreeMap<(Symbol, u32), Method>,
-        inherited: &[FunctionId],
-    ) -> Vec<FunctionId> {
-        let mut own: Vec<_> = own.iter().filter(|(_, method)| method.role == Role::Constructor).collect();
+    fn constructors(&self, own: &OwnMethods, inherited: &[FunctionId]) -> Vec<FunctionId> {
+        let mut own: Vec<_> = own.iter().filter(|(_, method)| method.role.is_constructor()).collect();
         own.sort_by_key(|((name, _), _)| (&self.program[*name] != "pack", &self.program[*name] != "init"));
         let mut arities = HashSet::default();
         let all = own.iter().map(|(_, method)| method.function).chain(inherited.iter().copied());
         all.filter(|&function| arities.insert(self.program[function].arity)).collect()
     }
 
-    fn check_interface(&mut self, ident: &Ident, scope: &BoxScope) {
+    fn check_interface(
+        &mut self,
+        ident: &Ident,
+        own: &OwnMethods,
+        inherited: &BoxScope,
+        family: &mut Family,
+    ) {
         let name = self.intern(&ident.name);
         let Some(&Declared::Interface(id)) = self.declared(name) else {
             let hint = match self.declared(name) {
@@ -323,11 +355,19 @@ impl Compiler {
             let error = Diagnostic::error(ident.span, format!("no interface named `{}`", ident.name));
             return self.report(Diagnostic { hint, ..error });
         };
-        let missing = self.interfaces[id].iter().find(|&(&(name, arity), _)| {
-            scope.method(name, arity as usize).is_none_or(|method| method.role == Role::Static)
-                && !self.may_be_provided((name, arity), scope)
+        let required = &self.interfaces[id];
+        let is_static = |method: &Member| method.role == Role::Static;
+        let unmet = family.unmet.entry(id).or_insert_with(|| {
+            let is_unmet = |&((name, arity), _): &((Symbol, u32), Span)| {
+                inherited.method(&self.program[name], arity as usize).as_ref().is_none_or(is_static)
+            };
+            required.iter().map(|(&key, &span)| (key, span)).filter(is_unmet).collect()
         });
-        if let Some((&(name, arity), &span)) = missing {
+        let absent = unmet.iter().copied().filter(|(key, _)| !own.contains_key(key));
+        let made_static = own.iter().filter(|(_, method)| is_static(method));
+        let made_static = made_static.filter_map(|(key, _)| Some((*key, *required.get(key)?)));
+        let missing = absent.chain(made_static).find(|&(key, _)| !self.may_be_provided(key, inherited));
+        if let Some(((name, arity), span)) = missing {
             let (name, arguments) = (&self.program[name], arguments(arity as usize));
             let message = format!("`{}` needs a method `{name}` that takes {arguments}", ident.name);
             self.report(Diagnostic::error(ident.span, message).with_secondary(span, "required here"));
@@ -336,15 +376,10 @@ impl Compiler {
 
     fn publish_methods(&mut self, id: BoxId, scope: &BoxScope) {
         let declaration = &mut self.program.boxes[id.0 as usize];
-        for (&(name, _), &Method { function, private_to, role, .. }) in &scope.methods {
-            match role {
-                Role::Static => {}
-                Role::Finaliser if !declaration.is_static => declaration.finaliser = Some(function),
-                Role::Constructor if !declaration.is_static && &self.program.names[name] == "birth" => {}
-                _ => declaration.methods.push(Member { name, function, private_to }),
-            }
-        }
+        declaration.methods = Members { table: scope.methods.clone(), of_static_box: declaration.is_static };
         if !declaration.is_static {
+            let finaliser = scope.method("fini", 0).filter(|method| method.role == Role::Finaliser);
+            declaration.finaliser = finaliser.map(|method| method.function);
             declaration.constructors.clone_from(&scope.constructors);
         }
     }

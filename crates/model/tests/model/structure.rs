@@ -75,3 +75,27 @@ fn more_source_leaves_ids_as_they_were() {
     assert_eq!(before, after[..before.len()]);
     assert_eq!(compiler.program().boxes[1].initialisers, compiler.program().boxes[0].initialisers);
 }
+
+#[test]
+fn a_child_changes_nothing_that_it_shares_with_its_parent_or_its_siblings() {
+    let program = program(
+        "box A { x\n y\n size: Integer { return 1 }\n f() { } }
+        box B from A { weak x\n size\n override f() { } }
+        box C from A { z }
+        box D from B, C { override f() { } }",
+    );
+    let fields = |index: usize| {
+        let each = program.boxes[index].fields.iter();
+        each.map(|field| format!("{}{}", &program[field.name], if field.weak { "?" } else { "" }))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        [0, 1, 2, 3].map(|index| fields(index).join(" ")),
+        ["x y", "x? y size", "x y z", "x? y size z"]
+    );
+    let has_property = program.boxes.iter().map(|declared| declared.properties.get("size", 0).is_some());
+    assert_eq!(has_property.collect::<Vec<_>>(), [true, false, true, true]);
+    let methods = program.boxes.iter().flat_map(|declared| &declared.methods);
+    let methods: Vec<_> = methods.map(|method| &*program[method.function].name).collect();
+    assert_eq!(methods, ["A.f", "B.f", "A.f", "D.f"]);
+}

@@ -100,7 +100,7 @@ fn unknown_name(expr: &ExprKind, runtime: &NyashRuntime) -> Option<(ErrorKind, S
 
 pub fn report(analysis: &Analysis, Solution { insight, mistakes }: &mut Solution) -> Vec<Diagnostic> {
     let (runtime, program, is_library) = (&analysis.runtime, analysis.program(), analysis.is_library(ROOT));
-    let members: HashSet<&str> = runtime.classes().flat_map(|class| runtime.member_names(class)).collect();
+    let members: HashSet<&str> = runtime.all_member_names().into_iter().collect();
     let is_optional = LazyCell::new(|| flags::optional_places(&analysis.survey));
     let (mut seen, mut found) = (HashSet::default(), Vec::new());
     for mistake in mistakes.iter().filter(|mistake| seen.insert(mistake.span)) {

@@ -4,9 +4,10 @@ use foldhash::HashMap;
 use nyash_syntax::ast::{self, Ident, Parts};
 
 use super::{Checked, Lowering, block, block_expr, chain, constant, local};
+use crate::Role;
 use crate::compile::declare::Declared;
 use crate::compile::hints::{with_hint, wrong_arity};
-use crate::compile::methods::{Role, UNIVERSAL};
+use crate::compile::methods::UNIVERSAL;
 use crate::hir::{BinaryOp, Block, CompareOp, Constant, Expr, ExprKind, Fault, Link, LinkKind, Statement};
 use crate::{BoxId, Diagnostic, Span, Symbol, VariantId};
 
@@ -76,14 +77,14 @@ impl Lowering<'_> {
         span: Span,
     ) -> Expr {
         let (program, scope) = (&self.compiler.program, &self.compiler.boxes[parent.0 as usize]);
-        let (text, found) = (&program[name], scope.method(name, args.len()));
-        if let Some(method) = found.filter(|method| method.role != Role::Constructor) {
+        let (text, found) = (&program[name], scope.method(&program[name], args.len()));
+        if let Some(method) = found.filter(|method| !method.role.is_constructor()) {
             if method.role != Role::Static {
                 args.insert(0, me);
             }
             return self.direct_call(method, args, span);
         }
-        let mut candidates: Vec<_> = scope.methods_named(name).map(|method| method.function).collect();
+        let mut candidates: Vec<_> = scope.methods_named(text).map(|method| method.function).collect();
         if found.is_some() || text == "birth" || matches!(text, "pack" | "init") && candidates.is_empty() {
             candidates.clone_from(&scope.constructors);
             let by_arity = || candidates.iter().copied().find(|&id| program[id].arity as usize == args.len());
@@ -110,7 +111,7 @@ impl Lowering<'_> {
             args.insert(0, me);
             return Expr { kind: ExprKind::FromProvided { parent, method: Some(name), args }, span };
         }
-        let hint = self.compiler.did_you_mean(text, scope.methods.keys().map(|key| &program[key.0]));
+        let hint = self.compiler.did_you_mean(text, scope.method_names());
         self.fail(
             Fault::Name,
             with_hint(format!("no method `{text}` on {}", program[parent].name), hint),

@@ -11,7 +11,7 @@ use crate::hir::{
     Block, Catch, CompareOp, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Statement,
     Target,
 };
-use crate::{BoxId, Field, FunctionId, Member, Span, Symbol};
+use crate::{BoxId, Field, FunctionId, Member, Role, Span, Symbol};
 
 /// One step of a box's initialiser.
 enum Initial<'t> {
@@ -61,6 +61,8 @@ impl Lowering<'_> {
                     name,
                     function,
                     private_to: tree.is_private.then_some(work.id),
+                    role: Role::Ordinary,
+                    span: tree.name.span,
                 });
                 if tree.kind == PropertyKind::BirthOnce {
                     initials.push(Initial::Read(function, tree.name.span));

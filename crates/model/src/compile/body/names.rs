@@ -3,9 +3,10 @@
 use super::{Lowering, chain, constant};
 use crate::compile::declare::Declared;
 use crate::compile::hints::{habit, with_hint, wrong_arity};
-use crate::compile::methods::{Method, Role, UNIVERSAL};
+use crate::compile::methods::UNIVERSAL;
 use crate::hir::{Constant, Expr, ExprKind, Fault, Link, LinkKind, Variable};
 use crate::{BoxId, Diagnostic, FunctionId, Span, Symbol};
+use crate::{Member, Role};
 
 /// The name under which the host's functions are gathered.
 const HOST: &str = "env";
@@ -105,13 +106,13 @@ impl Lowering<'_> {
         let scope = self.owner.map(|owner| &compiler.boxes[owner.0 as usize]);
         let mut candidates = functions.to_vec();
         candidates.extend(
-            scope.iter().flat_map(|scope| scope.methods_named(name.symbol)).map(|method| method.function),
+            scope.iter().flat_map(|scope| scope.methods_named(name.text)).map(|method| method.function),
         );
         let is_implied = candidates.is_empty()
             && self.scopes.has(self.me)
             && (UNIVERSAL.contains(&(name.text, args.len()))
                 || scope.is_some_and(|scope| !scope.library_ancestors.is_empty()));
-        match scope.and_then(|scope| scope.method(name.symbol, args.len())) {
+        match scope.and_then(|scope| scope.method(name.text, args.len())) {
             Some(method) if method.role == Role::Static => self.direct_call(method, args, span),
             Some(_) if !self.scopes.has(self.me) => {
                 let message = format!("`{}` needs an instance, and a static method has no `me`", name.text);
@@ -128,14 +129,14 @@ impl Lowering<'_> {
     }
 
     /// The call of a method that is known without asking the receiver. `inputs` are right for it.
-    pub(super) fn direct_call(&mut self, method: Method, inputs: Vec<Expr>, span: Span) -> Expr {
+    pub(super) fn direct_call(&mut self, method: Member, inputs: Vec<Expr>, span: Span) -> Expr {
         match self.check_privacy(method) {
             Ok(()) => Expr { kind: ExprKind::Call(method.function, inputs), span },
             Err(message) => self.fail(Fault::Name, message, inputs, span),
         }
     }
 
-    fn check_privacy(&self, method: Method) -> Result<(), String> {
+    fn check_privacy(&self, method: Member) -> Result<(), String> {
         match method.private_to.is_none() || method.private_to == self.owner {
             true => Ok(()),
             false => Err(format!("`{}` is private", self.compiler.program[method.function].name)),
@@ -216,11 +217,11 @@ impl Lowering<'_> {
             self.entry.take_if(|entry| entry.owner == Some(id));
         }
         let full_name = format!("{}.{text}", owner.text);
-        let found: Vec<_> = scope.methods_named(name).filter(|method| method.role == Role::Static).collect();
+        let found: Vec<_> = scope.methods_named(text).filter(|method| method.role == Role::Static).collect();
         let message = match (&found[..], args) {
             ([], args) => {
-                let known = scope.methods.keys().map(|key| &compiler.program[key.0]);
-                let hint = match scope.methods_named(name).next() {
+                let known = scope.method_names();
+                let hint = match scope.methods_named(text).next() {
                     Some(_) => Some(format!("it needs an instance: `new {}(..).{text}(..)`", owner.text)),
                     None => compiler.did_you_mean(text, known),
                 };
@@ -228,7 +229,7 @@ impl Lowering<'_> {
                 return self.fail(Fault::Name, message, args.unwrap_or_default(), span);
             }
             (_, Some(args)) => {
-                return match scope.method(name, args.len()).filter(|method| method.role == Role::Static) {
+                return match scope.method(text, args.len()).filter(|method| method.role == Role::Static) {
                     Some(method) => self.direct_call(method, args, span),
                     None => {
                         let candidates: Vec<_> = found.iter().map(|method| method.function).collect();
@@ -311,7 +312,7 @@ impl Lowering<'_> {
         let error = Diagnostic::error(name.span, format!("`{text}` is not declared"));
         let scope = self.owner.map(|owner| &compiler.boxes[owner.0 as usize]);
         if self.member_names.contains(&name.symbol)
-            || scope.is_some_and(|scope| scope.methods_named(name.symbol).next().is_some())
+            || scope.is_some_and(|scope| scope.methods_named(text).next().is_some())
         {
             return error.with_hint(format!("a member of this box is written `me.{text}`"));
         }
@@ -324,8 +325,8 @@ impl Lowering<'_> {
             };
             return error.with_secondary(place, "a top-level local is declared here").with_hint(hint);
         }
-        let methods = scope.into_iter().flat_map(|scope| scope.methods.keys().map(|key| key.0));
-        let known = self.scopes.names().chain(methods).map(|known| &compiler.program[known]);
+        let methods = scope.into_iter().flat_map(|scope| scope.method_names());
+        let known = self.scopes.names().map(|known| &compiler.program[known]).chain(methods);
         let hint = habit(text).map(String::from);
         Diagnostic {
             hint: hint.or_else(|| compiler.did_you_mean(text, known.chain(compiler.names_of(|_| true)))),

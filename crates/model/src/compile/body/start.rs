@@ -98,7 +98,7 @@ impl Lowering<'_> {
         let (main_box, main) = (self.intern("Main"), self.intern("main"));
         let compiler = &*self.compiler;
         let of_box = |id: BoxId| {
-            let methods = compiler.boxes[id.0 as usize].methods_named(main);
+            let methods = compiler.boxes[id.0 as usize].methods_named("main");
             let candidates: Vec<_> = methods.map(|method| method.function).collect();
             (!candidates.is_empty()).then_some(Entry { owner: Some(id), candidates })
         };

@@ -426,11 +426,11 @@ impl Walk<'_> {
     fn bare_name(&mut self, text: &Text, span: Span, is_call: bool) -> Meaning {
         let program = self.runtime.program();
         let is_method = |owner: &&Text| {
-            let methods = self.boxes.get(&***owner).map_or(&[][..], |&id| &program[id].methods);
+            let methods = self.boxes.get(&***owner).map(|&id| &program[id].methods);
             is_call
                 && !self.functions.contains(&**text)
                 && !self.runtime.registry().externs().any(|function| function.name == **text)
-                && (methods.iter().any(|method| *text == program[method.name])
+                && (methods.is_some_and(|methods| methods.named(text).next().is_some())
                     || self.functions.contains(&*format!("{owner}.{text}")))
         };
         let meaning = match self.bindings.get(&(span.file, span.start)) {
