@@ -14,6 +14,7 @@ use crate::call::{
 use crate::class::LazyClass;
 use crate::collection::{all, equals, position};
 use crate::gives::{self, ITEMS};
+use crate::promise::Inlined;
 use crate::scratch::build_text;
 use crate::sort;
 
@@ -33,7 +34,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             method("ArrayBox", 0, Signature::gives(Of::List(&Of::Nothing)), |c| {
                 c.session.list_with_capacity(0)
             })
-            .with_intrinsic(Intrinsic::NewList),
+            .inlined_as(Intrinsic::NewList),
         )
         .constructor(method("ArrayBox", 2, Signature::gives(Of::List(&Of::Arg(1))), |c| {
             let count = c.count(0)?;
@@ -41,24 +42,23 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         }))
         .method(
             method("length / size / len", 0, gives::INTEGER, |c| Ok(this(c).len()))
-                .with_intrinsic(Intrinsic::ListLength),
+                .inlined_as(Intrinsic::ListLength),
         )
         .method(
-            method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).is_empty()))
-                .with_intrinsic(Intrinsic::ListIsEmpty),
+            method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).is_empty())).inlined_as(Intrinsic::ListIsEmpty),
         )
         .method(
             method("get", 1, gives::ITEM_OR_NULL, |c| element(c, to_index(c.integer(0)?)))
-                .with_intrinsic(Intrinsic::ListGet),
+                .inlined_as(Intrinsic::ListGet),
         )
-        .method(method("set", 2, gives::NULL.storing(Of::Arg(1)), set).with_intrinsic(Intrinsic::ListSet))
+        .method(method("set", 2, gives::NULL.storing(Of::Arg(1)), set).inlined_as(Intrinsic::ListSet))
         .method(
             method("push", 1, gives::NULL.storing(Of::Arg(0)), |c| this(c).push(c.args[0].clone()))
-                .with_intrinsic(Intrinsic::ListPush),
+                .inlined_as(Intrinsic::ListPush),
         )
         .method(
             method("pop", 0, gives::ITEM_OR_NULL.changing(), |c| Ok(this(c).pop().unwrap_or_default()))
-                .with_intrinsic(Intrinsic::ListPop),
+                .inlined_as(Intrinsic::ListPop),
         )
         .method(method("at", 1, gives::ITEM_OR_NULL, |c| {
             element(c, to_index_from_end(c.integer(0)?, this(c).len()))

@@ -25,7 +25,7 @@ pub fn method<R: Into<Value>>(
     let function = move |session: &Session, this: &Value, args: &[Value]| {
         body(&Call { session, this, args, name }).map(Into::into)
     };
-    NativeMethod { signature: signature.into(), ..NativeMethod::new(name, arity, function) }
+    crate::promise::method(name, arity.into(), signature.into(), function)
 }
 
 pub const OWN_RECEIVER: &str = "a method is called on a box of its own class";

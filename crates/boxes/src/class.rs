@@ -31,17 +31,24 @@ impl LazyClass {
     }
 
     fn table(&self) -> &ProvidedClass {
-        self.table.get_or_init(|| (self.fill)(ProvidedClass::new(self.name, self.traits.storage)))
+        // SAFETY: as for the class itself.
+        let empty = || unsafe { ProvidedClass::with_storage(self.name, self.traits.storage) };
+        self.table.get_or_init(|| (self.fill)(empty()))
     }
 }
 
-impl BoxClass for LazyClass {
+// SAFETY: its table is made once, and each provider names the storage that its constructors make. See `promise.rs`.
+unsafe impl BoxClass for LazyClass {
     fn name(&self) -> &str {
         self.name
     }
 
     fn traits(&self) -> ClassTraits {
         self.traits
+    }
+
+    fn is_named_by_signatures(&self) -> bool {
+        true
     }
 
     fn instantiate(&self, session: &Session, class: ClassId, args: &[Value]) -> Outcome {

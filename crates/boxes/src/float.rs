@@ -4,6 +4,7 @@ use nyash_kernel::{ErrorKind, Intrinsic, Outcome, ProvidedClass, Provider, Raise
 
 use crate::call::{Call, OWN_RECEIVER, method};
 use crate::class::LazyClass;
+use crate::promise::Inlined;
 use crate::{gives, string};
 
 pub fn provider() -> Provider {
@@ -14,15 +15,15 @@ pub fn provider() -> Provider {
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
         .constructor(method("FloatBox", 0..=1, gives::FLOAT, convert))
-        .method(method("abs", 0, gives::FLOAT, |c| Ok(this(c).abs())).with_intrinsic(Intrinsic::Absolute))
-        .method(method("toFloat", 0, gives::FLOAT, |c| Ok(this(c))).with_intrinsic(Intrinsic::ToFloat))
+        .method(method("abs", 0, gives::FLOAT, |c| Ok(this(c).abs())).inlined_as(Intrinsic::Absolute))
+        .method(method("toFloat", 0, gives::FLOAT, |c| Ok(this(c))).inlined_as(Intrinsic::ToFloat))
         .method(
             method("toInteger", 0, gives::INTEGER, |c| to_integer(c.session, this(c)))
-                .with_intrinsic(Intrinsic::Truncate),
+                .inlined_as(Intrinsic::Truncate),
         )
         .method(
             method("floor", 0, gives::INTEGER, |c| to_integer(c.session, this(c).floor()))
-                .with_intrinsic(Intrinsic::Floor),
+                .inlined_as(Intrinsic::Floor),
         )
         .method(method("ceil", 0, gives::INTEGER, |c| to_integer(c.session, this(c).ceil())))
         .method(method("round", 0, gives::INTEGER, |c| to_integer(c.session, this(c).round())))

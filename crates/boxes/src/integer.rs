@@ -4,6 +4,7 @@ use nyash_kernel::{ErrorKind, Intrinsic, Outcome, ProvidedClass, Provider, Raise
 
 use crate::call::{Call, OWN_RECEIVER, method};
 use crate::class::LazyClass;
+use crate::promise::Inlined;
 use crate::{float, gives, string};
 
 pub fn provider() -> Provider {
@@ -16,24 +17,24 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .constructor(method("IntegerBox", 0..=1, gives::INTEGER, convert))
         .method(
             method("abs", 0, gives::INTEGER, |c| absolute(c.session, this(c)))
-                .with_intrinsic(Intrinsic::Absolute),
+                .inlined_as(Intrinsic::Absolute),
         )
         .method(
             method("toInteger / floor / ceil / round", 0, gives::INTEGER, |c| Ok(this(c)))
-                .with_intrinsic(Intrinsic::Truncate),
+                .inlined_as(Intrinsic::Truncate),
         )
-        .method(method("toFloat", 0, gives::FLOAT, |c| Ok(this(c) as f64)).with_intrinsic(Intrinsic::ToFloat))
+        .method(method("toFloat", 0, gives::FLOAT, |c| Ok(this(c) as f64)).inlined_as(Intrinsic::ToFloat))
         .method(method("isNaN", 0, gives::BOOL, |_| Ok(false)))
         .method(method("toString", 1, gives::TEXT, in_radix))
         .method(method("toFixed", 1, gives::TEXT, float::to_fixed))
         .method(method("toChar", 0, gives::TEXT, to_character))
         .method(
             method("wrappingAdd", 1, gives::INTEGER, |c| Ok(this(c).wrapping_add(c.integer(0)?)))
-                .with_intrinsic(Intrinsic::WrappingAdd),
+                .inlined_as(Intrinsic::WrappingAdd),
         )
         .method(
             method("wrappingMul", 1, gives::INTEGER, |c| Ok(this(c).wrapping_mul(c.integer(0)?)))
-                .with_intrinsic(Intrinsic::WrappingMultiply),
+                .inlined_as(Intrinsic::WrappingMultiply),
         )
 }
 
@@ -72,7 +73,7 @@ fn in_radix(c: &Call) -> Outcome {
 
 fn to_character(c: &Call) -> Outcome {
     match u32::try_from(this(c)).ok().and_then(char::from_u32) {
-        Some(character) => c.session.text_of(&[character.encode_utf8(&mut [0; 4])], 1),
+        Some(character) => c.session.text(character.encode_utf8(&mut [0; 4])),
         None => Err(c.unusable(format_args!("needs the code point of a character, not {}", this(c)))),
     }
 }

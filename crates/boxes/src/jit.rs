@@ -46,7 +46,7 @@ fn config_methods(class: ProvidedClass) -> ProvidedClass {
             Ok(())
         }))
         .method(method("fromRuntimeProbe", 0, gives::NULL, |c| {
-            if !c.session.engine().can_compile() {
+            if !c.session.can_compile() {
                 this(c).update(|settings| JitSettings { exec: false, only: false, ..settings });
             }
             Ok(())

@@ -3,6 +3,7 @@
 //!
 //! Two rules hold throughout:
 //! - A method's [`Signature`](nyash_kernel::Signature) is all that it does, since the optimiser trusts it unchecked.
+//!   `promise` and `class` are where that is vouched for, and have all the unsafe code.
 //! - Releasing a value or calling back runs Nyash code, so neither happens while a box's state is borrowed.
 
 #![deny(unsafe_code)]
@@ -11,6 +12,7 @@ mod array;
 mod buffer;
 mod call;
 mod canvas;
+#[allow(unsafe_code)]
 mod class;
 mod collection;
 mod console;
@@ -29,6 +31,8 @@ mod math;
 mod path;
 mod plain;
 mod process;
+#[allow(unsafe_code)]
+mod promise;
 mod random;
 mod regex;
 mod result;

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use nyash_kernel::{
-    Intrinsic, Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session,
+    Contents, Intrinsic, Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session,
     Signature, Storage, Table, Value,
 };
 
@@ -12,6 +12,7 @@ use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::collection::{all, equals};
 use crate::gives::{self, ITEMS};
+use crate::promise::Inlined;
 
 const KEYS: Of = Of::Keys(&Of::Receiver);
 const COPY: Signature = Signature::gives(Of::New { class: "MapBox", items: &ITEMS, keys: &KEYS });
@@ -22,13 +23,8 @@ const PAIRS: Signature = Signature::gives(Of::List(&Of::List(&Of::Either(&[KEYS,
 struct Map(Table);
 
 impl NyashBox for Map {
-    fn trace(&self, visit: &mut dyn FnMut(&Value)) {
-        self.0.trace(visit);
-    }
-
-    fn drain(&self, release: &mut dyn FnMut(Value)) {
-        self.0.drain(release);
-    }
+    const CONTENTS: Contents<Self> =
+        crate::promise::contents(|this, tracer| this.0.trace(tracer), |this, release| this.0.drain(release));
 
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
         printer.container(this, "{", "}", self.0.iter(), |printer, (key, value)| {
@@ -53,23 +49,23 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             method("get", 1, gives::ITEM_OR_NULL, |c| {
                 Ok(this(c).get(c.session, &c.args[0])?.unwrap_or_default())
             })
-            .with_intrinsic(Intrinsic::TableGet),
+            .inlined_as(Intrinsic::TableGet),
         )
         .method(
             method("get", 2, Signature::gives(Of::Either(&[ITEMS, Of::Arg(1)])), |c| {
                 Ok(this(c).get(c.session, &c.args[0])?.unwrap_or_else(|| c.args[1].clone()))
             })
-            .with_intrinsic(Intrinsic::TableGet),
+            .inlined_as(Intrinsic::TableGet),
         )
         .method(
             method("set", 2, gives::NULL.storing(Of::Arg(1)).storing_keys(Of::Arg(0)), |c| {
                 this(c).insert(c.session, c.this, &c.args[0], &c.args[1]).map(drop)
             })
-            .with_intrinsic(Intrinsic::TableSet),
+            .inlined_as(Intrinsic::TableSet),
         )
         .method(
             method("has", 1, gives::BOOL, |c| this(c).has(c.session, &c.args[0]))
-                .with_intrinsic(Intrinsic::TableHas),
+                .inlined_as(Intrinsic::TableHas),
         )
         .method(method("size / length / len", 0, gives::INTEGER, |c| Ok(this(c).len())))
         .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).is_empty())))

@@ -9,6 +9,7 @@ use nyash_kernel::{
 
 use crate::call::{Call, method};
 use crate::class::LazyClass;
+use crate::promise::Inlined;
 use crate::{float, gives, integer};
 
 const AN_OPERAND: Signature = Signature::gives(Of::Either(&[Of::Arg(0), Of::Arg(1)]));
@@ -22,18 +23,17 @@ pub fn provider() -> Provider {
 
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
-        .static_method(method("abs", 1, LIKE_THE_OPERAND, absolute).with_intrinsic(Intrinsic::Absolute))
+        .static_method(method("abs", 1, LIKE_THE_OPERAND, absolute).inlined_as(Intrinsic::Absolute))
         .static_method(
-            method("min", 2, AN_OPERAND, |c| extreme(c, Ordering::Less)).with_intrinsic(Intrinsic::Minimum),
+            method("min", 2, AN_OPERAND, |c| extreme(c, Ordering::Less)).inlined_as(Intrinsic::Minimum),
         )
         .static_method(
-            method("max", 2, AN_OPERAND, |c| extreme(c, Ordering::Greater))
-                .with_intrinsic(Intrinsic::Maximum),
+            method("max", 2, AN_OPERAND, |c| extreme(c, Ordering::Greater)).inlined_as(Intrinsic::Maximum),
         )
-        .static_method(rounding("floor", f64::floor).with_intrinsic(Intrinsic::Floor))
+        .static_method(rounding("floor", f64::floor).inlined_as(Intrinsic::Floor))
         .static_method(rounding("ceil", f64::ceil))
         .static_method(rounding("round", f64::round))
-        .static_method(unary("sqrt", f64::sqrt).with_intrinsic(Intrinsic::SquareRoot))
+        .static_method(unary("sqrt", f64::sqrt).inlined_as(Intrinsic::SquareRoot))
         .static_method(unary("sin", libm::sin))
         .static_method(unary("cos", libm::cos))
         .static_method(unary("tan", libm::tan))

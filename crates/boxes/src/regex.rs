@@ -8,7 +8,9 @@ use std::cell::{Ref, RefCell};
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use nyash_kernel::{NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Signature, Storage, Value};
+use nyash_kernel::{
+    Contents, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Signature, Storage, Value,
+};
 use regex_automata::meta::{BuildError, Cache, Regex};
 use regex_automata::util::iter::Searcher;
 use regex_automata::{Input, Match};
@@ -35,13 +37,10 @@ const GROUPS: Signature = Signature::gives(Of::Either(&[Of::List(&gives::TEXT_OR
 struct Pattern(RefCell<Value>);
 
 impl NyashBox for Pattern {
-    fn trace(&self, visit: &mut dyn FnMut(&Value)) {
-        visit(&self.0.borrow());
-    }
-
-    fn drain(&self, release: &mut dyn FnMut(Value)) {
-        release(self.0.take());
-    }
+    const CONTENTS: Contents<Self> = crate::promise::contents(
+        |this, tracer| tracer.visit(&this.0.borrow()),
+        |this, release| release(this.0.take()),
+    );
 }
 
 struct Compiled {
@@ -114,7 +113,7 @@ fn new(c: &Call) -> Outcome {
     let cell = match known {
         Some(known) => known,
         None => {
-            let cell = c.session.native_of(pattern.class(), compile(c, source)?);
+            let cell = c.session.unnamed_box(compile(c, source)?);
             c.session.set_footprint(&cell, compiled(&cell).footprint)?;
             latest.remember(&cell, c.session.limits().max_memory / 8);
             cell

@@ -5,6 +5,7 @@ use nyash_kernel::{Intrinsic, NativeMethod, Of, ProvidedClass, Provider, Signatu
 use crate::call::{Call, OWN_RECEIVER, method};
 use crate::class::LazyClass;
 use crate::gives;
+use crate::promise::Inlined;
 
 const WRAPS: Signature = gives::holding("ResultBox", &Of::Arg(0));
 
@@ -31,17 +32,16 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
 fn wrap(name: &'static str, is_ok: bool) -> NativeMethod {
     let side = if is_ok { Ok } else { Err };
     method(name, 1, WRAPS, move |c| Ok(c.session.result(side(c.args[0].clone()))))
-        .with_intrinsic(Intrinsic::NewResult(is_ok))
+        .inlined_as(Intrinsic::NewResult(is_ok))
 }
 
 fn test(name: &'static str, is_ok: bool) -> NativeMethod {
-    method(name, 0, gives::BOOL, move |c| Ok(this(c).is_ok() == is_ok))
-        .with_intrinsic(Intrinsic::ResultIs(is_ok))
+    method(name, 0, gives::BOOL, move |c| Ok(this(c).is_ok() == is_ok)).inlined_as(Intrinsic::ResultIs(is_ok))
 }
 
 fn content(name: &'static str, is_ok: bool) -> NativeMethod {
     let read = move |c: &Call| Ok(if is_ok { this(c).ok() } else { this(c).err() }.unwrap_or_default());
-    method(name, 0, gives::ITEM_OR_NULL, read).with_intrinsic(Intrinsic::ResultContent(is_ok))
+    method(name, 0, gives::ITEM_OR_NULL, read).inlined_as(Intrinsic::ResultContent(is_ok))
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use nyash_kernel::{
-    Intrinsic, Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session,
+    Contents, Intrinsic, Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session,
     Signature, Storage, Table, Value,
 };
 
@@ -12,6 +12,7 @@ use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::collection::all;
 use crate::gives::{self, ITEMS};
+use crate::promise::Inlined;
 
 const GIVEN: Of = Of::Items(&Of::Arg(0));
 const SUBSET: Signature = gives::holding("SetBox", &ITEMS);
@@ -27,13 +28,8 @@ impl Set {
 }
 
 impl NyashBox for Set {
-    fn trace(&self, visit: &mut dyn FnMut(&Value)) {
-        self.0.trace(visit);
-    }
-
-    fn drain(&self, release: &mut dyn FnMut(Value)) {
-        self.0.drain(release);
-    }
+    const CONTENTS: Contents<Self> =
+        crate::promise::contents(|this, tracer| this.0.trace(tracer), |this, release| this.0.drain(release));
 
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
         printer.container(this, "Set{", "}", self.members(), |printer, member| printer.value(&member))
@@ -57,7 +53,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         }))
         .method(
             method("has", 1, gives::BOOL, |c| this(c).0.has(c.session, &c.args[0]))
-                .with_intrinsic(Intrinsic::TableHas),
+                .inlined_as(Intrinsic::TableHas),
         )
         .method(method("remove", 1, gives::BOOL.changing(), |c| {
             Ok(this(c).0.remove(c.session, c.this, &c.args[0])?.is_some())

@@ -15,6 +15,7 @@ use crate::call::{
     to_index_from_end,
 };
 use crate::class::LazyClass;
+use crate::promise::Inlined;
 use crate::scratch::{build_text, reserve_text, with_printer};
 use crate::{buffer, gives};
 
@@ -30,22 +31,22 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         }))
         .method(
             method("length / size / len", 0, gives::INTEGER, |c| Ok(this(c).chars()))
-                .with_intrinsic(Intrinsic::TextLength),
+                .inlined_as(Intrinsic::TextLength),
         )
         .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).chars() == 0)))
-        .method(method("substring", 2, gives::TEXT, substring).with_intrinsic(Intrinsic::TextSubstring))
+        .method(method("substring", 2, gives::TEXT, substring).inlined_as(Intrinsic::TextSubstring))
         .method(method("substring", 1, gives::TEXT, substring))
-        .method(method("slice", 2, gives::TEXT, slice).with_intrinsic(Intrinsic::TextSubstring))
+        .method(method("slice", 2, gives::TEXT, slice).inlined_as(Intrinsic::TextSubstring))
         .method(method("slice", 1, gives::TEXT, slice))
         .method(
             method("charAt / get", 1, gives::TEXT, |c| character(c, to_index(c.integer(0)?)))
-                .with_intrinsic(Intrinsic::TextCharAt),
+                .inlined_as(Intrinsic::TextCharAt),
         )
         .method(
             method("at", 1, gives::TEXT, |c| character(c, to_index_from_end(c.integer(0)?, this(c).chars())))
-                .with_intrinsic(Intrinsic::TextCharAt),
+                .inlined_as(Intrinsic::TextCharAt),
         )
-        .method(method("charCodeAt", 1, gives::INTEGER, code_point).with_intrinsic(Intrinsic::TextCharCode))
+        .method(method("charCodeAt", 1, gives::INTEGER, code_point).inlined_as(Intrinsic::TextCharCode))
         .method(method("indexOf / find", 1..=2, gives::INTEGER, index_of))
         .method(method("lastIndexOf", 1, gives::INTEGER, last_index_of))
         .method(method("contains", 1, gives::BOOL, |c| Ok(find(this(c).as_str(), c.str(0)?).is_some())))
@@ -209,7 +210,7 @@ fn change_case(c: &Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Ou
     with_printer(c.session, |printer| {
         printer.text(text.as_str())?;
         ascii(&mut printer.out);
-        c.session.text_of(&[&printer.out], text.chars())
+        c.session.text(&printer.out)
     })
 }
 
@@ -255,7 +256,7 @@ fn pad(c: &Call, before: &str, after: &str) -> Outcome {
         write_repeated(printer, fill, missing / fill_chars)?;
         printer.out.extend(fill.chars().take(missing % fill_chars));
         let _padding = Counted::new(c.session, printer.out.len())?;
-        c.session.text_of(&[before, &printer.out, after], this(c).chars() + missing)
+        c.session.text_of_parts(&[before, &printer.out, after])
     })
 }
 

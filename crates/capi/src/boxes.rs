@@ -54,7 +54,8 @@ fn running(session: &Session) -> Attempt<&Session> {
 impl NySession {
     /// Works on the session's stack, once its program has run.
     fn inside<T>(&self, work: impl FnOnce(&Session) -> Attempt<T>) -> Attempt<T> {
-        self.session.with_kernel(|session| Ok(work(session)))?
+        // SAFETY: values come from C only as messages, and as handles that this session checks.
+        unsafe { self.session.with_kernel(|session| Ok(work(session))) }?
     }
 
     /// # Safety

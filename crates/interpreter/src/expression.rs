@@ -1,6 +1,6 @@
 //! The expressions that compute or store a value.
 
-use nyash_kernel::{Raised, Value};
+use nyash_kernel::{Raised, Value, unchecked};
 use nyash_model::hir::{BinaryOp, Expr, ExprKind, FormatPart, Link, LinkKind, Target};
 use nyash_model::{FunctionId, Span};
 
@@ -102,7 +102,8 @@ impl Frame<'_> {
             ExprKind::FromProvided { parent, method, .. } => {
                 session.call_parent(&args[0], parent, method, &args[1..])
             }
-            ExprKind::Variant(id, _) => Ok(session.variant(id, args.drain(..))),
+            // SAFETY: the model has checked the number of parts, and they are all evaluated.
+            ExprKind::Variant(id, _) => Ok(unsafe { unchecked::variant(session, id, args.drain(..)) }),
             ExprKind::Array(_) => session.array_literal(args.drain(..)),
             ExprKind::Fail { kind, message, .. } => Err(session.raise(kind.into(), &program[message])),
             _ => unreachable!("the other expressions choose which operands to evaluate"),
@@ -244,6 +245,9 @@ impl Frame<'_> {
     #[inline(never)]
     fn lambda(&self, function: FunctionId) -> Value {
         let captures = self.session.program()[function].captures.iter();
-        self.session.closure(function, captures.map(|capture| self.storage(capture.from)))
+        // SAFETY: these are the function's own captures, and `storage` gives a shared one as its cell.
+        unsafe {
+            unchecked::closure(self.session, function, captures.map(|capture| self.storage(capture.from)))
+        }
     }
 }

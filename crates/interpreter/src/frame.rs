@@ -1,6 +1,6 @@
 //! One call of a function: its variables, and the ways in which its code can stop early.
 
-use nyash_kernel::{Outcome, Raised, Record, Selector, Session, Value};
+use nyash_kernel::{Outcome, Raised, Record, Selector, Session, Value, unchecked};
 use nyash_model::hir::{Function, FunctionKind, LocalId, Variable};
 use nyash_model::{FunctionId, Span, Symbol};
 
@@ -60,8 +60,12 @@ impl Frame<'_> {
     }
 
     pub fn declare(&mut self, id: LocalId, value: Value) {
-        let is_shared = self.is_shared(Variable::Local(id));
-        self.locals[id.0 as usize] = if is_shared { self.session.shared_variable(value) } else { value };
+        self.locals[id.0 as usize] = if self.is_shared(Variable::Local(id)) {
+            // SAFETY: a shared local is read and written only through its cell.
+            unsafe { unchecked::shared_variable(self.session, value) }
+        } else {
+            value
+        };
     }
 
     pub fn release(&mut self, id: LocalId) {
@@ -89,7 +93,8 @@ impl Frame<'_> {
             Variable::Local(id) if !self.is_shared(variable) => {
                 std::mem::replace(&mut self.locals[id.0 as usize], value)
             }
-            _ => slots(&self.storage(variable)).replace(0, value),
+            // SAFETY: any other variable that is assigned is shared, so this is its cell.
+            _ => unsafe { unchecked::replace_slot(slots(&self.storage(variable)), 0, value) },
         };
         drop(old);
     }

@@ -18,7 +18,7 @@ use nyash_model::FunctionId;
 pub struct Interpreter;
 
 impl Engine for Interpreter {
-    fn call(&self, session: &Session, function: FunctionId, inputs: &[Value]) -> Outcome {
+    unsafe fn call(&self, session: &Session, function: FunctionId, inputs: &[Value]) -> Outcome {
         frame::call(session, function, inputs)
     }
 }

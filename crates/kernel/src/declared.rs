@@ -92,7 +92,8 @@ impl DeclaredClass {
     }
 }
 
-impl BoxClass for DeclaredClass {
+// SAFETY: it promises nothing, and only the runtime of its own program asks it for methods.
+unsafe impl BoxClass for DeclaredClass {
     fn name(&self) -> &str {
         &self.name
     }

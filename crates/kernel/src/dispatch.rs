@@ -3,7 +3,7 @@
 use nyash_model::hir::FunctionKind;
 use nyash_model::{BoxId, FunctionId, LibraryParent, Symbol};
 
-use crate::{Access, Callee, ClassId, ErrorKind, Outcome, Raised, Record, Selector, Session, Value};
+use crate::{Access, Callee, ClassId, ErrorKind, Outcome, Raised, Record, Selector, Session, Tag, Value};
 
 impl Session {
     /// `new X(args)`
@@ -78,7 +78,7 @@ impl Session {
 
     /// Runs a function on the session's engine. `inputs` start with the receiver or closure, if it takes one.
     #[inline]
-    pub fn call_function(&self, function: FunctionId, inputs: &[Value]) -> Outcome {
+    pub(crate) fn call_function(&self, function: FunctionId, inputs: &[Value]) -> Outcome {
         assert_eq!(
             inputs.len(),
             self.program()[function].inputs(),
@@ -242,6 +242,17 @@ impl Session {
         let fields = (0..).zip(program[self.runtime().declared_box(value.class())?].fields.iter());
         let public = fields.filter(|(_, field)| !field.weak && !field.hidden && field.private_to.is_none());
         Some(public.map(|(slot, field)| (&program[field.name], slots_of(value).get(slot))).collect())
+    }
+
+    /// The `fini()` that every box has: runs its finaliser now, unless it has run, and raises any error of that. It does
+    /// nothing to a static box, a variant or a value of a built-in type, which code takes to live on.
+    pub fn finalise(&self, value: &Value) -> Result<(), Raised> {
+        let is_static =
+            self.runtime().declared_box(value.class()).is_some_and(|id| self.program()[id].is_static);
+        if is_static || value.class().is_builtin() || value.tag() == Tag::Variant {
+            return Ok(());
+        }
+        self.finalise_box(value)
     }
 
     /// Raises UseAfterFini for a declared box that is finalised.

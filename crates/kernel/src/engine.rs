@@ -5,8 +5,12 @@ use nyash_model::FunctionId;
 use crate::{Outcome, Session, Value};
 
 pub trait Engine {
-    /// Runs a function. `inputs` are borrowed, and their number is right.
-    fn call(&self, session: &Session, function: FunctionId, inputs: &[Value]) -> Outcome;
+    /// Runs a function. `inputs` are borrowed.
+    ///
+    /// # Safety
+    /// This is the session's engine, the inputs are as many as the function takes, and they are as
+    /// [`crate::unchecked::call_function`] requires.
+    unsafe fn call(&self, session: &Session, function: FunctionId, inputs: &[Value]) -> Outcome;
 
     fn jit_stats(&self, _session: &Session) -> JitStats {
         JitStats::default()

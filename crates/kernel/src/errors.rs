@@ -165,8 +165,9 @@ impl Value {
 }
 
 impl Session {
-    /// An ErrorBox of two strings.
+    /// An ErrorBox of two strings. It panics for other values.
     pub fn error_box(&self, kind: Value, message: Value) -> Value {
+        assert!([kind.tag(), message.tag()] == [Tag::Text; 2], "an error's kind and message are strings");
         self.record(Tag::Record, ClassId::ERROR, 0, [kind, message, Value::NULL].into_iter())
     }
 

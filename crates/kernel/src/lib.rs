@@ -9,6 +9,10 @@
 //!
 //! [`Session::ny_new_box`] and [`Session::ny_call_method`] are the general route to every box. An engine's fast paths
 //! are cached answers of [`NyashRuntime::resolve_method`] and [`NyashRuntime::resolve_field`], which that route uses.
+//!
+//! Three things are taken on trust, and so are `unsafe`: what only engines call ([`unchecked`], [`Engine::call`], and
+//! giving a session its engine); what a provider promises the optimiser ([`BoxClass`], [`Signature`], [`Intrinsic`],
+//! [`Storage`]); and what it shows the collector ([`Contents`]).
 
 mod callback;
 mod declared;
@@ -33,6 +37,7 @@ mod runtime;
 mod safepoint;
 mod session;
 mod stack;
+pub mod unchecked;
 mod universal;
 mod value;
 

@@ -5,7 +5,7 @@
 
 use nyash_model::FunctionId;
 
-use crate::{Outcome, Raised, Raw, Session, Tag, Value};
+use crate::{Halt, Outcome, Raised, Raw, Session, Tag, Value};
 
 /// An outcome in two registers: a value that the receiver owns, or the tag [`JitValue::RAISED`].
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +74,13 @@ impl Session {
         let accepts = |entry: &DirectEntry| {
             inputs.iter().zip(entry.accepts).all(|(input, tags)| tags >> input.tag() as u16 & 1 != 0)
         };
-        let Some(entry) = entry.filter(accepts) else { return self.engine().call(self, function, inputs) };
+        let Some(entry) = entry.filter(accepts) else {
+            if self.is_finished.get() {
+                return Err(self.stop(Halt::Internal("the session has finished".into())));
+            }
+            // SAFETY: the kernel calls only what it has resolved on these inputs, with their number checked.
+            return unsafe { self.engine().call(self, function, inputs) };
+        };
         self.safepoint()?;
         // SAFETY: by the contract of `set_direct_entry`. A function only reads its inputs.
         unsafe { (entry.code)(inputs.as_ptr().cast_mut().cast()).into_outcome() }

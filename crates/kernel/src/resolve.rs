@@ -93,8 +93,10 @@ impl NyashRuntime {
             }
             ClassKind::Provided(_) | ClassKind::Variant(_) => match behaviour.lookup_method(name, arity) {
                 Some(Method::Native(method)) => Some(Callee::Native(method)),
-                Some(Method::Declared(function)) => Some(Callee::Declared(function)),
-                None => universal().or_else(|| field().filter(|_| !behaviour.method_names().contains(&name))),
+                // Only a declared box has the layout that a declared method reads.
+                None | Some(Method::Declared(_)) => {
+                    universal().or_else(|| field().filter(|_| !behaviour.method_names().contains(&name)))
+                }
             },
         };
         found.unwrap_or(Callee::Missing)

@@ -31,7 +31,12 @@ impl ExecutionSession {
         this
     }
 
-    pub fn set_engine(&mut self, engine: Rc<dyn Engine>) {
+    /// # Safety
+    /// The engine was made for this session and its runtime, whose program the model has compiled without errors. Code
+    /// runs only inside [`Session::enter`], and [`Self::finish`] is not called while it does. If the engine takes the
+    /// world for closed, the program is started once, and neither the host nor a provider calls into it by name, sets
+    /// its globals or makes its boxes.
+    pub unsafe fn set_engine(&mut self, engine: Rc<dyn Engine>) {
         self.direct_entries.take();
         // SAFETY: `&mut self` shows that no code is running, and only this field is written.
         unsafe { (*self.session.as_ptr()).engine = Some(engine) }
@@ -39,7 +44,10 @@ impl ExecutionSession {
 
     /// Goes on with a runtime [`NyashRuntime::extended`] from this one's, and a fresh engine for it.
     /// A run that was halted may run again.
-    pub fn extend(
+    ///
+    /// # Safety
+    /// The runtime is such a one, and the engine is as [`Self::set_engine`] requires.
+    pub unsafe fn extend(
         &mut self,
         runtime: Arc<NyashRuntime>,
         make_engine: impl FnOnce(&Session) -> Rc<dyn Engine>,
@@ -53,7 +61,8 @@ impl ExecutionSession {
             (*self.session.as_ptr()).globals.resize_with(runtime.program().globals.len(), Cell::default);
             (*self.session.as_ptr()).runtime = runtime;
         }
-        self.set_engine(make_engine(self));
+        // SAFETY: by the contract.
+        unsafe { self.set_engine(make_engine(self)) };
     }
 
     /// Drops an interrupt or a signal that came too late for the code that it was meant for.
@@ -119,7 +128,7 @@ impl ExecutionSession {
         self.reported.get()
     }
 
-    /// Step 4 of a run: releases all that the session holds, and flushes the output. No code may run afterwards.
+    /// Step 4 of a run: releases all that the session holds, and flushes the output. No code runs afterwards.
     pub fn finish(&self) {
         _ = self.enter(|| {
             self.begin_to_end();
@@ -134,6 +143,8 @@ impl ExecutionSession {
             }
             self.locals.take().into_iter().rev().for_each(drop);
             self.reporting_errors(|| self.flush());
+            self.is_finished.set(true);
+            self.direct_entries.take();
             self.constants.take();
             self.characters.take();
             // A limit that was passed after the last safepoint counts too.

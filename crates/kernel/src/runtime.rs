@@ -30,6 +30,8 @@ impl ClassId {
     pub const WEAK: Self = Self(10);
     /// The cell of a shared variable, which no program sees.
     pub const VARIABLE: Self = Self(11);
+    /// See [`crate::Session::unnamed_box`].
+    pub(crate) const UNNAMED: Self = Self(12);
 
     /// The types that the language itself makes, in the order of their numbers.
     pub const BUILTIN_NAMES: [&'static str; 12] = [
@@ -110,10 +112,11 @@ impl BoxRegistry {
         })
     }
 
-    /// The linked-in class of that name, even if another provider has taken the name since.
+    /// The class that a signature means by that name, even if another provider has taken the name before or since.
     pub fn first_class(&self, name: &str) -> Option<ClassId> {
         let provided = self.classes.iter().take_while(|class| matches!(class.kind, ClassKind::Provided(_)));
-        provided.into_iter().position(|class| *class.name == *name).map(|index| ClassId(index as u32))
+        let named = (0..).map(ClassId).zip(provided).filter(|(_, class)| *class.name == *name);
+        named.min_by_key(|(_, class)| !class.behaviour.is_named_by_signatures()).map(|(id, _)| id)
     }
 
     pub(crate) fn class_of_state(&self, state: TypeId) -> Option<ClassId> {
@@ -130,6 +133,14 @@ impl BoxRegistry {
         for declaration in factory.declarations().iter().filter(|declaration| factory.can_build(declaration))
         {
             let behaviour = factory.build_class(declaration)?;
+            if behaviour.name() != declaration.name {
+                return Err(format!(
+                    "{} gives a {} for {}",
+                    factory.id(),
+                    behaviour.name(),
+                    declaration.name
+                ));
+            }
             let storage = behaviour.traits().storage;
             let id = if storage == Storage::Builtin {
                 let index = ClassId::BUILTIN_NAMES.iter().position(|&name| name == declaration.name);
@@ -180,12 +191,11 @@ impl NyashRuntimeBuilder {
     pub fn build(&self, program: Program) -> Result<Arc<NyashRuntime>, String> {
         let mut registry = BoxRegistry::default();
         for name in ClassId::BUILTIN_NAMES {
-            registry.add(
-                name,
-                ClassKind::Provided("".into()),
-                Arc::new(ProvidedClass::new(name, Storage::Builtin)),
-            );
+            // SAFETY: these are the types that the kernel stores.
+            let class = unsafe { ProvidedClass::with_storage(name, Storage::Builtin) };
+            registry.add(name, ClassKind::Provided("".into()), Arc::new(class));
         }
+        registry.add("<state>", ClassKind::Provided("".into()), Arc::new(ProvidedClass::new("<state>")));
         self.factories.iter().try_for_each(|factory| registry.add_factory(&**factory))?;
         Ok(NyashRuntime::assemble(program, registry, Vec::new(), Vec::new()))
     }
@@ -219,7 +229,7 @@ impl NyashRuntime {
         mut box_classes: Vec<ClassId>,
         mut variant_classes: Vec<ClassId>,
     ) -> Arc<Self> {
-        let inert: Arc<dyn BoxClass> = Arc::new(ProvidedClass::new("", Storage::Other));
+        let inert: Arc<dyn BoxClass> = Arc::new(ProvidedClass::new(""));
         for (id, declaration) in (0..).map(BoxId).zip(&program.boxes).skip(box_classes.len()) {
             for parent in &declaration.library_parents {
                 if let Some(class) = registry.get_class(&program[parent.name]) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use foldhash::HashMap;
-use nyash_model::hir::Constant;
+use nyash_model::hir::{Constant, FunctionKind};
 use nyash_model::{GlobalId, Program};
 
 use crate::ending::Ending;
@@ -68,6 +68,8 @@ pub struct Session {
     pub(crate) halted: RefCell<Option<Halt>>,
     /// An `exit` in an implicit finaliser, which is raised once the program runs again.
     pub(crate) deferred_exit: Cell<Option<i32>>,
+    /// The constants are gone, and engines may still hold their bits, so no code runs any more.
+    pub(crate) is_finished: Cell<bool>,
     pub(crate) reported: Cell<bool>,
     pub(crate) ending: Cell<Ending>,
     /// How many implicit finalisers are running.
@@ -102,6 +104,7 @@ impl Session {
             suspended: RefCell::default(),
             halted: RefCell::default(),
             deferred_exit: Cell::default(),
+            is_finished: Cell::default(),
             reported: Cell::default(),
             ending: Cell::default(),
             finalising: Cell::default(),
@@ -122,8 +125,13 @@ impl Session {
     }
 
     #[inline]
-    pub fn engine(&self) -> &dyn Engine {
+    pub(crate) fn engine(&self) -> &dyn Engine {
         self.engine.as_deref().expect("a session is given an engine before it runs code")
+    }
+
+    /// Whether its engine can make native code on this machine.
+    pub fn can_compile(&self) -> bool {
+        self.engine().can_compile()
     }
 
     pub fn host(&self) -> &dyn Host {
@@ -187,16 +195,21 @@ impl Session {
     }
 
     /// The value of a constant. The session keeps it alive until the run has ended, so engines may cache its bits.
+    /// It panics for a box that is not static, a function that is not plain, or a variant that has parts.
     pub fn constant(&self, constant: Constant) -> Value {
+        let program = self.program();
         let make = || match constant {
             Constant::Null => Value::NULL,
             Constant::Bool(value) => value.into(),
             Constant::Integer(value) => value.into(),
             Constant::Float(bits) => f64::from_bits(bits).into(),
-            Constant::Text(text) => self.literal_text(&self.program()[text]),
-            Constant::StaticBox(id) => self.blank_box(id),
-            Constant::Function(id) => self.closure(id, std::iter::empty()),
-            Constant::Variant(id) => self.variant(id, std::iter::empty()),
+            Constant::Text(text) => self.literal_text(&program[text]),
+            Constant::StaticBox(id) if program[id].is_static => self.blank_box(id),
+            Constant::Function(id) if program[id].kind == FunctionKind::Plain => {
+                self.closure(id, std::iter::empty())
+            }
+            Constant::Variant(id) if program[id].parts == 0 => self.variant(id, std::iter::empty()),
+            _ => panic!("{constant:?} is no constant of this program"),
         };
         match constant {
             Constant::Null | Constant::Bool(_) | Constant::Integer(_) | Constant::Float(_) => make(),

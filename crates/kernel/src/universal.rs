@@ -4,38 +4,38 @@ use crate::{ErrorKind, Intrinsic, NativeMethod, Of, Raised, Session, Signature, 
 
 pub(crate) fn methods() -> Vec<NativeMethod> {
     let text = Signature::gives(Of::Text);
-    vec![
-        NativeMethod::new("toString", 0, |session, this, _| session.display(this))
-            .with_signature(text.displaying()),
-        NativeMethod::new("inspect", 0, |session, this, _| session.inspect(this)).with_signature(text),
-        NativeMethod::new("typeName", 0, |session, this, _| session.text(session.type_name(this)))
-            .with_signature(text)
-            .with_intrinsic(Intrinsic::TypeName),
-        NativeMethod::new("equals", 1, |session, this, args| session.equal(this, &args[0]).map(Value::from))
+    // SAFETY: each is one operation of the kernel, which does what its signature says.
+    unsafe {
+        vec![
+            NativeMethod::trusted("toString", 0, |session, this, _| session.display(this))
+                .with_signature(text.displaying()),
+            NativeMethod::trusted("inspect", 0, |session, this, _| session.inspect(this))
+                .with_signature(text),
+            NativeMethod::trusted("typeName", 0, |session, this, _| session.text(session.type_name(this)))
+                .with_signature(text)
+                .with_intrinsic(Intrinsic::TypeName),
+            NativeMethod::trusted("equals", 1, |session, this, args| {
+                session.equal(this, &args[0]).map(Value::from)
+            })
             .with_signature(Signature::gives(Of::Bool)),
-        NativeMethod::new("is", 1, |session, this, args| {
-            Ok(session.is(this, type_name(session, &args[0])?).into())
-        })
-        .with_signature(Signature::gives(Of::Bool))
-        .with_intrinsic(Intrinsic::Is),
-        NativeMethod::new("as", 1, |session, this, args| {
-            let name = type_name(session, &args[0])?;
-            if session.is(this, name) {
-                return Ok(this.clone());
-            }
-            Err(session.raise(ErrorKind::Type, format!("expected {name}, found {}", session.type_name(this))))
-        })
-        .with_signature(Signature::gives(Of::Receiver)),
-        NativeMethod::new("fini", 0, |session, this, _| {
-            let declared = session.runtime().declared_box(this.class());
-            let is_static = declared.is_some_and(|id| session.program()[id].is_static);
-            if !is_static && !this.class().is_builtin() && this.tag() != crate::Tag::Variant {
-                session.finalise(this)?;
-            }
-            Ok(Value::NULL)
-        })
-        .with_signature(Signature::gives(Of::Null).finalising()),
-    ]
+            NativeMethod::trusted("is", 1, |session, this, args| {
+                Ok(session.is(this, type_name(session, &args[0])?).into())
+            })
+            .with_signature(Signature::gives(Of::Bool))
+            .with_intrinsic(Intrinsic::Is),
+            NativeMethod::trusted("as", 1, |session, this, args| {
+                let name = type_name(session, &args[0])?;
+                if session.is(this, name) {
+                    return Ok(this.clone());
+                }
+                Err(session
+                    .raise(ErrorKind::Type, format!("expected {name}, found {}", session.type_name(this))))
+            })
+            .with_signature(Signature::gives(Of::Receiver)),
+            NativeMethod::trusted("fini", 0, |session, this, _| session.finalise(this).map(Value::from))
+                .with_signature(Signature::gives(Of::Null).finalising()),
+        ]
+    }
 }
 
 fn type_name<'a>(session: &Session, name: &'a Value) -> Result<&'a str, Raised> {

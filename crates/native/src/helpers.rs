@@ -136,8 +136,8 @@ unsafe extern "C" fn release(tag: Tag, bits: u64) {
     unsafe { Raw { tag, bits }.release() }
 }
 
-extern "C" fn allocate(session: &Session, size: usize) -> *mut Header {
-    session.allocate(size, 0, 0, 0)
+unsafe extern "C" fn allocate(session: &Session, size: usize) -> *mut Header {
+    unsafe { nyash_kernel::unchecked::allocate(session, size, 0, 0, 0) }
 }
 
 unsafe extern "C" fn order_text(left: u64, right: u64) -> i64 {

@@ -3,14 +3,12 @@
 //! Every way into the host's code passes through [`guarded`], so a panic there becomes a PluginError and never unwinds
 //! through an engine. A host's methods carry no signature: the optimiser assumes that they may do anything.
 
-use std::any::{Any, TypeId};
+use std::any::Any;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use nyash_kernel::{
-    self as kernel, BoxLifecycle, ErrorKind, NativeMethod, NyashBox, ProvidedClass, Raised, Storage,
-};
+use nyash_kernel::{self as kernel, BoxLifecycle, ErrorKind, NativeMethod, NyashBox, ProvidedClass, Raised};
 
 use crate::convert::{Within, for_each_arity};
 use crate::error::OrError;
@@ -163,7 +161,7 @@ pub struct Class<T> {
 
 impl<T: 'static> Class<T> {
     pub fn new(name: &str) -> Self {
-        let class = ProvidedClass::new(name.to_owned(), Storage::State(TypeId::of::<State<T>>()));
+        let class = ProvidedClass::of::<State<T>>(name.to_owned());
         Self {
             name: name.to_owned(),
             class: class.with_lifecycle(DropState::<T>(PhantomData)),

@@ -46,5 +46,9 @@ pub use standalone::{RunLimits, Standalone};
 pub use value::Value;
 
 #[cfg(doctest)]
+#[doc = include_str!("../tests/refused.md")]
+struct Refused;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/embedding.md")]
 struct Guide;

@@ -46,7 +46,9 @@ impl Nyash {
         };
         let mut kernel = ExecutionSession::with_host(runtime.clone(), Rc::new(console), limits);
         kernel.set_jit_settings(self.jit);
-        kernel.set_engine(engine(self.backend, &shared_code(runtime), &kernel, true)?);
+        let engine = engine(self.backend, &shared_code(runtime), &kernel, true)?;
+        // SAFETY: it was made for this session, with an open world.
+        unsafe { kernel.set_engine(engine) };
         Ok(Prompt {
             kernel,
             compiler: Compiler::default(),
@@ -98,9 +100,12 @@ impl Prompt {
     /// This also lifts a halt.
     fn go_on_with(&mut self, runtime: Arc<NyashRuntime>) {
         let (code, backend) = (shared_code(runtime.clone()), self.backend);
-        self.kernel.extend(runtime, |session| {
-            engine(backend, &code, session, true).expect("this backend made the first engine")
-        });
+        // SAFETY: the compiler only appends to its program, and the engine is made for that, with an open world.
+        unsafe {
+            self.kernel.extend(runtime, |session| {
+                engine(backend, &code, session, true).expect("this backend made the first engine")
+            })
+        };
     }
 
     /// Ends the entry that is running, from any thread.
@@ -122,7 +127,7 @@ impl Prompt {
         self.kernel.has_reported()
     }
 
-    /// Releases every variable and runs the finalisers, as dropping the prompt does. No entry may follow.
+    /// Releases every variable and runs the finalisers, as dropping the prompt does. No entry runs after that.
     pub fn finish(&mut self) {
         self.recover();
         self.kernel.finish();

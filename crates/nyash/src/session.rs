@@ -128,7 +128,8 @@ impl SessionBuilder {
             ExecutionSession::with_host(self.program.runtime().clone(), console.clone(), self.limits);
         kernel.set_jit_settings(self.jit);
         let engine = engine(&kernel)?;
-        kernel.set_engine(engine);
+        // SAFETY: it was made for this session. Only a `WholeRun` without the host's code gets a closed world.
+        unsafe { kernel.set_engine(engine) };
         let watchdog = self.timeout.map(|limit| Watchdog::start(limit, kernel.interrupter())).transpose()?;
         Ok(Session(Rc::new_cyclic(|state| {
             kernel.local(|| Link(state.clone()));
@@ -263,9 +264,11 @@ impl Session {
     }
 
     /// The kernel's view of a session whose program has run, and may be halted, for bindings that are built on this crate.
-    /// The kernel trusts its callers: a value of one session must never reach another.
+    ///
+    /// # Safety
+    /// `work` brings in no value of another session.
     #[doc(hidden)]
-    pub fn with_kernel<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
+    pub unsafe fn with_kernel<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
         if self.0.stage.get() == Stage::Fresh {
             self.run::<()>()?;
         }
@@ -273,7 +276,8 @@ impl Session {
     }
 
     fn after_start<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
-        self.with_kernel(|session| session.poll().or_error(session).and_then(|()| work(session)))
+        // SAFETY: a host's values are handles, which are checked against the session.
+        unsafe { self.with_kernel(|session| session.poll().or_error(session).and_then(|()| work(session))) }
     }
 
     pub(crate) fn kernel(&self) -> &kernel::Session {

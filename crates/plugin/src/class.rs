@@ -21,6 +21,11 @@ use crate::source::Sources;
 const SIGNATURE: Signature = Signature::gives(Of::Either(&[Of::Foreign, Of::Receiver])).changing();
 const BIRTH_SIGNATURE: Signature = Signature::gives(Of::Foreign);
 
+fn signed(method: NativeMethod) -> NativeMethod {
+    // SAFETY: see the signature. The methods of a collection, which keep their arguments, do not come here.
+    unsafe { method.with_signature(SIGNATURE) }
+}
+
 /// The methods that have been looked up, and the names that were found to be none.
 #[derive(Default)]
 pub(crate) struct Methods(FrozenMap<String, Box<Option<NativeMethod>>>);
@@ -78,7 +83,7 @@ impl PluginClass {
         let port = self.port().ok()?;
         if name == "fini" && port.configured.singleton {
             // Others hold it too, so it lasts until the session ends.
-            return Some(NativeMethod::new("fini", 0, |_, _, _| Ok(Value::NULL)).with_signature(SIGNATURE));
+            return Some(signed(NativeMethod::new("fini", 0, |_, _, _| Ok(Value::NULL))));
         }
         let (plan, sources, is_collection) = (port.method(name)?, self.sources.clone(), self.is_collection());
         let method = NativeMethod::new(name.to_owned(), 0.., move |session, this, args| {
@@ -91,7 +96,7 @@ impl PluginClass {
             }
             Caller { session, holdings, sources: &sources, port }.call(id, &plan, args)
         });
-        Some(if is_collection { method } else { method.with_signature(SIGNATURE) })
+        Some(if is_collection { method } else { signed(method) })
     }
 }
 
@@ -102,7 +107,8 @@ pub(crate) fn refuse_in_sandbox(session: &Session, name: &str) -> Result<(), Rai
     Err(session.raise(ErrorKind::Plugin, format!("{name} is in a shared library, which the sandbox forbids")))
 }
 
-impl BoxClass for PluginClass {
+// SAFETY: a method is made once, and there is none only while the library is not loaded, and so has no instances.
+unsafe impl BoxClass for PluginClass {
     fn name(&self) -> &str {
         &self.name
     }

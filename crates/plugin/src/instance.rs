@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use nyash_kernel::{
-    ClassId, ClassKind, ErrorKind, Iteration, NyashBox, Outcome, Printer, Raised, Session, Value,
+    ClassId, ClassKind, Contents, ErrorKind, Iteration, NyashBox, Outcome, Printer, Raised, Session, Value,
 };
 
 use crate::library::InstanceKey;
@@ -124,13 +124,13 @@ impl Instance {
 }
 
 impl NyashBox for Instance {
-    fn trace(&self, visit: &mut dyn FnMut(&Value)) {
-        self.kept.borrow().0.iter().for_each(visit);
-    }
-
-    fn drain(&self, release: &mut dyn FnMut(Value)) {
-        self.kept.take().0.into_iter().for_each(release);
-    }
+    // SAFETY: `kept` has a count for each of its boxes, and is not borrowed while any code runs.
+    const CONTENTS: Contents<Self> = unsafe {
+        Contents::new(
+            |this, tracer| this.kept.borrow().0.iter().for_each(|kept| tracer.visit(kept)),
+            |this, release| this.kept.take().0.into_iter().for_each(release),
+        )
+    };
 
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
         let session = printer.session;

@@ -4,7 +4,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `config` | The tables of `nyash.toml` and `nyash_box.toml` |
-//! | `library` | Loading, descriptors and the raw call: all the unsafe code |
+//! | `library` | Loading, descriptors and the raw call |
 //! | `port` | One box of a loaded library, and the protocol of a call |
 //! | `source` | A configured library: finding it, and loading it when it is first wanted |
 //! | `select` | Which provider each type gets, and verification before the run |
@@ -17,14 +17,17 @@
 #![deny(unsafe_code)]
 
 mod call;
+#[allow(unsafe_code)]
 mod class;
 mod config;
+#[allow(unsafe_code)]
 mod instance;
 #[allow(unsafe_code)]
 mod library;
 mod port;
 mod select;
 mod source;
+#[allow(unsafe_code)]
 mod value_class;
 mod verify;
 

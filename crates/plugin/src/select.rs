@@ -8,8 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use nyash_kernel::{
-    BoxClass, BoxDeclaration, BoxFactory, ClassId, Method, NativeMethod, NyashRuntimeBuilder, ProvidedClass,
-    Storage, arities,
+    BoxClass, BoxDeclaration, BoxFactory, ClassId, Method, NativeMethod, NyashRuntimeBuilder, arities,
 };
 use nyash_model::Program;
 
@@ -313,8 +312,6 @@ impl<'a> Selector<'a> {
         let linked = linked.map(|factory| factory.build_class(&declaration)).transpose()?;
         let externs = linked.as_deref().map(static_methods).unwrap_or_default();
         let class: Arc<dyn BoxClass> = if value_class::readers(name).is_some() {
-            let linked =
-                linked.unwrap_or_else(|| Arc::new(ProvidedClass::new(name.to_owned(), Storage::Builtin)));
             Arc::new(ValueClass::new(
                 linked,
                 self.sources.0[source].port(name)?.clone(),
@@ -342,7 +339,7 @@ fn static_methods(replaced: &dyn BoxClass) -> Vec<Arc<NativeMethod>> {
         let method = NativeMethod::new(format!("{owner}.{name}"), 0.., move |session, _, args| {
             session.call_method(&session.ny_new_box(session.provided_class(&owner)?, &[])?, &name, args)
         });
-        Arc::new(NativeMethod { ignores_receiver: true, ..method })
+        Arc::new(method.ignoring_receiver())
     };
     replaced.method_names().into_iter().filter(is_static).map(through_instance).collect()
 }

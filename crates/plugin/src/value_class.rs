@@ -7,7 +7,8 @@
 use std::sync::Arc;
 
 use nyash_kernel::{
-    BoxClass, ClassId, ClassTraits, Method, NativeMethod, Outcome, Session, Signature, Value,
+    BoxClass, ClassId, ClassTraits, Method, NativeMethod, Outcome, ProvidedClass, Session, Signature,
+    Storage, Value,
 };
 
 use crate::call::Caller;
@@ -33,7 +34,11 @@ pub(crate) struct ValueClass {
 }
 
 impl ValueClass {
-    pub fn new(linked: Arc<dyn BoxClass>, port: Arc<Port>, sources: Arc<Sources>) -> Self {
+    pub fn new(linked: Option<Arc<dyn BoxClass>>, port: Arc<Port>, sources: Arc<Sources>) -> Self {
+        // SAFETY: the kernel stores every type that has `readers`.
+        let bare =
+            || Arc::new(unsafe { ProvidedClass::with_storage(port.name.clone(), Storage::Builtin) }) as _;
+        let linked = linked.unwrap_or_else(bare);
         Self { linked, port, sources, methods: Methods::default() }
     }
 
@@ -49,7 +54,8 @@ impl ValueClass {
     }
 }
 
-impl BoxClass for ValueClass {
+// SAFETY: its boxes, and all that it promises, are those of the linked-in class. The methods that it adds promise nothing.
+unsafe impl BoxClass for ValueClass {
     fn name(&self) -> &str {
         &self.port.name
     }

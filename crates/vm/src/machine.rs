@@ -181,7 +181,7 @@ impl Vm {
 }
 
 impl Engine for Vm {
-    fn call(&self, session: &Session, id: FunctionId, inputs: &[Value]) -> Outcome {
+    unsafe fn call(&self, session: &Session, id: FunctionId, inputs: &[Value]) -> Outcome {
         assert!(std::ptr::eq(session, self.session), "a VM serves one session");
         let (function, top) = (&self.functions[id.0 as usize], self.top.get());
         function.countdown.set(function.countdown.get() - 1);

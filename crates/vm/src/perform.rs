@@ -1,6 +1,6 @@
 //! What each MIR operation does, by the kernel's general route. The VM and compiled code both fall back on this.
 
-use nyash_kernel::{Outcome, Raw, Record, Session, Value};
+use nyash_kernel::{Outcome, Raw, Record, Session, Value, unchecked};
 use nyash_mir::{Expectation, Op, Place, Side, Test};
 use nyash_model::hir::BinaryOp;
 
@@ -11,7 +11,7 @@ fn record(value: &Value) -> &Record {
 /// Gives null for an operation that has no result.
 ///
 /// # Safety
-/// The operands are alive, and the caller gives up a count on each one that the operation takes.
+/// The operation is the next of the running program. Its operands are alive, and the caller gives up a count on each one that the operation takes.
 #[allow(clippy::unit_arg, reason = "`()` converts to null")]
 pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
     // SAFETY: by the contract. An operand that is taken is not used as a borrowed one.
@@ -35,8 +35,10 @@ pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
         Op::Load(Place::Capture(index)) => record(&args[0]).capture(index),
         Op::Load(place) => record(&cell(place)).get(0),
         Op::Store(Place::Global(id)) => session.set_global(id, last()).into(),
-        Op::Store(place) => drop(record(&cell(place)).replace(0, last())).into(),
-        Op::NewShared => session.shared_variable(last()),
+        // SAFETY: by the contract.
+        Op::Store(place) => drop(unsafe { unchecked::replace_slot(record(&cell(place)), 0, last()) }).into(),
+        // SAFETY: by the contract.
+        Op::NewShared => unsafe { unchecked::shared_variable(session, last()) },
 
         Op::BinOp(op) => session.binary(op, &args[0], &args[1])?,
         Op::Compare(op) => session.compare(op, &args[0], &args[1])?.into(),
@@ -60,11 +62,14 @@ pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
         Op::Format(ref spec) => session.format(&args[0], spec)?,
         Op::Join => session.join(args)?,
 
-        Op::NewBox(id) => session.blank_box(id),
-        Op::Abandon => session.abandon(&args[0]).into(),
+        // SAFETY: by the contract.
+        Op::NewBox(id) => unsafe { unchecked::blank_box(session, id) },
+        // SAFETY: by the contract.
+        Op::Abandon => unsafe { unchecked::abandon(session, &args[0]) }.into(),
         Op::Construct(id) => session.ny_new_box(session.runtime().box_class(id), args)?,
         Op::NewProvided(name) => session.ny_new_box(session.provided_class(&program[name])?, args)?,
-        Op::NewVariant(id) => session.variant(id, all()),
+        // SAFETY: by the contract.
+        Op::NewVariant(id) => unsafe { unchecked::variant(session, id, all()) },
         Op::NewArray => {
             let mut elements = all();
             let array = session.array_literal(&mut elements);
@@ -72,13 +77,15 @@ pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
             array?
         }
         Op::NewMap => session.map_literal()?,
-        Op::NewClosure(id) => session.closure(id, all()),
+        // SAFETY: by the contract.
+        Op::NewClosure(id) => unsafe { unchecked::closure(session, id, all()) },
         Op::NewFuture { failed } => session.future(if failed { Err(last()) } else { Ok(last()) }),
         Op::Part(slot) => record(&args[0]).get(slot),
         Op::GetField(selector) => session.get_field(&args[0], selector)?,
         Op::SetField(selector) => session.set_field(&args[0], selector, last())?.into(),
 
-        Op::Call(id) => session.call_function(id, args)?,
+        // SAFETY: by the contract.
+        Op::Call(id) => unsafe { unchecked::call_function(session, id, args) }?,
         Op::BoxCall(selector) => session.ny_call_method(&args[0], selector, &args[1..])?,
         Op::CallValue => session.call_value(&args[0], &args[1..])?,
         Op::ExternCall(name) => session.call_extern(&program[name], args)?,

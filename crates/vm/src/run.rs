@@ -394,7 +394,13 @@ impl Vm {
                     }
                     Opcode::NewBox => {
                         let size = layout::slot_offset(field!(x).into());
-                        let cell = session.allocate(size, field!(c) as u32, field!(x), field!(b) as u16);
+                        let cell = nyash_kernel::unchecked::allocate(
+                            session,
+                            size,
+                            field!(c) as u32,
+                            field!(x),
+                            field!(b) as u16,
+                        );
                         let record = Raw { tag: Tag::Record, bits: cell as usize as u64 };
                         (0..field!(x).into()).for_each(|index| {
                             (&raw mut (*slot(record, index)).tag).write_volatile(Tag::Null)

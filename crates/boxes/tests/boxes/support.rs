@@ -21,7 +21,7 @@ type Callback = Rc<dyn Fn(&Session, &[Value]) -> Outcome>;
 struct CallbackEngine(RefCell<Option<Callback>>);
 
 impl Engine for CallbackEngine {
-    fn call(&self, session: &Session, _: FunctionId, inputs: &[Value]) -> Outcome {
+    unsafe fn call(&self, session: &Session, _: FunctionId, inputs: &[Value]) -> Outcome {
         let callback = self.0.borrow().clone().expect("the test has set a callback");
         callback(session, inputs)
     }
@@ -87,7 +87,8 @@ impl Library {
             .fold(NyashRuntimeBuilder::new(), NyashRuntimeBuilder::with_factory);
         let mut session = ExecutionSession::with_host(builder.build(program).unwrap(), Rc::new(host), limits);
         let engine = Rc::new(CallbackEngine::default());
-        session.set_engine(engine.clone());
+        // SAFETY: the engine serves only this session, and its program is started at most once.
+        unsafe { session.set_engine(engine.clone()) };
         Self { session, engine }
     }
 
@@ -96,7 +97,7 @@ impl Library {
     }
 
     pub fn function(&self, arity: u32) -> Value {
-        self.closure(FunctionId(arity), std::iter::empty())
+        self.constant(nyash_model::hir::Constant::Function(FunctionId(arity)))
     }
 
     pub fn string(&self, text: &str) -> Value {

@@ -15,8 +15,8 @@ fn a_text_agrees_with_a_string() {
         let letters = &["a", "\0", "z", "é", "猫", "😀"][..[3, 6][seed as usize % 2]];
         let mut texts: Vec<(Value, String)> = vec![pair(String::new()); 6];
         for step in 0..600 {
-            let [(left, a), (right, b)] = [(); 2].map(|()| texts[below(random, texts.len())].clone());
-            let (left, right) = (left.as_text().unwrap(), right.as_text().unwrap());
+            let [(first, a), (second, b)] = [(); 2].map(|()| texts[below(random, texts.len())].clone());
+            let (left, right) = (first.as_text().unwrap(), second.as_text().unwrap());
             assert_eq!((left.order(right), left == right), (a.cmp(&b), a == b), "seed {seed}, step {step}");
 
             let starts: Vec<usize> = a.char_indices().map(|(start, _)| start).chain([a.len()]).collect();
@@ -37,7 +37,7 @@ fn a_text_agrees_with_a_string() {
                     let bytes = starts[from.min(to)]..end;
                     (library.slice_text(left, bytes.clone()).unwrap(), a[bytes].to_owned())
                 }
-                _ => (library.append_text(left, &[&piece], length).unwrap(), a + &piece),
+                _ => (library.join(&[first.clone(), library.string(&piece)]).unwrap(), a + &piece),
             };
             assert_eq!(text.as_text().unwrap().chars(), model.chars().count());
             let replaced = below(random, texts.len());

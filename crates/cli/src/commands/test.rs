@@ -199,7 +199,7 @@ fn call(session: &Session, name: &str) -> nyash::Result<()> {
         return returned("the program", started.display()?);
     }
     drop(started);
-    session.with_kernel(|kernel| {
+    let run = |kernel: &nyash::kernel::Session| {
         let raised = |_| Error::take(kernel);
         let result = kernel.call_named(name, &[]).map_err(raised)?;
         if result.as_bool() == Some(false) || matches!(result.as_result(), Some(Err(_))) {
@@ -209,7 +209,9 @@ fn call(session: &Session, name: &str) -> nyash::Result<()> {
         // A finaliser may have called `exit`, or passed a limit.
         drop(result);
         kernel.safepoint().map_err(raised)
-    })
+    };
+    // SAFETY: it passes no value in.
+    unsafe { session.with_kernel(run) }
 }
 
 /// A paragraph under a test's name.

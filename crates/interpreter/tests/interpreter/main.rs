@@ -19,7 +19,8 @@ fn output(text: &str) -> String {
         let runtime = builder.build(program.unwrap_or_else(|errors| panic!("{errors}"))).unwrap();
         let host = Rc::new(CapturedHost::default());
         let mut session = ExecutionSession::with_host(runtime, host.clone(), Limits::default());
-        session.set_engine(Rc::new(Interpreter));
+        // SAFETY: the engine serves only this session, and its program is started at most once.
+        unsafe { session.set_engine(Rc::new(Interpreter)) };
         assert_eq!(session.run(&[]), 0, "{}", String::from_utf8_lossy(&host.errors.borrow()));
         String::from_utf8(host.output.take()).unwrap()
     };

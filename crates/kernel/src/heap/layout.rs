@@ -5,7 +5,7 @@
 //! record       header | slots × value               (also variants, closures and shared variables)
 //! list         header | items: *value | len | capacity | front | room for the first `slots` values
 //! text         header | bytes: *u8 | len: u32 | chars: u32 | the bytes, or a pointer to a shared buffer
-//! native       header | state: *dyn NyashBox | type | footprint | the state
+//! native       header | state: *dyn State | type | footprint | the state
 //! free         0 | the next free cell of this size
 //! ```
 //! Text keeps its hash where other cells keep `slots` and `flags`.
@@ -13,7 +13,8 @@
 use std::any::TypeId;
 use std::mem::offset_of;
 
-use crate::{NyashBox, Raw, Session, Table};
+use super::native::State;
+use crate::{Raw, Session, Table};
 
 #[repr(C)]
 pub struct Header {
@@ -55,7 +56,7 @@ pub struct TextCell {
 #[repr(C)]
 pub struct NativeCell {
     pub header: Header,
-    pub state: *mut dyn NyashBox,
+    pub state: *mut dyn State,
     pub state_type: TypeId,
     /// Bytes outside the cell that the state has declared.
     pub footprint: usize,

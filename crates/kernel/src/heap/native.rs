@@ -3,7 +3,32 @@
 use std::any::TypeId;
 
 use super::layout::{GRAIN, HAS_FINALISER, NATIVE, NativeCell, STATE};
-use crate::{ClassId, ErrorKind, NyashBox, Outcome, Raised, Raw, Session, Tag, Value};
+use super::pages::owner;
+use crate::{
+    Class, ClassId, ClassKind, ErrorKind, NyashBox, Outcome, Printer, Raised, Raw, Session, Storage, Tag,
+    Tracer, Value,
+};
+
+/// A [`NyashBox`] whose type is forgotten.
+pub trait State {
+    fn trace(&self, visit: &mut dyn FnMut(&Value));
+    fn drain(&self, release: &mut dyn FnMut(Value));
+    fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised>;
+}
+
+impl<T: NyashBox> State for T {
+    fn trace(&self, visit: &mut dyn FnMut(&Value)) {
+        (T::CONTENTS.trace)(self, &mut Tracer(visit));
+    }
+
+    fn drain(&self, release: &mut dyn FnMut(Value)) {
+        (T::CONTENTS.drain)(self, release);
+    }
+
+    fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
+        NyashBox::display(self, this, printer)
+    }
+}
 
 impl Value {
     /// The state of a provider's box, if it is a `T`.
@@ -17,25 +42,49 @@ impl Value {
         }
     }
 
-    pub fn as_native(&self) -> Option<&dyn NyashBox> {
+    pub(crate) fn as_native(&self) -> Option<&dyn State> {
         // SAFETY: as in `state`.
         (self.tag() == Tag::Native).then(|| unsafe { &*(*self.raw().cell().cast::<NativeCell>()).state })
     }
 }
 
 impl Session {
-    /// A box of the class that declared `T` as its [`crate::Storage::State`].
+    /// A box of the class that declared `T` as its [`Storage::State`].
     pub fn native<T: NyashBox>(&self, state: T) -> Outcome {
         match self.runtime().registry().class_of_state(TypeId::of::<T>()) {
-            Some(class) => Ok(self.native_of(class, state)),
+            Some(class) => Ok(self.native_cell(class, state)),
             None => Err(self.raise(ErrorKind::Name, "this result needs a box that no provider supplies")),
         }
     }
 
-    /// A box of the given class.
+    /// A box of a provider's class. It panics unless that class's storage allows a `T`.
     pub fn native_of<T: NyashBox>(&self, class: ClassId, state: T) -> Value {
+        let Class { name, kind, behaviour } = self.runtime().class(class);
+        let fits = [Storage::Other, Storage::State(TypeId::of::<T>())].contains(&behaviour.traits().storage);
+        assert!(fits && matches!(kind, ClassKind::Provided(_)), "{name} cannot hold this state");
+        self.native_cell(class, state)
+    }
+
+    /// A box without methods, for state that several of a provider's boxes share and that counts toward the limit.
+    pub fn unnamed_box<T: NyashBox>(&self, state: T) -> Value {
+        self.native_cell(ClassId::UNNAMED, state)
+    }
+
+    /// Whether a value may be used in this session: it has no cell, or one of this session's.
+    #[inline]
+    pub fn owns(&self, value: &Value) -> bool {
+        let cell = value.raw().cell();
+        if value.as_str().is_some_and(|text| text.len() <= 1) {
+            // These are not in pages, but inside their session.
+            let session = std::ptr::from_ref(self);
+            return (session..session.wrapping_add(1)).contains(&cell.cast_const().cast());
+        }
+        // SAFETY: `value` keeps the cell alive.
+        !value.tag().is_counted() || std::ptr::eq(unsafe { owner(cell) }, self)
+    }
+
+    fn native_cell<T: NyashBox>(&self, class: ClassId, state: T) -> Value {
         const { assert!(align_of::<T>() <= GRAIN && size_of::<T>() < 1 << 20, "put this state in a `Box`") };
-        assert!(!class.is_builtin(), "the kernel stores {} itself", self.runtime().class(class).name);
         let finaliser =
             if self.runtime().class(class).behaviour.lifecycle().is_some() { HAS_FINALISER } else { 0 };
         let cell = self.allocate(STATE + size_of::<T>(), class.0, 0, NATIVE | finaliser).cast::<NativeCell>();
@@ -52,7 +101,7 @@ impl Session {
 
     /// Declares how many bytes a provider's box holds outside its cell. Call it before growing: it may refuse.
     pub fn set_footprint(&self, native: &Value, bytes: usize) -> Result<(), Raised> {
-        if native.tag() != Tag::Native {
+        if native.tag() != Tag::Native || !self.owns(native) {
             return Ok(());
         }
         let cell = native.raw().cell().cast::<NativeCell>();

@@ -169,7 +169,7 @@ impl Drop for Counted<'_> {
 impl Session {
     /// A cell of at least `size` bytes with a count of 1. The caller fills in the rest before the next safepoint.
     #[inline(always)]
-    pub fn allocate(&self, size: usize, class: u32, slots: u16, flags: u16) -> *mut Header {
+    pub(crate) fn allocate(&self, size: usize, class: u32, slots: u16, flags: u16) -> *mut Header {
         let size = size.next_multiple_of(GRAIN);
         // SAFETY: a free list holds only free cells of its size, and the others are fresh.
         unsafe {

@@ -4,7 +4,7 @@ use nyash_model::{BoxId, FunctionId, VariantId};
 
 use super::layout::{FIRST_CAPTURE, HAS_FINALISER, IS_OK, slot_offset};
 use super::release::slots;
-use crate::{ClassId, Raw, Session, Tag, Value};
+use crate::{Class, ClassId, Raw, Session, Storage, Tag, Value};
 
 /// A view of a value that has slots.
 #[repr(transparent)]
@@ -26,7 +26,7 @@ impl Record {
 
     /// Stores a value and gives the old one.
     #[inline]
-    pub fn replace(&self, slot: u32, value: Value) -> Value {
+    pub(crate) fn replace(&self, slot: u32, value: Value) -> Value {
         // SAFETY: the slot owns a count, which is exchanged for another.
         unsafe {
             std::mem::replace(&mut slots(self.0.raw().cell())[slot as usize], value.into_raw()).into_value()
@@ -86,26 +86,32 @@ impl Session {
 
     /// A declared box with null fields, on which nothing has run yet.
     #[inline]
-    pub fn blank_box(&self, id: BoxId) -> Value {
+    pub(crate) fn blank_box(&self, id: BoxId) -> Value {
         let declaration = &self.program()[id];
         let flags = if declaration.finaliser.is_some() && !declaration.is_static { HAS_FINALISER } else { 0 };
         let fields = (0..declaration.fields.len()).map(|_| Value::NULL);
         self.record(Tag::Record, self.runtime().box_class(id), flags, fields)
     }
 
-    /// An instance of a provider's class whose storage is [`crate::Storage::Stateless`].
+    /// An instance of a provider's class whose storage is [`Storage::Stateless`]. It panics for any other.
     pub fn stateless_box(&self, class: ClassId) -> Value {
+        let Class { name, behaviour, .. } = self.runtime().class(class);
+        assert!(behaviour.traits().storage == Storage::Stateless, "{name} is not stateless");
         self.record(Tag::Record, class, 0, std::iter::empty())
     }
 
     #[inline]
-    pub fn variant(&self, id: VariantId, parts: impl ExactSizeIterator<Item = Value>) -> Value {
+    pub(crate) fn variant(&self, id: VariantId, parts: impl ExactSizeIterator<Item = Value>) -> Value {
         self.record(Tag::Variant, self.runtime().variant_class(id), 0, parts)
     }
 
     /// A lambda with its captures, a method with its receiver, or a plain function with nothing.
     #[inline]
-    pub fn closure(&self, function: FunctionId, mut captures: impl ExactSizeIterator<Item = Value>) -> Value {
+    pub(crate) fn closure(
+        &self,
+        function: FunctionId,
+        mut captures: impl ExactSizeIterator<Item = Value>,
+    ) -> Value {
         let id = Value::from(i64::from(function.0));
         let slots = (0..captures.len() + 1)
             .map(|i| if i == 0 { id.clone() } else { captures.next().unwrap_or_default() });
@@ -114,7 +120,7 @@ impl Session {
 
     /// The cell of a variable that closures share. Its one slot is the variable.
     #[inline]
-    pub fn shared_variable(&self, value: Value) -> Value {
+    pub(crate) fn shared_variable(&self, value: Value) -> Value {
         self.record(Tag::Record, ClassId::VARIABLE, 0, [value].into_iter())
     }
 

@@ -47,7 +47,7 @@ pub(super) unsafe fn slots<'a>(cell: *mut Header) -> &'a mut [Raw] {
 
 impl Session {
     /// Runs the box's finaliser now, unless it has run. An error from it is raised here.
-    pub fn finalise(&self, value: &Value) -> Result<(), Raised> {
+    pub(crate) fn finalise_box(&self, value: &Value) -> Result<(), Raised> {
         if !value.tag().is_counted() || value.tag() == Tag::Text {
             return Ok(());
         }
@@ -64,7 +64,7 @@ impl Session {
     }
 
     /// Marks a declared box dead and releases its fields, without its finaliser, as when construction has raised.
-    pub fn abandon(&self, value: &Value) {
+    pub(crate) fn abandon(&self, value: &Value) {
         if let ClassKind::Declared(_) = self.runtime().class(value.class()).kind {
             // SAFETY: `value` keeps the cell alive.
             unsafe { self.kill(value.raw().cell()) }

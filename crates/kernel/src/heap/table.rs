@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use super::blocks::Blocks;
 use super::layout::{STATE, TableEntry as Entry};
-use crate::{ErrorKind, Raised, Raw, Session, Tag, Value};
+use crate::{ErrorKind, Raised, Raw, Session, Tag, Tracer, Value};
 
 /// Up to this many entries need no index.
 const SMALL: usize = 8;
@@ -435,11 +435,11 @@ impl Table {
     }
 
     /// Shows each key and value without touching a count, as the collector needs.
-    pub fn trace(&self, visit: &mut dyn FnMut(&Value)) {
+    pub fn trace(&self, tracer: &mut Tracer) {
         // SAFETY: the table keeps them alive, and the collector does not change it.
         self.entries()
             .flat_map(|entry| [entry.key(), entry.value])
-            .for_each(|raw| visit(unsafe { raw.as_value() }));
+            .for_each(|raw| tracer.visit(unsafe { raw.as_value() }));
     }
 }
 

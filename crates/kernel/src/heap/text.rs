@@ -191,6 +191,13 @@ impl Session {
         self.text_of(&[text], if text.is_ascii() { text.len() } else { text.chars().count() })
     }
 
+    /// The parts as one string.
+    #[inline]
+    pub fn text_of_parts(&self, parts: &[&str]) -> Outcome {
+        let chars = |part: &&str| if part.is_ascii() { part.len() } else { part.chars().count() };
+        self.text_of(parts, parts.iter().map(chars).sum())
+    }
+
     /// The session's own string of one character, or of none. It is alive until the run has ended.
     #[inline]
     pub fn kept_character(&self, character: Option<char>) -> Raw {
@@ -242,7 +249,7 @@ impl Session {
 
     /// `text` followed by `rest`, which has `chars` characters in all.
     #[inline(always)]
-    pub fn append_text(&self, text: &Text, rest: &[&str], chars: usize) -> Outcome {
+    pub(crate) fn append_text(&self, text: &Text, rest: &[&str], chars: usize) -> Outcome {
         let (head, chars) = (text.as_str(), text.chars() + chars);
         let len = rest.iter().fold(head.len(), |len, part| len.saturating_add(part.len()));
         if len == head.len() {
@@ -270,7 +277,7 @@ impl Session {
 
     /// The parts joined, which have `chars` characters in all.
     #[inline]
-    pub fn text_of(&self, parts: &[&str], chars: usize) -> Outcome {
+    pub(crate) fn text_of(&self, parts: &[&str], chars: usize) -> Outcome {
         let len = parts.iter().fold(0, |len: usize, part| len.saturating_add(part.len()));
         if len <= MAX_INLINE {
             Ok(self.short_text("", parts, len, chars))

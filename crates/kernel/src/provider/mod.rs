@@ -1,13 +1,18 @@
 //! What a provider implements. Every box that a program does not declare comes through these traits.
 //!
-//! Most providers need only [`Provider`] and [`ProvidedClass`], which implement them from tables of closures.
+//! Most providers need only [`Provider`] and [`ProvidedClass`], which implement them from tables of closures. They
+//! need no `unsafe`, and get plain calls. Whatever the optimiser or the collector takes on trust is `unsafe` to say.
 
+mod contents;
+mod method;
 mod signature;
 mod tables;
 
 use std::any::{Any, TypeId};
 use std::sync::Arc;
 
+pub use contents::{Contents, Drain, Trace, Tracer};
+pub use method::{MethodParts, NativeFunction, NativeMethod};
 use nyash_model::{BoxDeclaration, FunctionId};
 pub use signature::{Intrinsic, Of, Signature};
 pub use tables::{Arity, ProvidedClass, Provider};
@@ -35,7 +40,13 @@ pub trait BoxFactory: Send + Sync {
 }
 
 /// The behaviour that the boxes of one type share.
-pub trait BoxClass: Send + Sync {
+///
+/// # Safety
+/// Engines keep its answers and make code from them, so they never change, except that a class which has had no instance
+/// and no child may come to have methods. Its instances are as its [`Storage`] says. What it promises of its
+/// constructors holds, [`BoxLifecycle::on_birth`] included, and so does what each of its methods promises, for a
+/// receiver of this class. It gives no value of another session.
+pub unsafe trait BoxClass: Send + Sync {
     fn name(&self) -> &str;
 
     /// Makes a box of this class, which is registered as `class`, and runs its `birth`.
@@ -55,6 +66,11 @@ pub trait BoxClass: Send + Sync {
 
     fn traits(&self) -> ClassTraits {
         ClassTraits::default()
+    }
+
+    /// Whether it is the class that an [`Of::New`] of its name makes. If none says so, that is the first of the name.
+    fn is_named_by_signatures(&self) -> bool {
+        false
     }
 
     /// What `instantiate` does with that many arguments, if the provider says.
@@ -80,11 +96,9 @@ pub trait BoxLifecycle: Send + Sync {
 
 /// The state of one of a provider's boxes. It is always shared, so what changes needs a `Cell` or a `RefCell`.
 pub trait NyashBox: Any {
-    /// Shows the collector each value that the state owns, once for each count. One left out only leaks its cycles.
-    fn trace(&self, _visit: &mut dyn FnMut(&Value)) {}
-
-    /// Gives up every value that the state owns, in the order of release.
-    fn drain(&self, _release: &mut dyn FnMut(Value)) {}
+    /// How the collector finds the values that it holds. Without that, they go when the state is dropped, and a cycle
+    /// through them leaks.
+    const CONTENTS: Contents<Self> = Contents::HIDDEN;
 
     /// Writes the display form, or the inspect form if the printer says so.
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
@@ -132,44 +146,4 @@ pub enum Iteration {
     Members,
     /// Over the arrays that `keys()` and `values()` give at the start.
     Entries,
-}
-
-/// The session, the receiver (null for a library function) and the arguments, whose number has been checked.
-pub type NativeFunction = dyn Fn(&Session, &Value, &[Value]) -> Outcome + Send + Sync;
-
-/// A method or library function written in Rust.
-#[derive(Clone)]
-pub struct NativeMethod {
-    pub name: std::borrow::Cow<'static, str>,
-    pub arity: Arity,
-    pub function: Arc<NativeFunction>,
-    /// Without one, the optimiser assumes that the method may keep, change or call all that it can reach.
-    pub signature: Option<Signature>,
-    pub intrinsic: Option<Intrinsic>,
-    /// It is a library function, or also works on the type's name.
-    pub ignores_receiver: bool,
-}
-
-impl NativeMethod {
-    pub fn new(
-        name: impl Into<std::borrow::Cow<'static, str>>,
-        arity: impl Into<Arity>,
-        function: impl Fn(&Session, &Value, &[Value]) -> Outcome + Send + Sync + 'static,
-    ) -> Self {
-        let (name, arity, function) = (name.into(), arity.into(), Arc::new(function));
-        Self { name, arity, function, signature: None, intrinsic: None, ignores_receiver: false }
-    }
-
-    pub fn with_signature(self, signature: Signature) -> Self {
-        Self { signature: Some(signature), ..self }
-    }
-
-    pub fn with_intrinsic(self, intrinsic: Intrinsic) -> Self {
-        Self { intrinsic: Some(intrinsic), ..self }
-    }
-
-    #[inline]
-    pub fn call(&self, session: &Session, this: &Value, args: &[Value]) -> Outcome {
-        (self.function)(session, this, args)
-    }
 }

@@ -1,6 +1,6 @@
 //! What a provider may promise about a method, so that engines can make it fast.
 //!
-//! The optimiser builds on these promises without checking them: a wrong one is a fault like wrong unsafe code.
+//! The optimiser builds on these promises without checking them, so giving one to a method is `unsafe`.
 
 /// A set of values, in terms of the operands of a call.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,5 +1,6 @@
 //! A factory and a class that are just tables of [`NativeMethod`]s.
 
+use std::any::TypeId;
 use std::borrow::Cow;
 use std::ops::{RangeFrom, RangeInclusive};
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use super::{
     BoxClass, BoxFactory, BoxLifecycle, ClassTraits, Intrinsic, Iteration, Method, NativeMethod, Signature,
     Storage,
 };
-use crate::{ClassId, Outcome, Session, Value};
+use crate::{ClassId, NyashBox, Outcome, Session, Value};
 
 /// The numbers of arguments that a method takes: `2`, `1..=2` or `0..`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +55,22 @@ pub struct ProvidedClass {
 }
 
 impl ProvidedClass {
-    pub fn new(name: impl Into<Cow<'static, str>>, storage: Storage) -> Self {
+    /// A class whose boxes are made with [`Session::native_of`].
+    pub fn new(name: impl Into<Cow<'static, str>>) -> Self {
+        // SAFETY: this storage promises nothing.
+        unsafe { Self::with_storage(name, Storage::Other) }
+    }
+
+    /// The class of the boxes that [`Session::native`] makes of a `T`.
+    pub fn of<T: NyashBox>(name: impl Into<Cow<'static, str>>) -> Self {
+        // SAFETY: the kernel puts no other state in a box of this class, and the caller can name the type.
+        unsafe { Self::with_storage(name, Storage::State(TypeId::of::<T>())) }
+    }
+
+    /// # Safety
+    /// The boxes of the class are as the storage says, with the constructors and the lifecycle that are still to be
+    /// added. A type of state is the caller's own, and not one that another provider makes.
+    pub unsafe fn with_storage(name: impl Into<Cow<'static, str>>, storage: Storage) -> Self {
         let traits = ClassTraits { storage, ..ClassTraits::default() };
         Self { name: name.into(), traits, constructors: Vec::new(), methods: Vec::new(), lifecycle: None }
     }
@@ -68,9 +84,7 @@ impl ProvidedClass {
     /// Adds a method under each of its names, which are written `length / size`.
     pub fn method(mut self, method: NativeMethod) -> Self {
         match method.name {
-            Cow::Borrowed(names) => self
-                .methods
-                .extend(names.split(" / ").map(|name| NativeMethod { name: name.into(), ..method.clone() })),
+            Cow::Borrowed(names) => self.methods.extend(names.split(" / ").map(|name| method.alias(name))),
             Cow::Owned(_) => self.methods.push(method),
         }
         self
@@ -78,7 +92,7 @@ impl ProvidedClass {
 
     /// Adds a method that ignores its receiver, and so also works on the type's name.
     pub fn static_method(self, method: NativeMethod) -> Self {
-        self.method(NativeMethod { ignores_receiver: true, ..method })
+        self.method(method.ignoring_receiver())
     }
 
     pub fn with_lifecycle(mut self, lifecycle: impl BoxLifecycle + 'static) -> Self {
@@ -101,7 +115,8 @@ impl ProvidedClass {
     }
 }
 
-impl BoxClass for ProvidedClass {
+// SAFETY: its tables never change, and each promise in them was `unsafe` to make.
+unsafe impl BoxClass for ProvidedClass {
     fn name(&self) -> &str {
         &self.name
     }
@@ -139,7 +154,8 @@ impl BoxClass for ProvidedClass {
     }
 
     fn constructor_signature(&self, arity: usize) -> Option<&Signature> {
-        self.find_constructor(arity)?.signature.as_ref()
+        // A library function can be taken from any provider, and its promise does not cover this class's `on_birth`.
+        self.find_constructor(arity).filter(|constructor| !constructor.ignores_receiver)?.signature.as_ref()
     }
 
     fn constructor_intrinsic(&self, arity: usize) -> Option<Intrinsic> {
@@ -165,7 +181,7 @@ impl Provider {
     }
 
     pub fn function(mut self, function: NativeMethod) -> Self {
-        self.externs.push(Arc::new(NativeMethod { ignores_receiver: true, ..function }));
+        self.externs.push(Arc::new(function.ignoring_receiver()));
         self
     }
 }

@@ -38,7 +38,10 @@ pub(super) enum Parent {
     Library(Symbol),
 }
 
-type OwnMethods = BTreeMap<(Symbol, u32), Member>;
+/// A method's name and arity.
+type Key = (Symbol, u32);
+
+type OwnMethods = BTreeMap<Key, Member>;
 
 /// What all the boxes with one list of declared parents have in common, which is worked out for the first.
 type Families = HashMap<Vec<BoxId>, Family>;
@@ -47,9 +50,9 @@ type Families = HashMap<Vec<BoxId>, Family>;
 struct Family {
     methods: Inherited<Member>,
     /// The methods that two parents define differently.
-    disputed: BTreeMap<(Symbol, u32), (Member, Member)>,
+    disputed: BTreeMap<Key, (Member, Member)>,
     /// For each interface that has been asked about, those of its methods that the parents do not give.
-    unmet: HashMap<usize, Vec<((Symbol, u32), Span)>>,
+    unmet: HashMap<usize, Vec<(Key, Span)>>,
 }
 
 impl BoxScope {
@@ -81,6 +84,15 @@ pub(super) fn distinct<T: Copy + Eq + Hash>(mut items: Vec<T>) -> Vec<T> {
         items.retain(|&item| seen.insert(item));
     }
     items
+}
+
+/// It takes time for the smaller of the two.
+fn common_keys<K: Copy + Ord, A, B>(first: &BTreeMap<K, A>, second: &BTreeMap<K, B>) -> Vec<K> {
+    if first.len() <= second.len() {
+        first.keys().copied().filter(|key| second.contains_key(key)).collect()
+    } else {
+        second.keys().copied().filter(|key| first.contains_key(key)).collect()
+    }
 }
 
 impl Compiler {
@@ -248,6 +260,7 @@ impl Compiler {
     fn own_methods(&mut self, work: &BoxWork, inherited: &BoxScope) -> OwnMethods {
         let has_birth = work.methods.iter().any(|(_, method)| method.name.name == "birth");
         let has_older_constructors = !has_birth && !work.tree.is_static;
+        let promised = self.promised(work);
         let mut own = OwnMethods::new();
         for &(function, tree) in &work.methods {
             let (name, arity) = (&*tree.name.name, tree.signature.params.len() as u32);
@@ -264,7 +277,7 @@ impl Compiler {
             match own.entry((method.name, arity)) {
                 Entry::Occupied(first) => self.report_twice(&tree.name, first.get().span),
                 Entry::Vacant(entry) => {
-                    self.check_override(work.id, tree, *entry.key(), role, inherited);
+                    self.check_override(&promised, tree, *entry.key(), role, inherited);
                     entry.insert(method);
                 }
             }
@@ -274,9 +287,9 @@ impl Compiler {
 
     fn check_override(
         &mut self,
-        owner: BoxId,
+        promised: &HashSet<Key>,
         tree: &ast::Function,
-        key: (Symbol, u32),
+        key: Key,
         role: Role,
         inherited: &BoxScope,
     ) {
@@ -292,7 +305,7 @@ impl Compiler {
             }
             None if tree.is_override
                 && !self.may_be_provided(key, inherited)
-                && !self.is_promised(owner, key)
+                && !promised.contains(&key)
                 && (!role.is_constructor() || inherited.constructors.is_empty()) =>
             {
                 let hint = match inherited.methods_named(name).next() {
@@ -316,15 +329,23 @@ impl Compiler {
     }
 
     /// Whether the box may have the method without declaring it. Only a run knows those of a library parent.
-    fn may_be_provided(&self, (name, arity): (Symbol, u32), scope: &BoxScope) -> bool {
+    fn may_be_provided(&self, (name, arity): Key, scope: &BoxScope) -> bool {
         !scope.library_ancestors.is_empty() || UNIVERSAL.contains(&(&self.program[name], arity as usize))
     }
 
-    /// Whether one of the box's interfaces lists the method.
-    fn is_promised(&self, owner: BoxId, key: (Symbol, u32)) -> bool {
-        self.program[owner].conforms_to.iter().any(|&name| {
-            matches!(self.declared(name), Some(&Declared::Interface(id)) if self.interfaces[id].contains_key(&key))
-        })
+    /// Those of the box's overriding methods that its interfaces list.
+    fn promised(&mut self, work: &BoxWork) -> HashSet<Key> {
+        let mut overriding = BTreeMap::new();
+        for (_, method) in work.methods.iter().filter(|(_, method)| method.is_override) {
+            overriding.insert((self.intern(&method.name.name), method.signature.params.len() as u32), ());
+        }
+        let mut promised = HashSet::default();
+        for &name in self.program[work.id].conforms_to.iter().filter(|_| !overriding.is_empty()) {
+            if let Some(&Declared::Interface(id)) = self.declared(name) {
+                promised.extend(common_keys(&self.interfaces[id], &overriding));
+            }
+        }
+        promised
     }
 
     /// For each arity, the box's own before the inherited. Among its own, `pack` wins, and then `init`.
@@ -358,14 +379,14 @@ impl Compiler {
         let required = &self.interfaces[id];
         let is_static = |method: &Member| method.role == Role::Static;
         let unmet = family.unmet.entry(id).or_insert_with(|| {
-            let is_unmet = |&((name, arity), _): &((Symbol, u32), Span)| {
+            let is_unmet = |&((name, arity), _): &(Key, Span)| {
                 inherited.method(&self.program[name], arity as usize).as_ref().is_none_or(is_static)
             };
             required.iter().map(|(&key, &span)| (key, span)).filter(is_unmet).collect()
         });
         let absent = unmet.iter().copied().filter(|(key, _)| !own.contains_key(key));
-        let made_static = own.iter().filter(|(_, method)| is_static(method));
-        let made_static = made_static.filter_map(|(key, _)| Some((*key, *required.get(key)?)));
+        let made_static = common_keys(required, own).into_iter().filter(|key| is_static(&own[key]));
+        let made_static = made_static.map(|key| (key, required[&key]));
         let missing = absent.chain(made_static).find(|&(key, _)| !self.may_be_provided(key, inherited));
         if let Some(((name, arity), span)) = missing {
             let (name, arguments) = (&self.program[name], arguments(arity as usize));

@@ -38,7 +38,8 @@ fn run(settings: JitSettings, fault: fn() -> Result<(), String>) -> Run {
     let mut session = ExecutionSession::with_host(runtime, host.clone(), Limits::default());
     session.set_jit_settings(JitSettings { threshold: 50, ..settings });
     let vm = Vm::new(&session, Arc::new(BytecodeModule::new(mir)), Some(Box::new(jit)));
-    session.set_engine(Rc::new(vm));
+    // SAFETY: the engine serves only this session, and its program is started at most once.
+    unsafe { session.set_engine(Rc::new(vm)) };
     let status = session.run(&[]);
     assert_eq!(session.live_cells(), 0);
     let [output, errors] = [&host.output, &host.errors].map(|bytes| String::from_utf8(bytes.take()).unwrap());

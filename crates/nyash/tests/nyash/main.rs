@@ -6,6 +6,7 @@ mod engines;
 #[cfg(feature = "jit")]
 mod jit;
 mod limits;
+mod misuse;
 mod refusals;
 mod sandbox;
 mod sessions;

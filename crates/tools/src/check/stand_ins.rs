@@ -32,10 +32,13 @@ impl StandIns {
 }
 
 pub fn provider(plugin_types: &[String]) -> Provider {
-    let functions = Provider::new("checker")
-        .function(never_run(UNKNOWN_VALUE).with_signature(Signature::gives(Of::Foreign)))
-        .function(never_run(UNKNOWN_CALL))
-        .function(never_run(PROBE).with_signature(Signature::gives(Of::Arg(0))));
+    // SAFETY: no code is made from them, and all that they do is raise.
+    let functions = unsafe {
+        Provider::new("checker")
+            .function(never_run(UNKNOWN_VALUE).with_signature(Signature::gives(Of::Foreign)))
+            .function(never_run(UNKNOWN_CALL))
+            .function(never_run(PROBE).with_signature(Signature::gives(Of::Arg(0))))
+    };
     let class = |name: &String| UnloadedClass { name: name.clone(), method: never_run(UNKNOWN_CALL) };
     plugin_types.iter().map(class).fold(functions, Provider::class)
 }
@@ -52,7 +55,8 @@ struct UnloadedClass {
     method: NativeMethod,
 }
 
-impl BoxClass for UnloadedClass {
+// SAFETY: it has no instances, and its answers never change.
+unsafe impl BoxClass for UnloadedClass {
     fn name(&self) -> &str {
         &self.name
     }

@@ -220,10 +220,9 @@ impl Lowering<'_> {
         let found: Vec<_> = scope.methods_named(text).filter(|method| method.role == Role::Static).collect();
         let message = match (&found[..], args) {
             ([], args) => {
-                let known = scope.method_names();
                 let hint = match scope.methods_named(text).next() {
                     Some(_) => Some(format!("it needs an instance: `new {}(..).{text}(..)`", owner.text)),
-                    None => compiler.did_you_mean(text, known),
+                    None => compiler.did_you_mean(text, scope.method_names()),
                 };
                 let message = with_hint(format!("no static method `{text}` on {}", owner.text), hint);
                 return self.fail(Fault::Name, message, args.unwrap_or_default(), span);

@@ -1,0 +1,41 @@
+//! Where the library vouches for what the optimiser and the collector take on trust.
+//!
+//! These are safe to call only so that each provider can read as a table. None leaves the crate, and every call in it
+//! keeps the kernel's contract for the function that it stands for. `tests/boxes/signatures.rs` holds each method to its
+//! signature, and the conformance suite holds each intrinsic to its method.
+
+use nyash_kernel::{
+    Arity, Contents, Drain, Intrinsic, NativeMethod, Outcome, Session, Signature, Trace, Value,
+};
+
+pub(crate) fn method(
+    name: &'static str,
+    arity: Arity,
+    signature: Option<Signature>,
+    function: impl Fn(&Session, &Value, &[Value]) -> Outcome + Send + Sync + 'static,
+) -> NativeMethod {
+    // SAFETY: the library keeps values only in their own session, and see above.
+    unsafe {
+        let method = NativeMethod::trusted(name, arity, function);
+        match signature {
+            Some(signature) => method.with_signature(signature),
+            None => method,
+        }
+    }
+}
+
+pub(crate) trait Inlined {
+    fn inlined_as(self, intrinsic: Intrinsic) -> Self;
+}
+
+impl Inlined for NativeMethod {
+    fn inlined_as(self, intrinsic: Intrinsic) -> Self {
+        // SAFETY: see above.
+        unsafe { self.with_intrinsic(intrinsic) }
+    }
+}
+
+pub(crate) const fn contents<T>(trace: Trace<T>, drain: Drain<T>) -> Contents<T> {
+    // SAFETY: each state of the library holds one table or one value, and these only pass that on.
+    unsafe { Contents::new(trace, drain) }
+}
