@@ -38,6 +38,26 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
+    pub const ALL: [Self; 14] = {
+        use ErrorKind::*;
+        [
+            Type,
+            Value,
+            Index,
+            Name,
+            Argument,
+            Overflow,
+            ZeroDivision,
+            Match,
+            UseAfterFini,
+            Io,
+            Plugin,
+            StackOverflow,
+            Memory,
+            Assertion,
+        ]
+    };
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Type => "TypeError",

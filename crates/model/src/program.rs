@@ -49,6 +49,16 @@ pub struct Program {
     pub library_types: Vec<Symbol>,
     /// Whether there is any `cleanup { }` or `fini { }`.
     pub has_handlers: bool,
+    /// What calls such as `f(x)` mean where their name alone does not say, by the place of that name. Tools read this.
+    pub bare_calls: Vec<(Span, BareCall)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BareCall {
+    /// A function of the library, although the program has one of that name with another arity.
+    Library,
+    /// A method of the box around the call.
+    Method,
 }
 
 impl Program {

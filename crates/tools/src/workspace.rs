@@ -1,7 +1,9 @@
 //! Programs on disk: finds a file's project and imports, and gives the checker the library that it would run with.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use nyash_kernel::NyashRuntimeBuilder;
@@ -18,7 +20,7 @@ pub struct Workspace {
     /// The folder whose project file is used when there is no nearest one.
     pub fallback_root: Option<PathBuf>,
     /// Text that takes the place of what is saved, by [`identity`].
-    pub unsaved: BTreeMap<PathBuf, String>,
+    pub unsaved: BTreeMap<PathBuf, Arc<str>>,
 }
 
 pub struct Loaded {
@@ -27,6 +29,8 @@ pub struct Loaded {
     pub paths: Vec<PathBuf>,
     /// The target of each `using` of the root, with the file that it names.
     pub imports: Vec<(Span, FileId)>,
+    /// Some `using` names a file that cannot be found or read.
+    pub lacks_import: bool,
 }
 
 impl Loaded {
@@ -44,9 +48,12 @@ pub fn identity(path: &Path) -> PathBuf {
 impl Workspace {
     /// Compiles the program that starts at `path`. It fails if that file or its project file cannot be used.
     pub fn load(&self, path: &Path) -> Result<Loaded, String> {
-        let bytes =
-            self.unsaved.get(&identity(path)).map_or_else(|| std::fs::read(path), |text| Ok(marked(text)));
-        self.load_as(path, bytes.map_err(|error| format!("cannot read {}: {error}", path.display()))?)
+        let bytes = self.read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        self.load_as(path, bytes)
+    }
+
+    pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.unsaved.get(&identity(path)).map_or_else(|| std::fs::read(path), |text| Ok(marked(text)))
     }
 
     pub fn load_text(&self, path: &Path, text: &str) -> Result<Loaded, String> {
@@ -110,6 +117,7 @@ impl Workspace {
             unsaved: &self.unsaved,
             root: &root,
             found: HashMap::default(),
+            has_failed: false,
         };
         let analysis =
             Checker::new(providers, &plugin_types)?.analyse(Source::new(&root, bytes), &mut loader);
@@ -122,7 +130,7 @@ impl Workspace {
         let imports = analysis.survey.tree(ROOT).usings.iter().filter_map(|using| {
             Some((using.target_span, *ids.get(loader.found.get(&*using.target)?.as_str())?))
         });
-        Ok(Loaded { imports: imports.collect(), analysis, paths })
+        Ok(Loaded { imports: imports.collect(), analysis, paths, lacks_import: loader.has_failed })
     }
 }
 
@@ -133,15 +141,16 @@ fn marked(text: &str) -> Vec<u8> {
 
 struct Overlay<'a> {
     files: FileLoader,
-    unsaved: &'a BTreeMap<PathBuf, String>,
+    unsaved: &'a BTreeMap<PathBuf, Arc<str>>,
     root: &'a str,
     /// The file that each target in the root names.
     found: HashMap<String, String>,
+    has_failed: bool,
 }
 
 impl Loader for Overlay<'_> {
     fn find(&mut self, target: &str, importer: &str) -> Result<String, LoadError> {
-        let name = self.files.find(target, importer)?;
+        let name = self.files.find(target, importer).inspect_err(|_| self.has_failed = true)?;
         self.found.extend((importer == self.root).then(|| (target.to_owned(), name.clone())));
         Ok(name)
     }
@@ -149,7 +158,7 @@ impl Loader for Overlay<'_> {
     fn read(&mut self, name: &str) -> Result<Vec<u8>, LoadError> {
         match self.files.path_of(name).and_then(|path| self.unsaved.get(path)) {
             Some(text) => Ok(marked(text)),
-            None => self.files.read(name),
+            None => self.files.read(name).inspect_err(|_| self.has_failed = true),
         }
     }
 }

@@ -1,20 +1,23 @@
 //! Plays an editor to `nyash lsp`, over its stdin and stdout.
 
 use std::collections::BTreeMap;
-use std::io::{BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{ChildStdin, Stdio};
 use std::sync::mpsc::{self, Receiver};
 
 use lsp_server::{Message, Notification, Request};
 use serde_json::{Value, json};
 
+use crate::hostile::unprivileged;
 use crate::process::{Ended, Folder, PATIENCE, Running};
 
 pub struct Editor {
     pub folder: Folder,
     server: Running,
     input: ChildStdin,
-    inbox: Receiver<Message>,
+    inbox: Receiver<Value>,
+    /// What the server has asked to be shown, while a request was waiting.
+    pub shown: Vec<String>,
     /// Also the id of a request.
     version: i32,
     texts: BTreeMap<String, String>,
@@ -22,16 +25,21 @@ pub struct Editor {
 
 impl Editor {
     pub fn new(folder: Folder) -> Self {
-        let nyash = folder.nyash().args(["lsp"]);
+        Self::start(folder, Some(""), json!({}))
+    }
+
+    /// `root` is the workspace, as a name in the folder.
+    pub fn start(folder: Folder, root: Option<&str>, capabilities: Value) -> Self {
+        let nyash = unprivileged(folder.nyash()).args(["lsp"]);
         let mut server = nyash.with(|command| command.stdin(Stdio::piped()).stdout(Stdio::piped())).spawn();
         let (input, mut output) =
             (server.child.stdin.take().unwrap(), BufReader::new(server.child.stdout.take().unwrap()));
         let (sender, inbox) = mpsc::channel();
-        std::thread::spawn(move || {
-            while Message::read(&mut output).unwrap().is_some_and(|it| sender.send(it).is_ok()) {}
-        });
-        let mut editor = Self { folder, server, input, inbox, version: 0, texts: BTreeMap::new() };
-        editor.request("initialize", json!({ "rootUri": editor.uri(""), "capabilities": {} })).unwrap();
+        std::thread::spawn(move || while read(&mut output).is_some_and(|it| sender.send(it).is_ok()) {});
+        let mut editor =
+            Self { folder, server, input, inbox, shown: Vec::new(), version: 0, texts: BTreeMap::new() };
+        let root = root.map(|name| editor.uri(name));
+        editor.request("initialize", json!({ "rootUri": root, "capabilities": capabilities })).unwrap();
         editor.notify("initialized", json!({}));
         editor
     }
@@ -59,15 +67,16 @@ impl Editor {
         self.texts.get(name).cloned().unwrap_or_else(|| self.folder.read(name))
     }
 
-    pub fn send_raw(&mut self, payload: &str) {
-        write!(self.input, "Content-Length: {}\r\n\r\n{payload}", payload.len()).unwrap();
+    pub fn send_raw(&mut self, payload: impl AsRef<[u8]>) {
+        write!(self.input, "Content-Length: {}\r\n\r\n", payload.as_ref().len()).unwrap();
+        self.input.write_all(payload.as_ref()).unwrap();
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {
         Message::from(Notification::new(method.into(), params)).write(&mut self.input).unwrap();
     }
 
-    fn receive(&self) -> Message {
+    fn receive(&self) -> Value {
         self.inbox.recv_timeout(PATIENCE).expect("the server has stopped")
     }
 
@@ -76,10 +85,21 @@ impl Editor {
         Message::from(Request::new(self.version.into(), method.into(), params))
             .write(&mut self.input)
             .unwrap();
+        let mut response = self.next_response();
+        assert_eq!(response["id"], self.version);
+        match response["error"]["message"].as_str() {
+            Some(message) => Err(message.to_owned()),
+            None => Ok(response["result"].take()),
+        }
+    }
+
+    pub fn next_response(&mut self) -> Value {
         loop {
-            if let Message::Response(response) = self.receive() {
-                assert_eq!(response.id, self.version.into());
-                return response.response_result.map_err(|error| error.message);
+            let message = self.receive();
+            match message["method"].as_str() {
+                None => return message,
+                Some("window/showMessage") => self.shown.push(message["params"]["message"].to_string()),
+                Some(_) => {}
             }
         }
     }
@@ -107,11 +127,11 @@ impl Editor {
 
     fn next_report(&self, wanted: impl Fn(&Value) -> bool) -> Vec<Value> {
         loop {
-            if let Message::Notification(Notification { method, params }) = self.receive() {
-                assert!(!params["message"].to_string().contains("bug"), "{params} for {:#?}", self.texts);
-                if method == "textDocument/publishDiagnostics" && wanted(&params) {
-                    return params["diagnostics"].as_array().unwrap().clone();
-                }
+            let message = self.receive();
+            let params = &message["params"];
+            assert!(!params["message"].to_string().contains("bug"), "{params} for {:#?}", self.texts);
+            if message["method"] == "textDocument/publishDiagnostics" && wanted(params) {
+                return params["diagnostics"].as_array().unwrap().clone();
             }
         }
     }
@@ -154,6 +174,13 @@ impl Editor {
         self.notify("exit", Value::Null);
         self.server.wait()
     }
+}
+
+/// `lsp_server` cannot read a response whose id is null, or long.
+fn read(output: &mut impl BufRead) -> Option<Value> {
+    let header: Vec<_> = output.lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+    let length = header.first()?.strip_prefix("Content-Length: ").unwrap().parse().unwrap();
+    Some(serde_json::from_reader(output.take(length)).unwrap())
 }
 
 pub fn position(text: &str, offset: usize) -> Value {

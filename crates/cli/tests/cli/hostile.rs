@@ -24,12 +24,14 @@ pub fn trials() -> Vec<Trial> {
 }
 
 /// Root, too, is held to the permissions of files. For any other user this changes nothing.
-fn unprivileged(nyash: Nyash) -> Nyash {
+pub fn unprivileged(nyash: Nyash) -> Nyash {
     const CAP_DAC_OVERRIDE: libc::c_ulong = 1;
+    const CAP_DAC_READ_SEARCH: libc::c_ulong = 2;
     // SAFETY: `prctl` is safe between fork and exec.
     nyash.with(|command| unsafe {
         command.pre_exec(|| {
             libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, 0, 0, 0);
+            libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_READ_SEARCH, 0, 0, 0);
             Ok(())
         })
     })

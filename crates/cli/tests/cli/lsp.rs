@@ -58,7 +58,6 @@ pub fn trials() -> Vec<Trial> {
         rename_refuses_to_change_the_meaning,
         outline,
         formatting,
-        unreadable_messages_are_skipped,
         half_typed_code,
     ]
     .into()
@@ -206,6 +205,7 @@ fn completion() {
         ("function uncalled(x) { x.$ }", "radius push", "total"),
         ("box B { private items = []\n f() { me.$ } }", "items f", "radius"),
         ("box B { items = []\n f() { me.items.$ } }", "push", "radius"),
+        ("box B from ArrayBox { f() { return tot$(1) } }", "total print f", "radius"),
         ("Circle.$", "unit", "area"),
         ("Reg.$", "count", "area"),
         ("env.$", "console get", "log"),
@@ -340,16 +340,6 @@ fn formatting() {
     assert_eq!(editor.edited(A, &edits), "local a = 1\r\nprint(a, \"🐱\")\r\n");
     editor.set(A, "print( 1 +");
     assert_eq!(editor.ask("formatting", A, "$", json!({})), Ok(json!([])));
-}
-
-fn unreadable_messages_are_skipped() {
-    let mut editor = Editor::on("print( 1 )");
-    editor.send_raw(
-        r#"{"method": "textDocument/didChange", "params": {"contentChanges": [{"text": "\ud83d"}]}}"#,
-    );
-    assert!(editor.ask("formatting", A, "$", json!({})).unwrap_err().contains("may have been lost"));
-    editor.set(A, "print( 2 )");
-    assert_eq!(editor.ask("formatting", A, "$", json!({})).unwrap()[0]["newText"], "print(2)\n");
 }
 
 /// Programs that end too soon, or lack a piece, with every request made at the cut.

@@ -15,6 +15,7 @@ mod fmt;
 mod hostile;
 mod limits;
 mod lsp;
+mod lsp_edits;
 mod plugins;
 mod process;
 mod programs;
@@ -67,6 +68,7 @@ fn main() {
     let groups = [
         check::trials,
         lsp::trials,
+        lsp_edits::trials,
         command::trials,
         compiler::trials,
         plugins::trials,

@@ -156,7 +156,9 @@ impl Analysis {
                 sites.iter().filter_map(|&site| Some((site, insight.type_at(&[site], Operand::First)?)));
             found.extend(typed.map(|(site, inferred)| (site, ReceiverType { inferred, is_reached })));
         };
-        if let Some(Solution { mut insight, .. }) = (!sites.is_empty()).then(|| self.solve()) {
+        if let Some(Solution { mut insight, .. }) =
+            (!sites.is_empty()).then(|| self.solve_with(Effort::THOROUGH, rewrite::call_tests))
+        {
             let (reached, others): (Vec<_>, Vec<_>) =
                 sites.iter().partition(|&&site| insight.is_reached(site));
             note(&mut insight, &reached, true);

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use nyash_model::hir::{
     Block, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Statement, Target, Variable,
 };
-use nyash_model::{BoxId, FileId, FunctionId, Program, Span, Symbol};
+use nyash_model::{BareCall, BoxId, FileId, FunctionId, Program, Span, Symbol};
 
 use super::stand_ins::StandIns;
 
@@ -135,6 +135,7 @@ pub enum Binding {
     Local(Span),
     /// Perhaps under an alias.
     StaticBox(BoxId),
+    Call(BareCall),
 }
 
 /// By the place where the name starts.
@@ -172,6 +173,9 @@ pub fn bindings(program: &mut Program) -> Bindings {
             found.extend(binding.map(|binding| ((expr.span.file, expr.span.start), binding)));
         });
     }
+    found.extend(
+        program.bare_calls.iter().map(|&(span, call)| ((span.file, span.start), Binding::Call(call))),
+    );
     found
 }
 
@@ -288,4 +292,13 @@ pub fn call_around(
     });
     let calls = Statement::Expr(expr(ExprKind::If(calls.collect(), None)));
     program.functions[program.start.0 as usize].body.statements.insert(0, calls);
+}
+
+/// Makes the start call what `nyash test` would, beside what the program itself does.
+pub fn call_tests(program: &mut Program, stand_ins: StandIns) {
+    let tests = program.named_functions.iter().filter(|&&(name, _)| program[name].starts_with("test_"));
+    let spans: Vec<_> = tests.map(|&(_, id)| program[id].span).collect();
+    if !spans.is_empty() {
+        call_around(program, stand_ins, &spans, |_| false);
+    }
 }

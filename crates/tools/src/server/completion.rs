@@ -13,7 +13,7 @@ use nyash_syntax::ast::Item;
 use nyash_syntax::lexer::{KEYWORDS, TokenKind, token_at};
 use serde_json::{Value, json};
 
-use super::documents::Documents;
+use super::view::View;
 use super::{Answer, manual};
 use crate::check::survey::{Meaning, Name, Receiver};
 use crate::check::{Analysis, ROOT};
@@ -36,9 +36,8 @@ enum Kind {
     Variant = 20,
 }
 
-pub fn complete(documents: &Documents, params: &Value) -> Answer {
-    let (document, offset) = documents.cursor(params)?;
-    let (before, after) = documents.text(document).split_at(offset as usize);
+pub fn complete(view: &View, params: &Value) -> Answer {
+    let (before, after) = view.document.text.split_at(view.cursor(params)? as usize);
     let is_word = |character: char| character.is_alphanumeric() || character == '_';
     let (head, tail) = (before.trim_end_matches(is_word), after.trim_start_matches(is_word));
     let is_number = before[head.len()..].starts_with(|first: char| first.is_ascii_digit());
@@ -56,7 +55,7 @@ pub fn complete(documents: &Documents, params: &Value) -> Answer {
     endings.dedup();
     for ending in endings {
         let text = [head, MARKER, &ending, tail].concat();
-        let analysis = documents.workspace.load_text(&document.path, &text)?.analysis;
+        let analysis = view.workspace.load_text(&view.document.path, &text)?.analysis;
         if let Some(name) = analysis.survey.name_at(ROOT, head.len() as u32 + 1) {
             let mut list = List { analysis: &analysis, place: name.span, items: BTreeMap::new() };
             list.fill(name, head.trim_end().strip_suffix("new").is_some_and(|rest| !rest.ends_with(is_word)));
@@ -93,6 +92,10 @@ impl List<'_> {
             // A member's name and a top-level declaration both start with a word.
             Meaning::Member { .. } if name.header.is_some() => self.keywords(),
             _ if name.header.is_some() => {}
+            // The compiler takes any bare call for a method, in a box that has a library parent.
+            Meaning::Member { receiver: Receiver::Me(_), site } if name.is_call && *site == name.span => {
+                self.scope()
+            }
             Meaning::Member { receiver: Receiver::Value, site } => self.of_value(*site),
             Meaning::Member { receiver: Receiver::Me(owner), .. } => self.of_type(owner, true),
             Meaning::Member { receiver: Receiver::Type(owner), site } => {

@@ -1,22 +1,24 @@
 //! The checker's findings for one document.
 
+use std::path::PathBuf;
+
 use foldhash::HashMap;
 use nyash_model::{Diagnostic, Span};
 use serde_json::{Value, json};
 
-use super::documents::Documents;
 use super::positions::Lines;
+use super::view::View;
 use crate::check::{Effort, ROOT};
 use crate::workspace::Loaded;
 
 const ERROR: u8 = 1;
 const WARNING: u8 = 2;
 
-/// The parameters of `publishDiagnostics`.
-pub fn check(documents: &mut Documents, uri: &str) -> Value {
-    let document = &documents.open[uri];
-    let (found, uses) = match documents.workspace.load(&document.path) {
-        Ok(loaded) => (convert(documents, &loaded), loaded.paths),
+/// The parameters of `publishDiagnostics`, and the files of the document's program.
+pub fn check(view: &View) -> (Value, Vec<PathBuf>) {
+    let document = view.document;
+    let (found, uses) = match view.workspace.load(&document.path) {
+        Ok(loaded) => (convert(view, &loaded), loaded.paths),
         Err(message) => {
             let range = Lines::new("").range(0..0);
             (
@@ -25,16 +27,15 @@ pub fn check(documents: &mut Documents, uri: &str) -> Value {
             )
         }
     };
-    let mut report = json!({ "uri": uri, "diagnostics": found });
-    if let Some(document) = documents.open.get_mut(uri) {
-        document.uses = uses;
-        document.version.into_iter().for_each(|version| report["version"] = version.into());
+    let mut report = json!({ "uri": document.uri, "diagnostics": found });
+    if let Some(version) = document.version {
+        report["version"] = version.into();
     }
-    report
+    (report, uses)
 }
 
 /// An error in another file is shown at the `using` that leads there. Its warnings wait until it is opened.
-fn convert(documents: &Documents, loaded: &Loaded) -> Vec<Value> {
+fn convert(view: &View, loaded: &Loaded) -> Vec<Value> {
     let sources = &loaded.analysis.program().sources;
     let mut lines = HashMap::default();
     let mut range = |span: Span| {
@@ -57,7 +58,7 @@ fn convert(documents: &Documents, loaded: &Loaded) -> Vec<Value> {
             span = earlier.max_by_key(|import| import.1).map(|import| import.0).unwrap_or_default();
         }
         let related = related.into_iter().map(|(span, message)| {
-            let location = json!({ "uri": documents.uri(loaded.path(span.file)), "range": range(span) });
+            let location = json!({ "uri": view.uri(loaded.path(span.file)), "range": range(span) });
             json!({ "location": location, "message": message })
         });
         json!({

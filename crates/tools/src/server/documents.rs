@@ -1,59 +1,70 @@
 //! What the editor has open, and which of that is due to be checked.
+//!
+//! Text is held by URI. Through symbolic links one file may be open several times, each with edits of its own, so what
+//! is asked about a document is answered from that document's text. A `using` of the file sees the copy changed last.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use nyash_model::Span;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::positions::{Lines, path_of, uri_of};
-use crate::workspace::{Loaded, Workspace, identity};
+use super::positions::{Lines, path_of};
+use crate::workspace::identity;
 
-/// Lists the source files under some folders.
-pub type FindSources = dyn Fn(&[PathBuf]) -> Result<Vec<PathBuf>, String>;
-
-pub struct Documents<'a> {
-    /// It holds the documents' text.
-    pub workspace: Workspace,
+#[derive(Default)]
+pub struct Documents {
+    /// As the editor spells them.
     pub folders: Vec<PathBuf>,
-    find_sources: &'a FindSources,
     /// By URI.
-    pub open: BTreeMap<String, Document>,
+    open: BTreeMap<String, Document>,
+    /// The URIs whose text in the editor is not known, since a message was lost.
+    lost: BTreeSet<String>,
     /// The URIs whose diagnostics are out of date, the most urgent last.
     unchecked: Vec<String>,
+    changes: u64,
 }
 
 pub struct Document {
+    pub uri: String,
+    /// Its [`identity`].
     pub path: PathBuf,
+    pub text: Arc<str>,
     pub version: Option<i64>,
     /// The files of its program, when it was last checked.
-    pub uses: Vec<PathBuf>,
-    /// No message has been lost since its text came.
-    is_current: bool,
+    uses: Vec<PathBuf>,
+    /// The number of the change that brought its text.
+    changed_at: u64,
 }
 
-impl<'a> Documents<'a> {
-    pub fn new(workspace: Workspace, find_sources: &'a FindSources) -> Self {
-        Self { workspace, folders: Vec::new(), find_sources, open: BTreeMap::new(), unchecked: Vec::new() }
+impl Documents {
+    /// A document that is no file, such as a new one, stands in the first folder.
+    fn path_for(&self, uri: &str) -> PathBuf {
+        let unsaved = || self.folders.first().cloned().unwrap_or_default().join(uri.replace('/', "%2F"));
+        identity(&path_of(uri).unwrap_or_else(unsaved))
     }
 
-    /// A document that is no file, such as a new one, stands in the first folder.
-    pub fn set(&mut self, uri: String, version: Option<i64>, text: String) {
-        let unsaved = || self.folders.first().cloned().unwrap_or_default().join(uri.replace('/', "-"));
-        let path = identity(&path_of(&uri).unwrap_or_else(unsaved));
+    /// Takes the protocol's changes: each has a `text`, for its `range` or else for the whole document.
+    pub fn change(&mut self, uri: &str, version: Option<i64>, changes: &[Value]) {
+        let known = self.open.get(uri).filter(|_| !self.lost.contains(uri));
+        let before = known.map(|document| document.text.clone());
+        let Some(text) = changes.iter().fold(before, changed) else { return self.distrust(Some(uri)) };
+
+        let path = self.path_for(uri);
         self.recheck_users_of(&path);
-        self.unchecked.retain(|other| *other != uri);
-        self.unchecked.push(uri.clone());
-        self.workspace.unsaved.insert(path.clone(), text);
-        self.open.insert(uri, Document { path, version, uses: Vec::new(), is_current: true });
+        self.unchecked.retain(|other| other != uri);
+        self.unchecked.push(uri.to_owned());
+        self.lost.remove(uri);
+        self.changes += 1;
+        let document =
+            Document { uri: uri.to_owned(), path, text, version, uses: Vec::new(), changed_at: self.changes };
+        self.open.insert(uri.to_owned(), document);
     }
 
     pub fn close(&mut self, uri: &str) {
+        self.lost.remove(uri);
         let Some(Document { path, .. }) = self.open.remove(uri) else { return };
         self.unchecked.retain(|other| other != uri);
-        if self.open.values().all(|other| other.path != path) {
-            self.workspace.unsaved.remove(&path);
-        }
         self.recheck_users_of(&path);
     }
 
@@ -73,61 +84,50 @@ impl<'a> Documents<'a> {
         self.unchecked.pop()
     }
 
-    /// A message was lost, which may have changed any document.
-    pub fn distrust(&mut self) {
-        self.open.values_mut().for_each(|document| document.is_current = false);
-    }
-
-    /// An edit that is made for older text would damage the newer.
-    pub fn require_current(&self, path: &Path) -> Result<(), String> {
-        match self.open.values().any(|document| document.path == path && !document.is_current) {
-            true => Err(format!("a change to {} may have been lost; edit or reopen it", path.display())),
-            false => Ok(()),
+    pub fn note_uses(&mut self, uri: &str, uses: Vec<PathBuf>) {
+        if let Some(document) = self.open.get_mut(uri) {
+            document.uses = uses;
         }
     }
 
-    /// The document that a request is about.
-    pub fn get(&self, params: &Value) -> Result<&Document, String> {
-        let uri = &params["textDocument"]["uri"];
-        uri.as_str()
-            .and_then(|uri| self.open.get(uri))
-            .ok_or_else(|| format!("the document {uri} is not open"))
+    /// A message was lost, which may have changed that document or, without a URI, any.
+    pub fn distrust(&mut self, uri: Option<&str>) {
+        match uri {
+            Some(uri) => _ = self.lost.insert(uri.to_owned()),
+            None => self.lost.extend(self.open.keys().cloned()),
+        }
     }
 
-    pub fn text(&self, document: &Document) -> &str {
-        &self.workspace.unsaved[&document.path]
+    /// Fails if the text of a file that `matters` is not known. An edit made for older text would damage the newer.
+    pub fn require_current(&self, matters: impl Fn(&Path) -> bool) -> Result<(), String> {
+        match self.lost.iter().map(|uri| self.path_for(uri)).find(|path| matters(path)) {
+            Some(path) => {
+                Err(format!("a change to {} may have been lost; edit or reopen it", path.display()))
+            }
+            None => Ok(()),
+        }
     }
 
-    /// The document and the offset that a request is about.
-    pub fn cursor(&self, params: &Value) -> Result<(&Document, u32), String> {
-        let document = self.get(params)?;
-        let offset = Lines::new(self.text(document)).offset(&params["position"]);
-        Ok((document, offset.ok_or("the request has no position")? as u32))
+    pub fn get(&self, uri: &str) -> Option<&Document> {
+        self.open.get(uri)
     }
 
-    /// The same, with the document's program.
-    pub fn load_at(&self, params: &Value) -> Result<(Loaded, u32), String> {
-        let (document, offset) = self.cursor(params)?;
-        Ok((self.workspace.load(&document.path)?, offset))
+    /// The one that was changed last comes last.
+    pub fn all(&self) -> Vec<&Document> {
+        let mut all: Vec<_> = self.open.values().collect();
+        all.sort_by_key(|document| document.changed_at);
+        all
     }
+}
 
-    /// The open documents and the sources under the folders, each once.
-    pub fn all_files(&self) -> Result<Vec<PathBuf>, String> {
-        let saved = if self.folders.is_empty() { Vec::new() } else { (self.find_sources)(&self.folders)? };
-        let mut files: Vec<_> =
-            saved.iter().chain(self.workspace.unsaved.keys()).map(|file| identity(file)).collect();
-        files.sort();
-        files.dedup();
-        Ok(files)
+/// The text after one change, if that can be known.
+fn changed(before: Option<Arc<str>>, change: &Value) -> Option<Arc<str>> {
+    let (new, range) = (change["text"].as_str()?, &change["range"]);
+    if range.is_null() {
+        return Some(new.into());
     }
-
-    /// As the editor spells it, if the file is open.
-    pub fn uri(&self, path: &Path) -> String {
-        self.open.iter().find(|open| open.1.path == path).map_or_else(|| uri_of(path), |open| open.0.clone())
-    }
-
-    pub fn location(&self, loaded: &Loaded, span: Span) -> Value {
-        let lines = Lines::new(loaded.analysis.program().sources.text(span.file));
-        json!({ "uri": self.uri(loaded.path(span.file)), "range": lines.range(span.range()) })
-    }
+    let before = before?;
+    let lines = Lines::new(&before);
+    let (start, end) = (lines.offset(&range["start"])?, lines.offset(&range["end"])?);
+    (start <= end).then(|| [&before[..start], new, &before[end..]].concat().into())
 }

@@ -4,8 +4,8 @@ use nyash_model::{FunctionId, Span};
 use nyash_opt::insight::{Inferred, Operand};
 use serde_json::{Value, json};
 
-use super::documents::Documents;
 use super::symbols::{self, Resolver};
+use super::view::View;
 use super::{Answer, manual};
 use crate::check::survey::{Meaning, Name};
 use crate::check::{Analysis, ROOT, Solution};
@@ -13,14 +13,14 @@ use crate::check::{Analysis, ROOT, Solution};
 /// A receiver that is not known may fit many members.
 const MAX_SHOWN: usize = 5;
 
-pub fn hover(documents: &Documents, params: &Value) -> Answer {
-    let (loaded, offset) = documents.load_at(params)?;
+pub fn hover(view: &View, params: &Value) -> Answer {
+    let (loaded, offset) = view.load_at(params)?;
     let Some(name) = loaded.analysis.survey.name_at(ROOT, offset) else { return Ok(Value::Null) };
     let parts = describe(&loaded.analysis, name);
     if parts.is_empty() {
         return Ok(Value::Null);
     }
-    let range = documents.location(&loaded, name.span)["range"].take();
+    let range = view.location(&loaded, name.span)["range"].take();
     Ok(json!({ "contents": { "kind": "markdown", "value": parts.join("\n\n---\n\n") }, "range": range }))
 }
 

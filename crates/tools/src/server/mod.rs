@@ -5,11 +5,12 @@
 //! burst of typing is checked once.
 //!
 //! `symbols` says what a name refers to, and `references` follows that through the workspace. Each other module is one
-//! feature, or (`documents`, `positions`, `manual`) what the features read.
+//! feature, or (`documents`, `view`, `gaps`, `positions`, `manual`) what the features read, or the `wire`.
 
 mod completion;
 mod diagnostics;
 mod documents;
+mod gaps;
 mod hover;
 mod manual;
 mod outline;
@@ -17,18 +18,22 @@ mod positions;
 mod references;
 mod rename;
 mod symbols;
+mod view;
+mod wire;
 
 use std::io::{self, BufRead, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
 
-use lsp_server::{ErrorCode, Message, Notification, Request, Response};
+use lsp_server::ErrorCode;
 use serde_json::{Value, json};
 
 use self::documents::Documents;
-pub use self::documents::FindSources;
 use self::positions::Lines;
+pub use self::view::{FindSources, Listing};
+use self::view::{Setup, View};
+use self::wire::{Incoming, Refusal};
 use crate::workspace::Workspace;
 
 /// The result of a request, or why it failed in words for the user.
@@ -45,18 +50,20 @@ pub fn serve(
 ) -> io::Result<bool> {
     let (sender, inbox) = mpsc::channel();
     std::thread::spawn(move || {
-        while let Some(message) = Message::read(&mut input).transpose()
+        while let Some(message) = wire::read(&mut input).transpose()
             && sender.send(message).is_ok()
         {}
     });
-    let mut server = Server { output, documents: Documents::new(workspace, find_sources), phase: Phase::New };
+    let setup = Setup { workspace, find_sources, has_versioned_edits: false };
+    let mut server = Server { output, setup, documents: Documents::default(), phase: Phase::New };
     nyash_kernel::on_large_stack(|| server.run(&inbox))??;
     Ok(server.phase == Phase::ShutDown)
 }
 
 struct Server<'a> {
     output: &'a mut dyn Write,
-    documents: Documents<'a>,
+    setup: Setup<'a>,
+    documents: Documents,
     phase: Phase,
 }
 
@@ -68,7 +75,7 @@ enum Phase {
 }
 
 impl Server<'_> {
-    fn run(&mut self, inbox: &Receiver<io::Result<Message>>) -> io::Result<()> {
+    fn run(&mut self, inbox: &Receiver<io::Result<Incoming>>) -> io::Result<()> {
         loop {
             let waiting = inbox.try_recv().ok();
             if waiting.is_none()
@@ -77,49 +84,68 @@ impl Server<'_> {
                 self.check(&uri)?;
                 continue;
             }
-            match waiting.or_else(|| inbox.recv().ok()) {
-                None => return Ok(()),
-                Some(Ok(Message::Notification(notice))) if notice.method == "exit" => return Ok(()),
-                Some(Ok(Message::Notification(notice))) => self.take_notice(notice)?,
-                Some(Ok(Message::Request(request))) => self.answer(request)?,
-                Some(Ok(Message::Response(_))) => {}
-                // Such as a document with half of a surrogate pair. Each change brings the whole text, so this heals.
-                Some(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
-                    self.documents.distrust();
-                    self.log(&format!("a message was skipped: {:.200}", error.to_string()))?;
+            let Some(message) = waiting.or_else(|| inbox.recv().ok()) else { return Ok(()) };
+            match message? {
+                Incoming::Notification { method, .. } if method == "exit" => return Ok(()),
+                Incoming::Notification { method, params } => self.take_notice(&method, params)?,
+                Incoming::Request { id, method, params } => self.answer(id, &method, &params)?,
+                Incoming::Unimportant => {}
+                Incoming::Invalid { id, refusal } => self.send(wire::response(id, Err(refusal)))?,
+                // Each change brings the whole text, so this heals.
+                Incoming::Lost { uri, reason } => {
+                    self.documents.distrust(uri.as_deref());
+                    self.log(&format!("a message was skipped: {reason}"))?;
                 }
-                Some(Err(error)) => return Err(error),
+                Incoming::Garbled { reason } => {
+                    self.documents.distrust(None);
+                    self.send(wire::response(Value::Null, Err((ErrorCode::ParseError, reason))))?;
+                }
             }
         }
     }
 
-    fn answer(&mut self, Request { id, method, params }: Request) -> io::Result<()> {
-        let result = match (self.phase, &*method) {
-            (Phase::New, "initialize") => Ok(self.initialise(&params)),
+    fn answer(&mut self, id: Value, method: &str, params: &Value) -> io::Result<()> {
+        let mut unsearched = Vec::new();
+        let result = match (self.phase, method) {
+            (Phase::New, "initialize") => Ok(self.initialise(params)),
             (Phase::New, _) => Err((ErrorCode::ServerNotInitialized, "send `initialize` first".into())),
             (Phase::ShutDown, _) => Err((ErrorCode::InvalidRequest, "the server is shut down".into())),
             (_, "shutdown") => {
                 self.phase = Phase::ShutDown;
                 Ok(Value::Null)
             }
-            _ => match handler(&method) {
-                Some(handler) => match catch_unwind(AssertUnwindSafe(|| handler(&self.documents, &params))) {
-                    Ok(answer) => answer.map_err(|reason| (ErrorCode::RequestFailed, reason)),
-                    Err(_) => Err((ErrorCode::InternalError, BUG.into())),
-                },
-                None => Err((ErrorCode::MethodNotFound, format!("`{method}` is not supported"))),
-            },
+            _ => self.about_document(method, params, &mut unsearched),
         };
-        self.send(match result {
-            Ok(result) => Response { id, response_result: Ok(result) },
-            Err((code, message)) => Response::new_err(id, code as i32, message),
-        })
+        if let Some(first) = unsearched.first().filter(|_| method != "textDocument/prepareRename") {
+            let more = if unsearched.len() > 1 { ", among others" } else { "" };
+            let message = format!("the search has left this out{more}: {first}");
+            self.notify("window/showMessage", json!({ "type": 2, "message": message }))?;
+        }
+        self.send(wire::response(id, result))
+    }
+
+    fn about_document(
+        &self,
+        method: &str,
+        params: &Value,
+        unsearched: &mut Vec<String>,
+    ) -> Result<Value, Refusal> {
+        let handler = handler(method)
+            .ok_or_else(|| (ErrorCode::MethodNotFound, format!("`{method}` is not supported")))?;
+        let failed = |reason| (ErrorCode::RequestFailed, reason);
+        let uri = params["textDocument"]["uri"].as_str().unwrap_or_default();
+        let view = View::new(&self.setup, &self.documents, uri).map_err(failed)?;
+        let answer = catch_unwind(AssertUnwindSafe(|| handler(&view, params)));
+        *unsearched = view.unsearched.into_inner();
+        answer.map_err(|_| (ErrorCode::InternalError, BUG.to_owned()))?.map_err(failed)
     }
 
     fn initialise(&mut self, params: &Value) -> Value {
         let can_watch_files =
             params["capabilities"]["workspace"]["didChangeWatchedFiles"]["dynamicRegistration"] == true;
         self.phase = Phase::Serving { can_watch_files };
+        self.setup.has_versioned_edits =
+            params["capabilities"]["workspace"]["workspaceEdit"]["documentChanges"] == true;
         self.documents.folders = match &params["workspaceFolders"] {
             Value::Null => params["rootUri"].as_str().and_then(positions::path_of).into_iter().collect(),
             list => folders(list),
@@ -140,32 +166,28 @@ impl Server<'_> {
         })
     }
 
-    fn take_notice(&mut self, Notification { method, mut params }: Notification) -> io::Result<()> {
+    fn take_notice(&mut self, method: &str, params: Value) -> io::Result<()> {
         let Phase::Serving { can_watch_files } = self.phase else { return Ok(()) };
         let uri = params["textDocument"]["uri"].as_str().unwrap_or_default().to_owned();
-        match &*method {
+        let version = params["textDocument"]["version"].as_i64();
+        match method {
             "initialized" if can_watch_files => {
                 let watchers =
                     ["**/*.{nyash,hako}", "**/*.toml"].map(|files| json!({ "globPattern": files }));
                 let method = "workspace/didChangeWatchedFiles";
                 let wish =
                     json!({ "id": method, "method": method, "registerOptions": { "watchers": watchers } });
-                self.send(Request::new(
-                    0.into(),
-                    "client/registerCapability".into(),
-                    json!({ "registrations": [wish] }),
-                ))?;
+                let params = json!({ "registrations": [wish] });
+                self.send(json!({ "id": 0, "method": "client/registerCapability", "params": params }))?;
             }
-            "textDocument/didOpen" | "textDocument/didChange" => {
-                let (version, changes) =
-                    (params["textDocument"]["version"].as_i64(), params["contentChanges"].as_array());
-                let place = changes.map_or("/textDocument/text".into(), |changes| {
-                    format!("/contentChanges/{}/text", changes.len().saturating_sub(1))
-                });
-                if let Some(Value::String(text)) = params.pointer_mut(&place).map(Value::take) {
-                    self.documents.set(uri, version, text);
-                }
+            "textDocument/didOpen" if !uri.is_empty() => {
+                self.documents.change(&uri, version, std::slice::from_ref(&params["textDocument"]))
             }
+            "textDocument/didChange" => match params["contentChanges"].as_array() {
+                _ if uri.is_empty() => self.documents.distrust(None),
+                Some(changes) => self.documents.change(&uri, version, changes),
+                None => self.documents.distrust(Some(&uri)),
+            },
             "textDocument/didClose" => {
                 self.documents.close(&uri);
                 self.notify("textDocument/publishDiagnostics", json!({ "uri": uri, "diagnostics": [] }))?;
@@ -182,8 +204,12 @@ impl Server<'_> {
     }
 
     fn check(&mut self, uri: &str) -> io::Result<()> {
-        match catch_unwind(AssertUnwindSafe(|| diagnostics::check(&mut self.documents, uri))) {
-            Ok(report) => self.notify("textDocument/publishDiagnostics", report),
+        let Ok(view) = View::new(&self.setup, &self.documents, uri) else { return Ok(()) };
+        match catch_unwind(AssertUnwindSafe(|| diagnostics::check(&view))) {
+            Ok((report, uses)) => {
+                self.documents.note_uses(uri, uses);
+                self.notify("textDocument/publishDiagnostics", report)
+            }
             Err(_) => self.log(&format!("{uri}: {BUG}")),
         }
     }
@@ -193,15 +219,15 @@ impl Server<'_> {
     }
 
     fn notify(&mut self, method: &str, params: Value) -> io::Result<()> {
-        self.send(Notification { method: method.into(), params })
+        self.send(json!({ "method": method, "params": params }))
     }
 
-    fn send(&mut self, message: impl Into<Message>) -> io::Result<()> {
-        message.into().write(&mut self.output)
+    fn send(&mut self, message: Value) -> io::Result<()> {
+        wire::write(self.output, message)
     }
 }
 
-fn handler(method: &str) -> Option<fn(&Documents, &Value) -> Answer> {
+fn handler(method: &str) -> Option<fn(&View, &Value) -> Answer> {
     Some(match method.strip_prefix("textDocument/")? {
         "completion" => completion::complete,
         "hover" => hover::hover,
@@ -224,10 +250,9 @@ fn folders(list: &Value) -> Vec<PathBuf> {
 }
 
 /// A document with a syntax error is left alone, as its diagnostics already say why.
-fn format(documents: &Documents, params: &Value) -> Answer {
-    let document = documents.get(params)?;
-    documents.require_current(&document.path)?;
-    let text = documents.text(document);
+fn format(view: &View, _: &Value) -> Answer {
+    view.documents.require_current(|path| path == view.document.path)?;
+    let text = &*view.document.text;
     let changed = crate::format::format(text).ok().filter(|formatted| formatted != text);
     let edit = changed
         .map(|formatted| json!({ "range": Lines::new(text).range(0..text.len()), "newText": formatted }));

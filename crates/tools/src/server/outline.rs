@@ -5,8 +5,8 @@ use nyash_syntax::{Span, parse};
 use serde_json::{Value, json};
 
 use super::Answer;
-use super::documents::Documents;
 use super::positions::Lines;
+use super::view::View;
 use crate::check::ROOT;
 
 /// With the protocol's numbers.
@@ -24,8 +24,8 @@ enum Kind {
     Variant = 22,
 }
 
-pub fn outline(documents: &Documents, params: &Value) -> Answer {
-    let text = documents.text(documents.get(params)?);
+pub fn outline(view: &View, _: &Value) -> Answer {
+    let text = &*view.document.text;
     let outline = Outline { lines: Lines::new(text) };
     Ok(parse(ROOT, text).file.items.iter().flat_map(|item| outline.item(item)).collect())
 }

@@ -14,7 +14,12 @@ const MARK_DISTANCE: usize = 1024;
 pub fn path_of(uri: &str) -> Option<PathBuf> {
     let rest = uri.strip_prefix("file:")?;
     let path = rest.strip_prefix("//localhost").or_else(|| rest.strip_prefix("//")).unwrap_or(rest);
-    Some(PathBuf::from(&*percent_decode_str(path).decode_utf8().ok()?)).filter(|path| path.is_absolute())
+    #[cfg(unix)]
+    let path =
+        <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(percent_decode_str(path).collect());
+    #[cfg(not(unix))]
+    let path = percent_decode_str(path).decode_utf8().ok()?.into_owned();
+    Some(PathBuf::from(path)).filter(|path| path.is_absolute())
 }
 
 pub fn uri_of(path: &Path) -> String {

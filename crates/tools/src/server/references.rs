@@ -3,18 +3,20 @@
 //! Each name of that text is tied to the declarations that it may mean. A use that may mean two ties those together,
 //! as a redefinition does, and the answer is all that hangs together with the name at the cursor.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::{Discriminant, discriminant};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
+use nyash_syntax::ast::Item;
 use serde_json::{Value, json};
 
 use super::Answer;
-use super::documents::Documents;
+use super::gaps::Gap;
 use super::positions::Lines;
 use super::symbols::Resolver;
+use super::view::View;
 use crate::check::ROOT;
 use crate::check::survey::{Meaning, Name};
 use crate::workspace::{Loaded, Workspace};
@@ -27,6 +29,8 @@ pub struct Query {
     pub text: String,
     pub place: Place,
     kind: Discriminant<Meaning>,
+    /// Only its own file can use it.
+    pub is_local: bool,
     /// The files whose programs may use it.
     files: Vec<PathBuf>,
 }
@@ -36,7 +40,7 @@ pub struct Occurrence {
     ties: HashSet<Place>,
     is_guess: bool,
     pub is_declaration: bool,
-    /// It may be a member of the library, or the key of a map.
+    /// It may be a member or a type of the library, or the key of a map.
     pub may_be_library: bool,
     /// It stands in a pattern such as `Rect { w }`, for both a variable and a part.
     pub is_shorthand: bool,
@@ -47,20 +51,24 @@ pub struct Found {
     pub occurrences: BTreeMap<Place, Occurrence>,
     /// The text of each file that has one.
     pub texts: BTreeMap<PathBuf, String>,
-    /// A compile error that may hide some.
+    /// The files that start the programs in which the name was met.
+    pub roots: BTreeSet<PathBuf>,
+    /// A string that spells the name of the type, in a program that may compare the two.
+    pub spelt_at: Option<String>,
+    /// An error that may hide some.
     pub obstacle: Option<String>,
 }
 
-pub fn references(documents: &Documents, params: &Value) -> Answer {
-    let (loaded, offset) = documents.load_at(params)?;
+pub fn references(view: &View, params: &Value) -> Answer {
+    let (loaded, offset) = view.load_at(params)?;
     let Some(name) = loaded.analysis.survey.name_at(ROOT, offset) else { return Ok(Value::Null) };
-    let mut found = Query::new(documents, &loaded, name)?.search(&documents.workspace, false);
+    let mut found = Query::new(view, &loaded, name).search(&view.workspace, false);
     found
         .occurrences
         .retain(|_, each| !each.is_declaration || params["context"]["includeDeclaration"] != false);
     let mut locations = Vec::new();
     for (path, text) in &found.texts {
-        let (uri, lines) = (documents.uri(path), Lines::new(text));
+        let (uri, lines) = (view.uri(path), Lines::new(text));
         let ranges = found.in_file(path, name.text.len()).map(|(bytes, _)| lines.range(bytes));
         locations.extend(ranges.map(|range| json!({ "uri": uri, "range": range })));
     }
@@ -68,36 +76,55 @@ pub fn references(documents: &Documents, params: &Value) -> Answer {
 }
 
 impl Found {
-    pub fn in_file(
-        &self,
-        path: &std::path::Path,
-        length: usize,
-    ) -> impl Iterator<Item = (Range<usize>, &Occurrence)> {
+    pub fn in_file(&self, path: &Path, length: usize) -> impl Iterator<Item = (Range<usize>, &Occurrence)> {
         let all = self.occurrences.range((path.to_owned(), 0)..(path.to_owned(), usize::MAX));
         all.map(move |(&(_, start), occurrence)| (start..start + length, occurrence))
     }
 }
 
 impl Query {
-    pub fn new(documents: &Documents, loaded: &Loaded, name: &Name) -> Result<Self, String> {
+    pub fn new(view: &View, loaded: &Loaded, name: &Name) -> Self {
         let path = loaded.path(ROOT).to_owned();
-        let files = match name.meaning {
-            Meaning::Local(_) | Meaning::Alias(_) => vec![path.clone()],
-            _ => documents.all_files()?,
-        };
+        let is_local = matches!(name.meaning, Meaning::Local(_) | Meaning::Alias(_));
+        let files = if is_local { vec![path.clone()] } else { view.all_files() };
         let place = (path, name.span.start as usize);
-        Ok(Self { text: name.text.to_string(), place, kind: discriminant(&name.meaning), files })
+        Self { text: name.text.to_string(), place, kind: discriminant(&name.meaning), is_local, files }
+    }
+
+    /// Also visits the programs that are only used as libraries here, since a `using` leaves out their `main`.
+    fn each_program(&self, workspace: &Workspace, mut visit: impl FnMut(&Path, Result<Loaded, String>)) {
+        let mut files = self.files.clone();
+        let mut listed: HashSet<_> = files.iter().cloned().collect();
+        while !files.is_empty() {
+            workspace.each_program(&std::mem::take(&mut files), |root, loaded| {
+                if let Ok(loaded) = &loaded
+                    && !self.is_local
+                {
+                    for file in loaded.analysis.program().sources.files() {
+                        let path = loaded.path(file);
+                        if !loaded.analysis.is_library(file) && listed.insert(path.to_owned()) {
+                            files.push(path.to_owned());
+                        }
+                    }
+                }
+                visit(root, loaded);
+            });
+        }
     }
 
     /// With `guesses_tie`, a use whose receiver is not known ties together all the members of that name.
     pub fn search(&self, workspace: &Workspace, guesses_tie: bool) -> Found {
-        let (mut found, mut families, mut obstacles) = (Found::default(), Vec::new(), Vec::new());
-        workspace.each_program(&self.files, |_, loaded| {
-            if let Ok(loaded) = loaded {
+        let (mut found, mut families, mut gaps) = (Found::default(), Vec::new(), Vec::new());
+        let mut spellings = Vec::new();
+        self.each_program(workspace, |root, loaded| match loaded {
+            Ok(loaded) => {
                 self.gather(&loaded, &mut found, &mut families);
-                obstacles.extend(self.obstacle(&loaded).map(|obstacle| (obstacle, loaded.paths)));
+                gaps.extend(Gap::of_program(workspace, &loaded, &self.text, self.is_local));
+                spellings.extend(self.spelling(&loaded).map(|place| (place, loaded.paths)));
             }
+            Err(error) => gaps.push(Gap::of_unloaded(workspace, root, error, &self.text)),
         });
+        let has_strays = found.occurrences.values().any(|each| each.ties.is_empty() && !each.may_be_library);
 
         let mut wanted =
             found.occurrences.get(&self.place).map(|start| start.ties.clone()).unwrap_or_default();
@@ -116,9 +143,10 @@ impl Query {
 
         let files: HashSet<_> = found.occurrences.keys().map(|place| &place.0).collect();
         found.texts.retain(|path, _| files.contains(path));
-        let mut relevant =
-            obstacles.into_iter().filter(|(_, paths)| paths.iter().any(|path| files.contains(path)));
-        found.obstacle = relevant.next().map(|obstacle| obstacle.0);
+        found.obstacle = gaps.into_iter().find(|gap| gap.matters(&files, has_strays)).map(|gap| gap.error);
+        let mut linked =
+            spellings.into_iter().filter(|(_, paths)| paths.iter().any(|path| files.contains(path)));
+        found.spelt_at = linked.next().map(|(place, _)| place);
         found
     }
 
@@ -131,6 +159,9 @@ impl Query {
             .map(|name| name.span)
             .collect();
         let place = |name: &Name| (loaded.path(name.span.file).to_owned(), name.span.start as usize);
+        if !names.is_empty() {
+            found.roots.insert(loaded.path(ROOT).to_owned());
+        }
         let resolver = Resolver::new(analysis, &self.text, &names);
         families.extend(
             resolver.families().filter(|all| all.len() > 1).map(|all| all.into_iter().map(place).collect()),
@@ -144,22 +175,27 @@ impl Query {
                 name.header.is_some() || target.nearest.iter().any(|it| it.span == name.span);
             occurrence.ties.extend(target.related.into_iter().map(place));
             occurrence.is_guess |= target.is_guess;
-            occurrence.may_be_library |= !target.library.is_empty();
+            occurrence.may_be_library |=
+                !target.library.is_empty() || analysis.survey.library_tests.contains(&name.span);
             occurrence.is_shorthand = others.contains(&name.span);
         }
     }
 
-    fn obstacle(&self, loaded: &Loaded) -> Option<String> {
-        let (sources, mut seen) = (&loaded.analysis.program().sources, HashSet::default());
-        let mut first_of_files =
-            loaded.analysis.compile_errors.iter().filter(|error| seen.insert(error.span().file));
-        let error = first_of_files.find(|error| sources.text(error.span().file).contains(&self.text))?;
-        let span = error.span();
-        Some(format!(
-            "{}:{}: {}",
-            loaded.path(span.file).display(),
-            sources.location(span).line,
-            error.message
-        ))
+    fn spelling(&self, loaded: &Loaded) -> Option<String> {
+        let (program, survey) = (loaded.analysis.program(), &loaded.analysis.survey);
+        if self.kind != discriminant(&Meaning::Global) || !survey.reads_type_names {
+            return None;
+        }
+        let (_, span) = survey.strings.iter().find(|(text, _)| *text == *self.text)?;
+        let items = program.sources.files().flat_map(|file| &survey.tree(file).items);
+        let mut types = items.filter_map(|item| match item {
+            Item::Box(tree) => Some(&tree.name),
+            Item::Interface(tree) => Some(&tree.name),
+            Item::Enum(tree) => Some(&tree.name),
+            _ => None,
+        });
+        types
+            .any(|declared| declared.name == *self.text)
+            .then(|| format!("{}:{}", loaded.path(span.file).display(), program.sources.location(*span).line))
     }
 }

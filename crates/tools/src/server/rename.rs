@@ -1,48 +1,50 @@
 //! Renames a declaration with its uses, or says why that could change what the program does.
 //!
-//! The edits are tried on a copy first. The new name must then have just the uses that the old one had, which rules out
-//! every kind of clash and capture at once.
+//! A rename is whole or refused. The edits are tried on a copy first. The new name must then have just the uses that the
+//! old one had, which rules out every kind of clash and capture at once, and the checker must not miss the old one.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use nyash_syntax::lexer::{TokenKind, token_at};
 use serde_json::{Map, Value, json};
 
 use super::Answer;
-use super::documents::Documents;
+use super::gaps::mentions;
 use super::positions::Lines;
 use super::references::{Found, Place, Query};
-use crate::check::ROOT;
+use super::view::View;
 use crate::check::survey::{Meaning, Name};
-use crate::workspace::Loaded;
+use crate::check::{Effort, ROOT};
+use crate::workspace::{Loaded, Workspace};
 
-/// What the language calls without the program writing its name, as in `a[i]`.
-const SPECIAL_METHODS: [&str; 9] =
-    ["birth", "init", "pack", "fini", "main", "toString", "equals", "get", "set"];
+/// What the language calls without the program writing its name, as in `a[i]`, and what every value has.
+const SPECIAL_METHODS: [&str; 13] = [
+    "birth", "init", "pack", "fini", "main", "get", "set", "toString", "equals", "inspect", "typeName", "is",
+    "as",
+];
 const SPECIAL_GLOBALS: [&str; 2] = ["main", "Main"];
 
-pub fn prepare(documents: &Documents, params: &Value) -> Answer {
-    let (loaded, offset) = documents.load_at(params)?;
+pub fn prepare(view: &View, params: &Value) -> Answer {
+    let (loaded, offset) = view.load_at(params)?;
     let name = name_at(&loaded, offset)?;
-    plan(documents, &loaded, name)?;
-    Ok(documents.location(&loaded, name.span)["range"].take())
+    plan(view, &loaded, name)?;
+    Ok(view.location(&loaded, name.span)["range"].take())
 }
 
-pub fn rename(documents: &Documents, params: &Value) -> Answer {
-    let (loaded, offset) = documents.load_at(params)?;
+pub fn rename(view: &View, params: &Value) -> Answer {
+    let (loaded, offset) = view.load_at(params)?;
     let (name, new) = (name_at(&loaded, offset)?, params["newName"].as_str().unwrap_or_default());
     let token = token_at(new, 0);
     if token.kind != TokenKind::Name || token.range() != (0..new.len()) {
         return Err(format!("`{new}` is not a name that a program can declare"));
     }
     require_ordinary(name, new)?;
-    let (query, found) = plan(documents, &loaded, name)?;
+    let (query, found) = plan(view, &loaded, name)?;
 
-    let (mut trial, mut changes) = (documents.workspace.clone(), Map::new());
+    let (mut trial, mut changes) = (view.workspace.clone(), Vec::new());
     let (mut expected, mut again) = (Vec::<Place>::new(), query.clone());
     again.text = new.to_owned();
     for (path, text) in &found.texts {
-        documents.require_current(path)?;
         let (lines, mut edits, mut edited, mut copied) = (Lines::new(text), Vec::new(), String::new(), 0);
         for (bytes, occurrence) in found.in_file(path, name.text.len()) {
             let (before, after) = match name.meaning {
@@ -59,18 +61,79 @@ pub fn rename(documents: &Documents, params: &Value) -> Answer {
             copied = bytes.end;
             edits.push(json!({ "range": lines.range(bytes), "newText": format!("{before}{new}{after}") }));
         }
-        trial.unsaved.insert(path.clone(), edited + &text[copied..]);
-        changes.insert(documents.uri(path), edits.into());
+        trial.unsaved.insert(path.clone(), (edited + &text[copied..]).into());
+        changes.push((path, edits));
     }
 
     let after = again.search(&trial, true);
     if let Some(error) = &after.obstacle {
         return Err(format!("the new name would cause an error at {error}"));
     }
-    if !after.occurrences.keys().eq(&expected) {
+    let fits_library =
+        name.meaning == Meaning::Global && after.occurrences.values().any(|each| each.may_be_library);
+    if fits_library || !after.occurrences.keys().eq(&expected) {
         return Err(format!("`{new}` is in use, so other code would change its meaning"));
     }
-    Ok(json!({ "changes": changes }))
+    for root in &found.roots {
+        let complaints = complaints_about(&trial, root, &name.text)?;
+        if !complaints.is_empty()
+            && complaints.len() > complaints_about(&view.workspace, root, &name.text)?.len()
+        {
+            return Err(format!("the rename would miss a use, at {}", complaints[0]));
+        }
+    }
+    Ok(workspace_edit(view, changes))
+}
+
+/// The checker's findings that quote a name, in the program that starts at `root`.
+fn complaints_about(workspace: &Workspace, root: &Path, name: &str) -> Result<Vec<String>, String> {
+    let loaded = workspace.load(root)?;
+    if loaded.analysis.survey.names.iter().all(|other| other.text != name) {
+        return Ok(Vec::new());
+    }
+    let (sources, quoted) = (&loaded.analysis.program().sources, format!("`{name}`"));
+    let all = loaded.analysis.diagnostics(Effort::QUICK).into_iter();
+    let described = all.filter(|found| found.message.contains(&quoted)).map(|found| {
+        let span = found.span();
+        format!("{}:{}: {}", loaded.path(span.file).display(), sources.location(span).line, found.message)
+    });
+    Ok(described.collect())
+}
+
+/// Each open copy of a file gets its edits, or saving one would bring the old name back.
+fn workspace_edit(view: &View, changes: Vec<(&PathBuf, Vec<Value>)>) -> Value {
+    let (mut plain, mut versioned) = (Map::new(), Vec::new());
+    for (path, edits) in changes {
+        let mut targets: Vec<_> =
+            view.copies(path).iter().map(|copy| (copy.uri.clone(), copy.version)).collect();
+        if targets.is_empty() {
+            targets.push((view.uri(path), None));
+        }
+        for (uri, version) in targets {
+            versioned.push(json!({ "textDocument": { "uri": uri, "version": version }, "edits": edits }));
+            plain.insert(uri, edits.clone().into());
+        }
+    }
+    match view.setup.has_versioned_edits {
+        true => json!({ "documentChanges": versioned }),
+        false => json!({ "changes": plain }),
+    }
+}
+
+/// The search reads one text for each file, so that must be the only one in which the name stands.
+fn require_one_text(view: &View, query: &Query) -> Result<(), String> {
+    let matters = |path: &Path| !query.is_local || path == query.place.0;
+    view.documents.require_current(matters)?;
+    for copy in view.documents.all().into_iter().filter(|copy| matters(&copy.path)) {
+        let in_view = &view.workspace.unsaved[&copy.path];
+        if copy.text != *in_view && (mentions(&copy.text, &query.text) || mentions(in_view, &query.text)) {
+            return Err(format!(
+                "{} is open twice, with different text; close one copy",
+                copy.path.display()
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn name_at(loaded: &Loaded, offset: u32) -> Result<&Name, String> {
@@ -90,10 +153,11 @@ fn require_ordinary(name: &Name, text: &str) -> Result<(), String> {
     }
 }
 
-fn plan(documents: &Documents, loaded: &Loaded, name: &Name) -> Result<(Query, Found), String> {
+fn plan(view: &View, loaded: &Loaded, name: &Name) -> Result<(Query, Found), String> {
     require_ordinary(name, &name.text)?;
-    let query = Query::new(documents, loaded, name)?;
-    let found = query.search(&documents.workspace, true);
+    let query = Query::new(view, loaded, name);
+    require_one_text(view, &query)?;
+    let found = query.search(&view.workspace, true);
     if let Some(error) = &found.obstacle {
         return Err(format!("first fix the error at {error}"));
     }
@@ -102,7 +166,14 @@ fn plan(documents: &Documents, loaded: &Loaded, name: &Name) -> Result<(Query, F
     }
     if let Some((place, _)) = found.occurrences.iter().find(|occurrence| occurrence.1.may_be_library) {
         let place = describe(&found, place);
-        return Err(format!("`{}` at {place} may also be a library method or the key of a map", name.text));
+        let other = match name.meaning {
+            Meaning::Global => "a type or an error of the library",
+            _ => "a library method or the key of a map",
+        };
+        return Err(format!("`{}` at {place} may also be {other}", name.text));
+    }
+    if let Some(place) = &found.spelt_at {
+        return Err(format!("the string at {place} may stand for the type `{}`", name.text));
     }
     Ok((query, found))
 }

@@ -6,7 +6,7 @@ use nyash_model::{BoxDeclaration, Span};
 use serde_json::Value;
 
 use super::Answer;
-use super::documents::Documents;
+use super::view::View;
 use crate::check::survey::{Meaning, Name, Receiver};
 use crate::check::{Analysis, ROOT, ReceiverType};
 
@@ -149,14 +149,10 @@ impl<'a> Resolver<'a> {
 
     fn of_box(&self, name: &Name, declared: &'a BoxDeclaration, target: &mut Target<'a>) {
         let listed = self.inherited(declared).find(|members| members[0].header.is_some());
-        match listed.or_else(|| self.inherited(declared).last()) {
-            Some(members) => target.nearest.extend(members),
-            None => {
-                let mut parents =
-                    declared.library_parents.iter().map(|parent| &self.analysis.program()[parent.name]);
-                target.library.extend(parents.find_map(|parent| self.library_class(parent, name)));
-            }
-        }
+        target.nearest.extend(listed.or_else(|| self.inherited(declared).last()).into_iter().flatten());
+        // A library parent gets the calls whose arity the box lacks, even if it has the name.
+        let mut parents = declared.library_parents.iter().map(|parent| &self.analysis.program()[parent.name]);
+        target.library.extend(parents.find_map(|parent| self.library_class(parent, name)));
         target.related.extend(self.inherited(declared).flatten());
     }
 
@@ -171,8 +167,8 @@ impl<'a> Resolver<'a> {
     }
 }
 
-pub fn definition(documents: &Documents, params: &Value) -> Answer {
-    let (loaded, offset) = documents.load_at(params)?;
+pub fn definition(view: &View, params: &Value) -> Answer {
+    let (loaded, offset) = view.load_at(params)?;
     let analysis = &loaded.analysis;
     let import = loaded.imports.iter().find(|import| (import.0.start..=import.0.end).contains(&offset));
     let places = match (import, analysis.survey.name_at(ROOT, offset)) {
@@ -182,7 +178,7 @@ pub fn definition(documents: &Documents, params: &Value) -> Answer {
         }
         (None, None) => Vec::new(),
     };
-    Ok(places.into_iter().map(|span| documents.location(&loaded, span)).collect())
+    Ok(places.into_iter().map(|span| view.location(&loaded, span)).collect())
 }
 
 /// What one name stands for, seeing through an alias.

@@ -5,8 +5,7 @@ use crate::compile::declare::Declared;
 use crate::compile::hints::{habit, with_hint, wrong_arity};
 use crate::compile::methods::UNIVERSAL;
 use crate::hir::{Constant, Expr, ExprKind, Fault, Link, LinkKind, Variable};
-use crate::{BoxId, Diagnostic, FunctionId, Span, Symbol};
-use crate::{Member, Role};
+use crate::{BareCall, BoxId, Diagnostic, FunctionId, Member, Role, Span, Symbol};
 
 /// The name under which the host's functions are gathered.
 const HOST: &str = "env";
@@ -97,7 +96,11 @@ impl Lowering<'_> {
         {
             return Expr { kind: ExprKind::Call(function, args), span };
         }
+        let is_declared = !functions.is_empty();
         if (self.is_library_function)(name.text) {
+            if is_declared {
+                self.compiler.program.bare_calls.push((name.span, BareCall::Library));
+            }
             if name.text == "assert" && args.len() == 1 {
                 return self.assertion(name.symbol, args.remove(0), span);
             }
@@ -112,7 +115,11 @@ impl Lowering<'_> {
             && self.scopes.has(self.me)
             && (UNIVERSAL.contains(&(name.text, args.len()))
                 || scope.is_some_and(|scope| !scope.library_ancestors.is_empty()));
-        match scope.and_then(|scope| scope.method(name.text, args.len())) {
+        let method = scope.and_then(|scope| scope.method(name.text, args.len()));
+        if method.is_some() || is_implied || !is_declared && !candidates.is_empty() {
+            self.compiler.program.bare_calls.push((name.span, BareCall::Method));
+        }
+        match method {
             Some(method) if method.role == Role::Static => self.direct_call(method, args, span),
             Some(_) if !self.scopes.has(self.me) => {
                 let message = format!("`{}` needs an instance, and a static method has no `me`", name.text);

@@ -74,6 +74,14 @@ pub struct Survey {
     pub parents: Vec<Span>,
     /// What may be the key of a map: strings, and fields that are assigned.
     pub keys: HashSet<Text>,
+    /// The literals that are not among the `names`.
+    pub strings: Vec<(Text, Span)>,
+    /// Any of those may be compared with the name of a type, as in `x.typeName() == "Point"`.
+    pub reads_type_names: bool,
+    /// The names in `is`, `as`, patterns and `catch` that also fit a type or an error of the library.
+    pub library_tests: HashSet<Span>,
+    /// The files that have a syntax error, or are not text.
+    pub unparsed: Vec<FileId>,
     pub lints: Vec<Diagnostic>,
     /// Code whose errors are caught.
     pub(super) handled: Regions,

@@ -1,9 +1,9 @@
-//! Makes the survey. The compiler has already said which variable a name is; all other declarations share one
-//! namespace, so their text is enough.
+//! Makes the survey. The compiler has already said which variable or method a bare name is; all other declarations
+//! share one namespace, so their text is enough.
 
-use foldhash::{HashMap, HashSet};
-use nyash_kernel::NyashRuntime;
-use nyash_model::{BoxId, Span};
+use foldhash::HashMap;
+use nyash_kernel::{ErrorKind, NyashRuntime};
+use nyash_model::{BareCall, BoxId, Diagnostic, FunctionId, Span};
 use nyash_syntax::ast::{self, Expr, ExprKind, Ident, Item, LinkKind, Parts, PatternKind, StmtKind, Text};
 use nyash_syntax::lexer::{TokenKind, token_at};
 
@@ -13,13 +13,13 @@ use crate::check::{ROOT, flags, lints};
 
 /// The kinds of a `catch` that fit the errors of mistakes.
 const CATCHES_MISTAKES: [&str; 5] = ["Error", "ErrorBox", "NameError", "TypeError", "ArgumentError"];
+/// The methods that take or give the name of a type as a string.
+const READ_TYPE_NAMES: [&str; 3] = ["is", "as", "typeName"];
 
 struct Walk<'a> {
     runtime: &'a NyashRuntime,
     bindings: Bindings,
     boxes: HashMap<&'a str, BoxId>,
-    /// Such as `add` and `Dog.stray`.
-    functions: HashSet<&'a str>,
     /// The first enum that has a variant of each name.
     enums: HashMap<&'a str, &'a str>,
     out: Survey,
@@ -37,7 +37,6 @@ impl Survey {
             runtime,
             bindings,
             boxes: program.boxes.iter().map(|declared| &*declared.name).zip((0..).map(BoxId)).collect(),
-            functions: program.functions.iter().map(|function| &*function.name).collect(),
             enums: program
                 .variants
                 .iter()
@@ -51,7 +50,9 @@ impl Survey {
         };
         for file in program.sources.files() {
             let text = program.sources.text(file);
-            let tree = nyash_syntax::parse(file, text).file;
+            let parsed = nyash_syntax::parse(file, text);
+            walk.out.unparsed.extend(parsed.diagnostics.iter().any(Diagnostic::is_error).then_some(file));
+            let tree = parsed.file;
             walk.scope = Span::new(file, 0, text.len() as u32);
             walk.file(&tree);
             walk.out.trees.push(tree);
@@ -96,6 +97,24 @@ impl Walk<'_> {
 
     fn type_name(&mut self, ident: &Ident) {
         self.name(ident, Meaning::Global).is_type = true;
+    }
+
+    /// A type that a value is tested for. A run compares names, so a type of the library may pass too.
+    fn tested_type(&mut self, ident: &Ident) {
+        let is_provided = |name: &str| self.runtime.registry().get_class(name).is_some();
+        if is_provided(&ident.name) || is_provided(&format!("{}Box", ident.name)) {
+            self.out.library_tests.insert(ident.span);
+        }
+        self.type_name(ident);
+    }
+
+    /// It is also compared with the kind of an ErrorBox, which is any string.
+    fn caught_type(&mut self, ident: &Ident) {
+        if ident.name == "Error" || ErrorKind::ALL.iter().any(|kind| ident.name == kind.name()) {
+            self.out.library_tests.insert(ident.span);
+        }
+        self.out.reads_type_names = true;
+        self.tested_type(ident);
     }
 
     fn annotation(&mut self, annotation: Option<&ast::Type>) {
@@ -194,14 +213,22 @@ impl Walk<'_> {
         let header = Span { end: tree.body.span.start, ..tree.span };
         self.owner = owner.map(|owner| owner.name.clone());
         match owner {
-            // A constructor may have the name of its box.
-            Some(owner) if owner.name == tree.name.name => self.type_name(&tree.name),
+            Some(owner) if self.is_constructor_like_box(owner, &tree.name) => self.type_name(&tree.name),
             Some(owner) => self.declare_member(owner, &tree.name, header),
             None => self.declare(&tree.name, Meaning::Global, header),
         }
         let called = owner.filter(|_| tree.name.name == "birth").unwrap_or(&tree.name);
         self.out.functions.push((tree.body.span, called.name.clone()));
         self.function(&tree.signature, &tree.body);
+    }
+
+    /// A constructor may have the name of its box, and then follows it in a rename.
+    fn is_constructor_like_box(&self, owner: &Ident, method: &Ident) -> bool {
+        let program = self.runtime.program();
+        let is_method =
+            |constructor: &FunctionId| program[*constructor].name.rsplit('.').next() == Some(&*method.name);
+        owner.name == method.name
+            && self.boxes.get(&*owner.name).is_some_and(|&id| program[id].constructors.iter().any(is_method))
     }
 
     fn function(&mut self, signature: &ast::Signature, body: &ast::Block) {
@@ -297,7 +324,10 @@ impl Walk<'_> {
         match &expr.kind {
             ExprKind::Null | ExprKind::Bool(_) | ExprKind::Integer(_) | ExprKind::Float(_) => {}
             ExprKind::Me | ExprKind::Error => {}
-            ExprKind::String(text) => _ = self.out.keys.insert(text.clone()),
+            ExprKind::String(text) => {
+                self.out.keys.insert(text.clone());
+                self.out.strings.push((text.clone(), expr.span));
+            }
             ExprKind::Interpolation(segments) => {
                 self.exprs(segments.iter().filter_map(|segment| match segment {
                     ast::Segment::Value { value, .. } => Some(value),
@@ -316,7 +346,11 @@ impl Walk<'_> {
             ExprKind::From(call) => {
                 self.type_name(&call.parent);
                 let receiver = Receiver::Type(call.parent.name.clone());
-                self.name(&call.method, Meaning::Member { receiver, site: expr.span }).is_call = true;
+                if self.is_constructor_like_box(&call.parent, &call.method) {
+                    self.type_name(&call.method);
+                } else {
+                    self.name(&call.method, Meaning::Member { receiver, site: expr.span }).is_call = true;
+                }
                 self.exprs(&call.args);
             }
             ExprKind::Variant(value) => self.variant(value),
@@ -371,7 +405,9 @@ impl Walk<'_> {
             if catch.kind.as_ref().is_none_or(|kind| CATCHES_MISTAKES.contains(&&*kind.name)) {
                 self.out.handled.0.push(tree.body.span);
             }
-            catch.kind.iter().for_each(|kind| self.type_name(kind));
+            if let Some(kind) = &catch.kind {
+                self.caught_type(kind);
+            }
             catch.name.iter().for_each(|name| self.declare_local(name, catch.body.span, false));
             self.out.optional.0.push(catch.body.span);
             self.block(&catch.body);
@@ -395,7 +431,12 @@ impl Walk<'_> {
 
     fn pattern(&mut self, pattern: &ast::Pattern, scope: Span) {
         match &pattern.kind {
-            PatternKind::Wildcard | PatternKind::Literal(_) => {}
+            PatternKind::Wildcard => {}
+            PatternKind::Literal(literal) => {
+                if let ExprKind::String(text) = &literal.kind {
+                    self.out.strings.push((text.clone(), literal.span));
+                }
+            }
             PatternKind::Binding(name) => match *self.bound.entry(name.name.clone()).or_insert(name.span) {
                 first if first == name.span => self.declare_local(name, scope, false),
                 first => self.name(name, Meaning::Local(first)).is_write = true,
@@ -408,7 +449,7 @@ impl Walk<'_> {
                 named.enum_name.iter().for_each(|owner| self.type_name(owner));
                 match owner {
                     Some(_) => _ = self.name(&named.name, Meaning::Variant(written)),
-                    None => self.type_name(&named.name),
+                    None => self.tested_type(&named.name),
                 }
                 match &named.parts {
                     Parts::None => {}
@@ -425,22 +466,16 @@ impl Walk<'_> {
 
     fn bare_name(&mut self, text: &Text, span: Span, is_call: bool) -> Meaning {
         let program = self.runtime.program();
-        let is_method = |owner: &&Text| {
-            let methods = self.boxes.get(&***owner).map(|&id| &program[id].methods);
-            is_call
-                && !self.functions.contains(&**text)
-                && !self.runtime.registry().externs().any(|function| function.name == **text)
-                && (methods.is_some_and(|methods| methods.named(text).next().is_some())
-                    || self.functions.contains(&*format!("{owner}.{text}")))
-        };
         let meaning = match self.bindings.get(&(span.file, span.start)) {
             Some(&Binding::Local(declaration)) => Meaning::Local(declaration),
             Some(&Binding::StaticBox(id)) if *text != program[id].name => Meaning::Alias(Some(id)),
-            _ => match self.owner.as_ref().filter(is_method) {
-                Some(owner) => Meaning::Member { receiver: Receiver::Me(owner.clone()), site: span },
-                None => Meaning::Global,
-            },
+            Some(Binding::Call(BareCall::Library)) => Meaning::Library(text.clone()),
+            Some(Binding::Call(BareCall::Method)) => {
+                Meaning::Member { receiver: Receiver::Me(self.owner.clone().unwrap_or_default()), site: span }
+            }
+            _ => Meaning::Global,
         };
+        self.out.reads_type_names |= is_call && READ_TYPE_NAMES.contains(&&**text);
         self.name(&Ident { name: text.clone(), span }, meaning.clone()).is_call = is_call;
         meaning
     }
@@ -494,12 +529,15 @@ impl Walk<'_> {
                 [Expr { kind: ExprKind::String(text), span }]
                     if matches!(&*name.name, "is" | "as") && span.range().len() == text.len() + 2 =>
                 {
-                    self.type_name(&Ident {
+                    self.tested_type(&Ident {
                         name: text.clone(),
                         span: Span::new(span.file, span.start + 1, span.end - 1),
                     })
                 }
-                args => self.exprs(args),
+                args => {
+                    self.out.reads_type_names |= READ_TYPE_NAMES.contains(&&*name.name);
+                    self.exprs(args)
+                }
             }
         }
     }
