@@ -167,7 +167,11 @@ enum NyStatus ny_session_new(const struct NyRuntime *runtime,
 // Runs the initialisers, the top-level statements and the entry point. Globals stay.
 enum NyStatus ny_session_run(const struct NySession *session);
 
-// Releases every handle, and runs the finalisers.
+// Releases every handle and runs the finalisers, and fails if any finaliser of the session has. Only the output and the
+// error can be taken afterwards.
+enum NyStatus ny_session_end(struct NySession *session);
+
+// Ends the session, if `ny_session_end` has not, and frees it.
 void ny_session_free(struct NySession *session);
 
 // Why the session's latest failing call failed. It is valid until the next one fails.

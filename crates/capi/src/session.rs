@@ -167,7 +167,16 @@ pub extern "C" fn ny_session_run(session: Option<&NySession>) -> NyStatus {
     NySession::attempt(session, |this| Ok(this.session.run()?))
 }
 
-/// Releases every handle, and runs the finalisers.
+/// Releases every handle and runs the finalisers, and fails if any finaliser of the session has. Only the output and the
+/// error can be taken afterwards.
+#[unsafe(no_mangle)]
+pub extern "C" fn ny_session_end(session: Option<&mut NySession>) -> NyStatus {
+    let Some(this) = session else { return NyStatus::BadArguments };
+    let ended = if this.has_panicked.get() { Ok(()) } else { without_panic(|| Ok(this.session.end()?)) };
+    NySession::attempt(Some(this), |_| ended)
+}
+
+/// Ends the session, if `ny_session_end` has not, and frees it.
 #[unsafe(no_mangle)]
 pub extern "C" fn ny_session_free(session: Option<Box<NySession>>) {
     match session {

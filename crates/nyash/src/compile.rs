@@ -230,9 +230,12 @@ impl Nyash {
         Box::new(if self.sandbox { loader.confined() } else { loader })
     }
 
-    /// Compiles a program, runs it in a session of its own, and gives its result. Its output is dropped.
+    /// Compiles a program, runs it in a session of its own, and gives its result. Its output is dropped, so the
+    /// error of a finaliser, which would go there, is an error of the call.
     pub fn eval<R: FromNyash>(&self, source: impl Into<Source>) -> Result<R> {
-        self.compile(source)?.session()?.run()
+        let mut session = self.compile(source)?.session()?;
+        let result = session.run()?;
+        session.end().map(|()| result)
     }
 }
 

@@ -168,12 +168,24 @@ impl Link {
 
 impl Session {
     /// Runs the initialisers, the top-level statements and the entry point, and gives their result. Globals stay.
+    /// If that is an `Err`, and `R` is a type such as `()` that would discard it, it is an error.
     pub fn run<R: FromNyash>(&self) -> Result<R> {
         if self.0.stage.get() != Stage::Fresh {
             return Err(Error::AlreadyRun);
         }
         self.0.stage.set(Stage::Started);
-        self.enter(|session| call(session, (), |_| self.0.kernel.start(&self.0.args)))
+        let start = |session: &kernel::Session| {
+            let result = self.0.kernel.start(&self.0.args)?;
+            match result.as_result() {
+                Some(Err(error)) if size_of::<R>() == 0 => {
+                    let shown = session.display(&error)?;
+                    let shown = shown.as_str().unwrap_or_default();
+                    Err(session.raise(ErrorKind::Value, format!("the program returned an error: {shown}")))
+                }
+                _ => Ok(result),
+            }
+        };
+        self.enter(|session| call(session, (), |_| start(session)))
     }
 
     /// Calls a top-level function. Like all that follows, it first runs the program if [`Self::run`] has not.
@@ -248,19 +260,38 @@ impl Session {
 
     /// Ends the session, and gives whether it did so within its limits, and no implicit finaliser has raised an error
     /// or called `exit`. The reason has been written to the session's stderr.
-    pub fn finish_cleanly(self) -> bool {
+    pub fn finish_cleanly(mut self) -> bool {
         let was_halted = self.0.kernel.halt().is_some();
-        self.finish_if_last();
+        let ended = self.end();
         let kernel = &self.0.kernel;
+        match &ended {
+            Err(Error::Halted(halt)) => kernel.report(&kernel::Failure::Halted(halt.clone(), Vec::new())),
+            // There is nowhere left to say that stderr failed.
+            Err(exit @ Error::Exit(_)) => {
+                _ = kernel.host().write(kernel::Stream::Error, exit.report(false).as_bytes())
+            }
+            _ => {}
+        }
+        !was_halted && ended.is_ok()
+    }
+
+    /// Ends the session, whose output can still be taken. It fails if that passes a limit, or if an implicit finaliser,
+    /// now or earlier, has raised an error or called `exit`.
+    pub fn end(&mut self) -> Result<()> {
+        let kernel = &self.0.kernel;
+        let was_halted = kernel.halt().is_some();
+        self.finish_if_last();
         if let Some(halt) = kernel.halt().filter(|_| !was_halted) {
-            kernel.report(&kernel::Failure::Halted(halt, Vec::new()));
+            return Err(Error::Halted(halt));
         }
         if let Some(status) = kernel.take_late_exit() {
-            // There is nowhere left to say that stderr failed.
-            _ = kernel.host().write(kernel::Stream::Error, Error::Exit(status).report(false).as_bytes());
-            return false;
+            return Err(Error::Exit(status));
         }
-        !was_halted && !kernel.has_reported()
+        if kernel.has_reported() {
+            let errors = String::from_utf8_lossy(&self.0.console.errors.borrow()).into_owned();
+            return Err(Error::of_kind(ErrorKind::Value, format!("a finaliser failed\n{errors}").trim_end()));
+        }
+        Ok(())
     }
 
     /// The kernel's view of a session whose program has run, and may be halted, for bindings that are built on this crate.

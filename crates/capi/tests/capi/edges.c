@@ -113,6 +113,21 @@ static void *interrupt(void *interrupter) {
     return NULL;
 }
 
+static void failures_at_the_end(const NyRuntimeOptions *options) {
+    const char *source = "box Log { fini() { print('closing'); throw 'disk full' } }\n"
+                         "global log = new Log()\n"
+                         "return ResultBox.err('no input')";
+    NyRuntime *runtime;
+    OK(ny_runtime_new("end.nyash", source, options, &runtime, NULL));
+    OK(ny_session_new(runtime, NULL, &session, NULL));
+    assert(ny_session_run(session) == NY_STATUS_RAISED && strstr(ny_session_error(session), "no input"));
+    assert(ny_session_end(session) == NY_STATUS_RAISED && strstr(ny_session_error(session), "disk full"));
+    assert(ny_session_take_output(session, false).size == strlen("closing\n"));
+    assert(ny_call_function(session, "print", NONE, NULL) == NY_STATUS_BAD_ARGUMENTS);
+    ny_session_free(session);
+    ny_runtime_free(runtime);
+}
+
 int main(int argc, char **argv) {
     assert(argc == 2);
     NyRuntimeOptions options = {.backend = (uint32_t)atoi(argv[1])};
@@ -141,6 +156,7 @@ int main(int argc, char **argv) {
     ny_session_free(session);
     ny_interrupt(interrupter);
     ny_interrupter_free(interrupter);
+    failures_at_the_end(&options);
     puts("ok");
     return 0;
 }

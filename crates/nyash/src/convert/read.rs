@@ -83,6 +83,24 @@ impl<'a, V: std::borrow::Borrow<Value>> Reader<'a, V> {
         Ok(move |value| Reader { session, value, depth })
     }
 
+    /// A float may be rounded, but not to infinity, and an integer may not be.
+    #[inline]
+    fn float<'de, T: Visitor<'de>>(self, visitor: T, narrow: impl Fn(f64) -> f64) -> Result<T::Value> {
+        let unfit = match self.value.borrow() {
+            value if let Some(integer) = value.as_integer() => {
+                (narrow(integer as f64) as i128 != integer.into()).then_some(de::Unexpected::Signed(integer))
+            }
+            value if let Some(float) = value.as_float() => {
+                (float.is_finite() && narrow(float).is_infinite()).then_some(de::Unexpected::Float(float))
+            }
+            _ => None,
+        };
+        match unfit {
+            Some(number) => Err(de::Error::invalid_value(number, &visitor)),
+            None => de::Deserializer::deserialize_any(self, visitor),
+        }
+    }
+
     fn container<'de, T: Visitor<'de>>(self, visitor: T) -> Result<T::Value> {
         let inner = self.inner()?;
         match self.shape(&visitor)? {
@@ -111,6 +129,14 @@ impl<'de, V: std::borrow::Borrow<Value>> de::Deserializer<'de> for Reader<'_, V>
             value if value.is_null() => visitor.visit_unit(),
             _ => self.container(visitor),
         }
+    }
+
+    fn deserialize_f64<T: Visitor<'de>>(self, visitor: T) -> Result<T::Value> {
+        self.float(visitor, |number| number)
+    }
+
+    fn deserialize_f32<T: Visitor<'de>>(self, visitor: T) -> Result<T::Value> {
+        self.float(visitor, |number| (number as f32).into())
     }
 
     fn deserialize_option<T: Visitor<'de>>(self, visitor: T) -> Result<T::Value> {
@@ -150,7 +176,7 @@ impl<'de, V: std::borrow::Borrow<Value>> de::Deserializer<'de> for Reader<'_, V>
 
     serde::forward_to_deserialize_any! {
         <T: Visitor<'de>>
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 char str string bytes byte_buf
         unit_struct seq tuple tuple_struct map struct identifier
     }
 }

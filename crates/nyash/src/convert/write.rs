@@ -229,6 +229,12 @@ impl ser::SerializeMap for Container<'_> {
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         let (session, entry) =
             (self.writer.session, [std::mem::take(&mut self.key), value.serialize(self.writer)?]);
+        // Keys that differ in Rust can be one here, as 1 and 1.0 are, and `flatten` can repeat a name.
+        if nyash_boxes::map_get(session, &self.value, &entry[0]).or_error(session)?.is_some() {
+            let key = session.inspect(&entry[0]).or_error(session)?;
+            let key = key.as_str().unwrap_or_default();
+            return Err(Error::of_kind(ErrorKind::Value, format_args!("two entries have the key {key}")));
+        }
         session.call_method(&self.value, "set", &entry).map(drop).or_error(session)
     }
 

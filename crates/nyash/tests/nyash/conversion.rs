@@ -81,6 +81,28 @@ fn what_does_not_fit_is_an_error() {
 }
 
 #[test]
+fn a_number_is_not_changed_to_fit_a_float() {
+    let nyash = nyash::Nyash::new();
+    assert_eq!(
+        nyash.eval::<(f64, f32, f32)>("return [9007199254740992, 16777216, 0.1]").unwrap(),
+        (2f64.powi(53), 16777216.0, 0.1)
+    );
+    for number in ["9007199254740993", "9223372036854775807"] {
+        assert_eq!(nyash.eval::<f64>(format!("return {number}")).unwrap_err().kind(), Some("ValueError"));
+    }
+    for number in ["16777217", "1e39"] {
+        assert_eq!(nyash.eval::<f32>(format!("return {number}")).unwrap_err().kind(), Some("ValueError"));
+    }
+}
+
+#[test]
+fn keys_that_become_one_are_refused() {
+    let map = BTreeMap::from([(None, 1), (Some(()), 2)]);
+    let error = session(&nyash::Nyash::new(), "").value(map).unwrap_err();
+    assert_eq!(error.to_string(), "ValueError: two entries have the key null");
+}
+
+#[test]
 fn data_nests_a_thousand_deep_and_never_for_ever() {
     let source = "function nest(n) { local a = 0; for i in 0..n { a = [a] } return a }
         function circle() { local a = []; a.push(a); return a }";

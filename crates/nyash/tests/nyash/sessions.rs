@@ -229,3 +229,13 @@ fn a_custom_host_supplies_the_clocks_and_seeds() {
     let session = builder.host(Rc::new(Simulated::default())).build().unwrap();
     assert_eq!(session.run::<String>().unwrap(), "[2, true]");
 }
+
+#[test]
+fn a_failure_is_not_lost_with_the_result_or_the_output() {
+    let nyash = Nyash::new();
+    let failing = "function main() { return ResultBox.err('no disk') }";
+    assert!(nyash.eval::<()>(failing).unwrap_err().to_string().contains("returned an error: no disk"));
+    assert_eq!(nyash.eval::<Result<(), String>>(failing).unwrap(), Err("no disk".into()));
+    let unsaved = "box Log { fini() { throw 'disk full' } } global log = new Log(); return 1";
+    assert!(nyash.eval::<i64>(unsaved).unwrap_err().to_string().contains("disk full"));
+}
