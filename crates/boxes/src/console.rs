@@ -55,11 +55,7 @@ fn read_line(c: &Call) -> Outcome {
             Err(error) if error.kind() == io::ErrorKind::OutOfMemory => {
                 Err(c.session.stop(Halt::MemoryLimit))
             }
-            Err(error) => {
-                // A host may end a read early when it interrupts the run.
-                c.session.poll()?;
-                Err(c.session.raise(ErrorKind::Io, format!("cannot read the input: {error}")))
-            }
+            Err(error) => Err(c.session.raise(ErrorKind::Io, format!("cannot read the input: {error}"))),
         };
     }
 }

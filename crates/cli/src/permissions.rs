@@ -14,10 +14,10 @@ const SET_GROUP_ID: u32 = 0o2000;
 pub fn copy(old: &File, new: &File) -> io::Result<()> {
     let before = old.metadata()?;
     let attributes = attributes_of(old)?;
+    let has_acl = attributes.iter().any(|name| name.as_encoded_bytes().starts_with(b"system."));
     let mut mode = before.mode();
     // Only root may give a file away, but its owner may choose any group of their own.
     if new.metadata()?.gid() != before.gid() && fchown(new, None, Some(before.gid())).is_err() {
-        let has_acl = attributes.iter().any(|name| name.as_encoded_bytes().starts_with(b"system."));
         if has_acl || mode >> 3 & 0o7 != mode & 0o7 {
             return Err(io::Error::other("you are not in its group, and another group would get its rights"));
         }
@@ -35,6 +35,9 @@ pub fn copy(old: &File, new: &File) -> io::Result<()> {
         }
     }
     if fchown(new, Some(before.uid()), None).is_err() {
+        if has_acl {
+            return Err(io::Error::other("it has an ACL, and the rights of its owner would pass to you"));
+        }
         mode &= !SET_USER_ID;
     }
     new.set_permissions(Permissions::from_mode(mode))

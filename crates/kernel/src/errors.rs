@@ -193,6 +193,10 @@ impl Session {
 
     #[cold]
     pub fn raise(&self, kind: ErrorKind, message: impl AsRef<str>) -> Raised {
+        // A system call may have failed only because a signal or a limit has interrupted it, and that cannot be caught.
+        if matches!(kind, ErrorKind::Io | ErrorKind::Plugin) && self.poll().is_err() {
+            return Raised;
+        }
         match (self.text(kind.name()), self.text(message.as_ref())) {
             (Ok(kind), Ok(message)) => self.throw(self.error_box(kind, message)),
             _ => Raised,

@@ -9,7 +9,10 @@ use nyash_model::Static;
 use nyash_model::hir::Constant;
 
 use crate::dispatch::slots_of;
-use crate::{CapturedHost, Engine, Failure, Host, Limits, NyashRuntime, Outcome, Raised, Session, Value};
+use crate::{
+    CapturedHost, Engine, ErrorKind, Failure, Host, Limits, NyashRuntime, Outcome, Printer, Raised, Session,
+    Value,
+};
 
 /// Finalisers of cycles may make more cycles. After this many collections, what is left is left.
 const FINAL_COLLECTIONS: usize = 64;
@@ -96,14 +99,18 @@ impl ExecutionSession {
         self.final_status(whole.unwrap_or_else(|_| self.settle()))
     }
 
-    /// The status that a program's result stands for. An error result is reported.
+    /// Raises an error if the program's result is an `Err`, for a caller that has no other use for that result.
+    pub fn check_result(&self, result: &Value) -> Result<(), Raised> {
+        let Some(Err(error)) = result.as_result() else { return Ok(()) };
+        let mut message = Printer::new(self);
+        message.text("the program returned an error: ")?;
+        message.value(&error)?;
+        Err(self.raise(ErrorKind::Value, &message.out))
+    }
+
+    /// The status that a program's result stands for.
     fn status_of(&self, result: &Value) -> Result<i32, Raised> {
-        if let Some(Err(error)) = result.as_result() {
-            let message = self.display(&error)?.as_str().unwrap_or_default().to_owned();
-            let kind = "the program returned an error".into();
-            self.report(&Failure::Error { kind, message, trace: Vec::new(), omitted: 0 });
-            return Ok(1);
-        }
+        self.check_result(result)?;
         Ok(result.as_integer().unwrap_or((result.as_bool() == Some(true)).into()).rem_euclid(256) as i32)
     }
 

@@ -174,18 +174,14 @@ impl Session {
             return Err(Error::AlreadyRun);
         }
         self.0.stage.set(Stage::Started);
-        let start = |session: &kernel::Session| {
+        let start = || {
             let result = self.0.kernel.start(&self.0.args)?;
-            match result.as_result() {
-                Some(Err(error)) if size_of::<R>() == 0 => {
-                    let shown = session.display(&error)?;
-                    let shown = shown.as_str().unwrap_or_default();
-                    Err(session.raise(ErrorKind::Value, format!("the program returned an error: {shown}")))
-                }
-                _ => Ok(result),
+            if size_of::<R>() == 0 {
+                self.0.kernel.check_result(&result)?;
             }
+            Ok(result)
         };
-        self.enter(|session| call(session, (), |_| start(session)))
+        self.enter(|session| call(session, (), |_| start()))
     }
 
     /// Calls a top-level function. Like all that follows, it first runs the program if [`Self::run`] has not.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use clap::Args;
-use nyash::{Error, Halt, Host, Nyash, Program, Session, Source, Stream, Value};
+use nyash::{Error, Halt, Host, Nyash, Program, Session, Source, Stream};
 use nyash_project::has_source_extension;
 use walkdir::WalkDir;
 
@@ -191,20 +191,15 @@ fn misplaced_tests(program: &Program, all: &HashSet<PathBuf>) -> Vec<String> {
     misplaced
 }
 
-/// A test also fails by returning false or the error that a `?` has passed on, and when its file's program returns an error.
+/// A test also fails by returning false, or the error that a `?` has passed on.
 fn call(session: &Session, name: &str) -> nyash::Result<()> {
-    let returned = |who, shown| Err(Error::new("AssertionError", format!("{who} returned {shown}")));
-    let started: Value = session.run()?;
-    if started.type_name()? == "ResultBox" && started.call_method("is_err", ())? {
-        return returned("the program", started.display()?);
-    }
-    drop(started);
     let run = |kernel: &nyash::kernel::Session| {
         let raised = |_| Error::take(kernel);
         let result = kernel.call_named(name, &[]).map_err(raised)?;
         if result.as_bool() == Some(false) || matches!(result.as_result(), Some(Err(_))) {
             let shown = kernel.inspect(&result).map_err(raised)?;
-            return returned("the test", shown.as_str().unwrap_or_default().to_owned());
+            let message = format!("the test returned {}", shown.as_str().unwrap_or_default());
+            return Err(Error::new("AssertionError", message));
         }
         // A finaliser may have called `exit`, or passed a limit.
         drop(result);

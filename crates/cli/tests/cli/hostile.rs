@@ -88,6 +88,7 @@ fn a_system_without_memory_ends_the_run_in_good_order(engine: Engine) {
         "box Node { birth(next) { me.next = next } } local list = null; loop { list = new Node(list) }",
         "local list = null; loop { list = [list, 'x' * 100] }",
         "local a = []; loop { a.push(1) }",
+        "local a = []; loop { a.push(new BufferBox(100)) }",
         "local m = {}; loop { m.set(m.size(), 0) }",
         "local s = 'x'; loop { s = s + s }",
     ] {
@@ -95,6 +96,7 @@ fn a_system_without_memory_ends_the_run_in_good_order(engine: Engine) {
         let nyash = folder.on(engine).limited(libc::RLIMIT_DATA, 128 << 20);
         let ended = nyash.code(&format!("print('kept'); {growing}")).run();
         ended.fails(1, "memory");
+        assert!(!ended.stderr.contains("allocation of"), "only the command survives this: {growing}");
         assert_eq!(ended.stdout, "kept\n", "{growing}");
     }
 }

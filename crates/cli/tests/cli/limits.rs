@@ -37,11 +37,17 @@ fn the_time_limit_ends_any_program(engine: Engine) {
 
 fn the_time_limit_ends_a_wait_for_a_stream(engine: Engine) {
     let folder = Folder::new();
-    for code in ["ConsoleBox.readLine()", "loop { print('unread' * 1000) }"] {
+    for code in [
+        "ConsoleBox.readLine()",
+        "try { new FileBox('/dev/stdin').read() } catch { env.console.warn('caught') }",
+        "loop { print('unread' * 1000) }",
+    ] {
         let nyash = folder.on(engine).args(["--timeout", "0.1"]).code(code);
         let mut running = nyash.with(|command| command.stdin(Stdio::piped()).stdout(Stdio::piped())).spawn();
         let _open = (running.child.stdin.take(), running.child.stdout.take());
-        running.wait().fails(1, "time limit");
+        let ended = running.wait();
+        ended.fails(1, "time limit");
+        assert!(!ended.stderr.starts_with("caught"), "{ended:?}");
     }
 }
 

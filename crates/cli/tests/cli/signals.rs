@@ -74,6 +74,7 @@ fn a_signal_acts_as_exit(engine: Engine) {
         (SIGINT, "loop { }"),
         (SIGTERM, "loop { TimeBox.sleep(100000) }"),
         (SIGHUP, "ConsoleBox.readLine()"),
+        (SIGTERM, "new FileBox('/dev/stdin').read()"),
         (SIGTERM, "env.run('sleep', ['1000'])"),
         (SIGINT, "local all = []; loop { all = [all.length()] }"),
         (SIGTERM, TIGHT_LOOP),

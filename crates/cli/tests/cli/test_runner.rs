@@ -136,7 +136,7 @@ fn what_does_not_run_is_named() {
     );
     for (source, message) in [
         ("assert(false)", "b_test.nyash: it has no function `test_*`"),
-        ("function test_b() { }\nResultBox.err('no fixture')?", "the program returned Err(no fixture)"),
+        ("function test_b() { }\nResultBox.err('no fixture')?", "the program returned an error: no fixture"),
     ] {
         let folder = Folder::new().with("a_test.nyash", test).with("b_test.nyash", source);
         let ended = folder.nyash().args(["test"]).run();

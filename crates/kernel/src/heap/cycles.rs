@@ -24,8 +24,10 @@ impl Session {
             return 0;
         }
         let mut cells = Vec::new();
-        let found = match cells.try_reserve_exact(self.heap.capacity()) {
-            Ok(()) => self.free_cycles(cells),
+        let mut spare = Vec::new();
+        let room = self.heap.capacity();
+        let found = match cells.try_reserve_exact(room).and_then(|()| spare.try_reserve_exact(room)) {
+            Ok(()) => self.free_cycles(cells, spare),
             Err(_) => {
                 self.halt_for_memory();
                 0
@@ -36,8 +38,8 @@ impl Session {
         found
     }
 
-    /// `cells` is empty, with room for them all.
-    fn free_cycles(&self, mut cells: Vec<CellPointer>) -> usize {
+    /// Both lists are empty, with room for all the cells.
+    fn free_cycles(&self, mut cells: Vec<CellPointer>, spare: Vec<CellPointer>) -> usize {
         // SAFETY: listed cells are alive. No foreign code but `trace` runs until the members are held.
         unsafe {
             self.heap.for_each_cell(|cell| {
@@ -46,7 +48,7 @@ impl Session {
                     cells.push(cell);
                 }
             });
-            let garbage = Garbage::among(cells, 0);
+            let garbage = Garbage::among(cells, spare, 0);
             let found = garbage.cells.len();
             if garbage.is_plain {
                 garbage.cells.into_iter().for_each(|cell| self.free_plain_garbage(cell));
@@ -103,7 +105,7 @@ impl Session {
                 }
             }
             members.iter().for_each(|&cell| (*cell).flags |= SUSPECT);
-            doomed.extend(Garbage::among(members.clone(), 1).with_counts());
+            doomed.extend(Garbage::among(members.clone(), Vec::new(), 1).with_counts());
             self.empty_and_release(&doomed, &members);
         }
     }
@@ -157,13 +159,12 @@ struct Garbage {
 }
 
 impl Garbage {
-    /// The collector itself has `held` counts on each of the suspects.
-    unsafe fn among(mut cells: Vec<CellPointer>, held: u64) -> Self {
+    /// The collector itself has `held` counts on each of the suspects. `pending` is an empty list to work in.
+    unsafe fn among(mut cells: Vec<CellPointer>, mut pending: Vec<CellPointer>, held: u64) -> Self {
         const REACHED: u16 = ON_PATH;
         // SAFETY: the cells are alive, and no foreign code but `trace` runs.
         unsafe {
             cells.iter().for_each(|&cell| suspects_of(cell, |child| (*child).count -= 1));
-            let mut pending = Vec::new();
             for &root in &cells {
                 if (*root).count > held && (*root).flags & REACHED == 0 {
                     (*root).flags |= REACHED;
@@ -182,7 +183,7 @@ impl Garbage {
             let is_reached = |cell: CellPointer| (*cell).flags & REACHED != 0;
             let is_plain = held == 0
                 && cells.iter().all(|&cell| is_reached(cell) || (*cell).flags & !FINALISED == SUSPECT);
-            let mut reached = Vec::new();
+            let mut reached = pending;
             if is_plain {
                 cells.retain(|&cell| take_scratch(cell) & REACHED == 0);
             } else {
