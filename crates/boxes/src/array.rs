@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use nyash_kernel::{
     Callback, ErrorKind, Intrinsic, Iteration, List, Of, Outcome, ProvidedClass, Provider, Raised, Session,
-    Signature, Storage, Tag, Value,
+    Signature, Storage, Value,
 };
 use nyash_model::hir::BinaryOp;
 
@@ -12,7 +12,7 @@ use crate::call::{
     Call, OWN_RECEIVER, clamp_from_end, method, position_or_minus_one, to_index, to_index_from_end,
 };
 use crate::class::LazyClass;
-use crate::collection::{all, equals, position};
+use crate::collection::{all, pace, position};
 use crate::gives::{self, ITEMS};
 use crate::promise::Inlined;
 use crate::scratch::build_text;
@@ -57,8 +57,12 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
                 .inlined_as(Intrinsic::ListPush),
         )
         .method(
-            method("pop", 0, gives::ITEM_OR_NULL.changing(), |c| Ok(this(c).pop().unwrap_or_default()))
-                .inlined_as(Intrinsic::ListPop),
+            method("pop", 0, gives::ITEM_OR_NULL.changing(), |c| {
+                let last = this(c).pop();
+                this(c).trim();
+                Ok(last.unwrap_or_default())
+            })
+            .inlined_as(Intrinsic::ListPop),
         )
         .method(method("at", 1, gives::ITEM_OR_NULL, |c| {
             element(c, to_index_from_end(c.integer(0)?, this(c).len()))
@@ -68,7 +72,9 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("insert", 2, gives::NULL.storing(Of::Arg(1)), insert))
         .method(method("remove", 1, Signature::gives(ITEMS).changing(), |c| {
             let position = c.integer(0)?;
-            this(c).remove(to_index(position)).ok_or_else(|| c.outside(position, this(c).len()))
+            let removed = this(c).remove(to_index(position));
+            this(c).trim();
+            removed.ok_or_else(|| c.outside(position, this(c).len()))
         }))
         .method(method("clear / fini", 0, gives::NULL.changing(), clear))
         .method(method("indexOf", 1, gives::INTEGER, |c| index_of(c).map(position_or_minus_one)))
@@ -134,7 +140,12 @@ pub fn try_collect(
     capacity: usize,
     mut elements: impl Iterator<Item = Outcome>,
 ) -> Outcome {
-    new_list(session, capacity, |list| elements.try_for_each(|element| list.push(element?)))
+    new_list(session, capacity, |list| {
+        elements.try_for_each(|element| {
+            list.push(element?)?;
+            pace(session, list.len())
+        })
+    })
 }
 
 #[inline(always)]
@@ -173,11 +184,11 @@ fn insert(c: &Call) -> Result<(), Raised> {
 /// The array is empty before a finaliser runs, which takes a copy. Plain values have none, so they need no copy.
 fn clear(c: &Call) -> Result<(), Raised> {
     let list = this(c);
-    while list.get(list.len().wrapping_sub(1)).is_some_and(|last| last.tag() <= Tag::Text) {
-        list.pop();
-    }
+    list.pop_plain();
     c.session.admit(list.len() * size_of::<Value>())?;
-    list.take().map(drop)
+    let _released = list.take()?;
+    list.trim();
+    Ok(())
 }
 
 fn index_of(c: &Call) -> Result<Option<usize>, Raised> {
@@ -233,12 +244,15 @@ fn sum(c: &Call) -> Outcome {
     })
 }
 
-/// The first element that has none on the `wanted` side of it.
+/// The first element that has none on the `wanted` side of it, or NaN if there is one.
 fn extreme(c: &Call, wanted: Ordering) -> Outcome {
     let mut items = this(c).iter();
     let first = items.next().unwrap_or_default();
     items.try_fold(first, |best, item| {
-        Ok(if c.session.order(&item, &best)? == Some(wanted) { item } else { best })
+        c.session.poll()?;
+        let wins =
+            c.session.order(&item, &best)?.map_or_else(|| sort::is_nan(&item), |order| order == wanted);
+        Ok(if wins { item } else { best })
     })
 }
 
@@ -247,5 +261,5 @@ fn same_elements(c: &Call) -> Result<bool, Raised> {
         return Ok(false);
     };
     c.session
-        .nested(|| all(this(c).iter().zip(other.iter()), |(left, right)| equals(c.session, &left, &right)))
+        .nested(|| all(this(c).iter().zip(other.iter()), |(left, right)| c.session.equals(&left, &right)))
 }

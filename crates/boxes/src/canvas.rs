@@ -1,19 +1,17 @@
 //! `env.canvas`, which draws in SVG. A host that can show a picture adds its own [`canvas_provider`] after this one.
 
 use std::cell::OnceCell;
-use std::fs::File;
-use std::io::{self, BufWriter};
 
 use nyash_kernel::{List, Outcome, Provider, Raised, Session, Value};
 use svg::Document;
 use svg::node::Blob;
-use svg::node::element::{Circle, Line, Rectangle, Text};
+use svg::node::element::{Circle, Element, Line, Rectangle, Text};
 
 use crate::call::{Call, method};
-use crate::gives;
 use crate::map::{empty_map, table_of};
 use crate::scratch::with_printer;
-use crate::system::{self, failed, system_method};
+use crate::system::{self, system_method};
+use crate::{file, gives};
 
 const DEFAULT_SIZE: [f64; 2] = [640.0, 480.0];
 
@@ -87,8 +85,11 @@ fn draw_svg(session: &Session, id: &str, drawing: Drawing) -> Result<(), Raised>
                 return Ok(());
             }
             Drawing::Clear => {
-                let mut size = canvas.take()?.into_iter().take(DEFAULT_SIZE.len());
-                return size.try_for_each(|length| canvas.push(length));
+                while canvas.len() > DEFAULT_SIZE.len() {
+                    canvas.pop();
+                }
+                canvas.trim();
+                return Ok(());
             }
             Drawing::FillRect { corner, size, color } => {
                 rectangle(corner, size).set("fill", xml(color)?).to_string()
@@ -106,7 +107,8 @@ fn draw_svg(session: &Session, id: &str, drawing: Drawing) -> Result<(), Raised>
             Drawing::FillText { text, at: [x, y], font, color } => {
                 let text =
                     Text::new(xml(text)?).set("x", x).set("y", y).set("style", font_style(&xml(font)?));
-                text.set("fill", xml(color)?).set("xml:space", "preserve").to_string()
+                // As a `Text`, it would be written with line ends around it, which show as spaces.
+                Element::from(text.set("fill", xml(color)?).set("xml:space", "preserve")).to_string()
             }
         };
         canvas.push(session.text(&shape)?)
@@ -196,13 +198,6 @@ fn save(c: &Call) -> Result<(), Raised> {
         c.session.admit_draft(shapes.len())?;
         let document =
             Document::new().set("width", width).set("height", height).set("viewBox", (0, 0, width, height));
-        write_document(path, &document.add(Blob::new(shapes)))
-            .map_err(|error| failed(c.session, "write", path, error))
+        file::write_whole(c.session, path, document.add(Blob::new(shapes)).to_string().as_bytes())
     })
-}
-
-fn write_document(path: &str, document: &Document) -> io::Result<()> {
-    let mut file = BufWriter::new(File::create(path)?);
-    svg::write(&mut file, document)?;
-    system::close(file.into_inner()?)
 }

@@ -1,6 +1,6 @@
 //! What the collections share.
 
-use nyash_kernel::{Raised, Session, Tag, Value};
+use nyash_kernel::{Raised, Session};
 
 /// Whether `test` holds for every item. It stops at the first that fails or raises.
 pub fn all<T>(
@@ -8,6 +8,13 @@ pub fn all<T>(
     mut test: impl FnMut(T) -> Result<bool, Raised>,
 ) -> Result<bool, Raised> {
     position(items, |item| test(item).map(|holds| !holds)).map(|failed| failed.is_none())
+}
+
+/// For a pass of a loop that makes boxes, which never fails for lack of memory. Now and then it looks at the limits.
+#[inline]
+pub fn pace(session: &Session, pass: usize) -> Result<(), Raised> {
+    const STRIDE: usize = 1024;
+    if pass % STRIDE == STRIDE - 1 { session.poll() } else { Ok(()) }
 }
 
 #[inline]
@@ -21,12 +28,4 @@ pub fn position<T>(
         }
     }
     Ok(None)
-}
-
-/// `left.equals(right)`
-pub fn equals(session: &Session, left: &Value, right: &Value) -> Result<bool, Raised> {
-    if left.tag() <= Tag::Text {
-        return session.equal(left, right);
-    }
-    session.truth(&session.call_method(left, "equals", std::slice::from_ref(right))?)
 }

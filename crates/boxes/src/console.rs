@@ -45,7 +45,7 @@ fn line_writer(name: &'static str, stream: Stream) -> NativeMethod {
     })
 }
 
-fn read_line(c: &Call) -> Outcome {
+pub fn read_line(c: &Call) -> Outcome {
     c.session.flush()?;
     loop {
         c.session.poll()?;

@@ -26,8 +26,10 @@ mod gives;
 mod integer;
 mod jit;
 mod json;
+mod lines;
 mod map;
 mod math;
+mod options;
 mod path;
 mod plain;
 mod process;
@@ -49,6 +51,7 @@ use std::sync::Arc;
 
 pub use buffer::{buffer_bytes, new_buffer};
 pub use canvas::{Draw, Drawing, canvas_provider};
+pub use lines::lines;
 pub use map::{map_entries, map_get, new_map};
 use nyash_kernel::BoxFactory;
 pub use set::set_members;

@@ -6,11 +6,12 @@ use nyash_kernel::{
     Contents, Intrinsic, Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session,
     Signature, Storage, Table, Value,
 };
+use nyash_model::hir::FIRST_ONLY;
 
 use crate::array::try_collect;
 use crate::call::{Call, method};
 use crate::class::LazyClass;
-use crate::collection::{all, equals};
+use crate::collection::all;
 use crate::gives::{self, ITEMS};
 use crate::promise::Inlined;
 
@@ -83,6 +84,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("keys", 0, Signature::gives(Of::List(&KEYS)), |c| array_of(c, |key, _| Ok(key))))
         .method(method("values", 0, gives::LIST_OF_ITEMS, |c| array_of(c, |_, value| Ok(value))))
         .method(method("entries", 0, PAIRS, |c| array_of(c, |key, value| c.session.list([key, value]))))
+        .method(method(FIRST_ONLY, 0, COPY, |c| new_map(c.session, this(c).iter().take(1))))
         .method(method("equals", 1, None, same_entries))
 }
 
@@ -110,7 +112,7 @@ fn same_entries(c: &Call) -> Result<bool, Raised> {
     };
     c.session.nested(|| {
         all(this(c).iter(), |(key, value)| {
-            other.get(c.session, &key)?.map_or(Ok(false), |other| equals(c.session, &value, &other))
+            other.get(c.session, &key)?.map_or(Ok(false), |other| c.session.equals(&value, &other))
         })
     })
 }

@@ -1,17 +1,17 @@
 //! PathBox. The methods that only take a path apart or put one together work in a sandbox too.
 
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use nyash_kernel::{Outcome, ProvidedClass, Provider, Raised, Storage};
+use nyash_kernel::{Outcome, ProvidedClass, Provider, Raised, Session, Storage};
 
 use crate::array::try_collect;
 use crate::call::{Call, method};
 use crate::class::LazyClass;
-use crate::gives;
 use crate::system::{self, failed, system_method};
+use crate::{gives, sort};
 
 pub fn provider() -> Provider {
     let class = LazyClass::new("PathBox", Storage::Stateless, methods);
@@ -36,8 +36,12 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         }))
         .static_method(method("isAbs", 1, gives::BOOL, |c| Ok(path(c)?.has_root())))
         .static_method(method("normalize", 1, gives::TEXT, |c| text(c, or_current(&normalize(path(c)?)))))
-        .static_method(system_method("exists", 1, gives::BOOL, |c| Ok(path(c)?.exists())))
-        .static_method(system_method("isDir", 1, gives::BOOL, |c| Ok(path(c)?.is_dir())))
+        .static_method(system_method("exists", 1, gives::BOOL, |c| {
+            Ok(look_up(c.session, system::path(c, 0)?)?.is_some())
+        }))
+        .static_method(system_method("isDir", 1, gives::BOOL, |c| {
+            Ok(look_up(c.session, system::path(c, 0)?)?.is_some_and(|about| about.is_dir()))
+        }))
         .static_method(system_method("list", 1, gives::TEXTS, list))
         .static_method(system_method("makeDir", 1, gives::NULL, |c| {
             attempt(c, "make the directory", fs::create_dir_all)
@@ -91,9 +95,29 @@ fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
+/// What a path leads to, or none if that is absent. It raises if the system cannot tell, as without the right to look.
+pub fn look_up(session: &Session, path: &str) -> Result<Option<Metadata>, Raised> {
+    match fs::metadata(path) {
+        Ok(about) => Ok(Some(about)),
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        Err(error) => Err(failed(session, "look for", path, error)),
+    }
+}
+
 fn list(c: &Call) -> Outcome {
-    let mut names: Vec<_> =
-        attempt(c, "list", |path| fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect())?;
-    names.sort_unstable();
-    try_collect(c.session, names.len(), names.iter().map(|name| text(c, name)))
+    let (session, folder) = (c.session, system::path(c, 0)?);
+    let names = try_collect(
+        session,
+        0,
+        attempt(c, "list", fs::read_dir)?.map(|entry| {
+            let name = entry.map_err(|error| failed(session, "list", folder, error))?.file_name();
+            let not_text =
+                || failed(session, "list", folder, format_args!("the name {name:?} is not UTF-8; rename it"));
+            session.text(name.to_str().ok_or_else(not_text)?)
+        }),
+    )?;
+    sort::by_value(session, names.as_list().expect("it was made as a list"))?;
+    Ok(names)
 }

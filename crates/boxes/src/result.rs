@@ -27,6 +27,12 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("unwrap", 0, Signature::gives(CONTENT).throwing(CONTENT), |c| {
             this(c).map_err(|error| c.session.throw(error))
         }))
+        .method(method("equals", 1, None, |c| match (this(c), c.args[0].as_result()) {
+            (Ok(left), Some(Ok(right))) | (Err(left), Some(Err(right))) => {
+                c.session.nested(|| c.session.equals(&left, &right))
+            }
+            _ => Ok(false),
+        }))
 }
 
 fn wrap(name: &'static str, is_ok: bool) -> NativeMethod {

@@ -97,6 +97,9 @@ impl<T> DerefMut for CountedVec<'_, T> {
 pub fn append_bytes(session: &Session, bytes: &mut Vec<u8>, more: &[u8]) -> Result<(), Raised> {
     if more.len() > bytes.capacity() - bytes.len() {
         let len = bytes.len().saturating_add(more.len());
+        if len > MAX_KEPT {
+            session.poll()?;
+        }
         // The capacity doubles, and is then filled without asking.
         session.admit_draft(len)?;
         bytes.try_reserve(more.len()).map_err(|_| session.out_of_memory(len))?;

@@ -6,6 +6,7 @@ use nyash_kernel::{
     Contents, Intrinsic, Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session,
     Signature, Storage, Table, Value,
 };
+use nyash_model::hir::FIRST_ONLY;
 
 use crate::array::try_collect;
 use crate::call::{Call, method};
@@ -15,6 +16,8 @@ use crate::gives::{self, ITEMS};
 use crate::promise::Inlined;
 
 const GIVEN: Of = Of::Items(&Of::Arg(0));
+/// Bytes that take longer to compare than a poll takes.
+const LONG_TEXT: usize = 1024;
 const SUBSET: Signature = gives::holding("SetBox", &ITEMS);
 
 #[derive(Default)]
@@ -72,6 +75,9 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         }))
         .method(method("intersect", 1, SUBSET, |c| subset(c, true)))
         .method(method("difference", 1, SUBSET, |c| subset(c, false)))
+        .method(method(FIRST_ONLY, 0, SUBSET, |c| {
+            new_set(c.session, this(c).members().take(1), |_| Ok(true))
+        }))
         // Members compare with `==`, so unlike other collections' `equals` this one calls no Nyash code.
         .method(method("equals", 1, gives::BOOL, |c| match c.args[0].state::<Set>() {
             Some(other) if other.0.len() == this(c).0.len() => {
@@ -104,6 +110,10 @@ fn new_set(
     let set = session.native(Set::default())?;
     let Set(table) = set.state().expect("it was made as a set");
     for candidate in candidates {
+        // Finding a member may compare two long strings.
+        if candidate.as_str().is_some_and(|text| text.len() > LONG_TEXT) {
+            session.poll()?;
+        }
         if belongs(&candidate)? {
             table.insert(session, &set, &candidate, &Value::NULL)?;
         }

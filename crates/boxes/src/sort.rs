@@ -26,7 +26,7 @@ pub fn by_value(session: &Session, list: &List) -> Result<(), Raised> {
         return Ok(());
     }
     let mut items = CountedVec::collect(session, list.len(), list.iter())?;
-    let order = order_of(session, &items, |a, b| Ok(session.order(a, b)?.unwrap_or(Ordering::Equal)))?;
+    let order = order_of(session, &items, |a, b| compare(session, a, b))?;
     fill(session, list, order.iter().map(|ranked| mem::take(&mut items[ranked.index()])))
 }
 
@@ -63,9 +63,22 @@ fn fill(session: &Session, list: &List, mut sorted: impl Iterator<Item = Value>)
     sorted.try_for_each(|item| list.push(item))
 }
 
+/// By `<`, with NaN last. It polls, since two strings can be long, and an array can hold the same ones many times.
+#[inline]
+fn compare(session: &Session, a: &Value, b: &Value) -> Result<Ordering, Raised> {
+    if a.tag() == Tag::Text {
+        session.poll()?;
+    }
+    Ok(session.order(a, b)?.unwrap_or_else(|| is_nan(a).cmp(&is_nan(b))))
+}
+
+pub fn is_nan(value: &Value) -> bool {
+    value.as_float().is_some_and(f64::is_nan)
+}
+
 fn compare_keys(session: &Session, a: &Value, b: &Value) -> Result<Ordering, Raised> {
     let (Some(a), Some(b)) = (a.as_list(), b.as_list()) else {
-        return Ok(session.order(a, b)?.unwrap_or(Ordering::Equal));
+        return compare(session, a, b);
     };
     session.nested(|| {
         for (a, b) in a.iter().zip(b.iter()) {

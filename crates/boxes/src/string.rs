@@ -15,6 +15,8 @@ use crate::call::{
     to_index_from_end,
 };
 use crate::class::LazyClass;
+use crate::collection::pace;
+use crate::lines::lines;
 use crate::promise::Inlined;
 use crate::scratch::{build_text, reserve_text, with_printer};
 use crate::{buffer, gives};
@@ -54,7 +56,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("endsWith", 1, gives::BOOL, |c| Ok(this(c).as_str().ends_with(c.str(0)?))))
         .method(method("replace", 2, gives::TEXT, replace))
         .method(method("split", 1, gives::TEXTS, split))
-        .method(method("lines", 0, gives::TEXTS, |c| parts(c.session, this(c), this(c).as_str().lines())))
+        .method(method("lines", 0, gives::TEXTS, |c| parts(c.session, this(c), lines(this(c).as_str()))))
         .method(method("trim", 0, gives::TEXT, |c| trimmed(c, str::trim)))
         .method(method("trimStart", 0, gives::TEXT, |c| trimmed(c, str::trim_start)))
         .method(method("trimEnd", 0, gives::TEXT, |c| trimmed(c, str::trim_end)))
@@ -170,7 +172,7 @@ fn split(c: &Call) -> Outcome {
     each_match(whole, separator, |end| {
         list.push(session.slice_text(text, start..end)?)?;
         start = end + separator.len();
-        Ok(())
+        pace(session, list.len())
     })?;
     list.push(session.slice_text(text, start..whole.len())?)?;
     Ok(array)
@@ -202,6 +204,7 @@ fn change_case(c: &Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Ou
             case_pieces(text.as_str()).try_for_each(|piece| {
                 /// The most bytes that one becomes in the other case.
                 const GROWTH: usize = 3;
+                c.session.poll()?;
                 let _changed = Counted::new(c.session, piece.len().saturating_mul(GROWTH))?;
                 printer.text(&unicode(piece))
             })
@@ -272,7 +275,13 @@ pub fn parse_integer(session: &Session, text: &str, radix: u32) -> Result<i64, R
 }
 
 pub fn parse_float(session: &Session, text: &str) -> Result<f64, Raised> {
-    text.trim()
-        .parse()
-        .map_err(|_| session.raise(ErrorKind::Value, format!("{} is not a number", quoted(text))))
+    let reason = match text.trim().parse::<f64>() {
+        // Without a digit, it is `inf` itself.
+        Ok(float) if float.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) => {
+            "is too large for a float"
+        }
+        Ok(float) => return Ok(float),
+        Err(_) => "is not a number",
+    };
+    Err(session.raise(ErrorKind::Value, format!("{} {reason}", quoted(text))))
 }

@@ -1,11 +1,12 @@
 //! TimeBox and DateTimeBox, in UTC. The clocks are the host's.
 
 use std::any::TypeId;
+use std::fmt::Display;
 use std::time::Duration;
 
-use jiff::civil::DateTime;
-use jiff::fmt::strtime;
-use jiff::tz::{Offset, TimeZone};
+use jiff::civil::{self, DateTime};
+use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
+use jiff::fmt::temporal::Pieces;
 use jiff::{SignedDuration, Timestamp};
 use nyash_kernel::{
     NativeMethod, NyashBox, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Signature, Storage,
@@ -15,17 +16,22 @@ use nyash_kernel::{
 use crate::call::{Call, method, quoted};
 use crate::class::LazyClass;
 use crate::gives;
+use crate::scratch::build_text;
 
 /// How long a wait may keep the session from noticing an interrupt.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(10);
 const MOMENT: Signature = gives::fresh("DateTimeBox");
 const SECONDS_PER_HOUR: i64 = 3600;
 
-struct Moment(Timestamp);
+const MAX_TIME_TEXT: usize = 1024;
+const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
+
+/// In UTC. A `Timestamp` would end before the last day of 9999, which databases use for "never".
+struct Moment(DateTime);
 
 impl NyashBox for Moment {
     fn display(&self, _: &Value, printer: &mut Printer) -> Result<(), Raised> {
-        printer.text(&self.0.to_string())
+        printer.text(&format!("{}Z", self.0))
     }
 }
 
@@ -57,9 +63,7 @@ fn date_time_methods(class: ProvidedClass) -> ProvidedClass {
         .method(field("hour", |civil| civil.hour().into()))
         .method(field("minute", |civil| civil.minute().into()))
         .method(field("second", |civil| civil.second().into()))
-        .method(method("timestamp", 0, gives::INTEGER, |c| {
-            Ok(this(c).as_nanosecond().div_euclid(1_000_000_000) as i64)
-        }))
+        .method(method("timestamp", 0, gives::INTEGER, |c| Ok(unix_seconds(this(c)))))
         .method(method("equals", 1, gives::BOOL, |c| {
             Ok(c.args[0].state::<Moment>().is_some_and(|other| other.0 == this(c)))
         }))
@@ -69,7 +73,7 @@ fn date_time_methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("toISOString", 0, gives::TEXT, |c| c.session.display(c.this)))
 }
 
-fn this(c: &Call) -> Timestamp {
+fn this(c: &Call) -> DateTime {
     c.state::<Moment>().0
 }
 
@@ -77,14 +81,21 @@ fn unix_milliseconds(session: &Session) -> i64 {
     session.host().unix_time().as_millis().try_into().unwrap_or(i64::MAX)
 }
 
-fn moment(c: &Call, timestamp: Option<Timestamp>) -> Outcome {
-    let beyond =
-        || c.unusable(format_args!("would give a time outside {} to {:.0}", Timestamp::MIN, Timestamp::MAX));
-    c.session.native(Moment(timestamp.ok_or_else(beyond)?))
+/// Rounded down.
+fn unix_seconds(time: DateTime) -> i64 {
+    time.duration_since(EPOCH).as_nanos().div_euclid(1_000_000_000) as i64
+}
+
+/// The moment that much after `start`. There is no distance if it has overflowed.
+fn moment(c: &Call, start: DateTime, distance: Option<SignedDuration>) -> Outcome {
+    match distance.and_then(|distance| start.checked_add(distance).ok()) {
+        Some(time) => c.session.native(Moment(time)),
+        None => Err(c.unusable("would give a time outside the years -9999 to 9999")),
+    }
 }
 
 fn now(c: &Call) -> Outcome {
-    moment(c, Timestamp::from_millisecond(unix_milliseconds(c.session)).ok())
+    moment(c, EPOCH, Some(SignedDuration::from_millis(unix_milliseconds(c.session))))
 }
 
 fn from_timestamp(c: &Call) -> Outcome {
@@ -92,35 +103,71 @@ fn from_timestamp(c: &Call) -> Outcome {
     // A float has too few digits for nanoseconds. Whole seconds are scaled apart from it, so that they stay exact.
     let fraction = (seconds.fract() * 1e6).round() as i64;
     let microseconds = (seconds as i64).saturating_mul(1_000_000).saturating_add(fraction);
-    moment(c, Timestamp::from_microsecond(microseconds).ok().filter(|_| seconds.is_finite()))
+    moment(c, EPOCH, seconds.is_finite().then_some(SignedDuration::from_micros(microseconds)))
 }
 
 fn parse(c: &Call) -> Outcome {
     let text = c.str(0)?;
-    let unreadable = |error| {
-        c.unusable(format_args!("needs a time like 2024-02-28T12:00:00Z, not {}: {error}", quoted(text)))
+    let unreadable = |reason: &dyn Display| {
+        c.unusable(format_args!("needs a time like 2024-02-28T12:00:00Z, not {}: {reason}", quoted(text)))
     };
-    c.session.native(Moment(text.parse().map_err(unreadable)?))
+    // An error of `jiff`'s holds copies of the text.
+    if text.len() > MAX_TIME_TEXT {
+        return Err(unreadable(&"it is too long"));
+    }
+    let pieces = Pieces::parse(text).map_err(|error| unreadable(&error))?;
+    let time = pieces.time().ok_or_else(|| unreadable(&"it has no time of day"))?;
+    let offset =
+        pieces.to_numeric_offset().ok_or_else(|| unreadable(&"it has neither a `Z` nor an offset"))?;
+    moment(c, pieces.date().to_datetime(time), Some(SignedDuration::from_secs((-offset.seconds()).into())))
 }
 
 fn field(name: &'static str, read: fn(DateTime) -> i64) -> NativeMethod {
-    method(name, 0, gives::INTEGER, move |c| Ok(read(Offset::UTC.to_datetime(this(c)))))
+    method(name, 0, gives::INTEGER, move |c| Ok(read(this(c))))
 }
 
 fn add(c: &Call, unit_in_seconds: i64) -> Outcome {
-    let seconds = c.integer(0)?.checked_mul(unit_in_seconds);
-    moment(c, seconds.and_then(|seconds| this(c).checked_add(SignedDuration::from_secs(seconds)).ok()))
+    moment(c, this(c), c.integer(0)?.checked_mul(unit_in_seconds).map(SignedDuration::from_secs))
 }
 
+/// As POSIX's `strftime` in the C locale. Each directive goes to `jiff` alone, since a few differ there.
 fn format(c: &Call) -> Outcome {
-    /// What the widest field, such as `%255Y`, makes of each of its bytes.
-    const GROWTH: usize = 51;
-    let pattern = c.str(0)?;
-    c.session.admit_text(pattern.len().saturating_mul(GROWTH))?;
-    match strtime::format(pattern, &this(c).to_zoned_datetime(TimeZone::UTC)) {
-        Ok(text) => c.session.keep_draft(&text),
-        Err(error) => Err(c.unusable(format_args!("cannot use the pattern {}: {error}", quoted(pattern)))),
-    }
+    let (pattern, time) = (c.str(0)?, this(c));
+    let unusable = |reason: &dyn Display| {
+        c.unusable(format_args!("cannot use the pattern {}: {reason}", quoted(pattern)))
+    };
+    let mut fields = BrokenDownTime::from(time);
+    fields.set_offset(Some(jiff::tz::Offset::UTC));
+    fields.set_iana_time_zone(Some("UTC".to_owned()));
+    let config = Config::new().custom(PosixCustom::new());
+    build_text(c.session, |printer| {
+        let mut rest = pattern;
+        while let Some((text, directive)) = rest.split_once('%') {
+            c.session.poll()?;
+            printer.text(text)?;
+            let (flags, tail) =
+                directive.split_at(directive.len() - directive.trim_start_matches(is_flag).len());
+            // These ask for a locale's other forms, and the C locale has none.
+            let mut tail = tail.strip_prefix(['E', 'O']).unwrap_or(tail).chars();
+            let letter =
+                tail.next().ok_or_else(|| unusable(&"it ends within a directive; `%%` is a percent sign"))?;
+            let shown = match (flags, letter) {
+                ("", 's') => Ok(unix_seconds(time).to_string()),
+                ("", 'C') => fields.to_string_with_config(&config, "%02C"),
+                // Only an instant has a zone, and that of every instant is UTC.
+                (_, 'Z') => BrokenDownTime::from(Timestamp::UNIX_EPOCH).to_string(format!("%{flags}Z")),
+                _ => fields.to_string_with_config(&config, format!("%{flags}{letter}")),
+            };
+            printer.text(&shown.map_err(|error| unusable(&error))?)?;
+            rest = tail.as_str();
+        }
+        printer.text(rest)
+    })
+}
+
+/// Whether a character can come between a `%` and its letter.
+fn is_flag(character: char) -> bool {
+    character.is_ascii_digit() || "-_^#:.".contains(character)
 }
 
 fn sleep(c: &Call) -> Result<(), Raised> {

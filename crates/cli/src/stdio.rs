@@ -3,7 +3,7 @@
 //! Stdout has a buffer of our own, because a signal handler must be able to flush it. It is flushed when it is full,
 //! before stdin is read or stderr is written, at each line on a terminal, and when the session finishes.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
@@ -95,6 +95,8 @@ pub struct StandardHost {
     input: RefCell<Option<Box<dyn BufRead>>>,
     /// What has been read of a line. It outlasts an interrupted read.
     line: RefCell<Vec<u8>>,
+    /// The last line ended in CR, so an LF that comes next belongs to it. Looking at once could mean a wait.
+    is_after_cr: Cell<bool>,
     lines_read: Cell<usize>,
     max_memory: Option<usize>,
 }
@@ -126,6 +128,23 @@ impl StandardHost {
         written
     }
 
+    /// Stdin, from where the last line ended. The first use opens it.
+    fn input(&self, open: fn() -> io::Result<Box<dyn BufRead>>) -> io::Result<RefMut<'_, Box<dyn BufRead>>> {
+        self.flush_for_another_stream();
+        let mut input = match RefMut::filter_map(self.input.borrow_mut(), Option::as_mut) {
+            Ok(input) => input,
+            Err(unopened) => {
+                let opened = open()?;
+                RefMut::map(unopened, |input| input.insert(opened))
+            }
+        };
+        if self.is_after_cr.get() && input.fill_buf()?.starts_with(b"\n") {
+            input.consume(1);
+        }
+        self.is_after_cr.set(false);
+        Ok(input)
+    }
+
     fn flush_for_another_stream(&self) {
         self.failure.set(self.flush().err());
     }
@@ -153,15 +172,10 @@ impl Host for StandardHost {
     }
 
     fn read_line(&self) -> io::Result<Option<String>> {
-        self.flush_for_another_stream();
-        let mut input = self.input.borrow_mut();
-        let input = match &mut *input {
-            Some(input) => input,
-            empty => empty.insert(open_input()?),
-        };
+        let mut input = self.input(decoded_input)?;
         // A line is held twice while it is copied to the session's heap.
         let too_long = self.max_memory.unwrap_or(usize::MAX).div_ceil(2);
-        read_to_line_end(input, &mut self.line.borrow_mut(), too_long)?;
+        read_to_line_end(&mut **input, &mut self.line.borrow_mut(), too_long)?;
         let mut line = self.line.take();
         match line.len() {
             0 => return Ok(None),
@@ -170,11 +184,16 @@ impl Host for StandardHost {
         }
         self.is_mid_line.set(false);
         self.lines_read.update(|count| count + 1);
-        if line.pop_if(|last| *last == b'\n').is_some() {
-            line.pop_if(|last| *last == b'\r');
-        }
+        self.is_after_cr.set(line.pop_if(|last| ends_line(last)) == Some(b'\r'));
         let invalid = |_| io::Error::other(format!("line {} is not valid UTF-8", self.lines_read.get()));
         String::from_utf8(line).map(Some).map_err(invalid)
+    }
+
+    fn read_bytes(&self) -> io::Result<Vec<u8>> {
+        let mut input = self.input(|| Ok(Box::new(raw_input())))?;
+        let ready = input.fill_buf()?.to_vec();
+        input.consume(ready.len());
+        Ok(ready)
     }
 
     fn environment_os(&self) -> Vec<(OsString, OsString)> {
@@ -186,15 +205,19 @@ impl Host for StandardHost {
     }
 }
 
+fn ends_line(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
 /// Unlike `read_until`, it gives up when a signal interrupts it, and when memory is refused.
 fn read_to_line_end(input: &mut dyn BufRead, line: &mut Vec<u8>, max_length: usize) -> io::Result<()> {
-    while line.len() < max_length && line.last() != Some(&b'\n') {
+    while line.len() < max_length && !line.last().is_some_and(ends_line) {
         let ready = input.fill_buf()?;
         let ready = &ready[..ready.len().min(max_length - line.len())];
         if ready.is_empty() {
             break;
         }
-        let taken = memchr::memchr(b'\n', ready).map_or(ready.len(), |end| end + 1);
+        let taken = memchr::memchr2(b'\n', b'\r', ready).map_or(ready.len(), |end| end + 1);
         line.try_reserve(taken)
             .map_err(|_| io::Error::other("the system has no memory for so long a line"))?;
         line.extend_from_slice(&ready[..taken]);
@@ -203,9 +226,13 @@ fn read_to_line_end(input: &mut dyn BufRead, line: &mut Vec<u8>, max_length: usi
     Ok(())
 }
 
+fn raw_input() -> BufReader<Descriptor> {
+    BufReader::with_capacity(BUFFER_SIZE, Descriptor(STDIN_FILENO))
+}
+
 /// Stdin as UTF-8. The decoder alone would wait for three bytes, which a short answer at a prompt does not have.
-fn open_input() -> io::Result<Box<dyn BufRead>> {
-    let mut input = BufReader::with_capacity(BUFFER_SIZE, Descriptor(STDIN_FILENO));
+fn decoded_input() -> io::Result<Box<dyn BufRead>> {
+    let mut input = raw_input();
     if encoding_rs::Encoding::for_bom(input.fill_buf()?).is_none() {
         return Ok(Box::new(input));
     }

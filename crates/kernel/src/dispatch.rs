@@ -3,7 +3,9 @@
 use nyash_model::hir::FunctionKind;
 use nyash_model::{BoxId, FunctionId, LibraryParent, Symbol};
 
-use crate::{Access, Callee, ClassId, ErrorKind, Outcome, Raised, Record, Selector, Session, Tag, Value};
+use crate::{
+    Access, Callee, ClassId, ErrorKind, Iteration, Outcome, Raised, Record, Selector, Session, Tag, Value,
+};
 
 impl Session {
     /// `new X(args)`
@@ -253,6 +255,24 @@ impl Session {
             return Ok(());
         }
         self.finalise_box(value)
+    }
+
+    /// The instances of a declared box's library parents that are data: plain values, and what `for` can walk.
+    /// One that has not been used yet is as `new` gives it.
+    pub fn delegated_data(&self, value: &Value) -> Result<Vec<Value>, Raised> {
+        let (runtime, program) = (self.runtime(), self.program());
+        let parents = runtime.declared_box(value.class()).map_or(&[][..], |id| &program[id].library_parents);
+        let is_data = |&class: &ClassId| {
+            class <= ClassId::LIST || runtime.class(class).behaviour.traits().iteration != Iteration::None
+        };
+        let mut data = Vec::new();
+        for parent in parents {
+            if let Some(class) = runtime.registry().get_class(&program[parent.name]).filter(is_data) {
+                let instance = slots_of(value).get(parent.slot);
+                data.push(if instance.is_null() { self.ny_new_box(class, &[])? } else { instance });
+            }
+        }
+        Ok(data)
     }
 
     /// Raises UseAfterFini for a declared box that is finalised.

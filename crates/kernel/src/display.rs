@@ -7,6 +7,11 @@ use smallvec::SmallVec;
 use crate::dispatch::slots_of;
 use crate::{Callee, ClassId, ClassKind, Counted, ErrorKind, Outcome, Raised, Session, Tag, Value};
 
+/// Fewer characters than this are joined without a look at which part is the longest.
+const LONG: usize = 256;
+/// So many bytes are written in no time.
+const PIECE: usize = 4096;
+
 /// Writes values as text. A provider's box gets one in [`crate::NyashBox::display`].
 pub struct Printer<'a> {
     pub session: &'a Session,
@@ -24,19 +29,23 @@ impl<'a> Printer<'a> {
 
     pub fn value(&mut self, value: &Value) -> Result<(), Raised> {
         match value.tag() {
-            Tag::Null => self.out.push_str("null"),
-            Tag::Bool => self.out.push_str(if value.as_bool() == Some(true) { "true" } else { "false" }),
-            Tag::Integer => self.out.push_str(itoa::Buffer::new().format(value.raw().bits as i64)),
-            Tag::Float if self.inspecting => _ = write!(self.out, "{:?}", f64::from_bits(value.raw().bits)),
-            Tag::Float => with_digits(f64::from_bits(value.raw().bits), |digits| self.out.push_str(digits)),
+            Tag::Null => self.text("null")?,
+            Tag::Bool => self.text(if value.as_bool() == Some(true) { "true" } else { "false" })?,
+            Tag::Integer => self.text(itoa::Buffer::new().format(value.raw().bits as i64))?,
+            Tag::Float if self.inspecting => self.text(&format!("{:?}", f64::from_bits(value.raw().bits)))?,
+            Tag::Float => with_digits(f64::from_bits(value.raw().bits), |digits| self.text(digits))?,
             Tag::Text if self.inspecting => self.quoted(value.as_str().unwrap_or_default())?,
             Tag::Text => self.text(value.as_str().unwrap_or_default())?,
-            Tag::Function => self.out.push_str("<function>"),
+            Tag::Function => self.text("<function>")?,
             Tag::List => {
                 let elements = value.as_list().into_iter().flat_map(|list| list.iter());
                 self.container(value, "[", "]", elements, |printer, element| printer.value(&element))?;
             }
-            Tag::Native => value.as_native().map_or(Ok(()), |state| state.display(value, self))?,
+            Tag::Native => {
+                value.as_native().map_or(Ok(()), |state| state.display(value, self))?;
+                // A provider may have written to the buffer without asking.
+                self.session.admit_draft(self.out.len())?;
+            }
             Tag::Record | Tag::Variant => self.record(value)?,
         }
         Ok(())
@@ -47,6 +56,9 @@ impl<'a> Printer<'a> {
     pub fn text(&mut self, text: &str) -> Result<(), Raised> {
         if text.len() > self.out.capacity() - self.out.len() {
             let len = self.out.len().saturating_add(text.len());
+            if len > PIECE {
+                self.session.poll()?;
+            }
             self.session.admit_draft(len)?;
             self.out.try_reserve(text.len()).map_err(|_| self.session.out_of_memory(len))?;
         }
@@ -58,7 +70,7 @@ impl<'a> Printer<'a> {
     fn quoted(&mut self, mut text: &str) -> Result<(), Raised> {
         self.text("\"")?;
         while !text.is_empty() {
-            let (piece, rest) = text.split_at(text.ceil_char_boundary(4096));
+            let (piece, rest) = text.split_at(text.ceil_char_boundary(PIECE));
             let quoted = serde_json::Value::from(piece).to_string();
             self.text(&quoted[1..quoted.len() - 1])?;
             text = rest;
@@ -82,8 +94,7 @@ impl<'a> Printer<'a> {
     ) -> Result<(), Raised> {
         let identity = this.identity().unwrap_or_default();
         if self.open.contains(&identity) {
-            _ = write!(self.out, "{}...{}", open.trim_end(), close.trim_start());
-            return Ok(());
+            return self.text(&format!("{}...{}", open.trim_end(), close.trim_start()));
         }
         self.open.push(identity);
         self.text(open)?;
@@ -103,7 +114,8 @@ impl<'a> Printer<'a> {
             return self.text(&format!("{name} {{}}"));
         }
         self.container(this, &format!("{name} {{ "), " }", fields.into_iter(), |printer, (name, value)| {
-            _ = write!(printer.out, "{name}: ");
+            printer.text(name)?;
+            printer.text(": ")?;
             printer.value(&value)
         })
     }
@@ -139,10 +151,7 @@ impl<'a> Printer<'a> {
                     .into_iter()
                     .try_for_each(|part| self.text(part.unwrap_or_default())),
                 (_, Some(text)) => self.text(text.as_str().unwrap_or_default()),
-                _ => {
-                    self.opaque(value);
-                    Ok(())
-                }
+                _ => self.text(&format!("{}()", session.type_name(value))),
             },
         }
     }
@@ -234,9 +243,28 @@ impl Session {
             pieces.push(piece);
             chars += count;
         }
+        if chars > LONG
+            && let Some(joined) = self.join_around_longest(parts)
+        {
+            return joined;
+        }
         match first {
             Some(first) => self.append_text(first, &pieces, chars),
             None => self.text_of(&pieces, chars),
         }
+    }
+
+    /// If one of the parts is nearly all of the result, adds the others to its ends, as `s = "(" + s + ")"` needs.
+    #[inline(never)]
+    fn join_around_longest(&self, parts: &[Value]) -> Option<Outcome> {
+        let len = |part: &Value| part.as_str().map_or(1, str::len);
+        let longest = (0..parts.len()).max_by_key(|&at| len(&parts[at])).filter(|&at| at > 0)?;
+        let (before, middle, after) = (&parts[..longest], &parts[longest], &parts[longest + 1..]);
+        let others = before.iter().chain(after).map(len).fold(0, usize::saturating_add);
+        middle.as_text().filter(|middle| middle.dominates(others))?;
+        Some(self.join(before).and_then(|before| {
+            let head = self.join_two(&before, middle)?;
+            self.join_two(&head, &self.join(after)?)
+        }))
     }
 }

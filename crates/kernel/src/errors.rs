@@ -158,6 +158,15 @@ fn describe(program: &Program, trace: &[Span]) -> Vec<String> {
     lines.collect()
 }
 
+/// A report is copied several times on its way out of the heap, so under a memory limit a huge text is cut short.
+fn abridge(text: &str, max_memory: usize) -> String {
+    const ALWAYS_SHOWN: usize = 4 << 10;
+    match text.split_at(text.floor_char_boundary(ALWAYS_SHOWN.max(max_memory / 64))) {
+        (whole, "") => whole.to_owned(),
+        (start, rest) => format!("{start}... and {} more bytes", rest.len()),
+    }
+}
+
 /// Places past this many are only counted.
 const MAX_TRACE: usize = 40;
 const KIND: u32 = 0;
@@ -366,7 +375,7 @@ impl Session {
             Cause::Exit(status) => return Failure::Exit(status),
             Cause::Halted(halt) => return Failure::Halted(halt, trace.to_vec()),
         };
-        let owned = |text: Value| text.as_str().unwrap_or_default().to_owned();
+        let owned = |text: Value| abridge(text.as_str().unwrap_or_default(), self.limits.max_memory);
         let (kind, message) = match self.error_parts(&error) {
             Some((kind, message)) if error.class() == ClassId::ERROR => (owned(kind), owned(message)),
             Some((_, message)) => (self.type_name(&error).to_owned(), owned(message)),

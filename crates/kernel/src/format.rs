@@ -38,6 +38,9 @@ impl Session {
             (None, Some(digits), _) => self.fixed(value, digits.into())?.into(),
             (None, None, _) => {
                 shown = self.display(value)?;
+                if !spec.commas && shown.as_text().is_some_and(|text| text.chars() >= spec.width as usize) {
+                    return Ok(shown);
+                }
                 shown.as_str().unwrap_or_default().into()
             }
         };

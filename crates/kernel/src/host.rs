@@ -29,6 +29,12 @@ pub trait Host {
         Ok(None)
     }
 
+    /// Some of the input that follows the last line, as it is, or nothing at the end. It is for a program that reads
+    /// `/dev/stdin` whole. By default it is the next line and an LF.
+    fn read_bytes(&self) -> io::Result<Vec<u8>> {
+        Ok(self.read_line()?.map_or_else(Vec::new, |line| (line + "\n").into_bytes()))
+    }
+
     /// The variables that the session's copy of the environment starts with.
     fn environment(&self) -> Vec<(String, String)> {
         Vec::new()
@@ -89,8 +95,12 @@ impl Host for CapturedHost {
 impl Session {
     /// Writes for the program. When the reader of the output has gone, the run ends as by `exit(141)`.
     pub fn write(&self, stream: Stream, text: &str) -> Result<(), Raised> {
+        self.write_bytes(stream, text.as_bytes())
+    }
+
+    pub fn write_bytes(&self, stream: Stream, bytes: &[u8]) -> Result<(), Raised> {
         self.deliver_exit()?;
-        self.check_written(self.host().write(stream, text.as_bytes()))
+        self.check_written(self.host().write(stream, bytes))
     }
 
     pub fn flush(&self) -> Result<(), Raised> {

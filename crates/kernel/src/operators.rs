@@ -133,6 +133,7 @@ impl Session {
         let (left, right) = (slots_of(left), slots_of(right));
         self.nested(|| {
             for slot in 0..left.len() {
+                self.poll()?;
                 if !self.equal(&left.get(slot), &right.get(slot))? {
                     return Ok(false);
                 }

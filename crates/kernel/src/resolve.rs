@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use nyash_model::hir::FIRST_ONLY;
 use nyash_model::{BoxId, FunctionId, Inherited, LibraryParent, Members, Symbol};
 use nyash_syntax::suggest;
 use serde::{Deserialize, Serialize};
@@ -91,6 +92,10 @@ impl NyashRuntime {
                 };
                 own.map(Callee::Declared).or_else(universal).or_else(inherited).or_else(field)
             }
+            // A plugin's class may answer to any name.
+            ClassKind::Provided(_) if name == FIRST_ONLY && !behaviour.method_names().contains(&name) => {
+                universal()
+            }
             ClassKind::Provided(_) | ClassKind::Variant(_) => match behaviour.lookup_method(name, arity) {
                 Some(Method::Native(method)) => Some(Callee::Native(method)),
                 // Only a declared box has the layout that a declared method reads.
@@ -150,6 +155,7 @@ impl NyashRuntime {
             }
             _ => {}
         }
+        names.retain(|&name| name != FIRST_ONLY);
         names.sort_unstable();
         names.dedup();
         names

@@ -240,12 +240,10 @@ impl NyashRuntime {
             box_classes.push(registry.add(&declaration.name, ClassKind::Declared(class.clone()), class));
             registry.add(&declaration.name, ClassKind::Dead(id), inert.clone());
         }
+        let with_parts: Arc<dyn BoxClass> = Arc::new(universal::variant_with_parts());
         for (id, variant) in (0..).map(VariantId).zip(&program.variants).skip(variant_classes.len()) {
-            variant_classes.push(registry.add(
-                &program[variant.enum_name],
-                ClassKind::Variant(id),
-                inert.clone(),
-            ));
+            let class = if variant.parts == 0 { inert.clone() } else { with_parts.clone() };
+            variant_classes.push(registry.add(&program[variant.enum_name], ClassKind::Variant(id), class));
         }
         let (universal, stacks) = (universal::methods(), StackPool::default());
         Arc::new(Self { program, registry, box_classes, variant_classes, universal, stacks })

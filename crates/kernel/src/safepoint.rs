@@ -101,10 +101,10 @@ impl Session {
         self.safepoint_word.load(Ordering::Relaxed) == ATTENTION
     }
 
-    /// For long library calls: fails if the run has been ended. It runs no Nyash code.
+    /// For long library calls: fails if the run has been ended, or the heap is far past its limit. It runs no Nyash code.
     #[inline]
     pub fn poll(&self) -> Result<(), Raised> {
-        if self.wants_attention() { self.check_ended() } else { Ok(()) }
+        if self.wants_attention() { self.check_ended().and_then(|()| self.admit(0)) } else { Ok(()) }
     }
 
     /// The slow path of a safepoint.

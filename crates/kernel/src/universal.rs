@@ -1,6 +1,9 @@
 //! The methods that the language gives every value, unless its class has its own.
 
-use crate::{ErrorKind, Intrinsic, NativeMethod, Of, Raised, Session, Signature, Value};
+use nyash_model::hir::FIRST_ONLY;
+
+use crate::dispatch::slots_of;
+use crate::{ErrorKind, Intrinsic, NativeMethod, Of, ProvidedClass, Raised, Session, Signature, Tag, Value};
 
 pub(crate) fn methods() -> Vec<NativeMethod> {
     let text = Signature::gives(Of::Text);
@@ -28,13 +31,46 @@ pub(crate) fn methods() -> Vec<NativeMethod> {
                 if session.is(this, name) {
                     return Ok(this.clone());
                 }
-                Err(session
-                    .raise(ErrorKind::Type, format!("expected {name}, found {}", session.type_name(this))))
+                Err(session.raise(
+                    ErrorKind::Type,
+                    format!("expected {name:.200}, found {}", session.type_name(this)),
+                ))
             })
             .with_signature(Signature::gives(Of::Receiver)),
             NativeMethod::trusted("fini", 0, |session, this, _| session.finalise(this).map(Value::from))
                 .with_signature(Signature::gives(Of::Null).finalising()),
+            NativeMethod::trusted(FIRST_ONLY, 0, |_, this, _| Ok(this.clone()))
+                .with_signature(Signature::gives(Of::Receiver)),
         ]
+    }
+}
+
+/// The class of variants that have parts. Its `equals` calls theirs, so no signature could tell the truth about it.
+pub(crate) fn variant_with_parts() -> ProvidedClass {
+    ProvidedClass::new("").method(NativeMethod::new("equals", 1, |session, this, args| {
+        if this.class() != args[0].class() {
+            return Ok(false.into());
+        }
+        let (left, right) = (slots_of(this), slots_of(&args[0]));
+        session.nested(|| {
+            for slot in 0..left.len() {
+                if !session.equals(&left.get(slot), &right.get(slot))? {
+                    return Ok(false.into());
+                }
+            }
+            Ok(true.into())
+        })
+    }))
+}
+
+impl Session {
+    /// `left.equals(right)`, for what holds the two. Unlike [`Self::equal`], it may run Nyash code.
+    pub fn equals(&self, left: &Value, right: &Value) -> Result<bool, Raised> {
+        self.poll()?;
+        if left.tag() <= Tag::Text {
+            return self.equal(left, right);
+        }
+        self.truth(&self.call_method(left, "equals", std::slice::from_ref(right))?)
     }
 }
 

@@ -364,3 +364,7 @@ pub struct ForEach {
     pub subject: Expr,
     pub body: Block,
 }
+
+/// The method that gives what a `for` walks if it never makes a second pass. No program can name it. A map or a set
+/// gives a copy of its first entry, so that the loop takes no snapshot of the rest; any other value gives itself.
+pub const FIRST_ONLY: &str = "#first";

@@ -62,6 +62,11 @@ impl Host for Console {
         self.ask(|host| host.read_line()).unwrap_or_else(|| Ok(self.input.borrow_mut().pop_front()))
     }
 
+    fn read_bytes(&self) -> io::Result<Vec<u8>> {
+        self.ask(|host| host.read_bytes())
+            .unwrap_or_else(|| Ok(self.read_line()?.map_or_else(Vec::new, |line| (line + "\n").into_bytes())))
+    }
+
     fn environment_os(&self) -> Vec<(OsString, OsString)> {
         let custom = self.ask(|host| Ok(host.environment_os())).and_then(Result::ok).unwrap_or_default();
         let copy = |(name, value): &(String, String)| (name.into(), value.into());

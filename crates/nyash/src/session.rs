@@ -81,7 +81,7 @@ impl SessionBuilder {
 
     /// The lines that the program reads from stdin. None by default.
     pub fn input(self, text: &str) -> Self {
-        self.console.input.replace(text.lines().map(String::from).collect());
+        self.console.input.replace(nyash_boxes::lines(text).map(String::from).collect());
         self
     }
 

@@ -1,7 +1,8 @@
 //! What a running program reaches: the console, the clocks and the canvas, all of them JavaScript's.
 
 use std::cell::RefCell;
-use std::io::{self, BufRead, Cursor};
+use std::collections::VecDeque;
+use std::io;
 use std::time::Duration;
 
 use nyash::kernel::{ErrorKind, Raised, Session};
@@ -12,13 +13,13 @@ use serde_json::json;
 use crate::js;
 
 pub struct JavaScript {
-    input: RefCell<io::Lines<Cursor<String>>>,
+    input: RefCell<VecDeque<String>>,
 }
 
 impl JavaScript {
     pub fn new(input: &str) -> Self {
         let input = input.strip_prefix('\u{FEFF}').unwrap_or(input);
-        Self { input: Cursor::new(input.to_owned()).lines().into() }
+        Self { input: RefCell::new(nyash_boxes::lines(input).map(String::from).collect()) }
     }
 }
 
@@ -29,7 +30,7 @@ impl Host for JavaScript {
     }
 
     fn read_line(&self) -> io::Result<Option<String>> {
-        self.input.borrow_mut().next().transpose()
+        Ok(self.input.borrow_mut().pop_front())
     }
 
     fn unix_time(&self) -> Duration {

@@ -1,5 +1,6 @@
 //! JSONBox. `serde_json` reads and writes the text, and values are built and walked directly, with no tree between.
 
+mod big;
 mod parse;
 mod stringify;
 
@@ -16,8 +17,8 @@ pub fn provider() -> Provider {
 
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
-        .static_method(method("parse", 1, Signature::gives(Of::Foreign), |c| {
-            parse::parse(c.session, c.str(0)?)
+        .static_method(method("parse", 1..=2, Signature::gives(Of::Foreign), |c| {
+            parse::parse(c.session, c.str(0)?, parse::Rules::of(c)?)
         }))
         .static_method(method("stringify", 1..=2, gives::TEXT.displaying(), |c| {
             stringify::stringify(c.session, &c.args[0], c.optional(1, Call::count)?.unwrap_or(0))

@@ -6,31 +6,72 @@ use std::fmt;
 use nyash_kernel::{Counted, ErrorKind, MAX_DATA_DEPTH, Outcome, Raised, Session, Value};
 use serde_core::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
+use super::big::{BEYOND_INTEGERS, BigNumbers};
+use crate::call::{Call, quoted};
+use crate::collection::pace;
 use crate::map::{empty_map, table_of};
+use crate::options::Options;
 
 const RECENT_KEYS: usize = 32;
 
+/// What to make of an integer that does not fit in 64 bits.
+#[derive(Clone, Copy)]
+enum BigIntegers {
+    Refuse,
+    Text,
+    Float,
+}
+
+/// The options of `parse`. By default it refuses whatever it could not give whole.
+#[derive(Clone, Copy)]
+pub struct Rules {
+    big_integers: BigIntegers,
+    /// Whether a key that comes again takes the later value.
+    keeps_last: bool,
+}
+
+impl Rules {
+    pub fn of(c: &Call) -> Result<Self, Raised> {
+        let options = Options::new(c, 1, &["bigIntegers", "repeatedKeys"])?;
+        let big =
+            [("error", BigIntegers::Refuse), ("string", BigIntegers::Text), ("float", BigIntegers::Float)];
+        Ok(Self {
+            big_integers: options.choice("bigIntegers", &big)?,
+            keeps_last: options.choice("repeatedKeys", &[("error", false), ("last", true)])?,
+        })
+    }
+}
+
 struct Parser<'a> {
     session: &'a Session,
+    rules: Rules,
     /// Whether the session holds the cause of the failure, which is then no fault of the text.
     raised: Cell<bool>,
     /// The objects of one text mostly have the same keys, so they share the strings and their hashes.
     recent_keys: RefCell<[Value; RECENT_KEYS]>,
+    /// The text after the last big number.
+    unsearched: Cell<&'a str>,
 }
 
 /// Reads one value, inside that many arrays and objects.
 #[derive(Clone, Copy)]
-struct Reader<'a> {
-    parser: &'a Parser<'a>,
+struct Reader<'a, 'text> {
+    parser: &'a Parser<'text>,
     depth: usize,
     is_key: bool,
 }
 
-pub fn parse(session: &Session, text: &str) -> Outcome {
+pub fn parse(session: &Session, text: &str, rules: Rules) -> Outcome {
     let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
     // `serde_json` has a buffer of its own for a string with escapes, which may be the whole text.
     let _unescaped = Counted::new(session, text.len())?;
-    let parser = Parser { session, raised: Cell::new(false), recent_keys: RefCell::default() };
+    let parser = Parser {
+        session,
+        rules,
+        raised: Cell::new(false),
+        recent_keys: RefCell::default(),
+        unsearched: Cell::new(text),
+    };
     let mut input = serde_json::Deserializer::from_str(text);
     input.disable_recursion_limit();
     let value = Reader { parser: &parser, depth: 0, is_key: false }.deserialize(&mut input);
@@ -48,7 +89,7 @@ fn explain(text: &str, error: &serde_json::Error) -> String {
     format!("invalid JSON at line {}, column {column}: {reason}", error.line())
 }
 
-impl Reader<'_> {
+impl Reader<'_, '_> {
     #[inline]
     fn checked<T, E: de::Error>(self, result: Result<T, Raised>) -> Result<T, E> {
         result.map_err(|_| {
@@ -65,6 +106,21 @@ impl Reader<'_> {
         Ok(Self { depth: self.depth + 1, ..self })
     }
 
+    /// The next number that no integer can hold, however it is written.
+    #[cold]
+    fn big_number<E: de::Error>(self, rounded: f64) -> Result<Value, E> {
+        let mut numbers = BigNumbers(self.parser.unsearched.get());
+        let digits = numbers.next().filter(|written| !written.contains(['.', 'e', 'E']));
+        self.parser.unsearched.set(numbers.0);
+        match (digits, self.parser.rules.big_integers) {
+            (None, _) | (_, BigIntegers::Float) => Ok(rounded.into()),
+            (Some(digits), BigIntegers::Text) => self.checked(self.parser.session.text(digits)),
+            (Some(digits), BigIntegers::Refuse) => Err(E::custom(format_args!(
+                r#"{digits} does not fit in 64 bits; pass {{bigIntegers: "string"}} to keep its digits, or "float" to round it"#
+            ))),
+        }
+    }
+
     fn key(self, key: &str) -> Outcome {
         let ends = [key.bytes().next(), key.bytes().next_back()].map(|byte| usize::from(byte.unwrap_or(0)));
         let recent =
@@ -76,7 +132,7 @@ impl Reader<'_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Reader<'_> {
+impl<'de> DeserializeSeed<'de> for Reader<'_, '_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
@@ -84,7 +140,7 @@ impl<'de> DeserializeSeed<'de> for Reader<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Reader<'_> {
+impl<'de> Visitor<'de> for Reader<'_, '_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -103,12 +159,15 @@ impl<'de> Visitor<'de> for Reader<'_> {
         Ok(value.into())
     }
 
-    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
-        Ok(i64::try_from(value).map_or((value as f64).into(), Value::from))
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Value, E> {
+        match i64::try_from(value) {
+            Ok(integer) => Ok(integer.into()),
+            Err(_) => self.big_number(value as f64),
+        }
     }
 
-    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(value.into())
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Value, E> {
+        if value.abs() < BEYOND_INTEGERS { Ok(value.into()) } else { self.big_number(value) }
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
@@ -119,7 +178,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
         let (inner, array) = (self.inner()?, self.checked(self.parser.session.list_with_capacity(0))?);
         let list = array.as_list().expect("it was made as a list");
         while let Some(element) = elements.next_element_seed(inner)? {
-            self.checked(list.push(element))?;
+            self.checked(list.push(element).and_then(|()| pace(self.parser.session, list.len())))?;
         }
         Ok(array)
     }
@@ -128,7 +187,17 @@ impl<'de> Visitor<'de> for Reader<'_> {
         let session = self.parser.session;
         let (inner, map) = (self.inner()?, self.checked(empty_map(session))?);
         while let Some((key, value)) = entries.next_entry_seed(Self { is_key: true, ..inner }, inner)? {
-            self.checked(table_of(&map).insert(session, &map, &key, &value))?;
+            let table = table_of(&map);
+            if let Some(earlier) = self.checked(table.insert(session, &map, &key, &value))?
+                && !self.parser.rules.keeps_last
+                && !self.checked(session.equal(&earlier, &value))?
+            {
+                return Err(de::Error::custom(format_args!(
+                    r#"the key {} has a second value; pass {{repeatedKeys: "last"}} to keep only the last"#,
+                    quoted(key.as_str().unwrap_or_default())
+                )));
+            }
+            self.checked(pace(session, table.len()))?;
         }
         Ok(map)
     }

@@ -7,7 +7,8 @@ use nyash_kernel::{Counted, ErrorKind, Outcome, Raised, Session, Tag, Value};
 use serde_core::ser::{self, Serialize, SerializeMap, SerializeSeq, Serializer};
 use serde_json::ser::PrettyFormatter;
 
-use crate::map::map_entries;
+use crate::call::quoted;
+use crate::map::{empty_map, map_entries, table_of};
 use crate::scratch::{CountedVec, append_bytes};
 use crate::set::set_members;
 
@@ -62,6 +63,32 @@ struct Node<'a> {
     parent: Option<&'a Node<'a>>,
 }
 
+/// The names in one object that are not string keys of its map. A reader would keep only one of two that are the same.
+struct MadeNames<'a> {
+    session: &'a Session,
+    map: &'a Value,
+    made: Option<Value>,
+}
+
+impl MadeNames<'_> {
+    fn claim(&mut self, name: &Value) -> Result<(), Raised> {
+        let session = self.session;
+        let made = match &self.made {
+            Some(made) => made,
+            None => self.made.insert(empty_map(session)?),
+        };
+        if table_of(self.map).has(session, name)?
+            || table_of(made).insert(session, made, name, name)?.is_some()
+        {
+            let name = quoted(name.as_str().unwrap_or_default());
+            return Err(
+                session.raise(ErrorKind::Value, format!("two keys would both be written as {name} in JSON"))
+            );
+        }
+        Ok(())
+    }
+}
+
 fn carry<E: ser::Error>(_: Raised) -> E {
     E::custom("raised")
 }
@@ -103,17 +130,23 @@ impl Node<'_> {
         let Self { session, value, .. } = *self;
         if let Some(list) = value.as_list() {
             self.array(out, list.iter())
-        } else if let Some(entries) = map_entries(value) {
-            let mut object = out.serialize_map(None)?;
-            for (key, value) in entries {
-                let key = self.key(key).map_err(carry)?;
-                object.serialize_entry(key.as_str().unwrap_or_default(), &self.child(&value))?;
-            }
-            object.end()
+        } else if map_entries(value).is_some() {
+            self.object(out, &[], value)
         } else if let Some(members) = set_members(value) {
             self.array(out, members)
         } else if let Some(fields) = session.public_fields(value) {
-            out.collect_map(fields.iter().map(|(name, value)| (name, self.child(value))))
+            match &session.delegated_data(value).map_err(carry)?[..] {
+                [] => out.collect_map(fields.iter().map(|(name, value)| (name, self.child(value)))),
+                [data] if fields.is_empty() => self.child(data).serialize(out),
+                [map] if map_entries(map).is_some() => self.object(out, &fields, map),
+                [data, ..] => {
+                    let (own, parent) = (session.type_name(value), session.type_name(data));
+                    let message = format!(
+                        "JSON has no form for {own}, which has the contents of its {parent} and other public data too"
+                    );
+                    Err(carry(session.raise(ErrorKind::Type, message)))
+                }
+            }
         } else {
             session.expect_alive(value).map_err(carry)?;
             Err(carry(
@@ -122,10 +155,35 @@ impl Node<'_> {
         }
     }
 
-    fn key(&self, key: Value) -> Outcome {
-        if key.tag() == Tag::Text {
-            return Ok(key);
+    /// The fields of a box that delegates to the map, if there is one, and then the map's entries.
+    fn object<S: Serializer>(
+        &self,
+        out: S,
+        fields: &[(&str, Value)],
+        map: &Value,
+    ) -> Result<S::Ok, S::Error> {
+        let mut object = out.serialize_map(None)?;
+        let mut names = MadeNames { session: self.session, map, made: None };
+        for (name, value) in fields {
+            self.session.text(name).and_then(|name| names.claim(&name)).map_err(carry)?;
+            object.serialize_entry(name, &self.child(value))?;
         }
+        // Integers alone have distinct names, as strings alone do.
+        let mut has_only_integers = None;
+        let keys = || map_entries(map).into_iter().flatten().map(|(key, _)| key);
+        for (mut key, value) in map_entries(map).into_iter().flatten() {
+            if key.tag() != Tag::Text {
+                key = self.key(key).map_err(carry)?;
+                if !*has_only_integers.get_or_insert_with(|| keys().all(|key| key.tag() == Tag::Integer)) {
+                    names.claim(&key).map_err(carry)?;
+                }
+            }
+            object.serialize_entry(key.as_str().unwrap_or_default(), &self.child(&value))?;
+        }
+        object.end()
+    }
+
+    fn key(&self, key: Value) -> Outcome {
         // This may run a `toString`.
         let _output = Counted::new(self.session, self.length.get())?;
         self.session.display(&key)

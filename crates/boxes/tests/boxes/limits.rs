@@ -37,6 +37,10 @@ fn growth_ends_at_the_memory_limit() {
         ("replace", |l| l.call_method(&megabyte(l), "replace", &[l.string("a"), megabyte(l)])),
         ("split", |l| l.call_method(&megabyte(l), "split", &[l.string("")])),
         ("join", |l| l.call_method(&l.array(vec![megabyte(l); 1000]), "join", &[l.string("")])),
+        ("join of numbers", |l| {
+            l.call_method(&l.array(vec![1e300.into(); 100_000]), "join", &[l.string("")])
+        }),
+        ("split into many", |l| l.call_method(&l.string(&"ab,".repeat(200_000)), "split", &[l.string(",")])),
         ("print", |l| l.call_extern("print", &[l.array(vec![megabyte(l); 1000])])),
         ("stringify", |l| l.call_extern("JSONBox.stringify", &[l.array(vec![megabyte(l); 1000])])),
         ("parse", |l| l.call_extern("JSONBox.parse", &[l.string(&format!("[{}0]", "0,".repeat(1 << 20)))])),
@@ -138,6 +142,32 @@ fn working_memory_is_given_back_and_shared() {
     assert_eq!(l.show(&full), "[]");
 }
 
+#[test]
+fn an_emptied_array_gives_its_memory_back() {
+    let l = limited();
+    let count = LIMIT / 8 / size_of::<Value>();
+    let mut kept = Vec::new();
+    for (method, args) in [("clear", &[][..]), ("pop", &[]), ("remove", &[integer(0)])] {
+        for _ in 0..16 {
+            let array = l.make("ArrayBox", &[integer(count as i64), integer(0)]).unwrap();
+            while !array.as_list().unwrap().is_empty() {
+                l.call(&array, method, args);
+            }
+            kept.push(array);
+        }
+    }
+    assert!(l.admit(LIMIT).is_ok());
+}
+
+#[test]
+fn the_report_of_a_huge_error_is_cut_short() {
+    let l = limited();
+    let report = l.failure(Err(l.throw(megabyte(&l))));
+    assert!(report.len() < LIMIT / 32 && report.ends_with("a... and 983040 more bytes"));
+    let unlimited = Library::new();
+    assert!(unlimited.failure(Err(unlimited.throw(megabyte(&unlimited)))).len() > 1 << 20);
+}
+
 fn limited() -> Library {
     Library::with(StillHost::default(), Limits { max_memory: LIMIT, ..Limits::default() })
 }
@@ -160,6 +190,12 @@ fn long_calls_notice_an_interrupt() {
         ("read", |l| read_large_file(l, "read")),
         ("findAll", |l| l.call_method(&l.make("RegexBox", &[l.string("a")])?, "findAll", &[megabyte(l)])),
         ("sort", |l| l.call_method(&l.array(vec![megabyte(l); 100]), "sort", &[])),
+        ("contains", |l| l.call_method(&l.array([megabyte(l)]), "contains", &[megabyte(l)])),
+        ("equals", |l| l.call_method(&l.array([megabyte(l)]), "equals", &[l.array([megabyte(l)])])),
+        ("max", |l| l.call_method(&l.array([megabyte(l), megabyte(l)]), "max", &[])),
+        ("new SetBox", |l| l.make("SetBox", &[l.array([megabyte(l), megabyte(l)])])),
+        ("join", |l| l.call_method(&l.array([megabyte(l)]), "join", &[l.string("")])),
+        ("stringify", |l| l.call_extern("JSONBox.stringify", &[megabyte(l)])),
     ];
     for (name, attempt) in attempts {
         let library = Library::new();

@@ -44,7 +44,8 @@ fn a_list_agrees_with_a_vec() {
                         std::mem::replace(&mut model[at], step)
                     );
                 }
-                (true, 3..10) => {
+                (true, choice @ 3..20) => {
+                    let at = if choice < 10 { at } else { 0 };
                     list.insert(at, element(step)).unwrap();
                     model.insert(at, step);
                 }
@@ -65,6 +66,7 @@ fn a_list_agrees_with_a_vec() {
                     assert_eq!(list.remove(at).map(number), (at < model.len()).then(|| model.remove(at)));
                 }
             }
+            list.trim();
             if step % 10 == 0 {
                 assert_eq!(list.iter().map(number).collect::<Vec<_>>(), model, "seed {seed}, step {step}");
             }

@@ -1,9 +1,11 @@
 //! What a Nyash program cannot check of the library. Its behaviour is in `tests/conformance/library`.
 
+mod files;
 mod hosts;
 mod limits;
 mod lists;
 mod maps;
+mod patterns;
 mod signatures;
 mod sorting;
 mod support;

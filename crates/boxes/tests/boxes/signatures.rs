@@ -13,8 +13,14 @@ use crate::support::{Library, StillHost, integer};
 /// The most arguments that any method needs.
 const MAX_ARITY: usize = 7;
 /// No signature could tell the truth about these.
-const UNSIGNED: [&str; 5] =
-    ["ArrayBox.equals", "FunctionBox.call", "FutureBox.get", "MapBox.equals", "env.gc.collect"];
+const UNSIGNED: [&str; 6] = [
+    "ArrayBox.equals",
+    "FunctionBox.call",
+    "FutureBox.get",
+    "MapBox.equals",
+    "ResultBox.equals",
+    "env.gc.collect",
+];
 
 type Sample = fn(&Library) -> Value;
 

@@ -29,12 +29,17 @@ fn a_text_agrees_with_a_string() {
             // These lengths are on both sides of packed text, and of text that fits its cell.
             let length = [0, 1, 2, 7, 15, 16, 17, 159, 161][below(random, 9)];
             let piece = letters[below(random, letters.len())].repeat(length);
-            let (text, model) = match below(random, 8) {
+            let (text, model) = match below(random, 11) {
                 0 => pair(piece),
                 1 if a.len() + b.len() < 4000 => (library.concat_text(left, right).unwrap(), a + &b),
+                8 | 9 => (library.join_two(&library.string(&piece), &first).unwrap(), piece + &a),
+                10 => {
+                    let parts = [library.string(&piece), first.clone(), 7_i64.into()];
+                    (library.join(&parts).unwrap(), piece + &a + "7")
+                }
                 2..4 => {
                     let end = if step % 2 == 0 { a.len() } else { starts[from.max(to)] };
-                    let bytes = starts[from.min(to)]..end;
+                    let bytes = if step % 3 == 0 { 0 } else { starts[from.min(to)] }..end;
                     (library.slice_text(left, bytes.clone()).unwrap(), a[bytes].to_owned())
                 }
                 _ => (library.join(&[first.clone(), library.string(&piece)]).unwrap(), a + &piece),

@@ -23,6 +23,8 @@ pub fn trials() -> Vec<Trial> {
         a_closed_pipe_hides_no_failure,
         a_failed_write_is_never_silent,
         stdin_works_as_people_save_it,
+        a_path_to_an_output_is_that_stream,
+        a_path_to_stdin_goes_on_from_the_last_line,
         a_prompt_shows_before_a_short_answer_is_read,
     ];
     crate::once![colour_goes_only_to_terminals, no_command_succeeds_without_its_reader]
@@ -139,4 +141,35 @@ fn colour_goes_only_to_terminals() {
     assert_eq!(on_terminal(folder.nyash()), 0x1b);
     assert_eq!(on_terminal(folder.nyash().env("NO_COLOR", "1")), b'e');
     assert!(folder.nyash().code("print(").run().stderr.starts_with("error: "));
+}
+
+fn a_path_to_an_output_is_that_stream(engine: Engine) {
+    let folder = Folder::new().with("log", "earlier\n");
+    std::os::unix::fs::symlink("/dev/stdout", folder.path("link")).unwrap();
+    let log = File::options().append(true).open(folder.path("log")).unwrap();
+    let code = r#"for i, path in ["/dev/stdout", "/dev/fd/1", "link", "/dev/stderr"] {
+        print(i)
+        new FileBox(path).write(path + "\n")
+    }
+    env.canvas.save("empty", "/dev/stdout")"#;
+    folder.on(engine).with(|command| command.stdout(log.try_clone().unwrap()).stderr(log)).code(code).run();
+    let written = folder.read("log");
+    assert!(
+        written.starts_with("earlier\n0\n/dev/stdout\n1\n/dev/fd/1\n2\nlink\n3\n/dev/stderr\n<svg"),
+        "{written}"
+    );
+}
+
+fn a_path_to_stdin_goes_on_from_the_last_line(engine: Engine) {
+    let code = "local file = new FileBox('/dev/stdin')
+        print([ConsoleBox.readLine(), file.readLine(), ConsoleBox.readLine(), file.read()].inspect())";
+    let folder = Folder::new();
+    folder
+        .on(engine)
+        .code(code)
+        .stdin("a\rb\nc\r\nd\r\ne")
+        .run()
+        .prints("[\"a\", \"b\", \"c\", \"d\\r\\ne\"]\n");
+    let code = "print(new FileBox('/dev/stdin').readBytes().readAll())";
+    folder.on(engine).code(code).stdin(b"\xFF\xFE\r\0\xD8").run().prints("[255, 254, 13, 0, 216]\n");
 }

@@ -4,7 +4,7 @@
 //! every cell   count: u64 | class: u32 | slots: u16 | flags: u16
 //! record       header | slots × value               (also variants, closures and shared variables)
 //! list         header | items: *value | len | capacity | front | room for the first `slots` values
-//! text         header | bytes: *u8 | len: u32 | chars: u32 | the bytes, or a pointer to a shared buffer
+//! text         header | bytes: *u8 | len: u32 | chars: u32 | the bytes, or its place in a shared buffer
 //! native       header | state: *dyn State | type | footprint | the state
 //! free         0 | the next free cell of this size
 //! ```
@@ -39,7 +39,7 @@ pub struct ListCell {
     pub items: *mut Raw,
     pub len: usize,
     pub capacity: usize,
-    /// Once the items are in a block: how many places before them have been vacated.
+    /// Once the items are in a block: how many places before them are free.
     pub front: usize,
 }
 

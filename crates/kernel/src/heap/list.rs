@@ -1,10 +1,19 @@
 //! The storage of arrays. The first few elements live in the cell; more move to a block.
+//!
+//! A block may have free places before the elements too, so both ends gain and lose one in amortised constant time.
 
 use std::ops::Range;
 
 use super::layout::{INLINE_ITEMS, ListCell, VALUE_SIZE, inline_items};
 use super::pages::owner;
 use crate::{ClassId, Outcome, Raised, Raw, Session, Tag, Value};
+
+/// A list of up to this many elements moves them all rather than make room before them.
+const SHORT: usize = 32;
+/// The fewest places in a block.
+const FIRST_BLOCK: usize = 16;
+/// A block of up to this many places is kept however few of them are in use.
+const ALWAYS_KEPT: usize = 128;
 
 /// A view of an array's storage. Code that it calls may change it, so it lends no references.
 #[repr(transparent)]
@@ -106,7 +115,7 @@ impl List {
         let found = items.position(|item| {
             compared = match (item.as_integer(), sought.as_integer()) {
                 (Some(a), Some(b)) => Ok(a == b),
-                _ => session.equal(item, sought),
+                _ => session.poll().and_then(|()| session.equal(item, sought)),
             };
             compared != Ok(false)
         });
@@ -123,29 +132,111 @@ impl List {
         }
     }
 
-    /// The index must be at most the length.
+    /// Removes the elements at the end that are plain values, and so have no finaliser.
+    pub fn pop_plain(&self) {
+        let cell = self.cell();
+        // SAFETY: the view keeps the cell alive. Each count is given up once, and releasing a text runs no other code.
+        unsafe {
+            let mut len = self.len();
+            while len > 0 && (*(*cell).items.add(len - 1)).tag <= Tag::Text {
+                len -= 1;
+                let last = (*cell).items.add(len).read();
+                if last.tag == Tag::Text {
+                    drop(last.into_value());
+                }
+            }
+            (*cell).len = len;
+        }
+    }
+
+    /// The index must be at most the length. The elements on its shorter side move.
     pub fn insert(&self, index: usize, value: Value) -> Result<(), Raised> {
-        self.push(value)?;
-        // SAFETY: this only reorders.
-        unsafe { self.items()[index..].rotate_right(1) };
+        if self.len() <= SHORT || index >= self.len() / 2 {
+            self.push(value)?;
+            // SAFETY: this only reorders.
+            unsafe { self.items()[index..].rotate_right(1) };
+            return Ok(());
+        }
+        let cell = self.cell();
+        // SAFETY: the view keeps the cell alive. A list this long is in a block, which has `front` free places first.
+        unsafe {
+            if (*cell).front == 0 {
+                self.centre()?;
+            }
+            (*cell).items = (*cell).items.sub(1);
+            (*cell).front -= 1;
+            (*cell).len += 1;
+            (*cell).capacity += 1;
+            (*cell).items.write(value.into_raw());
+            self.items()[..=index].rotate_left(1);
+        }
         Ok(())
     }
 
-    /// The first element goes in constant time, so an array serves as a queue.
+    /// Moves the elements from the start of their block to its middle, with room on both sides for a quarter more.
+    #[cold]
+    fn centre(&self) -> Result<(), Raised> {
+        self.reserve(self.len() / 2)?;
+        let cell = self.cell();
+        // SAFETY: the view keeps the cell alive, and the elements stay within the capacity.
+        unsafe {
+            let front = ((*cell).capacity - self.len()) / 2;
+            (*cell).items.add(front).copy_from((*cell).items, self.len());
+            (*cell).items = (*cell).items.add(front);
+            (*cell).front = front;
+            (*cell).capacity -= front;
+        }
+        Ok(())
+    }
+
+    /// The elements on the shorter side of the index move, so an array serves as a queue.
     pub fn remove(&self, index: usize) -> Option<Value> {
         let cell = self.cell();
-        // SAFETY: the view keeps the cell alive, and the first element's count passes to the result.
+        // SAFETY: the view keeps the cell alive, and the removed element's count passes to the result.
         unsafe {
-            if index == 0 && !is_inline(cell) {
-                let first = *self.items().first()?;
+            if index < self.len() / 2 && !is_inline(cell) {
+                let removed = self.items()[index];
+                if index > 0 {
+                    self.items().copy_within(..index, 1);
+                }
                 ((*cell).items, (*cell).front) = ((*cell).items.add(1), (*cell).front + 1);
                 ((*cell).len, (*cell).capacity) = ((*cell).len - 1, (*cell).capacity - 1);
-                return Some(first.into_value());
+                return Some(removed.into_value());
             }
         }
         // SAFETY: this only reorders.
         unsafe { self.items().get_mut(index..).filter(|rest| !rest.is_empty())?.rotate_left(1) };
         self.pop()
+    }
+
+    /// Gives back a block of which less than an eighth is in use.
+    #[inline]
+    pub fn trim(&self) {
+        let cell = self.cell();
+        // SAFETY: the view keeps the cell alive, and `front` is set once the items are in a block.
+        unsafe {
+            if !is_inline(cell) && (*cell).front + (*cell).capacity > ALWAYS_KEPT.max(self.len() * 8) {
+                self.shrink();
+            }
+        }
+    }
+
+    /// If the system refuses the smaller block, the old one stays.
+    #[cold]
+    fn shrink(&self) {
+        let cell = self.cell();
+        // SAFETY: the view keeps the cell alive. The new block has room for the elements, and the old is then unused.
+        unsafe {
+            let session = owner(cell.cast());
+            let capacity = (self.len() * 2).max(FIRST_BLOCK);
+            let items = session.heap.blocks.allocate(capacity * VALUE_SIZE).cast::<Raw>();
+            if !items.is_null() {
+                items.copy_from_nonoverlapping((*cell).items, self.len());
+                session.free_items(cell);
+                ((*cell).items, (*cell).capacity, (*cell).front) = (items, capacity, 0);
+                session.charge(capacity * VALUE_SIZE);
+            }
+        }
     }
 
     pub fn reverse(&self) {
@@ -188,7 +279,7 @@ impl List {
                 }
             }
             let old = (*cell).capacity;
-            let capacity = self.len().saturating_add(more).max(old * 2).max(16);
+            let capacity = self.len().saturating_add(more).max(old * 2).max(FIRST_BLOCK);
             let size = capacity.saturating_mul(VALUE_SIZE);
             let outside = if is_inline(cell) { 0 } else { old * VALUE_SIZE };
             session.admit(size - outside)?;
@@ -246,7 +337,7 @@ impl Session {
 
     #[inline(always)]
     pub(super) unsafe fn free_items(&self, cell: *mut ListCell) {
-        // SAFETY: the caller passes a list that is about to be freed.
+        // SAFETY: the caller passes a list whose items are not used again.
         unsafe {
             if !is_inline(cell) {
                 let size = ((*cell).front + (*cell).capacity) * VALUE_SIZE;

@@ -34,7 +34,9 @@ pub struct Table {
     pub(super) used: Cell<usize>,
     /// Zero or a power of two.
     capacity: Cell<usize>,
-    holes: Cell<usize>,
+    holes: Cell<u32>,
+    /// How many of the holes come before the first entry, so that a queue finds its oldest key at once.
+    leading_holes: Cell<u32>,
     index: Cell<*mut u32>,
     /// What each key, an integer, exceeds its position by. With this, there is no index.
     run_start: Cell<Option<i64>>,
@@ -74,7 +76,7 @@ impl Table {
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.used.get() - self.holes.get()
+        self.used.get() - self.holes.get() as usize
     }
 
     #[inline]
@@ -337,7 +339,11 @@ impl Table {
             (entry.key().into_value(), entry.value.into_value())
         };
         self.holes.set(self.holes.get() + 1);
-        if self.holes.get() * 2 > self.used.get() {
+        if position == self.leading_holes.get() as usize {
+            let first = (position..self.used.get()).find(|&at| self.entry(at).is_some());
+            self.leading_holes.set(first.unwrap_or(self.used.get()) as u32);
+        }
+        if self.holes.get() as usize * 2 > self.used.get() {
             let is_snug = self.capacity.get() <= SMALL.max(self.used.get() * 2);
             if is_snug && self.run_start.get().is_none() {
                 self.close_holes();
@@ -362,6 +368,7 @@ impl Table {
         }
         self.used.set(kept);
         self.holes.set(0);
+        self.leading_holes.set(0);
         self.fill_index();
     }
 
@@ -379,6 +386,7 @@ impl Table {
         self.used.swap(&other.used);
         self.capacity.swap(&other.capacity);
         self.holes.swap(&other.holes);
+        self.leading_holes.swap(&other.leading_holes);
         self.index.swap(&other.index);
         self.run_start.swap(&other.run_start);
         // Blocks may go back to any session's list, since each came from the system.
@@ -423,7 +431,7 @@ impl Table {
 
     #[inline]
     fn entries(&self) -> impl Iterator<Item = Entry> {
-        (0..self.used.get()).filter_map(|position| self.entry(position))
+        (self.leading_holes.get() as usize..self.used.get()).filter_map(|position| self.entry(position))
     }
 
     /// The entries in order. The table may change between two of them, and the walk still ends.

@@ -1,19 +1,31 @@
 //! The storage of strings: UTF-8, with the number of characters and a cached hash.
 //!
-//! Short text lives in its cell. Long text is a stretch of a shared [`TextBuffer`]: `a + b` writes in place when `a`
-//! ends where the buffer's used part does, so appending in a loop is linear wherever the text is stored. Long text
-//! that is not ASCII always starts its buffer, whose sparse index finds a character in constant time.
+//! Short text lives in its cell. Long text is a stretch of a shared [`TextBuffer`], and so are its large parts. `a + b`
+//! writes in place when the longer of the two reaches that end of the buffer's contents. So a loop that adds to either
+//! end of a text, or takes from it, is linear wherever the text is stored.
 
 use std::cmp::Ordering;
 
 use super::layout::{CharacterCell, EMPTY_TEXT, Header, PACKED, TextCell};
-use super::text_buffer::{STRIDE, TextBuffer};
+use super::text_buffer::{STRIDE, TextBuffer, skip};
 use crate::{ClassId, Outcome, Raised, Raw, Session, Tag, Value};
 
 /// Longer text goes to a buffer.
 const MAX_INLINE: usize = 160;
 /// A text's length is kept in 32 bits.
 const MAX_LEN: usize = u32::MAX as usize;
+/// A part of up to this many bytes is always copied, unless it is a good share of its buffer.
+const SMALL_PART: usize = 1024;
+/// Text is added at the front of one that is this many times as long, rather than the other way round.
+const DOMINANCE: usize = 8;
+
+/// What follows the fixed part of a long text's cell.
+#[derive(Clone, Copy)]
+struct Stretch {
+    buffer: *mut TextBuffer,
+    /// The buffer's number for the text's first character.
+    first: usize,
+}
 
 /// A view of a string.
 #[repr(transparent)]
@@ -75,10 +87,41 @@ impl Text {
     }
 
     #[inline(always)]
-    fn buffer(&self) -> Option<*mut TextBuffer> {
-        // SAFETY: long text keeps its buffer after the cell's fixed part.
-        (self.as_str().len() > MAX_INLINE)
-            .then(|| unsafe { self.cell().add(1).cast::<*mut TextBuffer>().read() })
+    fn stretch(&self) -> Option<Stretch> {
+        // SAFETY: long text keeps it after the cell's fixed part.
+        (self.as_str().len() > MAX_INLINE).then(|| unsafe { self.cell().add(1).cast::<Stretch>().read() })
+    }
+
+    /// Where a long text starts in its buffer.
+    #[inline(always)]
+    fn start_in(&self, buffer: *mut TextBuffer) -> usize {
+        self.as_str().as_ptr().addr() - TextBuffer::bytes(buffer).addr()
+    }
+
+    /// The bytes and the characters of the buffer's contents that come before a long text.
+    #[inline(always)]
+    fn preceding(&self, Stretch { buffer, first }: Stretch) -> (usize, usize) {
+        // SAFETY: the view keeps the buffer alive.
+        unsafe { (self.start_in(buffer) - (*buffer).start, first.wrapping_sub((*buffer).first)) }
+    }
+
+    /// If no other text uses its buffer, makes a long text all of the contents. Gives whether it has.
+    #[inline]
+    fn claim(&self, Stretch { buffer, first }: Stretch) -> bool {
+        let start = self.start_in(buffer);
+        // SAFETY: the view keeps the buffer alive, and nothing else uses its header meanwhile.
+        let buffer = unsafe { &mut *buffer };
+        if buffer.texts == 1 {
+            buffer.narrow(start..start + self.as_str().len(), first);
+        }
+        buffer.texts == 1
+    }
+
+    /// Whether adding `bytes` at the front of this text is better than adding this text to them.
+    #[inline(always)]
+    pub(crate) fn dominates(&self, bytes: usize) -> bool {
+        let len = self.as_str().len();
+        bytes <= len / DOMINANCE && (bytes == 0 || len > MAX_INLINE)
     }
 
     /// Where the character at `position` starts, or the length in bytes past the last one.
@@ -103,44 +146,34 @@ impl Text {
         if self.is_ascii() {
             return byte_offset;
         }
-        let (start, position) = self.buffer().map_or((0, 0), |buffer| {
-            // SAFETY: the view keeps the buffer alive, and nothing else uses the index meanwhile.
-            let index = unsafe { &mut (*buffer).index };
-            self.extend_index(index, |index| index[index.len() - 1] as usize >= byte_offset);
-            let entry = index.partition_point(|&start| start as usize <= byte_offset) - 1;
-            (index[entry] as usize, entry * STRIDE)
-        });
-        position + self.as_str()[start..byte_offset].chars().count()
-    }
-
-    fn seek(&self, position: usize) -> usize {
-        let Some(buffer) = self.buffer() else { return self.skip(0, position) };
-        // SAFETY: the view keeps the buffer alive, and nothing else uses the index or the cursor meanwhile.
-        let (index, cursor) = unsafe { (&mut (*buffer).index, &mut (*buffer).cursor) };
-        let offset = match position.checked_sub(cursor.0) {
-            Some(ahead @ ..STRIDE) => self.skip(cursor.1, ahead),
-            _ if position + 1 == cursor.0 => self.as_str().floor_char_boundary(cursor.1 - 1),
-            _ => {
-                self.extend_index(index, |index| index.len() > position / STRIDE);
-                self.skip(index[position / STRIDE] as usize, position % STRIDE)
+        let (before, after) = self.as_str().split_at(byte_offset);
+        match self.stretch() {
+            _ if after.len() <= MAX_INLINE => self.chars() - after.chars().count(),
+            Some(stretch) if before.len() > MAX_INLINE => {
+                let (bytes, chars) = self.preceding(stretch);
+                // SAFETY: the view keeps the buffer alive, and nothing else uses the index meanwhile.
+                let (contents, index) = unsafe { TextBuffer::indexed(stretch.buffer) };
+                index.position(contents, bytes + byte_offset) - chars
             }
-        };
-        *cursor = (position, offset);
-        offset
-    }
-
-    fn extend_index(&self, index: &mut Vec<u32>, enough: impl Fn(&[u32]) -> bool) {
-        if index.is_empty() {
-            index.push(0);
-        }
-        while !enough(index) && index.len() * STRIDE <= self.chars() {
-            index.push(self.skip(index[index.len() - 1] as usize, STRIDE) as u32);
+            _ => before.chars().count(),
         }
     }
 
-    fn skip(&self, start: usize, characters: usize) -> usize {
-        let bytes = self.as_str().as_bytes();
-        (0..characters).fold(start, |at, _| at + bytes[at].leading_ones().max(1) as usize)
+    /// The ends need no index, which a text that changes there would have to build again each time.
+    fn seek(&self, position: usize) -> usize {
+        let (text, from_end) = (self.as_str(), self.chars() - position);
+        match self.stretch() {
+            _ if from_end <= STRIDE => {
+                (0..from_end).fold(text.len(), |at, _| text.floor_char_boundary(at - 1))
+            }
+            Some(stretch) if position >= STRIDE => {
+                let (bytes, chars) = self.preceding(stretch);
+                // SAFETY: the view keeps the buffer alive, and nothing else uses the index meanwhile.
+                let (contents, index) = unsafe { TextBuffer::indexed(stretch.buffer) };
+                index.byte_offset(contents, chars + position) - bytes
+            }
+            _ => skip(text, 0, position),
+        }
     }
 }
 
@@ -220,27 +253,37 @@ impl Session {
             let chars = if text.is_ascii() { part.len() } else { part.chars().count() };
             return Ok(self.packed_text(text.window(start) & mask, part.len(), chars));
         }
-        self.copy_or_share(text, part)
+        self.copy_or_share(text, start, part)
     }
 
+    /// A small part is copied, lest it pin a large buffer. Once twice the buffer has been copied in that way, as by a
+    /// loop that takes the rest from each position, its parts are shared instead.
     #[inline(never)]
-    fn copy_or_share(&self, text: &Text, part: &str) -> Outcome {
-        if !text.is_ascii() {
-            return self.text(part);
-        }
-        match text.buffer() {
-            // SAFETY: the view keeps the buffer alive. A small part is copied, lest it pin a large buffer.
-            Some(buffer) if part.len() > MAX_INLINE && part.len() >= unsafe { (*buffer).capacity } / 4 => {
-                Ok(self.long_text(buffer, part.as_ptr(), part.len(), part.len()))
+    fn copy_or_share(&self, text: &Text, start: usize, part: &str) -> Outcome {
+        if let Some(Stretch { buffer, first }) = text.stretch().filter(|_| part.len() > MAX_INLINE) {
+            // SAFETY: the view keeps the buffer alive.
+            let (capacity, copied) = unsafe { ((*buffer).capacity, (*buffer).copied) };
+            if part.len() >= capacity / 4 || part.len() > SMALL_PART && copied / 2 > capacity {
+                let position = text.position(start);
+                let chars = text.position(start + part.len()) - position;
+                let stretch = Stretch { buffer, first: first.wrapping_add(position) };
+                return Ok(self.long_text(stretch, text.start_in(buffer) + start, part.len(), chars));
             }
-            _ => self.text_of(&[part], part.len()),
+            if part.len() > SMALL_PART {
+                // SAFETY: as above.
+                unsafe { (*buffer).copied = copied.saturating_add(part.len()) };
+            }
         }
+        if text.is_ascii() { self.text_of(&[part], part.len()) } else { self.text(part) }
     }
 
     #[inline(always)]
     pub fn concat_text(&self, left: &Text, right: &Text) -> Outcome {
         let (head, len) = (left.as_str().len(), left.as_str().len() + right.as_str().len());
         if len > PACKED {
+            if right.dominates(head) {
+                return self.prepend_text(&[left.as_str()], left.chars(), right);
+            }
             return self.append_text(left, &[right.as_str()], right.chars());
         }
         let packed = left.window(0) | right.window(0).unbounded_shl(8 * head as u32);
@@ -251,38 +294,63 @@ impl Session {
     #[inline(always)]
     pub(crate) fn append_text(&self, text: &Text, rest: &[&str], chars: usize) -> Outcome {
         let (head, chars) = (text.as_str(), text.chars() + chars);
-        let len = rest.iter().fold(head.len(), |len, part| len.saturating_add(part.len()));
+        let len = head.len().saturating_add(total_len(rest));
         if len == head.len() {
             return Ok(text.0.clone());
         }
         if len <= MAX_INLINE {
             return Ok(self.short_text(head, rest, len, chars));
         }
-        let mut capacity = len.saturating_add(len / 8);
-        if let Some(buffer) = text.buffer() {
+        let mut spare = len / 8;
+        if let Some(stretch @ Stretch { buffer, .. }) = text.stretch() {
+            let start = text.start_in(buffer);
             // SAFETY: the view keeps the buffer alive, and the room is checked before it is written.
             unsafe {
-                let start = head.as_ptr().offset_from_unsigned(TextBuffer::bytes(buffer));
-                if start + head.len() == (*buffer).used {
-                    if len <= (*buffer).capacity - start && (start == 0 || len == chars) {
+                if start + head.len() == (*buffer).end || text.claim(stretch) {
+                    if len <= (*buffer).capacity - start {
                         rest.iter().for_each(|part| TextBuffer::append(buffer, part));
-                        return Ok(self.long_text(buffer, head.as_ptr(), len, chars));
+                        return Ok(self.long_text(stretch, start, len, chars));
                     }
-                    capacity = len.saturating_mul(2);
+                    spare = len;
                 }
             }
         }
-        self.buffered_text(head, rest, len, chars, capacity)
+        self.buffered_text([&[head], rest], len, chars, [0, spare])
+    }
+
+    /// `before`, which has `chars` characters in all, followed by `text`.
+    #[inline(never)]
+    fn prepend_text(&self, before: &[&str], chars: usize, text: &Text) -> Outcome {
+        let added = total_len(before);
+        if added == 0 {
+            return Ok(text.0.clone());
+        }
+        let (len, all_chars) = (added.saturating_add(text.as_str().len()), chars + text.chars());
+        if len <= MAX_INLINE {
+            return self.text_of(&[&before.concat(), text.as_str()], all_chars);
+        }
+        if let Some(stretch @ Stretch { buffer, first }) = text.stretch() {
+            let start = text.start_in(buffer);
+            // SAFETY: the view keeps the buffer alive, and the room is checked before it is written.
+            unsafe {
+                if added <= start && (start == (*buffer).start || text.claim(stretch)) {
+                    TextBuffer::prepend(buffer, before, chars);
+                    let stretch = Stretch { buffer, first: first.wrapping_sub(chars) };
+                    return Ok(self.long_text(stretch, start - added, len, all_chars));
+                }
+            }
+        }
+        self.buffered_text([before, &[text.as_str()]], len, all_chars, [len / 8; 2])
     }
 
     /// The parts joined, which have `chars` characters in all.
     #[inline]
     pub(crate) fn text_of(&self, parts: &[&str], chars: usize) -> Outcome {
-        let len = parts.iter().fold(0, |len: usize, part| len.saturating_add(part.len()));
+        let len = total_len(parts);
         if len <= MAX_INLINE {
             Ok(self.short_text("", parts, len, chars))
         } else {
-            self.buffered_text("", parts, len, chars, len)
+            self.buffered_text([parts, &[]], len, chars, [0; 2])
         }
     }
 
@@ -321,24 +389,29 @@ impl Session {
         }
     }
 
+    /// The parts in a buffer of their own, with `spare` bytes before and after them.
     #[inline(never)]
-    fn buffered_text(&self, head: &str, rest: &[&str], len: usize, chars: usize, capacity: usize) -> Outcome {
+    fn buffered_text(&self, parts: [&[&str]; 2], len: usize, chars: usize, spare: [usize; 2]) -> Outcome {
         self.admit_text(len)?;
-        let buffer = TextBuffer::new(self, capacity.min(MAX_LEN))?;
-        // SAFETY: the capacity is at least `len`, the sum of the parts.
-        [head].iter().chain(rest).for_each(|part| unsafe { TextBuffer::append(buffer, part) });
-        Ok(self.long_text(buffer, TextBuffer::bytes(buffer), len, chars))
+        let front = spare[0].min(MAX_LEN - len);
+        let buffer = TextBuffer::new(self, front, (front + len).saturating_add(spare[1]).min(MAX_LEN))?;
+        for part in parts.into_iter().flatten() {
+            // SAFETY: there is room for `len` bytes, the sum of the parts.
+            unsafe { TextBuffer::append(buffer, part) };
+        }
+        Ok(self.long_text(Stretch { buffer, first: 0 }, front, len, chars))
     }
 
-    fn long_text(&self, buffer: *mut TextBuffer, bytes: *const u8, len: usize, chars: usize) -> Value {
-        let cell = self
-            .allocate(size_of::<TextCell>() + size_of::<usize>(), ClassId::TEXT.0, 0, 0)
-            .cast::<TextCell>();
+    /// The text that starts at that offset of its buffer.
+    fn long_text(&self, stretch: Stretch, start: usize, len: usize, chars: usize) -> Value {
+        let size = size_of::<TextCell>() + size_of::<Stretch>();
+        let cell = self.allocate(size, ClassId::TEXT.0, 0, 0).cast::<TextCell>();
         // SAFETY: the cell is fresh, and callers pass a stretch of a live buffer.
         unsafe {
+            let bytes = TextBuffer::bytes(stretch.buffer).add(start);
             ((*cell).bytes, (*cell).len, (*cell).chars) = (bytes, len as u32, chars as u32);
-            cell.add(1).cast::<*mut TextBuffer>().write(buffer);
-            (*buffer).texts += 1;
+            cell.add(1).cast::<Stretch>().write(stretch);
+            (*stretch.buffer).texts += 1;
             Raw::of(Tag::Text, cell).into_value()
         }
     }
@@ -379,11 +452,16 @@ impl Session {
         // SAFETY: the caller passes a text without a count.
         unsafe {
             if (*cell).len as usize > MAX_INLINE {
-                TextBuffer::release(cell.add(1).cast::<*mut TextBuffer>().read(), self);
+                TextBuffer::release(cell.add(1).cast::<Stretch>().read().buffer, self);
             }
             self.free(cell.cast());
         }
     }
+}
+
+#[inline(always)]
+fn total_len(parts: &[&str]) -> usize {
+    parts.iter().fold(0, |len, part| len.saturating_add(part.len()))
 }
 
 /// Copies `text` and gives the end. Most pieces are a few bytes, for which a call of `memcpy` is the larger cost.

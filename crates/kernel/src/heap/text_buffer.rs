@@ -1,4 +1,8 @@
-//! The bytes behind long text: counted, append-only and never moved, so that many texts can share them.
+//! The bytes behind long text: counted and never moved, so that many texts can share them.
+//!
+//! The contents lie in the middle of the buffer and grow at both ends. Their characters are numbered in order, and a
+//! text remembers the number of its first, so one sparse index finds a character for all the texts. The numbers wrap,
+//! since those of new characters at the front go below zero.
 
 use super::text::copy_short;
 use crate::{Raised, Session};
@@ -10,17 +14,29 @@ pub(super) const STRIDE: usize = 16;
 #[repr(C)]
 pub(super) struct TextBuffer {
     pub texts: usize,
-    pub used: usize,
     pub capacity: usize,
+    /// The offsets between which the contents lie.
+    pub start: usize,
+    pub end: usize,
+    /// The number of the character at `start`.
+    pub first: usize,
+    /// The bytes of all the parts that have been copied out, rather than shared.
+    pub copied: usize,
+    /// It counts from `start`, so it goes when that moves.
+    index: Option<Box<Index>>,
+}
+
+/// Finds characters in text that is not ASCII.
+pub(super) struct Index {
     /// Where every `STRIDE`th character starts, as far as anything has asked.
-    pub index: Vec<u32>,
+    starts: Vec<u32>,
     /// The position that was last sought, and where that character starts.
-    pub cursor: (usize, usize),
+    cursor: (usize, usize),
 }
 
 impl TextBuffer {
-    /// An empty buffer that no text uses yet.
-    pub fn new(session: &Session, capacity: usize) -> Result<*mut TextBuffer, Raised> {
+    /// An empty buffer that no text uses yet, with room for `front` of its bytes before the contents.
+    pub fn new(session: &Session, front: usize, capacity: usize) -> Result<*mut TextBuffer, Raised> {
         session.admit(capacity)?;
         // SAFETY: the header is written before anything reads it.
         unsafe {
@@ -28,7 +44,15 @@ impl TextBuffer {
             if buffer.is_null() {
                 return Err(session.out_of_memory(capacity));
             }
-            buffer.write(TextBuffer { texts: 0, used: 0, capacity, index: Vec::new(), cursor: (0, 0) });
+            buffer.write(Self {
+                texts: 0,
+                capacity,
+                start: front,
+                end: front,
+                first: 0,
+                copied: 0,
+                index: None,
+            });
             session.charge(capacity);
             Ok(buffer)
         }
@@ -39,13 +63,50 @@ impl TextBuffer {
     }
 
     /// # Safety
-    /// The buffer has room for `text`.
+    /// The buffer has room for `text` after its contents.
     #[inline(always)]
     pub unsafe fn append(buffer: *mut TextBuffer, text: &str) {
-        // SAFETY: no text covers the bytes past `used`.
+        // SAFETY: no text covers the bytes past `end`.
         unsafe {
-            copy_short(text, Self::bytes(buffer).add((*buffer).used));
-            (*buffer).used += text.len();
+            copy_short(text, Self::bytes(buffer).add((*buffer).end));
+            (*buffer).end += text.len();
+        }
+    }
+
+    /// # Safety
+    /// The buffer has room before its contents for the parts, which have `chars` characters in all.
+    pub unsafe fn prepend(buffer: *mut TextBuffer, parts: &[&str], chars: usize) {
+        // SAFETY: no text covers the bytes before `start`.
+        unsafe {
+            for part in parts.iter().rev() {
+                (*buffer).start -= part.len();
+                copy_short(part, Self::bytes(buffer).add((*buffer).start));
+            }
+            (*buffer).first = (*buffer).first.wrapping_sub(chars);
+            (*buffer).index = None;
+        }
+    }
+
+    /// Gives up the contents around the only text that is left, so that it can grow in place again.
+    pub fn narrow(&mut self, bytes: std::ops::Range<usize>, first: usize) {
+        self.start = bytes.start;
+        self.end = bytes.end;
+        self.first = first;
+        self.index = None;
+    }
+
+    /// The contents and their index.
+    ///
+    /// # Safety
+    /// The buffer is alive, and nothing else uses it while the result does.
+    #[inline]
+    pub unsafe fn indexed<'a>(buffer: *mut TextBuffer) -> (&'a str, &'a mut Index) {
+        // SAFETY: by the contract. The contents were copied from whole `str`s.
+        unsafe {
+            let start = Self::bytes(buffer).add((*buffer).start);
+            let contents = std::slice::from_raw_parts(start, (*buffer).end - (*buffer).start);
+            let empty = || Box::new(Index { starts: vec![0], cursor: (0, 0) });
+            (std::str::from_utf8_unchecked(contents), (*buffer).index.get_or_insert_with(empty))
         }
     }
 
@@ -63,4 +124,46 @@ impl TextBuffer {
             }
         }
     }
+}
+
+impl Index {
+    /// Where a character that exists starts.
+    #[inline]
+    pub fn byte_offset(&mut self, text: &str, position: usize) -> usize {
+        let (last, last_offset) = self.cursor;
+        let offset = match position.checked_sub(last) {
+            Some(ahead @ ..STRIDE) => skip(text, last_offset, ahead),
+            _ if position + 1 == last => text.floor_char_boundary(last_offset - 1),
+            _ => {
+                self.extend(text, |starts| starts.len() > position / STRIDE);
+                let entry = (position / STRIDE).min(self.starts.len() - 1);
+                skip(text, self.starts[entry] as usize, position - entry * STRIDE)
+            }
+        };
+        self.cursor = (position, offset);
+        offset
+    }
+
+    /// The position of the character that starts at an offset.
+    pub fn position(&mut self, text: &str, offset: usize) -> usize {
+        self.extend(text, |starts| starts[starts.len() - 1] as usize >= offset);
+        let entry = self.starts.partition_point(|&start| start as usize <= offset) - 1;
+        entry * STRIDE + text[self.starts[entry] as usize..offset].chars().count()
+    }
+
+    /// It stops short if the system has no memory for more, which only makes a search slower.
+    fn extend(&mut self, text: &str, enough: impl Fn(&[u32]) -> bool) {
+        while !enough(&self.starts) && self.starts.try_reserve(1).is_ok() {
+            let last = self.starts[self.starts.len() - 1] as usize;
+            let Some((ahead, _)) = text[last..].char_indices().nth(STRIDE) else { return };
+            self.starts.push((last + ahead) as u32);
+        }
+    }
+}
+
+/// The offset that many characters after `start`. The text has them.
+#[inline]
+pub(super) fn skip(text: &str, start: usize, characters: usize) -> usize {
+    let bytes = text.as_bytes();
+    (0..characters).fold(start, |at, _| at + bytes[at].leading_ones().max(1) as usize)
 }

@@ -33,7 +33,15 @@ fn shape(session: &Session, value: &Value) -> Result<Option<Shape>, Raised> {
     session.expect_alive(value)?;
     if let Some(fields) = session.public_fields(value) {
         let fields = fields.into_iter().map(|(name, field)| Ok((session.text(name)?, field)));
-        return Ok(Some(Shape::Entries(fields.collect::<Result<_, _>>()?)));
+        let mut entries = fields.collect::<Result<Vec<_>, _>>()?;
+        for data in session.delegated_data(value)? {
+            match shape(session, &data)? {
+                Some(Shape::Entries(more)) => entries.extend(more),
+                elements if entries.is_empty() => return Ok(elements),
+                _ => return Ok(None),
+            }
+        }
+        return Ok(Some(Shape::Entries(entries)));
     }
     match (value.as_result(), &class.kind, value.as_record()) {
         (Some(Ok(contents)), ..) => tagged("Ok", contents),

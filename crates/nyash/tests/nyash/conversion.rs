@@ -119,3 +119,16 @@ fn data_nests_a_thousand_deep_and_never_for_ever() {
         assert_eq!(circle.to::<serde_json::Value>().unwrap_err().kind(), Some("ValueError"));
     });
 }
+
+#[test]
+fn a_box_that_delegates_to_a_collection_has_its_contents() {
+    on_each_engine(|nyash| {
+        let source = "box Stack from ArrayBox { }
+            box Tally from MapBox { name = 't' }
+            local stack = new Stack(), tally = new Tally()
+            stack.push(1)
+            tally['a'] = stack
+            return tally";
+        assert_eq!(nyash.eval::<serde_json::Value>(source).unwrap(), json!({"name": "t", "a": [1]}));
+    });
+}

@@ -113,7 +113,8 @@ impl Lowering<'_> {
 
     fn initialiser(&mut self, owner: BoxId, initials: &[Initial], span: Span) -> FunctionId {
         self.hidden_method(owner, "<fields>", span, |this| {
-            *this.scopes.exits() = Exits { in_loop: false, barrier: Some("the initial value of a field") };
+            *this.scopes.exits() =
+                Exits { barrier: Some("the initial value of a field"), ..Exits::default() };
             let statements = initials.iter().map(|initial| match *initial {
                 Initial::Field(name, span, value) => write_field(name, this.expr(value), span),
                 Initial::Read(getter, span) => Statement::Expr(call_on_me(getter, span)),

@@ -51,6 +51,8 @@ struct Frame {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Exits {
     pub in_loop: bool,
+    /// Whether that loop has had a `continue` so far.
+    pub has_continued: bool,
     /// What the code is part of, if that is something that it must not leave early.
     pub barrier: Option<&'static str>,
 }

@@ -4,8 +4,10 @@ use nyash_syntax::ast::{self, Ident, StmtKind};
 
 use super::expression::arithmetic;
 use super::scopes::Exits;
-use super::{Lowering, Use, block, block_expr, null};
-use crate::hir::{Block, Catch, Expr, ExprKind, ForEach, ForRange, Statement, Target, Variable};
+use super::{Lowering, Use, block, block_expr, chain, local, null};
+use crate::hir::{
+    Block, Catch, Expr, ExprKind, FIRST_ONLY, ForEach, ForRange, Link, LinkKind, Statement, Target, Variable,
+};
 use crate::{Diagnostic, Span};
 
 impl Lowering<'_> {
@@ -134,8 +136,17 @@ impl Lowering<'_> {
     }
 
     fn loop_body(&mut self, body: &ast::Block) -> Block {
-        let exits = Exits { in_loop: true, ..*self.scopes.exits() };
-        self.with_exits(exits, |this| this.block(body, Use::Effect))
+        self.loop_passes(body).0
+    }
+
+    /// A loop's body, and whether a second pass may follow the first.
+    fn loop_passes(&mut self, body: &ast::Block) -> (Block, bool) {
+        let exits = Exits { in_loop: true, has_continued: false, ..*self.scopes.exits() };
+        self.with_exits(exits, |this| {
+            let body = this.block(body, Use::Effect);
+            let may_repeat = this.scopes.exits().has_continued || !always_leaves(&body);
+            (body, may_repeat)
+        })
     }
 
     #[inline(never)]
@@ -145,18 +156,34 @@ impl Lowering<'_> {
         self.scope(|this| {
             let key = tree.key.as_ref().map(|key| this.declare_input(key));
             let variable = this.declare_input(&tree.variable);
-            let body = this.loop_body(&tree.body);
+            let (body, may_repeat) = this.loop_passes(&tree.body);
             match end {
                 Some(end) => ExprKind::ForRange(Box::new(ForRange { variable, start: source, end, body })),
-                None => ExprKind::ForEach(Box::new(ForEach { key, item: variable, subject: source, body })),
+                None => {
+                    let each = ForEach { key, item: variable, subject: source, body };
+                    if may_repeat { ExprKind::ForEach(Box::new(each)) } else { this.single_pass(each) }
+                }
             }
         })
+    }
+
+    /// `for key in map { ..; break }` is how a program takes the oldest key, which must not cost a copy of them all.
+    fn single_pass(&mut self, mut each: ForEach) -> ExprKind {
+        let span = each.subject.span;
+        let held = self.temporary("#walked", span);
+        let first = Link { kind: LinkKind::Method(self.intern(FIRST_ONLY), Vec::new()), span };
+        let subject = std::mem::replace(&mut each.subject, chain(local(held, span), vec![first], span));
+        let each = Expr { kind: ExprKind::ForEach(Box::new(each)), span };
+        ExprKind::Block(block(vec![Statement::Let(held, subject)], each))
     }
 
     #[inline(never)]
     fn loop_exit(&mut self, exit: ExprKind, word: &str, span: Span) -> ExprKind {
         let error = match *self.scopes.exits() {
-            Exits { in_loop: true, .. } => return exit,
+            Exits { in_loop: true, .. } => {
+                self.scopes.exits().has_continued |= matches!(exit, ExprKind::Continue);
+                return exit;
+            }
             Exits { barrier: Some(barrier), .. } => {
                 Diagnostic::error(span, format!("`{word}` cannot leave {barrier}"))
             }
@@ -176,7 +203,7 @@ impl Lowering<'_> {
     #[inline(never)]
     fn handler(&mut self, body: &ast::Block, what: &'static str) -> Statement {
         self.compiler.program.has_handlers = true;
-        let exits = Exits { in_loop: false, barrier: Some(what) };
+        let exits = Exits { barrier: Some(what), ..Exits::default() };
         Statement::Defer(self.with_exits(exits, |this| this.block(body, Use::Effect)))
     }
 
@@ -216,4 +243,14 @@ pub(super) fn is_lambda(expr: &ast::Expr) -> bool {
         ast::ExprKind::Paren(inner) => is_lambda(inner),
         kind => matches!(kind, ast::ExprKind::Lambda(_)),
     }
+}
+
+/// Whether the block ends in a way out of its loop.
+fn always_leaves(block: &Block) -> bool {
+    let last = match (&block.value, block.statements.last()) {
+        (Some(last), _) => &**last,
+        (None, Some(Statement::Expr(last))) => last,
+        _ => return false,
+    };
+    matches!(last.kind, ExprKind::Break | ExprKind::Return(_) | ExprKind::Throw(_))
 }

@@ -1,0 +1,231 @@
+//! A file that is open. Reading and writing share one position, and text is decoded a line at a time or all at once.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+
+use memchr::memchr2;
+use nyash_kernel::{Raised, Session};
+use nyash_syntax::DecodeError;
+
+use super::Mode;
+use super::waiting::{self, Direction};
+use crate::scratch::append_bytes;
+use crate::system::{self, failed};
+
+const READ_BUFFER: usize = 32 * 1024;
+
+/// The bytes that start a text file, and those of the characters that end its lines.
+#[derive(Clone, Copy)]
+struct Encoding {
+    mark: &'static [u8],
+    lf: &'static [u8],
+    cr: &'static [u8],
+}
+
+const UTF_8: Encoding = Encoding { mark: b"\xEF\xBB\xBF", lf: b"\n", cr: b"\r" };
+const UTF_16_LE: Encoding = Encoding { mark: b"\xFF\xFE", lf: b"\n\0", cr: b"\r\0" };
+const UTF_16_BE: Encoding = Encoding { mark: b"\xFE\xFF", lf: b"\0\n", cr: b"\0\r" };
+
+pub struct Stream {
+    reader: BufReader<File>,
+    /// Bytes that come before the reader's. They were taken from it to see what follows them.
+    peeked: Vec<u8>,
+    /// It is a pipe or a device.
+    may_wait: bool,
+    /// Known after the first read or write.
+    encoding: Option<Encoding>,
+    lines_read: u32,
+    /// It was opened to be added to or changed, and text, which is written as UTF-8, would garble it.
+    pub keeps_utf_16: bool,
+}
+
+impl Stream {
+    pub fn open(session: &Session, path: &str, mode: Mode) -> Result<Self, Raised> {
+        let reads = matches!(mode, Mode::Read | Mode::ReadWrite);
+        let mut options = OpenOptions::new();
+        options
+            .read(reads)
+            .write(mode != Mode::Read)
+            .create(mode != Mode::Read)
+            .truncate(mode == Mode::Write)
+            .append(mode == Mode::Append);
+        let refused = |error| failed(session, "open", path, error);
+        let file = waiting::open(session, &mut options, path)?.map_err(refused)?;
+        let is_file = file.metadata().map_err(refused)?.is_file();
+        Ok(Self {
+            reader: BufReader::with_capacity(if reads { READ_BUFFER } else { 0 }, file),
+            peeked: Vec::new(),
+            may_wait: !is_file,
+            encoding: None,
+            lines_read: 0,
+            keeps_utf_16: is_file && matches!(mode, Mode::Append | Mode::ReadWrite) && is_utf_16(path),
+        })
+    }
+
+    /// The bytes that it holds outside its box.
+    pub fn footprint(&self) -> usize {
+        self.reader.capacity()
+    }
+
+    pub fn close(self) -> io::Result<()> {
+        system::close(self.reader.into_inner())
+    }
+
+    pub fn write(&mut self, session: &Session, path: &str, mut bytes: &[u8]) -> Result<(), Raised> {
+        let refused = |error| failed(session, "write", path, error);
+        self.encoding.get_or_insert(UTF_8);
+        let buffered = self.reader.buffer().len();
+        let unread = self.peeked.len() + buffered;
+        if unread > 0 && !self.may_wait {
+            self.reader.get_mut().seek_relative(-(unread as i64)).map_err(refused)?;
+            self.reader.consume(buffered);
+            self.peeked.clear();
+        }
+        while !bytes.is_empty() {
+            match self.reader.get_mut().write(bytes) {
+                Ok(0) => return Err(refused(io::ErrorKind::WriteZero.into())),
+                Ok(written) => bytes = &bytes[written..],
+                Err(error) if waiting::is_passing(&error) => {
+                    session.poll()?;
+                    waiting::until_ready(session, self.reader.get_ref(), Direction::Out)?;
+                }
+                Err(error) => return Err(refused(error)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds all the bytes that are left.
+    pub fn read_rest(&mut self, session: &Session, path: &str, bytes: &mut Vec<u8>) -> Result<(), Raised> {
+        self.read_some(session, path, bytes, |_| None).map(drop)
+    }
+
+    /// The next line with its line end, or all the rest.
+    pub fn text(&mut self, session: &Session, path: &str, one_line: bool) -> Result<String, Raised> {
+        let encoding = match self.encoding {
+            Some(encoding) => encoding,
+            None => self.take_mark(session, path)?,
+        };
+        // Each piece is decoded as a file of its own, so each starts with the mark.
+        let mut bytes = Vec::with_capacity(128);
+        bytes.extend_from_slice(encoding.mark);
+        if one_line {
+            self.read_line(session, path, encoding, &mut bytes)?;
+        } else {
+            self.read_rest(session, path, &mut bytes)?;
+        }
+        let lines_before = self.lines_read;
+        self.lines_read = lines_before.saturating_add(1);
+        decode(session, path, &bytes, lines_before)
+    }
+
+    fn read_line(
+        &mut self,
+        session: &Session,
+        path: &str,
+        Encoding { lf, cr, .. }: Encoding,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Raised> {
+        while self.read_some(session, path, bytes, |ready| memchr2(b'\n', b'\r', ready))? {
+            // In UTF-16, that byte may be the first half of a line end, or either half of another character.
+            if !bytes.len().is_multiple_of(lf.len()) {
+                self.read_some(session, path, bytes, |ready| ready.first().map(|_| 0))?;
+            }
+            if bytes.ends_with(cr) {
+                self.skip(session, path, lf)?;
+                break;
+            }
+            if bytes.ends_with(lf) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the bytes up to and including the one that `last` finds, or all the rest. Gives whether it found one.
+    fn read_some(
+        &mut self,
+        session: &Session,
+        path: &str,
+        bytes: &mut Vec<u8>,
+        last: impl Fn(&[u8]) -> Option<usize>,
+    ) -> Result<bool, Raised> {
+        loop {
+            session.poll()?;
+            session.admit(bytes.len())?;
+            let ready = if self.peeked.is_empty() { self.fill(session, path)? } else { &self.peeked };
+            let end = last(ready);
+            let taken = end.map_or(ready.len(), |end| end + 1);
+            append_bytes(session, bytes, &ready[..taken])?;
+            if self.peeked.is_empty() {
+                self.reader.consume(taken);
+            } else {
+                self.peeked.drain(..taken);
+            }
+            if end.is_some() || taken == 0 {
+                return Ok(end.is_some());
+            }
+        }
+    }
+
+    /// Takes those bytes if they come next, however the reads divide them. It waits for no more than it needs.
+    fn skip(&mut self, session: &Session, path: &str, expected: &[u8]) -> Result<bool, Raised> {
+        while self.peeked.len() < expected.len() && expected.starts_with(&self.peeked) {
+            let Some(&byte) = self.fill(session, path)?.first() else { break };
+            self.peeked.push(byte);
+            self.reader.consume(1);
+        }
+        let is_next = self.peeked.starts_with(expected);
+        if is_next {
+            self.peeked.drain(..expected.len());
+        }
+        Ok(is_next)
+    }
+
+    /// What the reader has ready, which is nothing only at the end.
+    fn fill(&mut self, session: &Session, path: &str) -> Result<&[u8], Raised> {
+        while self.reader.buffer().is_empty() {
+            if self.may_wait {
+                waiting::until_ready(session, self.reader.get_ref(), Direction::In)?;
+            }
+            match self.reader.fill_buf() {
+                Ok(_) => break,
+                Err(error) if waiting::is_passing(&error) => session.poll()?,
+                Err(error) => return Err(failed(session, "read", path, error)),
+            }
+        }
+        Ok(self.reader.buffer())
+    }
+
+    fn take_mark(&mut self, session: &Session, path: &str) -> Result<Encoding, Raised> {
+        for encoding in [UTF_8, UTF_16_LE, UTF_16_BE] {
+            if self.skip(session, path, encoding.mark)? {
+                return Ok(*self.encoding.insert(encoding));
+            }
+            if self.peeked.is_empty() {
+                break;
+            }
+        }
+        Ok(*self.encoding.insert(UTF_8))
+    }
+}
+
+/// It is read through a handle of its own, since appending needs no right to read.
+fn is_utf_16(path: &str) -> bool {
+    let mut start = [0; 2];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && [UTF_16_LE.mark, UTF_16_BE.mark].contains(&&start[..])
+}
+
+/// The text of bytes that come after that many lines of a file.
+pub fn decode(session: &Session, path: &str, bytes: &[u8], lines_before: u32) -> Result<String, Raised> {
+    // The bytes are held while they are decoded.
+    session.admit(bytes.len().saturating_mul(2))?;
+    nyash_syntax::decode(bytes).map_err(|error| match error {
+        DecodeError::NotText(mut place) => {
+            place.line = place.line.saturating_add(lines_before);
+            failed(session, "read", path, DecodeError::NotText(place))
+        }
+        DecodeError::OutOfMemory => session.out_of_memory(bytes.len()),
+    })
+}
