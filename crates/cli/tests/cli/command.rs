@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use libtest_mimic::Trial;
 
 use crate::engines::Engine;
-use crate::process::{Folder, repository};
+use crate::process::Folder;
 
 const SHOW_ARGS: &str = "function main(args) { print(args.inspect()) }";
 
@@ -16,7 +16,6 @@ pub fn trials() -> Vec<Trial> {
         bash_completes_commands_flags_and_values,
         usage_errors_exit_with_2,
         a_file_that_cannot_be_read_is_named,
-        the_csv_example_says_when_it_finds_no_numbers,
         undecodable_source_names_its_line,
         dump_ast_parses_one_file_and_does_not_run,
         a_bad_project_file_is_named,
@@ -81,16 +80,6 @@ fn a_file_that_cannot_be_read_is_named() {
     folder.nyash().args(["no such.nyash"]).run().fails(1, "cannot read no such.nyash: No such file");
     folder.nyash().args(["folder"]).run().fails(1, "cannot read folder: Is a directory");
     folder.nyash().args(["chek", "folder"]).run().fails(1, "did you mean `nyash check`?");
-}
-
-fn the_csv_example_says_when_it_finds_no_numbers() {
-    for text in ["a;b\n1;2\n", "Sales\na,b\n1,2\n", ""] {
-        let folder = Folder::new().with("a.csv", text);
-        let nyash = folder.nyash().args([repository().join("examples/csv_summary.nyash")]);
-        let ended = nyash.args(["a.csv"]).run();
-        ended.fails(1, "no numeric column");
-        assert_eq!(ended.stdout, "");
-    }
 }
 
 fn undecodable_source_names_its_line() {

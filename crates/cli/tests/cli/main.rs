@@ -11,6 +11,7 @@ mod compiler;
 mod editor;
 #[path = "../../../nyash/tests/nyash/engines.rs"]
 mod engines;
+mod examples;
 mod fmt;
 mod hostile;
 mod limits;
@@ -80,6 +81,7 @@ fn main() {
         sizes::trials,
         hostile::trials,
         programs::trials,
+        examples::trials,
         build::trials,
         fmt::trials,
         prompt::trials,

@@ -1,0 +1,88 @@
+//! The examples on a user's own input, which they read whole or refuse with the cause.
+
+use libtest_mimic::Trial;
+
+use crate::process::{Ended, Folder, repository};
+
+pub fn trials() -> Vec<Trial> {
+    crate::once![
+        a_table_is_read_as_spreadsheets_save_it,
+        a_column_that_is_left_out_is_named,
+        a_row_of_totals_is_not_counted_again,
+        a_table_that_cannot_be_read_is_refused,
+        an_entry_of_an_unknown_level_is_kept,
+        a_value_in_quotes_is_no_number,
+        a_sum_that_fails_sets_the_status,
+    ]
+    .into()
+}
+
+/// Runs an example with these arguments, beside a file `input`.
+fn run(example: &str, args: &[&str], input: &str) -> Ended {
+    let folder = Folder::new().with("input", input);
+    folder.nyash().args([repository().join(format!("examples/{example}.nyash"))]).args(args).run()
+}
+
+fn a_table_is_read_as_spreadsheets_save_it() {
+    let tables = [
+        "a,b\n1,2\n3,4",
+        "\u{FEFF}a;b\r\n1;2\r\n;\r\n3;4\r\n",
+        "a\tb\r1\t2\r\r3\t4\r",
+        "\"a\",b\n\"1\", 2\n3,4\n",
+    ];
+    for table in tables {
+        run("csv_summary", &["input"], table).prints(concat!(
+            "column           count       min      mean       max\n",
+            "a                    2      1.00      2.00      3.00\n",
+            "b                    2      2.00      3.00      4.00\n",
+        ));
+    }
+}
+
+fn a_column_that_is_left_out_is_named() {
+    let ended = run("csv_summary", &["input"], "item,units,price\n5\" nail,3,2.5\n6\" nail,4,n/a\n");
+    assert!(ended.stdout.contains("units                2"), "{}", ended.stdout);
+    assert!(ended.stderr.contains(r#"price is left out: row 3 has "n/a""#), "{}", ended.stderr);
+}
+
+fn a_row_of_totals_is_not_counted_again() {
+    let ended = run("csv_summary", &["input"], "item,units\nTea,3\nRice,4\nTotal,7\n");
+    assert!(
+        ended.stdout.contains("units                2      3.00      3.50      4.00"),
+        "{}",
+        ended.stdout
+    );
+    assert!(ended.stderr.contains("row 4 is left out"), "{}", ended.stderr);
+}
+
+fn a_table_that_cannot_be_read_is_refused() {
+    let tables = [
+        ("", "no numeric column"),
+        ("Sales\na,b\n1,2\n", "remove any title"),
+        ("a,b\n1,2,5\n", "row 2 has 3 cell(s)"),
+        ("a,b;c\n1,2;3\n", "several separators"),
+        ("a\n\"1\n", "never closed"),
+    ];
+    for (table, cause) in tables {
+        let ended = run("csv_summary", &["input"], table);
+        ended.fails(1, cause);
+        assert_eq!(ended.stdout, "");
+    }
+}
+
+fn an_entry_of_an_unknown_level_is_kept() {
+    run("log_filter", &["ERROR", "input"], "2025-03-01 09:00:01 FATAL db-pool: gone\r")
+        .prints("09:00:01 FATAL db-pool: gone\nby source: {db-pool: 1}; lines not understood: 0\n");
+    run("log_filter", &["ERROR", "input"], "ERROR at nine\n").fails(1, "no line is an entry");
+}
+
+fn a_value_in_quotes_is_no_number() {
+    let order = r#"[{"customer": "Ann", "items": [{"name": "tea", "count": "2", "cents": 3}]}]"#;
+    run("json_report", &["input"], order).fails(1, r#"`count` must be a whole number, not "2""#);
+    run("json_report", &["input"], r#"[{"cancelled": "false"}]"#).fails(1, "expected Bool");
+}
+
+fn a_sum_that_fails_sets_the_status() {
+    assert_eq!(run("calculator", &["1 + 1", "1 / 0"], "").status, 1);
+    run("calculator", &["1 + 1"], "").prints("1 + 1 = 2\n");
+}
