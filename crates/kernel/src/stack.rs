@@ -41,9 +41,10 @@ pub fn address_space() -> usize {
     *BYTES
 }
 
-/// The part for ordinary calls. Most of a small address space is left to the heap.
+/// The part for ordinary calls. A small address space is mostly left to the heap, and from 1 GiB on, nothing is given up.
 fn usable() -> usize {
-    MAX_USABLE.min(address_space() / 8)
+    let space = address_space();
+    MAX_USABLE.min(if space < 512 << 20 { space / 8 } else { space / 4 })
 }
 
 #[inline(always)]
