@@ -63,8 +63,9 @@ impl DeclaredClass {
         if let Some(&Member { function, private_to, .. }) = self.properties.get(name, 0) {
             return is_visible(private_to, from).then_some(Access::Property(function));
         }
-        let field = self.fields.get(name, 0).filter(|field| is_visible(field.value.private_to, from))?;
-        Some(if field.value.weak { Access::WeakSlot(field.position) } else { Access::Slot(field.position) })
+        let (slot, field) = self.fields.locate(name, 0)?;
+        let access = if field.value.weak { Access::WeakSlot(slot) } else { Access::Slot(slot) };
+        is_visible(field.value.private_to, from).then_some(access)
     }
 
     /// Whether it has such a member at all, private or not.

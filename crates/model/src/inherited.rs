@@ -2,8 +2,10 @@
 //!
 //! A table is a chain of immutable layers. A child's is its parent's with one more on top, and a search goes down until
 //! it finds the name, so it takes a step for each generation that has added anything. An entry keeps the position at
-//! which it was first added, even when a higher layer replaces it. For fields, that position is the slot.
+//! which it was first added, even when a higher layer replaces it. For fields, that position is the slot. A layer may
+//! also put its entries before all those below it, so that a large parent is shared even when it is not the first.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -17,6 +19,10 @@ struct Layer<T> {
     below: Inherited<T>,
     /// Of the whole table, of which this is the top.
     len: usize,
+    /// What it adds to the position of each entry below it.
+    shift: u32,
+    /// The [`mark`] of each name, by which a search passes most layers of a long chain without looking inside.
+    marks: u64,
     entries: Vec<Entry<T>>,
     /// Indices into `entries`.
     by_name: HashMap<Arc<str>, Vec<usize>>,
@@ -26,7 +32,8 @@ struct Layer<T> {
 pub struct Entry<T> {
     pub name: Arc<str>,
     pub arity: u32,
-    pub position: u32,
+    /// In the table of which its layer is the top.
+    position: u32,
     pub value: T,
 }
 
@@ -49,6 +56,10 @@ impl<T> Drop for Layer<T> {
             self.below.0 = layer.below.0.take();
         }
     }
+}
+
+fn mark(name: &str) -> u64 {
+    1 << (foldhash::fast::FixedState::default().hash_one(name) % 64)
 }
 
 impl<T> Layer<T> {
@@ -75,13 +86,27 @@ impl<T> Inherited<T> {
         std::iter::successors(self.0.as_deref(), |layer| layer.below.0.as_deref())
     }
 
+    /// Each layer, with what those above it add to its positions.
+    fn shifted_layers(&self) -> impl Iterator<Item = (u32, &Layer<T>)> {
+        self.layers().scan(0, |shift, layer| Some((std::mem::replace(shift, *shift + layer.shift), layer)))
+    }
+
+    /// An entry, after its position.
+    pub fn locate(&self, name: &str, arity: u32) -> Option<(u32, &Entry<T>)> {
+        let mark = mark(name);
+        let mut layers = self.shifted_layers().filter(|(_, layer)| layer.marks & mark != 0);
+        layers.find_map(|(shift, layer)| layer.find(name, arity).map(|entry| (shift + entry.position, entry)))
+    }
+
     pub fn get(&self, name: &str, arity: u32) -> Option<&Entry<T>> {
-        self.layers().find_map(|layer| layer.find(name, arity))
+        self.locate(name, arity).map(|(_, entry)| entry)
     }
 
     /// One for each arity, in their order.
     pub fn named(&self, name: &str) -> Vec<&Entry<T>> {
-        let mut found: Vec<_> = self.layers().flat_map(|layer| layer.named(name)).collect();
+        let mark = mark(name);
+        let layers = self.layers().filter(|layer| layer.marks & mark != 0);
+        let mut found: Vec<_> = layers.flat_map(|layer| layer.named(name)).collect();
         found.sort_by_key(|entry| entry.arity);
         found.dedup_by_key(|entry| entry.arity);
         found
@@ -90,8 +115,10 @@ impl<T> Inherited<T> {
     /// In the order of their positions.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         let mut all = vec![None; self.len()];
-        for entry in self.history() {
-            all[entry.position as usize].get_or_insert(&entry.value);
+        for (shift, layer) in self.shifted_layers() {
+            for entry in &layer.entries {
+                all[(shift + entry.position) as usize].get_or_insert(&entry.value);
+            }
         }
         all.into_iter().flatten()
     }
@@ -120,10 +147,29 @@ impl<T> Inherited<T> {
         let is_above = |layer: &&Layer<T>| common.is_none_or(|common| !std::ptr::eq(*layer, common));
         let others = other.layers().take_while(|layer| common.is_some() && is_above(layer));
         let candidates = self.layers().take_while(is_above).chain(others).flat_map(|layer| &layer.entries);
-        let mut entries: Vec<_> = candidates.filter_map(|entry| self.get(&entry.name, entry.arity)).collect();
-        entries.sort_by_key(|entry| entry.position);
-        entries.dedup_by_key(|entry| entry.position);
-        entries
+        let mut entries: Vec<_> =
+            candidates.filter_map(|entry| self.locate(&entry.name, entry.arity)).collect();
+        entries.sort_by_key(|&(position, _)| position);
+        entries.dedup_by_key(|&mut (position, _)| position);
+        entries.into_iter().map(|(_, entry)| entry).collect()
+    }
+
+    /// A copy of `front`, followed by this table, which is shared. There is none if the two have an entry in common.
+    pub(crate) fn after(&self, front: &Self) -> Option<Self>
+    where
+        T: Clone,
+    {
+        if front.history().any(|entry| self.get(&entry.name, entry.arity).is_some()) {
+            return None;
+        }
+        let mut copy = Self::default().extend();
+        for entry in front.not_shared_with(&Self::default()) {
+            copy.set(&entry.name, entry.arity, entry.value.clone());
+        }
+        copy.0.shift = front.len() as u32;
+        copy.0.len += self.len();
+        copy.0.below = self.clone();
+        Some(copy.finish())
     }
 
     /// Starts a table that has all that this one has.
@@ -131,6 +177,8 @@ impl<T> Inherited<T> {
         Extension(Layer {
             below: self.clone(),
             len: self.len(),
+            shift: 0,
+            marks: 0,
             entries: Vec::new(),
             by_name: HashMap::default(),
         })
@@ -153,7 +201,8 @@ impl<T> Extension<T> {
             layer.entries[index].value = value;
             return;
         }
-        let position = layer.below.get(name, arity).map_or(layer.len as u32, |replaced| replaced.position);
+        let position = layer.below.locate(name, arity).map_or(layer.len as u32, |(position, _)| position);
+        layer.marks |= mark(name);
         layer.len = layer.len.max(position as usize + 1);
         indices.push(layer.entries.len());
         layer.entries.push(Entry { name: name.clone(), arity, position, value });

@@ -62,7 +62,7 @@ fn children_share_what_they_inherit() {
         format!("box Large {{ {members} }}\nbox Small {{ s\nt() {{ }} }}\ninterface All {{ {required} }}\n");
     let children: [fn(usize) -> String; 3] = [
         |i| format!("box C{i} from Large implements All {{ own{i}\noverride m{i}() {{ return {i} }} }}\n"),
-        |i| format!("box C{i} from Small, Large {{ }}\n"),
+        |i| format!("box A{i} from Small {{ a }}\nbox C{i} from A{i}, Large {{ }}\n"),
         |i| {
             format!(
                 "box A{i} from Large {{ a }}\nbox B{i} from Large {{ b() {{ }} }}\nbox C{i} from A{i}, B{i} {{ }}\n"

@@ -1,5 +1,7 @@
 //! Lays out each box: its fields, properties and initialisers, with the inherited ones first.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::Compiler;
@@ -45,49 +47,24 @@ impl Compiler {
     }
 
     fn inherit(&mut self, parents: &[Parent]) -> Layout {
-        let first = match parents.first() {
-            Some(&Parent::Declared(id)) => Layout {
-                fields: self.program[id].fields.clone(),
-                properties: self.program[id].properties.table.clone(),
-            },
-            _ => Layout { fields: Inherited::default(), properties: Inherited::default() },
-        };
-        let (mut fields, mut properties) = (first.fields.extend(), first.properties.extend());
+        let (mut fields, mut properties) = (Vec::new(), Vec::new());
         for &parent in parents {
-            let parent = match parent {
-                Parent::Declared(id) => &self.program[id],
+            match parent {
+                Parent::Declared(id) => {
+                    fields.push(self.program[id].fields.clone());
+                    properties.push(self.program[id].properties.table.clone());
+                }
                 Parent::Library(name) => {
                     let name = self.parent_field(name);
                     let field =
                         Field { name, span: Span::default(), weak: false, hidden: true, private_to: None };
-                    self.merge_field(&mut fields, field);
-                    continue;
-                }
-            };
-            for entry in parent.fields.not_shared_with(&first.fields) {
-                self.merge_field(&mut fields, entry.value);
-            }
-            for entry in parent.properties.table.not_shared_with(&first.properties) {
-                if property(&properties, &entry.name).is_none() {
-                    properties.set(&entry.name, 0, entry.value);
+                    let mut only = Inherited::default().extend();
+                    only.set(self.program.names.shared(name), 0, field);
+                    fields.push(only.finish());
                 }
             }
         }
-        Layout { fields: fields.finish(), properties: properties.finish() }
-    }
-
-    /// A field that two boxes declare stays reachable from both, so it is private only if they agree.
-    fn merge_field(&self, fields: &mut Extension<Field>, field: Field) {
-        let name = self.program.names.shared(field.name);
-        let first = fields.get(name, 0).map(|entry| entry.value);
-        let merged = first.map_or(field, |first| Field {
-            weak: first.weak || field.weak,
-            private_to: first.private_to.filter(|_| first.private_to == field.private_to),
-            ..first
-        });
-        if first != Some(merged) {
-            fields.set(name, 0, merged);
-        }
+        Layout { fields: joined(&fields, merge_field), properties: joined(&properties, merge_property) }
     }
 
     fn lay_out_box(&mut self, id: BoxId, inherited: &Layout, mut own: OwnFields) {
@@ -95,13 +72,13 @@ impl Compiler {
         let mut library_parents = Vec::new();
         for name in self.boxes[id.0 as usize].library_ancestors.clone() {
             let field = self.parent_field(name);
-            let entry = fields.get(&self.program[field], 0);
-            library_parents.extend(entry.map(|entry| LibraryParent { name, slot: entry.position }));
+            let found = inherited.fields.locate(&self.program[field], 0);
+            library_parents.extend(found.map(|(slot, _)| LibraryParent { name, slot }));
         }
 
         let names = &self.program.names;
         for field in once_each(own.declared) {
-            self.merge_field(&mut fields, field);
+            merge_field(&mut fields, names.shared(field.name), field);
             if let Some(property) = property(&properties, &names[field.name]) {
                 properties.set(names.shared(field.name), 0, Member { role: Role::Hidden, ..property });
             }
@@ -130,6 +107,51 @@ impl Compiler {
     /// The hidden field that holds the instance of a library parent.
     fn parent_field(&mut self, parent: Symbol) -> Symbol {
         self.intern(&format!("{}#parent", &self.program[parent]))
+    }
+}
+
+/// Adds a member to a table that may have one of its name.
+type Merge<T> = fn(&mut Extension<T>, &Arc<str>, T);
+
+/// The parents' tables in their order. It shares the largest, unless an earlier one has a name in common with that.
+fn joined<T: Copy>(tables: &[Inherited<T>], merge: Merge<T>) -> Inherited<T> {
+    let Some(largest) = (0..tables.len()).max_by_key(|&index| tables[index].len()) else {
+        return Inherited::default();
+    };
+    let front = match &tables[..largest] {
+        [] => Inherited::default(),
+        [first, others @ ..] => appended(first, others, merge),
+    };
+    match tables[largest].after(&front) {
+        Some(both) => appended(&both, &tables[largest + 1..], merge),
+        None => appended(&front, &tables[largest..], merge),
+    }
+}
+
+fn appended<T: Copy>(first: &Inherited<T>, others: &[Inherited<T>], merge: Merge<T>) -> Inherited<T> {
+    let mut all = first.extend();
+    for entry in others.iter().flat_map(|other| other.not_shared_with(first)) {
+        merge(&mut all, &entry.name, entry.value);
+    }
+    all.finish()
+}
+
+/// A field that two boxes declare stays reachable from both, so it is private only if they agree.
+fn merge_field(fields: &mut Extension<Field>, name: &Arc<str>, field: Field) {
+    let first = fields.get(name, 0).map(|entry| entry.value);
+    let merged = first.map_or(field, |first| Field {
+        weak: first.weak || field.weak,
+        private_to: first.private_to.filter(|_| first.private_to == field.private_to),
+        ..first
+    });
+    if first != Some(merged) {
+        fields.set(name, 0, merged);
+    }
+}
+
+fn merge_property(properties: &mut Extension<Member>, name: &Arc<str>, later: Member) {
+    if property(properties, name).is_none() {
+        properties.set(name, 0, later);
     }
 }
 

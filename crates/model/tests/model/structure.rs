@@ -99,3 +99,26 @@ fn a_child_changes_nothing_that_it_shares_with_its_parent_or_its_siblings() {
     let methods: Vec<_> = methods.map(|method| &*program[method.function].name).collect();
     assert_eq!(methods, ["A.f", "B.f", "A.f", "D.f"]);
 }
+
+#[test]
+fn fields_are_in_the_order_of_the_parents_whichever_is_the_largest() {
+    let program = program(
+        "box S { s } box L { a\n b\n c } box T { t\n weak b }
+        box X from S, MapBox, L, T { x\n weak a }
+        box Y from T, L { }
+        box Z from T, X { z }
+        box W { w } box V from W, X { weak c }",
+    );
+    let expected = [
+        ("X", "s MapBox#parent a b c t x"),
+        ("Y", "t b a c"),
+        ("Z", "t b s MapBox#parent a c x z"),
+        ("V", "w s MapBox#parent a b c t x"),
+    ];
+    for (name, order) in expected {
+        let fields = &program[program.box_id(name).unwrap()].fields;
+        let names: Vec<_> = fields.iter().map(|field| &program[field.name]).collect();
+        assert_eq!(names.join(" "), order);
+        assert!((0..).zip(names).all(|(slot, name)| fields.locate(name, 0).unwrap().0 == slot), "{name}");
+    }
+}
