@@ -1,6 +1,7 @@
 // The boundary with `crates/wasm`. Each request gets a new instance of the module, which is compiled once.
 
 import type { Drawing } from "./canvas.js";
+import { builtin } from "./builtin.js";
 
 export type Stream = "stdout" | "stderr";
 
@@ -9,6 +10,7 @@ export interface World {
   output(stream: Stream, bytes: Uint8Array): void;
   draw(drawing: Drawing): void;
   idle(): void;
+  busy(): void;
 }
 
 export type Reply<T> = { value: T } | { error: string };
@@ -18,14 +20,20 @@ interface Exports {
   nyash_serve(): void;
 }
 
+/** The least milliseconds between two calls of `busy`. */
+const BUSY_INTERVAL = 20;
+
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 let compiled: Promise<WebAssembly.Module> | undefined;
 
+/** Bundlers know this form, and take the file along. */
+export const moduleUrl = () => new URL("nyash.wasm", import.meta.url);
+
 async function compile(): Promise<WebAssembly.Module> {
-  const url = new URL("nyash.wasm", import.meta.url);
+  const url = moduleUrl();
   if (url.protocol === "file:") {
-    const { readFile } = await import("node:fs/promises");
+    const { readFile } = await builtin("node:fs/promises");
     return WebAssembly.compile(await readFile(url));
   }
   const response = await fetch(url);
@@ -38,6 +46,7 @@ export async function serve<T>(source: string | Uint8Array, fields: object, worl
   const whole = (_: string, value: unknown) => (typeof value === "string" ? value.replace(/\p{Cs}/gu, "\uFFFD") : value);
   const queue = [typeof source === "string" ? encoder.encode(source) : source, encoder.encode(JSON.stringify(fields, whole))];
   let reply: Reply<T> = { error: "internal error: no reply\n" };
+  let busyAt = performance.now();
 
   // Addresses past 2 GiB arrive as negative numbers.
   const view = (at: number, length?: number) => new Uint8Array(exports.memory.buffer, at >>> 0, length);
@@ -61,6 +70,11 @@ export async function serve<T>(source: string | Uint8Array, fields: object, worl
     wait(milliseconds: number) {
       world.idle();
       block(milliseconds);
+    },
+    busy() {
+      if (performance.now() - busyAt < BUSY_INTERVAL) return;
+      world.busy();
+      busyAt = performance.now();
     },
     random_seed: () => crypto.getRandomValues(new BigInt64Array(1))[0],
   };

@@ -2,14 +2,15 @@
 // stack, whose usual megabyte is too little for the nesting that the language allows, and only a new thread can have more.
 
 import type { Worker } from "node:worker_threads";
+import { builtin } from "./builtin.js";
 import type { Drawing } from "./canvas.js";
-import type { Reply, Stream, World } from "./instance.js";
+import { type Reply, type Stream, type World, moduleUrl } from "./instance.js";
 
 /** What the thread says. Where it `waits`, it blocks until it has been sent an answer and its signal is set. */
 export type Event = { waits?: boolean } & (
   | { kind: "output"; stream: Stream; bytes: Uint8Array }
   | { kind: "draw"; drawing: Drawing }
-  | { kind: "idle" }
+  | { kind: "idle" | "busy" }
   | { kind: "reply"; reply: Reply<unknown> }
 );
 
@@ -25,9 +26,10 @@ export function serveOnThread<T>(source: string | Uint8Array, fields: object, wo
 }
 
 async function exchange(source: string | Uint8Array, fields: object, world: World): Promise<Reply<unknown>> {
-  const { Worker } = await import("node:worker_threads");
+  const { Worker } = await builtin("node:worker_threads");
   const options = { execArgv: [], resourceLimits: { stackSizeMb: STACK_MEGABYTES } };
-  const thread = idle ?? new Worker(new URL("thread.js", import.meta.url), options);
+  // With `import.meta.url` here, a bundler for browsers would take the thread along.
+  const thread = idle ?? new Worker(new URL("thread.js", moduleUrl()), options);
   const signal = new Int32Array(new SharedArrayBuffer(4));
   idle = undefined;
 
@@ -46,7 +48,7 @@ async function exchange(source: string | Uint8Array, fields: object, world: Worl
       try {
         if (event.kind === "output") world.output(event.stream, event.bytes);
         else if (event.kind === "draw") world.draw(event.drawing);
-        else world.idle();
+        else world[event.kind]();
       } catch (error) {
         if (event.kind !== "draw") return fail(error);
         refusal = error instanceof Error ? error.message : String(error);

@@ -27,6 +27,8 @@ export interface RunOptions {
   onDraw?: (drawing: Drawing) => void;
   /** Called every few milliseconds while the program sleeps: the time to show a frame. */
   onIdle?: () => void;
+  /** Called up to 50 times a second while the program computes. */
+  onBusy?: () => void;
 }
 
 export interface RunResult {
@@ -90,6 +92,7 @@ export async function run(source: Source, options: RunOptions = {}): Promise<Run
     },
     draw: options.onDraw ?? paintOnPage,
     idle: () => options.onIdle?.(),
+    busy: () => options.onBusy?.(),
   };
 
   let reply: Reply<number>;
@@ -125,7 +128,8 @@ export async function dump(source: Source, form: Form): Promise<string> {
 async function ask<T>(source: Source, action: string): Promise<T> {
   // Only a panic writes anything.
   let panic = "";
-  const world: World = { output: (_, bytes) => void (panic += new TextDecoder().decode(bytes)), draw() {}, idle() {} };
+  const output: World["output"] = (_, bytes) => void (panic += new TextDecoder().decode(bytes));
+  const world: World = { output, draw() {}, idle() {}, busy() {} };
   const reply = await request<T>(checked(source), { action, name: DEFAULT_NAME }, world).catch((error) => {
     const reason = explain(error);
     throw reason === undefined ? error : new Error(panic + reason, { cause: error });

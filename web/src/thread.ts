@@ -30,6 +30,7 @@ port.on("message", async ({ source, fields, signal }) => {
       if (refusal !== undefined) throw new Error(refusal);
     },
     idle: () => void tell({ kind: "idle" }),
+    busy: () => void tell({ kind: "busy" }),
   });
   tell({ kind: "reply", reply });
 });

@@ -48,6 +48,11 @@ test("output, drawings and pauses arrive in order", async () => {
   assert.deepEqual(seen, [["stdout", "1\n"], circle, "idle", ["stderr", "2\n"]]);
 });
 
+test("a long computation reports that it is busy", async () => {
+  const stop = () => assert.fail("busy");
+  await assert.rejects(run("loop(true) {}", { onBusy: stop }), /busy/);
+});
+
 test("the clock is the real one", async () => {
   const before = Math.floor(Date.now() / 1000);
   const now = Number((await run("print(new DateTimeBox().timestamp())")).stdout);

@@ -1,68 +1,13 @@
 // The playground in headless Chromium.
 
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
+import { fileURLToPath } from "node:url";
 import { deflateSync } from "node:zlib";
+import { build } from "esbuild";
 
-import { start } from "./browser.js";
+import { editor, onPage, output, pixel, press, run, shows, source, type, url } from "./page.js";
 
-/** @typedef {import("playwright-core").Page} Page */
-
-const { browser, url, stop } = await start();
-after(stop);
-
-/**
- * Runs a test in a new profile. The page may not fail, or load anything from elsewhere.
- * @param {string} name
- * @param {(page: Page) => Promise<void>} body
- * @param {import("playwright-core").BrowserContextOptions} [options]
- */
-function onPage(name, body, options) {
-  test(name, async (t) => {
-    const context = await browser.newContext(options);
-    t.after(() => context.close());
-    context.setDefaultTimeout(60_000);
-    /** @type {string[]} */
-    const faults = [];
-    context.on("weberror", (error) => faults.push(error.error().message));
-    context.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-    context.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
-    const page = await context.newPage();
-    await page.goto(url);
-    await body(page);
-    assert.deepEqual(faults, []);
-  });
-}
-
-const editor = (/** @type {Page} */ page) => page.getByRole("textbox", { name: "Program" });
-const source = async (/** @type {Page} */ page) => (await page.locator(".cm-line").allTextContents()).join("\n");
-const output = async (/** @type {Page} */ page) => (await page.locator("#output").textContent()) ?? "";
-
-/** @type {(page: Page, name: string) => Promise<void>} */
-const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
-/** @type {(page: Page, selector: string, hasText: string | RegExp) => Promise<void>} */
-const shows = (page, selector, hasText) => page.locator(selector, { hasText }).waitFor();
-
-/** @type {(page: Page, text: string) => Promise<void>} */
-async function type(page, text) {
-  await editor(page).press("ControlOrMeta+A");
-  await page.keyboard.insertText(text);
-}
-
-/** @type {(page: Page, text?: string) => Promise<string>} */
-async function run(page, text) {
-  if (text !== undefined) await type(page, text);
-  await press(page, "Run");
-  await shows(page, "#status", /Finished|Failed|Stopped/);
-  return output(page);
-}
-
-/** @type {(page: Page, x: number, y: number) => Promise<number[]>} */
-function pixel(page, x, y) {
-  /** @type {(canvas: HTMLCanvasElement, at: { x: number, y: number }) => number[]} */
-  const read = (canvas, { x, y }) => [...(canvas.getContext("2d")?.getImageData(x, y, 1, 1).data ?? [])];
-  return page.locator("canvas").evaluate(read, { x, y });
-}
+const PHONE = { viewport: { width: 360, height: 640 }, hasTouch: true };
 
 onPage("the examples run", async (page) => {
   assert.match(await run(page), /^Ann +38.25\n/);
@@ -100,6 +45,36 @@ onPage("an endless drawing shows its frames, and a new run takes its place", asy
   await page.waitForFunction(() => document.querySelector("canvas")?.getContext("2d")?.getImageData(1, 1, 1, 1).data[0]);
   assert.equal(await run(page, "print(6 * 7)"), "42\n");
   assert.equal(await page.locator("canvas").count(), 0);
+});
+
+onPage("an animation shows only finished frames, however long it sleeps", async (page) => {
+  await page.evaluate(() => {
+    const show = CanvasRenderingContext2D.prototype.putImageData;
+    /** @type {(this: CanvasRenderingContext2D, image: ImageData, x: number, y: number) => void} */
+    CanvasRenderingContext2D.prototype.putImageData = function (image, x, y) {
+      document.body.dataset.frames = `${document.body.dataset.frames ?? ""}${image.data[3] ? "#" : "-"}`;
+      show.bind(this)(image, x, y);
+    };
+  });
+  await run(page, `for n in 0..6 { env.canvas.clear("c"); env.canvas.fillRect("c", 0, 0, 9, 9, "red"); TimeBox.sleep(250) }`);
+  assert.match((await page.locator("body").getAttribute("data-frames")) ?? "", /^##+$/);
+});
+
+onPage("shapes show during a long computation", async (page) => {
+  const many = `for n in 0..5000 { env.canvas.fillRect("c", 0, 0, 9, 9, "blue") }`;
+  for (const [before, computation] of [
+    ["", "loop(true) {}"],
+    [many, "loop(true) {}"],
+    [many, `local all = "x".repeat(9000).split("")\nall.forEach(fn(a) { all.forEach(fn(b) { all.forEach(fn(c) {}) }) })`],
+    [`env.canvas.clear("c"); TimeBox.sleep(20)`, "loop(true) {}"],
+    ["", `local text = "é".repeat(5000000)\nloop(true) { text.toUpperCase() }`],
+  ]) {
+    await type(page, `env.canvas.size("c", 50, 50)\n${before}\nenv.canvas.fillRect("c", 0, 0, 9, 9, "red")\n${computation}`);
+    await press(page, "Run");
+    await page.waitForFunction(() => document.querySelector("canvas")?.getContext("2d")?.getImageData(1, 1, 1, 1).data[0]);
+    assert.equal(await page.locator("canvas").getAttribute("width"), "50");
+    await press(page, "Stop");
+  }
 });
 
 onPage("runaway programs end with a message", async (page) => {
@@ -208,7 +183,7 @@ onPage(
   async (page) => {
     await page.getByLabel("Example").selectOption("A drawing");
     await run(page);
-    for (const part of await page.locator("button, select, canvas, #editor, #output").all()) {
+    for (const part of await page.locator("a, button, select, canvas, #editor, #output").all()) {
       const box = await part.boundingBox();
       assert.ok(box && box.x + box.width <= 360 && box.y + box.height <= 640, `${part}`);
     }
@@ -217,8 +192,67 @@ onPage(
     await page.emulateMedia({ colorScheme: "dark" });
     assert.notEqual(await background(), light);
   },
-  { viewport: { width: 360, height: 640 } },
+  PHONE,
 );
+
+onPage(
+  "on a phone, an error's tooltip leaves the buttons free",
+  async (page) => {
+    await type(page, `print(a_name_that_is_long_and_unknown)\nlocal a_name_that_is_long_and_unknwon = 1`);
+    await page.locator(".cm-lintRange-error").hover();
+    await shows(page, ".cm-diagnostic", "a_name");
+    const [tip, frame] = [await page.locator(".cm-tooltip-hover").boundingBox(), await page.locator("#editor").boundingBox()];
+    assert.ok(tip && frame && tip.y >= frame.y && tip.x >= 0 && tip.x + tip.width <= 360, JSON.stringify({ tip, frame }));
+  },
+  PHONE,
+);
+
+onPage(
+  "on a phone, the first line of an error stays in sight",
+  async (page) => {
+    const deep = "function f(n) { return n == 0 ? 1 / 0 : g(n) }\nfunction g(n) { return f(n - 1) }\nf(15)";
+    for (const text of [
+      deep,
+      `for n in 0..50 { print(n); env.console.warn(n) }\nenv.canvas.clear("c")\n${deep}`,
+      "print(one)\nprint(two)\nprint(three)\nprint(four)",
+    ]) {
+      await run(page, text);
+      const [offset, height] = await page.locator("#output").evaluate(async (pane) => {
+        await new Promise(requestAnimationFrame);
+        const written = /** @type {Text} */ (pane.lastChild?.firstChild);
+        const start = new Range();
+        start.setStart(written, written.data.indexOf("error"));
+        start.setEnd(written, start.startOffset + 1);
+        return [start.getBoundingClientRect().top - pane.getBoundingClientRect().top, pane.clientHeight];
+      });
+      assert.ok(Number(offset) >= 0 && Number(offset) + 16 <= Number(height), `${offset} of ${height} for ${text}`);
+    }
+  },
+  PHONE,
+);
+
+onPage("the page leads to the tour, whose examples open in it and run", async (page) => {
+  await page.getByRole("link", { name: "Tour" }).click();
+  await shows(page, "h1", "A tour of Nyash");
+  await page.getByRole("link", { name: "The library" }).click();
+  await shows(page, "h3", "StringBox");
+  await page.goBack();
+  await page.getByRole("link", { name: "Open in the playground" }).first().click();
+  await shows(page, "#status", "came from a link");
+  const expected = [...(await source(page)).matchAll(/\/\/ expect: (.*)/g)].map(([, line]) => `${line}\n`);
+  assert.ok(expected.length > 0);
+  assert.equal(await run(page), expected.join(""));
+});
+
+onPage("the module can be bundled for a browser", async (page) => {
+  const resolveDir = fileURLToPath(new URL("../../target/web", import.meta.url));
+  const stdin = { contents: `export { run } from "./nyash.js"`, resolveDir };
+  const bundle = await build({ stdin, bundle: true, platform: "browser", format: "esm", minify: true, write: false });
+  assert.deepEqual(bundle.warnings, []);
+  await page.route("**/bundle.js", (route) => route.fulfill({ contentType: "text/javascript", body: bundle.outputFiles[0]?.text }));
+  const { stdout } = await page.evaluate(async (module) => (await import(module)).run("print(6 * 7)"), `${url}bundle.js`);
+  assert.equal(stdout, "42\n");
+});
 
 onPage("on a page of one's own, the module draws on the canvas of that id", async (page) => {
   const { status, stderr } = await page.evaluate(async (module) => {

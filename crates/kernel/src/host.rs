@@ -65,6 +65,9 @@ pub trait Host {
         std::thread::sleep(duration);
     }
 
+    /// Is called often while a program computes in WebAssembly, where no timer or other thread gives the host a turn.
+    fn keep_up(&self) {}
+
     /// A seed that differs at each call.
     fn random_seed(&self) -> u64 {
         RandomState::new().hash_one(())

@@ -90,6 +90,10 @@ impl Host for Console {
         self.ask_or_system(|host| host.sleep(duration))
     }
 
+    fn keep_up(&self) {
+        self.ask_or_system(|host| host.keep_up())
+    }
+
     fn random_seed(&self) -> u64 {
         self.ask_or_system(|host| host.random_seed())
     }

@@ -89,6 +89,8 @@ pub struct Vm {
     /// The end of the innermost frame, where a call from outside the loop puts its own.
     pub(crate) top: Cell<*mut u8>,
     pub(crate) limit: *mut u8,
+    /// The calls from outside the loop, which are counted only in WebAssembly.
+    pub(crate) runs: Cell<u8>,
     pub(crate) globals: *mut Raw,
     pub(crate) functions: Box<[Function]>,
     pub(crate) polymorphic: OnceCell<Box<[Cell<Polymorphic>; POLYMORPHIC_ENTRIES]>>,
@@ -130,6 +132,7 @@ impl Vm {
         });
         Self {
             top: Cell::new(bottom),
+            runs: Cell::new(0),
             limit: bottom.wrapping_add(usable.min(session.limits().max_memory / 2)),
             globals: session.globals_address(),
             functions: functions.collect(),

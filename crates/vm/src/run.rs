@@ -45,6 +45,10 @@ impl Vm {
     /// # Safety
     /// The function is loaded, its frame fits above `top`, and it takes these inputs.
     pub(crate) unsafe fn run(&self, session: &Session, function: &Function, inputs: &[Value]) -> Outcome {
+        // A library method may call back for a long time, with runs that are each too short to end a turn.
+        if TURN.is_some() && self.runs.replace(self.runs.get().wrapping_add(1)) == u8::MAX {
+            session.host().keep_up();
+        }
         let mut result = Raw::NULL;
         // SAFETY: by this module's contract.
         unsafe {
@@ -62,6 +66,7 @@ impl Vm {
                     Stop::Raised => return Err(Raised),
                     Stop::TurnEnded(frame, pc) => (frame, pc),
                 };
+                session.host().keep_up();
             }
         }
     }

@@ -45,6 +45,10 @@ impl Host for JavaScript {
         js::wait(duration);
     }
 
+    fn keep_up(&self) {
+        js::busy();
+    }
+
     fn random_seed(&self) -> u64 {
         js::random_seed()
     }

@@ -19,11 +19,12 @@ mod imports {
         pub safe fn unix_milliseconds() -> f64;
         pub safe fn monotonic_milliseconds() -> f64;
         pub safe fn wait(milliseconds: f64);
+        pub safe fn busy();
         pub safe fn random_seed() -> u64;
     }
 }
 
-pub use imports::random_seed;
+pub use imports::{busy, random_seed};
 
 pub fn receive() -> Vec<u8> {
     let mut bytes = vec![0; imports::next_length()];

@@ -4,8 +4,8 @@ import { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap, isolateHistory } from "@codemirror/commands";
 import { HighlightStyle, bracketMatching, indentOnInput, indentUnit, syntaxHighlighting } from "@codemirror/language";
 import { type Diagnostic as Underline, lintKeymap, linter } from "@codemirror/lint";
-import type { Text } from "@codemirror/state";
-import { EditorView, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
+import { EditorState, type Extension, type Text } from "@codemirror/state";
+import { EditorView, highlightSpecialChars, keymap, lineNumbers, tooltips } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 
 import type { Diagnostic, Position } from "../nyash.js";
@@ -22,52 +22,51 @@ const colours = HighlightStyle.define([
 
 export interface Listeners {
   check(source: string): Promise<Diagnostic[]>;
-  /** `isEdit` is false for what {@link Editor.load} does. */
-  onChange(isEdit: boolean): void;
+  /** Is not called for what {@link Editor.load} does. */
+  onEdit(): void;
 }
 
 export class Editor {
   private readonly view: EditorView;
+  private readonly extensions: Extension;
 
-  constructor(parent: HTMLElement, doc: string, { check, onChange }: Listeners) {
+  constructor(parent: HTMLElement, { check, onEdit }: Listeners) {
     const underlines = ({ state: { doc } }: EditorView): Promise<Underline[]> =>
       check(doc.toString()).then(
         (all) => all.map((found) => underline(doc, found)),
         ({ message }: Error) => [{ from: 0, to: 0, severity: "error", message }],
       );
-    const extensions = [
+    this.extensions = [
       [lineNumbers(), highlightSpecialChars(), history(), bracketMatching(), closeBrackets(), indentOnInput()],
       [nyash, indentUnit.of("    "), syntaxHighlighting(colours), linter(underlines, { delay: 250 })],
       // The page takes Mod-Enter, to run.
       keymap.of([...closeBracketsKeymap, ...defaultKeymap, ...historyKeymap, ...lintKeymap].filter(({ key }) => key !== "Mod-Enter")),
       EditorView.contentAttributes.of({ "aria-label": "Program" }),
-      EditorView.updateListener.of(({ docChanged, transactions }) => {
-        if (docChanged) onChange(!transactions.some((change) => change.isUserEvent("load")));
-      }),
+      // Outside the editor, a tooltip would cover the buttons.
+      tooltips({ tooltipSpace: () => parent.getBoundingClientRect() }),
+      EditorView.updateListener.of(({ docChanged }) => docChanged && onEdit()),
     ];
-    this.view = new EditorView({ parent, doc, extensions });
+    this.view = new EditorView({ parent });
   }
 
   get text(): string {
     return this.view.state.doc.toString();
   }
 
-  /** Shows another program. Undo brings back the one before. */
+  /** Shows another program. Undo starts afresh, or it would make one program an edit of the other. */
   load(text: string): void {
-    this.replace(text, 0, "load");
+    this.view.setState(EditorState.create({ doc: text, extensions: this.extensions }));
+    this.view.scrollDOM.scrollTo(0, 0);
   }
 
   /** Puts in a new layout of the same program, and keeps the cursor on its line. */
   reformat(text: string): void {
     const { doc, selection } = this.view.state;
     const above = text.split("\n", doc.lineAt(selection.main.head).number - 1);
-    this.replace(text, Math.min(text.length, above.reduce((sum, line) => sum + line.length + 1, 0)), "format");
-  }
-
-  private replace(insert: string, anchor: number, userEvent: string): void {
-    const changes = { from: 0, to: this.view.state.doc.length, insert };
+    const anchor = Math.min(text.length, above.reduce((sum, line) => sum + line.length + 1, 0));
+    const changes = { from: 0, to: doc.length, insert: text };
     const annotations = isolateHistory.of("full");
-    this.view.dispatch({ changes, selection: { anchor }, userEvent, annotations, scrollIntoView: true });
+    this.view.dispatch({ changes, selection: { anchor }, userEvent: "format", annotations, scrollIntoView: true });
   }
 }
 

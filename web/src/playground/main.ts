@@ -3,13 +3,12 @@
 
 import type { Form } from "../nyash.js";
 import { Editor } from "./editor.js";
-import { examples } from "./examples.js";
 import { Output } from "./output.js";
+import { Programs } from "./programs.js";
 import { Remote, Stopped } from "./remote.js";
-import { forgetLink, linkTo, linkedProgram } from "./share.js";
+import { linkTo } from "./share.js";
 import { Tabs } from "./tabs.js";
 
-const DRAFT = "nyash-playground-program";
 /** A page takes seconds to lay out much more than this. */
 const MAX_FORM_LENGTH = 500_000;
 
@@ -17,20 +16,17 @@ function find<T extends HTMLElement>(id: string): T {
   return document.getElementById(id) as T;
 }
 
-const menu = find<HTMLSelectElement>("examples");
-const ownProgram = find<HTMLOptionElement>("own-program");
 const output = new Output(find("output"), find("pictures"));
 const runner = new Remote((progress) => output.add(progress));
 const tools = new Remote();
 const tabs = new Tabs(find("tabs"), openTab);
+const programs = new Programs(find("examples"), { show, say });
 
-/** What the user last edited. Looking at an example or a link leaves it alone. */
-let draft = readDraft();
 let formTimer: number | undefined;
-const editor = new Editor(find("editor"), draft ?? examples.values().next().value ?? "", {
+const editor = new Editor(find("editor"), {
   check: (source) => tools.ask("check", source),
-  onChange(isEdit) {
-    if (isEdit) saveDraft();
+  onEdit() {
+    programs.edited(editor.text);
     clearTimeout(formTimer);
     formTimer = window.setTimeout(showForm, 250);
   },
@@ -38,27 +34,6 @@ const editor = new Editor(find("editor"), draft ?? examples.values().next().valu
 
 function say(status: string): void {
   find("status").textContent = status;
-}
-
-function readDraft(): string | null {
-  try {
-    return localStorage.getItem(DRAFT);
-  } catch {
-    // Storage is switched off. The first edit says so.
-    return null;
-  }
-}
-
-function saveDraft(): void {
-  draft = editor.text;
-  ownProgram.disabled = false;
-  ownProgram.selected = true;
-  forgetLink();
-  try {
-    localStorage.setItem(DRAFT, draft);
-  } catch {
-    say("This browser cannot save the program, so a reload would lose it.");
-  }
 }
 
 async function run(): Promise<void> {
@@ -79,7 +54,7 @@ async function run(): Promise<void> {
     if (!(error instanceof Stopped)) output.add({ kind: "output", text: (error as Error).message, stream: "stderr" });
     say("Stopped.");
   }
-  output.show();
+  output.finish();
   find("stop").ariaDisabled = "true";
 }
 
@@ -88,8 +63,8 @@ async function format(): Promise<void> {
   try {
     const formatted = await tools.ask("format", source);
     if (editor.text !== source) return;
-    if (formatted !== source) editor.reformat(formatted);
     say("Formatted.");
+    if (formatted !== source) editor.reformat(formatted);
   } catch (error) {
     say(`Cannot format: ${(error as Error).message.split("\n", 1)[0]}`);
   }
@@ -97,7 +72,7 @@ async function format(): Promise<void> {
 
 async function share(): Promise<void> {
   try {
-    history.replaceState(null, "", await linkTo(editor.text));
+    history.replaceState(history.state, "", await linkTo(editor.text));
   } catch (error) {
     return say((error as Error).message);
   }
@@ -109,22 +84,11 @@ async function share(): Promise<void> {
   }
 }
 
-async function openLink(): Promise<void> {
-  try {
-    const source = await linkedProgram();
-    if (source === undefined) return;
-    show(source);
-    find<HTMLOptionElement>("shared-program").selected = true;
-    say("This program came from a link. It runs when you press Run.");
-  } catch {
-    say("The program in this link is damaged or too long.");
-  }
-}
-
 function show(source: string): void {
   runner.stop();
   output.clear();
   editor.load(source);
+  void showForm();
 }
 
 function openTab(name: string): void {
@@ -143,19 +107,10 @@ async function showForm(): Promise<void> {
   find("form").textContent = text.length > MAX_FORM_LENGTH ? `${text.slice(0, MAX_FORM_LENGTH)}\n… the rest is not shown` : text;
 }
 
-menu.append(...Array.from(examples.keys(), (title) => new Option(title)));
-ownProgram.disabled = draft === null;
-menu.value = draft === null ? (examples.keys().next().value ?? "") : ownProgram.value;
-menu.onchange = () => {
-  forgetLink();
-  show(examples.get(menu.value) ?? draft ?? "");
-  say("");
-};
 find("run").onclick = run;
 find("stop").onclick = () => runner.stop();
 find("format").onclick = format;
 find("share").onclick = share;
-addEventListener("hashchange", openLink);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") return runner.stop();
   const isRun = event.key === "Enter" && (event.ctrlKey || event.metaKey);
@@ -165,4 +120,4 @@ addEventListener("keydown", (event) => {
   void (isRun ? run() : format());
 });
 tabs.select("output");
-void openLink();
+void programs.openAddress();

@@ -1,6 +1,6 @@
 // What the page and its workers say to each other.
 
-import type { Diagnostic, Form, Stream } from "../nyash.js";
+import type { Diagnostic, Drawing, Form, Stream } from "../nyash.js";
 
 export interface Job {
   source: string;
@@ -21,6 +21,7 @@ export type Request = { [Name in keyof Requests]: { name: Name; args: Parameters
 /** What a run shows on its way. */
 export type Progress =
   | { kind: "output"; text: string; stream: Stream }
+  | { kind: "drawing"; drawing: Drawing; patience: number }
   | { kind: "frame"; canvas: string; pixels: ImageData | undefined };
 
 /** A worker answers its requests in order. */

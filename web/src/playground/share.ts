@@ -27,8 +27,3 @@ export async function linkedProgram(): Promise<string | undefined> {
   });
   return new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate")).pipeThrough(limit)).text();
 }
-
-/** Takes the program out of the address, once the editor holds another. */
-export function forgetLink(): void {
-  if (location.hash) history.replaceState(null, "", location.pathname + location.search);
-}
