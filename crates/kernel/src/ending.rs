@@ -1,9 +1,9 @@
 //! The `exit` that the world outside asks for, by a signal or by ceasing to read the output.
 //!
-//! It is raised once, at a safepoint, a poll or a write. It waits for as long as an implicit finaliser runs, or a handler
-//! on the way out of an error or an `exit`, so it neither cuts that clean-up short nor takes the place of its cause.
+//! It is raised once, at a safepoint, a poll or a write. It waits for as long as a finaliser or a handler runs, so it
+//! neither cuts that clean-up short nor takes the place of the error or the `exit` that has led to it.
 
-use crate::{Raised, Session};
+use crate::{Raised, Session, Value};
 
 /// What a shell shows for a program that SIGPIPE has ended.
 pub const READER_GONE: i32 = 141;
@@ -14,6 +14,7 @@ pub(crate) struct Ending {
     status: Option<i32>,
     signal: Option<i32>,
     is_under_way: bool,
+    is_in_explicit_finaliser: bool,
 }
 
 impl Session {
@@ -34,6 +35,28 @@ impl Session {
     /// From now on the run is ending anyway, so no `exit` is raised for the world outside.
     pub(crate) fn begin_to_end(&self) {
         self.ending.update(|ending| Ending { is_under_way: true, ..ending });
+    }
+
+    /// For a session that goes on after its run has ended. A halt skips the code that marks the end of a handler.
+    pub(crate) fn forget_ending(&self) {
+        self.ending.take();
+        if let Some(flag) = self.program().in_handler {
+            self.set_global(flag, Value::NULL);
+        }
+    }
+
+    pub(crate) fn as_explicit_finaliser<R>(&self, run: impl FnOnce() -> R) -> R {
+        let was = self.ending.get().is_in_explicit_finaliser;
+        self.ending.update(|ending| Ending { is_in_explicit_finaliser: true, ..ending });
+        let result = run();
+        self.ending.update(|ending| Ending { is_in_explicit_finaliser: was, ..ending });
+        result
+    }
+
+    fn is_cleaning_up(&self) -> bool {
+        self.finalising.get() > 0
+            || self.ending.get().is_in_explicit_finaliser
+            || self.program().in_handler.is_some_and(|flag| self.global(flag).as_bool() == Some(true))
     }
 
     pub(crate) fn deliver_ending(&self) -> Result<(), Raised> {

@@ -57,7 +57,7 @@ impl ExecutionSession {
     ) {
         self.methods.take();
         self.halted.take();
-        self.ending.take();
+        self.forget_ending();
         // SAFETY: as in `set_engine`.
         unsafe {
             (*self.session.as_ptr()).engine = None;

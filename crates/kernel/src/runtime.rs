@@ -286,7 +286,7 @@ impl NyashRuntime {
         let program = self.program();
         let mut provided =
             program.library_types.iter().filter_map(|&name| self.registry.get_class(&program[name]));
-        program.has_handlers
+        program.in_handler.is_some()
             || program.boxes.iter().any(|declared| declared.finaliser.is_some())
             || provided.any(|class| self.class(class).behaviour.lifecycle().is_some())
     }

@@ -130,11 +130,6 @@ impl Session {
 
     /// Finalisers and handlers get more stack than other code, so that they can run while a StackOverflow unwinds.
     pub fn may_use_reserve(&self) -> bool {
-        self.is_cleaning_up()
-    }
-
-    /// Whether an implicit finaliser is running, or a handler for which an error or an `exit` waits.
-    pub(crate) fn is_cleaning_up(&self) -> bool {
         self.finalising.get() > 0 || !self.suspended.borrow().is_empty()
     }
 

@@ -47,8 +47,8 @@ pub struct Program {
     pub statics: Vec<Static>,
     /// Each name that the program uses as a type but does not declare: in `new`, as a parent, or before a dot.
     pub library_types: Vec<Symbol>,
-    /// Whether there is any `cleanup { }` or `fini { }`.
-    pub has_handlers: bool,
+    /// If there is any `cleanup { }` or `fini { }`: a hidden global that is true while one runs, so that a signal waits.
+    pub in_handler: Option<GlobalId>,
     /// What calls such as `f(x)` mean where their name alone does not say, by the place of that name. Tools read this.
     pub bare_calls: Vec<(Span, BareCall)>,
 }

@@ -28,7 +28,6 @@ pub fn trials() -> Vec<Trial> {
         a_second_signal_ends_the_run_at_once,
         clean_up_that_never_ends_is_given_up,
         a_signal_that_is_passed_on_is_not_a_second,
-        a_signal_waits_for_the_finaliser_that_is_running,
         a_reader_that_has_stopped_holds_up_no_clean_up,
         blocked_and_ignored_signals_change_nothing,
         nohup_is_obeyed,
@@ -38,6 +37,7 @@ pub fn trials() -> Vec<Trial> {
     ];
     let each = crate::on_each_engine![
         a_signal_acts_as_exit,
+        a_signal_waits_for_the_clean_up_that_is_running,
         a_loop_that_never_polls_ends_and_loses_no_output,
         a_limit_that_is_pending_at_the_end_counts,
     ];
@@ -133,19 +133,31 @@ fn a_signal_that_is_passed_on_is_not_a_second() {
     assert_eq!(running.wait().stdout, "began\ndone\n");
 }
 
-fn a_signal_waits_for_the_finaliser_that_is_running() {
-    let folder = Folder::new();
-    let code = "
-        box Asker { fini() { PathBox.makeDir('ready'); print(ConsoleBox.readLine()) } }
-        new Asker(); loop { }";
-    let mut running = start(&folder, folder.nyash().code(code));
-    let mut stdin = running.child.stdin.take().unwrap();
-    stdin.write_all(b"before ").unwrap();
-    running.signal(SIGTERM);
-    std::thread::sleep(Duration::from_millis(100));
-    stdin.write_all(b"after\n").unwrap();
-    let ended = running.wait();
-    assert_eq!((ended.status, &*ended.stdout, &*ended.stderr), (-SIGTERM, "before after\n", ""));
+fn a_signal_waits_for_the_clean_up_that_is_running(engine: Engine) {
+    let asker = "
+        function show(line) { for i in 0..3 { TimeBox.sleep(1) } print(line) }
+        function ask() { PathBox.makeDir('ready'); show(ConsoleBox.readLine()) }
+        box Asker { fini() { ask() } }";
+    for clean_up in [
+        "new Asker()",
+        "new Asker().fini()",
+        "try { } cleanup { try { } cleanup { } ask() }",
+        "try { try { throw 1 } cleanup { ask() } } catch { }",
+        "try { try { } cleanup { ask(); throw 1 } } catch { }",
+    ] {
+        let folder = Folder::new();
+        let mut running = start(
+            &folder,
+            folder.on(engine).code(&format!("{asker} fini {{ print('last') }} {clean_up}; loop {{ }}")),
+        );
+        let mut stdin = running.child.stdin.take().unwrap();
+        stdin.write_all(b"before ").unwrap();
+        running.signal(SIGTERM);
+        std::thread::sleep(Duration::from_millis(50));
+        stdin.write_all(b"after\n").unwrap();
+        let ended = running.wait();
+        assert_eq!((ended.status, &*ended.stdout), (-SIGTERM, "before after\nlast\n"), "{clean_up}");
+    }
 }
 
 fn a_reader_that_has_stopped_holds_up_no_clean_up() {

@@ -67,6 +67,7 @@ fn a_closed_pipe_hides_no_failure(engine: Engine) {
         ("print(1); throw 'mine'", 1, "mine"),
         ("print(1); return ResultBox.err('mine')", 1, "mine"),
         ("try { exit(3) } cleanup { print('x' * 100000) }", 3, ""),
+        ("try { return 3 } cleanup { print('x' * 100000) }", 3, ""),
         ("try { throw 'mine' } cleanup { print('x' * 100000) }", 1, "mine"),
         ("try { try { throw 1 } cleanup { print('x' * 100000) } } catch { } loop { }", 141, ""),
         ("local loud = new Loud(); return 3", 3, ""),

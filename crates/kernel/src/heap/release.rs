@@ -57,7 +57,7 @@ impl Session {
             if (*cell).flags & FINALISED != 0 {
                 return Ok(());
             }
-            let outcome = self.run_finaliser(cell);
+            let outcome = self.as_explicit_finaliser(|| self.run_finaliser(cell));
             self.abandon(value);
             outcome
         }

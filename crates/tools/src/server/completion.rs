@@ -167,6 +167,7 @@ impl List<'_> {
         program
             .globals
             .iter()
+            .filter(|global| !program[global.name].starts_with('#'))
             .for_each(|global| self.add(&program[global.name], Kind::Variable, "global", None));
         self.types(false);
         for name in &analysis.survey.names {

@@ -4,11 +4,12 @@ use nyash_syntax::ast::{self, Ident, StmtKind};
 
 use super::expression::arithmetic;
 use super::scopes::Exits;
-use super::{Lowering, Use, block, block_expr, chain, local, null};
+use super::{Lowering, Use, block, block_expr, chain, constant, local, null};
 use crate::hir::{
-    Block, Catch, Expr, ExprKind, FIRST_ONLY, ForEach, ForRange, Link, LinkKind, Statement, Target, Variable,
+    Block, Catch, Constant, Expr, ExprKind, FIRST_ONLY, ForEach, ForRange, Link, LinkKind, Statement, Target,
+    Variable,
 };
-use crate::{Diagnostic, Span};
+use crate::{Diagnostic, Global, GlobalId, Span};
 
 impl Lowering<'_> {
     pub(super) fn block(&mut self, tree: &ast::Block, usage: Use) -> Block {
@@ -202,9 +203,33 @@ impl Lowering<'_> {
 
     #[inline(never)]
     fn handler(&mut self, body: &ast::Block, what: &'static str) -> Statement {
-        self.compiler.program.has_handlers = true;
         let exits = Exits { barrier: Some(what), ..Exits::default() };
-        Statement::Defer(self.with_exits(exits, |this| this.block(body, Use::Effect)))
+        let body = block_expr(self.with_exits(exits, |this| this.block(body, Use::Effect)), body.span);
+        Statement::Defer(self.marked_as_handler(body))
+    }
+
+    /// `{ local was = IN_HANDLER; fini { IN_HANDLER = was }; IN_HANDLER = true; body }`. See [`crate::Program::in_handler`].
+    #[inline(never)]
+    fn marked_as_handler(&mut self, body: Expr) -> Block {
+        let name = self.intern("#in handler");
+        let span = Span::default();
+        let program = &mut self.compiler.program;
+        let flag = Variable::Global(*program.in_handler.get_or_insert_with(|| {
+            program.globals.push(Global { name, span });
+            GlobalId(program.globals.len() as u32 - 1)
+        }));
+        let set = |value| {
+            let kind = ExprKind::Assign(Box::new(Target::Variable(flag)), Box::new(value));
+            Statement::Expr(Expr { kind, span })
+        };
+        let was = self.temporary("#was in handler", span);
+        let statements = vec![
+            Statement::Let(was, Expr { kind: ExprKind::Variable(flag), span }),
+            Statement::Defer(Block { statements: vec![set(local(was, span))], value: None }),
+            set(constant(Constant::Bool(true), span)),
+            Statement::Expr(body),
+        ];
+        Block { statements, value: None }
     }
 
     #[inline(never)]
