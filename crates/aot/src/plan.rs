@@ -10,14 +10,14 @@ use foldhash::HashSet;
 use nyash_mir::graph::BlockId;
 use nyash_mir::{MirFunction, MirModule};
 use nyash_model::FunctionId;
-use nyash_opt::{EntryPoint, Heat, Optimizer};
+use nyash_opt::{Budget, EntryPoint, Heat, Optimizer};
 
 use crate::image::{Door, Image};
 use crate::module::Module;
 use crate::{Clang, repeats, translate};
 
-/// The instructions that inference may visit: about a second.
-const INFERENCE_BUDGET: usize = 20_000_000;
+/// Inference gets a few seconds.
+const BUDGET: Budget = Budget { inference: 30_000_000, ..Budget::WHILE_RUNNING }.only_on_inference();
 /// The MIR instructions of the largest function, or loop, that is compiled.
 const MAX_SIZE: usize = 4_000;
 /// The MIR instructions of the largest program that is compiled whether or not it is worth it.
@@ -44,11 +44,11 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// An error is a fault that verification has found in the optimiser itself.
+    /// It fails if memory is short, or if verification finds a fault in the optimiser itself.
     pub fn new(mir: &Arc<MirModule>, settings: Settings) -> Result<Self, String> {
         let Settings { optimize, host_calls, interruptible } = settings;
-        let (verify, budget) = (cfg!(debug_assertions), INFERENCE_BUDGET);
-        let settings = nyash_opt::Settings { optimize, host_calls, interruptible, verify, budget };
+        let settings =
+            nyash_opt::Settings { optimize, host_calls, interruptible, budget: BUDGET, ..Default::default() };
         let mut optimizer = Optimizer::new(mir.clone(), settings);
         let running: Vec<_> = mir.ids().filter(|&id| optimizer.can_run(id)).collect();
         let size = |id: &FunctionId| mir.function(*id).graph.size();

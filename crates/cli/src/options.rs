@@ -58,6 +58,12 @@ pub struct JitFlags {
     /// Make it an error when a function fails to compile [env: NYASH_JIT_ONLY]
     #[arg(long)]
     jit_only: bool,
+    /// Make compiled code test each type that inference claims, and poison freed boxes
+    #[arg(long)]
+    jit_check: bool,
+    /// Infer only what would hold if a host could call in
+    #[arg(long)]
+    jit_open_world: bool,
     /// Show each compiled function's signature and size [env: NYASH_JIT_DUMP]
     #[arg(long)]
     jit_dump: bool,
@@ -101,6 +107,8 @@ impl JitFlags {
         Ok(JitSettings {
             threshold,
             only: self.jit_only || is_on("NYASH_JIT_ONLY"),
+            check_proofs: self.jit_check,
+            open_world: self.jit_open_world,
             dump: self.jit_dump || is_on("NYASH_JIT_DUMP"),
             stats: self.jit_stats || is_on("NYASH_JIT_STATS"),
             stats_json: self.jit_stats_json || is_on("NYASH_JIT_STATS_JSON"),

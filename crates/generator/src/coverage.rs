@@ -51,13 +51,7 @@ impl Coverage {
     pub fn add(&mut self, source: &str) -> Result<(), String> {
         let runtime = compile(source, false).map_err(|fault| fault.detail)?.runtime().clone();
         let (start, mir) = (runtime.program().start, Arc::new(MirModule::new(runtime)));
-        let settings = Settings {
-            optimize: true,
-            host_calls: false,
-            interruptible: false,
-            verify: true,
-            budget: 1_000_000,
-        };
+        let settings = Settings { verify: true, ..Settings::default() };
         let mut optimizer = Optimizer::new(mir.clone(), settings);
         for id in mir.ids().filter(|&id| optimizer.can_run(id)) {
             for inst in mir.function(id).graph.insts() {
@@ -66,7 +60,7 @@ impl Coverage {
         }
         optimizer.compile(EntryPoint::Function(start), None, &|_| Heat::Warm(1))?;
         for (&pass, changes) in optimizer.pass_changes() {
-            *self.passes.entry(pass).or_default() += changes;
+            *self.passes.entry(pass.name()).or_default() += changes;
         }
         self.programs += 1;
         self.inferred += usize::from(optimizer.knows_whole_program());

@@ -1,5 +1,6 @@
 //! The expressions that compute or store a value.
 
+use nyash_kernel::protocol::method;
 use nyash_kernel::{Raised, Value, unchecked};
 use nyash_model::hir::{BinaryOp, Expr, ExprKind, FormatPart, Link, LinkKind, Target};
 use nyash_model::{FunctionId, Span};
@@ -191,7 +192,7 @@ impl Frame<'_> {
                     Target::Field(_, name) => {
                         self.at(place, session.get_field(&receiver, self.selector(*name)))?
                     }
-                    Target::Index(..) => self.call_named(&receiver, "get", &args.0, place)?,
+                    Target::Index(..) => self.call_named(&receiver, method::GET, &args.0, place)?,
                 };
                 let operand = self.evaluate(value)?;
                 self.at(place, session.binary(op, &old, &operand))?
@@ -205,7 +206,7 @@ impl Frame<'_> {
             }
             Target::Index(..) => {
                 args.0.push(value);
-                self.call_named(&receiver, "set", &args.0, place)?;
+                self.call_named(&receiver, method::SET, &args.0, place)?;
             }
         }
         Ok(result)
@@ -223,7 +224,7 @@ impl Frame<'_> {
         let map = self.at(place, self.session.map_literal())?;
         for (key, value) in pairs {
             let pair = Operands(vec![self.evaluate(key)?, self.evaluate(value)?]);
-            self.call_named(&map, "set", &pair.0, place)?;
+            self.call_named(&map, method::SET, &pair.0, place)?;
         }
         Ok(map)
     }

@@ -7,13 +7,14 @@ use cranelift_codegen::{Context, ir};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, default_libcall_names};
 use foldhash::HashMap;
-use nyash_kernel::Session;
+use nyash_kernel::{Session, address_space};
 use nyash_native::{Helper, Linker};
 use nyash_opt::{InstanceId, Optimizer, Unit, low};
+use region::Protection;
 
 use crate::translate::{self, machine_type};
 
-/// Address space for code, reserved at once so that every call is a near one.
+/// Address space for code, reserved at once so that every call is a near one. Under a limit on that, it takes less.
 const CODE_SPACE: usize = 120 << 20;
 
 pub struct Backend {
@@ -49,6 +50,11 @@ fn signature(signature: &low::Signature, convention: CallConv) -> Signature {
 
 impl Backend {
     pub fn new() -> Result<Self, String> {
+        // Cranelift panics if the system refuses it executable pages, so we ask first.
+        let page = region::alloc(1, Protection::READ_WRITE).map_err(text)?;
+        // SAFETY: the page is ours, and nothing refers to it.
+        unsafe { region::protect(page.as_ptr::<u8>(), 1, Protection::READ_EXECUTE) }.map_err(text)?;
+
         let mut flags = settings::builder();
         let verify = if cfg!(debug_assertions) { "true" } else { "false" };
         for (name, value) in [
@@ -63,7 +69,9 @@ impl Backend {
         }
         let isa = cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(text)?;
         let mut builder = JITBuilder::with_isa(isa, default_libcall_names());
-        builder.memory_provider(Box::new(ArenaMemoryProvider::new_with_size(CODE_SPACE).map_err(text)?));
+        builder.memory_provider(Box::new(
+            ArenaMemoryProvider::new_with_size(CODE_SPACE.min(address_space() / 16)).map_err(text)?,
+        ));
         let (instances, shims) = Default::default();
         Ok(Self {
             module: Some(JITModule::new(builder)),
@@ -82,6 +90,7 @@ impl Backend {
         unit: &Unit,
     ) -> Result<(*const u8, Vec<usize>), String> {
         let module = self.module.as_mut().expect("it is not being dropped");
+        self.linker.add_claims(session, &unit.claims);
         let convention = module.isa().default_call_conv();
         let mut functions = Vec::new();
         for (id, function) in &unit.instances {

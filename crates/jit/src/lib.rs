@@ -2,7 +2,8 @@
 //!
 //! It asks the optimiser for a unit (the hot code with its warm callees), translates that with Cranelift, and enters it.
 //! An entry point may be compiled a few times, for different tags of its inputs; the last time, for all that can reach
-//! it. If compiling fails or panics, the code stays on the VM and is counted. Code that has begun to run is never run again.
+//! it. If compiling passes its budget, is refused memory or executable pages, or fails in any other way, the code stays on the
+//! VM and is counted. Code that has begun to run is never run again.
 
 mod backend;
 mod translate;
@@ -14,20 +15,17 @@ use std::time::Instant;
 
 use backend::Backend;
 use foldhash::{HashMap, HashSet};
-use nyash_kernel::{Halt, JitStats, Outcome, Raw, Session, Stream, Value};
+use nyash_kernel::{Halt, JitSettings, JitStats, Outcome, Raw, Session, Stream, Value};
 use nyash_mir::MirModule;
 use nyash_mir::graph::BlockId;
 use nyash_model::FunctionId;
 use nyash_native::Entry;
-use nyash_opt::{EntryPoint, Heat, Optimizer, Settings, Unit};
+pub use nyash_opt::Stage;
+use nyash_opt::{Budget, EntryPoint, Heat, Optimizer, Settings, Unit};
 use nyash_vm::{Profile, Tier};
 
 /// How many times one entry point is compiled.
 const MAX_VERSIONS: usize = 4;
-/// The instructions that inference may visit: some tens of milliseconds.
-const INFERENCE_BUDGET: usize = 1_000_000;
-/// Register allocation is quadratic in a function that holds many values, and takes about a second at this size.
-const MAX_INSTRUCTIONS: usize = 30_000;
 /// A callee that has had this share of the threshold's entries is compiled with its caller.
 const WARM_SHARE: u64 = 200;
 
@@ -59,23 +57,21 @@ pub fn is_supported() -> bool {
     cfg!(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))
 }
 
-/// Optimises every function that can run, and verifies the result of each pass.
-pub fn verify(mir: &Arc<MirModule>, optimize: bool) -> Result<(), String> {
-    let settings = Settings {
-        optimize,
-        host_calls: false,
-        interruptible: false,
-        verify: true,
-        budget: INFERENCE_BUDGET,
-    };
-    let mut optimizer = Optimizer::new(mir.clone(), settings);
-    for id in mir.ids() {
-        if optimizer.can_run(id) {
-            let unit = optimizer.compile(EntryPoint::Function(id), None, &|_| Heat::Warm(0))?;
-            optimizer.confirm(&unit);
-        }
+/// Optimises every function that can run, and verifies the result of each pass. Gives the text of the `stage`, if any.
+pub fn inspect(mir: &Arc<MirModule>, controls: JitSettings, stage: Option<Stage>) -> Result<String, String> {
+    let settings = Settings { verify: true, list: stage, ..settings(controls) };
+    Optimizer::compile_all(mir, settings).map(Optimizer::listing)
+}
+
+fn settings(controls: JitSettings) -> Settings {
+    let budget = Budget::WHILE_RUNNING;
+    Settings {
+        optimize: controls.optimize,
+        host_calls: controls.open_world,
+        check_proofs: controls.check_proofs,
+        budget: if controls.only { budget.only_on_inference() } else { budget },
+        ..Settings::default()
     }
-    Ok(())
 }
 
 impl Jit {
@@ -171,11 +167,9 @@ impl Jit {
             Some(compiler) => compiler,
             none => {
                 let settings = Settings {
-                    optimize: controls.optimize,
-                    host_calls: self.host_calls,
+                    host_calls: self.host_calls || controls.open_world,
                     interruptible: session.limits().interruptible,
-                    verify: cfg!(debug_assertions),
-                    budget: INFERENCE_BUDGET,
+                    ..settings(controls)
                 };
                 none.insert(Compiler {
                     backend: Backend::new()?,
@@ -184,7 +178,7 @@ impl Jit {
             }
         };
         // A huge callee must not keep its callers on the VM with it.
-        let is_modest = |id| self.mir.function(id).graph.size() < MAX_INSTRUCTIONS / 8;
+        let is_modest = |id| self.mir.function(id).graph.size() < Budget::WHILE_RUNNING.function_size / 8;
         let heat = |id| match profile.entries(id) {
             entries if entries * WARM_SHARE >= controls.threshold.into() && is_modest(id) => {
                 Heat::Warm(entries)
@@ -193,10 +187,6 @@ impl Jit {
             _ => Heat::Cold,
         };
         let unit = optimizer.compile(point, seen, &heat)?;
-        let mut functions = unit.instances.iter().map(|instance| &instance.1).chain([&unit.entry]);
-        if !controls.only && functions.any(|function| function.graph.size() > MAX_INSTRUCTIONS) {
-            return Err(format!("it takes more than {MAX_INSTRUCTIONS} instructions"));
-        }
         self.inspector.iter().try_for_each(|inspect| inspect(&unit))?;
         let (code, sizes) = backend.define(session, optimizer, &unit)?;
         optimizer.confirm(&unit);
@@ -206,9 +196,7 @@ impl Jit {
         self.compiled
             .borrow_mut()
             .extend(unit.instances.iter().map(|instance| optimizer.function_of(instance.0)).chain([id]));
-        for (function, size) in
-            unit.instances.iter().map(|instance| &instance.1).chain([&unit.entry]).zip(sizes)
-        {
+        for (function, size) in unit.functions().zip(sizes) {
             stats.phi_total_slots +=
                 function.graph.blocks[1..].iter().map(|block| block.params.len() as u64).sum::<u64>();
             stats.phi_b1_slots += u64::from(function.bool_phis);

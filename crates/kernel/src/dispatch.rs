@@ -3,6 +3,7 @@
 use nyash_model::hir::FunctionKind;
 use nyash_model::{BoxId, FunctionId, LibraryParent, Symbol};
 
+use crate::protocol::{method, refusal};
 use crate::{
     Access, Callee, ClassId, ErrorKind, Iteration, Outcome, Raised, Record, Selector, Session, Tag, Value,
 };
@@ -96,7 +97,7 @@ impl Session {
     /// `callee(args)`
     pub fn call_value(&self, callee: &Value, args: &[Value]) -> Outcome {
         let Some(id) = callee.as_function() else {
-            return Err(self.raise(ErrorKind::Type, format!("{} is not a function", self.type_name(callee))));
+            return Err(self.refuse(refusal::callee, callee));
         };
         let function = &self.program()[id];
         if function.arity as usize != args.len() {
@@ -190,8 +191,8 @@ impl Session {
             Access::BoundMethod(method) => Ok(self.closure(method, [receiver.clone()].into_iter())),
             Access::Entry => {
                 let key = [self.text(name)?];
-                let value = self.call_method(receiver, "get", &key)?;
-                if value.is_null() && !self.truth(&self.call_method(receiver, "has", &key)?)? {
+                let value = self.call_method(receiver, method::GET, &key)?;
+                if value.is_null() && !self.truth(&self.call_method(receiver, method::HAS, &key)?)? {
                     let message = format!("{} has no entry or method `{name}`", self.type_name(receiver));
                     return Err(self.raise(ErrorKind::Name, message));
                 }
@@ -224,7 +225,7 @@ impl Session {
         match access {
             Access::Slot(slot) => drop(slots_of(receiver).replace(slot, value)),
             Access::WeakSlot(slot) => drop(slots_of(receiver).replace(slot, self.weaken(&value)?)),
-            Access::Entry => drop(self.call_method(receiver, "set", &[self.text(name)?, value])?),
+            Access::Entry => drop(self.call_method(receiver, method::SET, &[self.text(name)?, value])?),
             Access::Part(_) | Access::Property(_) => {
                 let message = format!("`{name}` of {} cannot be assigned", self.type_name(receiver));
                 return Err(self.raise(ErrorKind::Type, message));

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use smallvec::SmallVec;
 
 use crate::dispatch::slots_of;
+use crate::protocol::method::TO_STRING;
 use crate::{Callee, ClassId, ClassKind, Counted, ErrorKind, Outcome, Raised, Session, Tag, Value};
 
 /// Fewer characters than this are joined without a look at which part is the longest.
@@ -192,7 +193,7 @@ impl Session {
 
     /// What a declared `toString` gives, if the box has one. The `drafted` bytes so far stay in use while it runs.
     fn own_to_string(&self, value: &Value, drafted: usize) -> Result<Option<Value>, Raised> {
-        let Callee::Declared(method) = self.runtime().resolve_method(value.class(), "toString", 0, None)
+        let Callee::Declared(method) = self.runtime().resolve_method(value.class(), TO_STRING, 0, None)
         else {
             return Ok(None);
         };

@@ -41,6 +41,10 @@ pub struct JitSettings {
     pub stats_json: bool,
     /// Whether types are inferred across the program and the passes run. On by default.
     pub optimize: bool,
+    /// Infers only what holds whatever a host may do, even where no host can call in. For tests, like the next.
+    pub open_world: bool,
+    /// Compiled code tests each type that inference claims, and freed cells are poisoned. A false claim aborts the process.
+    pub check_proofs: bool,
 }
 
 impl Default for JitSettings {
@@ -53,6 +57,8 @@ impl Default for JitSettings {
             stats: false,
             stats_json: false,
             optimize: true,
+            open_world: false,
+            check_proofs: false,
         }
     }
 }

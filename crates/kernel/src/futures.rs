@@ -1,8 +1,11 @@
 //! The FutureBox of `nowait`: a value or an error, and whether anyone has asked for it.
 
+use nyash_model::hir::UnaryOp;
+
 use crate::dispatch::slots_of;
 use crate::layout::HAS_FINALISER;
-use crate::{ClassId, ErrorKind, Outcome, Raised, Session, Tag, Value};
+use crate::protocol::refusal;
+use crate::{ClassId, Outcome, Raised, Session, Tag, Value};
 
 const CONTENT: u32 = 0;
 /// Null for a value. For an error, whether it has been asked for.
@@ -21,8 +24,7 @@ impl Session {
     /// `await future`
     pub fn await_future(&self, future: &Value) -> Outcome {
         if future.class() != ClassId::FUTURE {
-            let message = format!("`await` takes a FutureBox, not {}", self.type_name(future));
-            return Err(self.raise(ErrorKind::Type, message));
+            return Err(self.refuse(|found| refusal::operand(UnaryOp::Await, found), future));
         }
         let slots = slots_of(future);
         if slots.get(ASKED).is_null() {

@@ -1,26 +1,28 @@
 //! What `for` walks. A loop takes a *sequence* from its subject, and reads it by position against its current length.
 
-use crate::{ErrorKind, Iteration, Outcome, Raised, Session, Tag, Value};
+use crate::protocol::{Sequence, method, refusal};
+use crate::{Outcome, Raised, Session, Value};
 
 impl Session {
-    /// The keys of `for k, v in subject`, taken before its items: a sequence, or null if they are the positions.
+    /// The keys of `for k, v in subject`, taken before its items.
     pub fn loop_keys(&self, subject: &Value) -> Outcome {
-        match self.iteration(subject) {
-            Iteration::Entries => self.call_method(subject, "keys", &[]),
-            _ => Ok(Value::NULL),
-        }
+        self.sequence(subject, self.runtime().iteration(subject.class()).keys())
     }
 
     /// The sequence that the last variable of a `for` takes its values from.
     pub fn loop_items(&self, subject: &Value, with_keys: bool) -> Outcome {
-        match self.iteration(subject) {
-            Iteration::Indexed => Ok(subject.clone()),
-            Iteration::Entries if !with_keys => self.call_method(subject, "keys", &[]),
-            Iteration::Entries | Iteration::Members => self.call_method(subject, "values", &[]),
-            Iteration::None => {
-                self.expect_alive(subject)?;
-                Err(self.raise(ErrorKind::Type, format!("`for` cannot walk {}", self.type_name(subject))))
-            }
+        let Some(items) = self.runtime().iteration(subject.class()).items(with_keys) else {
+            self.expect_alive(subject)?;
+            return Err(self.refuse(refusal::subject_of_for, subject));
+        };
+        self.sequence(subject, items)
+    }
+
+    fn sequence(&self, subject: &Value, sequence: Sequence) -> Outcome {
+        match sequence {
+            Sequence::Positions => Ok(Value::NULL),
+            Sequence::Subject => Ok(subject.clone()),
+            Sequence::Snapshot(method) => self.call_method(subject, method, &[]),
         }
     }
 
@@ -28,7 +30,7 @@ impl Session {
         match (sequence.as_list(), sequence.as_text()) {
             (Some(list), _) => Ok(list.len() as i64),
             (_, Some(text)) => Ok(text.chars() as i64),
-            _ => self.range_bound(&self.call_method(sequence, "length", &[])?),
+            _ => self.range_bound(&self.call_method(sequence, method::LENGTH, &[])?),
         }
     }
 
@@ -39,14 +41,7 @@ impl Session {
             (Some(list), _) => Ok(list.get(index).unwrap_or_default()),
             (_, Some(text)) => self.slice_text(text, text.byte_offset(index)..text.byte_offset(index + 1)),
             _ if sequence.is_null() => Ok(position.into()),
-            _ => self.call_method(sequence, "get", &[position.into()]),
-        }
-    }
-
-    fn iteration(&self, subject: &Value) -> Iteration {
-        match subject.tag() {
-            Tag::List | Tag::Text => Iteration::Indexed,
-            _ => self.runtime().class(subject.class()).behaviour.traits().iteration,
+            _ => self.call_method(sequence, method::GET, &[position.into()]),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use nyash_model::hir::{BinaryOp, CompareOp, UnaryOp};
 
 use crate::dispatch::slots_of;
+use crate::protocol::{self, Arithmetic, method, refusal};
 use crate::{ErrorKind, Outcome, Raised, Session, Tag, Value};
 
 /// Displaying, comparing, hashing and JSON-coding recurse, so they refuse data that is nested deeper than this.
@@ -23,55 +24,56 @@ impl Session {
     #[inline]
     pub fn truth(&self, value: &Value) -> Result<bool, Raised> {
         match value.tag() {
-            Tag::Bool | Tag::Integer => Ok(value.raw().bits != 0),
+            tag if !protocol::CONDITIONS.has(tag) => Err(self.refuse(refusal::condition, value)),
             Tag::Float => Ok(value.as_float() != Some(0.0)),
             Tag::Text => Ok(value.as_str() != Some("")),
-            Tag::Null => {
-                Err(self.raise(ErrorKind::Type, "null is not a condition; compare it with `!= null`"))
-            }
-            _ => Err(self.raise(ErrorKind::Type, format!("{} is not a condition", self.type_name(value)))),
+            _ => Ok(value.raw().bits != 0),
         }
     }
 
     pub fn unary(&self, op: UnaryOp, operand: &Value) -> Outcome {
-        match (op, operand.as_integer(), operand.as_float()) {
-            (UnaryOp::Not, ..) => Ok((!self.truth(operand)?).into()),
-            (UnaryOp::Weak, ..) => self.weaken(operand),
-            (UnaryOp::Await, ..) => self.await_future(operand),
-            (UnaryOp::Negate, Some(n), _) => {
-                n.checked_neg().map(Value::from).ok_or_else(|| self.overflow(format_args!("-({n})")))
-            }
-            (UnaryOp::Negate, _, Some(x)) => Ok((-x).into()),
-            (UnaryOp::Invert, Some(n), _) => Ok((!n).into()),
-            (UnaryOp::Negate | UnaryOp::Invert, ..) => {
-                let symbol = if op == UnaryOp::Negate { '-' } else { '~' };
-                Err(self.raise(
-                    ErrorKind::Type,
-                    format!("cannot apply `{symbol}` to {}", self.type_name(operand)),
-                ))
-            }
+        if !protocol::operands_of(op).has(operand.tag()) {
+            return Err(self.refuse(|found| refusal::operand(op, found), operand));
+        }
+        let bits = operand.raw().bits;
+        match op {
+            UnaryOp::Not => Ok((!self.truth(operand)?).into()),
+            UnaryOp::Weak => self.weaken(operand),
+            UnaryOp::Await => self.await_future(operand),
+            UnaryOp::Invert => Ok((!bits as i64).into()),
+            UnaryOp::Negate => match operand.as_integer() {
+                Some(n) => {
+                    n.checked_neg().map(Value::from).ok_or_else(|| self.overflow(format_args!("-({n})")))
+                }
+                None => Ok((-f64::from_bits(bits)).into()),
+            },
         }
     }
 
     pub fn binary(&self, op: BinaryOp, left: &Value, right: &Value) -> Outcome {
-        if let (Some(a), Some(b)) = (left.as_integer(), right.as_integer()) {
-            return self.integer_arithmetic(op, a, b).map(Value::from);
+        match Arithmetic::of(op, left.tag(), right.tag()) {
+            Some(Arithmetic::Integers) => {
+                self.integer_arithmetic(op, left.raw().bits as i64, right.raw().bits as i64).map(Value::from)
+            }
+            Some(Arithmetic::Floats) => {
+                let [a, b] = [left, right].map(|number| number.as_number().unwrap_or_default());
+                self.float_arithmetic(op, a, b).map(Value::from)
+            }
+            Some(Arithmetic::Join) => self.join_two(left, right),
+            Some(Arithmetic::Repeat) => self.call_method(left, method::REPEAT, std::slice::from_ref(right)),
+            None => Err(self.wrong_operands(op.symbol(), left, right)),
         }
-        let has_text = left.tag() == Tag::Text || right.tag() == Tag::Text;
-        match (op, left.as_number().zip(right.as_number())) {
-            (BinaryOp::Add, None) if has_text && !left.is_null() && !right.is_null() => {
-                self.join_two(left, right)
-            }
-            (BinaryOp::Add, Some((a, b))) => Ok((a + b).into()),
-            (BinaryOp::Subtract, Some((a, b))) => Ok((a - b).into()),
-            (BinaryOp::Multiply, Some((a, b))) => Ok((a * b).into()),
-            (BinaryOp::Divide | BinaryOp::Remainder, Some((_, 0.0))) => Err(self.division_by_zero()),
-            (BinaryOp::Divide, Some((a, b))) => Ok((a / b).into()),
-            (BinaryOp::Remainder, Some((a, b))) => Ok((a % b).into()),
-            (BinaryOp::Multiply, None) if left.tag() == Tag::Text && right.tag() == Tag::Integer => {
-                self.call_method(left, "repeat", std::slice::from_ref(right))
-            }
-            _ => Err(self.wrong_operands(op.symbol(), left, right)),
+    }
+
+    fn float_arithmetic(&self, op: BinaryOp, a: f64, b: f64) -> Result<f64, Raised> {
+        match op {
+            BinaryOp::Divide | BinaryOp::Remainder if b == 0.0 => Err(self.division_by_zero()),
+            BinaryOp::Add => Ok(a + b),
+            BinaryOp::Subtract => Ok(a - b),
+            BinaryOp::Multiply => Ok(a * b),
+            BinaryOp::Divide => Ok(a / b),
+            BinaryOp::Remainder => Ok(a % b),
+            _ => unreachable!("floats have no bitwise operators"),
         }
     }
 
@@ -120,7 +122,7 @@ impl Session {
         Ok(match (left.tag(), right.tag()) {
             (Tag::Text, Tag::Text) => left.as_text() == right.as_text(),
             (Tag::Null, Tag::Null) => true,
-            (Tag::Variant, Tag::Variant) => return self.variants_equal(left, right),
+            (a, b) if protocol::equality_descends(a, b) => return self.variants_equal(left, right),
             (Tag::Float, _) | (_, Tag::Float) => order(left, right) == Some(Some(Ordering::Equal)),
             (a, b) => a == b && left.raw().bits == right.raw().bits,
         })
@@ -158,18 +160,22 @@ impl Session {
 
     /// Raises TypeError unless a bound of `for .. in a..b` is an integer.
     pub fn range_bound(&self, bound: &Value) -> Result<i64, Raised> {
-        bound.as_integer().ok_or_else(|| {
-            self.raise(
-                ErrorKind::Type,
-                format!("the bounds of a range are integers, not {}", self.type_name(bound)),
-            )
-        })
+        if protocol::RANGE_BOUNDS.has(bound.tag()) {
+            Ok(bound.raw().bits as i64)
+        } else {
+            Err(self.refuse(refusal::range_bound, bound))
+        }
     }
 
     /// The `Ok` or `Err` of the operand of a postfix `?`.
     pub fn propagated(&self, value: &Value) -> Result<Result<Value, Value>, Raised> {
-        let message = || format!("`?` takes a ResultBox, not {}", self.type_name(value));
-        value.as_result().ok_or_else(|| self.raise(ErrorKind::Type, message()))
+        value.as_result().ok_or_else(|| self.refuse(refusal::propagated, value))
+    }
+
+    /// Raises the TypeError of a protocol that does not take this operand.
+    #[cold]
+    pub(crate) fn refuse(&self, message: impl Fn(&str) -> String, operand: &Value) -> Raised {
+        self.raise(ErrorKind::Type, message(self.type_name(operand)))
     }
 
     /// Raises the error of a `match` in which no arm fits.
@@ -192,8 +198,7 @@ impl Session {
 
     #[cold]
     fn wrong_operands(&self, symbol: &str, left: &Value, right: &Value) -> Raised {
-        let (left, right) = (self.type_name(left), self.type_name(right));
-        self.raise(ErrorKind::Type, format!("cannot apply `{symbol}` to {left} and {right}"))
+        self.raise(ErrorKind::Type, refusal::operands(symbol, self.type_name(left), self.type_name(right)))
     }
 }
 
@@ -201,13 +206,13 @@ impl Session {
 #[inline]
 fn order(left: &Value, right: &Value) -> Option<Option<Ordering>> {
     Some(match (left.tag(), right.tag()) {
+        (a, b) if !protocol::have_order(a, b) => return None,
         (Tag::Integer, Tag::Integer) => left.as_integer().partial_cmp(&right.as_integer()),
         (Tag::Float, Tag::Float) => left.as_float().partial_cmp(&right.as_float()),
         (Tag::Integer, Tag::Float) => compare_integer_to_float(left.as_integer()?, right.as_float()?),
         (Tag::Float, Tag::Integer) => {
             compare_integer_to_float(right.as_integer()?, left.as_float()?).map(Ordering::reverse)
         }
-        (Tag::Text, Tag::Text) => Some(left.as_text()?.order(right.as_text()?)),
-        _ => return None,
+        _ => Some(left.as_text()?.order(right.as_text()?)),
     })
 }

@@ -7,6 +7,7 @@ use nyash_model::{BoxId, FunctionId, Inherited, LibraryParent, Members, Symbol};
 use nyash_syntax::suggest;
 use serde::{Deserialize, Serialize};
 
+use crate::protocol::method;
 use crate::{ClassId, ClassKind, ErrorKind, Intrinsic, Method, NativeMethod, NyashRuntime, Raised, Session};
 
 /// A member's name as the program wrote it, with the box inside which it did so.
@@ -51,9 +52,9 @@ impl NyashRuntime {
     /// Whether an [`Access::Entry`] that is present may be read and replaced in the box's table, without a call.
     pub fn has_table_entries(&self, class: ClassId) -> bool {
         let methods = [
-            ("get", 1, Intrinsic::TableGet),
-            ("has", 1, Intrinsic::TableHas),
-            ("set", 2, Intrinsic::TableSet),
+            (method::GET, 1, Intrinsic::TableGet),
+            (method::HAS, 1, Intrinsic::TableHas),
+            (method::SET, 2, Intrinsic::TableSet),
         ];
         methods.into_iter().all(|(name, arity, intrinsic)| {
             matches!(self.resolve_method(class, name, arity, None), Callee::Native(method) if method.intrinsic == Some(intrinsic))

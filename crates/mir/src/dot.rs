@@ -20,7 +20,7 @@ pub fn module(module: &MirModule) -> String {
 fn function(out: &mut String, module: &MirModule, function: &MirFunction) {
     let (program, id, is_bool) = (module.runtime().program(), function.id.0, bools(function));
     let text = |graph: &_, block| {
-        print::block(graph, block, |inst: &Inst<Op>| print::op(program, inst.op), |_| String::new())
+        print::block(graph, block, |inst: &Inst<Op>| print::op(program, inst.op), &|_: &_| String::new())
     };
     // Each instruction has an error block of its own, and thousands of those stall Graphviz. So an empty one is
     // passed over, and those that read alike are drawn as one.

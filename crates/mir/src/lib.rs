@@ -11,11 +11,13 @@
 //! path, and an instruction that can raise names the block that its error goes to.
 
 pub mod dot;
+pub mod effects;
 mod function;
 pub mod graph;
 pub mod join;
 mod lower;
 mod op;
+mod perform;
 pub mod print;
 pub mod verify;
 
@@ -25,6 +27,7 @@ pub use function::{Home, MirFunction, MirLoop, ValueInfo};
 use nyash_kernel::NyashRuntime;
 use nyash_model::FunctionId;
 pub use op::{Expectation, Op, Place, Side, Test};
+pub use perform::perform;
 
 /// Lowers the functions of a program.
 pub struct MirCompiler<'a> {

@@ -1,11 +1,10 @@
 //! MIR's operations. Each line gives the operands; those marked `!` are taken, and the rest are borrowed.
+//! [`crate::perform`] says what each does, and [`crate::effects`] what that may touch.
 
 use nyash_kernel::Selector;
 use nyash_model::hir::{BinaryOp, CompareOp, Constant, Fault, FormatSpec, UnaryOp};
 use nyash_model::{BoxId, FunctionId, GlobalId, Symbol, VariantId};
 use serde::{Deserialize, Serialize};
-
-use crate::verify::{Operation, Ownership};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
@@ -141,58 +140,4 @@ pub enum Expectation {
 pub enum Side {
     Left,
     Right,
-}
-
-impl Op {
-    /// What it yields, if anything.
-    pub fn result(self) -> Option<Ownership> {
-        use Op::*;
-        match self {
-            Release | Store(_) | Expect(_) | Abandon | SetField(_) | Safepoint | Throw | Fail(..)
-            | NoMatch => None,
-            SuspendError | ResumeError | SupersedeError => None,
-            Compare(_) | Truth | Is(_) | ErrorFits(_) | Unary(UnaryOp::Not) | Const(Constant::Bool(_)) => {
-                Some(Ownership::Bool)
-            }
-            Const(Constant::Null | Constant::Integer(_) | Constant::Float(_)) => Some(Ownership::Plain),
-            Const(_) => Some(Ownership::Borrowed),
-            BinOp(BinaryOp::Add | BinaryOp::Multiply) => Some(Ownership::Owned),
-            BinOp(_) | Unary(UnaryOp::Negate | UnaryOp::Invert) | SequenceLength => Some(Ownership::Plain),
-            _ => Some(Ownership::Owned),
-        }
-    }
-
-    pub fn can_raise(self) -> bool {
-        use Op::*;
-        match self {
-            Const(_) | Retain | Release | Move | Assign | Load(_) | Store(_) | NewShared | NewBox(_)
-            | Abandon => false,
-            NewVariant(_) | NewClosure(_) | NewFuture { .. } | Part(_) | ErrorFits(_) | Catch => false,
-            ResumeError | SupersedeError => false,
-            Is(test) => test == Test::Ok,
-            _ => true,
-        }
-    }
-
-    pub fn always_raises(self) -> bool {
-        matches!(self, Op::Throw | Op::Fail(..) | Op::NoMatch | Op::Construct(_))
-    }
-}
-
-impl Operation for Op {
-    fn takes(&self, index: usize, count: usize) -> bool {
-        use Op::*;
-        match self {
-            Release
-            | Move
-            | Assign
-            | NewShared
-            | NewVariant(_)
-            | NewArray
-            | NewClosure(_)
-            | NewFuture { .. } => true,
-            Store(_) | SetField(_) | Throw => index + 1 == count,
-            _ => false,
-        }
-    }
 }

@@ -61,38 +61,63 @@ fn list<T>(items: impl IntoIterator<Item = T>, show: impl Fn(T) -> String) -> St
     items.into_iter().map(show).collect::<Vec<_>>().join(", ")
 }
 
-fn values(values: &[ValueId]) -> String {
-    list(values, |value| format!("%{}", value.0))
-}
-
 fn bracketed(list: String) -> String {
     if list.is_empty() { list } else { format!("({list})") }
 }
 
-/// A block's heading and its lines. `note` gives what is said after a value where it is defined.
+/// How the values of a graph are written.
+pub trait Notation<V> {
+    /// What is said after a value where it is defined.
+    fn note(&self, value: &V) -> String;
+
+    /// What stands for a value where it is used, in place of its number.
+    fn literal(&self, _value: &V) -> Option<String> {
+        None
+    }
+}
+
+impl<V, F: Fn(&V) -> String> Notation<V> for F {
+    fn note(&self, value: &V) -> String {
+        self(value)
+    }
+}
+
+/// An instruction, given the text of its operation.
+pub fn inst<O, V>(graph: &Graph<O, V>, inst: &Inst<O>, op: &str, notation: &impl Notation<V>) -> String {
+    let result = inst.result.map(|result| definition(graph, result, notation) + " = ").unwrap_or_default();
+    let error = inst.error.map(|error| format!(" else bb{}", error.0)).unwrap_or_default();
+    format!("{result}{op}{}{error}", bracketed(uses(graph, &inst.args, notation)))
+}
+
+fn definition<O, V>(graph: &Graph<O, V>, value: ValueId, notation: &impl Notation<V>) -> String {
+    format!("%{}{}", value.0, notation.note(&graph[value]))
+}
+
+fn uses<O, V>(graph: &Graph<O, V>, values: &[ValueId], notation: &impl Notation<V>) -> String {
+    list(values, |&value| notation.literal(&graph[value]).unwrap_or_else(|| format!("%{}", value.0)))
+}
+
+/// A block's heading and its lines.
 pub fn block<O, V>(
     graph: &Graph<O, V>,
     id: BlockId,
     op: impl Fn(&Inst<O>) -> String,
-    note: impl Fn(&V) -> String,
+    notation: &impl Notation<V>,
 ) -> (String, Vec<String>) {
     let block = &graph[id];
-    let define = |value: &ValueId| format!("%{}{}", value.0, note(&graph[*value]));
+    let define = |&value: &ValueId| definition(graph, value, notation);
+    let values = |values: &[ValueId]| uses(graph, values, notation);
     let heading = format!(
         "bb{}{}{}",
         id.0,
         bracketed(list(&block.params, define)),
         if block.cold { " cold" } else { "" }
     );
-    let insts = block.insts.iter().map(|inst| {
-        let result = inst.result.map(|result| define(&result) + " = ").unwrap_or_default();
-        let error = inst.error.map(|error| format!(" else bb{}", error.0)).unwrap_or_default();
-        format!("{result}{}{}{error}", op(inst), bracketed(values(&inst.args)))
-    });
+    let insts = block.insts.iter().map(|each| inst(graph, each, &op(each), notation));
     let end = match &block.end {
         Terminator::Jump(target, args) => format!("Jump bb{}{}", target.0, bracketed(values(args))),
         Terminator::Branch(condition, then, otherwise) => {
-            format!("Branch %{} bb{} bb{}", condition.0, then.0, otherwise.0)
+            format!("Branch {} bb{} bb{}", values(&[*condition]), then.0, otherwise.0)
         }
         Terminator::Return(results) => format!("Return {}", values(results)),
         end => format!("{end:?}"),
@@ -100,20 +125,17 @@ pub fn block<O, V>(
     (heading, insts.chain([end]).collect())
 }
 
-/// The blocks of any graph.
-pub fn graph<O, V>(
-    graph: &Graph<O, V>,
-    op: impl Fn(&Inst<O>) -> String,
-    note: impl Fn(&V) -> String,
-) -> String {
-    let blocks = graph.block_ids().map(|id| block(graph, id, &op, &note));
-    blocks.map(|(heading, lines)| format!("{heading}:\n    {}\n", lines.join("\n    "))).collect()
+/// A block's heading and its lines, as one text.
+pub fn paragraph((heading, lines): (String, Vec<String>)) -> String {
+    format!("{heading}:\n    {}\n", lines.join("\n    "))
 }
 
 pub fn function(program: &Program, function: &MirFunction) -> String {
     let name =
         |info: &crate::ValueInfo| info.name.map(|name| format!(" {}", &program[name])).unwrap_or_default();
-    let blocks = graph(&function.graph, |inst| op(program, inst.op), name);
+    let blocks =
+        function.graph.block_ids().map(|id| block(&function.graph, id, |inst| op(program, inst.op), &name));
+    let blocks: String = blocks.map(paragraph).collect();
     format!("function {} {{\n{blocks}}}\n", function_name(program, function.id))
 }
 

@@ -1,57 +1,9 @@
 //! The crossing from the VM into compiled code.
 
-use nyash_kernel::{DirectEntry, NativeCode, Outcome, Raw, Session, Tag};
+use nyash_kernel::{DirectEntry, NativeCode, Outcome, Raw, Session, TagSet};
 use nyash_mir::graph::BlockId;
 use nyash_model::FunctionId;
 use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct TagSet(pub u16);
-
-impl TagSet {
-    pub const NONE: Self = Self(0);
-    pub const ALL: Self = Self((1 << Tag::ALL.len()) - 1);
-    pub const NUMBERS: Self = Self::of(Tag::Integer).or(Self::of(Tag::Float));
-    pub const COUNTED: Self = Self(Self::ALL.0 & !(Self::of(Tag::Text).0 - 1));
-
-    pub const fn of(tag: Tag) -> Self {
-        Self(1 << tag as u16)
-    }
-
-    pub const fn or(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    pub const fn and(self, other: Self) -> Self {
-        Self(self.0 & other.0)
-    }
-
-    pub const fn without(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-
-    #[inline]
-    pub const fn has(self, tag: Tag) -> bool {
-        self.0 >> tag as u16 & 1 != 0
-    }
-
-    pub const fn meets(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
-
-    pub const fn within(self, other: Self) -> bool {
-        self.0 & !other.0 == 0
-    }
-
-    pub fn iter(self) -> impl Iterator<Item = Tag> {
-        Tag::ALL.into_iter().filter(move |&tag| self.has(tag))
-    }
-
-    /// Its one member, if it has just one.
-    pub fn only(self) -> Option<Tag> {
-        self.iter().next().filter(|_| self.0.is_power_of_two())
-    }
-}
 
 /// The tags that compiled code accepts in one input of a call, or in one home of a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

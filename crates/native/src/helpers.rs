@@ -5,11 +5,12 @@
 
 use nyash_kernel::layout::Header;
 use nyash_kernel::{Outcome, Raised, Raw, Session, Table, Tag, Value};
-use nyash_vm::perform;
+use nyash_mir::perform;
+use nyash_model::Span;
 use serde::{Deserialize, Serialize};
 
-use crate::JitValue;
-use crate::linker::{Shortcut, Site};
+use crate::linker::{InSession, Shortcut, Site};
+use crate::{Claim, JitValue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Helper {
@@ -20,7 +21,7 @@ pub enum Helper {
     PerformTwo,
     /// As `PerformTwo`, for a `+` with text on one side and no null.
     JoinTwo,
-    /// `(site)`: adds the site's place to the trace.
+    /// `(place)`: adds it to the trace.
     Locate,
     /// `(site)`: a safepoint that has work to do.
     Attend,
@@ -36,6 +37,8 @@ pub enum Helper {
     Find,
     /// As `Perform`, for a read of one character. It gives the session's own string of that, borrowed.
     Character,
+    /// `(claim, tag, bits)`: ends the process unless the claim holds, since the code that follows would be unsafe.
+    Check,
 }
 
 impl Helper {
@@ -50,6 +53,7 @@ impl Helper {
             Self::Attend => (1, 2),
             Self::Allocate | Self::OrderText => (2, 1),
             Self::Find => (4, 1),
+            Self::Check => (3, 0),
         }
     }
 
@@ -67,6 +71,7 @@ impl Helper {
             Self::OrderText => order_text as *const (),
             Self::Find => find as *const (),
             Self::Character => character as *const (),
+            Self::Check => check as *const (),
         }) as usize
     }
 }
@@ -124,8 +129,15 @@ unsafe extern "C" fn join_two(
     unsafe { located(site, |session| session.join_two(left.as_value(), right.as_value())) }
 }
 
-unsafe extern "C" fn locate(site: &Site) {
-    _ = unsafe { &*site.session }.locate(site.key.span);
+unsafe extern "C" fn locate(place: &InSession<Span>) {
+    _ = unsafe { &*place.session }.locate(place.subject);
+}
+
+unsafe extern "C" fn check(claim: &InSession<Claim>, tag: u64, bits: u64) {
+    if let Some(refutation) = unsafe { claim.subject.refutation(&*claim.session, tag, bits) } {
+        eprintln!("internal error: a false claim {}: {refutation}", claim.subject.place);
+        std::process::abort();
+    }
 }
 
 unsafe extern "C" fn attend(site: &Site) -> JitValue {

@@ -4,11 +4,13 @@
 //! session. What it does not do inline, it asks of a [`Helper`]. The VM enters it through an [`Entry`], and values
 //! cross in either direction only as [`JitValue`]s.
 
+mod claim;
 mod entry;
 mod helpers;
 mod linker;
 
-pub use entry::{Entry, Guard, TagSet};
+pub use claim::{Claim, Claimed, Members};
+pub use entry::{Entry, Guard};
 pub use helpers::Helper;
 pub use linker::{Linker, SiteKey, Symbol};
 pub use nyash_kernel::JitValue;

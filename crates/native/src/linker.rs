@@ -9,7 +9,7 @@ use nyash_model::Span;
 use nyash_model::hir::Constant;
 use serde::{Deserialize, Serialize};
 
-use crate::Helper;
+use crate::{Claim, Helper};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Symbol {
@@ -19,8 +19,14 @@ pub enum Symbol {
     /// The cell of a constant that has one.
     Constant(Constant),
     Helper(Helper),
-    /// What a helper needs to know about one operation. Its first word starts as 0, and is the compiled code's own.
+    /// What a helper needs to know about one operation.
     Site(SiteKey),
+    /// A place in the source, for a trace.
+    Place(Span),
+    /// A word of the compiled code's own, by its number. It starts as 0.
+    Cache(u32),
+    /// By its number among those that the linker has last been given.
+    Claim(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -32,10 +38,13 @@ pub struct SiteKey {
     pub span: Span,
 }
 
-#[repr(C)]
+/// Something that a helper is given, with the session that it belongs to.
+pub(crate) struct InSession<T> {
+    pub session: *const Session,
+    pub subject: T,
+}
+
 pub(crate) struct Site {
-    /// A word for compiled code to remember something in.
-    note: Cell<u64>,
     pub session: *const Session,
     pub key: SiteKey,
     /// The commonest shortcut stands apart, so that one test finds it.
@@ -55,9 +64,18 @@ pub(crate) enum Shortcut {
 #[derive(Default)]
 pub struct Linker {
     sites: HashMap<SiteKey, Box<Site>>,
+    places: HashMap<Span, Box<InSession<Span>>>,
+    caches: HashMap<u32, Box<Cell<u64>>>,
+    /// By unit, the latest last.
+    claims: Vec<Box<[InSession<Claim>]>>,
 }
 
 impl Linker {
+    /// Takes the claims of the unit that is about to be linked.
+    pub fn add_claims(&mut self, session: &Session, claims: &[Claim]) {
+        self.claims.push(claims.iter().map(|claim| InSession { session, subject: claim.clone() }).collect());
+    }
+
     pub fn address(&mut self, session: &Session, symbol: Symbol) -> usize {
         match symbol {
             Symbol::Session => session as *const Session as usize,
@@ -67,7 +85,6 @@ impl Linker {
             Symbol::Site(key) => {
                 let make = || {
                     Box::new(Site {
-                        note: Cell::new(0),
                         session,
                         key,
                         method: method(session, key),
@@ -76,6 +93,12 @@ impl Linker {
                 };
                 &raw const **self.sites.entry(key).or_insert_with(make) as usize
             }
+            Symbol::Place(subject) => {
+                let make = || Box::new(InSession { session, subject });
+                &raw const **self.places.entry(subject).or_insert_with(make) as usize
+            }
+            Symbol::Cache(number) => self.caches.entry(number).or_default().as_ptr() as usize,
+            Symbol::Claim(number) => &raw const self.claims[self.claims.len() - 1][number as usize] as usize,
         }
     }
 }

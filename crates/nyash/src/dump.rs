@@ -11,6 +11,12 @@ pub enum Form {
     JoinIr,
     Mir,
     Bytecode,
+    /// What the optimiser makes of each function that can run, with its values still Nyash values.
+    #[cfg(feature = "jit")]
+    Typed,
+    /// The same as machine values, which is what Cranelift and LLVM are given.
+    #[cfg(feature = "jit")]
+    Low,
     /// The control-flow graphs, for Graphviz.
     Dot,
     /// The LLVM IR that clang is given.
@@ -47,6 +53,12 @@ impl Program {
                 }
                 Form::Mir => each(&|id| print::function(program, mir.function(id))),
                 Form::Bytecode => each(&|id| code.disassemble(id)),
+                #[cfg(feature = "jit")]
+                Form::Typed | Form::Low => {
+                    let stage =
+                        if form == Form::Typed { nyash_jit::Stage::Typed } else { nyash_jit::Stage::Low };
+                    nyash_jit::inspect(mir, self.0.jit, Some(stage)).map_err(internal)?
+                }
                 Form::Dot => dot::module(mir),
                 #[cfg(feature = "llvm")]
                 Form::Llvm => self.plan(self.whole_run_settings(false))?.ir(),
@@ -64,8 +76,12 @@ impl Program {
                 mir.function(id).verify().map_err(|fault| format!("in {}, {fault}", name()))
             });
             #[cfg(feature = "jit")]
-            let verified = verified.and_then(|()| nyash_jit::verify(mir, self.0.jit.optimize));
-            verified.map_err(|fault| Error::Setup(format!("internal error: {fault}")))
+            let verified = verified.and_then(|()| nyash_jit::inspect(mir, self.0.jit, None).map(drop));
+            verified.map_err(internal)
         })
     }
+}
+
+pub(crate) fn internal(fault: String) -> Error {
+    Error::Setup(format!("internal error: {fault}"))
 }

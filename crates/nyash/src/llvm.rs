@@ -9,6 +9,7 @@ use nyash_kernel::{Engine, JitSettings, Session};
 use nyash_vm::Vm;
 
 use crate::compile::on_large_stack;
+use crate::dump::internal;
 use crate::{Error, Program, Result};
 
 /// The images that a program's sessions have asked for.
@@ -33,7 +34,6 @@ impl Program {
     }
 
     pub(crate) fn plan(&self, settings: Settings) -> Result<Plan> {
-        let internal = |fault| Error::Setup(format!("internal error: {fault}"));
         on_large_stack(|| Plan::new(self.0.code.mir(), settings).map_err(internal))
     }
 

@@ -1,50 +1,39 @@
 //! The optimiser, which the JIT and the LLVM compiler share.
 //!
 //! ```text
-//! MIR ─ infer ─ typed IR (specialised, dispatched, inlined) ─ passes ─ low IR ─ passes
+//! MIR, and its types ─ typed IR (specialised, dispatched, inlined) ─ passes ─ low IR ─ passes
 //! ```
-//! Nothing is ever deoptimised. Where inference proves a type, the code tests nothing; where the proof is weak, it tests a
-//! tag or a class, has the known cases inline, and leaves the rest to the kernel's general route. The optimiser names no
-//! library box or method: what it knows of them comes from their providers' signatures and intrinsics.
+//! Nothing is ever deoptimised. Where [`nyash_infer`] proves a type, the code tests nothing; where the proof is weak, it
+//! tests a tag or a class, has the known cases inline, and leaves the rest to the kernel's general route. The optimiser names
+//! no library box or method: what it knows of them comes from their providers' signatures and intrinsics.
 
-mod body;
-mod infer;
-pub mod insight;
+mod listing;
 pub mod low;
 mod passes;
+mod settings;
 mod typed;
-mod types;
 
 use std::sync::Arc;
 
-use body::BodyId;
 use foldhash::HashSet;
-pub use infer::InstanceId;
-use infer::{Signature, Solver};
-use nyash_kernel::Tag;
+pub use nyash_infer::InstanceId;
+use nyash_infer::{BodyId, Solver, Type, TypeList, has_headroom, home_slot};
+use nyash_kernel::{Tag, TagSet};
 use nyash_mir::MirModule;
 use nyash_mir::graph::ValueId;
 use nyash_model::FunctionId;
-use nyash_native::{Guard, TagSet};
-pub use passes::PassChanges;
-use types::Type;
+use nyash_native::{Claim, Guard};
+pub use passes::{Pass, PassChanges};
+pub use settings::{Budget, Settings, Stage};
 
-/// In an open world, the instructions that are visited in a unit's callees before they are taken to give anything.
-const OPEN_BUDGET: usize = 50_000;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    /// Without this there is no inference across the program, no inlining and no pass.
-    pub optimize: bool,
-    /// A host may call functions and hand in values, so the program is not all there is.
-    pub host_calls: bool,
-    /// Every loop needs a safepoint.
-    pub interruptible: bool,
-    /// Verifies the IR after each pass.
-    pub verify: bool,
-    /// The instructions that whole-program inference may visit. Past it, only local facts are used.
-    pub budget: usize,
-}
+/// In an open world, the work that is spent on a unit's callees before they are taken to give anything.
+const OPEN_BUDGET: usize = 80_000;
+/// What each request gives back to the budget for compiling: this much, and more for each instruction of its function.
+const REFUND: usize = 200_000;
+const REFUND_PER_INSTRUCTION: usize = 1_000;
+/// What one instruction of the low IR costs in the passes and the back end.
+const WORK_PER_INSTRUCTION: usize = 50;
+const BYTES_PER_INSTRUCTION: usize = 4 << 10;
 
 /// How much a function has run, as far as the compiler cares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,6 +60,15 @@ pub struct Unit {
     /// The instances that it needs and that no confirmed unit has.
     pub instances: Vec<(InstanceId, low::Function)>,
     pub guards: Box<[Guard]>,
+    /// What each [`nyash_native::Symbol::Claim`] in it stands for.
+    pub claims: Vec<Claim>,
+}
+
+impl Unit {
+    /// The instances, and then the entry.
+    pub fn functions(&self) -> impl Iterator<Item = &low::Function> {
+        self.instances.iter().map(|(_, function)| function).chain([&self.entry])
+    }
 }
 
 pub struct Optimizer {
@@ -78,22 +76,51 @@ pub struct Optimizer {
     settings: Settings,
     confirmed: HashSet<InstanceId>,
     changes: PassChanges,
+    numbering: low::Numbering,
+    listing: String,
+    /// The meter's count at which the current request fails.
+    limit: usize,
+    /// A request is under way. If one finds this set, the one before has panicked, and inference may be half done.
+    is_busy: bool,
 }
 
 impl Optimizer {
     /// Runs whole-program inference, if the settings allow it.
     pub fn new(mir: Arc<MirModule>, settings: Settings) -> Self {
         let sources = &mir.runtime().program().sources;
-        // A visit is worth about a byte of source, so a far larger program need not even be tried.
-        let may_fit = sources.files().map(|file| sources.text(file).len()).sum::<usize>() <= settings.budget;
-        let closed = (settings.optimize && !settings.host_calls && may_fit)
-            .then(|| Solver::whole_program(mir.clone(), settings.budget));
+        // A byte of source is worth about two units of work, so a far larger program need not even be tried.
+        let bytes: usize = sources.files().map(|file| sources.text(file).len()).sum();
+        let is_closed = settings.optimize && !settings.host_calls && 2 * bytes <= settings.budget.inference;
+        let closed = is_closed.then(|| Solver::whole_program(mir.clone(), settings.budget.inference));
+        let solver = closed.flatten().unwrap_or_else(|| Solver::open(mir));
         Self {
-            solver: closed.flatten().unwrap_or_else(|| Solver::open(mir)),
+            limit: solver.types.meter.limit(settings.budget.compiling),
+            solver,
             settings,
             confirmed: HashSet::default(),
             changes: PassChanges::new(),
+            numbering: low::Numbering::default(),
+            listing: String::new(),
+            is_busy: false,
         }
+    }
+
+    /// Compiles every function that can run, with all its callees taken to be warm.
+    pub fn compile_all(mir: &Arc<MirModule>, settings: Settings) -> Result<Self, String> {
+        let mut optimizer =
+            Self::new(mir.clone(), Settings { budget: settings.budget.only_on_inference(), ..settings });
+        for id in mir.ids() {
+            if optimizer.can_run(id) {
+                let unit = optimizer.compile(EntryPoint::Function(id), None, &|_| Heat::Warm(0))?;
+                optimizer.confirm(&unit);
+            }
+        }
+        Ok(optimizer)
+    }
+
+    /// Each function that has been compiled, at the stage that the settings ask for.
+    pub fn listing(self) -> String {
+        self.listing
     }
 
     /// Whether inference has covered the whole program.
@@ -114,51 +141,91 @@ impl Optimizer {
     /// Compiles an entry point for whatever can reach it. Given `seen`, the tag that each input or home has now, it may
     /// compile for just such values instead; the unit's guards say which it accepts.
     ///
-    /// An error is a fault that verification has found in the optimiser itself.
+    /// It fails past the budget, when memory is short, or if verification finds a fault in the optimiser itself.
     pub fn compile(
         &mut self,
         point: EntryPoint,
         seen: Option<&dyn Fn(u32) -> Tag>,
         heat: &dyn Fn(FunctionId) -> Heat,
     ) -> Result<Unit, String> {
+        if std::mem::replace(&mut self.is_busy, true) {
+            return Err("the optimiser has failed before".into());
+        }
         let body = match point {
             EntryPoint::Function(function) => BodyId { function, looped: None },
             EntryPoint::Loop(function, number) => BodyId { function, looped: Some(number) },
         };
-        let inputs: Vec<(ValueId, u32)> = self.solver.with_graph(body, |_, graph, looped| {
-            let origin = |param: ValueId| looped.map_or(param, |looped| looped.origins[param.index()]);
-            graph.blocks[0]
-                .params
-                .iter()
-                .map(|&param| (origin(param), body::slot(graph[param].home)))
-                .collect()
-        });
-        let params = inputs
-            .iter()
-            .map(|&(value, home)| self.input_type(body.function, value, seen.map(|seen| seen(home))));
-        let params: Signature = params.collect();
-        let guards = inputs
-            .iter()
-            .zip(&params)
-            .map(|(input, &ty)| Guard { position: input.1, tags: self.solver.types.tags(ty) });
-        let guards: Box<[Guard]> = guards.collect();
+        let unit = self.admit(body).and_then(|()| self.unit(body, seen, heat));
+        self.is_busy = false;
+        unit
+    }
+
+    /// Sets the limit of a new request.
+    fn admit(&mut self, body: BodyId) -> Result<(), String> {
+        let size = self.solver.with_graph(body, |_, graph, _| graph.size());
+        let meter = &self.solver.types.meter;
+        let left = self.limit.saturating_sub(meter.spent()) + REFUND + REFUND_PER_INSTRUCTION * size;
+        self.limit = meter.limit(left.min(self.settings.budget.compiling));
+        self.afford(size)
+    }
+
+    /// Fails unless the request may go on, with a function of that size.
+    fn afford(&self, size: usize) -> Result<(), String> {
+        let most = self.settings.budget.function_size;
+        if size > most {
+            Err(format!("it takes more than {most} instructions"))
+        } else if self.solver.types.meter.spent() > self.limit {
+            Err("it takes too much time or memory".into())
+        } else if size > 100 && !has_headroom(size * BYTES_PER_INSTRUCTION) {
+            Err("the system has too little memory".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn unit(
+        &mut self,
+        body: BodyId,
+        seen: Option<&dyn Fn(u32) -> Tag>,
+        heat: &dyn Fn(FunctionId) -> Heat,
+    ) -> Result<Unit, String> {
+        let (params, guards) = self.inputs(body, seen);
+        self.numbering.claims.clear();
         self.solver.grant(OPEN_BUDGET);
+        // Past half of its budget a unit takes in no more callees, so that it can finish those that it has.
+        let half = self.limit.midpoint(self.solver.types.meter.spent());
         let root = self.solver.solve(body, &params);
-        let (mut pending, mut instances) = (Vec::new(), Vec::<(InstanceId, low::Function)>::new());
-        let entry = match point {
-            EntryPoint::Function(_) => low::adapter(&mut self.solver, root),
-            EntryPoint::Loop(..) => self.function(root, Some(&guards), heat)?,
+        let entry = match body.looped {
+            None => low::adapter(&mut self.solver, root),
+            Some(_) => self.function(root, Some(&guards), heat)?,
         };
-        pending.extend(entry.callees());
+        let mut pending: Vec<_> = entry.callees().collect();
         let mut started = HashSet::default();
+        let mut instances = Vec::new();
         while let Some(id) = pending.pop() {
             if !self.confirmed.contains(&id) && started.insert(id) {
-                let function = self.function(id, None, heat)?;
+                let most =
+                    if self.solver.types.meter.spent() > half { Heat::Cold } else { Heat::Warm(u64::MAX) };
+                let function = self.function(id, None, &|callee| heat(callee).min(most))?;
                 pending.extend(function.callees());
                 instances.push((id, function));
             }
         }
-        Ok(Unit { entry, instances, guards })
+        Ok(Unit { entry, instances, guards, claims: std::mem::take(&mut self.numbering.claims) })
+    }
+
+    /// The types that a body is compiled for, and the guards that let in only those.
+    fn inputs(&mut self, body: BodyId, seen: Option<&dyn Fn(u32) -> Tag>) -> (TypeList, Box<[Guard]>) {
+        self.solver.with_graph(body, |solver, graph, looped| {
+            let inputs = graph.blocks[0].params.iter().map(|&param| {
+                let position = home_slot(graph[param].home);
+                let value = looped.map_or(param, |looped| looped.origins[param.index()]);
+                let ty = input_type(solver, body.function, value, seen.map(|seen| seen(position)));
+                (ty, Guard { position, tags: solver.types.tags(ty) })
+            });
+            let (types, guards): (TypeList, Vec<_>) = inputs.unzip();
+            (types, guards.into())
+        })
     }
 
     /// Notes that a unit's instances now exist, so later units only call them.
@@ -175,34 +242,47 @@ impl Optimizer {
         self.solver.instance(id).body.function
     }
 
-    /// Cells do not record where they were made, so an entry assumes the union over all callers, narrowed by tag.
-    fn input_type(&mut self, function: FunctionId, value: ValueId, seen: Option<Tag>) -> Type {
-        let all = self.solver.anywhere(function, value);
-        let (tags, null) = (self.solver.types.tags(all), TagSet::of(Tag::Null));
-        match seen {
-            // One kind of value or null is cheap as it is, and not worth compiling twice.
-            Some(tag) if tags.without(null).only().is_none() => {
-                self.solver.types.with_tags(all, TagSet::of(tag))
-            }
-            _ => all,
-        }
-    }
-
     fn function(
         &mut self,
         id: InstanceId,
         frame: Option<&[Guard]>,
         heat: &dyn Fn(FunctionId) -> Heat,
     ) -> Result<low::Function, String> {
+        let settings = self.settings;
         let name = self.solver.describe(id);
         let in_function = |fault| format!("in {name}, {fault}");
         // An inlined function has no safepoint at its entry.
-        let inlines = self.settings.optimize && !self.solver.finalisers_may_exit();
-        let mut graph = typed::build(&mut self.solver, id, heat, inlines);
-        passes::optimise_typed(&mut graph, &self.solver, self.settings, &mut self.changes)
+        let inlines = settings.optimize && !self.solver.finalisers_may_exit();
+
+        let mut graph = typed::build(&mut self.solver, id, heat, inlines, self.limit);
+        self.afford(graph.size())?;
+        passes::optimise_typed(&mut graph, &mut self.solver, settings, &mut self.changes)
             .map_err(in_function)?;
-        let mut function = low::lower(&mut self.solver, id, &graph, frame);
-        passes::optimise_low(&mut function.graph, self.settings, &mut self.changes).map_err(in_function)?;
+        if settings.list == Some(Stage::Typed) {
+            self.listing += &listing::typed(&self.solver, &name, &graph);
+        }
+
+        let mut function =
+            low::lower(&mut self.solver, id, &graph, frame, &mut self.numbering, settings.check_proofs);
+        // The passes take out about half.
+        self.afford(function.graph.size() / 2)?;
+        passes::optimise_low(&mut function.graph, settings, &mut self.changes).map_err(in_function)?;
+        if settings.list == Some(Stage::Low) {
+            self.listing += &listing::low(&self.solver, &function);
+        }
+        self.solver.types.meter.charge(WORK_PER_INSTRUCTION * function.graph.size());
+        self.afford(function.graph.size())?;
         Ok(function)
+    }
+}
+
+/// Cells do not record where they were made, so an entry assumes the union over all callers, narrowed by tag.
+fn input_type(solver: &mut Solver, function: FunctionId, value: ValueId, seen: Option<Tag>) -> Type {
+    let all = solver.anywhere(function, value);
+    let tags = solver.types.tags(all).without(TagSet::of(Tag::Null));
+    match seen {
+        // One kind of value or null is cheap as it is, and not worth compiling twice.
+        Some(tag) if tags.only().is_none() => solver.types.with_tags(all, TagSet::of(tag)),
+        _ => all,
     }
 }

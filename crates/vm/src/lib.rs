@@ -1,7 +1,7 @@
 //! The virtual machine: register bytecode with inline caches, which starts at once and is all that a browser needs.
 //!
 //! An instruction does only its common cases itself. For any other it falls back on its *site*, which names the MIR
-//! operation that it came from, and [`perform`] does that by the kernel's general route. Nyash frames live on the VM's
+//! operation that it came from, and [`nyash_mir::perform`] does that by the kernel's general route. Nyash frames live on the VM's
 //! own stack, so calls between Nyash functions use no native stack. The VM counts calls and loop passes, and offers what
 //! gets hot to a [`Tier`].
 
@@ -10,7 +10,6 @@ mod cases;
 mod compile;
 mod frame;
 mod machine;
-mod perform;
 mod plain;
 mod print;
 mod run;
@@ -18,4 +17,3 @@ mod slow;
 
 pub use bytecode::BytecodeModule;
 pub use machine::{Profile, Tier, Vm};
-pub use perform::perform;

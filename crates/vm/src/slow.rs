@@ -5,7 +5,7 @@
 use std::cell::{Cell, UnsafeCell};
 
 use nyash_kernel::{Access, Callee, ClassId, NativeMethod, Outcome, Raw, Session, Value};
-use nyash_mir::Op;
+use nyash_mir::{Op, perform};
 use nyash_model::hir::Constant;
 use smallvec::SmallVec;
 
@@ -13,7 +13,6 @@ use crate::bytecode::{Bytecode, Opcode, Site, WHEN, Word, call_words};
 use crate::compile::NO_CLASS;
 use crate::frame::{Frame, Pc};
 use crate::machine::{Function, POLYMORPHIC_ENTRIES, Polymorphic, RESERVE, Vm};
-use crate::perform;
 
 /// The low bit of a cached target says that it is a [`NativeMethod`], not a [`Function`].
 pub(crate) const NATIVE: usize = 1;

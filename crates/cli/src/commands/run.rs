@@ -48,6 +48,12 @@ struct Inspection {
     /// Print the VM's bytecode, and do not run
     #[arg(long)]
     dump_bytecode: bool,
+    /// Print the optimiser's typed IR, and do not run
+    #[arg(long)]
+    dump_typed: bool,
+    /// Print the optimiser's low IR, and do not run
+    #[arg(long)]
+    dump_low: bool,
     /// Print the LLVM IR, and do not run
     #[arg(long)]
     dump_llvm: bool,
@@ -157,6 +163,8 @@ impl Inspection {
             (self.dump_joinir, Form::JoinIr),
             (self.dump_mir, Form::Mir),
             (self.dump_bytecode, Form::Bytecode),
+            (self.dump_typed, Form::Typed),
+            (self.dump_low, Form::Low),
             (self.dump_llvm, Form::Llvm),
         ];
         forms.into_iter().filter_map(|(wanted, form)| wanted.then_some(form))

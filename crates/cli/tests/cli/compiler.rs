@@ -1,5 +1,6 @@
 //! The windows into the compiler, and the controls of the JIT.
 
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use libtest_mimic::Trial;
@@ -36,6 +37,10 @@ pub fn trials() -> Vec<Trial> {
         a_method_of_a_known_box_is_called_directly,
         a_loop_has_invariants_and_carriers,
         bytecode_is_shown_and_not_run,
+        the_optimisers_forms_are_shown_and_not_run,
+        a_large_table_of_literals_costs_only_its_own_types,
+        without_executable_pages_the_program_stays_on_the_vm,
+        without_memory_to_compile_the_program_stays_on_the_vm,
         graphviz_renders_the_graphs_of_awkward_programs,
         a_graph_does_not_grow_with_each_call,
         the_jit_dump_shows_signatures_and_sizes,
@@ -83,6 +88,69 @@ fn bytecode_is_shown_and_not_run() {
         bytecode.contains("function Person.greet/0 (") && !bytecode.contains("Hello, Alice"),
         "{bytecode}"
     );
+}
+
+fn the_optimisers_forms_are_shown_and_not_run() {
+    for (flag, line) in [("--dump-typed", "= Intrinsic TextLength("), ("--dump-low", "= Load Text +")] {
+        let text = dump(flag, INDEX_OF);
+        assert!(text.contains("function StringUtils.index_of/2(StringUtils, text, text) -> int {"), "{text}");
+        assert!(text.contains(line) && text.contains(" in loop bb"), "{text}");
+    }
+}
+
+fn a_large_table_of_literals_costs_only_its_own_types() {
+    let rows: String = (0..20_000).map(|n| format!("[{n}, [{n}]],\n")).collect();
+    let code = format!("global TABLE = [{rows}]\n{HOT}\nprint(TABLE[7][1])");
+    let folder = Folder::new().with("a.nyash", code);
+    let small = |args: &[&str]| folder.nyash().limited(libc::RLIMIT_DATA, 400 << 20).args(args).run();
+    let ended = small(&["--jit-dump", "a.nyash"]);
+    assert_eq!(ended.stdout, "[7]\n");
+    ended.fails(0, "compiled flips/1 loop 0(");
+    assert!(!ended.stderr.contains("any"), "{ended:?}");
+    assert_eq!(small(&["check", "a.nyash"]).status, 0);
+}
+
+fn without_executable_pages_the_program_stays_on_the_vm() {
+    let folder = Folder::new();
+    let refusing = || {
+        let step =
+            |code: u32, jump_if_not, k| libc::sock_filter { code: code as u16, jt: 0, jf: jump_if_not, k };
+        let load = |offset| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, offset);
+        // `mprotect` with `PROT_EXEC` in its third argument fails, as under a service manager that forbids it.
+        let mut filter = [
+            load(0),
+            step(libc::BPF_JMP | libc::BPF_JEQ, 3, libc::SYS_mprotect as u32),
+            load(32),
+            step(libc::BPF_JMP | libc::BPF_JSET, 1, libc::PROT_EXEC as u32),
+            step(libc::BPF_RET, 0, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32),
+            step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
+        ];
+        // SAFETY: `prctl` is safe between fork and exec, and the filter outlives the call.
+        folder.nyash().with(|command| unsafe {
+            command.pre_exec(move || {
+                let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+                libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+                libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &raw const program);
+                Ok(())
+            })
+        })
+    };
+    refusing().code(&format!("{HOT}; print('done')")).run().prints("done\n");
+    let counts = statistics(refusing(), HOT);
+    assert_eq!((&counts["compiled"], &counts["trap"]), (&json!(0), &json!(1)));
+}
+
+fn without_memory_to_compile_the_program_stays_on_the_vm() {
+    let folder = Folder::new();
+    let code = format!("{HOT}; print(JSONBox.parse(new JitStatsBox().toJson()).compiled)");
+    let within = |megabytes: u64| folder.nyash().limited(libc::RLIMIT_AS, megabytes << 20);
+    let enough = (40..256)
+        .step_by(8)
+        .filter(|&size| within(size).args(["--backend=vm"]).code(&code).run().status == 0);
+    let mut compiled: Vec<_> =
+        enough.map(|size| within(size).code(&code).run()).map(|run| run.stdout + &run.stderr).collect();
+    compiled.dedup();
+    assert_eq!(compiled, ["0\n", "1\n"]);
 }
 
 fn graphviz_renders_the_graphs_of_awkward_programs() {

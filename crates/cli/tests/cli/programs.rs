@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use libtest_mimic::Trial;
 
 use crate::case::Case;
-use crate::engines::{ENGINES, Engine};
+use crate::engines::{CHECKED, ENGINES, Engine};
 use crate::process::{Folder, repository};
 
 #[derive(Clone)]
@@ -37,7 +37,7 @@ pub fn trials() -> Vec<Trial> {
         .map(|program| Trial::test(format!("check::{}", program.name), move || Ok(program.pass_checker()?)))
         .collect();
     let trials = groups.into_iter().flatten().flat_map(|program| {
-        let runs = ENGINES.iter().map(|&engine| {
+        let runs = ENGINES.iter().chain(CHECKED).map(|&engine| {
             let program = program.clone();
             Trial::test(format!("{}::{}", engine.name, program.name), move || Ok(program.check(engine)?))
         });
@@ -53,7 +53,7 @@ pub fn trials() -> Vec<Trial> {
 
 /// By turns as a built executable and inside the command, where leaks show.
 fn llvm_trials<'a>(programs: impl Iterator<Item = &'a Program>) -> Vec<Trial> {
-    let llvm = Engine { name: "llvm", backend: nyash::Backend::Llvm, threshold: None };
+    let llvm = Engine::of("llvm", nyash::Backend::Llvm);
     let trials = programs.cloned().enumerate().map(|(index, program)| match index % 2 {
         0 => Trial::test(format!("llvm::built::{}", program.name), move || Ok(program.check_built()?)),
         _ => Trial::test(format!("llvm::{}", program.name), move || Ok(program.check(llvm)?)),
@@ -69,7 +69,7 @@ fn check_formatted(start: &str) -> Result<(), String> {
         folder.with(&name_of(file.path()), fs::read(file.path()).unwrap())
     });
     assert!(folder.nyash().args(["fmt"]).run().stdout.lines().count() > 50, "few cases were changed");
-    let vm = Engine { name: "vm", backend: nyash::Backend::Vm, threshold: None };
+    let vm = Engine::of("vm", nyash::Backend::Vm);
     let failures = files(start).into_iter().filter_map(|Program { name, case: before, .. }| {
         let path = folder.path(&name);
         let case = case_of(&path);

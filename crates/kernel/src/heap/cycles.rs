@@ -95,10 +95,10 @@ impl Session {
             for &cell in &members {
                 if (*cell).flags & HAS_FINALISER != 0 {
                     self.run_implicit_finaliser(cell);
-                    doomed.extend(((*cell).flags & NATIVE == 0).then_some(cell));
+                    doomed.extend(self.dies_with_finaliser(cell).then_some(cell));
                 }
             }
-            // A member without a finaliser lives on if one of the others has stored it somewhere.
+            // Any other member lives on, whole, if one of the others has stored it somewhere.
             for (&cell, flags) in members.iter().zip(flags) {
                 if flags & (HAS_FINALISER | FINALISED) == 0 {
                     (*cell).flags &= !FINALISED;

@@ -33,6 +33,9 @@ pub const FINALISED: u16 = 4;
 /// It is a [`NativeCell`].
 pub const NATIVE: u16 = 8;
 
+/// The class of a cell that a session which checks proofs has freed. No link of a free list looks like it.
+pub const POISONED: u32 = u32::MAX;
+
 #[repr(C)]
 pub struct ListCell {
     pub header: Header,

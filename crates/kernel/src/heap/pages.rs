@@ -3,6 +3,9 @@
 //! A page begins with its owner, so a cell finds its session from its own address and a value needs no context to be
 //! released. A cell too large for the pools is a page of its own.
 //!
+//! A session that checks proofs gives no cell a second use. It *poisons* each one that is freed, so that a stale reference
+//! is known for what it is.
+//!
 //! Making a cell cannot fail. If the system refuses a page, the run is halted, and lives on a reserve until it has ended.
 
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
@@ -13,13 +16,17 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::blocks::Blocks;
-use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, Header, MAX_POOLED};
+use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, HEADER_SIZE, Header, MAX_POOLED, POISONED};
 use crate::{Halt, Raised, Session};
 
 const PAGE_ALIGN: usize = if MAX_POOLED == 0 { 64 } else { 16 << 10 };
 /// A little is left for the system allocator's own header, so that it can place pages back to back.
 const PAGE_SIZE: usize = PAGE_ALIGN - 16;
 const FIRST_CELL: usize = 32;
+/// The pool of a page whose cells are poisoned when they are freed.
+const POISONS: usize = usize::MAX;
+/// As a tag or an address, eight of these mean nothing.
+const POISON: u8 = 0xDB;
 /// Below this, cycles are left until the run ends.
 const FIRST_COLLECTION: usize = 8 << 20;
 /// The smallest reserve. A heap below this size does without.
@@ -33,6 +40,8 @@ struct Page {
     owner: *const Session,
     cell_size: usize,
     size: usize,
+    /// The size whose free list takes its cells back. Above [`MAX_POOLED`], none does.
+    pool: usize,
 }
 
 #[repr(C)]
@@ -49,6 +58,8 @@ pub(crate) struct Heap {
     pub(super) work: UnsafeCell<Vec<*mut Header>>,
     pub(super) blocks: Rc<Blocks>,
     pages: RefCell<HashSet<*mut Page>>,
+    /// Pages that hold nothing but poison.
+    spent_pages: RefCell<Vec<*mut Page>>,
     /// Bytes in pages and in the storage behind lists, text and providers' boxes.
     footprint: Cell<usize>,
     collect_at: Cell<usize>,
@@ -68,6 +79,7 @@ impl Heap {
             work: UnsafeCell::default(),
             blocks: Rc::default(),
             pages: RefCell::default(),
+            spent_pages: RefCell::default(),
             footprint: Cell::new(0),
             collect_at: Cell::new(FIRST_COLLECTION.min(max_memory)),
             collecting: Cell::new(false),
@@ -111,8 +123,10 @@ impl Heap {
 
 impl Drop for Heap {
     fn drop(&mut self) {
-        // SAFETY: a session is only dropped when no cell is alive.
-        self.pages.get_mut().drain().for_each(|page| unsafe { free_page(page) });
+        for page in self.pages.get_mut().drain().chain(self.spent_pages.take()) {
+            // SAFETY: a session is only dropped when no cell is alive.
+            unsafe { free_page(page) }
+        }
     }
 }
 
@@ -191,11 +205,7 @@ impl Session {
     #[inline(always)]
     pub(super) unsafe fn free(&self, cell: *mut Header) {
         // SAFETY: by the contract, the cell and its page are ours to reuse.
-        unsafe {
-            let page = page_of(cell);
-            let size = (*page).cell_size;
-            if size <= MAX_POOLED { self.push_free(cell, size) } else { self.remove_page(page) }
-        }
+        unsafe { self.free_before(cell, || ()) }
     }
 
     /// Frees a cell and then runs `work`, which may still read all of it but the header. It must not allocate.
@@ -206,15 +216,30 @@ impl Session {
     pub(super) unsafe fn free_before<R>(&self, cell: *mut Header, work: impl FnOnce() -> R) -> R {
         // SAFETY: a pooled cell stays in its page, and a free list only uses its header.
         unsafe {
-            let (page, size) = (page_of(cell), (*page_of(cell)).cell_size);
-            if size <= MAX_POOLED {
-                self.push_free(cell, size);
+            let pool = (*page_of(cell)).pool;
+            if pool <= MAX_POOLED {
+                self.push_free(cell, pool);
             }
             let result = work();
-            if size > MAX_POOLED {
-                self.remove_page(page);
+            if pool > MAX_POOLED {
+                self.retire(cell);
             }
             result
+        }
+    }
+
+    /// Frees a cell that no free list takes.
+    #[cold]
+    unsafe fn retire(&self, cell: *mut Header) {
+        let page = page_of(cell);
+        // SAFETY: the caller passes an unused cell, which is alone in its page unless that poisons.
+        unsafe {
+            if (*page).pool != POISONS {
+                return self.remove_page(page);
+            }
+            cell.write(Header { count: 0, class: POISONED, slots: 0, flags: 0 });
+            cell.add(1).cast::<u8>().write_bytes(POISON, (*page).cell_size - HEADER_SIZE);
+            self.discharge((*page).cell_size);
         }
     }
 
@@ -255,7 +280,8 @@ impl Session {
             if page.is_null() {
                 handle_alloc_error(layout);
             }
-            page.write(Page { owner: self, cell_size, size });
+            let pool = if self.jit_settings().check_proofs { POISONS } else { cell_size };
+            page.write(Page { owner: self, cell_size, size, pool });
             page
         };
         self.heap.pages.borrow_mut().insert(page);
@@ -316,11 +342,18 @@ impl Session {
         for page in pages {
             // SAFETY: listed pages are alive, and outside `destroy` a cell without a count is free.
             unsafe {
-                if cells(page).all(|cell| (*cell).count == 0) {
+                let is_poisoned = |cell: *mut Header| (*page).pool == POISONS && (*cell).class == POISONED;
+                let is_free = |cell: *mut Header| (*cell).count == 0 && !is_poisoned(cell);
+                if cells(page).all(is_free) {
                     self.remove_page(page);
+                } else if cells(page).all(is_poisoned) {
+                    self.heap.pages.borrow_mut().remove(&page);
+                    self.heap.spent_pages.borrow_mut().push(page);
+                    self.discharge((*page).size - cells(page).len() * (*page).cell_size);
                 } else {
-                    let free = cells(page).rev().filter(|&cell| (*cell).count == 0);
-                    free.for_each(|cell| self.push_free(cell, (*page).cell_size));
+                    for cell in cells(page).rev().filter(|&cell| is_free(cell)) {
+                        self.push_free(cell, (*page).cell_size);
+                    }
                 }
             }
         }

@@ -65,7 +65,7 @@ impl Session {
 
     /// Marks a declared box dead and releases its fields, without its finaliser, as when construction has raised.
     pub(crate) fn abandon(&self, value: &Value) {
-        if let ClassKind::Declared(_) = self.runtime().class(value.class()).kind {
+        if self.runtime().declared_box(value.class()).is_some() {
             // SAFETY: `value` keeps the cell alive.
             unsafe { self.kill(value.raw().cell()) }
         }
@@ -89,11 +89,18 @@ impl Session {
         }
     }
 
+    /// Whether a cell is emptied after its finaliser even though that has kept it. Only a declared box is, since only it
+    /// has a dead class to say so: anything else that a program can still reach holds what its type promises.
+    pub(super) unsafe fn dies_with_finaliser(&self, cell: *mut Header) -> bool {
+        // SAFETY: the caller passes a live cell.
+        self.runtime().declared_box(ClassId(unsafe { (*cell).class })).is_some()
+    }
+
     unsafe fn mark_dead(&self, cell: *mut Header) {
         // SAFETY: the caller passes a live cell that is not text.
         unsafe {
             (*cell).flags = (*cell).flags & !HAS_FINALISER | FINALISED;
-            if let ClassKind::Declared(_) = self.runtime().class(ClassId((*cell).class)).kind {
+            if self.dies_with_finaliser(cell) {
                 (*cell).class = ClassId((*cell).class).dead_twin().0;
             }
         }
@@ -224,7 +231,7 @@ impl Session {
                 if (*cell).count > 1 {
                     // The finaliser has stored `me`, so the count that we lent is released like any other.
                     self.work().push(cell);
-                    if (*cell).flags & NATIVE == 0 {
+                    if self.dies_with_finaliser(cell) {
                         self.mark_dead(cell);
                         self.empty(cell);
                     }

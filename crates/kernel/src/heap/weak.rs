@@ -2,9 +2,12 @@
 //!
 //! The WeakBox keeps its target's tag and address as two integers, which are cleared when the target is freed.
 
+use nyash_model::hir::UnaryOp;
+
 use super::layout::{FINALISED, HAS_FINALISER, Header, WEAKLY_HELD};
 use super::release::slots;
-use crate::{ClassId, ErrorKind, Outcome, Raw, Session, Tag, Value};
+use crate::protocol::{self, refusal};
+use crate::{ClassId, Outcome, Raw, Session, Tag, Value};
 
 impl Session {
     /// `weak target`
@@ -12,10 +15,8 @@ impl Session {
         if target.is_null() || target.class() == ClassId::WEAK {
             return Ok(target.clone());
         }
-        if target.tag() <= Tag::Text {
-            let message =
-                format!("cannot refer weakly to {}, which is a plain value", self.type_name(target));
-            return Err(self.raise(ErrorKind::Type, message));
+        if !protocol::operands_of(UnaryOp::Weak).has(target.tag()) {
+            return Err(self.refuse(|found| refusal::operand(UnaryOp::Weak, found), target));
         }
         let cell = target.raw().cell();
         let known = self.heap.weak_boxes.borrow().get(&cell).copied();

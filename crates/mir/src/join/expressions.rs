@@ -1,5 +1,6 @@
 //! Builds the JoinIR of expressions that make or store a value.
 
+use nyash_kernel::protocol::method;
 use nyash_model::hir::{BinaryOp, Constant, Expr, ExprKind, FormatPart, Target};
 use nyash_model::{BoxId, Span};
 
@@ -147,7 +148,7 @@ impl Builder<'_> {
         let map = self.value(Op::NewMap, &[], span);
         for (key, value) in pairs {
             let args = [map.again(), self.expr(key), self.expr(value)];
-            let result = self.value(self.method("set"), &args, span);
+            let result = self.value(self.method(method::SET), &args, span);
             self.discard(result);
         }
         map
@@ -187,8 +188,8 @@ impl Builder<'_> {
             }
             Target::Index(receiver, index) => (
                 vec![self.expr(receiver), self.expr(index)],
-                Some(self.method("get")),
-                Some(self.method("set")),
+                Some(self.method(method::GET)),
+                Some(self.method(method::SET)),
             ),
         };
         let old = op.map(|op| match (place, get) {

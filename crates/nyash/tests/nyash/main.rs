@@ -7,6 +7,9 @@ mod engines;
 mod jit;
 mod limits;
 mod misuse;
+mod optimiser;
+#[cfg(feature = "jit")]
+mod proofs;
 mod refusals;
 mod sandbox;
 mod sessions;

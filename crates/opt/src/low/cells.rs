@@ -2,15 +2,15 @@
 
 use std::mem::offset_of;
 
+use nyash_infer::{ITEMS, Shape, Type};
 use nyash_kernel::layout::{self, Header, ListCell, VALUE_SIZE};
-use nyash_kernel::{ClassId, ClassKind, Tag};
+use nyash_kernel::{ClassId, ClassKind, Tag, TagSet};
 use nyash_mir::graph::ValueId;
-use nyash_native::{Helper, Symbol, TagSet};
+use nyash_native::{Helper, Symbol};
 
 use super::emit::{Label, Merge, Unpacked};
 use super::lower::{Lowering, Step};
 use super::{Comparison, IntOp, Low, Machine, Region};
-use crate::types::{Shape, Type};
 
 const COUNT: usize = offset_of!(Header, count);
 /// The class, the number of slots and the flags. A free cell has the next one here.
@@ -48,10 +48,11 @@ impl Lowering<'_> {
             self.out.push(Low::CallHelper(Helper::Release), &[value.tag, value.payload], None);
             return value;
         }
-        let leaf = self.leaf_class(ty);
+        // Only the kernel poisons.
+        let leaf = self.leaf_class(ty).filter(|_| !self.checks_proofs());
         self.with_cell(value, |this, cell, done| {
-            let (count, mut last, mut other) =
-                (this.add_to_count(cell, -1), Label::cold_if(leaf.is_none()), Label::COLD);
+            let (mut last, mut other) = (Label::cold_if(leaf.is_none()), Label::COLD);
+            let count = this.add_to_count(cell, -1);
             let is_last = this.out.compare_to(Comparison::Equal, count, 0);
             this.out.branch(is_last, &mut last, done);
             this.out.resume(last);
@@ -63,8 +64,8 @@ impl Lowering<'_> {
                     layout::header_word(class.0, slots, 0) as i64,
                 );
                 this.out.guard(has_no_flags, true, &mut other);
-                let (session, list) =
-                    (this.out.address(Symbol::Session), layout::free_list(layout::slot_offset(slots.into())));
+                let session = this.out.address(Symbol::Session);
+                let list = layout::free_list(layout::slot_offset(slots.into()));
                 let next = this.out.load(session, list, Region::Allocator);
                 this.out.store(cell, CLASS, next, Region::Allocator);
                 this.out.store(session, list, cell, Region::Allocator);
@@ -78,11 +79,10 @@ impl Lowering<'_> {
     /// The class and number of slots of a type's cells, if they are all alike and hold no cells, so can be freed inline.
     fn leaf_class(&mut self, ty: Type) -> Option<(ClassId, u16)> {
         let [atom] = self.solver.types.atoms(ty)[..] else { return None };
-        let (Shape::Class(class), false) =
-            (self.solver.types.shape(atom), ty.is_foreign() || ty.has(Tag::Text))
-        else {
+        let Shape::Class(class) = self.solver.types.shape(atom) else { return None };
+        if ty.is_foreign() || ty.has(Tag::Text) {
             return None;
-        };
+        }
         let runtime = self.solver.runtime();
         let slots = match &runtime.class(class).kind {
             ClassKind::Declared(declared) => {
@@ -97,8 +97,8 @@ impl Lowering<'_> {
     }
 
     fn allocate(&mut self, size: usize, class: ClassId, slots: usize, flags: u16) -> ValueId {
-        let (session, mut empty, mut merge) =
-            (self.out.address(Symbol::Session), Label::COLD, Merge::default());
+        let (mut empty, mut merge) = (Label::COLD, Merge::default());
+        let session = self.out.address(Symbol::Session);
         if size <= layout::MAX_POOLED && !self.out.is_cold() {
             let cell = self.out.load(session, layout::free_list(size), Region::Allocator);
             let is_empty = self.out.compare_to(Comparison::Equal, cell, 0);
@@ -161,7 +161,7 @@ impl Lowering<'_> {
 
     pub(super) fn get(&mut self, step: &Step, slot: u32) -> Unpacked {
         let (address, offset) = self.slot_place(step.args.first(), slot);
-        let value = self.out.load_value(address, offset, step.tags, Region::Slot);
+        let value = self.load_held(address, offset, step.ty, Region::Slot);
         if step.owns_result { self.retain(value) } else { value }
     }
 
@@ -179,7 +179,7 @@ impl Lowering<'_> {
         held: Type,
         region: Region,
     ) -> Unpacked {
-        let old = self.out.load_value(address, offset, self.solver.types.tags(held), region);
+        let old = self.load_held(address, offset, held, region);
         self.out.store_value(address, offset, value, old.tags, region);
         self.release(old, held);
         self.out.null()
@@ -197,18 +197,21 @@ impl Lowering<'_> {
     }
 
     pub(super) fn element(&mut self, step: &Step) -> Unpacked {
-        let (list, position) = (step.args[0], self.out.payload(step.args[1], Machine::I64));
+        let list = step.args[0];
+        let position = self.out.payload(step.args[1], Machine::I64);
         let (mut outside, mut merge) = (Label::COLD, Merge::default());
         if let Some(length) = step.args.get(2) {
             let is_inside = self.out.compare(Comparison::Below, position, length.payload);
             self.out.guard(is_inside, true, &mut outside);
         }
-        let (address, held) = (
-            self.element_address(list, position),
-            self.solver.read(step.inst.op.operands[0], crate::infer::ITEMS),
-        );
-        let value = self.out.load_value(address, 0, self.solver.types.tags(held), Region::Element);
-        let value = self.out.narrow(value, step.tags);
+        self.claim_not("read past the end", |this| {
+            let length = this.list_length(list).payload;
+            this.out.compare(Comparison::LessOrEqual, length, position)
+        });
+        let address = self.element_address(list, position);
+        let held = self.solver.read(step.inst.op.operands[0], ITEMS);
+        let value = self.load_held(address, 0, held, Region::Element);
+        let value = self.claim_tag("the element", value, step.ty);
         let value = if step.owns_result { self.retain(value) } else { value };
         self.out.give(&mut merge, value);
         self.out.resume(outside);

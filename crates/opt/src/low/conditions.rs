@@ -1,10 +1,11 @@
 //! Lowers tests to branches: comparisons, conditions, and what class a value has.
 
-use nyash_kernel::{ClassId, ClassKind, Tag, layout};
+use nyash_infer::{Shape, Type};
+use nyash_kernel::{ClassId, ClassKind, Tag, TagSet, layout};
 use nyash_mir::graph::ValueId;
 use nyash_mir::{Op, Test};
 use nyash_model::hir::{self, CompareOp};
-use nyash_native::{Helper, Symbol, TagSet};
+use nyash_native::{Helper, Symbol};
 
 use super::cells::CLASS;
 use super::emit::{Label, Merge, Unpacked};
@@ -12,7 +13,6 @@ use super::intrinsics::{TEXT_BYTES, TEXT_LENGTH};
 use super::lower::{Lowering, Step};
 use super::{Comparison, Constant, Low, Machine, Region};
 use crate::typed::Kind;
-use crate::types::{Shape, Type};
 
 impl Lowering<'_> {
     pub(super) fn test(&mut self, step: &Step, yes: &mut Label, no: &mut Label) {
@@ -83,17 +83,18 @@ impl Lowering<'_> {
         no: &mut Label,
     ) {
         let others = self.solver.types.difference(possible, ty);
-        let (wanted, atoms) = (self.solver.types.tags(ty), self.solver.types.atoms(ty));
+        let wanted = self.solver.types.tags(ty);
+        let atoms = self.solver.types.atoms(ty);
         // For these the tag does not settle it.
-        let mut shared =
-            wanted.and(self.solver.types.tags(others)).without(TagSet((TagSet::of(Tag::List).0 << 1) - 1));
+        let one_class = TagSet::PLAIN.or(TagSet::of(Tag::List));
+        let mut shared = wanted.and(self.solver.types.tags(others)).without(one_class);
         if mortal {
             shared = shared.or(TagSet::of(Tag::Record));
         }
         self.by_tag(value, shared, |this, tag, value| {
             let runtime = this.solver.runtime();
             let shapes = atoms.iter().map(|&atom| this.solver.types.shape(atom));
-            let shapes = shapes.filter(|shape| crate::types::tag_of(runtime, shape.class()) == tag);
+            let shapes = shapes.filter(|shape| nyash_infer::tag_of(runtime, shape.class()) == tag);
             let mut numbers: Vec<u32> = shapes
                 .map(|shape| if let Shape::Closure(id) = shape { id.0 } else { shape.class().0 })
                 .collect();

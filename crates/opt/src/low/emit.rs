@@ -1,8 +1,8 @@
 //! Writes low IR. Where no path leads, everything is ignored, so lowering can be written as straight lines of guards.
 
-use nyash_kernel::Tag;
+use nyash_kernel::{Tag, TagSet};
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
-use nyash_native::{Symbol, TagSet};
+use nyash_native::Symbol;
 
 use super::{Comparison, Constant, IntOp, Low, LowGraph, LowValue, Machine, Region};
 

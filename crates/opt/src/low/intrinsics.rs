@@ -2,19 +2,18 @@
 
 use std::mem::offset_of;
 
+use nyash_infer::{Solver, Type};
 use nyash_kernel::layout::{self, CharacterCell, TextCell};
-use nyash_kernel::{Intrinsic, Tag};
+use nyash_kernel::{Intrinsic, Tag, TagSet};
 use nyash_mir::Op;
 use nyash_mir::graph::{Inst, ValueId};
-use nyash_native::{Helper, Symbol, TagSet};
+use nyash_native::{Helper, Symbol};
 
 use super::cells::{LIST_CAPACITY, LIST_LENGTH};
 use super::emit::{Label, Merge, Unpacked};
 use super::lower::{Lowering, Step};
 use super::{Comparison, FloatOp, IntOp, Low, Machine, Region};
-use crate::infer::Solver;
 use crate::typed::{Kind, Typed, is};
-use crate::types::Type;
 
 pub(super) const TEXT_BYTES: usize = offset_of!(TextCell, bytes);
 pub(super) const TEXT_LENGTH: usize = offset_of!(TextCell, len);
@@ -95,23 +94,21 @@ impl Lowering<'_> {
                 return self.outcome_of(|this, yes, no| this.out.branch(is_empty, yes, no));
             }
             Intrinsic::ListSet => {
-                let (position, length) =
-                    (self.out.expect_payload(args[1], Tag::Integer, slow), self.list_length(first).payload);
+                let position = self.out.expect_payload(args[1], Tag::Integer, slow);
+                let length = self.list_length(first).payload;
                 let is_inside = self.out.compare(Comparison::Below, position, length);
                 self.out.guard(is_inside, true, slow);
-                let (address, value) =
-                    (self.element_address(first, position), if gives_up { last } else { self.retain(last) });
+                let address = self.element_address(first, position);
+                let value = if gives_up { last } else { self.retain(last) };
                 return self.replace(address, 0, value, held, Region::Element);
             }
             Intrinsic::ListPush => {
-                let (length, capacity) = (
-                    self.list_length(first).payload,
-                    self.out.load(first.payload, LIST_CAPACITY, Region::ListStorage),
-                );
+                let length = self.list_length(first).payload;
+                let capacity = self.out.load(first.payload, LIST_CAPACITY, Region::ListStorage);
                 let has_room = self.out.compare(Comparison::Below, length, capacity);
                 self.out.guard(has_room, true, slow);
-                let (address, value) =
-                    (self.element_address(first, length), if gives_up { last } else { self.retain(last) });
+                let address = self.element_address(first, length);
+                let value = if gives_up { last } else { self.retain(last) };
                 self.out.store_value(address, 0, value, TagSet::ALL, Region::Element);
                 let longer = self.out.int_op(IntOp::Add, length, 1);
                 self.out.store(first.payload, LIST_LENGTH, longer, Region::ListLength);
@@ -162,13 +159,14 @@ impl Lowering<'_> {
     }
 
     fn pop(&mut self, list: Unpacked, held: Type) -> Unpacked {
-        let (length, mut empty, mut merge) = (self.list_length(list).payload, Label::COLD, Merge::default());
+        let (mut empty, mut merge) = (Label::COLD, Merge::default());
+        let length = self.list_length(list).payload;
         let is_empty = self.out.compare_to(Comparison::Equal, length, 0);
         self.out.guard(is_empty, false, &mut empty);
         let shorter = self.out.int_op(IntOp::Add, length, -1);
         self.out.store(list.payload, LIST_LENGTH, shorter, Region::ListLength);
         let address = self.element_address(list, shorter);
-        let value = self.out.load_value(address, 0, self.solver.types.tags(held), Region::Element);
+        let value = self.load_held(address, 0, held, Region::Element);
         let value = self.out.narrow(value, TagSet::ALL);
         self.out.give(&mut merge, value);
         self.out.resume(empty);
@@ -192,7 +190,8 @@ impl Lowering<'_> {
     }
 
     fn character_at(&mut self, text: Unpacked, position: Unpacked, slow: &mut Label) -> Unpacked {
-        let (code, session) = (self.ascii_at(text, position, slow), self.out.address(Symbol::Session));
+        let code = self.ascii_at(text, position, slow);
+        let session = self.out.address(Symbol::Session);
         let characters = self.out.int_op(IntOp::Add, session, layout::CHARACTERS as i64);
         let offset = self.out.int_op(IntOp::Multiply, code, size_of::<CharacterCell>() as i64);
         let cell = self.out.op(Low::Int(IntOp::Add), &[characters, offset], Machine::I64);
@@ -272,8 +271,12 @@ impl Lowering<'_> {
             let value = if is_length {
                 this.list_length(list)
             } else {
-                let address = this.element_address(list, step.args[1].payload);
-                let value = this.out.load_value(address, 0, step.tags, Region::Element);
+                // A provider may have given fewer keys than values.
+                let (position, length) = (step.args[1].payload, this.list_length(list).payload);
+                let is_inside = this.out.compare(Comparison::Below, position, length);
+                this.out.guard(is_inside, true, slow);
+                let address = this.element_address(list, position);
+                let value = this.load_held(address, 0, step.ty, Region::Element);
                 this.retain(value)
             };
             this.out.give(&mut merge, value);

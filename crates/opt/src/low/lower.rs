@@ -1,25 +1,30 @@
 //! Lowers the typed IR to the low IR: blocks, calls, and the way back to the kernel's general route.
 
 use foldhash::HashSet;
+use nyash_infer::{InstanceId, Solver, Type};
 use nyash_kernel::layout::{self, VALUE_SIZE};
-use nyash_kernel::{ClassId, Tag};
+use nyash_kernel::{Tag, TagSet};
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
 use nyash_mir::verify::Ownership;
 use nyash_mir::{Expectation, Op};
 use nyash_model::Span;
 use nyash_model::hir::{self, UnaryOp};
-use nyash_native::{Guard, Helper, JitValue, SiteKey, Symbol, TagSet};
+use nyash_native::{Claim, Guard, Helper, JitValue, SiteKey, Symbol};
 use smallvec::SmallVec;
 
+use super::claims::{Checking, MembersByType};
 use super::emit::{Emitter, Label, Merge, Unpacked, machines_of, payload_of};
-use super::{Comparison, Function, Low, LowValue, Machine, Region, Signature};
-use crate::infer::{InstanceId, Solver};
+use super::{Comparison, Function, IntOp, Low, LowValue, Machine, Region, Signature};
 use crate::typed::{Kind, Typed, TypedGraph, is};
 
 pub(super) struct Lowering<'a> {
     pub solver: &'a mut Solver,
     pub out: Emitter,
-    source: &'a TypedGraph,
+    pub source: &'a TypedGraph,
+    pub numbering: &'a mut Numbering,
+    /// Only if proofs are to be checked.
+    pub checking: Option<Checking>,
+    instance: InstanceId,
     values: Vec<Option<Unpacked>>,
     blocks: Vec<BlockId>,
     /// The VM's frame, in a loop's code.
@@ -30,11 +35,21 @@ pub(super) struct Lowering<'a> {
     pub kept: HashSet<ValueId>,
 }
 
+/// What gives the symbols of one optimiser's functions their numbers.
+#[derive(Default)]
+pub struct Numbering {
+    pub(super) caches: u32,
+    /// Those of the unit that is being compiled.
+    pub claims: Vec<Claim>,
+    pub(super) members: MembersByType,
+}
+
 /// A typed instruction with its operands unpacked.
 pub(super) struct Step<'a> {
     pub inst: &'a Inst<Typed>,
     pub args: SmallVec<[Unpacked; 4]>,
-    /// The tags that its result can have.
+    /// Its result's type, and the tags of that.
+    pub ty: Type,
     pub tags: TagSet,
     /// Whether the result is to have a count of its own.
     pub owns_result: bool,
@@ -79,71 +94,92 @@ pub fn adapter(solver: &mut Solver, id: InstanceId) -> Function {
 }
 
 /// `frame` says where the inputs of a loop are.
-pub fn lower(solver: &mut Solver, id: InstanceId, source: &TypedGraph, frame: Option<&[Guard]>) -> Function {
-    let (name, signature) =
-        (solver.describe(id), frame.map_or_else(|| signature(solver, id), |_| entry_signature()));
+pub fn lower(
+    solver: &mut Solver,
+    id: InstanceId,
+    source: &TypedGraph,
+    frame: Option<&[Guard]>,
+    numbering: &mut Numbering,
+    checks_proofs: bool,
+) -> Function {
+    let name = solver.describe(id);
+    let signature = frame.map_or_else(|| signature(solver, id), |_| entry_signature());
     let (mut out, entry) = begin();
-    let blocks = source.block_ids().map(|_| out.graph.add_block()).collect();
-    let frame_address =
-        frame.map(|_| out.graph.add_param(entry, LowValue { machine: Machine::I64, constant: None }));
-    let values = vec![None; source.values.len()];
     let mut lowering = Lowering {
+        blocks: source.block_ids().map(|_| out.graph.add_block()).collect(),
+        frame: frame.map(|_| out.graph.add_param(entry, LowValue { machine: Machine::I64, constant: None })),
         solver,
         out,
         source,
-        values,
-        blocks,
-        frame: frame_address,
+        numbering,
+        checking: checks_proofs.then(|| Checking::new(&name)),
+        instance: id,
+        values: vec![None; source.values.len()],
         payload: signature.payload,
         scratch: 0,
         kept: HashSet::default(),
     };
-    for id in source.block_ids() {
-        lowering.out.graph[lowering.blocks[id.index()]].cold = source[id].cold;
-        for (index, &param) in source[id].params.iter().enumerate() {
-            let tags = lowering.tags(param);
-            lowering.values[param.index()] = Some(match frame.zip(frame_address) {
-                _ if id != BlockId::ENTRY => lowering.out.add_phis(lowering.blocks[id.index()], tags),
-                Some((guards, frame)) => lowering.out.load_value(
-                    frame,
-                    guards[index].position as usize * VALUE_SIZE,
-                    tags,
-                    Region::Stack,
-                ),
-                None => lowering.out.add_params(entry, tags),
-            });
-        }
-    }
+    lowering.parameters(entry, frame);
     lowering.out.jump(&mut Label::of(lowering.blocks[0]));
     let uses = source.use_counts();
-    source.block_ids().for_each(|block| lowering.block(block, &uses));
+    for block in source.block_ids() {
+        lowering.block(block, &uses);
+    }
     let phis = source.blocks[1..].iter().flat_map(|block| &block.params);
     let bool_phis = phis.filter(|&&phi| lowering.tags(phi) == TagSet::of(Tag::Bool)).count() as u32;
     Function { name, signature, graph: lowering.out.graph, scratch: lowering.scratch as u32, bool_phis }
 }
 
 impl<'a> Lowering<'a> {
+    /// Defines the parameters of every block. Those of the first come from the caller, or from the frame.
+    fn parameters(&mut self, entry: BlockId, guards: Option<&[Guard]>) {
+        for id in self.source.block_ids() {
+            self.out.graph[self.blocks[id.index()]].cold = self.source[id].cold;
+            for (index, &param) in self.source[id].params.iter().enumerate() {
+                let tags = self.tags(param);
+                self.values[param.index()] = Some(match guards.zip(self.frame) {
+                    _ if id != BlockId::ENTRY => self.out.add_phis(self.blocks[id.index()], tags),
+                    Some((guards, frame)) => {
+                        let offset = guards[index].position as usize * VALUE_SIZE;
+                        self.load_held(frame, offset, self.source[param].ty, Region::Stack)
+                    }
+                    None => self.out.add_params(entry, tags),
+                });
+            }
+        }
+    }
+
     fn tags(&self, value: ValueId) -> TagSet {
         self.solver.types.tags(self.source[value].ty)
     }
 
-    /// A value where it is known to have one of `tags`. One whose definition was never reached is not used either.
-    fn operand(&mut self, value: ValueId, tags: TagSet) -> Unpacked {
-        let unpacked =
-            self.values[value.index()].unwrap_or_else(|| Unpacked { tags: TagSet::NONE, ..self.out.null() });
-        self.out.narrow(unpacked, tags)
+    /// A value whose definition was never reached is not used either.
+    fn value(&mut self, value: ValueId) -> Unpacked {
+        self.values[value.index()].unwrap_or_else(|| Unpacked { tags: TagSet::NONE, ..self.out.null() })
+    }
+
+    /// A value that is passed on, where it is claimed to have a type.
+    fn passed(&mut self, subject: &'static str, value: ValueId, ty: Type) -> Unpacked {
+        let value = self.value(value);
+        self.claim_tag(subject, value, ty)
     }
 
     fn step(&mut self, inst: &'a Inst<Typed>) -> Step<'a> {
-        let args = inst
-            .args
-            .iter()
-            .zip(&inst.op.operands)
-            .map(|(&arg, &ty)| self.operand(arg, self.solver.types.tags(ty)))
-            .collect();
-        let tags = inst.result.map_or(TagSet::of(Tag::Null), |result| self.tags(result));
-        let owns_result = inst.result.is_some_and(|result| self.source[result].ownership == Ownership::Owned);
-        Step { inst, args, tags, owns_result, error: inst.error.map(|error| self.blocks[error.index()]) }
+        self.claim_at(inst);
+        let args = inst.args.iter().enumerate().map(|(index, &arg)| {
+            let value = self.value(arg);
+            self.claim_operand(inst, index, value)
+        });
+        let args = args.collect();
+        let ty = inst.result.map_or(Type::NULL, |result| self.source[result].ty);
+        Step {
+            inst,
+            args,
+            ty,
+            tags: self.solver.types.tags(ty),
+            owns_result: inst.result.is_some_and(|result| self.source[result].ownership == Ownership::Owned),
+            error: inst.error.map(|error| self.blocks[error.index()]),
+        }
     }
 
     fn block(&mut self, id: BlockId, uses: &[u32]) {
@@ -180,20 +216,26 @@ impl<'a> Lowering<'a> {
             Terminator::Jump(target, args) => {
                 let mut packed = Values::new();
                 for (&arg, &param) in args.iter().zip(&self.source[*target].params) {
-                    let value = self.operand(arg, self.tags(param));
+                    let value = self.passed("a value that is passed on", arg, self.source[param].ty);
                     packed.extend(self.out.pack_for_phis(value, self.tags(param)));
                 }
                 Terminator::Jump(self.blocks[target.index()], packed)
             }
             &Terminator::Branch(condition, then, otherwise) => {
-                let payload = self.operand(condition, TagSet::ALL).payload;
+                let payload = self.passed("the condition", condition, Type::BOOL).payload;
                 let is_false = self.out.compare_to(Comparison::Equal, payload, 0);
                 let [mut then, mut otherwise] =
                     [then, otherwise].map(|target| Label::of(self.blocks[target.index()]));
                 return self.out.branch(is_false, &mut otherwise, &mut then);
             }
             Terminator::Return(values) => {
-                let value = self.operand(values[0], TagSet::ALL);
+                // A loop's code gives the number of a block.
+                let ty = if self.frame.is_some() {
+                    Type::INTEGER
+                } else {
+                    self.solver.instance(self.instance).result
+                };
+                let value = self.passed("the function's result", values[0], ty);
                 Terminator::Return([value.tag, self.out.payload(value, self.payload)][..].into())
             }
             Terminator::Raise => {
@@ -203,7 +245,7 @@ impl<'a> Lowering<'a> {
                         .into(),
                 )
             }
-            Terminator::Unreachable => Terminator::Unreachable,
+            Terminator::Unreachable => return self.claim_never("complete"),
         };
         self.out.terminate(end);
     }
@@ -236,12 +278,7 @@ impl<'a> Lowering<'a> {
             Kind::Make { tag, class, flags } => self.make(tag, class, flags, args),
             Kind::MakeList => self.make_list(args),
             Kind::Get { slot, only: None, .. } => self.get(step, slot),
-            Kind::Get { slot, only: Some(number), .. } => {
-                let tags = step.tags.without(TagSet::of(Tag::Null));
-                let loaded = self.get(step, slot);
-                tags.only()
-                    .map_or(loaded, |_| Unpacked { payload: self.constant(number, tags).payload, ..loaded })
-            }
+            Kind::Get { slot, only: Some(number), .. } => self.get_number(step, slot, number),
             Kind::Set { slot, held } => self.set(args, slot, held),
             Kind::Length => self.list_length(args[0]),
             Kind::Element => self.element(step),
@@ -254,8 +291,7 @@ impl<'a> Lowering<'a> {
             }
             Kind::Native { .. } | Kind::Is { .. } => self.general(step),
             Kind::Locate => {
-                let site = self.site(Op::Safepoint, 0, None, inst.span);
-                self.out.push(Low::CallHelper(Helper::Locate), &[site], None);
+                self.locate(inst.span);
                 self.out.null()
             }
             Kind::Spill(home) => {
@@ -264,7 +300,28 @@ impl<'a> Lowering<'a> {
                 args[0]
             }
         };
-        inst.result.into_iter().for_each(|result| self.values[result.index()] = Some(value));
+        if let Some(result) = inst.result {
+            self.values[result.index()] = Some(value);
+        }
+    }
+
+    /// Reads a slot that holds null or one number, so that only its tag need be loaded.
+    fn get_number(&mut self, step: &Step, slot: u32, number: hir::Constant) -> Unpacked {
+        let loaded = self.get(step, slot);
+        let tags = step.tags.without(TagSet::of(Tag::Null));
+        if tags.only().is_none() {
+            return loaded;
+        }
+        let known = self.constant(number, tags);
+        self.claim_not("hold another number", |this| {
+            let is_null = this.out.compare_to(Comparison::Equal, loaded.tag, Tag::Null as i64);
+            let [found, claimed] = [loaded, known].map(|value| this.out.payload(value, Machine::I64));
+            let found = this.out.op(Low::Select, &[is_null, claimed, found], Machine::I64);
+            let difference = this.out.op(Low::Int(IntOp::Xor), &[found, claimed], Machine::I64);
+            let zero = this.out.int(0);
+            this.out.compare(Comparison::Below, zero, difference)
+        });
+        Unpacked { payload: known.payload, ..loaded }
     }
 
     fn constant(&mut self, constant: hir::Constant, tags: TagSet) -> Unpacked {
@@ -280,7 +337,8 @@ impl<'a> Lowering<'a> {
 
     /// The bool that says which way a test went.
     pub fn outcome_of(&mut self, test: impl FnOnce(&mut Self, &mut Label, &mut Label)) -> Unpacked {
-        let ([mut yes, mut no], mut merge) = ([Label::cold_if(self.out.is_cold()); 2], Merge::default());
+        let [mut yes, mut no] = [Label::cold_if(self.out.is_cold()); 2];
+        let mut merge = Merge::default();
         test(self, &mut yes, &mut no);
         for (side, answer) in [(yes, 1), (no, 0)] {
             self.out.resume(side);
@@ -290,40 +348,46 @@ impl<'a> Lowering<'a> {
         self.out.finish(merge)
     }
 
-    pub fn site(&mut self, op: Op, operands: usize, class: Option<ClassId>, span: Span) -> ValueId {
-        self.out.address(Symbol::Site(SiteKey { op, operands: operands as u32, class, span }))
+    /// Adds a place to the trace of the error under way.
+    fn locate(&mut self, span: Span) {
+        let place = self.out.address(Symbol::Place(span));
+        self.out.push(Low::CallHelper(Helper::Locate), &[place], None);
     }
 
     /// Goes on with the value of a call that has succeeded.
     fn returned(&mut self, step: &Step, tag: ValueId, machine: Machine) -> Unpacked {
         let payload = self.out.op(Low::Second, &[tag], machine);
+        let has_raised =
+            |this: &mut Self| this.out.compare_to(Comparison::Equal, tag, JitValue::RAISED as i64);
         match step.error {
-            Some(error) if step.tags == TagSet::NONE => self.out.jump(&mut Label::of(error)),
+            Some(error) if step.ty.is_never() && !self.checks_proofs() => {
+                self.out.jump(&mut Label::of(error))
+            }
             Some(error) => {
-                let has_raised = self.out.compare_to(Comparison::Equal, tag, JitValue::RAISED as i64);
+                let has_raised = has_raised(self);
                 self.out.graph[error].cold = true;
                 self.out.guard(has_raised, false, &mut Label::of(error));
             }
-            None => {}
+            None => self.claim_not("raise", has_raised),
         }
-        self.out.narrow(Unpacked::new(TagSet::ALL, tag, payload), step.tags)
+        self.claim("its result", Unpacked::new(TagSet::ALL, tag, payload), step.ty)
     }
 
     fn call(&mut self, step: &Step, id: InstanceId) -> Unpacked {
         let mut args = Values::new();
         for (&arg, ty) in step.args.iter().zip(self.solver.instance(id).params.clone()) {
+            let arg = self.claim_tag("an argument", arg, ty);
             args.extend(self.out.pack(arg, self.solver.types.tags(ty)));
         }
-        let (tag, failed) = (self.out.op(Low::Call(id), &args, Machine::I64), self.out.graph.add_block());
-        let value = self.returned(
-            &Step { error: Some(failed), args: SmallVec::new(), ..*step },
-            tag,
-            signature(self.solver, id).payload,
-        );
+        let tag = self.out.op(Low::Call(id), &args, Machine::I64);
+        let failed = self.out.graph.add_block();
+        let located = Step { error: Some(failed), args: SmallVec::new(), ..*step };
+        let value = self.returned(&located, tag, signature(self.solver, id).payload);
         let resume = self.out.block.replace(failed);
-        let site = self.site(Op::Safepoint, 0, None, step.inst.span);
-        self.out.push(Low::CallHelper(Helper::Locate), &[site], None);
-        step.error.into_iter().for_each(|error| self.out.jump(&mut Label::of(error)));
+        self.locate(step.inst.span);
+        if let Some(error) = step.error {
+            self.out.jump(&mut Label::of(error));
+        }
         self.out.block = resume;
         value
     }
@@ -344,7 +408,8 @@ impl<'a> Lowering<'a> {
             Kind::Mir(op) => (op, None),
             kind => unreachable!("{kind:?} has no general route"),
         };
-        let mut args = Values::from_elem(self.site(op, step.args.len(), class, step.inst.span), 1);
+        let site = SiteKey { op, operands: step.args.len() as u32, class, span: step.inst.span };
+        let mut args = Values::from_elem(self.out.address(Symbol::Site(site)), 1);
         if matches!(helper, Helper::Perform | Helper::Character) {
             let scratch = self.out.op(Low::Scratch, &[], Machine::I64);
             self.scratch = self.scratch.max(step.args.len().max(1) * VALUE_SIZE);
@@ -364,8 +429,13 @@ impl<'a> Lowering<'a> {
     /// Continues at `slow`, if anything leads there, with the general route. Unless that `can_succeed`, it only raises.
     pub fn slow_path(&mut self, step: &Step, slow: Label, can_succeed: bool, merge: &mut Merge) {
         if self.out.resume(slow) {
-            let tags = if can_succeed { step.tags } else { TagSet::NONE };
-            let value = self.general(&Step { tags, args: step.args.clone(), ..*step });
+            let ty = if can_succeed { step.ty } else { Type::NEVER };
+            let value = self.general(&Step {
+                ty,
+                tags: self.solver.types.tags(ty),
+                args: step.args.clone(),
+                ..*step
+            });
             self.out.give(merge, value);
         }
     }
@@ -386,7 +456,8 @@ impl<'a> Lowering<'a> {
 
     fn safepoint(&mut self, step: &Step) -> Unpacked {
         const { assert!(layout::SAFEPOINT_WORD == 0) };
-        let (word, mut slow, mut merge) = (self.out.address(Symbol::Session), Label::COLD, Merge::default());
+        let (mut slow, mut merge) = (Label::COLD, Merge::default());
+        let word = self.out.address(Symbol::Session);
         let wants_attention = self.out.op(Low::StackBelow, &[word], Machine::Bool);
         self.out.guard(wants_attention, false, &mut slow);
         let nothing = self.out.null();

@@ -2,10 +2,11 @@
 //! to it, so a back end translates one operation at a time.
 //!
 //! It has no error edges: a function returns a tag and a payload, and the tag [`nyash_native::JitValue::RAISED`] for an
-//! error. Its terminators are jumps, branches, returns and `Unreachable`. Blocks are in reverse postorder, and the likelier side of a branch is the earlier. A constant is a
-//! value that no instruction defines. Addresses are 64-bit integers.
+//! error. Its terminators are jumps, branches, returns and `Unreachable`. Blocks are in reverse postorder, and the likelier
+//! side of a branch is the earlier. A constant is a value that no instruction defines. Addresses are 64-bit integers.
 
 mod cells;
+mod claims;
 mod conditions;
 mod emit;
 mod intrinsics;
@@ -13,7 +14,7 @@ mod lower;
 mod operators;
 mod tables;
 
-pub(crate) use lower::{adapter, lower, signature};
+pub(crate) use lower::{Numbering, adapter, lower, signature};
 use nyash_mir::graph::Graph;
 use nyash_native::{Helper, Symbol};
 
@@ -204,23 +205,5 @@ pub struct Function {
 impl Function {
     pub fn callees(&self) -> impl Iterator<Item = InstanceId> {
         self.graph.insts().filter_map(|inst| if let Low::Call(id) = inst.op { Some(id) } else { None })
-    }
-}
-
-impl std::fmt::Display for Function {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let op = |inst: &nyash_mir::graph::Inst<Low>| {
-            let constants = inst
-                .args
-                .iter()
-                .filter_map(|&arg| Some(format!(" %{}={:?}", arg.0, self.graph[arg].constant?)));
-            format!("{:?}{}", inst.op, constants.collect::<String>())
-        };
-        write!(
-            f,
-            "{}\n{}",
-            self.name,
-            nyash_mir::print::graph(&self.graph, op, |value| format!(" {:?}", value.machine))
-        )
     }
 }

@@ -1,9 +1,9 @@
 //! Lowers arithmetic. The cases that the operands' tags allow are inline, and anything that raises takes the general route.
 
-use nyash_kernel::Tag;
+use nyash_kernel::{Tag, TagSet};
 use nyash_mir::graph::ValueId;
 use nyash_model::hir::{BinaryOp, UnaryOp};
-use nyash_native::{Helper, TagSet};
+use nyash_native::Helper;
 
 use super::emit::{Label, Merge, Unpacked};
 use super::lower::{Lowering, Step};

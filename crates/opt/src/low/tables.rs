@@ -2,27 +2,28 @@
 
 use std::mem::offset_of;
 
-use nyash_kernel::Tag;
+use nyash_infer::Type;
 use nyash_kernel::layout::{TABLE_ENTRIES, TABLE_USED, TableEntry};
-use nyash_mir::Op;
+use nyash_kernel::{Tag, TagSet};
 use nyash_mir::graph::ValueId;
-use nyash_native::{Helper, Symbol, TagSet};
+use nyash_native::{Helper, Symbol};
 
 use super::emit::{Label, Merge, Unpacked};
 use super::lower::{Lowering, Step};
 use super::{Comparison, IntOp, Low, Machine, Region};
-use crate::types::Type;
 
 const VALUE: usize = offset_of!(TableEntry, value);
 
 impl Lowering<'_> {
     /// A literal key is first looked for where it was last time, since maps that serve as records have one order of keys.
     pub(super) fn find(&mut self, step: &Step) -> Unpacked {
-        let (table, key, mut merge) = (step.args[0], step.args[1], Merge::default());
+        let (table, key) = (step.args[0], step.args[1]);
+        let mut merge = Merge::default();
         let is_literal = key.tags == TagSet::of(Tag::Text) && self.literal(key.payload).is_some();
-        let note = is_literal.then(|| self.site(Op::Safepoint, 2, None, step.inst.span));
-        if let Some(note) = note {
-            let (guess, mut missed) = (self.out.load(note, 0, Region::Table), Label::COLD);
+        let last_position = is_literal.then(|| self.new_cache());
+        if let Some(last_position) = last_position {
+            let mut missed = Label::COLD;
+            let guess = self.out.load(last_position, 0, Region::Table);
             let used = self.out.load(table.payload, TABLE_USED, Region::Table);
             let is_inside = self.out.compare(Comparison::Below, guess, used);
             self.out.guard(is_inside, true, &mut missed);
@@ -40,9 +41,17 @@ impl Lowering<'_> {
         let args =
             [self.out.address(Symbol::Session), table.payload, key.tag, self.out.payload(key, Machine::I64)];
         let position = self.out.op(Low::CallHelper(Helper::Find), &args, Machine::I64);
-        note.into_iter().for_each(|note| self.out.store(note, 0, position, Region::Table));
+        if let Some(last_position) = last_position {
+            self.out.store(last_position, 0, position, Region::Table);
+        }
         self.out.give_known(&mut merge, Tag::Integer, position);
         self.out.finish(merge)
+    }
+
+    /// The address of a word for the code to remember something in.
+    fn new_cache(&mut self) -> ValueId {
+        self.numbering.caches += 1;
+        self.out.address(Symbol::Cache(self.numbering.caches))
     }
 
     fn entry_address(&mut self, table: Unpacked, position: ValueId) -> ValueId {
@@ -53,7 +62,7 @@ impl Lowering<'_> {
 
     pub(super) fn entry(&mut self, step: &Step) -> Unpacked {
         let entry = self.entry_address(step.args[0], step.args[1].payload);
-        let value = self.out.load_value(entry, VALUE, step.tags, Region::Element);
+        let value = self.load_held(entry, VALUE, step.ty, Region::Element);
         if step.owns_result { self.retain(value) } else { value }
     }
 

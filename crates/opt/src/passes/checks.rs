@@ -1,5 +1,18 @@
-//! Proves checks away in the low IR: a comparison that an earlier branch has settled, the bounds test of a position that
-//! is below the length and never negative, and the overflow test of a step that a loop's bound leaves room for.
+//! Proves checks away: a comparison that an earlier branch has settled, the bounds test of a position that is below the length and
+//! never negative, and the overflow test of a step that a loop's bound leaves room for.
+//!
+//! **Invariant.** A fact is used only in blocks that the edge which established it dominates.
+//!
+//! **Why it is sound.** Facts are about SSA values, which never change, and not about memory: a length that is loaded again is
+//! another value. A value is *natural* if no run can make it negative. A checked sum of naturals is one, since a sum that has
+//! overflowed reaches no effect.
+//!
+//! ```text
+//! Branch i < n                      Branch i < n
+//!     Branch i below n         →        load a[i]
+//!         load a[i]                     j = i + 1
+//!         j = checked i + 1
+//! ```
 
 use foldhash::HashMap;
 use nyash_mir::graph::{BlockId, Dominators, Terminator, ValueId, Values};
@@ -28,7 +41,8 @@ struct Prover {
 pub fn prove_checks(graph: &mut LowGraph) {
     let dominators = Dominators::new(graph.blocks.len(), |block| graph[block].successors());
     let mut prover = Prover { dominators, facts: HashMap::default(), is_natural: naturals(graph) };
-    let (predecessors, mut renaming) = (graph.predecessors(), Renaming::new(graph.values.len()));
+    let predecessors = graph.predecessors();
+    let mut renaming = Renaming::new(graph.values.len());
     let answers = [0, 1]
         .map(|n| graph.add_value(LowValue { machine: Machine::Bool, constant: Some(Constant::Integer(n)) }));
     let mut questions = HashMap::<ValueId, Question>::default();
@@ -60,20 +74,20 @@ pub fn prove_checks(graph: &mut LowGraph) {
                 }
                 _ => None,
             };
-            answer
-                .zip(inst.result)
-                .into_iter()
-                .for_each(|(answer, result)| renaming.replace(result, answers[usize::from(answer)]));
+            if let Some((answer, result)) = answer.zip(inst.result) {
+                renaming.replace(result, answers[usize::from(answer)]);
+            }
         }
         graph[id].insts = insts;
         let Terminator::Branch(condition, then, otherwise) = graph[id].end else { continue };
         if let Some(answer) = graph[renaming.get(condition)].integer() {
             graph[id].end = Terminator::Jump(if answer != 0 { then } else { otherwise }, Values::new());
         } else if let Some(&question) = questions.get(&condition) {
-            let sides = [(then, true), (otherwise, false)].into_iter();
-            sides
-                .filter(|side| predecessors[side.0.index()].len() == 1)
-                .for_each(|(block, holds)| prover.learn(block, question, holds));
+            for (side, holds) in [(then, true), (otherwise, false)] {
+                if predecessors[side.index()].len() == 1 {
+                    prover.learn(side, question, holds);
+                }
+            }
         }
     }
     renaming.apply(graph);
@@ -99,15 +113,15 @@ impl Prover {
             }
             _ => {}
         }
-        facts
-            .into_iter()
-            .for_each(|(question, holds)| self.facts.entry(question).or_default().push((block, holds)));
+        for (question, holds) in facts {
+            self.facts.entry(question).or_default().push((block, holds));
+        }
     }
 
     fn fact(&self, block: BlockId, question: Question) -> Option<bool> {
         // Only the latest few are tried, which keeps a long function linear.
         let mut known = self.facts.get(&question)?.iter().rev().take(8);
-        known.find(|fact| self.dominators.dominates(fact.0, block)).map(|fact| fact.1)
+        known.find(|&&(from, _)| self.dominators.dominates(from, block)).map(|&(_, holds)| holds)
     }
 
     fn answer(&self, block: BlockId, question: Question, is_natural: bool) -> Option<bool> {
@@ -155,7 +169,9 @@ fn naturals(graph: &LowGraph) -> Vec<bool> {
                     Low::Load { region, bytes, .. } => bytes < 8 || region == Region::ListLength,
                     _ => false,
                 };
-                inst.result.into_iter().for_each(|result| is_natural[result.index()] &= stays);
+                if let Some(result) = inst.result {
+                    is_natural[result.index()] &= stays;
+                }
             }
             let Terminator::Jump(target, args) = &block.end else { continue };
             for (param, arg) in graph[*target].params.iter().zip(args) {

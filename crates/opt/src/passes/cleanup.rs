@@ -1,12 +1,22 @@
-//! Tidies any graph: drops what is unreachable or unused, phis of one value, and jumps that join nothing.
-//! Afterwards its blocks are numbered in reverse postorder, which the other passes rely on.
+//! Tidies either IR: drops what is unreachable or unused, phis of one value, and jumps that join nothing.
+//!
+//! **Invariant.** Afterwards the blocks are numbered in reverse postorder, which the other passes rely on.
+//!
+//! **Why it is sound.** An instruction goes only if it has no effect and its result has no count. A phi gives way to its one value
+//! only if that leaves every count with an owner.
+//!
+//! ```text
+//!     x = a * b; Jump next(c)
+//! next(y):                        →    Return c
+//!     Return y
+//! ```
 
-use nyash_mir::Op;
+use nyash_mir::effects::{Effects, Raises, Slots};
 use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId, Values};
 use nyash_mir::verify::Ownership;
 
 use crate::low::{Low, LowValue};
-use crate::typed::{Kind, Typed, TypedValue};
+use crate::typed::{Typed, TypedValue};
 
 pub trait Tidy<V>: Sized {
     /// Whether it may go if its result is unused.
@@ -18,21 +28,9 @@ pub trait Tidy<V>: Sized {
 
 impl Tidy<TypedValue> for Typed {
     fn is_pure(inst: &Inst<Self>) -> bool {
-        let is_operator = matches!(
-            inst.op.kind,
-            Kind::Mir(Op::Const(_) | Op::Retain | Op::BinOp(_) | Op::Compare(_) | Op::Truth)
-        );
+        // Without an error edge, it has been proved not to raise.
         inst.error.is_none()
-            && (is_operator
-                || matches!(
-                    inst.op.kind,
-                    Kind::Get { .. }
-                        | Kind::Is { .. }
-                        | Kind::Length
-                        | Kind::Element
-                        | Kind::Find
-                        | Kind::Entry
-                ))
+            && Effects { reads: Slots::None, raises: Raises::Never, ..inst.op.effects() } == Effects::NONE
     }
 
     fn is_owned(value: &TypedValue) -> bool {
@@ -42,7 +40,16 @@ impl Tidy<TypedValue> for Typed {
 
 impl Tidy<LowValue> for Low {
     fn is_pure(inst: &Inst<Self>) -> bool {
-        !matches!(inst.op, Low::Store { .. } | Low::Keep | Low::Call(_) | Low::CallHelper(_))
+        match inst.op {
+            Low::Store { .. } | Low::Keep | Low::Call(_) | Low::CallHelper(_) => false,
+            Low::Int(_) | Low::Checked(_) | Low::Second | Low::Float(_) | Low::Select => true,
+            Low::Compare(_)
+            | Low::CompareFloats(_)
+            | Low::IntToFloat
+            | Low::FloatToInt
+            | Low::Reinterpret => true,
+            Low::Load { .. } | Low::Scratch | Low::StackBelow => true,
+        }
     }
 
     fn is_owned(_: &LowValue) -> bool {
@@ -87,7 +94,8 @@ pub fn cleanup<O: Tidy<V>, V>(graph: &mut Graph<O, V>) {
 }
 
 fn drop_trivial_phis<O: Tidy<V>, V>(graph: &mut Graph<O, V>) {
-    let (predecessors, mut renaming) = (graph.predecessors(), Renaming::new(graph.values.len()));
+    let predecessors = graph.predecessors();
+    let mut renaming = Renaming::new(graph.values.len());
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for block in graph.block_ids().skip(1) {
@@ -124,8 +132,10 @@ fn keep_params<O, V>(graph: &mut Graph<O, V>, keep: impl Fn(ValueId) -> bool) {
 }
 
 fn drop_unused<O: Tidy<V>, V>(graph: &mut Graph<O, V>) {
-    // What each value needs if it is needed itself, and the values that are needed whatever happens.
-    let (mut needs, mut pending) = (vec![Values::new(); graph.values.len()], Vec::new());
+    // What each value needs if it is needed itself.
+    let mut needs = vec![Values::new(); graph.values.len()];
+    // At first, the values that are needed whatever happens.
+    let mut pending = Vec::new();
     for block in &graph.blocks {
         for inst in &block.insts {
             match inst.result {

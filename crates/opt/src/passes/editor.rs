@@ -42,7 +42,8 @@ pub fn copy_blocks(graph: &mut LowGraph, originals: &[BlockId]) -> Copies {
 
 impl<'a> Editor<'a> {
     pub fn new(graph: &'a mut LowGraph) -> Self {
-        let (effort, predecessors) = (EFFORT * graph.blocks.len(), graph.predecessors());
+        let effort = EFFORT * graph.blocks.len();
+        let predecessors = graph.predecessors();
         let mut editor = Self { graph, predecessors, users: HashMap::default(), effort };
         editor.graph.block_ids().for_each(|block| editor.note_uses(block));
         editor
@@ -77,11 +78,9 @@ impl<'a> Editor<'a> {
             if target == to && std::mem::take(&mut is_first) { middle } else { target }
         });
         self.predecessors.push([from][..].into());
-        self.predecessors[to.index()]
-            .iter_mut()
-            .find(|known| **known == from)
-            .into_iter()
-            .for_each(|known| *known = middle);
+        if let Some(known) = self.predecessors[to.index()].iter_mut().find(|known| **known == from) {
+            *known = middle;
+        }
         middle
     }
 

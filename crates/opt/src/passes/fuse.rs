@@ -1,17 +1,35 @@
 //! Two rewrites within a block, which together turn construction into one instruction.
 //!
-//! - A box that is made and then has a field set is made with that field instead.
-//! - A value that is retained, to be stored, and then released, is simply moved.
+//! # A box is made with its first fields
+//!
+//! **Invariant.** No instruction sees a box between where it was to be made and where it now is.
+//!
+//! **Why it is sound.** Nothing in between uses the box, and nothing raises, so no error edge has to release it.
+//!
+//! # A value that is copied and then released is moved
+//!
+//! **Invariant.** The value is alive at every place where it was before, up to its release.
+//!
+//! **Why it is sound.** Other values may have been borrowed from it, so "it is not used again" is not enough. The copy's
+//! owner keeps it alive instead, as long as nothing that could free a box comes in between. The one exception is the store that
+//! takes the copy: what that frees is not the copy, and if it runs no finaliser, nothing can take the copy out again.
+//!
+//! ```text
+//! p = Make Point(null, null)
+//! c = Retain name
+//! Set 0 (p, c)                    →    p = Make Point(name, null)
+//! Release name
+//! ```
 
 use foldhash::HashMap;
+use nyash_infer::{Solver, Type};
 use nyash_mir::Op;
+use nyash_mir::effects::Calls;
 use nyash_mir::graph::{Inst, ValueId};
 use nyash_mir::verify::Ownership;
 
 use super::cleanup::Renaming;
-use crate::infer::Solver;
 use crate::typed::{Kind, Typed, TypedGraph, is};
-use crate::types::Type;
 
 pub fn fuse(graph: &mut TypedGraph, solver: &Solver) {
     let mut renaming = Renaming::new(graph.values.len());
@@ -28,16 +46,20 @@ fn make_whole(graph: &TypedGraph, insts: Vec<Inst<Typed>>) -> Vec<Inst<Typed>> {
     let mut unseen = HashMap::<ValueId, usize>::default();
     for mut inst in insts {
         if let (Kind::Set { slot, .. }, &[holder, value]) = (inst.op.kind, &inst.args[..])
+            && holder != value
             && let Some(&at) = unseen.get(&holder)
             && let Some(mut make) = out[at].take_if(|make| graph[make.args[slot as usize]].ty == Type::NULL)
         {
-            (make.args[slot as usize], make.op.operands[slot as usize]) = (value, inst.op.operands[1]);
+            make.args[slot as usize] = value;
+            make.op.operands[slot as usize] = inst.op.operands[1];
             unseen.remove(&value);
             inst = make;
         } else if inst.error.is_some() {
             unseen.clear();
         } else {
-            inst.args.iter().for_each(|arg| _ = unseen.remove(arg));
+            for arg in &inst.args {
+                unseen.remove(arg);
+            }
         }
         if let (Kind::Make { .. }, Some(made)) = (inst.op.kind, inst.result) {
             unseen.insert(made, out.len());
@@ -47,6 +69,13 @@ fn make_whole(graph: &TypedGraph, insts: Vec<Inst<Typed>>) -> Vec<Inst<Typed>> {
     out.into_iter().flatten().collect()
 }
 
+/// A `Retain` whose operand has not been used since, and which could still become a move.
+#[derive(Clone, Copy)]
+struct Retained {
+    position: usize,
+    copy: ValueId,
+}
+
 fn move_instead(
     graph: &TypedGraph,
     insts: Vec<Inst<Typed>>,
@@ -54,31 +83,35 @@ fn move_instead(
     solver: &Solver,
 ) -> Vec<Inst<Typed>> {
     let mut out: Vec<Option<Inst<Typed>>> = Vec::with_capacity(insts.len());
-    // Where each value was retained, if it has not been used since and nothing since could tell when it goes.
-    let mut retained = HashMap::<ValueId, usize>::default();
+    let mut retained = HashMap::<ValueId, Retained>::default();
     for inst in insts {
         if is(&inst, Op::Release)
-            && let Some(copy) = retained.remove(&inst.args[0]).and_then(|at| out[at].take()?.result)
+            && let Some(Retained { position, copy }) = retained.remove(&inst.args[0])
         {
+            out[position] = None;
             renaming.replace(copy, inst.args[0]);
             continue;
         }
-        let is_quiet = match inst.op.kind {
-            Kind::Make { .. } | Kind::MakeList | Kind::Get { .. } | Kind::Mir(Op::Const(_) | Op::Retain) => {
-                true
-            }
-            Kind::Mir(Op::BinOp(_) | Op::Compare(_)) | Kind::Length => inst.error.is_none(),
-            Kind::Set { held, .. } => !solver.release_may_call(held),
-            _ => false,
-        };
-        if is_quiet {
-            inst.args.iter().for_each(|arg| _ = retained.remove(arg));
-        } else {
+        for arg in &inst.args {
+            retained.remove(arg);
+        }
+        let effects = inst.op.effects();
+        if inst.error.is_some() || effects.calls != Calls::Nothing {
             retained.clear();
+        } else if effects.frees {
+            let stored = match inst.op.kind {
+                Kind::Set { held, .. } | Kind::SetEntry { held } if !solver.release_may_call(held) => {
+                    inst.args.last()
+                }
+                _ => None,
+            };
+            retained.retain(|_, retained| Some(&retained.copy) == stored);
         }
         let is_owned = |value: ValueId| graph[value].ownership == Ownership::Owned;
-        if is(&inst, Op::Retain) && is_owned(inst.args[0]) && inst.result.is_some_and(is_owned) {
-            retained.insert(inst.args[0], out.len());
+        if is(&inst, Op::Retain)
+            && let Some(copy) = inst.result.filter(|&copy| is_owned(copy) && is_owned(inst.args[0]))
+        {
+            retained.insert(inst.args[0], Retained { position: out.len(), copy });
         }
         out.push(Some(inst));
     }

@@ -1,6 +1,16 @@
-//! Moves arithmetic on invariants out of loops, and keeps arithmetic that was outside them from sinking in.
+//! Moves arithmetic on invariants out of loops, and keeps arithmetic that was outside them from sinking in. Cranelift computes a
+//! value where it is first used, even inside a loop, unless an earlier effect needs it.
 //!
-//! Cranelift computes a value where it is first used, even inside a loop, unless an earlier effect needs it.
+//! **Invariant.** What is moved cannot trap, and any test of its outcome stays where it was.
+//!
+//! **Why it is sound.** It now runs even if the loop makes no pass, or leaves before it. So a division moves only if its divisor is
+//! a positive constant, and a checked operation moves without the branch on its overflow, which still raises at the old place.
+//!
+//! ```text
+//! loop:                                t = checked a * b
+//!     t = checked a * b          →     loop:
+//!     Branch overflowed                    Branch overflowed
+//! ```
 
 use foldhash::HashSet;
 use nyash_mir::graph::{BlockId, Dominators, Inst, ValueId};

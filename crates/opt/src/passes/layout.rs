@@ -1,4 +1,12 @@
-//! Orders the blocks of the low IR so that a branch falls through to the side that stays in its loop.
+//! Orders the blocks so that a branch falls through to the side that stays in its loop.
+//!
+//! **Invariant.** The warm blocks of a loop lie together, and the order is still a reverse postorder.
+//!
+//! **Why it is sound.** It changes no path: it only numbers blocks, and puts empty ones on edges.
+//!
+//! ```text
+//! header, exit, body    →    header, body, exit
+//! ```
 
 use nyash_mir::graph::{Terminator, Values, reverse_postorder};
 

@@ -1,12 +1,25 @@
-//! Loads each slot once. A load that needs no count is hoisted out of a loop that cannot write the slot, and is dropped
-//! where the value that the slot holds is already at hand.
+//! Loads each slot once. A load that needs no count is dropped where the slot's value is already at hand, and is hoisted out of
+//! a loop that cannot write the slot.
+//!
+//! **Invariant.** A load gives what the slot holds at the load's old place, and never runs on a holder that lacks the slot.
+//!
+//! **Why it is sound.** No write to the slot lies between the two places, by [`Typed::writes`]. A hoisted load also runs where the
+//! old one might not have, ahead of whatever test led to it. So it must need no test: each operand has had, since it was defined,
+//! the very type that the load takes, *and* every member of that type can be loaded from. The second does not follow from the
+//! first, since inference may have forgotten what a test showed.
+//!
+//! ```text
+//! loop:                                scale = Get 0 (me)
+//!     scale = Get 0 (me)        →      loop:
+//!     sum = sum + scale                    sum = sum + scale
+//! ```
 
+use nyash_infer::Locations;
 use nyash_mir::graph::{Inst, ValueId};
 use nyash_mir::verify::Ownership;
 
 use super::cleanup::Renaming;
 use super::loops::{self, Loop};
-use crate::infer::Locations;
 use crate::typed::{Kind, Typed, TypedGraph};
 
 /// Each remembered or hoisted value wants a register.
@@ -40,7 +53,9 @@ pub fn reuse_loads(graph: &mut TypedGraph) {
         loop_writes[looped.header.index()] = insts.fold(Locations::NONE, |all, inst| all | inst.op.writes);
     }
     forward(graph, &loop_writes);
-    loops.iter().rev().for_each(|looped| hoist(graph, looped, loop_writes[looped.header.index()]));
+    for looped in loops.iter().rev() {
+        hoist(graph, looped, loop_writes[looped.header.index()]);
+    }
 }
 
 fn loaded(graph: &TypedGraph, inst: &Inst<Typed>) -> Option<(Place, ValueId)> {
@@ -64,7 +79,9 @@ fn forward(graph: &mut TypedGraph, loop_writes: &[Locations]) {
         graph[id].map_uses(|value| renaming.get(value));
         for inst in &graph[id].insts {
             known.retain(|known| !known.slots.meets(inst.op.writes));
-            inst.error.into_iter().for_each(|error| on_entry[error.index()] = Some(Vec::new()));
+            if let Some(error) = inst.error {
+                on_entry[error.index()] = Some(Vec::new());
+            }
             let Some(((holder, slot), value)) = loaded(graph, inst) else { continue };
             let part = match slot {
                 Part::Item(index) => Part::Item(renaming.get(index)),
@@ -94,16 +111,23 @@ fn forward(graph: &mut TypedGraph, loop_writes: &[Locations]) {
 fn hoist(graph: &mut TypedGraph, looped: &Loop, writes: Locations) {
     let mut room = MAX_HOISTED;
     looped.hoist(graph, |graph, _, inst| {
-        // The operands must have the right types before the loop, not only after a test inside it.
-        let is_ready = inst.args.iter().zip(&inst.op.operands).all(|(&arg, &ty)| graph[arg].ty == ty);
-        let is_safe = match inst.op.kind {
-            Kind::Get { safe, .. } => safe,
-            Kind::Element => inst.args.len() == 3,
-            kind => kind == Kind::Length,
-        };
-        let moves =
-            room > 0 && is_ready && is_safe && loaded(graph, inst).is_some() && !inst.op.reads.meets(writes);
+        let moves = room > 0
+            && loaded(graph, inst).is_some()
+            && needs_no_test(graph, inst)
+            && !inst.op.reads.meets(writes);
         room -= usize::from(moves);
         moves
     });
+}
+
+fn needs_no_test(graph: &TypedGraph, load: &Inst<Typed>) -> bool {
+    let has_types = load.args.iter().zip(&load.op.operands).all(|(&arg, &ty)| graph[arg].ty == ty);
+    let types_suffice = match load.op.kind {
+        Kind::Get { safe, .. } => safe,
+        // With the length, it tests the position itself.
+        Kind::Element => load.args.len() == 3,
+        Kind::Length => true,
+        _ => false,
+    };
+    has_types && types_suffice
 }

@@ -1,8 +1,18 @@
 //! Removes overflow tests from innermost loops, by the ranges of their integers.
 //!
-//! Lengths, bytes, masks and remainders have ranges of their own. Most other sums in a loop are of its counter and of
-//! invariants, which are nearly always small. So one test before the loop chooses between the loop as it was and a copy
-//! that takes them to be small.
+//! Lengths, bytes, masks and remainders have ranges of their own. Most other sums in a loop are of its counter and of invariants,
+//! which are nearly always small. So one test before the loop chooses between the loop as it was and a copy that takes them to be
+//! small.
+//!
+//! **Invariant.** An operation loses its test only where all that its range assumes has been tested.
+//!
+//! **Why it is sound.** Ranges are computed in 128 bits, and one that leaves 64 is dropped. The only phi with a range is a counter
+//! that starts in a range, only rises, and is tested against a bound before anything but the header uses it.
+//!
+//! ```text
+//! loop i < n:                            if row, n are small:  loop i < n: k = row * n + i
+//!     k = checked row * n + i       →    else:                 the loop as it was
+//! ```
 
 use foldhash::{HashMap, HashSet};
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
@@ -35,6 +45,12 @@ impl Range {
     }
 }
 
+/// An operation that cannot overflow, by its result, if these invariants are small.
+struct Proof {
+    result: ValueId,
+    assumes: Values,
+}
+
 struct Analysis<'a> {
     graph: &'a LowGraph,
     inside: HashSet<ValueId>,
@@ -50,7 +66,7 @@ pub fn prove_ranges(graph: &mut LowGraph) {
     // From the last, since copying a loop changes only the code that follows it.
     for looped in loops.iter().rev().filter(is_innermost) {
         let proofs = Analysis::of(graph, looped);
-        let assumed = proofs.iter().filter(|proof| !proof.1.is_empty()).count();
+        let assumed = proofs.iter().filter(|proof| !proof.assumes.is_empty()).count();
         let size: usize = looped.blocks.iter().map(|&block| graph[block].insts.len() + 1).sum();
         if let Some(before) = looped.before(graph)
             && assumed >= size.div_ceil(SIZE_PER_TEST).max(2)
@@ -58,21 +74,20 @@ pub fn prove_ranges(graph: &mut LowGraph) {
         {
             specialise(graph, looped, before, &proofs, &mut proved);
         }
-        proved.extend(proofs.iter().filter(|proof| proof.1.is_empty()).map(|proof| proof.0));
+        proved.extend(proofs.iter().filter(|proof| proof.assumes.is_empty()).map(|proof| proof.result));
     }
     drop_tests(graph, &proved);
 }
 
 impl<'a> Analysis<'a> {
-    /// The results of the operations that cannot overflow, each with the invariants that must be small for that.
-    fn of(graph: &'a LowGraph, looped: &Loop) -> Vec<(ValueId, Values)> {
-        let inside = looped.definitions(graph);
-        let (mut analysis, mut proofs) = (Self { graph, inside, ranges: HashMap::default() }, Vec::new());
+    fn of(graph: &'a LowGraph, looped: &Loop) -> Vec<Proof> {
+        let mut analysis = Self { graph, inside: looped.definitions(graph), ranges: HashMap::default() };
+        let mut proofs = Vec::new();
         for &block in &looped.blocks {
             for inst in &graph[block].insts {
                 let Some((result, range)) = inst.result.zip(analysis.of_result(inst)) else { continue };
                 if matches!(inst.op, Low::Checked(_)) && !graph[block].cold {
-                    proofs.push((result, range.assumes.clone()));
+                    proofs.push(Proof { result, assumes: range.assumes.clone() });
                 }
                 analysis.ranges.insert(result, range);
             }
@@ -128,15 +143,16 @@ impl<'a> Analysis<'a> {
 
     /// A parameter that only rises, and that the header tests against a bound. Its range holds past that test.
     fn of_counter(&self, looped: &Loop) -> Option<(ValueId, Range)> {
-        let (graph, header) = (self.graph, &self.graph[looped.header]);
+        let graph = self.graph;
+        let header = &graph[looped.header];
         let Terminator::Branch(condition, _, otherwise) = header.end else { return None };
         let before = looped.before(graph)?;
         let test = header.insts.iter().find(|inst| inst.result == Some(condition))?;
         let is_bound = matches!(test.op, Low::Compare(Comparison::Less | Comparison::LessOrEqual));
         let counter = *test.args.first().filter(|_| is_bound && !looped.contains(otherwise))?;
         let position = header.params.iter().position(|&param| param == counter)?;
-        let (start, bound) =
-            (self.of_value(graph[before].end.args()[position])?, self.of_value(test.args[1])?);
+        let start = self.of_value(graph[before].end.args()[position])?;
+        let bound = self.of_value(test.args[1])?;
         let insts = || looped.blocks.iter().flat_map(|&block| &graph[block].insts);
         let is_step = |inst: &Inst<Low>| {
             let fits = |step: i64| step >= 0 && bound.high + i128::from(step) <= i64::MAX.into();
@@ -186,11 +202,11 @@ fn specialise(
     graph: &mut LowGraph,
     looped: &Loop,
     before: BlockId,
-    proofs: &[(ValueId, Values)],
+    proofs: &[Proof],
     proved: &mut HashSet<ValueId>,
 ) {
     let copies = copy_blocks(graph, &looped.blocks);
-    let mut invariants: Vec<_> = proofs.iter().flat_map(|proof| &proof.1).copied().collect();
+    let mut invariants: Vec<_> = proofs.iter().flat_map(|proof| &proof.assumes).copied().collect();
     invariants.sort_unstable();
     invariants.dedup();
     let are_small = test_smallness(graph, before, &invariants);
@@ -203,7 +219,7 @@ fn specialise(
     graph[before].end = Terminator::Branch(are_small, fast, slow);
 
     Editor::new(graph).merge(&copies);
-    proved.extend(proofs.iter().map(|proof| copies.values[&proof.0]));
+    proved.extend(proofs.iter().map(|proof| copies.values[&proof.result]));
 }
 
 /// Ends a block with the test that all the values are small.

@@ -1,7 +1,18 @@
-//! Scalar replacement. A box without a finaliser that is only read, written and released never reaches the heap: its
-//! slots become variables, and releasing it releases them, last first.
+//! Scalar replacement. A box without a finaliser that is only read, written and released never reaches the heap.
+//!
+//! **Invariant.** From the box's `Make` to its release, each of its slots is a variable that owns what the slot would have.
+//!
+//! **Why it is sound.** The box is never passed, stored, compared or tested, so only its own function's loads and stores can
+//! reach its slots, and all of those are rewritten. Releasing it releases the variables, last first, as the kernel would.
+//!
+//! ```text
+//! p = Make Point(x, y)
+//! a = Get 0 (p)            →    a is x
+//! Release p                     Release y; Release x
+//! ```
 
 use foldhash::HashMap;
+use nyash_infer::{Solver, Type};
 use nyash_kernel::Tag;
 use nyash_mir::Op;
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
@@ -9,9 +20,7 @@ use nyash_mir::verify::Ownership;
 use nyash_model::hir::Constant;
 
 use super::cleanup::Renaming;
-use crate::infer::Locations;
 use crate::typed::{Kind, Typed, TypedGraph, TypedValue};
-use crate::types::Type;
 
 /// Larger boxes would make too many variables.
 const MAX_SLOTS: usize = 16;
@@ -21,28 +30,33 @@ struct Candidate {
     written: Vec<Option<Type>>,
 }
 
-/// The slots of each candidate that is alive at some place.
-type State = Vec<(ValueId, Values)>;
+/// A candidate that is alive at some place, and the variables that are its slots there.
+#[derive(Clone)]
+struct Replaced {
+    holder: ValueId,
+    slots: Values,
+}
+
+type State = Vec<Replaced>;
 
 /// Gives whether it replaced any.
-pub fn replace_boxes(graph: &mut TypedGraph, finalisers_write: Locations) -> bool {
+pub fn replace_boxes(graph: &mut TypedGraph, solver: &mut Solver) -> bool {
     let candidates = candidates(graph);
     if candidates.is_empty() {
         return false;
     }
-    let predecessors = graph.predecessors();
-    let renaming = Renaming::new(graph.values.len());
     let mut pass = Pass {
+        joins: graph.predecessors().iter().map(|from| from.len() > 1).collect(),
+        renaming: Renaming::new(graph.values.len()),
         graph,
+        solver,
         candidates,
-        renaming,
         on_entry: HashMap::default(),
         views: HashMap::default(),
-        finalisers_write,
-        joins: Vec::new(),
     };
-    pass.joins = predecessors.iter().map(|from| from.len() > 1).collect();
-    pass.graph.block_ids().for_each(|block| pass.block(block));
+    for block in pass.graph.block_ids() {
+        pass.block(block);
+    }
     pass.renaming.apply(pass.graph);
     true
 }
@@ -87,37 +101,48 @@ struct Pass<'a> {
     views: HashMap<ValueId, (ValueId, u32)>,
     /// Which blocks have several ways in.
     joins: Vec<bool>,
-    finalisers_write: Locations,
+    solver: &'a mut Solver,
 }
 
 impl Pass<'_> {
     fn block(&mut self, id: BlockId) {
         let mut state = self.on_entry.get(&id).cloned().unwrap_or_default();
+        self.solver.types.meter.charge(state.len() * self.graph[id].insts.len());
         let mut out = Vec::new();
         for mut inst in std::mem::take(&mut self.graph[id].insts) {
             inst.args.iter_mut().for_each(|arg| self.look_through(arg, &state));
-            let held = inst.args.first().and_then(|holder| state.iter().position(|entry| entry.0 == *holder));
+            let held =
+                inst.args.first().and_then(|holder| state.iter().position(|entry| entry.holder == *holder));
             match (inst.op.kind, held, inst.result) {
                 (Kind::Make { .. }, _, Some(made)) if self.candidates.contains_key(&made) => {
-                    state.push((made, inst.args))
+                    state.push(Replaced { holder: made, slots: inst.args })
                 }
                 (Kind::Get { slot, .. }, Some(held), Some(result)) => {
-                    let (value, info) = (state[held].1[slot as usize], self.graph[result]);
-                    let (holder, is_borrowed) = (state[held].0, info.ownership == Ownership::Borrowed);
+                    let holder = state[held].holder;
+                    let value = state[held].slots[slot as usize];
+                    let info = self.graph[result];
+                    let is_borrowed = info.ownership == Ownership::Borrowed;
                     if is_borrowed && self.candidates[&holder].written[slot as usize].is_some() {
                         self.views.insert(result, (holder, slot));
                     } else if is_borrowed || !self.graph[value].ty.is_counted() && !info.ty.is_counted() {
                         self.renaming.replace(result, value);
                     } else {
-                        out.push(simple(Op::Retain, &[(value, info.ty)], Some(result)));
+                        out.push(Typed::inst(
+                            self.solver,
+                            Kind::Mir(Op::Retain),
+                            &[(value, info.ty)],
+                            Some(result),
+                        ));
                     }
                 }
                 (Kind::Set { slot, .. }, Some(held), _) => {
-                    let old = std::mem::replace(&mut state[held].1[slot as usize], inst.args[1]);
+                    let old = std::mem::replace(&mut state[held].slots[slot as usize], inst.args[1]);
                     self.release(old, &mut out);
                 }
                 (Kind::Mir(Op::Release), Some(held), _) => {
-                    state.remove(held).1.iter().rev().for_each(|&slot| self.release(slot, &mut out))
+                    for &slot in state.remove(held).slots.iter().rev() {
+                        self.release(slot, &mut out);
+                    }
                 }
                 // Nothing can see the box, and its release follows.
                 (Kind::Mir(Op::Abandon), Some(_), _) => {}
@@ -126,7 +151,12 @@ impl Pass<'_> {
                         // The provider has said that the method ignores its receiver.
                         inst.args[0] = self.graph.add_value(TypedValue::owned(Type::NULL));
                         inst.op.operands[0] = Type::NULL;
-                        out.push(simple(Op::Const(Constant::Null), &[], Some(inst.args[0])));
+                        out.push(Typed::inst(
+                            self.solver,
+                            Kind::Mir(Op::Const(Constant::Null)),
+                            &[],
+                            Some(inst.args[0]),
+                        ));
                     }
                     inst.error = inst.error.map(|error| self.edge(error, &state));
                     out.push(inst);
@@ -148,25 +178,24 @@ impl Pass<'_> {
 
     fn look_through(&self, value: &mut ValueId, state: &State) {
         if let Some(&(holder, slot)) = self.views.get(&self.renaming.get(*value)) {
-            let (_, slots) = state.iter().find(|entry| entry.0 == holder).expect("it outlives its views");
-            *value = slots[slot as usize];
+            let replaced = state.iter().find(|entry| entry.holder == holder).expect("it outlives its views");
+            *value = replaced.slots[slot as usize];
         }
     }
 
-    fn release(&self, value: ValueId, out: &mut Vec<Inst<Typed>>) {
+    fn release(&mut self, value: ValueId, out: &mut Vec<Inst<Typed>>) {
         let TypedValue { ty, ownership } = self.graph[value];
         if ownership == Ownership::Owned {
-            let mut release = simple(Op::Release, &[(value, ty)], None);
-            release.op.writes = if ty.has_boxes() { self.finalisers_write } else { Locations::NONE };
-            out.push(release);
+            out.push(Typed::inst(self.solver, Kind::Mir(Op::Release), &[(value, ty)], None));
         }
     }
 
     /// What an edge must pass to its target: the written slots, if other edges lead there too.
     fn arguments(&mut self, target: BlockId, state: &State) -> Values {
         let is_first = !self.on_entry.contains_key(&target);
-        let (mut args, mut on_entry) = (Values::new(), state.clone());
-        for (holder, slots) in on_entry.iter_mut().filter(|_| self.joins[target.index()]) {
+        let mut args = Values::new();
+        let mut on_entry = state.clone();
+        for Replaced { holder, slots } in on_entry.iter_mut().filter(|_| self.joins[target.index()]) {
             for (slot, written) in slots.iter_mut().zip(&self.candidates[holder].written) {
                 let Some(ty) = *written else { continue };
                 args.push(*slot);
@@ -189,9 +218,4 @@ impl Pass<'_> {
         self.graph[between].end = Terminator::Jump(target, args);
         between
     }
-}
-
-fn simple(op: Op, args: &[(ValueId, Type)], result: Option<ValueId>) -> Inst<Typed> {
-    let (args, types): (Values, Vec<Type>) = args.iter().copied().unzip();
-    Inst { result, op: Typed::new(Kind::Mir(op), &types), args, error: None, span: Default::default() }
 }

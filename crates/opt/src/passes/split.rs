@@ -1,7 +1,18 @@
 //! Keeps a rare case apart from the common one until the test that tells them apart.
 //!
-//! In `a.get(i) * b.get(j)`, the null of a first read outside its array matters only after the second read. If the two
-//! cases met in between, the common one would carry a tag and test it. So the rare one gets its own copy of that stretch.
+//! In `a.get(i) * b.get(j)`, the null of a first read outside its array matters only after the second read. If the two cases met
+//! in between, the common one would carry a tag and test it. So the rare one gets its own copy of that stretch.
+//!
+//! **Invariant.** Every path runs the same instructions as before, apart from the test that the rare case had decided.
+//!
+//! **Why it is sound.** All the rare jumps pass one constant, and the copy can be entered only by them. The stretch holds no loop's
+//! header, so the value that is tested at its end is still that constant.
+//!
+//! ```text
+//! inside:  Jump join(INT, x)             inside:  ..; use x
+//! outside: Jump join(NULL, 0)       →    outside: ..; Jump fail
+//! join(tag, x): ..; Branch tag == INT
+//! ```
 
 use nyash_mir::graph::{BlockId, Terminator, ValueId, Values};
 

@@ -1,8 +1,17 @@
-//! Jump threading in the low IR. Where a short block compares one of its parameters with a constant, a jump that passes a
-//! constant for it gets its own copy of the block and goes straight to the outcome. So the null of a `get` outside an array
-//! costs only the bounds test, and an inlined function that returns a bool costs no second branch.
+//! Jump threading. Where a short block compares one of its parameters with a constant, a jump that passes a constant for it goes
+//! straight to the outcome. So the null of a `get` outside an array costs only the bounds test, and an inlined function that
+//! returns a bool costs no second branch.
 //!
-//! What the block defined is then handed to each side as parameters, and later uses get phis wherever the sides meet.
+//! **Invariant.** Every path runs the same instructions as before, apart from the branch that it had decided.
+//!
+//! **Why it is sound.** The jump gets its own copy of the block. What the block defined is handed to each side as parameters, and
+//! later uses get phis wherever the sides meet. A loop's header is never threaded, so no loop gains a second entry.
+//!
+//! ```text
+//! a: Jump test(1)                        a: Jump yes
+//! b: Jump test(0)                   →    b: Jump no
+//! test(x): Branch x == 0, no, yes
+//! ```
 
 use foldhash::HashMap;
 use nyash_mir::graph::{BlockId, Terminator, ValueId, Values};

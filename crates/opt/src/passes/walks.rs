@@ -1,77 +1,124 @@
 //! Cancels the counts that [`super::borrow`] cannot: those of single characters, and those that pass through phis.
 //!
-//! The session keeps each one-character string for good, so the result of reading one needs no count.
+//! **Invariant.** A variable that walks a list or a tree is a phi of values that are loaded from each other. Either all these
+//! *members* of the walk are borrowed, or none is. If they are, they share one [`Lender`], which lasts for each of them.
 //!
-//! A variable that walks a list or a tree is a phi of values loaded from each other. If all of them lead back to values
-//! that outlive the walk, and none of the slots on the way is written meanwhile, none of them needs a count. This pass
-//! runs after the others on counts, since they do not know what keeps a borrowed phi alive.
+//! **Why it is sound.** By induction along any run: the first member is reached from the root, and each later one from an
+//! earlier, through slots that are not written while any member is in use. A character needs no lender, since the session
+//! keeps each string of one character for good. This pass runs after the others on counts, which do not know what keeps a
+//! borrowed phi alive.
+//!
+//! ```text
+//! loop(node!):                          loop(node):
+//!     next! = Get 1 (node)        →         next = Get 1 (node)
+//!     Release node                          Jump loop(next)
+//!     Jump loop(next)
+//! ```
 
 use foldhash::HashSet;
+use nyash_infer::{Solver, Type};
 use nyash_kernel::Intrinsic;
 use nyash_mir::Op;
 use nyash_mir::graph::{BlockId, Inst, ValueId};
 use nyash_mir::verify::Ownership;
 use nyash_model::hir::{BinaryOp, Constant};
+use smallvec::SmallVec;
 
-use super::borrow::{Search, Source, rewrite};
 use super::cleanup::Renaming;
+use super::lifetimes::{Lender, Position, Search, rewrite};
 use crate::typed::{Kind, Typed, TypedGraph, is};
-use crate::types::Type;
 
-/// The values of one walk.
 const MAX_MEMBERS: usize = 24;
 
 #[derive(Clone, Copy)]
 enum Definition {
+    /// By its place among the block's parameters.
     Param(BlockId, usize),
-    Inst(BlockId, usize),
+    Inst(Position),
+}
+
+impl Definition {
+    /// The first place at which the value exists.
+    fn birth(self) -> Position {
+        match self {
+            Self::Param(block, _) => Position { block, index: 0 },
+            Self::Inst(position) => position.next(),
+        }
+    }
+}
+
+struct Member {
+    value: ValueId,
+    definition: Definition,
+}
+
+struct Walk {
+    members: Vec<Member>,
+    lender: Lender,
+}
+
+/// How a member comes from a value.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// The value itself is passed to a phi.
+    Passed,
+    /// The member is loaded or copied from it.
+    Holder,
 }
 
 struct Walks<'a> {
     graph: &'a TypedGraph,
     definitions: Vec<Option<Definition>>,
-    predecessors: Vec<smallvec::SmallVec<[BlockId; 4]>>,
+    predecessors: Vec<SmallVec<[BlockId; 4]>>,
 }
 
-pub fn borrow_walks(graph: &mut TypedGraph) {
-    let mut definitions = vec![None; graph.values.len()];
-    for id in graph.block_ids() {
-        let params =
-            graph[id].params.iter().enumerate().map(|(index, &param)| (param, Definition::Param(id, index)));
-        let results = graph[id]
-            .insts
-            .iter()
-            .enumerate()
-            .filter_map(|(index, inst)| Some((inst.result?, Definition::Inst(id, index))));
-        params.chain(results).for_each(|(value, definition)| definitions[value.index()] = Some(definition));
-    }
-    let walks = Walks { graph, definitions, predecessors: graph.predecessors() };
-    let characters = graph.insts().filter(|inst| walks.reads_character(inst)).filter_map(|inst| inst.result);
-    let (mut borrowed, mut search) = (characters.collect::<HashSet<_>>(), Search::new(graph));
+pub fn borrow_walks(graph: &mut TypedGraph, solver: &mut Solver) {
+    let walks = Walks::new(graph);
+    let mut search = Search::new(graph);
+    let characters = graph.insts().filter(|inst| walks.reads_character(inst));
+    let mut borrowed: HashSet<_> = characters.filter_map(|inst| inst.result).collect();
     for &phi in graph.blocks[1..].iter().flat_map(|block| &block.params) {
         if graph[phi].ownership == Ownership::Owned
             && !borrowed.contains(&phi)
-            && let Some((members, source)) = walks.members(phi)
-            && members.iter().all(|&(value, block, first)| search.lasts(graph, value, (block, first), source))
+            && let Some(Walk { members, lender }) = walks.walk_of(phi)
+            && members
+                .iter()
+                .all(|member| search.lasts(graph, member.value, member.definition.birth(), lender))
         {
-            borrowed.extend(members.into_iter().map(|member| member.0));
+            borrowed.extend(members.iter().map(|member| member.value));
         }
     }
     let mut renaming = Renaming::new(graph.values.len());
     for inst in graph.insts().filter(|inst| is(inst, Op::Retain)) {
-        inst.result
-            .filter(|copy| borrowed.contains(copy))
-            .inspect(|&copy| renaming.replace(copy, inst.args[0]));
+        if let Some(copy) = inst.result.filter(|copy| borrowed.contains(copy)) {
+            renaming.replace(copy, inst.args[0]);
+        }
     }
-    borrowed.into_iter().for_each(|value| graph[value].ownership = Ownership::Borrowed);
-    rewrite(graph, &renaming);
-    renaming.apply(graph);
+    for value in borrowed {
+        graph[value].ownership = Ownership::Borrowed;
+    }
+    rewrite(graph, solver, &renaming);
 }
 
-impl Walks<'_> {
+impl<'a> Walks<'a> {
+    fn new(graph: &'a TypedGraph) -> Self {
+        let mut definitions = vec![None; graph.values.len()];
+        for block in graph.block_ids() {
+            for (index, param) in graph[block].params.iter().enumerate() {
+                definitions[param.index()] = Some(Definition::Param(block, index));
+            }
+            for (index, inst) in graph[block].insts.iter().enumerate() {
+                if let Some(result) = inst.result {
+                    definitions[result.index()] = Some(Definition::Inst(Position { block, index }));
+                }
+            }
+        }
+        Self { graph, definitions, predecessors: graph.predecessors() }
+    }
+
     fn inst(&self, value: ValueId) -> Option<&Inst<Typed>> {
-        let Definition::Inst(block, index) = self.definitions[value.index()]? else { return None };
-        Some(&self.graph[block].insts[index])
+        let Definition::Inst(at) = self.definitions[value.index()]? else { return None };
+        Some(&self.graph[at.block].insts[at.index])
     }
 
     fn reads_character(&self, inst: &Inst<Typed>) -> bool {
@@ -92,49 +139,52 @@ impl Walks<'_> {
         reads_one && inst.result.is_some_and(|result| self.graph[result].ty == Type::TEXT)
     }
 
-    /// The values that a phi comes from, each with the block and the position from which on it exists, and what they
-    /// all depend on.
-    #[allow(clippy::type_complexity)]
-    fn members(&self, phi: ValueId) -> Option<(Vec<(ValueId, BlockId, usize)>, Source)> {
-        let (mut members, mut source) = (Vec::<(ValueId, _, _)>::new(), Source::default());
-        // With each value, whether it is itself passed to a phi.
-        let mut pending = vec![(phi, true)];
-        while let Some((value, is_passed)) = pending.pop() {
+    /// The values that a phi comes from, if they all lead back to one root at most.
+    fn walk_of(&self, phi: ValueId) -> Option<Walk> {
+        let mut walk = Walk { members: Vec::new(), lender: Lender::default() };
+        let mut pending = vec![(phi, Role::Passed)];
+        while let Some((value, role)) = pending.pop() {
             let ownership = self.graph[value].ownership;
-            if matches!(ownership, Ownership::Plain | Ownership::Bool)
-                || members.iter().any(|member| member.0 == value)
-            {
+            let is_known = walk.members.iter().any(|member| member.value == value);
+            if is_known || matches!(ownership, Ownership::Plain | Ownership::Bool) {
                 continue;
             }
-            match (self.definitions[value.index()]?, self.inst(value)) {
-                _ if members.len() == MAX_MEMBERS => return None,
+            let definition = self.definitions[value.index()]?;
+            match (definition, self.inst(value)) {
+                _ if walk.members.len() == MAX_MEMBERS => return None,
                 (Definition::Param(block, index), _) if block != BlockId::ENTRY => {
-                    let ways_in = self.predecessors[block.index()].iter();
-                    pending.extend(ways_in.map(|&from| (self.graph[from].end.args()[index], true)));
-                    members.push((value, block, 0));
+                    pending.extend(self.passed_to(block).map(|args| (args[index], Role::Passed)));
+                    walk.members.push(Member { value, definition });
                 }
-                (Definition::Inst(block, index), Some(inst))
-                    if matches!(
-                        inst.op.kind,
-                        Kind::Get { .. } | Kind::Element | Kind::Entry | Kind::Mir(Op::Retain)
-                    ) =>
-                {
-                    source.slots |= inst.op.reads;
-                    pending.extend(inst.args.first().map(|&holder| (holder, false)));
-                    members.push((value, block, index + 1));
+                (_, Some(inst)) if inst.op.is_load() || is(inst, Op::Retain) => {
+                    walk.lender.slots |= inst.op.reads;
+                    pending.extend(inst.args.first().map(|&holder| (holder, Role::Holder)));
+                    walk.members.push(Member { value, definition });
                 }
                 (_, Some(inst)) if self.reads_character(inst) => {}
                 // An input or a constant.
                 _ if ownership == Ownership::Borrowed => {}
-                _ if is_passed || *source.root.get_or_insert(value) != value => return None,
+                // An owned value that a phi takes has no one else to release it.
+                _ if role == Role::Passed => return None,
+                _ if *walk.lender.root.get_or_insert(value) != value => return None,
                 _ => {}
             }
         }
-        // A root that moves into another phi of a member's block is no longer known by its name.
-        let phis = members.iter().filter(|member| member.2 == 0);
-        let mut ways_in = phis.flat_map(|member| &self.predecessors[member.1.index()]);
-        let moves =
-            source.root.is_some_and(|root| ways_in.any(|&from| self.graph[from].end.args().contains(&root)));
-        (!moves).then_some((members, source))
+        (!self.root_moves_into_walk(&walk)).then_some(walk)
+    }
+
+    /// What each jump to a block passes.
+    fn passed_to(&self, block: BlockId) -> impl Iterator<Item = &[ValueId]> {
+        self.predecessors[block.index()].iter().map(|&from| self.graph[from].end.args())
+    }
+
+    /// Whether a jump that starts one of the walk's phis also hands the root to another phi of that block. The root may then be
+    /// released under its new name. The search cannot see that, since it stops where a member is born.
+    fn root_moves_into_walk(&self, walk: &Walk) -> bool {
+        let Some(root) = walk.lender.root else { return false };
+        walk.members.iter().any(|member| match member.definition {
+            Definition::Param(block, _) => self.passed_to(block).any(|args| args.contains(&root)),
+            Definition::Inst(_) => false,
+        })
     }
 }

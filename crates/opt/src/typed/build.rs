@@ -1,31 +1,30 @@
 //! Builds an instance's typed IR from its MIR and what inference knows of it.
 
 use foldhash::{HashMap, HashSet};
-use nyash_kernel::{ClassId, Intrinsic, Tag, layout};
+use nyash_infer::{InstanceId, Locations, LoopBody, Origin, Solver, Type, TypeList};
+use nyash_kernel::{ClassId, Intrinsic, Tag, TagSet, layout};
+use nyash_mir::effects::Calls;
 use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId, Values};
 use nyash_mir::verify::Ownership;
-use nyash_mir::{Expectation, Op, Place, Test, ValueInfo};
-use nyash_model::hir::{BinaryOp, Constant, UnaryOp};
+use nyash_mir::{Op, Test};
+use nyash_model::hir::Constant;
 use nyash_model::{FunctionId, Span, Symbol};
-use nyash_native::TagSet;
 
+use super::inline::{Exits, MAX_INLINED};
 use super::{Kind, Typed, TypedGraph, TypedValue};
 use crate::Heat;
-use crate::body::{BodyId, LoopBody};
-use crate::infer::{ITEMS, InstanceId, Locations, Signature, Solver};
-use crate::types::{Origin, Type};
 
-/// Sizes count the instructions that do real work. A tiny callee is no larger than its call.
-const TINY: usize = 8;
-const MAX_CALLEE: usize = 60;
-const MAX_RECURSIVE_CALLEE: usize = 14;
-const MAX_RECURSION: usize = 2;
-const MAX_DEPTH: usize = 12;
-/// Cranelift's time goes by size, so a function stops taking callees in at this one.
-const MAX_INLINED: usize = 250;
+/// What making one instruction costs, with the passes on it.
+const WORK_PER_INSTRUCTION: usize = 10;
+/// Stands for the result of an instruction that has none.
+pub(super) const NO_VALUE: ValueId = ValueId(u32::MAX);
 
 /// A value, and its type at the place where it is used.
 pub(super) type Use = (ValueId, Type);
+
+pub(super) fn types_of(args: &[Use]) -> TypeList {
+    args.iter().map(|&(_, ty)| ty).collect()
+}
 
 /// The MIR instruction that is being translated.
 #[derive(Clone, Copy)]
@@ -39,14 +38,6 @@ pub(super) struct Site {
     pub is_cold: bool,
 }
 
-/// Where the ends of an inlined function lead.
-#[derive(Clone, Copy)]
-struct Exits {
-    returned: BlockId,
-    raised: BlockId,
-    is_cold: bool,
-}
-
 pub(super) struct Builder<'a> {
     pub solver: &'a mut Solver,
     pub heat: &'a dyn Fn(FunctionId) -> Heat,
@@ -54,21 +45,23 @@ pub(super) struct Builder<'a> {
     /// `None` where no path leads.
     pub block: Option<BlockId>,
     /// The function being built, then those being inlined.
-    stack: Vec<FunctionId>,
-    inlining_room: usize,
-    /// Of the instruction that is being translated.
-    span: Span,
-    /// The place of each map literal so far, which the calls that fill it have too.
-    pub map_literals: HashSet<Span>,
+    pub stack: Vec<FunctionId>,
+    pub inlining_room: usize,
+    /// The meter's count at which it gives up.
+    limit: usize,
+    /// The maps that have just been made. Until one is searched or a loop begins, the keys that it is given are new.
+    pub new_maps: HashSet<ValueId>,
     /// The values that are text literals.
     pub literals: HashMap<ValueId, Symbol>,
 }
 
+/// If the meter passes `limit`, the graph is left unfinished, and must not be used.
 pub fn build(
     solver: &mut Solver,
     id: InstanceId,
     heat: &dyn Fn(FunctionId) -> Heat,
     inlines: bool,
+    limit: usize,
 ) -> TypedGraph {
     let inlining_room = if inlines { MAX_INLINED } else { 0 };
     let mut builder = Builder {
@@ -78,11 +71,12 @@ pub fn build(
         block: None,
         stack: Vec::new(),
         inlining_room,
-        span: Span::default(),
-        map_literals: HashSet::default(),
+        limit,
+        new_maps: HashSet::default(),
         literals: HashMap::default(),
     };
-    let (entry, body) = (builder.graph.add_block(), builder.solver.instance(id).body);
+    let entry = builder.graph.add_block();
+    let body = builder.solver.instance(id).body;
     let given: Vec<_> = builder
         .solver
         .with_graph(body, |_, mir, _| mir.blocks[0].params.iter().map(|&p| mir[p].ownership).collect());
@@ -93,7 +87,8 @@ pub fn build(
     if body.looped.is_none() {
         let overflow = builder.graph.add_block();
         builder.graph[overflow].end = Terminator::Raise;
-        builder.push(Typed::new(Kind::Mir(Op::Safepoint), &[]), &[], None, Some(overflow), Span::default());
+        let safepoint = Typed::inst(builder.solver, Kind::Mir(Op::Safepoint), &[], None);
+        builder.push(Inst { error: Some(overflow), ..safepoint });
     }
     builder.body(id, &inputs, None);
     builder.graph
@@ -106,41 +101,32 @@ fn typed_value(ty: Type, ownership: Ownership) -> TypedValue {
     }
 }
 
-/// The instructions that do real work, outside the blocks that only errors reach.
-fn size(mir: &Graph<Op, ValueInfo>) -> usize {
-    let warm = mir.blocks.iter().filter(|block| !block.cold).flat_map(|block| &block.insts);
-    warm.filter(|inst| !matches!(inst.op, Op::Const(_) | Op::Retain | Op::Release | Op::Move | Op::Assign))
-        .count()
-}
-
 impl Builder<'_> {
-    pub fn push(
-        &mut self,
-        op: Typed,
-        args: &[ValueId],
-        result: Option<TypedValue>,
-        error: Option<BlockId>,
-        span: Span,
-    ) -> ValueId {
-        let result = result.map(|info| self.graph.add_value(info));
+    /// Gives its result, or for one without, a value that means nothing.
+    pub fn push(&mut self, inst: Inst<Typed>) -> ValueId {
+        let result = inst.result.unwrap_or(NO_VALUE);
+        self.solver.types.meter.charge(WORK_PER_INSTRUCTION);
         if let Some(block) = self.block {
-            self.graph[block].insts.push(Inst { result, op, args: args.into(), error, span });
+            self.graph[block].insts.push(inst);
         }
-        result.unwrap_or(ValueId(0))
+        result
     }
 
-    /// An instruction that neither raises nor touches a slot.
+    /// An instruction that neither raises nor calls.
     pub fn simple(&mut self, kind: Kind, args: &[Use], result: Option<TypedValue>) -> ValueId {
-        let (values, types): (Values, Signature) = args.iter().copied().unzip();
-        self.push(Typed::new(kind, &types), &values, result, None, Span::default())
+        let result = result.map(|info| self.graph.add_value(info));
+        let inst = Typed::inst(self.solver, kind, args, result);
+        self.push(inst)
     }
 
-    /// An instruction that does a site's work, or part of it. Nothing follows one whose result can be nothing.
+    /// An instruction that does a site's work, or part of it, given its result's type and what its callees write. Nothing
+    /// follows one whose result can be nothing.
     pub fn work(&mut self, site: Site, kind: Kind, args: &[Use], (ty, writes): (Type, Locations)) -> ValueId {
-        let (values, types): (Values, Signature) = args.iter().copied().unzip();
-        let result = site.op.result().map(|ownership| typed_value(ty, ownership));
-        let value =
-            self.push(Typed { writes, ..Typed::new(kind, &types) }, &values, result, site.error, site.span);
+        let result = site.op.result().map(|ownership| self.graph.add_value(typed_value(ty, ownership)));
+        let mut inst = Typed::inst(self.solver, kind, args, result);
+        let calls = inst.op.effects().calls != Calls::Nothing;
+        inst.op.writes |= if calls { writes } else { Locations::NONE };
+        let value = self.push(Inst { error: site.error, span: site.span, ..inst });
         if ty.is_never() {
             self.terminate(Terminator::Unreachable);
         }
@@ -149,9 +135,7 @@ impl Builder<'_> {
 
     /// A site's result and writes when its operands have these types.
     pub fn evaluate(&mut self, site: Site, args: &[Use]) -> (Type, Locations) {
-        let types: Signature = args.iter().map(|arg| arg.1).collect();
-        let (ty, writes) = self.solver.evaluate(site.op, &types, site.origin);
-        (ty, writes | self.solver.finalisers_write())
+        self.solver.evaluate(site.op, &types_of(args), site.origin)
     }
 
     pub fn terminate(&mut self, end: Terminator) {
@@ -175,14 +159,7 @@ impl Builder<'_> {
 
     pub fn release(&mut self, (value, ty): Use) {
         if self.graph[value].ownership == Ownership::Owned {
-            let writes = if ty.has_boxes() { self.solver.finalisers_write() } else { Locations::NONE };
-            self.push(
-                Typed { writes, ..Typed::new(Kind::Mir(Op::Release), &[ty]) },
-                &[value],
-                None,
-                None,
-                Span::default(),
-            );
+            self.simple(Kind::Mir(Op::Release), &[(value, ty)], None);
         }
     }
 
@@ -218,15 +195,17 @@ impl Builder<'_> {
         let value = otherwise(self);
         finish(self, value);
         self.block = is_merged.then_some(merge);
-        result.unwrap_or(ValueId(0))
+        result.unwrap_or(NO_VALUE)
     }
 
     /// Translates an instance's blocks, starting in the current one.
-    fn body(&mut self, id: InstanceId, inputs: &[ValueId], exits: Option<Exits>) {
-        let (body, module) = (self.solver.instance(id).body, self.solver.mir.clone());
-        let (looped, facts) = (self.solver.loop_body(body), self.solver.instance(id).facts.clone());
+    pub fn body(&mut self, id: InstanceId, inputs: &[ValueId], exits: Option<Exits>) {
+        let body = self.solver.instance(id).body;
+        let facts = self.solver.instance(id).facts.clone();
+        let module = self.solver.mir.clone();
+        let looped = self.solver.loop_body(body);
         let mir = looped.as_ref().map_or(&module.function(body.function).graph, |looped| &looped.graph);
-        let mut values = vec![ValueId(0); mir.values.len()];
+        let mut values = vec![NO_VALUE; mir.values.len()];
         let mut blocks = vec![self.block.unwrap_or(BlockId::ENTRY); mir.blocks.len()];
         mir.blocks[0].params.iter().zip(inputs).for_each(|(param, &input)| values[param.index()] = input);
         for block in mir.block_ids().skip(1) {
@@ -243,8 +222,8 @@ impl Builder<'_> {
             let Some(known) = facts.blocks[id.index()].as_ref().filter(|_| is_reached[id.index()]) else {
                 continue;
             };
-            let (mut types, is_cold) =
-                (known.operands.iter().copied(), mir[id].cold || exits.is_some_and(|exits| exits.is_cold));
+            let mut types = known.operands.iter().copied();
+            let is_cold = mir[id].cold || exits.is_some_and(|exits| exits.is_cold);
             self.block = Some(blocks[id.index()]);
             for (index, inst) in mir[id].insts.iter().enumerate() {
                 let args: smallvec::SmallVec<[Use; 4]> =
@@ -252,12 +231,17 @@ impl Builder<'_> {
                 let origin = LoopBody::origin(looped.as_deref(), body.function, inst.result);
                 let ty = inst.result.map_or(Type::NULL, |result| facts.types[result.index()]);
                 let error = inst.error.filter(|_| self.can_raise(inst.op, &args));
-                error.into_iter().for_each(|error| is_reached[error.index()] = true);
+                if let Some(error) = error {
+                    is_reached[error.index()] = true;
+                }
                 let error = error.map(|error| blocks[error.index()]);
                 let value =
                     self.inst(Site { op: inst.op, error, span: inst.span, origin, ty, is_cold }, &args);
-                inst.result.into_iter().for_each(|result| values[result.index()] = value);
-                if known.stops_at == Some(index) || self.block.is_none() {
+                if let Some(result) = inst.result {
+                    values[result.index()] = value;
+                }
+                let is_spent = self.solver.types.meter.spent() > self.limit;
+                if known.stops_at == Some(index) || self.block.is_none() || is_spent {
                     self.terminate(Terminator::Unreachable);
                     break;
                 }
@@ -295,10 +279,9 @@ impl Builder<'_> {
             (Terminator::Raise, _, Some(exits), _) => Terminator::Jump(exits.raised, values),
             (Terminator::Return(_), _, _, Some((looped, block))) => {
                 let (next, homes) = &looped.exits[&block];
-                homes
-                    .iter()
-                    .zip(args)
-                    .for_each(|(&home, &value)| _ = self.simple(Kind::Spill(home), &[value], None));
+                for (&home, &value) in homes.iter().zip(args) {
+                    self.simple(Kind::Spill(home), &[value], None);
+                }
                 Terminator::Return(
                     [self.constant(Constant::Integer(next.0.into()), Type::INTEGER).0][..].into(),
                 )
@@ -314,33 +297,11 @@ impl Builder<'_> {
         self.solver.types.tags(ty).within(tags)
     }
 
-    /// False only where the operands' types rule an error out.
     fn can_raise(&self, op: Op, args: &[Use]) -> bool {
-        let all = |tags| args.iter().all(|arg| self.is_within(arg.1, tags));
-        let any_is = |tag| args.iter().any(|arg| self.is_within(arg.1, TagSet::of(tag)));
-        let conditions = TagSet::NUMBERS.or(TagSet::of(Tag::Bool)).or(TagSet::of(Tag::Text));
-        !match op {
-            Op::BinOp(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply) => {
-                all(TagSet::NUMBERS) && any_is(Tag::Float)
-            }
-            Op::BinOp(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) | Op::Unary(UnaryOp::Invert) => {
-                all(TagSet::of(Tag::Integer))
-            }
-            Op::Expect(Expectation::RangeBound) => all(TagSet::of(Tag::Integer)),
-            Op::Expect(Expectation::Alive) => !self.solver.is_mortal(args[0].1),
-            Op::Compare(op) if op.is_equality() => {
-                args.iter().any(|arg| !self.solver.types.tags(arg.1).has(Tag::Variant))
-            }
-            Op::Compare(_) => all(TagSet::NUMBERS) || all(TagSet::of(Tag::Text)),
-            Op::Truth | Op::Unary(UnaryOp::Not) | Op::Show(Some(_)) => all(conditions),
-            Op::Show(None) => all(conditions.or(TagSet::of(Tag::Null))),
-            Op::Unary(UnaryOp::Negate) => all(TagSet::of(Tag::Float)),
-            Op::NewArray => self.is_short_list(args),
-            Op::LoopKeys | Op::LoopItems { .. } | Op::SequenceLength => {
-                all(TagSet::of(Tag::List).or(TagSet::of(Tag::Text)))
-            }
-            Op::SequenceItem => self.is_within(args[0].1, TagSet::of(Tag::List).or(TagSet::of(Tag::Null))),
-            _ => false,
+        if op == Op::NewArray {
+            !self.is_short_list(args)
+        } else {
+            self.solver.may_raise(op, &types_of(args))
         }
     }
 
@@ -351,7 +312,6 @@ impl Builder<'_> {
     fn inst(&mut self, site: Site, args: &[Use]) -> ValueId {
         let runtime = self.solver.runtime().clone();
         let is_safe = site.error.is_none();
-        self.span = site.span;
         let is_list = |builder: &Self| builder.is_within(args[0].1, TagSet::of(Tag::List));
         match site.op {
             Op::Const(constant) => self.constant(constant, site.ty).0,
@@ -362,13 +322,15 @@ impl Builder<'_> {
                 args[0].0
             }
             Op::Show(_) | Op::LoopItems { .. } if is_safe => self.retain(args[0]),
-            Op::Expect(_) if is_safe => ValueId(0),
+            Op::Expect(_) if is_safe => NO_VALUE,
+            // Nothing else can see the box, and its release follows.
+            Op::Abandon if !self.solver.is_mortal(args[0].1) => NO_VALUE,
             Op::LoopKeys if is_safe => self.null(),
             Op::SequenceLength if is_list(self) => self.length(args[0]).0,
             Op::SequenceItem if args[0].1 == Type::NULL => args[1].0,
             Op::SequenceItem if is_list(self) => self.element(args, site.ty),
             Op::Load(place) | Op::Store(place) => self.variable(site, place, args),
-            Op::Part(slot) => self.get(Some(args[0]), args[0].1, slot, site.ty),
+            Op::Part(slot) => self.get(Some(args[0]), slot, site.ty),
             Op::Is(test @ (Test::Null | Test::Variant(_) | Test::Type(_))) if !args[0].1.is_foreign() => {
                 let (yes, no) = self.solver.split(args[0].1, test);
                 // A dead box answers `is` as it did, but no longer has its class.
@@ -403,7 +365,12 @@ impl Builder<'_> {
                 _ => self.general(site, args),
             },
             Op::NewMap => {
-                self.map_literals.insert(site.span);
+                let map = self.general(site, args);
+                self.new_maps.insert(map);
+                map
+            }
+            Op::Safepoint => {
+                self.new_maps.clear();
                 self.general(site, args)
             }
             Op::GetField(selector) | Op::SetField(selector) => self.field(site, selector, args),
@@ -420,10 +387,8 @@ impl Builder<'_> {
     }
 
     pub fn general(&mut self, site: Site, args: &[Use]) -> ValueId {
-        let (ty, writes) = self.evaluate(site, args);
-        let is_pure = matches!(site.op, Op::Compare(_) | Op::Truth | Op::Is(_) | Op::Join)
-            || matches!(site.op, Op::BinOp(_) | Op::Unary(_) | Op::Show(_)) && !ty.is_counted();
-        self.work(site, Kind::Mir(site.op), args, (ty, if is_pure { Locations::NONE } else { writes }))
+        let outcome = self.evaluate(site, args);
+        self.work(site, Kind::Mir(site.op), args, outcome)
     }
 
     pub fn test(&mut self, value: Use, ty: Type, mortal: bool) -> ValueId {
@@ -432,141 +397,6 @@ impl Builder<'_> {
 
     pub fn make(&mut self, ty: Type, tag: Tag, class: ClassId, flags: u16, slots: &[Use]) -> ValueId {
         self.simple(Kind::Make { tag, class, flags }, slots, Some(TypedValue::owned(ty)))
-    }
-
-    /// A read of a slot of the cells of type `holders`.
-    pub fn load(&mut self, kind: Kind, args: &[Use], holders: Type, slot: u32, ty: Type) -> ValueId {
-        let (values, types): (Values, Signature) = args.iter().copied().unzip();
-        let reads = self.solver.locations(holders, slot);
-        let value = self.push(
-            Typed { reads, ..Typed::new(kind, &types) },
-            &values,
-            Some(TypedValue::owned(ty)),
-            None,
-            self.span,
-        );
-        if ty.is_never() {
-            self.terminate(Terminator::Unreachable);
-        }
-        value
-    }
-
-    pub fn length(&mut self, list: Use) -> Use {
-        (self.load(Kind::Length, &[list], list.1, ITEMS, Type::INTEGER), Type::INTEGER)
-    }
-
-    pub fn element(&mut self, args: &[Use], ty: Type) -> ValueId {
-        self.load(Kind::Element, args, args[0].1, ITEMS, ty)
-    }
-
-    fn is_initialising(&self) -> bool {
-        self.stack.last().is_some_and(|&function| self.solver.is_initialising(function))
-    }
-
-    pub fn get(&mut self, holder: Option<Use>, holders: Type, slot: u32, ty: Type) -> ValueId {
-        let safe = !self.is_initialising() && !holders.is_foreign() && !self.solver.is_mortal(holders);
-        self.load(Kind::Get { slot, safe, only: None }, holder.as_slice(), holders, slot, ty)
-    }
-
-    /// Says of the `get` that has just been written what its one number is.
-    pub fn note_only_number(&mut self, value: ValueId, number: Option<Constant>) -> ValueId {
-        let last = self.block.and_then(|block| self.graph[block].insts.last_mut());
-        if let Some(Kind::Get { only, .. }) = last.map(|inst| &mut inst.op.kind) {
-            *only = number;
-        }
-        value
-    }
-
-    /// What may be written by a store into a slot that has a `held`.
-    pub fn writes_over(&mut self, holders: Type, slot: u32, held: Type) -> Locations {
-        let finalisers = if held.has_boxes() { self.solver.finalisers_write() } else { Locations::NONE };
-        self.solver.locations(holders, slot) | finalisers
-    }
-
-    pub fn set(&mut self, args: &[Use], holders: Type, slot: u32, may_be_unset: bool) {
-        let (values, types): (Values, Signature) = args.iter().copied().unzip();
-        let held = self.solver.read(holders, slot);
-        let held = self
-            .solver
-            .types
-            .union(held, if may_be_unset || self.is_initialising() { Type::NULL } else { Type::NEVER });
-        let writes = self.writes_over(holders, slot, held);
-        self.push(
-            Typed { writes, ..Typed::new(Kind::Set { slot, held }, &types) },
-            &values,
-            None,
-            None,
-            Span::default(),
-        );
-    }
-
-    fn variable(&mut self, site: Site, place: Place, args: &[Use]) -> ValueId {
-        let is_global = matches!(place, Place::Global(_));
-        let (holders, slot) = self.solver.place(place, &args.iter().map(|arg| arg.1).collect::<Signature>());
-        let cell = match place {
-            Place::SharedCapture(index) => {
-                Some((self.get(Some(args[0]), args[0].1, layout::FIRST_CAPTURE + index, holders), holders))
-            }
-            _ => None,
-        };
-        let holder = cell.or(args.first().copied().filter(|_| !is_global));
-        let value = match site.op {
-            Op::Load(Place::Global(id)) => {
-                let value = self.get(holder, holders, slot, site.ty);
-                self.note_only_number(value, self.solver.only_number_in_global(id))
-            }
-            Op::Load(_) => self.get(holder, holders, slot, site.ty),
-            _ => {
-                self.set(&[holder.as_slice(), &args[args.len() - 1..]].concat(), holders, slot, is_global);
-                ValueId(0)
-            }
-        };
-        cell.into_iter().for_each(|cell| self.release(cell));
-        value
-    }
-
-    pub fn call(&mut self, site: Site, function: FunctionId, args: &[Use]) -> ValueId {
-        let site = Site { op: Op::Call(function), ..site };
-        let heat = (self.heat)(function);
-        if heat == Heat::Unused && self.solver.is_open() {
-            return self.work(
-                site,
-                Kind::Mir(site.op),
-                args,
-                (site.ty, self.solver.function_writes(function)),
-            );
-        }
-        let (size, types) = (
-            size(&self.solver.mir.function(function).graph),
-            args.iter().map(|arg| arg.1).collect::<Signature>(),
-        );
-        let id = self.solver.solve(BodyId { function, looped: None }, &types);
-        let outcome = (self.solver.instance(id).result, self.solver.function_writes(function));
-        let is_warm = matches!(heat, Heat::Warm(_));
-        let limit = match self.stack.iter().filter(|&&outer| outer == function).count() {
-            _ if site.is_cold || self.stack.len() > MAX_DEPTH => 0,
-            0 if is_warm => MAX_CALLEE,
-            0 => TINY,
-            1..=MAX_RECURSION if is_warm => MAX_RECURSIVE_CALLEE,
-            _ => 0,
-        };
-        // Tiny callees may use a reserve, since calling them instead would save nothing.
-        if size >= limit || self.inlining_room <= if size < TINY { 0 } else { size + MAX_INLINED / 4 } {
-            return self.work(site, if is_warm { Kind::Call(id) } else { Kind::Mir(site.op) }, args, outcome);
-        }
-        self.inlining_room = self.inlining_room.saturating_sub(size.max(1));
-        let (caller, returned, raised) = (self.block, self.graph.add_block(), self.graph.add_block());
-        let result = self.graph.add_param(returned, TypedValue::owned(outcome.0));
-        self.block = Some(raised);
-        self.push(Typed::new(Kind::Locate, &[]), &[], None, None, site.span);
-        self.terminate(
-            site.error.map_or(Terminator::Unreachable, |error| Terminator::Jump(error, Values::new())),
-        );
-        self.block = caller;
-        let inputs: Values = args.iter().map(|arg| arg.0).collect();
-        self.body(id, &inputs, Some(Exits { returned, raised, is_cold: site.is_cold }));
-        self.block = Some(returned).filter(|_| !outcome.0.is_never());
-        result
     }
 }
 

@@ -1,50 +1,50 @@
 //! Turns a dynamic call or field access into tests of the receiver, each leading to a direct form. What no test
 //! covers takes the general route, which is also what raises for a receiver that has no such member.
 
-use nyash_kernel::{Access, ClassId, Intrinsic, Selector, Tag, layout};
-use nyash_mir::Op;
-use nyash_mir::graph::{Terminator, ValueId, Values};
-use nyash_model::hir::{Constant, FunctionKind};
-use nyash_native::TagSet;
+use std::hash::Hash;
 
-use super::build::{Builder, Site, Use};
+use nyash_infer::{ITEMS, Locations, Shape, Target, Type};
+use nyash_kernel::{Access, ClassId, Intrinsic, Selector, Tag, TagSet, layout};
+use nyash_mir::Op;
+use nyash_mir::effects::{Effects, Raises};
+use nyash_mir::graph::{Terminator, ValueId};
+use nyash_model::hir::{Constant, FunctionKind};
+
+use super::build::{Builder, NO_VALUE, Site, Use, types_of};
 use super::{Kind, TypedValue};
 use crate::Heat;
-use crate::infer::{ITEMS, Locations, Target};
-use crate::types::{Shape, Type};
 
 /// Past this many direct forms, the general route is no slower than the tests.
 const MAX_CASES: usize = 24;
 /// How many classes a foreign receiver is tested for.
 const MAX_GUESSES: usize = 6;
+/// How many of a program's classes are tried as guesses. The providers' come first.
+const MAX_CANDIDATES: usize = 1000;
 
 impl Builder<'_> {
     /// The receiver's classes, and those that it might have if it is foreign, grouped by what `answer` says of them.
-    fn cases<K: PartialEq>(
+    fn cases<K: Copy + Eq + Hash>(
         &mut self,
         ty: Type,
         answer: impl Fn(&mut Self, ClassId) -> Option<K>,
     ) -> Vec<(K, Type)> {
-        let mut all = ty.without_foreign();
-        if ty.is_foreign() {
-            // A test of the class passes a foreign cell too, so one that is tested for anyway must be among the guesses.
-            let mut guesses: Vec<ClassId> =
-                self.solver.types.cases(ty).iter().map(|case| case.class).collect();
-            let candidates = self.solver.foreign_candidates(ty, |_| true);
-            let candidates = self.solver.types.cases(candidates).into_iter().map(|case| case.class);
-            guesses.extend(candidates.filter(|&class| answer(self, class).is_some()).take(MAX_GUESSES));
-            let guessed = self.solver.foreign_candidates(ty, |class| guesses.contains(&class));
-            all = self.solver.types.union(all, guessed);
-        }
-        let mut groups: Vec<(K, Type)> = Vec::new();
-        for case in self.solver.types.cases(all) {
+        let mut keyed = Vec::new();
+        for case in self.solver.types.cases(ty) {
             let Some(key) = answer(self, case.class) else { continue };
-            match groups.iter_mut().find(|group| group.0 == key) {
-                Some(group) => group.1 = self.solver.types.union(group.1, case.ty),
-                None => groups.push((key, case.ty)),
-            }
+            keyed.push((key, case.ty));
+            // A test of the class passes a foreign cell of that class too.
+            keyed.extend(self.solver.foreign_of_class(ty, case.class).map(|foreign| (key, foreign)));
         }
-        groups
+        if ty.is_foreign() {
+            let guesses = self.solver.runtime().classes().take(MAX_CANDIDATES).filter_map(|class| {
+                self.solver.types.meter.charge(1);
+                let foreign = self.solver.foreign_of_class(ty, class)?;
+                Some((answer(self, class)?, foreign))
+            });
+            keyed.extend(guesses.take(MAX_GUESSES));
+        }
+        // A group that has overflowed no longer says which classes to test for.
+        self.solver.types.group(&keyed).into_iter().filter(|(_, ty)| !ty.is_foreign()).collect()
     }
 
     fn dispatch<K>(
@@ -55,7 +55,9 @@ impl Builder<'_> {
         direct: impl Fn(&mut Self, K, &[Use]) -> ValueId,
     ) -> ValueId {
         let (receiver, mut rest) = args[0];
-        let (mut mortals, mut args) = (Type::NEVER, args.to_vec());
+        let mut args = args.to_vec();
+        // The classes that have been tested for, whose dead boxes have failed the test.
+        let mut mortals = Type::NEVER;
         let merge = self.graph.add_block();
         let result = site.op.result().map(|_| self.graph.add_param(merge, TypedValue::owned(site.ty)));
         let mut is_merged = false;
@@ -64,12 +66,14 @@ impl Builder<'_> {
             builder.terminate(Terminator::Jump(merge, result.map(|_| value).into_iter().collect()));
         };
         for (key, ty) in cases.into_iter().take(MAX_CASES) {
-            let (mortal, possible) = (self.solver.is_mortal(ty), self.solver.types.union(rest, mortals));
+            let mortal = self.solver.is_mortal(ty);
+            let possible = self.solver.types.union(rest, mortals);
             rest = self.solver.types.difference(rest, ty);
             mortals = self.solver.types.union(mortals, if mortal { ty } else { Type::NEVER });
             let mut otherwise = None;
             if !rest.is_never() || !mortals.is_never() {
-                let (holds, then) = (self.test((receiver, possible), ty, mortal), self.graph.add_block());
+                let holds = self.test((receiver, possible), ty, mortal);
+                let then = self.graph.add_block();
                 let other = *otherwise.insert(self.graph.add_block());
                 self.terminate(Terminator::Branch(holds, then, other));
                 self.block = Some(then);
@@ -83,8 +87,7 @@ impl Builder<'_> {
             args[0].1 = rest;
             let (mut ty, writes) = self.evaluate(site, &args);
             if let Op::BoxCall(selector) = site.op {
-                let types: Vec<_> = args[1..].iter().map(|arg| arg.1).collect();
-                let when_dead = self.solver.result_when_dead(mortals, selector, &types);
+                let when_dead = self.solver.result_when_dead(mortals, selector, &types_of(&args[1..]));
                 ty = self.solver.types.union(ty, when_dead);
             }
             self.graph[block].cold |= ty.is_never();
@@ -93,7 +96,7 @@ impl Builder<'_> {
             finish(self, value);
         }
         self.block = is_merged.then_some(merge);
-        result.unwrap_or(ValueId(0))
+        result.unwrap_or(NO_VALUE)
     }
 
     pub(super) fn field(&mut self, site: Site, selector: Selector, args: &[Use]) -> ValueId {
@@ -110,16 +113,13 @@ impl Builder<'_> {
         self.dispatch(site, args, cases, |builder, access, args| match access {
             Access::Property(getter) => builder.call(site, getter, args),
             Access::Slot(slot) if reads => {
-                let (held, only) = (
-                    builder.solver.read(args[0].1, slot),
-                    builder.solver.only_number_in_field(args[0].1, selector.name),
-                );
-                let value = builder.get(Some(args[0]), args[0].1, slot, held);
-                builder.note_only_number(value, only)
+                let held = builder.solver.read(args[0].1, slot);
+                let only = builder.solver.only_number_in_field(args[0].1, selector.name);
+                builder.get_number(Some(args[0]), slot, held, only)
             }
             Access::Slot(slot) => {
-                builder.set(args, args[0].1, slot, false);
-                ValueId(0)
+                builder.set(Some(args[0]), slot, args[1]);
+                NO_VALUE
             }
             Access::Entry => builder.entry_as_field(site, selector.name, args),
             _ => unreachable!("only slots, entries and properties have direct forms"),
@@ -165,14 +165,12 @@ impl Builder<'_> {
         work: impl FnOnce(&mut Self, Site, Use) -> ValueId,
     ) -> ValueId {
         let ty = self.solver.read(holder.1, slot);
-        let held = (self.get(Some(holder), holder.1, slot, ty), ty);
+        let held = (self.get(Some(holder), slot, ty), ty);
         let Some(resume) = self.block else { return held.0 };
         let failed = self.graph.add_block();
         self.block = Some(failed);
         self.release(held);
-        self.terminate(
-            site.error.map_or(Terminator::Unreachable, |error| Terminator::Jump(error, Values::new())),
-        );
+        self.pass_error_on(site);
         self.block = Some(resume);
         let value = work(self, Site { error: Some(failed), ..site }, held);
         self.release(held);
@@ -180,7 +178,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn value_call(&mut self, site: Site, args: &[Use]) -> ValueId {
-        let (runtime, atoms) = (self.solver.runtime().clone(), self.solver.types.atoms(args[0].1));
+        let runtime = self.solver.runtime().clone();
+        let atoms = self.solver.types.atoms(args[0].1);
         let closures = atoms.iter().filter_map(|&atom| match self.solver.types.shape(atom) {
             Shape::Closure(id) if runtime.program()[id].arity as usize == args.len() - 1 => {
                 Some((id, self.solver.types.of_atoms(&[atom])))
@@ -211,7 +210,7 @@ impl Builder<'_> {
     ) -> ValueId {
         let (ty, writes) = self.evaluate(site, args);
         let operands = &args[usize::from(ignores_receiver)..];
-        let (writes, raises) = match intrinsic {
+        match intrinsic {
             Some(Intrinsic::ListLength) => return self.length(args[0]).0,
             Some(Intrinsic::ListGet) => {
                 let integers = self.solver.types.with_tags(args[1].1, TagSet::of(Tag::Integer));
@@ -221,7 +220,7 @@ impl Builder<'_> {
             }
             Some(intrinsic @ (Intrinsic::TableGet | Intrinsic::TableHas | Intrinsic::TableSet)) => {
                 let general = |builder: &mut Self| builder.native(site, class, None, ignores_receiver, args);
-                let inline = self.searches_inline(site, args[1]);
+                let inline = self.searches_inline(site, intrinsic, args);
                 return if inline { self.table_call(intrinsic, args, ty, general) } else { general(self) };
             }
             Some(intrinsic @ (Intrinsic::Is | Intrinsic::TypeName)) => {
@@ -236,13 +235,14 @@ impl Builder<'_> {
             Some(Intrinsic::NewResult(is_ok)) => return self.new_result(operands[0], is_ok, ty),
             Some(Intrinsic::ResultIs(is_ok)) => return self.result_is(args[0], is_ok),
             Some(Intrinsic::ResultContent(is_ok)) => return self.result_content(args[0], is_ok, ty),
-            Some(Intrinsic::ListSet | Intrinsic::ListPush) | None => (writes, true),
-            Some(Intrinsic::ListPop) => (writes, false),
-            Some(Intrinsic::ListIsEmpty | Intrinsic::TextLength) => (Locations::NONE, false),
+            _ => {}
+        }
+        let raises = match intrinsic {
             Some(Intrinsic::SquareRoot | Intrinsic::ToFloat) => {
-                (Locations::NONE, !self.is_within(operands[0].1, TagSet::NUMBERS))
+                !self.is_within(operands[0].1, TagSet::NUMBERS)
             }
-            Some(_) => (Locations::NONE, true),
+            Some(intrinsic) => Effects::of_intrinsic(intrinsic).raises != Raises::Never,
+            None => true,
         };
         let held =
             if class == Some(ClassId::LIST) { self.solver.read(args[0].1, ITEMS) } else { Type::NEVER };
@@ -266,10 +266,11 @@ impl Builder<'_> {
         if args[index].1 == ty {
             return;
         }
-        let (holds, then, otherwise) =
-            (self.test(args[index], ty, false), self.graph.add_block(), self.graph.add_block());
+        let holds = self.test(args[index], ty, false);
+        let [then, otherwise] = [(); 2].map(|()| self.graph.add_block());
         self.terminate(Terminator::Branch(holds, then, otherwise));
-        (self.graph[otherwise].cold, self.block) = (true, Some(otherwise));
+        self.graph[otherwise].cold = true;
+        self.block = Some(otherwise);
         self.work(site, Kind::Mir(site.op), args, (Type::NEVER, Locations::NONE));
         self.block = Some(then);
     }

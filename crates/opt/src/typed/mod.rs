@@ -5,19 +5,19 @@
 
 mod build;
 mod dispatch;
+mod effects;
+mod inline;
 mod results;
+mod slots;
 mod tables;
 
 pub use build::build;
+use nyash_infer::{InstanceId, Locations, Type, TypeList};
 use nyash_kernel::{ClassId, Intrinsic, Tag};
 use nyash_mir::Op;
 use nyash_mir::graph::{Graph, Inst};
 use nyash_mir::verify::{Operation, Ownership};
-
 use nyash_model::hir::Constant;
-
-use crate::infer::{InstanceId, Locations, Signature};
-use crate::types::Type;
 
 pub type TypedGraph = Graph<Typed, TypedValue>;
 
@@ -40,7 +40,8 @@ impl TypedValue {
 #[derive(Clone, Debug)]
 pub struct Typed {
     pub kind: Kind,
-    pub operands: Signature,
+    pub operands: TypeList,
+    /// Where the slots of its [`Typed::effects`] may be. The writes include those of its callees and of finalisers.
     pub reads: Locations,
     pub writes: Locations,
 }
@@ -54,7 +55,7 @@ pub enum Kind {
     /// `elements!..`: a short array.
     MakeList,
     /// `holder`, or no operand for a global. If the result is borrowed, nothing is retained.
-    /// It is `safe` if it could run anywhere that the holder is known to have the operand's type.
+    /// It is `safe` if every member of the operand's type has the slot, so that it depends on no test but of that type.
     /// If the slot only ever holds null or one number, that is `only`.
     Get { only: Option<Constant>, slot: u32, safe: bool },
     /// `holder, value!`, or just the value for a global. The slot holds a `held`.
@@ -87,19 +88,14 @@ pub enum Kind {
     Spill(u32),
 }
 
-impl Typed {
-    pub fn new(kind: Kind, operands: &[Type]) -> Self {
-        Self { kind, operands: operands.into(), reads: Locations::NONE, writes: Locations::NONE }
-    }
-}
-
 impl Operation for Typed {
     fn takes(&self, index: usize, count: usize) -> bool {
         match self.kind {
             Kind::Mir(op) => op.takes(index, count),
             Kind::Make { .. } | Kind::MakeList | Kind::Spill(_) => true,
             Kind::Set { .. } | Kind::SetEntry { .. } => index + 1 == count,
-            _ => false,
+            Kind::Get { .. } | Kind::Is { .. } | Kind::Call(_) | Kind::Native { .. } | Kind::Locate => false,
+            Kind::Length | Kind::Element | Kind::Find | Kind::Entry => false,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Results as records of two slots, so that the passes treat them like any other box.
 
+use nyash_infer::{ITEMS, Type};
 use nyash_kernel::{ClassId, Tag, layout};
 use nyash_mir::Op;
 use nyash_mir::graph::ValueId;
@@ -7,8 +8,6 @@ use nyash_model::hir::{CompareOp, Constant};
 
 use super::build::{Builder, Use};
 use super::{Kind, TypedValue};
-use crate::infer::ITEMS;
-use crate::types::Type;
 
 impl Builder<'_> {
     pub(super) fn new_result(&mut self, content: Use, is_ok: bool, ty: Type) -> ValueId {
@@ -17,13 +16,14 @@ impl Builder<'_> {
     }
 
     pub(super) fn result_is(&mut self, result: Use, is_ok: bool) -> ValueId {
-        let found = (self.get(Some(result), result.1, layout::IS_OK, Type::BOOL), Type::BOOL);
+        let found = (self.get(Some(result), layout::IS_OK, Type::BOOL), Type::BOOL);
         let args = [found, self.constant(Constant::Bool(is_ok), Type::BOOL)];
         self.simple(Kind::Mir(Op::Compare(CompareOp::Equal)), &args, Some(TypedValue::ANSWER))
     }
 
     pub(super) fn result_content(&mut self, result: Use, is_ok: bool, ty: Type) -> ValueId {
-        let (holds, held) = (self.result_is(result, is_ok), self.solver.read(result.1, ITEMS));
-        self.either(holds, Some(ty), |builder| builder.get(Some(result), result.1, ITEMS, held), Self::null)
+        let holds = self.result_is(result, is_ok);
+        let held = self.solver.read(result.1, ITEMS);
+        self.either(holds, Some(ty), |builder| builder.get(Some(result), ITEMS, held), Self::null)
     }
 }

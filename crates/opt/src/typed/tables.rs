@@ -1,23 +1,21 @@
 //! Reads and writes of a table, as a search for the key and then an access by position. Searches for one key can then
 //! be shared, and a value that is read can be borrowed like a field.
 
+use nyash_infer::{ITEMS, Type};
 use nyash_kernel::{Intrinsic, Tag};
 use nyash_mir::Op;
 use nyash_mir::graph::ValueId;
 use nyash_model::Symbol;
 use nyash_model::hir::{CompareOp, Constant};
 
-use super::build::{Builder, Site, Use};
-use super::{Kind, Typed, TypedValue};
-use crate::infer::{ITEMS, KEYS};
-use crate::types::Type;
+use super::build::{Builder, NO_VALUE, Site, Use};
+use super::{Kind, TypedValue};
 
 impl Builder<'_> {
-    /// Whether a call of a table's intrinsic is worth taking apart. The keys of a literal are new, so there it is not.
-    pub(super) fn searches_inline(&self, site: Site, key: Use) -> bool {
-        !site.is_cold
-            && !self.solver.types.tags(key.1).has(Tag::Variant)
-            && !self.map_literals.contains(&site.span)
+    /// Whether a call of a table's intrinsic is worth taking apart. Where it adds a key, the search would be made twice.
+    pub(super) fn searches_inline(&self, site: Site, intrinsic: Intrinsic, args: &[Use]) -> bool {
+        let adds_key = intrinsic == Intrinsic::TableSet && self.new_maps.contains(&args[0].0);
+        !site.is_cold && !adds_key && !self.solver.types.tags(args[1].1).has(Tag::Variant)
     }
 
     /// `general` makes the whole call, and `ty` is its result's type.
@@ -58,22 +56,24 @@ impl Builder<'_> {
         let present = |builder: &mut Self| match args.get(1) {
             Some(&value) => {
                 builder.set_entry(args[0], position, value);
-                ValueId(0)
+                NO_VALUE
             }
             None => builder.entry(args[0], position),
         };
         let absent = |builder: &mut Self| {
             // Reading what is not there raises.
-            builder.block.into_iter().for_each(|block| builder.graph[block].cold = args.len() == 1);
-            let outcome = builder.evaluate(site, args);
-            builder.work(site, Kind::Mir(site.op), args, outcome)
+            if let Some(block) = builder.block {
+                builder.graph[block].cold = args.len() == 1;
+            }
+            builder.general(site, args)
         };
         self.either(is_present, site.op.result().map(|_| site.ty), present, absent)
     }
 
     /// The key's position, and whether it has one.
     fn find(&mut self, table: Use, key: Use) -> (Use, ValueId) {
-        let position = (self.load(Kind::Find, &[table, key], table.1, KEYS, Type::INTEGER), Type::INTEGER);
+        self.new_maps.remove(&table.0);
+        let position = (self.load(Kind::Find, &[table, key], Type::INTEGER), Type::INTEGER);
         let args = [position, self.constant(Constant::Integer(0), Type::INTEGER)];
         (
             position,
@@ -83,13 +83,11 @@ impl Builder<'_> {
 
     fn entry(&mut self, table: Use, position: Use) -> ValueId {
         let held = self.solver.read(table.1, ITEMS);
-        self.load(Kind::Entry, &[table, position], table.1, ITEMS, held)
+        self.load(Kind::Entry, &[table, position], held)
     }
 
     fn set_entry(&mut self, table: Use, position: Use, value: Use) {
         let held = self.solver.read(table.1, ITEMS);
-        let op = Typed::new(Kind::SetEntry { held }, &[table.1, position.1, value.1]);
-        let op = Typed { writes: self.writes_over(table.1, ITEMS, held), ..op };
-        self.push(op, &[table.0, position.0, value.0], None, None, Default::default());
+        self.simple(Kind::SetEntry { held }, &[table, position, value], None);
     }
 }

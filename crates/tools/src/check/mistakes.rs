@@ -10,8 +10,8 @@ use foldhash::HashSet;
 use nyash_kernel::{ErrorKind, NyashRuntime, Storage, arities, arity_message};
 use nyash_model::hir::{self, ExprKind};
 use nyash_model::{Diagnostic, Program, Span, Symbol};
-use nyash_opt::insight::{Fault, Operand, Reach};
 
+use super::insight::{Fault, Operand, Reach};
 use super::stand_ins::StandIns;
 use super::survey::Meaning;
 use super::{Analysis, ROOT, Solution, flags, rewrite};

@@ -6,6 +6,7 @@
 //! names, handlers, `flags` and `lints`.
 
 mod flags;
+pub mod insight;
 mod lints;
 mod mistakes;
 mod rewrite;
@@ -18,9 +19,9 @@ use foldhash::{HashMap, HashSet};
 use nyash_kernel::{NyashRuntime, NyashRuntimeBuilder};
 use nyash_mir::MirModule;
 use nyash_model::{Compiler, Diagnostic, FileId, Loader, Program, Source, Span};
-use nyash_opt::insight::{Inferred, Insight, Operand};
 use nyash_syntax::ast::{Item, Member, StmtKind};
 
+use self::insight::{Inferred, Insight, Operand};
 use self::mistakes::Mistake;
 use self::stand_ins::StandIns;
 use self::survey::Survey;

@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 use nyash_kernel::{Access, Callee, ClassId, ClassKind, arities};
 use nyash_model::hir::FunctionKind;
 use nyash_model::{BoxId, Span};
-use nyash_opt::insight::Operand;
 use nyash_syntax::ast::Item;
 use nyash_syntax::lexer::{KEYWORDS, TokenKind, token_at};
 use serde_json::{Value, json};
 
 use super::view::View;
 use super::{Answer, manual};
+use crate::check::insight::Operand;
 use crate::check::survey::{Meaning, Name, Receiver};
 use crate::check::{Analysis, ROOT};
 

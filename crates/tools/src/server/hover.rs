@@ -1,12 +1,12 @@
 //! What a name is: its declaration with the comment above it, its inferred type, or the manual's entry.
 
 use nyash_model::{FunctionId, Span};
-use nyash_opt::insight::{Inferred, Operand};
 use serde_json::{Value, json};
 
 use super::symbols::{self, Resolver};
 use super::view::View;
 use super::{Answer, manual};
+use crate::check::insight::{Inferred, Operand};
 use crate::check::survey::{Meaning, Name};
 use crate::check::{Analysis, ROOT, Solution};
 

@@ -14,7 +14,7 @@ const ME: ValueId = ValueId(0);
 /// A set of the first 128 slots. The rest are never counted as set.
 type Slots = u128;
 
-pub(super) struct Construction {
+pub(crate) struct Construction {
     slots: u32,
     seen_unset: Slots,
     /// Whether something else may hold `me` when construction raises and the box dies.
@@ -33,7 +33,7 @@ fn bit(slot: u32) -> Slots {
     1u128.checked_shl(slot).unwrap_or(0)
 }
 
-pub(super) fn analyse(mir: &MirModule, id: BoxId) -> Construction {
+pub(crate) fn analyse(mir: &MirModule, id: BoxId) -> Construction {
     let (runtime, declaration) = (mir.runtime(), &mir.runtime().program()[id]);
     let found = Construction {
         slots: declaration.fields.len() as u32,
@@ -69,7 +69,9 @@ impl Walk<'_> {
         for id in graph.reverse_postorder() {
             let (block, mut set) = (&graph[id], on_entry[id.index()]);
             for inst in &block.insts {
-                inst.error.into_iter().for_each(|error| on_entry[error.index()] &= set);
+                if let Some(error) = inst.error {
+                    on_entry[error.index()] &= set;
+                }
                 if inst.args.contains(&ME) {
                     set = self.use_of_me(inst, set).unwrap_or_else(|| self.leak(set));
                 }

@@ -1,16 +1,15 @@
 //! Follows the flow inside one instance. A value has one type, but at a given place it may be known more narrowly: after
 //! a test of it, or an operation that would have raised.
 
-use nyash_kernel::{ClassId, Tag};
+use nyash_kernel::{ClassId, Tag, TagSet};
 use nyash_mir::graph::{Block, BlockId, Graph, Terminator, ValueId};
 use nyash_mir::{Home, Op, Test, ValueInfo};
 use nyash_model::hir::Constant;
-use nyash_native::TagSet;
 use smallvec::SmallVec;
 
-use super::{InstanceId, Signature, Solver};
 use crate::body::LoopBody;
 use crate::types::{Origin, Shape, Type};
+use crate::{InstanceId, Solver, TypeList};
 
 /// How many narrowed values are remembered at once.
 const MAX_NARROWED: usize = 16;
@@ -65,7 +64,7 @@ struct Flow<'a> {
 }
 
 impl Solver {
-    pub(super) fn follow(
+    pub(crate) fn follow(
         &mut self,
         id: InstanceId,
         graph: &Graph<Op, ValueInfo>,
@@ -90,15 +89,15 @@ impl Solver {
             result: Type::NEVER,
         };
         let order = graph.reverse_postorder();
-        while std::mem::take(&mut flow.is_stale) && (self.budget >= 0 || self.phase != super::Phase::Solving)
-        {
+        while std::mem::take(&mut flow.is_stale) && !self.has_given_up() {
+            self.types.meter.charge(count + graph.values.len() / 4);
             (flow.on_entry, flow.is_done, flow.facts.blocks) =
                 (vec![None; count], vec![false; count], vec![None; count]);
             flow.on_entry[0] = Some(Narrowed::default());
             for &block in &order {
                 flow.is_done[block.index()] = true;
                 let Some(narrowed) = flow.on_entry[block.index()].take() else { continue };
-                self.budget -= graph[block].insts.len() as isize + 1;
+                self.types.meter.charge(graph[block].insts.len());
                 let origin = |result| LoopBody::origin(looped, function, result);
                 flow.facts.blocks[block.index()] = Some(flow.block(self, &graph[block], narrowed, origin));
             }
@@ -121,9 +120,8 @@ impl Solver {
             Test::Variant(_) => ty.foreign().and(TagSet::of(Tag::Variant)),
             Test::Type(_) => ty.foreign(),
         };
-        let values =
-            Tag::ALL[..=Tag::Text as usize].iter().filter(|&&tag| ty.has(tag) && holds(ClassId(tag as u32)));
-        let values = values.fold(TagSet::NONE, |tags, &tag| tags.or(TagSet::of(tag)));
+        let values = TagSet::PLAIN.iter().filter(|&tag| ty.has(tag) && holds(ClassId(tag as u32)));
+        let values = values.map(TagSet::of).fold(TagSet::NONE, TagSet::or);
         let yes = self.types.filter(ty, values.or(foreign), |shape: Shape, _| holds(shape.class()));
         (yes, self.types.filter(ty, TagSet::ALL.without(values), |shape, _| !holds(shape.class())))
     }
@@ -159,24 +157,31 @@ impl Flow<'_> {
     ) -> BlockFacts {
         let mut facts = BlockFacts::default();
         for (index, inst) in block.insts.iter().enumerate() {
-            let before: Signature = inst.args.iter().map(|&arg| self.type_of(&narrowed, arg)).collect();
+            let before: TypeList = inst.args.iter().map(|&arg| self.type_of(&narrowed, arg)).collect();
             facts.operands.extend_from_slice(&before);
-            inst.error.into_iter().for_each(|error| self.reach(solver, error, &narrowed));
+            if let Some(error) = inst.error {
+                self.reach(solver, error, &narrowed);
+            }
             let mut after = before.clone();
             solver.origin = origin(inst.result);
-            inst.args.last().into_iter().for_each(|&last| solver.note_store(inst.op, self.graph[last].home));
+            if let Some(&last) = inst.args.last() {
+                solver.note_store(inst.op, self.graph[last].home);
+            }
             let result = solver.transfer(inst.op, &mut after);
-            if result.is_never() {
+            // What is left of a long block may be far more work than the budget allows.
+            if result.is_never() || solver.has_given_up() {
                 return BlockFacts { stops_at: Some(index), ..facts };
             }
-            inst.result.into_iter().for_each(|value| _ = self.widen(solver, value, result));
+            if let Some(value) = inst.result {
+                self.widen(solver, value, result);
+            }
             for ((&arg, before), after) in inst.args.iter().zip(before).zip(after) {
                 if after != before {
                     narrowed.set(arg, after);
                 }
             }
         }
-        let operands: Signature = block.end.args().iter().map(|&arg| self.type_of(&narrowed, arg)).collect();
+        let operands: TypeList = block.end.args().iter().map(|&arg| self.type_of(&narrowed, arg)).collect();
         facts.operands.extend_from_slice(&operands);
         match block.end {
             Terminator::Jump(target, _) => {

@@ -5,24 +5,27 @@
 //! function by itself, called with anything, and with `me` its box or a descendant; it speaks for the code that no run
 //! reaches.
 
+mod diagnose;
+mod walk;
+
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use nyash_kernel::{Access, ClassId, ErrorKind, Iteration, Selector, Tag, arity_message};
-use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId};
-use nyash_mir::{Expectation, Home, MirModule, Op, Side, Test, ValueInfo};
-use nyash_model::hir::{Constant, FunctionKind, UnaryOp};
+use nyash_infer::{BodyId, ITEMS, InstanceId, Shape, Solver, Type};
+use nyash_kernel::{ClassId, ErrorKind, Tag};
+use nyash_mir::graph::{BlockId, Inst};
+use nyash_mir::{MirModule, Op};
+use nyash_model::hir::FunctionKind;
 use nyash_model::{FunctionId, Span, Symbol};
 
-use crate::body::BodyId;
-use crate::infer::{ITEMS, InstanceId, Solver, Target};
-use crate::types::{Origin, Shape, Type};
+use self::diagnose::diagnose;
+use self::walk::{Visit, callees, selector, walk};
 
-/// The instructions that solving the closed world may visit. Past it, only the open world is known.
+/// The work that solving the closed world may take. Past it, only the open world is known.
 const CLOSED_BUDGET: usize = 5_000_000;
-/// The instructions that are visited in one function's callees in the open world.
-const OPEN_BUDGET: usize = 500;
+/// The work that is spent on one function's callees in the open world.
+const OPEN_BUDGET: usize = 800;
 
 /// An operation that raises in every instance that reaches it.
 #[derive(Clone, Debug)]
@@ -96,14 +99,6 @@ struct Site {
     function: FunctionId,
     is_handled: bool,
     types: [Type; 2],
-}
-
-/// An instruction as one instance reaches it.
-struct Visit<'a> {
-    inst: &'a Inst<Op>,
-    args: &'a [Type],
-    /// Never, if the instance stops here.
-    result: Type,
 }
 
 impl Insight {
@@ -247,7 +242,7 @@ impl World {
             if let (FunctionKind::Method, Some(owner)) = (program[id].kind, program[id].owner) {
                 params[0] = families.get(&*program[owner].name).copied().unwrap_or(Type::ANY);
             }
-            self.solver.grant(OPEN_BUDGET + mir.function(id).graph.size());
+            self.solver.grant(OPEN_BUDGET + 2 * mir.function(id).graph.size());
             let instance = self.solver.solve(BodyId { function: id, looped: None }, &params);
             self.instances.insert(id, vec![instance]);
             self.survey(id, is_handled, |_, _| {});
@@ -315,224 +310,6 @@ impl World {
 
 fn is_site(op: Op) -> bool {
     selector(op).is_some() || matches!(op, Op::Call(_) | Op::ExternCall(_))
-}
-
-fn selector(op: Op) -> Option<Selector> {
-    match op {
-        Op::BoxCall(selector) | Op::GetField(selector) | Op::SetField(selector) => Some(selector),
-        _ => None,
-    }
-}
-
-/// Visits what an instance can reach, and says which blocks run to their end. It also sees through the conditions that
-/// [`outcome`] settles, which inference does not.
-fn walk(
-    solver: &mut Solver,
-    id: InstanceId,
-    graph: &Graph<Op, ValueInfo>,
-    mut each: impl FnMut(&mut Solver, &Visit),
-) -> Vec<bool> {
-    let facts = solver.instance(id).facts.clone();
-    let (mut seen, mut completes) = (vec![false; graph.blocks.len()], vec![false; graph.blocks.len()]);
-    let (mut pending, mut settled) = (vec![BlockId::ENTRY], HashMap::<ValueId, bool>::default());
-    while let Some(block) = pending.pop() {
-        let is_new = !std::mem::replace(&mut seen[block.index()], true);
-        let Some(known) = facts.blocks[block.index()].as_ref().filter(|_| is_new) else { continue };
-        let mut operands = &known.operands[..];
-        for (index, inst) in graph[block].insts.iter().enumerate() {
-            let args;
-            (args, operands) = operands.split_at(inst.args.len());
-            let stops = known.stops_at == Some(index);
-            let result = inst.result.map_or(Type::NULL, |value| facts.types[value.index()]);
-            let visit = Visit { inst, args, result: if stops { Type::NEVER } else { result } };
-            each(solver, &visit);
-            pending.extend(inst.error);
-            if stops {
-                break;
-            }
-            settled.extend(inst.result.zip(outcome(solver, graph, &visit, &settled)));
-        }
-        completes[block.index()] = known.stops_at.is_none();
-        match graph[block].end {
-            _ if known.stops_at.is_some() => {}
-            Terminator::Branch(condition, then, otherwise) if settled.contains_key(&condition) => {
-                pending.push(if settled[&condition] { then } else { otherwise })
-            }
-            ref end => pending.extend(end.targets()),
-        }
-    }
-    completes
-}
-
-/// The one truth that a test can have: a comparison of constants, or `x.is("Name")` for the types that `x` has here.
-fn outcome(
-    solver: &mut Solver,
-    graph: &Graph<Op, ValueInfo>,
-    Visit { inst, args, .. }: &Visit,
-    settled: &HashMap<ValueId, bool>,
-) -> Option<bool> {
-    let constant = |index: usize| match graph[*inst.args.get(index)?].home {
-        Home::Constant(constant) => Some(constant),
-        Home::Slot(_) => None,
-    };
-    match (inst.op, constant(0), constant(1)) {
-        (Op::Truth, Some(Constant::Integer(number)), _) => Some(number != 0),
-        (Op::Truth, ..) => settled.get(&inst.args[0]).copied(),
-        (Op::Compare(op), Some(Constant::Integer(a)), Some(Constant::Integer(b))) => {
-            Some([a == b, a != b, a < b, a <= b, a > b, a >= b][op as usize])
-        }
-        (Op::Compare(op), Some(Constant::Text(a)), Some(Constant::Text(b))) => {
-            [a == b, a != b].get(op as usize).copied()
-        }
-        (Op::BoxCall(selector), _, Some(Constant::Text(name)))
-            if &solver.runtime().program()[selector.name] == "is" && args.len() == 2 =>
-        {
-            let (yes, no) = solver.split(args[0], Test::Type(name));
-            (yes.is_never() != no.is_never()).then_some(no.is_never())
-        }
-        _ => None,
-    }
-}
-
-/// The functions that an instruction may run. A library method is taken to call those that it is given.
-fn callees(
-    solver: &mut Solver,
-    visit: &Visit,
-    methods: &HashMap<Symbol, Vec<FunctionId>>,
-) -> Vec<FunctionId> {
-    let (args, mut found, mut functions) = (visit.args, Vec::new(), Vec::new());
-    match visit.inst.op {
-        Op::Call(function) => found.push(function),
-        Op::CallValue => functions.push(args[0]),
-        Op::ExternCall(_) | Op::ParentCall { .. } => functions.extend(args),
-        Op::GetField(selector) => {
-            for case in solver.types.cases(args[0]) {
-                if let Access::Property(getter) = solver.access(case.class, selector) {
-                    found.push(getter);
-                }
-            }
-        }
-        Op::BoxCall(selector) => {
-            if args[0].is_foreign() || &solver.runtime().program()[selector.name] == "fini" {
-                found.extend(methods.get(&selector.name).into_iter().flatten());
-                functions.extend(&args[1..]);
-            }
-            for case in solver.types.cases(args[0]) {
-                match solver.target(case.class, selector, args.len() - 1) {
-                    Target::Declared(function) => found.push(function),
-                    Target::Field(_) => functions.push(read_field(solver, selector, case.ty)),
-                    _ => functions.extend(args),
-                }
-            }
-        }
-        _ => {}
-    }
-    found.extend(functions.into_iter().flat_map(|ty| closures(solver, ty)));
-    found
-}
-
-fn closures(solver: &Solver, ty: Type) -> Vec<FunctionId> {
-    let function =
-        |&atom| if let Shape::Closure(function) = solver.types.shape(atom) { Some(function) } else { None };
-    solver.types.atoms(ty).iter().filter_map(function).collect()
-}
-
-fn read_field(solver: &mut Solver, selector: Selector, holders: Type) -> Type {
-    solver.evaluate(Op::GetField(selector), &[holders], Origin::default()).0
-}
-
-type Raise = (ErrorKind, String);
-
-/// Why an operation that never completes raises by itself. It gives nothing if that is, or may be, its callee's doing.
-fn diagnose(solver: &mut Solver, op: Op, args: &[Type]) -> Option<Raise> {
-    let runtime = solver.runtime().clone();
-    let first = *args.first().filter(|first| !first.is_never())?;
-    if let Some(selector) = selector(op).filter(|_| !first.is_foreign()) {
-        let cases = solver.types.cases(first).into_iter();
-        let raises =
-            cases.map(|case| diagnose_member(solver, op, selector, case.class, case.ty, args.len() - 1));
-        return raises.collect::<Option<Vec<_>>>()?.pop();
-    }
-    let names: Vec<_> = args.iter().map(|&arg| class_names(solver, arg)).collect();
-    let is_walkable = |class: ClassId| {
-        matches!(class, ClassId::LIST | ClassId::TEXT)
-            || runtime.class(class).behaviour.traits().iteration != Iteration::None
-    };
-    let operands =
-        |symbol: &str, left: &str, right: &str| format!("cannot apply `{symbol}` to {left} and {right}");
-    let message = match op {
-        Op::CallValue => return diagnose_call(solver, first, args.len() - 1),
-        Op::Truth | Op::Unary(UnaryOp::Not) if first == Type::NULL => {
-            "null is not a condition; compare it with `!= null`".to_owned()
-        }
-        Op::Truth | Op::Unary(UnaryOp::Not) => format!("{} is not a condition", names[0]),
-        Op::Unary(UnaryOp::Negate) => format!("cannot apply `-` to {}", names[0]),
-        Op::Unary(UnaryOp::Invert) => format!("cannot apply `~` to {}", names[0]),
-        Op::BinOp(op) => operands(op.symbol(), &names[0], &names[1]),
-        Op::Compare(op) => operands(op.symbol(), &names[0], &names[1]),
-        Op::Show(Some(Side::Left)) => operands("+", &names[0], "StringBox"),
-        Op::Show(Some(Side::Right)) => operands("+", "StringBox", &names[0]),
-        Op::Is(Test::Ok) => format!("`?` takes a ResultBox, not {}", names[0]),
-        Op::Expect(Expectation::RangeBound) => {
-            format!("the bounds of a range are integers, not {}", names[0])
-        }
-        Op::LoopItems { .. } if !solver.types.cases(first).iter().any(|case| is_walkable(case.class)) => {
-            format!("`for` cannot walk {}", names[0])
-        }
-        _ => return None,
-    };
-    Some((ErrorKind::Type, message))
-}
-
-fn diagnose_member(
-    solver: &mut Solver,
-    op: Op,
-    selector: Selector,
-    class: ClassId,
-    receiver: Type,
-    arity: usize,
-) -> Option<Raise> {
-    let runtime = solver.runtime().clone();
-    let (name, owner) = (&runtime.program()[selector.name], &runtime.class(class).name);
-    let missing = |arity| Some(runtime.explain_missing(class, name, arity, selector.from));
-    match (op, solver.access(class, selector)) {
-        (Op::BoxCall(_), _) => match solver.target(class, selector, arity) {
-            Target::Missing => missing(Some(arity)),
-            Target::Field(access) => match read_field(solver, selector, receiver) {
-                held if access == Access::Entry && !solver.types.tags(held).has(Tag::Function) => {
-                    missing(Some(arity))
-                }
-                held => diagnose_call(solver, held, arity),
-            },
-            _ => None,
-        },
-        (_, Access::Missing) => missing(None),
-        (Op::SetField(_), Access::Part(_) | Access::Property(_)) => {
-            Some((ErrorKind::Type, format!("`{name}` of {owner} cannot be assigned")))
-        }
-        (Op::SetField(_), Access::BoundMethod(_)) => {
-            Some((ErrorKind::Name, format!("`{name}` is a method of {owner}, not a field")))
-        }
-        _ => None,
-    }
-}
-
-fn diagnose_call(solver: &mut Solver, callee: Type, given: usize) -> Option<Raise> {
-    let (runtime, functions) = (solver.runtime().clone(), closures(solver, callee));
-    let takes = |arity: usize| functions.iter().any(|&id| runtime.program()[id].arity as usize == arity);
-    match functions.first() {
-        _ if callee.is_never() || callee.foreign().has(Tag::Function) || takes(given) => None,
-        Some(&id) => Some((ErrorKind::Argument, arity_message(&runtime.program()[id].name, given, takes))),
-        None => Some((ErrorKind::Type, format!("{} is not a function", class_names(solver, callee)))),
-    }
-}
-
-/// As an error names its operand.
-fn class_names(solver: &mut Solver, ty: Type) -> String {
-    let (runtime, cases) = (solver.runtime().clone(), solver.types.cases(ty));
-    let mut names: Vec<_> = cases.iter().map(|case| &*runtime.class(case.class).name).collect();
-    names.dedup();
-    if ty.is_foreign() { "any value".into() } else { names.join(" | ") }
 }
 
 fn inferred(solver: &mut Solver, ty: Type) -> Inferred {

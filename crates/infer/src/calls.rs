@@ -1,18 +1,21 @@
 //! What calls and member accesses do to types, by the kernel's own resolution and the providers' signatures.
 
-use nyash_kernel::{Access, Callee, ClassId, ClassKind, Intrinsic, Of, Selector, Storage, Tag, layout};
+use std::hash::Hash;
+
+use nyash_kernel::protocol::method;
+use nyash_kernel::{
+    Access, Callee, ClassId, ClassKind, Intrinsic, Of, Selector, Signature, Storage, Tag, TagSet, layout,
+};
+use nyash_mir::effects::{Calls, Effects, Slots};
 use nyash_model::FunctionId;
 use nyash_model::hir::FunctionKind;
-use nyash_native::TagSet;
 use smallvec::SmallVec;
 
-use super::effects::Node;
-use super::heap::{ITEMS, KEYS};
-use super::{Signature, Solver};
-use crate::types::{Shape, Type};
+use crate::effects::Node;
+use crate::{ITEMS, KEYS, Locations, Shape, Solver, Type, TypeList};
 
 /// What a method's name means on a class.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     Declared(FunctionId),
     Native { class: ClassId, intrinsic: Option<Intrinsic>, ignores_receiver: bool },
@@ -50,52 +53,46 @@ impl Solver {
         self.runtime().resolve_field(class, &self.runtime().program()[selector.name], selector.from)
     }
 
-    /// Splits a type by the answer that its classes give. Foreign cells are left out.
-    pub fn group<K: PartialEq>(
-        &mut self,
-        ty: Type,
-        mut answer: impl FnMut(&mut Self, ClassId) -> K,
-    ) -> SmallVec<[(K, Type); 4]> {
-        let mut groups = SmallVec::<[(K, Type); 4]>::new();
-        for case in self.types.cases(ty) {
-            self.budget -= 1;
-            let key = answer(self, case.class);
-            match groups.iter_mut().find(|group| group.0 == key) {
-                Some(group) => group.1 = self.types.union(group.1, case.ty),
-                None => groups.push((key, case.ty)),
-            }
-        }
-        groups
-    }
-
-    /// The union of what `each` gives for the groups of a receiver, which is narrowed to those that give something.
-    fn dispatch<K: PartialEq>(
+    /// Splits a receiver by the `answer` that its classes give, and joins what `each` gives for the parts. The receiver
+    /// is narrowed to the parts that give something.
+    fn dispatch<K: Copy + Eq + Hash>(
         &mut self,
         receiver: &mut Type,
         args: &[Type],
-        answer: impl FnMut(&mut Self, ClassId) -> K,
+        mut answer: impl FnMut(&mut Self, ClassId) -> K,
         mut each: impl FnMut(&mut Self, K, Type) -> Type,
     ) -> Type {
-        let mut completes = Type::of_tags(receiver.foreign());
-        let mut all = if receiver.is_foreign() { self.foreign_call(args) } else { Type::NEVER };
-        for (key, ty) in self.group(*receiver, answer) {
-            let result = each(self, key, ty);
-            all = self.types.union(all, result);
-            completes = self.types.union(completes, if result.is_never() { result } else { ty });
+        let mut results = TypeList::new();
+        let mut fails = TypeList::new();
+        if receiver.is_foreign() {
+            results.push(self.foreign_call(args));
         }
-        *receiver = completes;
-        all
+        let cases = self.types.cases(*receiver).into_iter();
+        let answers: SmallVec<[_; 4]> = cases.map(|case| (answer(self, case.class), case.ty)).collect();
+        for (key, ty) in self.types.group(&answers) {
+            match each(self, key, ty) {
+                Type::NEVER => fails.push(ty),
+                result => results.push(result),
+            }
+        }
+        for ty in fails {
+            *receiver = self.types.difference(*receiver, ty);
+        }
+        self.types.union_all(&results)
     }
 
     /// Code that we cannot see runs, and is given `args`. It may also throw, and catch what we throw.
-    pub(super) fn foreign_call(&mut self, args: &[Type]) -> Type {
+    pub(crate) fn foreign_call(&mut self, args: &[Type]) -> Type {
         let thrown = self.of_shape(Shape::Thrown);
-        args.iter().chain([&thrown]).for_each(|&arg| self.escape(arg));
+        for &given in args.iter().chain([&thrown]) {
+            self.escape(given);
+        }
+        self.escape_made_here();
         self.note_call(Node::Foreign);
         Type::ANY
     }
 
-    pub(super) fn call_method(&mut self, selector: Selector, operands: &mut [Type]) -> Type {
+    pub(crate) fn call_method(&mut self, selector: Selector, operands: &mut [Type]) -> Type {
         let ([receiver, args @ ..], runtime) = (operands, self.runtime().clone()) else {
             unreachable!("a call has a receiver")
         };
@@ -133,7 +130,7 @@ impl Solver {
     }
 
     /// A call of a provider's method.
-    pub(super) fn call_named(&mut self, mut receiver: Type, name: &str, args: &[Type]) -> Type {
+    pub(crate) fn call_named(&mut self, mut receiver: Type, name: &str, args: &[Type]) -> Type {
         let runtime = self.runtime().clone();
         self.dispatch(
             &mut receiver,
@@ -147,15 +144,19 @@ impl Solver {
         )
     }
 
-    pub(super) fn call_value(&mut self, callee: Type, args: &[Type]) -> Type {
-        let mut all = if callee.foreign().has(Tag::Function) { self.foreign_call(args) } else { Type::NEVER };
+    pub(crate) fn call_value(&mut self, callee: Type, args: &[Type]) -> Type {
+        let mut results = TypeList::new();
+        if callee.foreign().has(Tag::Function) {
+            results.push(self.foreign_call(args));
+        }
         for &atom in self.types.atoms(callee).iter() {
             let Shape::Closure(id) = self.types.shape(atom) else { continue };
             let function = &self.mir.runtime().program()[id];
-            let (kind, fits, closure) =
-                (function.kind, function.arity as usize == args.len(), self.types.of_atoms(&[atom]));
-            let result = match kind {
-                _ if !fits => continue,
+            if function.arity as usize != args.len() {
+                continue;
+            }
+            let closure = self.types.of_atoms(&[atom]);
+            let result = match function.kind {
                 FunctionKind::Plain => self.call(id, args),
                 FunctionKind::Lambda => self.call(id, &with_first(closure, args)),
                 FunctionKind::Method => {
@@ -163,12 +164,12 @@ impl Solver {
                     self.call(id, &with_first(receiver, args))
                 }
             };
-            all = self.types.union(all, result);
+            results.push(result);
         }
-        all
+        self.types.union_all(&results)
     }
 
-    pub(super) fn get_field(&mut self, selector: Selector, receiver: &mut Type) -> Type {
+    pub(crate) fn get_field(&mut self, selector: Selector, receiver: &mut Type) -> Type {
         self.dispatch(receiver, &[], |solver, class| solver.access(class, selector), Self::read_member)
     }
 
@@ -180,14 +181,14 @@ impl Solver {
                 self.assemble(Shape::Closure(method), layout::FIRST_CAPTURE, &[this])
             }
             Access::Entry => {
-                self.call_named(this, "has", &[Type::TEXT]);
-                self.call_named(this, "get", &[Type::TEXT])
+                self.call_named(this, method::HAS, &[Type::TEXT]);
+                self.call_named(this, method::GET, &[Type::TEXT])
             }
             Access::Missing => Type::NEVER,
         }
     }
 
-    pub(super) fn set_field(&mut self, selector: Selector, operands: &mut [Type]) -> Type {
+    pub(crate) fn set_field(&mut self, selector: Selector, operands: &mut [Type]) -> Type {
         let value = operands[1];
         self.dispatch(
             &mut operands[0],
@@ -195,12 +196,12 @@ impl Solver {
             |solver, class| solver.access(class, selector),
             |solver, access, this| {
                 match access {
-                    Access::Slot(slot) => solver.write(this, slot, value),
+                    Access::Slot(slot) => solver.fill(this, slot, value),
                     Access::WeakSlot(slot) => {
                         let weak = solver.weaken(value);
-                        solver.write(this, slot, weak);
+                        solver.fill(this, slot, weak);
                     }
-                    Access::Entry => _ = solver.call_named(this, "set", &[Type::TEXT, value]),
+                    Access::Entry => _ = solver.call_named(this, method::SET, &[Type::TEXT, value]),
                     _ => return Type::NEVER,
                 }
                 Type::NULL
@@ -208,9 +209,9 @@ impl Solver {
         )
     }
 
-    pub(super) fn call_native(
+    pub(crate) fn call_native(
         &mut self,
-        signature: Option<nyash_kernel::Signature>,
+        signature: Option<Signature>,
         receiver: Type,
         args: &[Type],
     ) -> Type {
@@ -224,37 +225,37 @@ impl Solver {
             if with.iter().any(mentions_callback) {
                 operands.callback_result = self.read(results, 0);
             }
-            let with: Signature = with.iter().map(|of| self.meaning(of, &operands, 0)).collect();
+            let with: TypeList = with.iter().map(|of| self.meaning(of, &operands, 0)).collect();
             operands.callback_result = self.call_value(callback, &with);
             self.fill(results, 0, operands.callback_result);
         }
         if signature.changes {
             for (slot, stored) in [(ITEMS, signature.stores), (KEYS, signature.stores_keys)] {
                 let stored = self.meaning(&stored, &operands, 0);
-                self.write(receiver, slot, stored);
+                self.fill(receiver, slot, stored);
             }
         }
-        if signature.displays && args.iter().chain([&receiver]).any(|operand| operand.has_boxes()) {
-            self.note_call(Node::Display);
-        }
-        if signature.result == Of::Nothing {
-            self.note_exit();
-        }
-        if signature.finalises {
-            self.finalise(receiver);
-        }
+        self.note_effects_of(&signature, &with_first(receiver, args));
         let thrown = self.meaning(&signature.throws, &operands, 0);
         self.throw(thrown);
         self.meaning(&signature.result, &operands, 0)
     }
 
-    fn finalise(&mut self, receiver: Type) {
-        self.mark_mortal(receiver);
-        self.note_call(Node::Finalisers);
-        for case in self.types.cases(receiver) {
-            let runtime = self.runtime();
-            let fields = runtime.declared_box(case.class).map_or(0, |id| runtime.program()[id].fields.len());
-            (0..fields as u32).for_each(|slot| self.note_write(case.ty, slot));
+    fn note_effects_of(&mut self, signature: &Signature, operands: &[Type]) {
+        let calls = if signature.displays { Calls::Display } else { Calls::Nothing };
+        self.note_effects(Effects::NONE.calling(calls).freeing(), operands);
+        if signature.changes {
+            for slots in [Slots::Items, Slots::Keys] {
+                self.note_effects(Effects::NONE.writing(slots), operands);
+            }
+        }
+        if signature.finalises {
+            self.mark_mortal(operands[0]);
+            self.note_effects(Effects::NONE.writing(Slots::Fields), operands);
+            self.note_call(Node::Finalisers);
+        }
+        if signature.result == Of::Nothing {
+            self.note_writes(Locations::EXIT);
         }
     }
 
@@ -280,13 +281,13 @@ impl Solver {
                 let holders = self.types.filter(holders, holders.foreign(), |shape, _| is_provided(shape));
                 self.read(holders, if let Of::Items(_) = of { ITEMS } else { KEYS })
             }
-            Of::Either(parts) => parts.iter().fold(Type::NEVER, |all, part| {
-                let part = self.meaning(part, operands, depth);
-                self.types.union(all, part)
-            }),
+            Of::Either(parts) => {
+                let parts: TypeList = parts.iter().map(|part| self.meaning(part, operands, depth)).collect();
+                self.types.union_all(&parts)
+            }
             Of::List(items) => {
                 let items = self.meaning(items, operands, depth + 1);
-                self.site(ClassId::LIST, depth, items, Type::NEVER)
+                self.made_here(ClassId::LIST, depth, items, Type::NEVER)
             }
             Of::New { class, items, keys } => {
                 let [items, keys] = [items, keys].map(|part| self.meaning(part, operands, depth + 1));
@@ -299,10 +300,11 @@ impl Solver {
                     Some(class) if runtime.class(class).behaviour.traits().storage == Storage::Stateless => {
                         self.of_shape(Shape::Class(class))
                     }
-                    Some(class) => self.site(class, depth, items, keys),
+                    Some(class) => self.made_here(class, depth, items, keys),
                     // Two providers have that name, so the signature does not say whose box this is.
                     None => {
-                        [items, keys].into_iter().for_each(|part| self.escape(part));
+                        self.escape(items);
+                        self.escape(keys);
                         Type::ANY
                     }
                 }
@@ -311,7 +313,7 @@ impl Solver {
     }
 }
 
-fn with_first(first: Type, rest: &[Type]) -> Signature {
+fn with_first(first: Type, rest: &[Type]) -> TypeList {
     [first].iter().chain(rest).copied().collect()
 }
 

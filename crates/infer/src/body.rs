@@ -117,13 +117,14 @@ impl Cutter<'_> {
         self.body.graph[block].end =
             Terminator::Return(bindings.iter().map(|&(arg, _)| self.value(arg)).collect());
         self.body.graph[block].cold = self.function.graph[target].cold;
-        let homes = bindings.iter().map(|&(_, &param)| slot(self.function.graph[param].home));
+        let homes = bindings.iter().map(|&(_, &param)| home_slot(self.function.graph[param].home));
         self.body.exits.insert(block, (target, homes.collect()));
         block
     }
 }
 
-pub fn slot(home: Home) -> u32 {
+/// The place in the VM's frame of a value that is no constant.
+pub fn home_slot(home: Home) -> u32 {
     match home {
         Home::Slot(slot) => slot,
         Home::Constant(_) => unreachable!("a parameter is no constant"),

@@ -1,14 +1,27 @@
 //! Types. A type is a set: some of null, bool, integer, float and text, and some *atoms*, each of which stands for many
 //! cells: all boxes of a declared class, all closures of a lambda, or all collections made at one place.
+//!
+//! A set of atoms that outgrows [`MAX_ATOMS`] *overflows*: its atoms escape, and their tags stand for them. So no operation on
+//! types takes long, and a table of thousands of literals costs only its own precision.
 
+use std::hash::Hash;
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use nyash_kernel::{ClassId, ClassKind, NyashRuntime, Storage, Tag};
+use nyash_kernel::{ClassId, ClassKind, NyashRuntime, Storage, Tag, TagSet};
 use nyash_mir::graph::ValueId;
 use nyash_model::FunctionId;
-use nyash_native::TagSet;
 use smallvec::SmallVec;
+
+use crate::Meter;
+
+const MAX_ATOMS: usize = 256;
+/// The number of the set that has overflowed. It has no atoms, and takes in any that it is joined with.
+const OVERFLOWED: u32 = 1;
+/// Looking at this many atoms is one unit of work.
+const ATOMS_PER_UNIT: usize = 4;
+
+pub type TypeList = SmallVec<[Type; 4]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Atom(pub u32);
@@ -23,11 +36,13 @@ pub enum Shape {
     Class(ClassId),
     Closure(FunctionId),
     /// A provider's box or a shared variable. One instruction may make boxes inside each other, at several depths.
-    Site {
+    Made {
         class: ClassId,
         origin: Origin,
         depth: u8,
     },
+    /// Any box of a provider's class that has escaped.
+    Escaped(ClassId),
     /// No cell, but something whose slots are tracked as a cell's are.
     Globals,
     Thrown,
@@ -37,7 +52,7 @@ pub enum Shape {
 impl Shape {
     pub fn class(self) -> ClassId {
         match self {
-            Self::Class(class) | Self::Site { class, .. } => class,
+            Self::Class(class) | Self::Made { class, .. } | Self::Escaped(class) => class,
             Self::Closure(_) => ClassId::FUNCTION,
             Self::Globals | Self::Thrown | Self::CallbackResults(_) => ClassId::VARIABLE,
         }
@@ -51,8 +66,6 @@ pub struct Type {
     /// A set in [`Types`], where 0 is the empty one.
     atoms: u32,
 }
-
-const VALUES: TagSet = TagSet((TagSet::of(Tag::Text).0 << 1) - 1);
 
 impl Type {
     pub const NEVER: Self = Self::of_tags(TagSet::NONE);
@@ -81,7 +94,7 @@ impl Type {
     }
 
     pub fn foreign(self) -> TagSet {
-        self.tags.without(VALUES)
+        self.tags.without(TagSet::PLAIN)
     }
 
     pub fn is_foreign(self) -> bool {
@@ -102,7 +115,12 @@ impl Type {
     }
 
     pub fn without_foreign(self) -> Self {
-        Self { tags: self.tags.and(VALUES), ..self }
+        Self::new(self.tags.and(TagSet::PLAIN), self.atoms)
+    }
+
+    /// A set that has overflowed is nothing without its tags.
+    fn new(tags: TagSet, atoms: u32) -> Self {
+        Self { tags, atoms: if atoms == OVERFLOWED && !tags.meets(TagSet::BOXES) { 0 } else { atoms } }
     }
 }
 
@@ -120,6 +138,9 @@ pub struct Types {
     sets: Vec<(Rc<[Atom]>, TagSet)>,
     numbers: HashMap<Rc<[Atom]>, u32>,
     unions: HashMap<(u32, u32), u32>,
+    /// The atoms of the sets that have overflowed, which have yet to escape. `None` once nothing can escape any more.
+    overflow: Option<Vec<Atom>>,
+    pub meter: Meter,
 }
 
 /// How the boxes of a class are stored.
@@ -137,8 +158,15 @@ pub fn tag_of(runtime: &NyashRuntime, class: ClassId) -> Tag {
 
 impl Default for Types {
     fn default() -> Self {
-        let (atoms, numbers, unions) = Default::default();
-        Self { shapes: Vec::new(), atoms, sets: vec![(Rc::default(), TagSet::NONE)], numbers, unions }
+        Self {
+            shapes: Vec::new(),
+            atoms: HashMap::default(),
+            sets: vec![(Rc::default(), TagSet::NONE); OVERFLOWED as usize + 1],
+            numbers: HashMap::default(),
+            unions: HashMap::default(),
+            overflow: Some(Vec::new()),
+            meter: Meter::default(),
+        }
     }
 }
 
@@ -168,6 +196,7 @@ impl Types {
                 .iter()
                 .fold(TagSet::NONE, |tags, atom| tags.or(TagSet::of(self.shapes[atom.0 as usize].1)));
             let (set, number) = (Rc::<[Atom]>::from(atoms), self.sets.len() as u32);
+            self.meter.charge(1 + set.len() / ATOMS_PER_UNIT);
             self.sets.push((set.clone(), tags));
             self.numbers.insert(set, number);
             number
@@ -176,7 +205,9 @@ impl Types {
     }
 
     pub fn atoms(&self, ty: Type) -> Rc<[Atom]> {
-        self.sets[ty.atoms as usize].0.clone()
+        let atoms = &self.sets[ty.atoms as usize].0;
+        self.meter.charge(atoms.len() / ATOMS_PER_UNIT);
+        atoms.clone()
     }
 
     pub fn tags(&self, ty: Type) -> TagSet {
@@ -184,20 +215,67 @@ impl Types {
     }
 
     pub fn union(&mut self, a: Type, b: Type) -> Type {
-        let (low, high) = (a.atoms.min(b.atoms), a.atoms.max(b.atoms));
-        let atoms = if low == 0 || low == high {
-            high
-        } else if let Some(&known) = self.unions.get(&(low, high)) {
+        let pair = (a.atoms.min(b.atoms), a.atoms.max(b.atoms));
+        let atoms = if pair.0 == 0 || pair.0 == pair.1 {
+            pair.1
+        } else if let Some(&known) = self.unions.get(&pair) {
             known
         } else {
-            let mut all = [&*self.atoms(a), &*self.atoms(b)].concat();
-            all.sort();
-            all.dedup();
-            let atoms = self.of_atoms(&all).atoms;
-            self.unions.insert((low, high), atoms);
+            let atoms = self.merge(&[a, b]);
+            self.unions.insert(pair, atoms);
             atoms
         };
-        Type { tags: a.tags.or(b.tags), atoms }
+        self.joined(&[a, b], atoms)
+    }
+
+    /// Unlike a fold of [`Self::union`], it makes no set on the way.
+    pub fn union_all(&mut self, types: &[Type]) -> Type {
+        match *types {
+            [] => Type::NEVER,
+            [only] => only,
+            [a, b] => self.union(a, b),
+            _ => {
+                let atoms = self.merge(types);
+                self.joined(types, atoms)
+            }
+        }
+    }
+
+    /// The union of some types, whose sets merge into `atoms`.
+    fn joined(&self, types: &[Type], atoms: u32) -> Type {
+        let tags = types.iter().map(|&ty| if atoms == OVERFLOWED { self.tags(ty) } else { ty.tags });
+        Type { tags: tags.fold(TagSet::NONE, TagSet::or), atoms }
+    }
+
+    fn merge(&mut self, types: &[Type]) -> u32 {
+        let mut sets: SmallVec<[u32; 8]> = types.iter().map(|ty| ty.atoms).filter(|&set| set != 0).collect();
+        sets.sort_unstable();
+        sets.dedup();
+        if sets.len() < 2 {
+            return sets.first().copied().unwrap_or(0);
+        }
+        let mut all: Vec<Atom> = sets.iter().flat_map(|&set| &*self.sets[set as usize].0).copied().collect();
+        self.meter.charge(1 + all.len() / ATOMS_PER_UNIT);
+        all.sort();
+        all.dedup();
+        match &mut self.overflow {
+            Some(overflow) if sets[0] == OVERFLOWED || all.len() > MAX_ATOMS => {
+                overflow.extend(all);
+                OVERFLOWED
+            }
+            _ => self.of_atoms(&all).atoms,
+        }
+    }
+
+    /// The atoms that have overflowed since this was last asked.
+    pub(crate) fn take_overflow(&mut self) -> Vec<Atom> {
+        self.overflow.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// From now on no set overflows. One that had is like any other without atoms, which the unions so far do not say.
+    pub(crate) fn freeze(&mut self) {
+        self.overflow = None;
+        self.unions.clear();
     }
 
     /// The members of `ty` whose tag is one of `tags`, or for an atom, that `keep` chooses.
@@ -208,10 +286,10 @@ impl Types {
             .copied()
             .filter(|atom| keep(self.shapes[atom.0 as usize].0, self.shapes[atom.0 as usize].1));
         let kept: SmallVec<[Atom; 8]> = chosen.collect();
-        Type {
-            tags: ty.tags.and(tags),
-            atoms: if kept.len() == all.len() { ty.atoms } else { self.of_atoms(&kept).atoms },
-        }
+        Type::new(
+            ty.tags.and(tags),
+            if kept.len() == all.len() { ty.atoms } else { self.of_atoms(&kept).atoms },
+        )
     }
 
     /// What is left of `a` without `b`. Foreign cells stay.
@@ -219,7 +297,7 @@ impl Types {
         let gone = self.atoms(b);
         let kept: SmallVec<[Atom; 8]> =
             self.atoms(a).iter().copied().filter(|atom| gone.binary_search(atom).is_err()).collect();
-        Type { tags: a.tags.without(b.tags.and(VALUES)), atoms: self.of_atoms(&kept).atoms }
+        Type::new(a.tags.without(b.tags.and(TagSet::PLAIN)), self.of_atoms(&kept).atoms)
     }
 
     pub fn with_tags(&mut self, ty: Type, tags: TagSet) -> Type {
@@ -228,8 +306,11 @@ impl Types {
 
     /// Splits a type by class. Foreign cells are left out.
     pub fn cases(&mut self, ty: Type) -> SmallVec<[Case; 4]> {
-        let values =
-            ty.tags.and(VALUES).iter().map(|tag| Case { class: ClassId(tag as u32), ty: Type::of(tag) });
+        let values = ty
+            .tags
+            .and(TagSet::PLAIN)
+            .iter()
+            .map(|tag| Case { class: ClassId(tag as u32), ty: Type::of(tag) });
         let mut cases: SmallVec<_> = values.collect();
         let mut atoms: SmallVec<[Atom; 8]> = self.atoms(ty)[..].into();
         atoms.sort_by_key(|&atom| self.shape(atom).class());
@@ -241,6 +322,24 @@ impl Types {
                 .map(|group| Case { class: self.shape(group[0]).class(), ty: self.of_atoms(group) }),
         );
         cases
+    }
+
+    /// Joins the types that have one key, in the order in which the keys first come.
+    pub fn group<K: Copy + Eq + Hash>(&mut self, keyed: &[(K, Type)]) -> SmallVec<[(K, Type); 4]> {
+        if keyed.len() < 2 {
+            return keyed.into();
+        }
+        self.meter.charge(keyed.len());
+        let mut positions = HashMap::default();
+        let mut groups = Vec::<(K, TypeList)>::new();
+        for &(key, ty) in keyed {
+            let position = *positions.entry(key).or_insert(groups.len());
+            if position == groups.len() {
+                groups.push((key, TypeList::new()));
+            }
+            groups[position].1.push(ty);
+        }
+        groups.into_iter().map(|(key, types)| (key, self.union_all(&types))).collect()
     }
 
     /// Such as `int|null|Point`.

@@ -1,41 +1,20 @@
-//! Type inference over the whole program.
-//!
-//! There is no `eval` and a box never gains a member, so everything that can run is known. The solver starts at the
-//! start function and follows calls, making an *instance* of a function for each list of argument types, up to a cap.
-//! Inside an instance types follow the flow ([`flow`]). The heap has one type for each slot of each atom ([`heap`]).
-//! Whoever read a slot or a result is analysed again when that grows, until nothing does.
-//!
-//! The heap's types are then *frozen*: they hold for every real execution, so the compiler may ask for new instances,
-//! such as a loop entered from the VM, without anything that it has compiled becoming wrong.
-//!
-//! Whatever reaches code that we cannot see *escapes*, and is assumed to hold anything and be called with anything. In an
-//! *open* world everything has escaped, so only what is local to a call tree is known. That is where the solver ends up
-//! when a host may call in, or the program is too large for the budget.
-
-mod calls;
-mod construction;
-mod effects;
-mod flow;
-mod heap;
-mod numbers;
-mod transfer;
+//! The instances of functions, and the queue of those that must be analysed again.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub use calls::Target;
-pub use effects::Locations;
 use foldhash::{HashMap, HashSet};
-pub use heap::{ITEMS, KEYS};
 use nyash_kernel::{ClassId, NyashRuntime, Selector};
 use nyash_mir::graph::{Graph, ValueId};
 use nyash_mir::{MirModule, Op, ValueInfo};
 use nyash_model::FunctionId;
-use smallvec::SmallVec;
 
-use crate::body::{BodyId, LoopBody, cut_loop};
-use crate::types::{Atom, Origin, Type, Types};
+use crate::body::cut_loop;
+use crate::effects::{CallGraph, Node};
+use crate::heap::Heap;
+use crate::numbers::Numbers;
+use crate::{BodyId, LoopBody, Origin, Target, Type, TypeList, Types, flow};
 
 /// Instances of one function, past which its calls share one.
 const MAX_INSTANCES: usize = 10;
@@ -45,16 +24,14 @@ const MAX_NESTING: usize = 40;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InstanceId(pub u32);
 
-pub type Signature = SmallVec<[Type; 4]>;
-
 pub struct Instance {
     pub body: BodyId,
-    pub params: Signature,
+    pub params: TypeList,
     pub result: Type,
     pub facts: Rc<flow::Facts>,
     callers: Vec<InstanceId>,
     /// Code that we cannot see gets its result.
-    is_exposed: bool,
+    pub(crate) is_exposed: bool,
     is_queued: bool,
 }
 
@@ -68,7 +45,7 @@ struct Family {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
+pub(crate) enum Phase {
     Solving,
     Frozen,
     Open,
@@ -77,46 +54,44 @@ enum Phase {
 pub struct Solver {
     pub mir: Arc<MirModule>,
     pub types: Types,
-    phase: Phase,
     pub instances: Vec<Instance>,
+    pub(crate) phase: Phase,
+    pub(crate) heap: Heap,
+    pub(crate) calls: CallGraph,
+    pub(crate) numbers: Numbers,
+    pub(crate) targets: HashMap<(ClassId, Selector, usize), Target>,
+    /// Functions that may store into a field that still has its first null.
+    pub(crate) initialising: HashSet<FunctionId>,
+    /// The instance and the instruction that are being analysed.
+    pub(crate) current: Option<InstanceId>,
+    pub(crate) origin: Origin,
     families: HashMap<BodyId, Family>,
     loops: HashMap<BodyId, Rc<LoopBody>>,
-    atoms: Vec<heap::AtomFacts>,
-    targets: HashMap<(ClassId, Selector, usize), Target>,
-    effects: effects::Effects,
-    numbers: numbers::Numbers,
-    /// Functions that may store into a field that still has its first null.
-    initialising: HashSet<FunctionId>,
     queue: VecDeque<InstanceId>,
-    /// Atoms that have escaped, with the consequences still to be drawn.
-    escaping: Vec<Atom>,
-    current: Option<InstanceId>,
-    origin: Origin,
     nesting: usize,
-    /// Instructions that may still be visited.
-    budget: isize,
+    /// The meter's count at which solving gives up, and an open world stops looking into callees.
+    limit: usize,
 }
 
 impl Solver {
     fn new(mir: Arc<MirModule>, phase: Phase) -> Self {
         Self {
-            effects: effects::Effects::new(mir.runtime()),
-            numbers: numbers::Numbers::default(),
+            calls: CallGraph::new(mir.runtime(), phase),
             mir,
             types: Types::default(),
-            phase,
             instances: Vec::new(),
-            families: HashMap::default(),
-            loops: HashMap::default(),
-            atoms: Vec::new(),
+            phase,
+            heap: Heap::default(),
+            numbers: Numbers::default(),
             targets: HashMap::default(),
             initialising: HashSet::default(),
-            queue: VecDeque::new(),
-            escaping: Vec::new(),
             current: None,
             origin: Origin::default(),
+            families: HashMap::default(),
+            loops: HashMap::default(),
+            queue: VecDeque::new(),
             nesting: 0,
-            budget: 0,
+            limit: 0,
         }
     }
 
@@ -124,18 +99,21 @@ impl Solver {
         Self::new(mir, Phase::Open)
     }
 
-    /// Solves the whole program. If that takes more than `budget` visits of instructions, all of it is dropped.
+    /// Solves the whole program. If that takes more work than `budget`, all of it is dropped.
     pub fn whole_program(mir: Arc<MirModule>, budget: usize) -> Option<Self> {
-        let mut solver =
-            Self { budget: budget.try_into().unwrap_or(isize::MAX), ..Self::new(mir, Phase::Solving) };
-        let args = solver.site(ClassId::LIST, 0, Type::TEXT, Type::NEVER);
+        let mut solver = Self::new(mir, Phase::Solving);
+        solver.grant(budget);
+        let args = solver.made_here(ClassId::LIST, 0, Type::TEXT, Type::NEVER);
         solver.root(solver.runtime().program().start, &[args]);
         solver.settle();
-        if solver.budget < 0 {
+        if solver.has_given_up() {
             return None;
         }
-        solver.families.values_mut().for_each(|family| family.solved = family.instances.len());
-        solver.close_effects();
+        for family in solver.families.values_mut() {
+            family.solved = family.instances.len();
+        }
+        solver.close_call_graph();
+        solver.types.freeze();
         solver.phase = Phase::Frozen;
         Some(solver)
     }
@@ -148,9 +126,17 @@ impl Solver {
         self.phase == Phase::Open
     }
 
-    /// In an open world, callees are analysed only until this many more instructions have been visited.
+    /// In an open world, callees are analysed only until this much more work has been done.
     pub fn grant(&mut self, budget: usize) {
-        self.budget = budget as isize;
+        self.limit = self.types.meter.limit(budget);
+    }
+
+    fn is_past_limit(&self) -> bool {
+        self.types.meter.spent() > self.limit
+    }
+
+    pub(crate) fn has_given_up(&self) -> bool {
+        self.phase == Phase::Solving && self.is_past_limit()
     }
 
     pub fn instance(&self, id: InstanceId) -> &Instance {
@@ -175,7 +161,12 @@ impl Solver {
 
     pub fn loop_body(&mut self, body: BodyId) -> Option<Rc<LoopBody>> {
         let (function, number) = (self.mir.function(body.function), body.looped?);
-        Some(self.loops.entry(body).or_insert_with(|| Rc::new(cut_loop(function, number))).clone())
+        let cut = || {
+            let looped = cut_loop(function, number);
+            self.types.meter.charge(looped.graph.size());
+            Rc::new(looped)
+        };
+        Some(self.loops.entry(body).or_insert_with(cut).clone())
     }
 
     /// Lends a body's graph, and its loop if it is one.
@@ -200,7 +191,8 @@ impl Solver {
             return if self.is_open() { Type::ANY } else { Type::NEVER };
         };
         let solved = family.instances[..family.solved].iter().map(|id| &self.instances[id.0 as usize]);
-        solved.fold(Type::NEVER, |all, instance| self.types.union(all, instance.facts.types[value.index()]))
+        let types: TypeList = solved.map(|instance| instance.facts.types[value.index()]).collect();
+        self.types.union_all(&types)
     }
 
     /// A solved instance that accepts such inputs, for the compiler.
@@ -213,7 +205,8 @@ impl Solver {
     fn instance_for(&mut self, body: BodyId, params: &[Type]) -> InstanceId {
         let family = self.families.entry(body).or_default();
         let exact = family.instances.iter().find(|id| *self.instances[id.0 as usize].params == *params);
-        let (count, general) = (family.instances.len() - family.solved, family.general);
+        let count = family.instances.len() - family.solved;
+        let general = family.general;
         match exact.filter(|&&id| Some(id) != general || self.phase != Phase::Solving) {
             Some(&id) => id,
             None if count < MAX_INSTANCES || body.looped.is_some() => self.add_instance(body, params.into()),
@@ -221,7 +214,7 @@ impl Solver {
             None => {
                 let inputs =
                     (0..params.len() as u32).map(|input| self.anywhere(body.function, ValueId(input)));
-                let params: Signature = inputs.collect();
+                let params: TypeList = inputs.collect();
                 let mut known = self.families[&body].instances.iter().copied();
                 known
                     .find(|&id| self.instance(id).params == params)
@@ -246,13 +239,19 @@ impl Solver {
         id
     }
 
-    fn add_instance(&mut self, body: BodyId, params: Signature) -> InstanceId {
+    fn add_instance(&mut self, body: BodyId, params: TypeList) -> InstanceId {
         let id = InstanceId(self.instances.len() as u32);
-        let (result, facts, callers) = Default::default();
-        let (is_exposed, is_queued) = (false, false);
-        self.instances.push(Instance { body, params, result, facts, callers, is_exposed, is_queued });
+        self.instances.push(Instance {
+            body,
+            params,
+            result: Type::NEVER,
+            facts: Rc::default(),
+            callers: Vec::new(),
+            is_exposed: false,
+            is_queued: false,
+        });
         self.families.entry(body).or_default().instances.push(id);
-        if self.nesting < MAX_NESTING {
+        if self.nesting < MAX_NESTING && !self.has_given_up() {
             self.analyse(id)
         } else {
             self.enqueue(id)
@@ -261,12 +260,12 @@ impl Solver {
     }
 
     /// The result of a call from the current instance.
-    fn call(&mut self, function: FunctionId, args: &[Type]) -> Type {
-        self.note_call(effects::Node::Function(function));
+    pub(crate) fn call(&mut self, function: FunctionId, args: &[Type]) -> Type {
+        self.note_call(Node::Function(function));
         if args.iter().any(|arg| arg.is_never()) {
             return Type::NEVER;
         }
-        if self.budget < 0 && self.phase != Phase::Frozen {
+        if self.is_past_limit() && self.phase != Phase::Frozen {
             return Type::ANY;
         }
         let id = self.instance_for(BodyId { function, looped: None }, args);
@@ -282,19 +281,20 @@ impl Solver {
     }
 
     /// Notes a call that no instruction shows.
-    fn root(&mut self, function: FunctionId, args: &[Type]) -> InstanceId {
+    pub(crate) fn root(&mut self, function: FunctionId, args: &[Type]) -> InstanceId {
+        self.types.meter.charge(1);
         self.instance_for(BodyId { function, looped: None }, args)
     }
 
-    fn enqueue(&mut self, id: InstanceId) {
+    pub(crate) fn enqueue(&mut self, id: InstanceId) {
         if !std::mem::replace(&mut self.instances[id.0 as usize].is_queued, true) {
             self.queue.push_back(id);
         }
     }
 
     fn settle(&mut self) {
-        while self.budget >= 0 || self.phase != Phase::Solving {
-            if let Some(atom) = self.escaping.pop() {
+        while !self.has_given_up() {
+            if let Some(atom) = self.next_to_expose() {
                 self.expose(atom);
             } else if let Some(id) = self.queue.pop_front() {
                 self.instances[id.0 as usize].is_queued = false;
@@ -306,18 +306,20 @@ impl Solver {
     }
 
     fn analyse(&mut self, id: InstanceId) {
-        let outer = (self.current.replace(id), self.origin, self.effects.observed);
+        let outer = (self.current.replace(id), self.origin, self.calls.observed);
         self.nesting += 1;
         let (facts, result) =
             self.with_graph(self.instance(id).body, |solver, graph, looped| solver.follow(id, graph, looped));
         self.nesting -= 1;
-        (self.current, self.origin, self.effects.observed) = outer;
+        (self.current, self.origin, self.calls.observed) = outer;
         let result = self.types.union(self.instance(id).result, result);
         let instance = &mut self.instances[id.0 as usize];
         instance.facts = Rc::new(facts);
         if std::mem::replace(&mut instance.result, result) != result {
             let is_exposed = instance.is_exposed;
-            std::mem::take(&mut instance.callers).into_iter().for_each(|caller| self.enqueue(caller));
+            for caller in std::mem::take(&mut instance.callers) {
+                self.enqueue(caller);
+            }
             if is_exposed {
                 self.escape(result);
             }

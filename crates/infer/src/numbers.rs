@@ -6,7 +6,8 @@ use nyash_mir::{Home, Op, Place};
 use nyash_model::hir::Constant;
 use nyash_model::{GlobalId, Symbol};
 
-use super::{Phase, Solver};
+use crate::Solver;
+use crate::solver::Phase;
 use crate::types::Type;
 
 /// Fields are told apart by their names alone.
@@ -18,11 +19,11 @@ enum Variable {
 
 /// `None` for a variable that is given anything else.
 #[derive(Default)]
-pub(super) struct Numbers(HashMap<Variable, Option<Constant>>);
+pub(crate) struct Numbers(HashMap<Variable, Option<Constant>>);
 
 impl Solver {
     /// `stored` is the home of the operation's last operand.
-    pub(super) fn note_store(&mut self, op: Op, stored: Home) {
+    pub(crate) fn note_store(&mut self, op: Op, stored: Home) {
         let variable = match op {
             Op::Store(Place::Global(id)) => Variable::Global(id),
             Op::SetField(selector) => Variable::Field(selector.name),
@@ -43,8 +44,7 @@ impl Solver {
 
     pub fn only_number_in_field(&self, holders: Type, name: Symbol) -> Option<Constant> {
         let is_ours = |&atom: &crate::types::Atom| {
-            !self.atoms[atom.0 as usize].has_escaped
-                && self.runtime().declared_box(self.types.shape(atom).class()).is_some()
+            !self.has_escaped(atom) && self.runtime().declared_box(self.types.shape(atom).class()).is_some()
         };
         let number = (*self.numbers.0.get(&Variable::Field(name))?)?;
         (!holders.is_foreign() && self.types.atoms(holders).iter().all(is_ours)).then_some(number)

@@ -1,9 +1,11 @@
 //! What each MIR operation does, by the kernel's general route. The VM and compiled code both fall back on this.
 
 use nyash_kernel::{Outcome, Raw, Record, Session, Value, unchecked};
-use nyash_mir::{Expectation, Op, Place, Side, Test};
 use nyash_model::hir::BinaryOp;
 
+use crate::{Expectation, Op, Place, Side, Test};
+
+#[inline]
 fn record(value: &Value) -> &Record {
     value.as_record().expect("the operation is only given values that have slots")
 }
@@ -13,6 +15,7 @@ fn record(value: &Value) -> &Record {
 /// # Safety
 /// The operation is the next of the running program. Its operands are alive, and the caller gives up a count on each one that the operation takes.
 #[allow(clippy::unit_arg, reason = "`()` converts to null")]
+#[inline] // So that it is compiled for speed with its callers, though this crate is compiled for size.
 pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
     // SAFETY: by the contract. An operand that is taken is not used as a borrowed one.
     let (args, take) = unsafe { (Raw::as_values(operands), |raw: &Raw| raw.into_value()) };
