@@ -7,8 +7,9 @@ use std::process::Command;
 use nyash::{Backend, JitSettings, Nyash, Program, Source};
 use serde::{Deserialize, Serialize};
 
-/// What messages call the program.
-const FILE_NAME: &str = "generated.nyash";
+use crate::files::{Folder, HEADING, MAIN_FILE};
+use crate::host::{needs_host, with_host};
+
 /// Far more than a generated program needs.
 const MAX_MEMORY: usize = 256 << 20;
 
@@ -42,7 +43,7 @@ impl Engine {
     pub fn for_seed(seed: u64) -> Vec<Self> {
         let threshold = [0, 1, 2, 0, 3, 2, 5][(seed % 7) as usize];
         let mode = match seed % 20 {
-            0 | 5 | 10 | 15 => Mode::OpenWorld,
+            0 | 5 | 10 => Mode::OpenWorld,
             1 => Mode::Interruptible,
             2 => Mode::Unoptimised,
             _ => Mode::Plain,
@@ -97,34 +98,39 @@ struct Behaviour {
 /// Gives the first fault. `starting` hears of each engine before it runs, in case the process does not survive it.
 pub fn compare(source: &str, engines: &[Engine], mut starting: impl FnMut(Engine)) -> Result<(), Fault> {
     starting(Engine::Interpreter);
-    let program = compile(source, false)?;
+    let input = Input::new(source)?;
+    let program = input.compile(false)?;
     let expected = run(&program, Engine::Interpreter)?;
     engines.iter().try_for_each(|&engine| {
         starting(engine);
         let found = match engine {
             Engine::Verifier => return program.verify().map_err(refused(engine)),
-            Engine::Jit { mode: Mode::OpenWorld, .. } => run(&compile(source, true)?, engine),
+            Engine::Jit { mode: Mode::OpenWorld, .. } => run(&input.compile(true)?, engine),
             _ => run(&program, engine),
         };
         agree(&expected, &found?, engine)
     })
 }
 
-/// The same for the executable that the command at `nyash` builds.
+/// The same for the executable that the command at `nyash` builds. A program that needs a host cannot be built, and passes.
 pub fn compare_built(source: &str, nyash: &Path) -> Result<(), Fault> {
-    let expected = run(&compile(source, false)?, Engine::Interpreter)?;
+    if needs_host(source) {
+        return Ok(());
+    }
     let fault = |kind, detail| Fault { engine: Engine::Built, kind, detail };
     let failed = |error: std::io::Error| fault(Kind::Refused, error.to_string());
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    let folder = tempfile::tempdir().map_err(failed)?;
-    std::fs::write(folder.path().join(FILE_NAME), source).map_err(failed)?;
+    // Both read the same files, since traces name them.
+    let folder = Folder::with(source).map_err(failed)?;
+    let (main_file, built) = (folder.main_file(), folder.path().join("built"));
+    let program = Source::read(&main_file).and_then(|source| Nyash::new().compile(source));
+    let expected = run(&program.map_err(refused(Engine::Interpreter))?, Engine::Interpreter)?;
     let mut build = Command::new(std::path::absolute(nyash).map_err(failed)?);
-    let build =
-        build.args(["build", FILE_NAME, "-o", "built"]).current_dir(&folder).output().map_err(failed)?;
+    let build = build.arg("build").arg(&main_file).arg("-o").arg(&built).output().map_err(failed)?;
     if !build.status.success() {
         return Err(fault(Kind::Refused, text(&build.stderr)));
     }
-    let run = Command::new(folder.path().join("built")).output().map_err(failed)?;
+    let run = Command::new(built).output().map_err(failed)?;
     let status = run.status.code().ok_or_else(|| fault(Kind::Crash, run.status.to_string()))?;
     agree(
         &expected,
@@ -133,13 +139,36 @@ pub fn compare_built(source: &str, nyash: &Path) -> Result<(), Fault> {
     )
 }
 
-pub(crate) fn compile(source: &str, open_world: bool) -> Result<Program, Fault> {
-    // A function of the host's, even one that is never called, opens the world.
-    let nyash = if open_world { Nyash::new().function("fromHost", || 0) } else { Nyash::new() };
-    nyash.compile(Source::new(FILE_NAME, source)).map_err(refused(Engine::Interpreter))
+/// A program that is ready to be compiled. Only one that has several files is written to disk.
+struct Input {
+    source: Source,
+    needs_host: bool,
+    _folder: Option<Folder>,
 }
 
-fn refused(engine: Engine) -> impl Fn(nyash::Error) -> Fault {
+impl Input {
+    fn new(text: &str) -> Result<Self, Fault> {
+        let folder = text.contains(HEADING).then(|| Folder::with(text)).transpose();
+        let folder = folder.map_err(refused(Engine::Interpreter))?;
+        let source = match &folder {
+            Some(folder) => Source::read(folder.main_file()).map_err(refused(Engine::Interpreter))?,
+            None => Source::new(MAIN_FILE, text),
+        };
+        Ok(Self { source, needs_host: needs_host(text), _folder: folder })
+    }
+
+    fn compile(&self, open_world: bool) -> Result<Program, Fault> {
+        let nyash = if open_world || self.needs_host { with_host(Nyash::new()) } else { Nyash::new() };
+        nyash.compile(self.source.clone()).map_err(refused(Engine::Interpreter))
+    }
+}
+
+/// Compiles a generated program, with the files and the host that it needs.
+pub fn compile(source: &str) -> Result<Program, Fault> {
+    Input::new(source)?.compile(false)
+}
+
+fn refused<E: fmt::Display>(engine: Engine) -> impl Fn(E) -> Fault {
     move |error| Fault { engine, kind: Kind::Refused, detail: error.to_string() }
 }
 

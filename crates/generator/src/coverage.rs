@@ -11,6 +11,7 @@ use nyash_mir::{MirModule, Op};
 use nyash_opt::{EntryPoint, Heat, Optimizer, Settings};
 
 use crate::compare::compile;
+use crate::host::needs_host;
 
 /// Defines the list of names, and a `match` that fails to compile when the list lacks one.
 macro_rules! operations {
@@ -49,9 +50,9 @@ impl Default for Coverage {
 
 impl Coverage {
     pub fn add(&mut self, source: &str) -> Result<(), String> {
-        let runtime = compile(source, false).map_err(|fault| fault.detail)?.runtime().clone();
+        let runtime = compile(source).map_err(|fault| fault.detail)?.runtime().clone();
         let (start, mir) = (runtime.program().start, Arc::new(MirModule::new(runtime)));
-        let settings = Settings { verify: true, ..Settings::default() };
+        let settings = Settings { host_calls: needs_host(source), verify: true, ..Settings::default() };
         let mut optimizer = Optimizer::new(mir.clone(), settings);
         for id in mir.ids().filter(|&id| optimizer.can_run(id)) {
             for inst in mir.function(id).graph.insts() {

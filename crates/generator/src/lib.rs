@@ -7,11 +7,13 @@
 mod compare;
 mod coverage;
 mod draft;
+mod files;
+mod host;
 mod shrink;
 mod worker;
 mod write;
 
-pub use compare::{Engine, Fault, Kind, Mode, compare, compare_built};
+pub use compare::{Engine, Fault, Kind, Mode, compare, compare_built, compile};
 pub use coverage::Coverage;
 pub use draft::Draft;
 pub use shrink::shrink;

@@ -1,5 +1,6 @@
 //! The whole program: first an outline of what it declares, then the code of each part.
 
+use super::features::Feature;
 use super::statements::guarded;
 use super::types::{Class, Element, Field, Role, Routine, Type};
 use super::{HOOK, LAMBDA, LEAF, MAIN, Place, Writer, prelude};
@@ -8,28 +9,36 @@ use crate::draft::line;
 impl Writer {
     pub(super) fn program(&mut self) -> String {
         self.outline();
-        let mut text = line(format!("global LOUD = {}", !self.makes_garbage));
-        text += &line("global FINALISED = 0");
-        if self.makes_garbage {
-            text += &line("global HEAPS = 0");
-        }
-        text += &line("enum E { None, Number(IntegerBox), Pair { left: Any, right: FloatBox } }");
-        text += &self.globals();
+        let mut own = self.globals();
         for class in 0..self.classes.len() {
-            text += &self.class(class);
+            own.push(self.class(class));
         }
         for function in self.functions.clone() {
-            text += &line(format!("function {}", self.routine(&function, None)));
+            own.push(line(format!("function {}", self.routine(&function, None))));
         }
-        text += &self.main();
-        prelude::needed_by(&text) + &text
+        let main = self.main();
+        let mut first = vec![
+            line(format!("global LOUD = {}", !self.makes_garbage)),
+            line("global FINALISED = 0"),
+            line("enum E { None, Number(IntegerBox), Pair { left: Any, right: FloatBox } }"),
+        ];
+        if self.makes_garbage {
+            first.push(line("global HEAPS = 0"));
+        }
+        // The program's own globals come last, since their initialisers may run code that uses the others.
+        let declarations = [first, std::mem::take(&mut self.extras), own].concat();
+        let declarations = [prelude::needed_by(&(declarations.concat() + &main)), declarations].concat();
+        match self.features.has(Feature::Imports) {
+            true => self.in_files(&declarations, &main),
+            false => declarations.concat() + &main,
+        }
     }
 
     fn outline(&mut self) {
         self.classes = vec![Class::default(); self.one_of([0, 1, 1, 2, 2, 3])];
         self.palette = vec![Type::Integer, Type::Integer];
         self.palette.extend((0..self.classes.len()).map(Type::Object));
-        for _ in 0..self.random.u32(1..5) {
+        for _ in 0..self.random.u32(1..4) {
             let object = self.some_class().map_or(Element::Integer, Element::Object);
             let element = self.one_of([
                 Element::Integer,
@@ -48,19 +57,23 @@ impl Writer {
             self.palette.push(ty);
         }
         for index in 0..4 {
-            let (ty, is_property) = (self.some_type(), self.chance(12));
+            let ty = self.some_type();
+            let is_property = self.features.has(Feature::Properties) && self.chance(20);
             self.fields.push(Field { name: format!("f{index}"), ty, is_property });
         }
-        for index in 0..self.random.u32(1..4) {
+        for index in 0..self.one_of([1, 1, 1, 2, 2, 3]) {
             let method = self.signature(format!("m{index}"));
             self.methods.push(method);
         }
-        for index in 0..self.random.u32(..4) {
+        for index in 0..self.one_of([0, 0, 1, 1, 2, 3]) {
             let function = Routine { is_recursive: self.chance(15), ..self.signature(format!("g{index}")) };
             self.functions.push(function);
         }
         for class in 0..self.classes.len() {
-            let parent = self.random.choice(0..class).filter(|_| self.chance(60));
+            let parent = self
+                .random
+                .choice(0..class)
+                .filter(|_| self.features.has(Feature::Parents) && self.chance(90));
             let inherited = parent.map(|parent| self.classes[parent].clone()).unwrap_or_default();
             let fields = self.extend_choice(inherited.fields, self.fields.len());
             let methods = self.extend_choice(inherited.methods, self.methods.len());
@@ -103,11 +116,11 @@ impl Writer {
         )
     }
 
-    fn globals(&mut self) -> String {
+    fn globals(&mut self) -> Vec<String> {
         let mut types: Vec<Type> = (0..self.random.u32(..4)).map(|_| self.some_type()).collect();
         // A `birth` that an initialiser runs should find the numbers ready.
         types.sort_by_key(|ty| (ty.may_hold_objects(), !ty.is_scalar()));
-        let mut text = String::new();
+        let mut declarations = Vec::new();
         for ty in types {
             let (name, value) =
                 (self.fresh("G"), self.body(HOOK + 1, 0, None, |writer| writer.expression(ty)));
@@ -115,20 +128,20 @@ impl Writer {
                 true => (format!("global {name} = {value}"), name),
                 false => (format!("static box {name} {{ held = {value} }}"), format!("{name}.held")),
             };
-            text += &line(declaration);
+            declarations.push(line(declaration));
             self.declare(&name, ty, Role::Global);
         }
-        text
+        declarations
     }
 
     /// From its name on.
     fn routine(&mut self, routine: &Routine, this: Option<usize>) -> String {
-        let (Routine { name, result, .. }, fuel) = (routine, self.one_of([1, 2, 3, 4, 6, 12]));
+        let (Routine { name, result, .. }, fuel) = (routine, self.one_of([1, 1, 2, 3, 5, 9]));
         self.body(routine.budget, fuel, this, |writer| {
             writer.place.result = Some(*result);
             let mut params = writer.parameters(&routine.params);
             let handlers = if this.is_some() && writer.chance(6) { writer.handlers() } else { String::new() };
-            let mut text = String::new();
+            let mut text = writer.look_into_latest(routine.params.len(), 10);
             let inherits = |class: usize| {
                 let parent = writer.classes[class].parent?;
                 let mut methods = writer.classes[parent].methods.iter();
@@ -182,23 +195,34 @@ impl Writer {
                 text += &line(prefix.to_owned() + &self.routine(&self.methods[method].clone(), Some(class)));
             }
         }
-        if self.chance(35) {
+        if self.features.has(Feature::Finalisers) && self.chance(55) {
             text += &line(self.finaliser(class));
         }
-        let has_display = self.chance(20);
+        let has_display = self.features.has(Feature::Display) && self.chance(40);
         if has_display {
             text += &line(self.display_method(class));
         }
         let parent = match outline.parent {
+            // The inherited methods then find their fields in other slots.
+            Some(parent) if self.chance(30) => format!(" from {}, C{parent}", self.padding()),
             Some(parent) => format!(" from C{parent}"),
-            None if !has_display && self.chance(5) => {
+            None if self.features.has(Feature::LibraryParents) && self.chance(20) => {
                 text += &line("count() { from ArrayBox.push(1); return me.length() }");
-                text += &line("override toString() { return \"list of \" + me.count() }");
+                if self.features.has(Feature::Display) && !has_display {
+                    text += &line("override toString() { return \"list of \" + me.count() }");
+                }
                 " from ArrayBox".to_owned()
             }
             None => String::new(),
         };
         line(format!("box C{class}{parent} {{\n{text}}}"))
+    }
+
+    /// Declares a parent that has only a field.
+    fn padding(&mut self) -> String {
+        let name = self.fresh("Pad");
+        self.extras.push(line(format!("box {name} {{ before{name} = \"padding\" }}")));
+        name
     }
 
     fn birth(&mut self, class: usize, fields: &[(String, Type)]) -> String {
@@ -235,6 +259,10 @@ impl Writer {
                 writer.declare("me", Type::Object(class), Role::Fixed);
                 lines.push(writer.statements(2));
             }
+            if writer.features.has(Feature::FailingBirths) && writer.chance(50) {
+                let at = writer.random.usize(..=lines.len());
+                lines.insert(at, line("if FRAGILE == true { LEAKED = me; throw \"fragile\" }"));
+            }
             format!("birth({params}) {{\n{}}}", lines.concat())
         })
     }
@@ -270,8 +298,8 @@ impl Writer {
             for ty in writer.palette.clone() {
                 text.extend(writer.local(ty).map(line));
             }
-            for _ in 0..writer.one_of([1, 1, 1, 1, 1, 1, 2, 3]) {
-                writer.fuel = writer.one_of([3, 4, 6, 8, 12, 28]);
+            for _ in 0..writer.one_of([1, 1, 1, 1, 1, 1, 1, 1, 2, 3]) {
+                writer.fuel = writer.one_of([3, 3, 4, 6, 9, 18]);
                 let section = writer.within(
                     |_| (),
                     |writer| {

@@ -1,5 +1,6 @@
 //! The expressions that need more than a template.
 
+use super::features::Feature;
 use super::types::{Role, Routine, Type};
 use super::{HOOK, LAMBDA, LEAF, Writer, rules};
 use crate::draft::mark;
@@ -44,6 +45,11 @@ impl Writer {
 
     pub(super) fn expressions(&mut self, types: &[Type]) -> String {
         types.iter().map(|&ty| self.expression(ty)).collect::<Vec<_>>().join(", ")
+    }
+
+    /// A condition that goes both ways more often than any does, and that the compiler can seldom decide.
+    pub(super) fn toss(&mut self) -> String {
+        if self.chance(75) { "flip()".to_owned() } else { self.expression(Type::Bool) }
     }
 
     /// A variable, a field of one, or a literal.
@@ -127,7 +133,7 @@ impl Writer {
     }
 
     /// A declared box, unless it could only be null here.
-    fn receiver(&mut self, class: usize) -> Option<String> {
+    pub(super) fn receiver(&mut self, class: usize) -> Option<String> {
         let (ty, can_make) = (Type::Object(class), self.place.budget > HOOK);
         match self.variable(|writer, variable| writer.fits(variable.ty, ty) && variable.role != Role::Unsure)
         {
@@ -139,34 +145,11 @@ impl Writer {
     pub(super) fn field(&mut self, ty: Type) -> Option<String> {
         let class = self.some_class()?;
         let (name, holder) = (self.field_name(class, ty, false)?, self.receiver(class)?);
+        let holder = self.perhaps_foreign(5, holder);
         Some(match self.chance(if matches!(ty, Type::Object(_)) { 90 } else { 10 }) {
             true => format!("({holder}?.{name} ?? {})", self.expression(ty)),
             false => format!("{holder}.{name}"),
         })
-    }
-
-    fn may_call(&self, routine: &Routine, result: Option<Type>) -> bool {
-        routine.budget < self.place.budget && result.is_none_or(|ty| self.fits(routine.result, ty))
-    }
-
-    pub(super) fn call(&mut self, result: Option<Type>) -> Option<String> {
-        let methods =
-            self.classes.iter().enumerate().flat_map(|(class, outline)| {
-                outline.methods.iter().map(move |&method| (Some(class), method))
-            });
-        let routines = methods
-            .map(|(class, method)| (class, &self.methods[method]))
-            .chain(self.functions.iter().map(|function| (None, function)))
-            .filter(|(_, routine)| self.may_call(routine, result));
-        let (class, routine) =
-            self.pick(&routines.map(|(class, routine)| (class, routine.clone())).collect::<Vec<_>>())?;
-        let Routine { name, params, is_recursive, .. } = routine;
-        let receiver = match class {
-            Some(class) => self.receiver(class)? + self.one_of([".", ".", ".", ".", "?."]),
-            None => String::new(),
-        };
-        let depth = if is_recursive { format!("{}, ", self.random.u32(..5)) } else { String::new() };
-        Some(format!("({receiver}{name}({depth}{}))", self.expressions(&params)))
     }
 
     /// Uses a value that may be of any class as if it were a declared box.
@@ -190,11 +173,11 @@ impl Writer {
                 && routine.budget <= LAMBDA
                 && !routine.is_recursive
         };
-        match self.some_class().filter(|_| self.chance(50)) {
+        match self.some_class().filter(|_| self.features.has(Feature::BoundMethods) && self.chance(70)) {
             Some(class) => {
                 let mut methods = self.classes[class].methods.iter().map(|&method| &self.methods[method]);
                 let name = methods.find(|method| suits(method))?.name.clone();
-                Some(format!("{}.{name}", self.receiver(class)?))
+                self.bound_method(class, &name)
             }
             None => Some(self.functions.iter().find(|function| suits(function))?.name.clone()),
         }

@@ -1,11 +1,12 @@
 //! Writes the program of a seed.
 //!
 //! Every variable, field and parameter has an intended type, so that a program runs a good way; some rules break the
-//! intention on purpose. Each program uses a random part of the rules, which lets rare ones meet each other.
+//! intention on purpose. Each program has a random half of the [`features`], and a random part of the rules that
+//! those allow, which lets rare ones meet each other.
 //!
 //! **It ends.** Code is written under a *budget*. A loop divides the budget by its passes, and code may call only what
 //! has a smaller budget than its own. All methods of one name share a budget, and so do all stored lambdas. Finalisers
-//! make no declared boxes, and `toString` displays none.
+//! make no boxes that run generated code, and `toString` displays none.
 //!
 //! **It stays small.** No operation can double a string or a collection without cutting it, and the types do not nest.
 //!
@@ -13,8 +14,13 @@
 //! global `LOUD` is true, which it is not during `env.gc.collect()` or after the globals have gone. Most programs are too
 //! small to start a collection; those that make enough garbage are never loud, and follow no weak reference.
 
+mod calls;
 mod declarations;
 mod expressions;
+mod features;
+mod imports;
+mod lifetimes;
+mod patterns;
 mod prelude;
 mod rules;
 mod statements;
@@ -22,6 +28,7 @@ mod template;
 mod types;
 
 use fastrand::Rng;
+use features::Features;
 use types::{Class, Field, Routine, Type, Variable};
 
 use crate::Draft;
@@ -33,6 +40,8 @@ const HOOK: u32 = 2;
 /// The budget of a lambda that may be stored.
 const LAMBDA: u32 = 4;
 const MAIN: u32 = 4000;
+/// The fuel that a large rule takes.
+const LARGE_RULE: u32 = 4;
 
 pub fn generate(seed: u64) -> Draft {
     let mut random = Rng::with_seed(seed);
@@ -41,6 +50,7 @@ pub fn generate(seed: u64) -> Draft {
         share: random.u64(25..80),
         daring: [0, 0, 1, 1, 3][random.usize(..5)],
         makes_garbage: random.u32(..100) == 0,
+        features: Features::choose(&mut random),
         random,
         palette: Vec::new(),
         fields: Vec::new(),
@@ -48,6 +58,7 @@ pub fn generate(seed: u64) -> Draft {
         classes: Vec::new(),
         functions: Vec::new(),
         variables: Vec::new(),
+        extras: Vec::new(),
         names: 0,
         fuel: 0,
         place: Place::default(),
@@ -63,6 +74,7 @@ struct Writer {
     /// Multiplies the weights of the rules that are likely to raise.
     daring: u32,
     makes_garbage: bool,
+    features: Features,
     /// The types that this program is mostly about.
     palette: Vec<Type>,
     fields: Vec<Field>,
@@ -70,6 +82,8 @@ struct Writer {
     classes: Vec<Class>,
     functions: Vec<Routine>,
     variables: Vec<Variable>,
+    /// What rules have declared for their own use.
+    extras: Vec<String>,
     names: u32,
     /// The rules that may still be applied in this function, after which there are only variables and literals.
     fuel: u32,
@@ -125,6 +139,11 @@ impl Writer {
 
     fn one_of<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
         choices[self.random.usize(..N)]
+    }
+
+    /// Pays for a rule that writes much code of its own, so that the function has less of other kinds.
+    fn spend(&mut self) {
+        self.fuel = self.fuel.saturating_sub(LARGE_RULE);
     }
 
     fn fresh(&mut self, prefix: &str) -> String {

@@ -4,8 +4,26 @@
 use crate::draft::line;
 
 /// Each with the text that shows a need for it. They may use only those further down.
-const DECLARATIONS: [(&str, &str); 9] = [
-    ("former(", "function former(a, b) { return a }"),
+const DECLARATIONS: &[(&str, &str)] = &[
+    (
+        "viaJson(",
+        "function viaJson(x) {\nlocal parsed = JSONBox.parse(\"{}\")\nparsed[\"x\"] = x\nreturn parsed[\"x\"]\n}",
+    ),
+    ("viaStack(", "function viaStack(x) {\nlocal stack = new Stack()\nstack.push(x)\nreturn stack.pop()\n}"),
+    ("viaTable(", "function viaTable(x) { return new Table(x)[0] }"),
+    ("viaCall(", "function viaCall(x) { return (fn(y) { y }).call(x) }"),
+    ("viaHost(", "function viaHost(x) { return new HostCell(x).get() }"),
+    ("Stack", "box Stack from ArrayBox {\npeek() { return me.get(me.length() - 1) }\n}"),
+    ("Table", "box Table from MapBox {\nbirth(x) { from MapBox.set(0, x) }\n}"),
+    ("SHELF", "global SHELF = new HostCell(null)"),
+    ("FRAGILE", "global FRAGILE = false"),
+    ("LEAKED", "global LEAKED = null"),
+    ("flip(", "function flip() {\nFLIPPED = FLIPPED != true\nreturn !FLIPPED\n}"),
+    ("FLIPPED", "global FLIPPED = false"),
+    ("bound(", "function bound(method) { return method }"),
+    ("constantly(", "function constantly(x) { return fn() { x } }"),
+    ("raise(", "function raise(x) { throw x }"),
+    ("former", "function former(a, b) { return a }"),
     ("apply(", "function apply(f, x) { return f(x) }"),
     ("descend(", "function descend(n, x) {\nif n > 0 { return descend(n - 1, x) }\nreturn x\n}"),
     (
@@ -64,8 +82,12 @@ calls > 1 ? old : y
     ),
 ];
 
-pub fn needed_by(program: &str) -> String {
-    DECLARATIONS.iter().fold(String::new(), |text, (sign, declaration)| {
-        if program.contains(sign) || text.contains(sign) { text + &line(declaration) } else { text }
-    })
+pub fn needed_by(program: &str) -> Vec<String> {
+    let mut needed: Vec<String> = Vec::new();
+    for (sign, declaration) in DECLARATIONS {
+        if program.contains(sign) || needed.iter().any(|text| text.contains(sign)) {
+            needed.push(line(declaration));
+        }
+    }
+    needed
 }

@@ -28,6 +28,15 @@ pub const EVERY_TYPE: &[Rule] = &[
     code(2, Usage::InSomePrograms, Writer::match_enum),
     code(1, Usage::InSomePrograms, Writer::called_lambda),
     code(1, Usage::InSomePrograms, Writer::unwrapped),
+    code(2, Usage::Always, |writer, ty| writer.route().and_then(|_| writer.service(ty))),
+    some(2, "$J($T)"),
+    always(1, "bound(flip() ? new Holder($T).get : $J(new Both($T)).get)()"),
+    some(1, "bound(flip() ? new Holder($T).swap : new Both($T).swap)($x)"),
+    some(1, "$J(new Holder($T)).held"),
+    some(1, "$J(former)($T, $x)"),
+    some(1, "former.call($T, $x)"),
+    some(2, "hostGet(new Holder($T), \"held\")"),
+    some(2, "hostCall(fn($1) { $1 }, $T)"),
     some(3, "($b ? $T : $T)"),
     some(3, "($h ? $T : $T)"),
     some(1, "(if $b $Y else $Y)"),
@@ -126,9 +135,9 @@ const INTEGER: &[Rule] = &[
     daring(1, "($h ? $b : $i)"),
     daring(1, "$!$c($i, $i)"),
     daring(1, "$!$a($i)"),
-    daring(1, "missing($x)"),
-    daring(2, "($h ? former($x) : $i)"),
-    daring(2, "($h ? Missing : $i)"),
+    daring(2, "missing($x)"),
+    daring(6, "($h ? former($x) : $i)"),
+    daring(8, "($b ? Missing : $i)"),
 ];
 
 const FLOAT: &[Rule] = &[
@@ -158,6 +167,7 @@ const FLOAT: &[Rule] = &[
 const BOOL: &[Rule] = &[
     always(20, "($i < $i)"),
     always(20, "($h)"),
+    some(3, "flip()"),
     some(3, "($i <= $i)"),
     some(3, "($i > $i)"),
     some(3, "($i >= $n)"),
@@ -257,7 +267,7 @@ const ANY: &[Rule] = &[
 const OBJECT: &[Rule] = &[
     code(40, Usage::Always, Writer::construction),
     some(2, "$~((weak $v)?.weak_to_strong() ?? $T)"),
-    daring(1, "new C0(1, 2, 3, 4, $x)"),
+    daring(8, "new C0(1, 2, 3, 4, $x)"),
 ];
 
 const FUNCTION: &[Rule] = &[
@@ -340,7 +350,14 @@ pub const SIMPLE_STATEMENTS: &[Rule] = &[
     code(12, Usage::Always, Writer::update),
     code(6, Usage::InSomePrograms, Writer::jump),
     code(6, Usage::Always, Writer::garbage),
+    code(4, Usage::Always, Writer::moved_value),
+    code(2, Usage::Always, Writer::abandoned_box),
+    code(4, Usage::InSomePrograms, Writer::fragile_construction),
+    code(9, Usage::Always, Writer::revived_value),
     always(50, "$p = $T"),
+    always(4, "for $1 in 0..2 { print(bound($1 == 0 ? new Holder($T).get : $J(new Both($T)).get)()) }"),
+    always(6, "print(SHELF?.swap($x)?.typeName())"),
+    some(4, "{ local $1 = new Holder($T); local $2 = $1.held; hostSet($1, \"held\", $x); print($2) }"),
     always(10, "print($x)"),
     some(1, "print(f\"{$#:>4}\")"),
     some(4, "if $h { $p = $T }"),
@@ -395,7 +412,10 @@ pub const COMPOUND_STATEMENTS: &[Rule] = &[
     code(2, Usage::InSomePrograms, Writer::future),
     code(2, Usage::InSomePrograms, Writer::local_function),
     code(4, Usage::InSomePrograms, Writer::type_test),
+    code(16, Usage::Always, Writer::nested_match),
     always(15, "if $b $B"),
+    some(3, "{\nlocal $1 = new Stack()\n$1.push($T)\n$B\n$p = $1.peek()\n}"),
+    some(4, "{\nlocal $1 = new HostCell($T)\n$B\n$p = $1.swap($T)\n}"),
     always(10, "if $b $B else $B"),
     some(2, "if $b $B else if $b $B else $B"),
     some(2, "if $v != null $B"),

@@ -190,13 +190,7 @@ impl Writer {
 
     /// Uses a value as what a test has shown it to be.
     pub(super) fn type_test(&mut self, ty: Type) -> Option<String> {
-        let tested = match ty {
-            Type::Integer => "IntegerBox".to_owned(),
-            Type::Float => "FloatBox".to_owned(),
-            Type::Text => "StringBox".to_owned(),
-            Type::Object(class) => format!("C{class}"),
-            _ => return None,
-        };
+        let tested = ty.box_name()?;
         let (subject, name) = (self.expression(Type::Any), self.fresh("b"));
         let block = self.within(
             |_| (),
@@ -212,6 +206,11 @@ impl Writer {
     }
 
     pub(super) fn repetition(&mut self) -> Option<String> {
+        self.looping(|writer| writer.statements(4))
+    }
+
+    /// A loop of any shape around what `body` writes.
+    pub(super) fn looping(&mut self, body: impl FnOnce(&mut Self) -> String) -> Option<String> {
         let most = self.place.budget.min(MAX_PASSES);
         let passes = self.random.choice(2..most + 1)?.max(self.random.u32(2..=most));
         let counter = self.fresh("i");
@@ -225,8 +224,8 @@ impl Writer {
                 writer.declare(&counter, Type::Integer, Role::Counter);
                 (writer.place.may_break, writer.place.may_continue) = (true, tail.is_empty());
                 let body = match writer.chance(25 + 15 * writer.daring) {
-                    true => writer.within(|_| (), |writer| guarded(&writer.statements(4))),
-                    false => writer.statements(4),
+                    true => writer.within(|_| (), |writer| guarded(&body(writer))),
+                    false => body(writer),
                 };
                 Some(format!("{head}\n{body}{tail}\n}}"))
             },

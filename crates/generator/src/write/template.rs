@@ -15,6 +15,7 @@
 //! | `$D` | a box whose finaliser runs generated code; nothing may keep it |
 //! | `$B $Y $F` | a block; one with a value of `T`; one that nothing may jump out of |
 //! | `$H` | handlers |
+//! | `$J` | the name of a function that gives its argument back as a foreign value |
 //! | `$N` | the name of a type |
 //! | `$1 $2` | fresh names |
 //! | `$! $~` | nothing, but only where lambdas may be called, or weak references followed |
@@ -23,8 +24,11 @@ use super::types::{Role, Type};
 use super::{LAMBDA, Writer};
 
 impl Writer {
-    /// Gives nothing if a hole cannot be filled here.
+    /// Gives nothing if a hole cannot be filled here, or the template needs a feature that the program leaves out.
     pub(super) fn fill(&mut self, template: &str, ty: Type) -> Option<String> {
+        if !self.features.allow(template) {
+            return None;
+        }
         let element = match ty {
             _ if template.contains("$=") => ty.as_element()?,
             Type::Array(element) | Type::Map(element) => element,
@@ -82,6 +86,7 @@ impl Writer {
                 'Y' => self.block(Some(ty)),
                 'F' => self.closed_block(),
                 'H' => self.handlers(),
+                'J' => self.route()?.to_owned(),
                 'N' => self.type_name(),
                 '1' | '2' => self.fresh("t"),
                 '=' => String::new(),

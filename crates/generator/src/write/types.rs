@@ -72,6 +72,17 @@ impl Type {
         }
     }
 
+    /// The name by which a pattern or `is` tests for it, if it is one that rules test for.
+    pub fn box_name(self) -> Option<String> {
+        Some(match self {
+            Self::Integer => "IntegerBox".to_owned(),
+            Self::Float => "FloatBox".to_owned(),
+            Self::Text => "StringBox".to_owned(),
+            Self::Object(class) => format!("C{class}"),
+            _ => return None,
+        })
+    }
+
     /// Its kind in a draft. The shrinker swaps only expressions of one kind.
     pub fn letter(self) -> char {
         match self {

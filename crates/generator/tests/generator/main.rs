@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use nyash::{Backend, Nyash};
-use nyash_generator::{Coverage, Engine, Kind, Mode, Worker, generate, shrink};
+use nyash::Backend;
+use nyash_generator::{Coverage, Engine, Kind, Mode, Worker, compile, generate, shrink};
 
 fn worker() -> Worker {
     Worker::new(env!("CARGO_BIN_EXE_nyash-generate"))
@@ -36,9 +36,10 @@ fn a_seed_decides_its_program() {
 
 #[test]
 fn most_programs_run_to_their_end() {
-    let nyash = Nyash::new().backend(Backend::Interpreter);
-    let runs =
-        |seed: &u64| nyash.compile(generate(*seed).source()).unwrap().session().unwrap().run::<()>().is_ok();
+    let runs = |seed: &u64| {
+        let program = compile(&generate(*seed).source()).unwrap();
+        program.session_builder().backend(Backend::Interpreter).build().unwrap().run::<()>().is_ok()
+    };
     assert!((0..300).filter(runs).count() > 240);
 }
 
@@ -50,8 +51,44 @@ fn programs_reach_every_operation_and_pass() {
 }
 
 #[test]
+fn each_feature_is_in_some_programs_and_left_out_of_others() {
+    let sources: Vec<String> = (0..400).map(|seed| generate(seed).source()).collect();
+    let count = |holds: &dyn Fn(&str) -> bool| sources.iter().filter(|source| holds(source)).count();
+    let signs = [
+        "fini()",
+        "toString",
+        "viaJson",
+        "from ArrayBox",
+        ".call(",
+        "host",
+        "bound(",
+        "::Of",
+        "n16: ",
+        "LEAKED = me",
+        "nowait",
+        "using ",
+    ];
+    for sign in signs {
+        let found = count(&|source| source.contains(sign));
+        assert!((1..240).contains(&found), "{found} programs have `{sign}`");
+    }
+    assert!(count(&|source| !source.contains("fini") && !source.contains("toString")) > 70);
+}
+
+#[test]
+fn a_program_may_have_several_files_and_a_host() {
+    let source = "using \"./part.nyash\"
+        print(hostCall(twice, hostSend(new HostCell(\"ab\"), \"get\")))
+        // file: part.nyash
+        function twice(x) { return x + x }";
+    let session = compile(source).unwrap().session().unwrap();
+    session.run::<()>().unwrap();
+    assert_eq!(session.take_output(), "abab\n");
+}
+
+#[test]
 fn shrinking_keeps_only_what_the_failure_needs() {
-    let fails = |source: &str| source.contains("cleanup") && Nyash::new().compile(source).is_ok();
+    let fails = |source: &str| source.contains("cleanup") && compile(source).is_ok();
     let draft = (0..).map(generate).find(|draft| fails(&draft.source())).unwrap();
     let (before, after) = (draft.source(), shrink(draft, fails).source());
     assert!(fails(&after) && after.len() < before.len() / 4, "{after}");
