@@ -278,9 +278,12 @@ impl State {
         let at_stake = self.run.as_ref().map_or(AtStake::CleanUp, |run| run.at_stake);
         let is_overdue = |since: Instant, is_worth_waiting: bool| {
             let waited = now - since;
-            let is_in_vain = !is_noticed && !is_worth_waiting && waited >= GRACE;
+            if waited >= DEADLINE {
+                stdio::try_last_flush();
+                return true;
+            }
             // A write that is under way is waited for.
-            (is_in_vain || waited >= DEADLINE) && (stdio::try_last_flush() || waited >= DEADLINE)
+            !is_noticed && !is_worth_waiting && waited >= GRACE && stdio::try_last_flush()
         };
         let fatal = self.fatal_signal();
         if let Some(signal) = fatal

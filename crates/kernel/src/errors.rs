@@ -375,7 +375,8 @@ impl Session {
             Cause::Exit(status) => return Failure::Exit(status),
             Cause::Halted(halt) => return Failure::Halted(halt, trace.to_vec()),
         };
-        let owned = |text: Value| abridge(text.as_str().unwrap_or_default(), self.limits.max_memory);
+        let memory = self.limits.max_memory.min(crate::address_space());
+        let owned = |text: Value| abridge(text.as_str().unwrap_or_default(), memory);
         let (kind, message) = match self.error_parts(&error) {
             Some((kind, message)) if error.class() == ClassId::ERROR => (owned(kind), owned(message)),
             Some((_, message)) => (self.type_name(&error).to_owned(), owned(message)),

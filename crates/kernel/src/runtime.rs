@@ -281,14 +281,15 @@ impl NyashRuntime {
     }
 
     /// Whether it may matter that a run ends in good order: the program has a finaliser or a handler, or names a type
-    /// that its provider finalises.
+    /// whose provider has more to do than free it.
     pub fn has_clean_up(&self) -> bool {
         let program = self.program();
         let mut provided =
             program.library_types.iter().filter_map(|&name| self.registry.get_class(&program[name]));
         program.in_handler.is_some()
             || program.boxes.iter().any(|declared| declared.finaliser.is_some())
-            || provided.any(|class| self.class(class).behaviour.lifecycle().is_some())
+            || provided
+                .any(|class| self.class(class).behaviour.lifecycle().is_some_and(|hooks| !hooks.only_frees()))
     }
 
     pub fn classes(&self) -> impl ExactSizeIterator<Item = ClassId> + use<> {

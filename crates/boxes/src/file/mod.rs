@@ -55,6 +55,11 @@ impl NyashBox for FileState {}
 struct ClosesItself;
 
 impl BoxLifecycle for ClosesItself {
+    /// That holds for as long as writes are not buffered.
+    fn only_frees(&self) -> bool {
+        true
+    }
+
     fn on_fini(&self, session: &Session, this: &Value) -> Result<(), Raised> {
         close(session, this)
     }

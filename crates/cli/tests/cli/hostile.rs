@@ -91,6 +91,7 @@ fn a_system_without_memory_ends_the_run_in_good_order(engine: Engine) {
         "local a = []; loop { a.push(new BufferBox(100)) }",
         "local m = {}; loop { m.set(m.size(), 0) }",
         "local s = 'x'; loop { s = s + s }",
+        "throw 'memory' * 5000000",
     ] {
         let folder = Folder::new();
         let nyash = folder.on(engine).limited(libc::RLIMIT_DATA, 128 << 20);
@@ -104,12 +105,11 @@ fn a_system_without_memory_ends_the_run_in_good_order(engine: Engine) {
 fn a_small_address_space_will_do(engine: Engine) {
     let code = "
         function deep(n) { return deep(n + 1) + 1 }
-        try { deep(0) } catch (StackOverflow e) { print(('x' * 10000000).length()) }";
+        try { deep(0) } catch (StackOverflow e) { print(('x' * 50000000).length()) }";
     let folder = Folder::new();
     let limited = |nyash: Nyash| nyash.limited(libc::RLIMIT_AS, 256 << 20);
-    limited(folder.on(engine)).code(code).run().prints("10000000\n");
-    let prompt = folder.nyash().args(["repl", &format!("--backend={}", engine.backend)]);
-    limited(prompt).stdin("[\n1]\n2").run().prints("[1]\n2\n");
+    limited(folder.on(engine)).code(code).run().prints("50000000\n");
+    limited(folder.nyash().args(["repl"]).args(engine.flags())).stdin("[\n1]\n2").run().prints("[1]\n2\n");
 }
 
 fn memory_that_the_compiler_lacks_is_an_error() {

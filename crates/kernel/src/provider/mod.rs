@@ -85,6 +85,12 @@ pub unsafe trait BoxClass: Send + Sync {
 
 /// A class's hooks. Each runs once for a box.
 pub trait BoxLifecycle: Send + Sync {
+    /// Whether [`Self::on_fini`] does only what the end of the process would do anyway, such as closing a descriptor.
+    /// If not, a program that names the class polls for signals in all its compiled loops.
+    fn only_frees(&self) -> bool {
+        false
+    }
+
     /// After `new` has made the box.
     fn on_birth(&self, _session: &Session, _this: &Value) -> Result<(), Raised> {
         Ok(())

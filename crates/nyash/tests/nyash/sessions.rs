@@ -239,3 +239,17 @@ fn a_failure_is_not_lost_with_the_result_or_the_output() {
     let unsaved = "box Log { fini() { throw 'disk full' } } global log = new Log(); return 1";
     assert!(nyash.eval::<i64>(unsaved).unwrap_err().to_string().contains("disk full"));
 }
+
+/// Any other program's compiled loops need not poll for a signal.
+#[test]
+fn a_program_has_clean_up_only_if_a_signal_could_lose_some() {
+    for (source, has_clean_up) in [
+        ("box Plain { } new Plain(); try { } catch { }", false),
+        ("new FileBox('notes').write('kept')", false),
+        ("box Lock { fini() { } }", true),
+        ("fn() { try { } cleanup { } }", true),
+        ("local x = 1 fini { }", true),
+    ] {
+        assert_eq!(Nyash::new().compile(source).unwrap().runtime().has_clean_up(), has_clean_up, "{source}");
+    }
+}
