@@ -85,6 +85,7 @@ impl Program {
     fn check_built(&self) -> Result<(), String> {
         let (folder, path) = self.place();
         let build = folder.nyash().args(["build", "--embed-env", "-o", "built"]).args([path]).run();
+        let _turn = self.take_turn();
         let run = || folder.executable("built").args(&self.case.args).stdin(&self.case.stdin).run();
         self.case.check(&if build.status == 0 { run() } else { build })
     }
@@ -112,7 +113,17 @@ impl Program {
     fn check(&self, engine: Engine) -> Result<(), String> {
         let (folder, path) = self.place();
         let nyash = folder.checking_leaks_on(engine).args([path]).args(["--"]).args(&self.case.args);
+        let _turn = self.take_turn();
         self.case.check(&nyash.stdin(&self.case.stdin).run())
+    }
+
+    /// A benchmark may write a temporary file of a fixed name, so its runs take turns.
+    fn take_turn(&self) -> Option<fs::File> {
+        self.name.starts_with("bench/").then(|| {
+            let turn = fs::File::open(repository().join(&self.name)).unwrap();
+            turn.lock().unwrap();
+            turn
+        })
     }
 }
 
