@@ -8,6 +8,14 @@ use crate::{Raised, Session, Value};
 /// What a shell shows for a program that SIGPIPE has ended.
 pub const READER_GONE: i32 = 141;
 
+/// The system keeps only the low byte, and a count of 256 failures must not pass for success.
+pub(crate) fn exit_status(number: i64) -> i32 {
+    match number.rem_euclid(256) {
+        0 if number != 0 => 1,
+        byte => byte as i32,
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Ending {
     /// The first that was asked for.

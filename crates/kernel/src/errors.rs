@@ -9,6 +9,7 @@ use nyash_model::hir::Fault;
 use nyash_model::{Diagnostic, FileId, Program, Span};
 
 use crate::dispatch::slots_of;
+use crate::ending::exit_status;
 use crate::{ClassId, Session, Stream, Tag, Value};
 
 /// Says that an error is under way in the session.
@@ -191,6 +192,14 @@ impl Value {
     pub fn as_error(&self) -> Option<(Value, Value)> {
         (self.class() == ClassId::ERROR).then(|| (slots_of(self).get(KIND), slots_of(self).get(MESSAGE)))
     }
+
+    /// The error that a function reports by returning this value: the contents of an `Err`, or an ErrorBox itself.
+    pub fn returned_error(&self) -> Option<Value> {
+        match self.as_result() {
+            Some(result) => result.err(),
+            None => self.as_error().map(|_| self.clone()),
+        }
+    }
 }
 
 impl Session {
@@ -222,7 +231,7 @@ impl Session {
 
     /// `exit(status)`
     pub fn exit(&self, status: i64) -> Raised {
-        self.set_pending(Cause::Exit(status.rem_euclid(256) as i32))
+        self.set_pending(Cause::Exit(exit_status(status)))
     }
 
     /// Ends the run for good.

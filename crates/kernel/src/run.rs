@@ -9,6 +9,7 @@ use nyash_model::Static;
 use nyash_model::hir::Constant;
 
 use crate::dispatch::slots_of;
+use crate::ending::exit_status;
 use crate::{
     CapturedHost, Engine, ErrorKind, Failure, Host, Limits, NyashRuntime, Outcome, Printer, Raised, Session,
     Value,
@@ -58,6 +59,7 @@ impl ExecutionSession {
         self.methods.take();
         self.halted.take();
         self.forget_ending();
+        self.tolerate_footprint();
         // SAFETY: as in `set_engine`.
         unsafe {
             (*self.session.as_ptr()).engine = None;
@@ -99,9 +101,9 @@ impl ExecutionSession {
         self.final_status(whole.unwrap_or_else(|_| self.settle()))
     }
 
-    /// Raises an error if the program's result is an `Err`, for a caller that has no other use for that result.
+    /// Raises an error if the program's result is one, for a caller that has no other use for that result.
     pub fn check_result(&self, result: &Value) -> Result<(), Raised> {
-        let Some(Err(error)) = result.as_result() else { return Ok(()) };
+        let Some(error) = result.returned_error() else { return Ok(()) };
         let mut message = Printer::new(self);
         message.text("the program returned an error: ")?;
         message.value(&error)?;
@@ -111,7 +113,7 @@ impl ExecutionSession {
     /// The status that a program's result stands for.
     fn status_of(&self, result: &Value) -> Result<i32, Raised> {
         self.check_result(result)?;
-        Ok(result.as_integer().unwrap_or((result.as_bool() == Some(true)).into()).rem_euclid(256) as i32)
+        Ok(exit_status(result.as_integer().unwrap_or((result.as_bool() == Some(true)).into())))
     }
 
     /// Reports what is under way, and gives the status that it leads to.

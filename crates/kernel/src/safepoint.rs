@@ -121,11 +121,20 @@ impl Session {
         }
         if self.heap.wants_collection() || COLLECTS_OFTEN && self.heap.affords_extra_collection() {
             self.collect_cycles();
-            if self.heap.footprint() > self.limits.max_memory {
+            if self.heap.footprint() > self.limits.max_memory.max(self.tolerated_footprint.get()) {
                 return Err(self.stop(Halt::MemoryLimit));
             }
         }
         self.deliver_exit()
+    }
+
+    /// For a session that goes on after it has passed its memory limit. Its variables may still hold too much, and the
+    /// code that would let go of them needs a little room to run.
+    pub(crate) fn tolerate_footprint(&self) {
+        const ROOM: usize = 256 << 10;
+        let (footprint, limit) = (self.heap.footprint(), self.limits.max_memory);
+        let most = limit.saturating_add(limit / 2);
+        self.tolerated_footprint.set(if footprint > limit { most.min(footprint + ROOM) } else { 0 });
     }
 
     /// Finalisers and handlers get more stack than other code, so that they can run while a StackOverflow unwinds.

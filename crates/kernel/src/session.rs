@@ -72,6 +72,8 @@ pub struct Session {
     pub(crate) is_finished: Cell<bool>,
     pub(crate) reported: Cell<bool>,
     pub(crate) ending: Cell<Ending>,
+    /// What the heap may hold in spite of the memory limit. See [`Session::tolerate_footprint`].
+    pub(crate) tolerated_footprint: Cell<usize>,
     /// How many implicit finalisers are running.
     pub(crate) finalising: Cell<usize>,
     pub(crate) data_depth: Cell<usize>,
@@ -107,6 +109,7 @@ impl Session {
             is_finished: Cell::default(),
             reported: Cell::default(),
             ending: Cell::default(),
+            tolerated_footprint: Cell::new(0),
             finalising: Cell::default(),
             data_depth: Cell::default(),
             stack_limit: Cell::default(),

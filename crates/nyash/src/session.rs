@@ -168,7 +168,7 @@ impl Link {
 
 impl Session {
     /// Runs the initialisers, the top-level statements and the entry point, and gives their result. Globals stay.
-    /// If that is an `Err`, and `R` is a type such as `()` that would discard it, it is an error.
+    /// If that is an `Err` or an ErrorBox, and `R` is a type such as `()` that would discard it, it is an error.
     pub fn run<R: FromNyash>(&self) -> Result<R> {
         if self.0.stage.get() != Stage::Fresh {
             return Err(Error::AlreadyRun);

@@ -3,13 +3,16 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::ffi::OsString;
-use std::io;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::{fs, io};
 
 use clap::Args;
 use nyash::{Error, Halt, Host, Nyash, Program, Session, Source, Stream};
 use nyash_project::has_source_extension;
+use nyash_syntax::FileId;
+use nyash_syntax::ast::Item;
 use walkdir::WalkDir;
 
 use crate::failure::{Failure, Outcome};
@@ -57,8 +60,15 @@ struct Tally {
 pub fn main(arguments: &Arguments) -> Outcome {
     let compiler = arguments.options.compiler()?;
     let found = sources::search(&arguments.paths, is_test_file, Links::Followed).whole()?;
-    let all: HashSet<_> = found.files.iter().flat_map(|file| file.canonicalize()).collect();
+    let mut all: HashSet<_> = found.files.iter().flat_map(|file| file.canonicalize()).collect();
     let mut tally = Tally::default();
+    for file in sources::search(&arguments.paths, has_source_extension, Links::Followed).files {
+        if !is_test_file(&file) && file.canonicalize().is_ok_and(|path| all.insert(path)) {
+            tally
+                .skipped
+                .extend(tests_in_text(&file).iter().map(|name| outside_test_file(file.display(), name)));
+        }
+    }
     for file in found.files.iter().take_while(|_| !stdio::has_lost_reader()) {
         arguments.run_file(&compiler, file, &all, &mut tally)?;
     }
@@ -79,6 +89,28 @@ pub fn main(arguments: &Arguments) -> Outcome {
     Ok((!tally.failed.is_empty()).into())
 }
 
+/// The tests of a file that is not going to be compiled, such as `test_money.nyash`.
+fn tests_in_text(file: &Path) -> Vec<String> {
+    let text = fs::read(file).ok().and_then(|bytes| nyash_syntax::decode(&bytes).ok());
+    let Some(text) = text.filter(|text| text.contains("test_")) else { return Vec::new() };
+    let names = || {
+        let mut names = Vec::new();
+        for item in nyash_syntax::parse(FileId(0), &text).file.items.iter() {
+            if let Item::Function(function) = item
+                && function.name.name.starts_with("test_")
+            {
+                names.push(function.name.name.to_string());
+            }
+        }
+        names
+    };
+    nyash::kernel::on_large_stack(names).unwrap_or_default()
+}
+
+fn outside_test_file(file: impl Display, name: &str) -> String {
+    format!("{file}: {name} (not in a test file)")
+}
+
 /// Whether a test file that is not among `all` is at or under that place.
 fn has_other_test_file(place: &Path, all: &HashSet<PathBuf>) -> bool {
     let is_other = |file: &Path| file.canonicalize().is_ok_and(|file| !all.contains(&file));
@@ -94,7 +126,7 @@ fn is_test_file(path: &Path) -> bool {
 }
 
 impl Arguments {
-    /// `all` has the canonical path of each file that this command runs.
+    /// `all` has the canonical path of each file that the search has found.
     fn run_file(
         &self,
         compiler: &Nyash,
@@ -164,7 +196,7 @@ fn tests_of(program: &Program) -> impl Iterator<Item = &str> {
     own.map(|&(name, _)| &model[name]).filter(move |name| name.starts_with("test_") && seen.insert(*name))
 }
 
-/// The functions and methods that are named as tests, and that no file of `all` has as one.
+/// The functions and methods that are named as tests, and that the search has not met as one.
 fn misplaced_tests(program: &Program, all: &HashSet<PathBuf>) -> Vec<String> {
     let model = program.runtime().program();
     let root = model[model.start].span.file;
@@ -176,7 +208,7 @@ fn misplaced_tests(program: &Program, all: &HashSet<PathBuf>) -> Vec<String> {
         if function.span.file != root {
             let path = Path::new(file);
             if !is_test_file(path) && !path.canonicalize().is_ok_and(|path| all.contains(&path)) {
-                misplaced.push(format!("{file}: {name} (not in a test file)"));
+                misplaced.push(outside_test_file(file, name));
             }
         } else if function.arity > 0 && namesakes.any(|&(_, other)| model[other].arity == 0) {
             misplaced.push(format!("{file}: {name}/{} (it has parameters)", function.arity));
@@ -191,12 +223,12 @@ fn misplaced_tests(program: &Program, all: &HashSet<PathBuf>) -> Vec<String> {
     misplaced
 }
 
-/// A test also fails by returning false, or the error that a `?` has passed on.
+/// A test also fails by returning false or an error, such as the one that a `?` has passed on.
 fn call(session: &Session, name: &str) -> nyash::Result<()> {
     let run = |kernel: &nyash::kernel::Session| {
         let raised = |_| Error::take(kernel);
         let result = kernel.call_named(name, &[]).map_err(raised)?;
-        if result.as_bool() == Some(false) || matches!(result.as_result(), Some(Err(_))) {
+        if result.as_bool() == Some(false) || result.returned_error().is_some() {
             let shown = kernel.inspect(&result).map_err(raised)?;
             let message = format!("the test returned {}", shown.as_str().unwrap_or_default());
             return Err(Error::new("AssertionError", message));

@@ -300,6 +300,17 @@ fn a_limit_ends_only_the_entry(engine: Engine) {
     converse(limited("--timeout=2"), "local a = 1\nloop { } // !time limit\na // 1");
     let growing = "local a = 1\n{ local all = []; loop { all.push([a]) } } // !memory limit\n[a] // [1]";
     converse(limited("--max-memory=8M"), growing);
+    for element in ["[1]", "'a' * 100000"] {
+        let held = format!(
+            "local all = []
+            loop {{ all.push({element}) }} // !memory limit
+            all.isEmpty() // false
+            loop {{ all.push({element}) }} // !memory limit
+            all = null
+            ('a' * 1000000).length() // 1000000"
+        );
+        converse(limited("--max-memory=8M"), &held);
+    }
 }
 
 fn imports_and_their_aliases_stay() {
@@ -320,6 +331,7 @@ fn a_pipe_gives_a_status() {
     repl(&folder).stdin("\u{FEFF}ConsoleBox.readLine()\r\nread\r\n[\r\n1]").run().prints("\"read\"\n[1]\n");
     repl(&folder).stdin("if true {\n").run().fails(1, "<entry 1>:1");
     assert_eq!(repl(&folder).stdin("exit(3)\nexit(4)").run().status, 3);
+    repl(&folder).stdin("1 / 0\nexit(0)").run().fails(1, "ZeroDivisionError");
     assert_eq!(repl(&folder).stdin("box B { fini() { exit(5) } } local b = new B()").run().status, 5);
     let endless =
         repl(&folder).args(["--timeout=0.2"]).stdin("box B { fini() { loop { } } } local b = new B()");

@@ -125,14 +125,16 @@ fn what_does_not_run_is_named() {
             format!("using helper\n{test}\nfunction test_it(x) {{ }}\nbox Suite {{ test_inner() {{ }} }}"),
         )
         .with("helper.nyash", "function test_imported() { }")
+        .with("test_money.nyash", "function test_misnamed() { }\nfunction other() { return 'test_' }")
         .with("src/target/b_test.nyash", test)
         .with("node_modules/index.js", "");
     folder.nyash().args(["test"]).run().prints(
-        "a_test.nyash\n  test_it ... ok\n\n1 passed, 0 failed, 4 skipped
+        "a_test.nyash\n  test_it ... ok\n\n1 passed, 0 failed, 5 skipped
   skipped a_test.nyash: Suite.test_inner (not a top-level function)
   skipped a_test.nyash: test_it/1 (it has parameters)
   skipped helper.nyash: test_imported (not in a test file)
-  skipped src/target (not searched; name it to run its tests)\n",
+  skipped src/target (not searched; name it to run its tests)
+  skipped test_money.nyash: test_misnamed (not in a test file)\n",
     );
     for (source, message) in [
         ("assert(false)", "b_test.nyash: it has no function `test_*`"),

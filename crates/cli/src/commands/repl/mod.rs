@@ -70,7 +70,7 @@ pub fn main(options: &Options) -> Outcome {
     let mut repl = Repl { options, compiler, host: host.clone(), prompt, has_failed: false };
     if !io::stdin().is_terminal() {
         let status = repl.run(|| read_entry(&host))?;
-        return Ok(status.unwrap_or(repl.has_failed.into()));
+        return Ok(status.filter(|&status| status != 0).unwrap_or(repl.has_failed.into()));
     }
     signals::enter_terminal_prompt();
     let mut editor = Editor::new(repl.prompt.clone())?;

@@ -3,11 +3,12 @@
 use nyash_syntax::ast::{Stmt, StmtKind};
 
 use super::statement::is_lambda;
-use super::{Lowering, constant, local};
+use super::{Lowering, constant, local, null};
 use crate::compile::declare::{Declared, Work};
 use crate::compile::entries::as_declaration;
 use crate::hir::{
-    Block, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Statement, Target, Variable,
+    Arm, Block, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Pattern, Statement, Target,
+    Variable,
 };
 use crate::{BoxId, FunctionId, Span, Static};
 
@@ -36,13 +37,47 @@ impl Lowering<'_> {
                 return this.with_last_value(&work.statements, statements);
             }
             this.entry = this.entry_point(work);
+            let mains = this.entry.as_ref().map(|entry| entry.candidates.clone()).unwrap_or_default();
             work.statements.iter().for_each(|statement| this.statement(statement, &mut statements));
             if let Some(entry) = this.entry.take() {
                 let kind = ExprKind::Return(Box::new(this.enter(&entry, args)));
                 statements.push(Statement::Expr(Expr { kind, span: Span::default() }));
+            } else if let Some(Statement::Expr(last)) = statements.last_mut()
+                && this.calls_one_of(last, &mains)
+            {
+                *last = this.returning_errors(last.clone());
             }
             Block { statements, value: None }
         });
+    }
+
+    fn calls_one_of(&self, expr: &Expr, mains: &[FunctionId]) -> bool {
+        match &expr.kind {
+            ExprKind::Call(function, _) => mains.contains(function),
+            ExprKind::Chain(_, links)
+                if let Some(LinkKind::Method(name, _)) = links.last().map(|link| &link.kind) =>
+            {
+                !mains.is_empty() && &self.compiler.program[*name] == "main"
+            }
+            _ => false,
+        }
+    }
+
+    /// For a file that ends by calling its entry point. Nothing else would look at the error that this may return.
+    fn returning_errors(&mut self, call: Expr) -> Expr {
+        let span = Span::default();
+        let mut arms = Vec::new();
+        for type_name in ["ResultBox", "ErrorBox"] {
+            let result = self.temporary("#result", span);
+            let body = Expr { kind: ExprKind::Return(Box::new(local(result, span))), span };
+            arms.push(Arm {
+                pattern: Pattern::Type(self.intern(type_name), Some(result)),
+                guard: None,
+                body,
+            });
+        }
+        arms.push(Arm { pattern: Pattern::Any(None), guard: None, body: null(span) });
+        Expr { kind: ExprKind::Match(Box::new(call), arms), span }
     }
 
     /// At the prompt there is no entry point, and the result is the value of a final expression.
