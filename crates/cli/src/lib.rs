@@ -4,6 +4,7 @@
 //! `options` has the flags that several of them share.
 
 mod commands;
+mod decoded;
 mod draft;
 mod failure;
 mod memory;

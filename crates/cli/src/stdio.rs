@@ -13,9 +13,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use encoding_rs::{Encoding, UTF_8};
 use libc::{STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO};
 use nyash::{Host, Stream};
 
+use crate::decoded::Decoded;
 use crate::failure::Failure;
 use crate::options::variable;
 use crate::signals;
@@ -230,15 +232,16 @@ fn raw_input() -> BufReader<Descriptor> {
     BufReader::with_capacity(BUFFER_SIZE, Descriptor(STDIN_FILENO))
 }
 
-/// Stdin as UTF-8. The decoder alone would wait for three bytes, which a short answer at a prompt does not have.
+/// Stdin as UTF-8, without its byte order mark.
 fn decoded_input() -> io::Result<Box<dyn BufRead>> {
     let mut input = raw_input();
-    if encoding_rs::Encoding::for_bom(input.fill_buf()?).is_none() {
-        return Ok(Box::new(input));
-    }
-    let decoder =
-        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    Ok(Box::new(BufReader::new(decoder)))
+    let (encoding, mark) = Encoding::for_bom(input.fill_buf()?).unwrap_or((UTF_8, 0));
+    input.consume(mark);
+    Ok(if encoding == UTF_8 {
+        Box::new(input)
+    } else {
+        Box::new(BufReader::new(Decoded::new(input, encoding)))
+    })
 }
 
 /// A standard stream without the standard library's buffers and locks.

@@ -4,13 +4,14 @@ use std::num::IntErrorKind;
 
 use crate::ast::{Align, FormatSpec, Radix, Text};
 
-pub enum IntegerError {
+pub enum NumberError {
     Malformed,
-    TooLarge,
+    IntegerTooLarge,
+    FloatTooLarge,
 }
 
 /// The value of an integer token that follows a `-` if `negative`.
-pub fn integer(token: &str, negative: bool) -> Result<i64, IntegerError> {
+pub fn integer(token: &str, negative: bool) -> Result<i64, NumberError> {
     let (radix, digits) = match token.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &token[2..]),
         [b'0', b'b' | b'B', ..] => (2, &token[2..]),
@@ -21,15 +22,19 @@ pub fn integer(token: &str, negative: bool) -> Result<i64, IntegerError> {
         false => u64::from_str_radix(digits, radix),
     };
     let magnitude = magnitude.map_err(|error| match error.kind() {
-        IntErrorKind::PosOverflow => IntegerError::TooLarge,
-        _ => IntegerError::Malformed,
+        IntErrorKind::PosOverflow => NumberError::IntegerTooLarge,
+        _ => NumberError::Malformed,
     })?;
     let value = if negative { -i128::from(magnitude) } else { i128::from(magnitude) };
-    i64::try_from(value).map_err(|_| IntegerError::TooLarge)
+    i64::try_from(value).map_err(|_| NumberError::IntegerTooLarge)
 }
 
-pub fn float(token: &str) -> Option<f64> {
-    token.replace('_', "").parse().ok()
+pub fn float(token: &str) -> Result<f64, NumberError> {
+    match token.replace('_', "").parse::<f64>() {
+        Ok(value) if value.is_finite() => Ok(value),
+        Ok(_) => Err(NumberError::FloatTooLarge),
+        Err(_) => Err(NumberError::Malformed),
+    }
 }
 
 pub fn raw_string(token: &str) -> Text {

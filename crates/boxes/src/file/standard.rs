@@ -20,24 +20,31 @@ pub enum Standard {
     Output(Stream),
 }
 
-const NAMES: [(Standard, [&str; 3]); 3] = [
-    (Standard::Input, ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"]),
-    (Standard::Output(Stream::Output), ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"]),
-    (Standard::Output(Stream::Error), ["/dev/stderr", "/dev/fd/2", "/proc/self/fd/2"]),
-];
+/// With their descriptors.
+const STREAMS: [(Standard, &str); 3] =
+    [(Standard::Input, "0"), (Standard::Output(Stream::Output), "1"), (Standard::Output(Stream::Error), "2")];
 
-/// The stream that a path names, itself or through links, as a container's log file does.
+/// Where a process finds its own descriptors.
+const FOLDERS: [&str; 3] = ["/dev/fd", "/proc/self/fd", "/proc/thread-self/fd"];
+
+/// The stream that a path names, itself or through links, as `/dev/stdout` and a container's log file do.
 pub fn named_by(path: &str) -> Option<Standard> {
     let mut path = PathBuf::from(path);
     for _ in 0..MAX_LINKS {
-        if let Some((stream, _)) =
-            NAMES.iter().find(|(_, names)| names.iter().any(|name| path == Path::new(name)))
+        let (folder, name) = (path.parent()?, path.file_name()?);
+        if let Some(&(stream, _)) = STREAMS.iter().find(|&&(_, descriptor)| name == descriptor)
+            && has_own_descriptors(folder)
         {
-            return Some(*stream);
+            return Some(stream);
         }
-        path = path.parent()?.join(fs::read_link(&path).ok()?);
+        path = folder.join(fs::read_link(&path).ok()?);
     }
     None
+}
+
+fn has_own_descriptors(folder: &Path) -> bool {
+    let folder = fs::canonicalize(Path::new(".").join(folder)).unwrap_or_else(|_| folder.to_owned());
+    FOLDERS.iter().any(|own| fs::canonicalize(own).unwrap_or_else(|_| own.into()) == folder)
 }
 
 /// As with a file, other readers see the bytes at once.

@@ -22,11 +22,11 @@ enum BigIntegers {
     Float,
 }
 
-/// The options of `parse`. By default it refuses whatever it could not give whole.
+/// The options of `parse`.
 #[derive(Clone, Copy)]
 pub struct Rules {
     big_integers: BigIntegers,
-    /// Whether a key that comes again takes the later value.
+    /// Whether a key that comes again takes the later value, as in most readers of JSON. The format allows it.
     keeps_last: bool,
 }
 
@@ -37,7 +37,7 @@ impl Rules {
             [("error", BigIntegers::Refuse), ("string", BigIntegers::Text), ("float", BigIntegers::Float)];
         Ok(Self {
             big_integers: options.choice("bigIntegers", &big)?,
-            keeps_last: options.choice("repeatedKeys", &[("error", false), ("last", true)])?,
+            keeps_last: options.choice("repeatedKeys", &[("last", true), ("error", false)])?,
         })
     }
 }
@@ -193,7 +193,7 @@ impl<'de> Visitor<'de> for Reader<'_, '_> {
                 && !self.checked(session.equal(&earlier, &value))?
             {
                 return Err(de::Error::custom(format_args!(
-                    r#"the key {} has a second value; pass {{repeatedKeys: "last"}} to keep only the last"#,
+                    "the key {} has a second value",
                     quoted(key.as_str().unwrap_or_default())
                 )));
             }

@@ -21,14 +21,12 @@ pub fn parse<'a>(
     let mut pieces = CountedVec::with_capacity(c.session, 2 * template.matches('$').count() + 1)?;
     while let Some((text, rest)) = template.split_once('$') {
         pieces.push(Piece::Text(text));
-        let (name, after) = match rest.as_bytes().first() {
-            Some(b'{') => rest[1..]
+        let (name, after) = match rest.chars().next() {
+            Some('{') => rest[1..]
                 .split_once('}')
                 .ok_or_else(|| c.unusable("has a `${` that is never closed; `$$` is a dollar sign"))?,
-            Some(b'0'..=b'9') => split_while(rest, |c| c.is_ascii_digit()),
-            Some(b'a'..=b'z' | b'A'..=b'Z' | b'_') => {
-                split_while(rest, |c| c.is_ascii_alphanumeric() || c == '_')
-            }
+            Some('0'..='9') => split_while(rest, |c| c.is_ascii_digit()),
+            Some(first) if first.is_alphabetic() || first == '_' => split_name(rest, groups),
             _ => {
                 pieces.push(Piece::Text("$"));
                 template = rest.strip_prefix('$').unwrap_or(rest);
@@ -48,6 +46,15 @@ pub fn parse<'a>(
     }
     pieces.push(Piece::Text(template));
     Ok(pieces)
+}
+
+/// Some scripts put no space after a word, so `$price円` is the group `price`, unless there is one named `price円`.
+fn split_name<'a>(text: &'a str, groups: &GroupInfo) -> (&'a str, &'a str) {
+    let (word, after) = split_while(text, |c| c.is_alphanumeric() || c == '_');
+    match word.find(|c: char| !c.is_ascii()) {
+        Some(end @ 1..) if groups.to_index(PatternID::ZERO, word).is_none() => text.split_at(end),
+        _ => (word, after),
+    }
 }
 
 fn split_while(text: &str, belongs: impl Fn(char) -> bool) -> (&str, &str) {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::{Args, CommandFactory, ValueHint};
 use nyash::{Backend, Form, JitSettings, JitStats, Program, Source, WholeRun};
+use nyash_project::has_source_extension;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{Options, variable};
@@ -180,7 +181,11 @@ impl Inspection {
             program.verify()?;
         }
         if let Some(path) = self.emit_cfg.clone().or_else(|| variable("NYASH_JIT_DOT").map(PathBuf::from)) {
-            let written = std::fs::write(&path, program.dump(Form::Dot)?);
+            // As when the flag's own file is left out, and it takes the program's.
+            let written = match has_source_extension(&path) {
+                true => Err(std::io::Error::other("it is named as a source file")),
+                false => std::fs::write(&path, program.dump(Form::Dot)?),
+            };
             written.map_err(|error| Failure::message(format!("cannot write {}: {error}", path.display())))?;
         }
         self.forms().try_for_each(|form| stdio::print(&program.dump(form)?))

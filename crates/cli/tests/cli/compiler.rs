@@ -167,6 +167,9 @@ four")
     folder.nyash().env("NYASH_JIT_DOT", "same.dot").args(["a.nyash"]).run();
     assert_eq!(folder.read("a b.dot"), folder.read("same.dot"));
     folder.nyash().args(["--emit-cfg", "no/a.dot", "a.nyash"]).run().fails(1, "cannot write no/a.dot");
+    let before = folder.read("a.nyash");
+    folder.nyash().args(["--emit-cfg", "a.nyash", "-c", "1"]).run().fails(1, "a source file");
+    assert_eq!(folder.read("a.nyash"), before);
 
     let dot = Command::new("dot").arg("-Tjson").arg(folder.path("a b.dot")).output();
     let dot = dot.expect("Graphviz is missing; scripts/test installs it");

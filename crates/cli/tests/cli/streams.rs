@@ -27,10 +27,14 @@ pub fn trials() -> Vec<Trial> {
         a_path_to_stdin_goes_on_from_the_last_line,
         a_prompt_shows_before_a_short_answer_is_read,
     ];
-    crate::once![colour_goes_only_to_terminals, no_command_succeeds_without_its_reader]
-        .into_iter()
-        .chain(each)
-        .collect()
+    crate::once![
+        colour_goes_only_to_terminals,
+        no_command_succeeds_without_its_reader,
+        any_path_to_an_output_will_do
+    ]
+    .into_iter()
+    .chain(each)
+    .collect()
 }
 
 fn the_two_streams_keep_their_order(engine: Engine) {
@@ -111,6 +115,11 @@ fn stdin_works_as_people_save_it(engine: Engine) {
         folder.on(engine).code(ECHO).stdin(bytes).run().prints("\"é\"\n\"\"\n\"猫\"\n");
     }
     folder.on(engine).code(ECHO).stdin(b"fine\ncaf\xe9\n").run().fails(1, "line 2 is not valid UTF-8");
+    for broken in [&b"\xFF\xFEa\0\n\0b\0\0\xD8\n\0"[..], b"\xFE\xFF\0a\0\n\0"] {
+        let ended = folder.on(engine).code(ECHO).stdin(broken).run();
+        ended.fails(1, "not valid UTF-16");
+        assert_eq!(ended.stdout, "\"a\"\n");
+    }
 }
 
 fn a_prompt_shows_before_a_short_answer_is_read(engine: Engine) {
@@ -159,6 +168,17 @@ fn a_path_to_an_output_is_that_stream(engine: Engine) {
         written.starts_with("earlier\n0\n/dev/stdout\n1\n/dev/fd/1\n2\nlink\n3\n/dev/stderr\n<svg"),
         "{written}"
     );
+}
+
+fn any_path_to_an_output_will_do() {
+    let folder = Folder::new();
+    std::os::unix::fs::symlink("/dev/fd", folder.path("descriptors")).unwrap();
+    for path in ["descriptors/1", "/proc/thread-self/fd/1", "/dev/../dev/fd/1"] {
+        let code = format!("print(1); new FileBox('{path}').write('2\\n'); print(3)");
+        folder.nyash().code(&code).run().prints("1\n2\n3\n");
+    }
+    folder.nyash().code("new FileBox('1').write('a file')").run().prints("");
+    assert_eq!(folder.read("1"), "a file");
 }
 
 fn a_path_to_stdin_goes_on_from_the_last_line(engine: Engine) {

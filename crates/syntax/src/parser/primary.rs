@@ -4,7 +4,7 @@ use super::error::LAMBDA_HINT;
 use super::{Failed, Parse, Parser, T, push};
 use crate::ast::*;
 use crate::lexer::{Token, token_at};
-use crate::literal::{self, IntegerError};
+use crate::literal::{self, NumberError};
 
 type Rule<'a> = fn(&mut Parser<'a>) -> Parse<Expr>;
 
@@ -56,18 +56,21 @@ impl<'a> Parser<'a> {
             T::True | T::False => Ok(ExprKind::Bool(self.at(T::True))),
             T::Integer => literal::integer(source, minus.is_some()).map(ExprKind::Integer),
             T::Float => literal::float(source)
-                .map(|value| ExprKind::Float(if minus.is_some() { -value } else { value }))
-                .ok_or(IntegerError::Malformed),
+                .map(|value| ExprKind::Float(if minus.is_some() { -value } else { value })),
             _ => Ok(ExprKind::Null),
         };
         let kind = kind.unwrap_or_else(|error| {
             let (message, hint) = match error {
-                IntegerError::Malformed => {
+                NumberError::Malformed => {
                     ("this is not a number", "numbers look like `1_000`, `0xFF`, `0b101`, `1.5` or `2.5e-3`")
                 }
-                IntegerError::TooLarge => (
+                NumberError::IntegerTooLarge => (
                     "this integer does not fit in 64 bits",
                     "the largest is 9223372036854775807; a float such as `1e20` goes further",
+                ),
+                NumberError::FloatTooLarge => (
+                    "this number is too large for a float",
+                    r#"the largest is about 1.8e308; `"inf".toFloat()` is infinity"#,
                 ),
             };
             self.complain(span, message, hint);
