@@ -2,12 +2,14 @@
 
 use std::io;
 
-use nyash_kernel::{ErrorKind, Halt, NativeMethod, Outcome, ProvidedClass, Provider, Storage, Stream, Value};
+use nyash_kernel::{
+    ErrorKind, Halt, NativeMethod, Outcome, ProvidedClass, Provider, Raised, Storage, Stream, Value,
+};
 
 use crate::call::{Call, method};
 use crate::class::LazyClass;
-use crate::gives;
 use crate::scratch::with_printer;
+use crate::{buffer, gives};
 
 pub fn provider() -> Provider {
     let class = LazyClass::new("ConsoleBox", Storage::Stateless, methods);
@@ -24,10 +26,15 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
     class
         .static_method(line_writer("log / println / print / info / debug", Stream::Output))
         .static_method(line_writer("warn / error", Stream::Error))
-        .static_method(method("write", 1, gives::NULL.displaying(), |c| {
-            c.session.write(Stream::Output, c.session.display(&c.args[0])?.as_str().unwrap_or_default())
-        }))
+        .static_method(method("write", 1, gives::NULL.displaying(), write))
         .static_method(method("readLine", 0, gives::TEXT_OR_NULL, read_line))
+}
+
+fn write(c: &Call) -> Result<(), Raised> {
+    match buffer::buffer_bytes(&c.args[0]) {
+        Some(bytes) => c.session.write_bytes(Stream::Output, &bytes),
+        None => c.session.write(Stream::Output, c.session.display(&c.args[0])?.as_str().unwrap_or_default()),
+    }
 }
 
 fn line_writer(name: &'static str, stream: Stream) -> NativeMethod {

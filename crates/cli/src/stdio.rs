@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::fs::FileTypeExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -285,6 +286,12 @@ impl Descriptor {
     }
 }
 
+/// A terminal that has been closed is a reader that has gone. An error would cut short the clean-up that SIGHUP starts.
+fn is_hang_up(error: &io::Error, file: &File) -> bool {
+    error.raw_os_error() == Some(libc::EIO)
+        && file.metadata().is_ok_and(|about| about.file_type().is_char_device())
+}
+
 impl Read for Descriptor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.retrying(libc::POLLIN, |mut file| file.read(buffer))
@@ -305,7 +312,10 @@ impl Write for Descriptor {
             // A pipe that is ready takes this much without waiting.
             bytes = &bytes[..bytes.len().min(libc::PIPE_BUF)];
         }
-        let written = self.retrying(libc::POLLOUT, |mut file| file.write(bytes));
+        let written = self.retrying(libc::POLLOUT, |mut file| match file.write(bytes) {
+            Err(error) if is_hang_up(&error, file) => Err(io::ErrorKind::BrokenPipe.into()),
+            written => written,
+        });
         if self.0 == STDOUT_FILENO
             && written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
         {

@@ -30,6 +30,7 @@ pub fn trials() -> Vec<Trial> {
         a_signal_that_is_passed_on_is_not_a_second,
         a_reader_that_has_stopped_holds_up_no_clean_up,
         blocked_and_ignored_signals_change_nothing,
+        a_closed_terminal_cuts_no_clean_up_short,
         nohup_is_obeyed,
         a_signal_between_entries_releases_the_variables,
         ctrl_c_at_the_prompt_runs_handlers_and_a_second_halts,
@@ -213,6 +214,18 @@ fn blocked_and_ignored_signals_change_nothing() {
         let running = start(&folder, from_a_strange_parent(folder.nyash()).code(&code));
         assert_eq!(end_by(running, signal).stdout, "handler\nfreed\n");
     }
+}
+
+fn a_closed_terminal_cuts_no_clean_up_short() {
+    let (folder, (window, line)) = (Folder::new(), crate::terminal::open());
+    let code = "try { print('working'); PathBox.makeDir('ready'); TimeBox.sleep(100000) }
+        cleanup { print('bye'); env.console.warn('bye'); PathBox.remove('ready') }";
+    let nyash =
+        folder.nyash().code(code).with(|command| command.stdout(line.try_clone().unwrap()).stderr(line));
+    let running = start(&folder, nyash);
+    drop(window);
+    end_by(running, SIGHUP);
+    assert!(!folder.path("ready").exists());
 }
 
 fn nohup_is_obeyed() {

@@ -96,7 +96,7 @@ impl Terminal {
 }
 
 /// Both ends of a new terminal.
-fn open() -> (File, File) {
+pub fn open() -> (File, File) {
     let (mut master, mut slave) = (0, 0);
     let size = libc::winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
     // SAFETY: the pointers are to locals, and the two descriptors are new.
