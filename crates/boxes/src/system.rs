@@ -12,8 +12,18 @@ use crate::call::{Call, method};
 /// How often a call may hold a path at once, if its message quotes it too.
 const PATH_COPIES: usize = 4;
 
-/// As [`method`], for one that needs files or processes.
+/// As [`method`], for one that needs files or processes. It finds there all that the program has written.
 pub fn system_method<R: Into<Value>>(
+    name: &'static str,
+    arity: impl Into<Arity>,
+    signature: Signature,
+    body: impl Fn(&Call) -> Result<R, Raised> + Send + Sync + 'static,
+) -> NativeMethod {
+    buffered_method(name, arity, signature, move |c| c.session.send_held().and_then(|()| body(c)))
+}
+
+/// As [`system_method`], for one that seldom makes a system call, and itself sends the held bytes before it does.
+pub fn buffered_method<R: Into<Value>>(
     name: &'static str,
     arity: impl Into<Arity>,
     signature: Signature,

@@ -5,7 +5,7 @@
 //! process then dies of the signal, which is how a shell knows to stop its own loop too.
 //!
 //! Until the session has noticed, a timer ticks, which breaks any system call that it waits in. The handler itself flushes
-//! the output and ends the process at a second signal, after [`DEADLINE`], or after [`GRACE`] if the session has not
+//! the output and files, and ends the process at a second signal, after [`DEADLINE`], or after [`GRACE`] if the session has not
 //! noticed and has no clean-up to lose. Only such a session has compiled loops that never poll.
 //!
 //! At a terminal's prompt, Ctrl-C never ends the process, and a second one halts the entry.
@@ -251,7 +251,7 @@ impl State {
     fn receive(&mut self, new: Received) {
         if let Some(first) = self.fatal_signal() {
             if !first.is_echoed_by(&new) {
-                stdio::try_last_flush();
+                self.try_last_flush();
                 die_of(first.number)
             }
         } else if self.is_fatal(&new) || self.signal.is_none() && self.run.is_some() {
@@ -279,11 +279,11 @@ impl State {
         let is_overdue = |since: Instant, is_worth_waiting: bool| {
             let waited = now - since;
             if waited >= DEADLINE {
-                stdio::try_last_flush();
+                self.try_last_flush();
                 return true;
             }
             // A write that is under way is waited for.
-            !is_noticed && !is_worth_waiting && waited >= GRACE && stdio::try_last_flush()
+            !is_noticed && !is_worth_waiting && waited >= GRACE && self.try_last_flush()
         };
         let fatal = self.fatal_signal();
         if let Some(signal) = fatal
@@ -304,6 +304,15 @@ impl State {
             passed_limit.map(|limit| limit + DEADLINE).or(limit),
         ];
         set_timer(moments.into_iter().flatten().min().map(|next| next - now));
+    }
+
+    /// Writes what the run holds back from a file and from stdout. It fails if the signal came in the middle of a write.
+    fn try_last_flush(&self) -> bool {
+        let sent = self.run.as_ref().map_or(Some(Ok(())), |run| run.interrupter.try_last_send());
+        if let Some(Err(_)) = sent {
+            stdio::print_error("error: cannot write the last bytes of a file\n");
+        }
+        stdio::try_last_flush() && sent.is_some()
     }
 
     /// Gives whether it has noticed all that it has been told.

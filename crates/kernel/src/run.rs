@@ -151,6 +151,7 @@ impl ExecutionSession {
                 }
             }
             self.locals.take().into_iter().rev().for_each(drop);
+            self.send_held_or_report();
             self.reporting_errors(|| self.flush());
             self.is_finished.set(true);
             self.direct_entries.take();

@@ -3,9 +3,11 @@
 //! One word serves for all three. It holds the stack's limit, so that a function entry needs only compare its stack
 //! pointer with it; anything else that needs attention sets it to the maximum, which fails that comparison too.
 
+use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::held::Held;
 use crate::stack::{RESERVE, stack_pointer};
 use crate::{ErrorKind, Halt, Raised, Session};
 
@@ -14,7 +16,10 @@ const COLLECTS_OFTEN: bool = cfg!(feature = "collect-often");
 
 /// Ends a session's run from any thread. It does nothing once the session is gone.
 #[derive(Clone)]
-pub struct Interrupter(Arc<Mutex<Request>>);
+pub struct Interrupter {
+    request: Arc<Mutex<Request>>,
+    held: Held,
+}
 
 struct Request {
     /// The address of the session's word, or 0.
@@ -44,12 +49,12 @@ impl Interrupter {
 
     /// For a signal handler, which must not wait for the code that it has interrupted. Gives whether it succeeded.
     pub fn try_interrupt(&self, halt: Halt) -> bool {
-        self.0.try_lock().map(|mut request| request.post(halt)).is_ok()
+        self.request.try_lock().map(|mut request| request.post(halt)).is_ok()
     }
 
     /// As [`Self::try_interrupt`], but the run ends as by `exit(128 + signal)`, so its handlers and finalisers run.
     pub fn try_signal(&self, signal: i32) -> bool {
-        let Ok(mut request) = self.0.try_lock() else { return false };
+        let Ok(mut request) = self.request.try_lock() else { return false };
         request.signal.get_or_insert(signal);
         request.get_attention();
         true
@@ -57,7 +62,13 @@ impl Interrupter {
 
     /// Whether the session has yet to notice an interrupt or a signal. It never waits either.
     pub fn is_waiting(&self) -> bool {
-        self.0.try_lock().is_ok_and(|request| request.halt.is_some() || request.signal.is_some())
+        self.request.try_lock().is_ok_and(|request| request.halt.is_some() || request.signal.is_some())
+    }
+
+    /// For a signal handler that is about to end the process: sends the bytes that the session holds back from a file.
+    /// It gives none if the signal came in the middle of a write.
+    pub fn try_last_send(&self) -> Option<io::Result<()>> {
+        self.held.try_send()
     }
 
     pub(crate) fn detach(&self) {
@@ -71,7 +82,7 @@ impl Interrupter {
     }
 
     fn lock(&self) -> MutexGuard<'_, Request> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.request.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -84,9 +95,11 @@ impl Session {
     /// Compiled loops that neither call nor allocate notice it only under [`crate::Limits::interruptible`].
     pub fn interrupter(&self) -> Interrupter {
         let word = &raw const self.safepoint_word as usize;
-        self.interrupter
-            .get_or_init(|| Interrupter(Arc::new(Mutex::new(Request { word, halt: None, signal: None }))))
-            .clone()
+        let make = || Interrupter {
+            request: Arc::new(Mutex::new(Request { word, halt: None, signal: None })),
+            held: self.held.clone(),
+        };
+        self.interrupter.get_or_init(make).clone()
     }
 
     /// For function entries and loops. It may collect cycles, and so run finalisers.

@@ -14,6 +14,7 @@ use crate::ending::Ending;
 use crate::errors::Pending;
 use crate::hash::Hasher;
 use crate::heap::Heap;
+use crate::held::Held;
 use crate::{
     Access, Callee, ClassId, DirectEntry, Engine, ErrorKind, Halt, HandleRegistry, Host, Interrupter,
     JitSettings, JitStats, NyashRuntime, Raised, Raw, Selector, Value,
@@ -58,6 +59,9 @@ pub struct Session {
     pub(crate) characters: RefCell<HashMap<char, Value>>,
     pub(crate) locals: RefCell<Vec<(TypeId, Rc<dyn Any>)>>,
     pub(crate) handles: HandleRegistry,
+    pub(crate) held: Held,
+    /// The address of the destination whose bytes are held, or 0.
+    pub(crate) holds_for: Cell<usize>,
     pub(crate) replaced_array: Option<ClassId>,
     /// What they borrow is the runtime, so they are cleared when it is replaced.
     pub(crate) methods: RefCell<HashMap<(ClassId, Selector, usize), Callee<'static>>>,
@@ -100,6 +104,8 @@ impl Session {
             characters: RefCell::default(),
             locals: RefCell::default(),
             handles: HandleRegistry::default(),
+            held: Held::default(),
+            holds_for: Cell::new(0),
             methods: RefCell::default(),
             fields: RefCell::default(),
             pending: RefCell::default(),

@@ -104,7 +104,13 @@ impl Session {
         let result = self.runtime.stacks.run(|| {
             let _leave = Leave(self, limit);
             self.set_stack_limit(stack_pointer().saturating_sub(allowed).max(1));
-            work()
+            let result = work();
+            // The host may look at a file as soon as it has its turn.
+            match result {
+                Ok(_) => self.send_held()?,
+                Err(_) => self.send_held_or_report(),
+            }
+            result
         });
         result.unwrap_or_else(|_| Err(self.stop(Halt::OutOfMemory)))
     }

@@ -72,6 +72,8 @@ impl Caller<'_> {
 
     #[inline]
     fn encode(self, buffers: &mut Buffers, plan: &MethodPlan, args: &[Value]) -> Result<(), Raised> {
+        // The plugin may read a file that the program has written.
+        self.session.send_held()?;
         if let Some(fault) = &plan.bad_entry {
             let message = format!("{} cannot be called: {fault}", self.port.describe(&plan.name));
             return Err(self.session.raise(ErrorKind::Plugin, message));

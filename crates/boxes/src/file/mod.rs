@@ -1,6 +1,7 @@
-//! FileBox. Reads are buffered. Writes are not, so a failure is raised where it happens, and other readers see at once
-//! what was written.
+//! FileBox. Reads are buffered, and so are writes to a regular file, by the session, which sends them before anything could
+//! notice the delay. A file that is appended to may be shared, and a pipe has a reader waiting, so those are written at once.
 
+mod held;
 mod standard;
 mod stream;
 mod waiting;
@@ -17,7 +18,7 @@ use stream::Stream;
 
 use crate::call::{Call, OWN_RECEIVER, method, quoted};
 use crate::class::LazyClass;
-use crate::system::{self, failed, system_method};
+use crate::system::{self, buffered_method, failed, system_method};
 use crate::{buffer, console, gives, path};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +56,7 @@ impl NyashBox for FileState {}
 struct ClosesItself;
 
 impl BoxLifecycle for ClosesItself {
-    /// That holds for as long as writes are not buffered.
+    /// A host that ends the process itself first sends the bytes that the session holds back.
     fn only_frees(&self) -> bool {
         true
     }
@@ -76,9 +77,9 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .constructor(method("FileBox", 0..=1, gives::fresh("FileBox"), new))
         .method(system_method("open", 1..=2, gives::INTEGER, open))
         .method(system_method("read / readAll", 0, gives::TEXT, |c| {
-            with_channel(c, Mode::Read, |channel, path| c.session.text(&channel.read_text(c.session, path)?))
+            with_channel(c, Mode::Read, |channel, path| channel.read_text(c.session, path))
         }))
-        .method(system_method("readLine", 0, gives::TEXT_OR_NULL, |c| {
+        .method(buffered_method("readLine", 0, gives::TEXT_OR_NULL, |c| {
             with_channel(c, Mode::Read, |channel, path| channel.read_line(c, path))
         }))
         .method(system_method("readBytes", 0, buffer::FRESH, |c| {
@@ -88,7 +89,10 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
                 buffer::adopt(c.session, bytes)
             })
         }))
-        .method(system_method("write", 1, gives::INTEGER.displaying(), |c| {
+        .method(buffered_method("write", 1, gives::INTEGER.displaying(), |c| {
+            if let Some(text) = c.args[0].as_str() {
+                return write(c, text.as_bytes(), true);
+            }
             match buffer::buffer_bytes(&c.args[0]) {
                 Some(bytes) => write(c, &bytes, false),
                 // Null is what a failed look-up gives, and must not take the place of a file's contents.
@@ -198,6 +202,7 @@ fn close(session: &Session, file: &Value) -> Result<(), Raised> {
 
 impl Channel {
     fn open(session: &Session, path: &str, mode: Mode) -> Result<Self, Raised> {
+        session.send_held()?;
         match (standard::named_by(path), mode) {
             (Some(input @ Standard::Input), Mode::Read | Mode::ReadWrite) => Ok(Self::Standard(input)),
             (Some(output @ Standard::Output(_)), Mode::Write | Mode::Append | Mode::ReadWrite) => {
@@ -226,19 +231,18 @@ impl Channel {
         }
     }
 
-    fn read_text(&mut self, session: &Session, path: &str) -> Result<String, Raised> {
+    fn read_text(&mut self, session: &Session, path: &str) -> Outcome {
         match self {
-            Self::File(stream) => stream.text(session, path, false),
-            Self::Standard(_) => stream::decode(session, path, &self.read_bytes(session, path)?, 0),
+            Self::File(stream) => stream.rest(session, path),
+            Self::Standard(_) => {
+                session.text(&stream::decode(session, path, &self.read_bytes(session, path)?, 0)?)
+            }
         }
     }
 
     fn read_line(&mut self, c: &Call, path: &str) -> Outcome {
         match self {
-            Self::File(stream) => match stream.text(c.session, path, true)?.as_str() {
-                "" => Ok(Value::NULL),
-                line => c.session.text(line.trim_end_matches(['\r', '\n'])),
-            },
+            Self::File(stream) => stream.line(c.session, path),
             Self::Standard(Standard::Input) => console::read_line(c),
             Self::Standard(Standard::Output(_)) => Err(wrong_way(c.session, "read", path)),
         }
@@ -254,7 +258,7 @@ impl Channel {
 
     fn close(self, session: &Session, path: &str) -> Result<(), Raised> {
         match self {
-            Self::File(stream) => stream.close().map_err(|error| failed(session, "close", path, error)),
+            Self::File(stream) => stream.close(session, path),
             Self::Standard(_) => Ok(()),
         }
     }

@@ -2,12 +2,14 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::sync::Arc;
 
 use memchr::memchr2;
-use nyash_kernel::{Raised, Session};
+use nyash_kernel::{Outcome, Raised, Session, Value};
 use nyash_syntax::DecodeError;
 
 use super::Mode;
+use super::held::HeldFile;
 use super::waiting::{self, Direction};
 use crate::scratch::append_bytes;
 use crate::system::{self, failed};
@@ -27,7 +29,9 @@ const UTF_16_LE: Encoding = Encoding { mark: b"\xFF\xFE", lf: b"\n\0", cr: b"\r\
 const UTF_16_BE: Encoding = Encoding { mark: b"\xFE\xFF", lf: b"\0\n", cr: b"\0\r" };
 
 pub struct Stream {
-    reader: BufReader<File>,
+    reader: BufReader<Arc<File>>,
+    /// The same file, if writes to it are held back.
+    held: Option<Arc<HeldFile>>,
     /// Bytes that come before the reader's. They were taken from it to see what follows them.
     peeked: Vec<u8>,
     /// It is a pipe or a device.
@@ -50,9 +54,11 @@ impl Stream {
             .truncate(mode == Mode::Write)
             .append(mode == Mode::Append);
         let refused = |error| failed(session, "open", path, error);
-        let file = waiting::open(session, &mut options, path)?.map_err(refused)?;
+        let file = Arc::new(waiting::open(session, &mut options, path)?.map_err(refused)?);
         let is_file = file.metadata().map_err(refused)?.is_file();
+        let is_held = is_file && matches!(mode, Mode::Write | Mode::ReadWrite);
         Ok(Self {
+            held: is_held.then(|| HeldFile::new(file.clone(), path)),
             reader: BufReader::with_capacity(if reads { READ_BUFFER } else { 0 }, file),
             peeked: Vec::new(),
             may_wait: !is_file,
@@ -67,8 +73,15 @@ impl Stream {
         self.reader.capacity()
     }
 
-    pub fn close(self) -> io::Result<()> {
-        system::close(self.reader.into_inner())
+    pub fn close(self, session: &Session, path: &str) -> Result<(), Raised> {
+        match self.held {
+            Some(held) => held.finish(session)?,
+            // The reader of a pipe may take its end as the sign to look at a file.
+            None if self.may_wait => session.send_held()?,
+            None => {}
+        }
+        let file = Arc::into_inner(self.reader.into_inner()).expect("the session has let go of it");
+        system::close(file).map_err(|error| failed(session, "close", path, error))
     }
 
     pub fn write(&mut self, session: &Session, path: &str, mut bytes: &[u8]) -> Result<(), Raised> {
@@ -81,6 +94,10 @@ impl Stream {
             self.reader.consume(buffered);
             self.peeked.clear();
         }
+        if let Some(held) = &self.held {
+            return held.write(session, bytes);
+        }
+        session.send_held()?;
         while !bytes.is_empty() {
             match self.reader.get_mut().write(bytes) {
                 Ok(0) => return Err(refused(io::ErrorKind::WriteZero.into())),
@@ -100,23 +117,63 @@ impl Stream {
         self.read_some(session, path, bytes, |_| None).map(drop)
     }
 
-    /// The next line with its line end, or all the rest.
-    pub fn text(&mut self, session: &Session, path: &str, one_line: bool) -> Result<String, Raised> {
+    /// The next line without its end, or null.
+    pub fn line(&mut self, session: &Session, path: &str) -> Outcome {
+        if let Some((line, taken)) = self.buffered_line() {
+            let line = session.text(line)?;
+            self.reader.consume(taken);
+            self.lines_read = self.lines_read.saturating_add(1);
+            return Ok(line);
+        }
+        let (encoding, mut bytes) = self.start_piece(session, path)?;
+        self.read_line(session, path, encoding, &mut bytes)?;
+        match self.decode_piece(session, path, &bytes)?.as_str() {
+            "" => Ok(Value::NULL),
+            line => session.text(line.trim_end_matches(['\r', '\n'])),
+        }
+    }
+
+    /// The next line and the bytes that it takes, if it is valid UTF-8 and the buffer has it with all of its end.
+    #[inline]
+    fn buffered_line(&self) -> Option<(&str, usize)> {
+        if self.encoding?.lf != UTF_8.lf || !self.peeked.is_empty() {
+            return None;
+        }
+        let ready = self.reader.buffer();
+        let end = memchr2(b'\n', b'\r', ready)?;
+        let is_crlf = ready[end] == b'\r' && *ready.get(end + 1)? == b'\n';
+        Some((str::from_utf8(&ready[..end]).ok()?, end + 1 + usize::from(is_crlf)))
+    }
+
+    /// All the text that is left.
+    pub fn rest(&mut self, session: &Session, path: &str) -> Outcome {
+        let (encoding, mut bytes) = self.start_piece(session, path)?;
+        self.read_rest(session, path, &mut bytes)?;
+        if encoding.lf == UTF_8.lf
+            && let Ok(text) = str::from_utf8(&bytes[UTF_8.mark.len()..])
+        {
+            return session.keep_draft(text);
+        }
+        let text = self.decode_piece(session, path, &bytes)?;
+        drop(bytes);
+        session.text(&text)
+    }
+
+    /// Each piece is decoded as a file of its own, so each starts with the mark.
+    fn start_piece(&mut self, session: &Session, path: &str) -> Result<(Encoding, Vec<u8>), Raised> {
         let encoding = match self.encoding {
             Some(encoding) => encoding,
             None => self.take_mark(session, path)?,
         };
-        // Each piece is decoded as a file of its own, so each starts with the mark.
         let mut bytes = Vec::with_capacity(128);
         bytes.extend_from_slice(encoding.mark);
-        if one_line {
-            self.read_line(session, path, encoding, &mut bytes)?;
-        } else {
-            self.read_rest(session, path, &mut bytes)?;
-        }
+        Ok((encoding, bytes))
+    }
+
+    fn decode_piece(&mut self, session: &Session, path: &str, bytes: &[u8]) -> Result<String, Raised> {
         let lines_before = self.lines_read;
         self.lines_read = lines_before.saturating_add(1);
-        decode(session, path, &bytes, lines_before)
+        decode(session, path, bytes, lines_before)
     }
 
     fn read_line(
@@ -185,6 +242,7 @@ impl Stream {
     /// What the reader has ready, which is nothing only at the end.
     fn fill(&mut self, session: &Session, path: &str) -> Result<&[u8], Raised> {
         while self.reader.buffer().is_empty() {
+            session.send_held()?;
             if self.may_wait {
                 waiting::until_ready(session, self.reader.get_ref(), Direction::In)?;
             }

@@ -9,7 +9,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use nyash_kernel::{Halt, Value};
+use nyash_kernel::{Halt, NativeMethod, Outcome, Value};
 use tempfile::TempDir;
 
 use crate::support::Library;
@@ -82,4 +82,29 @@ fn a_pipe_carries_all_of_its_data() {
         l.call(&file(), "write", &[l.string(&text)]);
         assert!(reader.join().unwrap() == text);
     });
+}
+
+#[test]
+fn small_writes_wait_for_whatever_could_notice() {
+    let (l, folder) = (Library::new(), tempfile::tempdir().unwrap());
+    let (name, other) = (folder.path().join("file"), path(&l, &folder.path().join("other")));
+    let file = l.make("FileBox", &path(&l, &name)).unwrap();
+    let provided = NativeMethod::new("provided", 0, |_, _, _| Ok(Value::NULL));
+    let senders: [&dyn Fn() -> Outcome; _] = [
+        &|| l.call_extern("print", &[]),
+        &|| l.call_extern("TimeBox.sleep", &[0.0.into()]),
+        &|| l.call_extern("ConsoleBox.readLine", &[]),
+        &|| l.call_extern("PathBox.exists", &other),
+        &|| l.call_extern("env.run", &[l.string("/bin/true"), l.array([])]),
+        &|| l.call_method(&l.make("FileBox", &other)?, "write", &other),
+        &|| provided.call(&l, &Value::NULL, &[]),
+        &|| l.enter(|| Ok(Value::NULL)),
+        &|| l.call_method(&file, "close", &[]),
+    ];
+    for (sent, sender) in senders.into_iter().enumerate() {
+        l.call(&file, "write", &[l.string("x")]);
+        assert_eq!(fs::read(&name).unwrap().len(), sent);
+        sender().unwrap();
+        assert_eq!(fs::read(&name).unwrap().len(), sent + 1);
+    }
 }

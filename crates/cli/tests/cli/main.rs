@@ -13,6 +13,7 @@ mod editor;
 mod engines;
 mod examples;
 mod fmt;
+mod held_writes;
 mod hostile;
 mod limits;
 mod lsp;
@@ -79,6 +80,7 @@ fn main() {
         reports::trials,
         limits::trials,
         sizes::trials,
+        held_writes::trials,
         hostile::trials,
         programs::trials,
         examples::trials,

@@ -43,16 +43,19 @@ impl NativeMethod {
         arity: impl Into<Arity>,
         function: impl Fn(&Session, &Value, &[Value]) -> Outcome + Send + Sync + 'static,
     ) -> Self {
-        let checked =
-            move |session: &Session, this: &Value, args: &[Value]| match function(session, this, args)? {
+        let checked = move |session: &Session, this: &Value, args: &[Value]| {
+            // It may read a file that the program has written.
+            session.send_held()?;
+            match function(session, this, args)? {
                 result if session.owns(&result) => Ok(result),
                 _ => Err(session.raise(ErrorKind::Plugin, "a provider gave a value of another session")),
-            };
+            }
+        };
         // SAFETY: the result has been checked.
         unsafe { Self::trusted(name, arity, checked) }
     }
 
-    /// [`Self::new`], without the check of each result.
+    /// [`Self::new`], without the check of each result, and without [`Session::send_held`] before each call.
     ///
     /// # Safety
     /// The function gives no value of another session.
