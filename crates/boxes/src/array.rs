@@ -15,7 +15,6 @@ use crate::class::LazyClass;
 use crate::collection::{all, pace, position};
 use crate::gives::{self, ITEMS};
 use crate::promise::Inlined;
-use crate::scratch::build_text;
 use crate::sort;
 
 const EACH: &[Of] = &[ITEMS];
@@ -197,7 +196,7 @@ fn index_of(c: &Call) -> Result<Option<usize>, Raised> {
 
 fn join(c: &Call) -> Outcome {
     let separator = c.str(0)?;
-    build_text(c.session, |printer| {
+    c.session.build_text(|printer| {
         this(c).iter().enumerate().try_for_each(|(index, item)| {
             if index > 0 && !separator.is_empty() {
                 printer.text(separator)?;

@@ -17,7 +17,11 @@ pub const FRESH: Signature = gives::fresh("BufferBox");
 
 struct Buffer(RefCell<Vec<u8>>);
 
-impl NyashBox for Buffer {}
+impl NyashBox for Buffer {
+    fn bytes(&self) -> Option<Ref<'_, [u8]>> {
+        Some(Ref::map(self.0.borrow(), Vec::as_slice))
+    }
+}
 
 pub fn provider() -> Provider {
     let class = LazyClass::new("BufferBox", Storage::State(TypeId::of::<Buffer>()), methods)
@@ -144,5 +148,5 @@ pub fn new_buffer(session: &Session, bytes: &[u8]) -> Outcome {
 
 /// The bytes of a BufferBox, or `None` for any other value. Let go of them before any Nyash code runs.
 pub fn buffer_bytes(buffer: &Value) -> Option<Ref<'_, [u8]>> {
-    buffer.state::<Buffer>().map(|buffer| Ref::map(buffer.0.borrow(), Vec::as_slice))
+    buffer.state::<Buffer>()?.bytes()
 }

@@ -9,7 +9,6 @@ use svg::node::element::{Circle, Element, Line, Rectangle, Text};
 
 use crate::call::{Call, method};
 use crate::map::{empty_map, table_of};
-use crate::scratch::with_printer;
 use crate::system::{self, system_method};
 use crate::{file, gives};
 
@@ -190,7 +189,7 @@ fn save(c: &Call) -> Result<(), Raised> {
         let mut parts = canvas.iter();
         let [width, height] =
             DEFAULT_SIZE.map(|default| parts.next().and_then(|part| part.as_float()).unwrap_or(default));
-        let shapes = with_printer(c.session, |printer| {
+        let shapes = c.session.with_printer(|printer| {
             parts.try_for_each(|shape| printer.value(&shape).and_then(|()| printer.text("\n")))?;
             Ok(std::mem::take(&mut printer.out))
         })?;

@@ -8,7 +8,6 @@ use nyash_kernel::{
 
 use crate::call::{Call, method};
 use crate::class::LazyClass;
-use crate::scratch::with_printer;
 use crate::{buffer, gives};
 
 pub fn provider() -> Provider {
@@ -39,7 +38,7 @@ fn write(c: &Call) -> Result<(), Raised> {
 
 fn line_writer(name: &'static str, stream: Stream) -> NativeMethod {
     method(name, 0.., gives::NULL.displaying(), move |c| {
-        with_printer(c.session, |printer| {
+        c.session.with_printer(|printer| {
             for (index, value) in c.args.iter().enumerate() {
                 if index > 0 {
                     printer.text(" ")?;

@@ -55,5 +55,5 @@ pub fn to_integer(session: &Session, float: f64) -> Result<i64, Raised> {
 }
 
 pub fn to_fixed(c: &Call) -> Outcome {
-    c.session.text(&c.session.fixed(c.this, c.integer(0)?)?)
+    c.session.fixed(c.this, c.integer(0)?)
 }

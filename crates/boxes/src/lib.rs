@@ -39,6 +39,7 @@ mod random;
 mod regex;
 mod result;
 mod scratch;
+mod search;
 mod set;
 mod sort;
 mod string;

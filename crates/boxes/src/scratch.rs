@@ -3,46 +3,12 @@
 //! Asking sets nothing aside. So memory that stays in use while more is asked for, or while Nyash code runs, is also
 //! [`Counted`], as if it were part of the heap.
 
-use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
-use nyash_kernel::{Counted, Outcome, Printer, Raised, Session};
+use nyash_kernel::{Counted, Raised, Session};
 
-/// A buffer that has grown past this is not kept for the next call.
-const MAX_KEPT: usize = 64 * 1024;
-
-#[derive(Default)]
-struct Spare(Cell<String>);
-
-/// Lends a printer whose buffer the session reuses, so that short texts are put together without allocating.
-#[inline]
-pub fn with_printer<R>(session: &Session, write: impl FnOnce(&mut Printer) -> R) -> R {
-    let spare = session.local(Spare::default);
-    let mut printer = Printer::new(session);
-    printer.out = spare.0.take();
-    let result = write(&mut printer);
-    if printer.out.capacity() <= MAX_KEPT {
-        printer.out.clear();
-        spare.0.set(printer.out);
-    }
-    result
-}
-
-/// The string that `write` puts together.
-#[inline]
-pub fn build_text(session: &Session, write: impl FnOnce(&mut Printer) -> Result<(), Raised>) -> Outcome {
-    with_printer(session, |printer| {
-        write(printer)?;
-        session.keep_draft(&printer.out)
-    })
-}
-
-/// Makes room to write `more` bytes straight into the printer's buffer.
-pub fn reserve_text(printer: &mut Printer, more: usize) -> Result<(), Raised> {
-    let len = printer.out.len().saturating_add(more);
-    printer.session.admit_draft(len)?;
-    printer.out.try_reserve(more).map_err(|_| printer.session.out_of_memory(len))
-}
+/// Bytes that take longer to copy than a poll takes.
+const LARGE: usize = 64 * 1024;
 
 fn vec_with_capacity<T>(session: &Session, capacity: usize) -> Result<Vec<T>, Raised> {
     let bytes = capacity.saturating_mul(size_of::<T>());
@@ -97,7 +63,7 @@ impl<T> DerefMut for CountedVec<'_, T> {
 pub fn append_bytes(session: &Session, bytes: &mut Vec<u8>, more: &[u8]) -> Result<(), Raised> {
     if more.len() > bytes.capacity() - bytes.len() {
         let len = bytes.len().saturating_add(more.len());
-        if len > MAX_KEPT {
+        if len > LARGE {
             session.poll()?;
         }
         // The capacity doubles, and is then filled without asking.

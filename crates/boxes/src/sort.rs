@@ -1,9 +1,11 @@
 //! Stable sorting of arrays. It works on a copy, which replaces the contents only if nothing has raised.
 //!
-//! Keys of one plain type are packed into integers, which the standard library sorts without a branch. Anything else
-//! goes to a merge sort of our own, since a comparator may raise, and the standard one panics if it is inconsistent.
+//! Keys of one plain type are packed into integers, which the standard library sorts without a branch. Long strings and arrays
+//! are sorted so by their first part, and then each group that agrees in that by the next. Anything else goes to a merge sort
+//! of our own, since a comparator may raise, and the standard one panics if it is inconsistent.
 
 use std::cmp::Ordering;
+use std::hint::select_unpredictable;
 use std::mem;
 use std::ops::Range;
 
@@ -12,7 +14,7 @@ use nyash_kernel::{Callback, ErrorKind, List, Raised, Session, Tag, Value};
 use crate::scratch::CountedVec;
 
 /// Runs up to this length are sorted by insertion.
-const SHORT_RUN: usize = 6;
+const SHORT_RUN: usize = 4;
 /// The bytes of a string that one rank holds.
 const STEP: usize = 7;
 
@@ -26,7 +28,7 @@ pub fn by_value(session: &Session, list: &List) -> Result<(), Raised> {
         return Ok(());
     }
     let mut items = CountedVec::collect(session, list.len(), list.iter())?;
-    let order = order_of(session, &items, |a, b| compare(session, a, b))?;
+    let order = order_of(session, &items, false)?;
     fill(session, list, order.iter().map(|ranked| mem::take(&mut items[ranked.index()])))
 }
 
@@ -37,14 +39,15 @@ pub fn by_key(session: &Session, list: &List, key: &Callback<1>) -> Result<(), R
     for item in items.iter() {
         keys.push(key.call([item])?);
     }
-    let order = order_of(session, &keys, |a, b| compare_keys(session, a, b))?;
+    let order = order_of(session, &keys, true)?;
     fill(session, list, order.iter().map(|ranked| mem::take(&mut items[ranked.index()])))
 }
 
 /// By the sign of `compare(a, b)`.
 pub fn by_comparator(session: &Session, list: &List, compare: &Callback<2>) -> Result<(), Raised> {
-    let mut items = CountedVec::collect(session, list.len(), list.iter())?;
-    merge_sort(session, &mut items, |a, b| {
+    let items = CountedVec::collect(session, list.len(), list.iter())?;
+    let mut order = CountedVec::collect(session, items.len(), items.iter())?;
+    merge_sort(session, &mut order, |a, b| {
         let sign = compare.call([a, b])?;
         let is_after = sign.as_integer().map(|sign| sign > 0).or(sign.as_float().map(|sign| sign > 0.0));
         is_after.ok_or_else(|| {
@@ -53,7 +56,7 @@ pub fn by_comparator(session: &Session, list: &List, compare: &Callback<2>) -> R
             session.raise(ErrorKind::Type, message)
         })
     })?;
-    fill(session, list, items.drain(..))
+    fill(session, list, order.iter().copied().cloned())
 }
 
 /// Replaces the contents. What a callback has added meanwhile is released afterwards.
@@ -128,86 +131,153 @@ fn text_rank(bytes: &[u8]) -> u64 {
     u64::from_be_bytes(rank)
 }
 
-/// Sorts by the first bytes, and then each group that agrees in those by the next.
-fn sort_texts(session: &Session, keys: &[Value], order: &mut [Ranked]) -> Result<(), Raised> {
-    let mut unsorted = vec![(0..order.len(), 0)];
-    while let Some((Range { mut start, end }, offset)) = unsorted.pop() {
-        session.poll()?;
-        let group = &mut order[start..end];
-        for ranked in group.iter_mut() {
-            let text = keys[ranked.index()].as_str().unwrap_or_default();
-            *ranked = Ranked::new(text_rank(&text.as_bytes()[offset..]), ranked.index());
-        }
-        group.sort_unstable();
-        for tie in group.chunk_by(|a, b| a.rank() == b.rank()) {
-            if tie.len() > 1 && usize::from(tie[0].rank() as u8) > STEP {
-                unsorted.push((start..start + tie.len(), offset + STEP));
-            }
-            start += tie.len();
-        }
-    }
-    Ok(())
+/// Keys that are in the order of their indices, and agree up to a place.
+struct Group {
+    positions: Range<usize>,
+    /// The element that is next, if the keys are arrays.
+    column: Option<usize>,
+    /// The byte that is next, if that is a string.
+    offset: usize,
 }
 
 /// The indices of the keys in sorted order.
 fn order_of<'a>(
     session: &'a Session,
     keys: &[Value],
-    compare: impl Fn(&Value, &Value) -> Result<Ordering, Raised>,
+    allows_arrays: bool,
 ) -> Result<CountedVec<'a, Ranked>, Raised> {
-    let ranks = keys.iter().enumerate().map(|(index, key)| Ranked::new(number_rank(key).unwrap_or(0), index));
-    let mut order = CountedVec::collect(session, keys.len(), ranks)?;
-    if keys.iter().all(|key| key.tag() == keys[0].tag() && number_rank(key).is_some()) {
-        order.sort_unstable();
-    } else if keys.iter().all(|key| key.tag() == Tag::Text) {
-        sort_texts(session, keys, &mut order)?;
-    } else {
-        merge_sort(session, &mut order, |a, b| Ok(compare(&keys[a.index()], &keys[b.index()])?.is_gt()))?;
+    let mut order =
+        CountedVec::collect(session, keys.len(), (0..keys.len()).map(|index| Ranked::new(0, index)))?;
+    let are_arrays = allows_arrays && keys.iter().all(|key| key.tag() == Tag::List);
+    let mut next = Some(Group { positions: 0..keys.len(), column: are_arrays.then_some(0), offset: 0 });
+    let mut unsorted = Vec::new();
+    while let Some(Group { positions, column, offset }) = next.take().or_else(|| unsorted.pop()) {
+        session.poll()?;
+        let mut start = positions.start;
+        let group = &mut order[positions];
+        let Some(tag) = rank_all(keys, group, column, offset) else {
+            let compare = if allows_arrays { compare_keys } else { compare };
+            merge_sort(session, group, |a, b| {
+                Ok(compare(session, &keys[a.index()], &keys[b.index()])?.is_gt())
+            })?;
+            continue;
+        };
+        group.sort_unstable();
+        for tie in group.chunk_by(|a, b| a.rank() == b.rank()) {
+            let positions = start..start + tie.len();
+            start = positions.end;
+            if tie.len() == 1 {
+                continue;
+            }
+            if tag == Tag::Text && usize::from(tie[0].rank() as u8) > STEP {
+                unsorted.push(Group { positions, column, offset: offset + STEP });
+            } else if let Some(column) = column {
+                unsorted.push(Group { positions, column: Some(column + 1), offset: 0 });
+            }
+        }
     }
     Ok(order)
 }
 
-/// `is_after(a, b)` is asked only of an `a` that stands before `b`. After an error, some items may be missing.
-fn merge_sort<T: Default>(
-    session: &Session,
-    items: &mut [T],
-    mut is_after: impl FnMut(&T, &T) -> Result<bool, Raised>,
-) -> Result<(), Raised> {
-    let spare = if items.len() > SHORT_RUN { items.len() / 2 } else { 0 };
-    sort_run(session, items, &mut *CountedVec::with_capacity(session, spare)?, &mut is_after)
+/// Ranks the keys of a group by what they have at a place, if that is of one plain type in all of them. Gives that type.
+fn rank_all(keys: &[Value], group: &mut [Ranked], column: Option<usize>, offset: usize) -> Option<Tag> {
+    let mut tag = None;
+    for ranked in group {
+        let element;
+        let mut part = &keys[ranked.index()];
+        if let Some(column) = column {
+            element = part.as_list()?.get(column)?;
+            part = &element;
+        }
+        if *tag.get_or_insert(part.tag()) != part.tag() {
+            return None;
+        }
+        let rank = match part.as_str() {
+            Some(text) => text_rank(&text.as_bytes()[offset..]),
+            None => number_rank(part)?,
+        };
+        *ranked = Ranked::new(rank, ranked.index());
+    }
+    tag
 }
 
-fn sort_run<T: Default>(
+/// `is_after(a, b)` is asked only of an `a` that stood before `b`. After an error, some items may be missing.
+fn merge_sort<T: Copy>(
     session: &Session,
     items: &mut [T],
-    left: &mut Vec<T>,
-    is_after: &mut impl FnMut(&T, &T) -> Result<bool, Raised>,
+    is_after: impl Fn(T, T) -> Result<bool, Raised>,
 ) -> Result<(), Raised> {
     if items.len() <= SHORT_RUN {
-        for mut index in 1..items.len() {
-            while index > 0 && is_after(&items[index - 1], &items[index])? {
-                items.swap(index - 1, index);
-                index -= 1;
-            }
+        return insertion_sort(items, &is_after);
+    }
+    let mut copy = CountedVec::collect(session, items.len(), items.iter().copied())?;
+    sort_into(session, &mut copy, items, &is_after)
+}
+
+#[inline]
+fn insertion_sort<T: Copy>(
+    items: &mut [T],
+    is_after: &impl Fn(T, T) -> Result<bool, Raised>,
+) -> Result<(), Raised> {
+    for mut index in 1..items.len() {
+        while index > 0 && is_after(items[index - 1], items[index])? {
+            items.swap(index - 1, index);
+            index -= 1;
         }
-        return Ok(());
+    }
+    Ok(())
+}
+
+/// Sorts `target`. `spare` starts as a copy of it, and the two change roles at each level.
+fn sort_into<T: Copy>(
+    session: &Session,
+    spare: &mut [T],
+    target: &mut [T],
+    is_after: &impl Fn(T, T) -> Result<bool, Raised>,
+) -> Result<(), Raised> {
+    if target.len() <= SHORT_RUN {
+        return insertion_sort(target, is_after);
     }
     session.poll()?;
-    let middle = items.len() / 2;
-    sort_run(session, &mut items[..middle], left, is_after)?;
-    sort_run(session, &mut items[middle..], left, is_after)?;
-    if !is_after(&items[middle - 1], &items[middle])? {
+    let middle = target.len() / 2;
+    let (left, right) = spare.split_at_mut(middle);
+    sort_into(session, &mut target[..middle], left, is_after)?;
+    sort_into(session, &mut target[middle..], right, is_after)?;
+    if !is_after(left[middle - 1], right[0])? {
+        target.copy_from_slice(spare);
         return Ok(());
     }
-    left.clear();
-    left.extend(items[..middle].iter_mut().map(mem::take));
-    let mut right = middle;
-    for (placed, item) in left.iter_mut().enumerate() {
-        while right < items.len() && is_after(item, &items[right])? {
-            items.swap(placed + right - middle, right);
-            right += 1;
+    merge(spare, middle, target, is_after)
+}
+
+/// Merges the two sorted parts of `source`. No branch depends on an answer, which could not be predicted. It works from both
+/// ends, so that the processor has one comparison to make while it waits for the other.
+#[inline]
+fn merge<T: Copy>(
+    source: &[T],
+    middle: usize,
+    target: &mut [T],
+    is_after: &impl Fn(T, T) -> Result<bool, Raised>,
+) -> Result<(), Raised> {
+    let mut left = 0..middle;
+    let mut right = middle..source.len();
+    while !left.is_empty() && !right.is_empty() {
+        let (a, b) = (source[left.start], source[right.start]);
+        let takes_right = is_after(a, b)?;
+        target[left.start + right.start - middle] = select_unpredictable(takes_right, b, a);
+        left.start += usize::from(!takes_right);
+        right.start += usize::from(takes_right);
+        if left.is_empty() || right.is_empty() {
+            break;
         }
-        mem::swap(&mut items[placed + right - middle], item);
+        let (a, b) = (source[left.end - 1], source[right.end - 1]);
+        let takes_left = is_after(a, b)?;
+        target[left.end + right.end - middle - 1] = select_unpredictable(takes_left, a, b);
+        left.end -= usize::from(takes_left);
+        right.end -= usize::from(!takes_left);
     }
+    let place = left.start + right.start - middle;
+    let rest = &source[if left.is_empty() { right } else { left }];
+    target[place..place + rest.len()].copy_from_slice(rest);
     Ok(())
 }

@@ -3,10 +3,9 @@
 use std::num::IntErrorKind;
 use std::ops::Range;
 
-use memchr::{memchr, memchr_iter, memmem};
+use memchr::memmem;
 use nyash_kernel::{
-    Counted, ErrorKind, Intrinsic, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Storage, Text,
-    Value,
+    Counted, ErrorKind, Intrinsic, Outcome, ProvidedClass, Provider, Raised, Session, Storage, Text, Value,
 };
 
 use crate::array::try_collect;
@@ -18,7 +17,7 @@ use crate::class::LazyClass;
 use crate::collection::pace;
 use crate::lines::lines;
 use crate::promise::Inlined;
-use crate::scratch::{build_text, reserve_text, with_printer};
+use crate::search::{each_match, find, quick_count, trim};
 use crate::{buffer, gives};
 
 pub fn provider() -> Provider {
@@ -57,18 +56,18 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("replace", 2, gives::TEXT, replace))
         .method(method("split", 1, gives::TEXTS, split))
         .method(method("lines", 0, gives::TEXTS, |c| parts(c.session, this(c), lines(this(c).as_str()))))
-        .method(method("trim", 0, gives::TEXT, |c| trimmed(c, str::trim)))
+        .method(method("trim", 0, gives::TEXT, |c| trimmed(c, trim)))
         .method(method("trimStart", 0, gives::TEXT, |c| trimmed(c, str::trim_start)))
         .method(method("trimEnd", 0, gives::TEXT, |c| trimmed(c, str::trim_end)))
         .method(method("toUpperCase / toUpper", 0, gives::TEXT, |c| {
-            change_case(c, str::make_ascii_uppercase, str::to_uppercase)
+            change_case(c, u8::to_ascii_uppercase, str::to_uppercase)
         }))
         .method(method("toLowerCase / toLower", 0, gives::TEXT, |c| {
-            change_case(c, str::make_ascii_lowercase, str::to_lowercase)
+            change_case(c, u8::to_ascii_lowercase, str::to_lowercase)
         }))
         .method(method("concat", 1, gives::TEXT.displaying(), |c| c.session.join_two(c.this, &c.args[0])))
         .method(method("repeat", 1, gives::TEXT, |c| {
-            build_text(c.session, |printer| write_repeated(printer, this(c).as_str(), c.count(0)?))
+            c.session.build_text(|printer| printer.repeated(this(c).as_str(), c.count(0)?))
         }))
         .method(method("padStart", 1..=2, gives::TEXT, |c| pad(c, "", this(c).as_str())))
         .method(method("padEnd", 1..=2, gives::TEXT, |c| pad(c, this(c).as_str(), "")))
@@ -77,7 +76,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         }))
         .method(method("toFloat", 0, gives::FLOAT, |c| parse_float(c.session, this(c).as_str())))
         .method(method("toIntOrNull", 0, gives::INTEGER_OR_NULL, |c| {
-            Ok(this(c).as_str().trim().parse::<i64>().map_or(Value::NULL, Value::from))
+            Ok(trim(this(c).as_str()).parse::<i64>().map_or(Value::NULL, Value::from))
         }))
         .method(method("toBytes", 0, buffer::FRESH, |c| {
             buffer::new_buffer(c.session, this(c).as_str().as_bytes())
@@ -112,28 +111,6 @@ fn code_point(c: &Call) -> Result<i64, Raised> {
     Ok(rest.chars().next().map_or(-1, |character| character as i64))
 }
 
-#[inline]
-fn find(text: &str, sought: &str) -> Option<usize> {
-    match *sought.as_bytes() {
-        [byte] => memchr(byte, text.as_bytes()),
-        _ => memmem::find(text.as_bytes(), sought.as_bytes()),
-    }
-}
-
-/// Visits the offsets of the matches that do not overlap. Empty text matches around each character.
-#[inline]
-fn each_match(
-    text: &str,
-    sought: &str,
-    visit: impl FnMut(usize) -> Result<(), Raised>,
-) -> Result<(), Raised> {
-    match *sought.as_bytes() {
-        [] => (0..=text.len()).filter(|&offset| text.is_char_boundary(offset)).try_for_each(visit),
-        [byte] => memchr_iter(byte, text.as_bytes()).try_for_each(visit),
-        _ => memmem::find_iter(text.as_bytes(), sought).try_for_each(visit),
-    }
-}
-
 fn index_of(c: &Call) -> Result<i64, Raised> {
     let (text, sought) = (this(c), c.str(0)?);
     let from = c.optional(1, Call::integer)?.map_or(0, |from| text.byte_offset(clamp(from, text.chars())));
@@ -148,7 +125,7 @@ fn last_index_of(c: &Call) -> Result<i64, Raised> {
 fn replace(c: &Call) -> Outcome {
     let (text, old, new) = (this(c).as_str(), c.str(0)?, c.str(1)?);
     let Some(first) = find(text, old) else { return Ok(c.this.clone()) };
-    build_text(c.session, |printer| {
+    c.session.build_text(|printer| {
         let mut written = 0;
         each_match(&text[first..], old, |offset| {
             printer.text(&text[written..first + offset])?;
@@ -162,12 +139,12 @@ fn replace(c: &Call) -> Outcome {
 fn split(c: &Call) -> Outcome {
     let (session, text, separator) = (c.session, this(c), c.str(0)?);
     let whole = text.as_str();
-    let expected = match *separator.as_bytes() {
-        [] => return parts(session, text, whole.split_inclusive(|_| true)),
-        [byte] => memchr_iter(byte, whole.as_bytes()).count() + 1,
-        _ => 0,
-    };
-    let array = session.list_with_capacity(expected)?;
+    if separator.is_empty() {
+        let characters =
+            whole.char_indices().map(|(at, one)| session.slice_text(text, at..at + one.len_utf8()));
+        return try_collect(session, text.chars(), characters);
+    }
+    let array = session.list_with_capacity(quick_count(whole, separator).map_or(0, |count| count + 1))?;
     let (list, mut start) = (array.as_list().expect("it was made as a list"), 0);
     each_match(whole, separator, |end| {
         list.push(session.slice_text(text, start..end)?)?;
@@ -196,11 +173,11 @@ fn trimmed(c: &Call, trim: impl Fn(&str) -> &str) -> Outcome {
     if part.len() == this(c).as_str().len() { Ok(c.this.clone()) } else { part_of(c.session, this(c), part) }
 }
 
-fn change_case(c: &Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Outcome {
+fn change_case(c: &Call, ascii: impl Fn(&u8) -> u8, unicode: fn(&str) -> String) -> Outcome {
     let text = this(c);
     if !text.is_ascii() {
         c.session.admit_draft(text.as_str().len())?;
-        return build_text(c.session, |printer| {
+        return c.session.build_text(|printer| {
             case_pieces(text.as_str()).try_for_each(|piece| {
                 /// The most bytes that one becomes in the other case.
                 const GROWTH: usize = 3;
@@ -210,11 +187,7 @@ fn change_case(c: &Call, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Ou
             })
         });
     }
-    with_printer(c.session, |printer| {
-        printer.text(text.as_str())?;
-        ascii(&mut printer.out);
-        c.session.text(&printer.out)
-    })
+    c.session.map_ascii(text, ascii)
 }
 
 /// Pieces that can change case apart, and are small, since Rust aborts if it has no memory for one. Only the case of a
@@ -232,18 +205,6 @@ fn case_pieces(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn write_repeated(printer: &mut Printer, piece: &str, times: usize) -> Result<(), Raised> {
-    let (start, len) = (printer.out.len(), piece.len().saturating_mul(times));
-    reserve_text(printer, len)?;
-    let out = &mut printer.out;
-    out.push_str(&piece[..piece.len().min(len)]);
-    while out.len() - start < len {
-        let written = out.len() - start;
-        out.extend_from_within(start..start + written.min(len - written));
-    }
-    Ok(())
-}
-
 /// Puts the padding between `before` and `after`, one of which is the receiver.
 fn pad(c: &Call, before: &str, after: &str) -> Outcome {
     let (width, fill) = (c.integer(0)?, c.optional(1, Call::str)?.unwrap_or(" "));
@@ -255,8 +216,8 @@ fn pad(c: &Call, before: &str, after: &str) -> Outcome {
     if missing == 0 {
         return Ok(c.this.clone());
     }
-    with_printer(c.session, |printer| {
-        write_repeated(printer, fill, missing / fill_chars)?;
+    c.session.with_printer(|printer| {
+        printer.repeated(fill, missing / fill_chars)?;
         printer.out.extend(fill.chars().take(missing % fill_chars));
         let _padding = Counted::new(c.session, printer.out.len())?;
         c.session.text_of_parts(&[before, &printer.out, after])
@@ -264,7 +225,7 @@ fn pad(c: &Call, before: &str, after: &str) -> Outcome {
 }
 
 pub fn parse_integer(session: &Session, text: &str, radix: u32) -> Result<i64, Raised> {
-    i64::from_str_radix(text.trim(), radix).map_err(|error| {
+    i64::from_str_radix(trim(text), radix).map_err(|error| {
         let reason = match error.kind() {
             IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => "does not fit in 64 bits".to_owned(),
             _ if radix == 10 => "is not an integer".to_owned(),
@@ -275,7 +236,7 @@ pub fn parse_integer(session: &Session, text: &str, radix: u32) -> Result<i64, R
 }
 
 pub fn parse_float(session: &Session, text: &str) -> Result<f64, Raised> {
-    let reason = match text.trim().parse::<f64>() {
+    let reason = match trim(text).parse::<f64>() {
         // Without a digit, it is `inf` itself.
         Ok(float) if float.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) => {
             "is too large for a float"

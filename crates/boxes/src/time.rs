@@ -16,7 +16,6 @@ use nyash_kernel::{
 use crate::call::{Call, method, quoted};
 use crate::class::LazyClass;
 use crate::gives;
-use crate::scratch::build_text;
 
 /// How long a wait may keep the session from noticing an interrupt.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -140,7 +139,7 @@ fn format(c: &Call) -> Outcome {
     fields.set_offset(Some(jiff::tz::Offset::UTC));
     fields.set_iana_time_zone(Some("UTC".to_owned()));
     let config = Config::new().custom(PosixCustom::new());
-    build_text(c.session, |printer| {
+    c.session.build_text(|printer| {
         let mut rest = pattern;
         while let Some((text, directive)) = rest.split_once('%') {
             c.session.poll()?;

@@ -5,13 +5,18 @@ use std::fmt::Write;
 use smallvec::SmallVec;
 
 use crate::dispatch::slots_of;
+use crate::heap::push_within_capacity;
 use crate::protocol::method::TO_STRING;
 use crate::{Callee, ClassId, ClassKind, Counted, ErrorKind, Outcome, Raised, Session, Tag, Value};
 
+/// Parts of up to this many bytes are joined in a draft. A longer one may be added to where it lies.
+const SHORT: usize = 128;
 /// Fewer characters than this are joined without a look at which part is the longest.
 const LONG: usize = 256;
 /// So many bytes are written in no time.
 const PIECE: usize = 4096;
+/// A buffer that has grown past this is not kept for the next draft.
+const MAX_SPARE: usize = 64 * 1024;
 
 /// Writes values as text. A provider's box gets one in [`crate::NyashBox::display`].
 pub struct Printer<'a> {
@@ -24,6 +29,7 @@ pub struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
+    #[inline]
     pub fn new(session: &'a Session) -> Self {
         Self { session, out: String::new(), inspecting: false, open: Vec::new() }
     }
@@ -53,17 +59,44 @@ impl<'a> Printer<'a> {
     }
 
     /// Writes text of any length, or raises if the whole would be too long to keep.
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self, text: &str) -> Result<(), Raised> {
-        if text.len() > self.out.capacity() - self.out.len() {
-            let len = self.out.len().saturating_add(text.len());
-            if len > PIECE {
-                self.session.poll()?;
-            }
-            self.session.admit_draft(len)?;
-            self.out.try_reserve(text.len()).map_err(|_| self.session.out_of_memory(len))?;
+        if push_within_capacity(&mut self.out, text) { Ok(()) } else { self.grow_by(text) }
+    }
+
+    #[cold]
+    fn grow_by(&mut self, text: &str) -> Result<(), Raised> {
+        self.reserve(text.len()).map(|()| self.out.push_str(text))
+    }
+
+    /// Makes room to write `more` bytes straight into the buffer.
+    #[inline]
+    pub fn reserve(&mut self, more: usize) -> Result<(), Raised> {
+        if more <= self.out.capacity() - self.out.len() {
+            return Ok(());
         }
-        self.out.push_str(text);
+        let len = self.out.len().saturating_add(more);
+        if len > PIECE {
+            self.session.poll()?;
+        }
+        self.session.admit_draft(len)?;
+        self.out.try_reserve(more).map_err(|_| self.session.out_of_memory(len))
+    }
+
+    pub fn repeated(&mut self, piece: &str, times: usize) -> Result<(), Raised> {
+        /// Up to this many copies of one byte are written one by one.
+        const FEW: usize = 32;
+        let (start, len) = (self.out.len(), piece.len().saturating_mul(times));
+        self.reserve(len)?;
+        if let (&[byte], ..=FEW) = (piece.as_bytes(), times) {
+            self.out.extend(std::iter::repeat_n(char::from(byte & 0x7F), times));
+            return Ok(());
+        }
+        self.out.push_str(&piece[..piece.len().min(len)]);
+        while self.out.len() - start < len {
+            let written = self.out.len() - start;
+            self.out.extend_from_within(start..start + written.min(len - written));
+        }
         Ok(())
     }
 
@@ -170,6 +203,27 @@ fn with_digits<R>(float: f64, read: impl FnOnce(&str) -> R) -> R {
 }
 
 impl Session {
+    /// Lends a printer whose buffer the session reuses, so that short texts are put together without allocating.
+    #[inline]
+    pub fn with_printer<R>(&self, write: impl FnOnce(&mut Printer) -> R) -> R {
+        let mut printer = Printer { out: self.spare_draft.take(), ..Printer::new(self) };
+        let result = write(&mut printer);
+        if printer.out.capacity() <= MAX_SPARE {
+            printer.out.clear();
+            self.spare_draft.set(printer.out);
+        }
+        result
+    }
+
+    /// The string that `write` puts together.
+    #[inline]
+    pub fn build_text(&self, write: impl FnOnce(&mut Printer) -> Result<(), Raised>) -> Outcome {
+        self.with_printer(|printer| {
+            write(printer)?;
+            self.keep_draft(&printer.out)
+        })
+    }
+
     /// The display form, as a string.
     pub fn display(&self, value: &Value) -> Outcome {
         match value.as_integer() {
@@ -186,9 +240,10 @@ impl Session {
     }
 
     fn print(&self, value: &Value, inspecting: bool) -> Outcome {
-        let mut printer = Printer { inspecting, ..Printer::new(self) };
-        printer.value(value)?;
-        self.keep_draft(&printer.out)
+        self.build_text(|printer| {
+            printer.inspecting = inspecting;
+            printer.value(value)
+        })
     }
 
     /// What a declared `toString` gives, if the box has one. The `drafted` bytes so far stay in use while it runs.
@@ -224,6 +279,15 @@ impl Session {
 
     /// The display forms of the parts as one string.
     pub fn join(&self, parts: &[Value]) -> Outcome {
+        if parts.iter().all(|part| part.as_str().map_or(!part.tag().is_counted(), |text| text.len() <= SHORT))
+        {
+            return self.build_text(|printer| {
+                parts.iter().try_for_each(|part| match part.as_str() {
+                    Some(text) => printer.text(text),
+                    None => printer.value(part),
+                })
+            });
+        }
         if parts.iter().any(|part| !matches!(part.tag(), Tag::Text | Tag::Integer)) {
             let shown = parts.iter().map(|part| self.display(part));
             return self.join(&shown.collect::<Result<SmallVec<[Value; 8]>, _>>()?);

@@ -1,66 +1,116 @@
 //! `{x:SPEC}` in an f-string.
 
-use std::borrow::Cow;
+use std::fmt::Write;
 
 use nyash_model::hir::{Align, FormatSpec};
 
-use crate::{ErrorKind, Outcome, Raised, Session, Value};
+use crate::{ErrorKind, Outcome, Printer, Raised, Session, Value};
 
 /// A double has no more decimals than this.
 const MAX_DIGITS: i64 = 1100;
+/// The bytes of a number's sign, whole part and point, in any radix.
+const MAX_WHOLE: usize = 320;
+const SPACES: &str = "                                                                ";
+const ZEROS: &str = "0000000000000000000000000000000000000000000000000000000000000000";
 
 impl Session {
     /// A number with that many decimals, as C's `%.*f` writes it.
-    pub fn fixed(&self, number: &Value, digits: i64) -> Result<String, Raised> {
+    pub fn fixed(&self, number: &Value, digits: i64) -> Outcome {
+        self.build_text(|printer| self.write_fixed(printer, number, digits))
+    }
+
+    fn write_fixed(&self, printer: &mut Printer, number: &Value, digits: i64) -> Result<(), Raised> {
         if !(0..=MAX_DIGITS).contains(&digits) {
             let message = format!("the number of decimals is from 0 to {MAX_DIGITS}, not {digits}");
             return Err(self.raise(ErrorKind::Value, message));
         }
         let digits = digits as usize;
-        match (number.as_integer(), number.as_float()) {
-            (Some(integer), _) if digits == 0 => Ok(integer.to_string()),
-            (Some(integer), _) => Ok(format!("{integer}.{:0<digits$}", "")),
-            (_, Some(float)) => Ok(format!("{float:.digits$}")),
-            _ => Err(self.unsuitable(number)),
+        if number.as_integer().is_some() {
+            printer.value(number)?;
+            printer.text(if digits == 0 { "" } else { "." })?;
+            return printer.repeated("0", digits);
         }
+        let float = number.as_float().ok_or_else(|| self.unsuitable(number))?;
+        let Some(scaled) = scale(float.abs(), digits) else {
+            printer.reserve(MAX_WHOLE + digits)?;
+            _ = write!(printer.out, "{float:.digits$}");
+            return Ok(());
+        };
+        let mut buffer = itoa::Buffer::new();
+        let all = buffer.format(scaled);
+        let (whole, decimals) = all.split_at(all.len().saturating_sub(digits));
+        printer.text(if float.is_sign_negative() { "-" } else { "" })?;
+        printer.text(if whole.is_empty() { "0" } else { whole })?;
+        printer.text(if digits == 0 { "" } else { "." })?;
+        printer.repeated("0", digits - decimals.len())?;
+        printer.text(decimals)
     }
 
     pub fn format(&self, value: &Value, spec: &FormatSpec) -> Outcome {
-        let is_number = value.as_number().is_some();
-        let shown;
-        let body: Cow<str> = match (spec.radix, spec.digits, value.as_integer()) {
-            _ if !is_number && (spec.zero || spec.commas) => return Err(self.unsuitable(value)),
+        if value.as_number().is_some() {
+            return self.with_printer(|printer| {
+                self.write_number(printer, value, spec)?;
+                self.pad(&printer.out, printer.out.len(), spec, Align::Right)
+            });
+        }
+        if spec.zero || spec.commas || spec.radix.is_some() || spec.digits.is_some() {
+            return Err(self.unsuitable(value));
+        }
+        let shown = self.display(value)?;
+        match shown.as_text() {
+            Some(text) if text.chars() < spec.width as usize => {
+                self.pad(text.as_str(), text.chars(), spec, Align::Left)
+            }
+            _ => Ok(shown),
+        }
+    }
+
+    /// Writes it in ASCII, into an empty printer.
+    fn write_number(&self, printer: &mut Printer, number: &Value, spec: &FormatSpec) -> Result<(), Raised> {
+        match (spec.radix, spec.digits, number.as_integer()) {
             (Some(radix), None, Some(integer)) if !spec.commas => {
                 let (sign, size) = (if integer < 0 { "-" } else { "" }, integer.unsigned_abs());
-                if radix == 16 { format!("{sign}{size:x}") } else { format!("{sign}{size:b}") }.into()
+                printer.reserve(MAX_WHOLE)?;
+                _ = match radix {
+                    16 => write!(printer.out, "{sign}{size:x}"),
+                    _ => write!(printer.out, "{sign}{size:b}"),
+                };
             }
-            (Some(_), ..) => return Err(self.unsuitable(value)),
-            (None, Some(digits), _) => self.fixed(value, digits.into())?.into(),
-            (None, None, _) => {
-                shown = self.display(value)?;
-                if !spec.commas && shown.as_text().is_some_and(|text| text.chars() >= spec.width as usize) {
-                    return Ok(shown);
-                }
-                shown.as_str().unwrap_or_default().into()
-            }
-        };
-        let width = spec.width as usize;
-        self.admit_draft(width.saturating_mul(4))?;
-        let pads_digits = spec.zero && spec.align.is_none();
-        let body = if spec.commas || pads_digits {
-            group(&body, spec.commas, if pads_digits { width } else { 0 }).into()
+            (Some(_), ..) => return Err(self.unsuitable(number)),
+            (None, Some(digits), _) => self.write_fixed(printer, number, digits.into())?,
+            (None, None, _) => printer.value(number)?,
+        }
+        if spec.commas {
+            group(printer, if pads_digits(spec) { spec.width as usize } else { 0 })
         } else {
-            body
-        };
-        let chars = body.chars().count();
-        let padding = width.saturating_sub(chars);
-        let before = match spec.align.unwrap_or(if is_number { Align::Right } else { Align::Left }) {
+            Ok(())
+        }
+    }
+
+    /// The body, which has that many characters, filled up to the width.
+    fn pad(&self, body: &str, chars: usize, spec: &FormatSpec, usual: Align) -> Outcome {
+        let padding = (spec.width as usize).saturating_sub(chars);
+        let before = match spec.align.unwrap_or(usual) {
             Align::Left => 0,
             Align::Centre => padding / 2,
             Align::Right => padding,
         };
-        let fill = spec.fill.unwrap_or(if spec.zero { '0' } else { ' ' }).to_string();
-        self.text_of(&[&fill.repeat(before), &body, &fill.repeat(padding - before)], chars + padding)
+        let (fill, (sign, body)) = match pads_digits(spec) {
+            true => ('0', body.split_at(usize::from(body.starts_with('-')))),
+            false => (spec.fill.unwrap_or(if spec.zero { '0' } else { ' ' }), ("", body)),
+        };
+        let made;
+        let fills = match fill {
+            ' ' if padding <= SPACES.len() => SPACES,
+            '0' if padding <= ZEROS.len() => ZEROS,
+            _ => {
+                self.admit_draft(padding.saturating_mul(fill.len_utf8()))?;
+                made = fill.to_string().repeat(padding);
+                &made
+            }
+        };
+        let fills = |count: usize| &fills[..count * fill.len_utf8()];
+        self.text_of(&[sign, fills(before), body, fills(padding - before)], chars + padding)
     }
 
     fn unsuitable(&self, value: &Value) -> Raised {
@@ -68,18 +118,46 @@ impl Session {
     }
 }
 
-/// Widens a number with zeros after its sign, and perhaps puts commas in its whole part.
-fn group(number: &str, commas: bool, width: usize) -> String {
-    let (sign, unsigned) = number.split_at(usize::from(number.starts_with('-')));
-    let (whole, rest) =
-        unsigned.split_at(unsigned.find(|c: char| commas && !c.is_ascii_digit()).unwrap_or(unsigned.len()));
-    let wanted = width.saturating_sub(sign.len() + rest.len());
-    let (mut digits, mut reversed) = (whole.chars().rev().peekable(), Vec::new());
-    while digits.peek().is_some() || reversed.len() < wanted {
-        if commas && reversed.len() % 4 == 3 {
-            reversed.push(',');
-        }
-        reversed.push(digits.next().unwrap_or('0'));
+/// Whether the zeros go after the sign.
+fn pads_digits(spec: &FormatSpec) -> bool {
+    spec.zero && spec.align.is_none()
+}
+
+/// A size times ten to that power, rounded to the nearest integer, and at a tie to the even one. It is exact, and gives
+/// none where the numbers are too large for that.
+fn scale(size: f64, digits: usize) -> Option<u64> {
+    const STORED: u32 = f64::MANTISSA_DIGITS - 1;
+    /// The exponent, as it is stored, of a float whose mantissa counts ones.
+    const WHOLE: u32 = f64::MAX_EXP as u32 - 1 + STORED;
+    let bits = size.to_bits();
+    let shift = WHOLE.checked_sub((bits >> STORED) as u32).filter(|&shift| shift > 0)?;
+    let mantissa = bits & ((1 << STORED) - 1) | 1 << STORED;
+    let product = u128::from(mantissa) * u128::from(10_u64.checked_pow(digits as u32)?);
+    // This takes in zero and the subnormals, whose mantissa is not as above.
+    if shift >= u128::BITS {
+        return Some(0);
     }
-    sign.chars().chain(reversed.into_iter().rev()).chain(rest.chars()).collect()
+    let is_odd = product >> shift & 1;
+    ((product + (1 << (shift - 1)) - 1 + is_odd) >> shift).try_into().ok()
+}
+
+/// Puts commas in the whole part of the number that a printer holds, which it first widens with zeros.
+fn group(printer: &mut Printer, width: usize) -> Result<(), Raised> {
+    let start = usize::from(printer.out.starts_with('-'));
+    let digits = printer.out[start..].bytes().take_while(u8::is_ascii_digit).count();
+    let wanted = width.saturating_sub(printer.out.len() - digits);
+    // The fewest digits that take that much room with their commas.
+    let widened = digits.max(wanted - wanted.saturating_sub(1) / 4);
+    let end = printer.out.len();
+    printer.reserve(end + widened.saturating_mul(2))?;
+    let out = &mut printer.out;
+    for left in (1..=widened).rev() {
+        out.push(if left > digits { '0' } else { out.as_bytes()[start + digits - left].into() });
+        if left % 3 == 1 && left > 1 {
+            out.push(',');
+        }
+    }
+    out.extend_from_within(start + digits..end);
+    out.drain(start..end);
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! What `for` walks. A loop takes a *sequence* from its subject, and reads it by position against its current length.
 
+use std::cell::Ref;
+
 use crate::protocol::{Sequence, method, refusal};
 use crate::{Outcome, Raised, Session, Value};
 
@@ -30,6 +32,7 @@ impl Session {
         match (sequence.as_list(), sequence.as_text()) {
             (Some(list), _) => Ok(list.len() as i64),
             (_, Some(text)) => Ok(text.chars() as i64),
+            _ if let Some(bytes) = bytes_of(sequence) => Ok(bytes.len() as i64),
             _ => self.range_bound(&self.call_method(sequence, method::LENGTH, &[])?),
         }
     }
@@ -41,7 +44,14 @@ impl Session {
             (Some(list), _) => Ok(list.get(index).unwrap_or_default()),
             (_, Some(text)) => self.slice_text(text, text.byte_offset(index)..text.byte_offset(index + 1)),
             _ if sequence.is_null() => Ok(position.into()),
+            _ if let Some(byte) = bytes_of(sequence).and_then(|bytes| bytes.get(index).copied()) => {
+                Ok(i64::from(byte).into())
+            }
             _ => self.call_method(sequence, method::GET, &[position.into()]),
         }
     }
+}
+
+fn bytes_of(sequence: &Value) -> Option<Ref<'_, [u8]>> {
+    sequence.as_native()?.bytes()
 }

@@ -67,10 +67,15 @@ impl Session {
         entries[index] = Some(entry).filter(|_| self.program()[function].inputs() <= DirectEntry::MAX_INPUTS);
     }
 
+    #[inline(always)]
+    pub(crate) fn direct_entry(&self, function: FunctionId) -> Option<DirectEntry> {
+        self.direct_entries.borrow().get(function.0 as usize).copied().flatten()
+    }
+
     /// Runs a function, whose inputs are of the right number.
     #[inline(always)]
     pub(crate) fn run_function(&self, function: FunctionId, inputs: &[Value]) -> Outcome {
-        let entry = self.direct_entries.borrow().get(function.0 as usize).copied().flatten();
+        let entry = self.direct_entry(function);
         let accepts = |entry: &DirectEntry| {
             inputs.iter().zip(entry.accepts).all(|(input, tags)| tags >> input.tag() as u16 & 1 != 0)
         };

@@ -58,6 +58,8 @@ pub struct Session {
     /// The strings of one character other than ASCII that compiled code has read.
     pub(crate) characters: RefCell<HashMap<char, Value>>,
     pub(crate) locals: RefCell<Vec<(TypeId, Rc<dyn Any>)>>,
+    /// The buffer that [`Self::with_printer`] lends.
+    pub(crate) spare_draft: Cell<String>,
     pub(crate) handles: HandleRegistry,
     pub(crate) held: Held,
     /// The address of the destination whose bytes are held, or 0.
@@ -103,6 +105,7 @@ impl Session {
             constants: RefCell::default(),
             characters: RefCell::default(),
             locals: RefCell::default(),
+            spare_draft: Cell::default(),
             handles: HandleRegistry::default(),
             held: Held::default(),
             holds_for: Cell::new(0),
@@ -147,6 +150,7 @@ impl Session {
         &*self.host
     }
 
+    #[inline]
     pub fn limits(&self) -> Limits {
         self.limits
     }

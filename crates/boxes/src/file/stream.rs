@@ -24,6 +24,12 @@ struct Encoding {
     cr: &'static [u8],
 }
 
+impl Encoding {
+    fn is_utf_8(self) -> bool {
+        self.lf.len() == 1
+    }
+}
+
 const UTF_8: Encoding = Encoding { mark: b"\xEF\xBB\xBF", lf: b"\n", cr: b"\r" };
 const UTF_16_LE: Encoding = Encoding { mark: b"\xFF\xFE", lf: b"\n\0", cr: b"\r\0" };
 const UTF_16_BE: Encoding = Encoding { mark: b"\xFE\xFF", lf: b"\0\n", cr: b"\0\r" };
@@ -136,7 +142,7 @@ impl Stream {
     /// The next line and the bytes that it takes, if it is valid UTF-8 and the buffer has it with all of its end.
     #[inline]
     fn buffered_line(&self) -> Option<(&str, usize)> {
-        if self.encoding?.lf != UTF_8.lf || !self.peeked.is_empty() {
+        if !self.encoding?.is_utf_8() || !self.peeked.is_empty() {
             return None;
         }
         let ready = self.reader.buffer();
@@ -149,7 +155,7 @@ impl Stream {
     pub fn rest(&mut self, session: &Session, path: &str) -> Outcome {
         let (encoding, mut bytes) = self.start_piece(session, path)?;
         self.read_rest(session, path, &mut bytes)?;
-        if encoding.lf == UTF_8.lf
+        if encoding.is_utf_8()
             && let Ok(text) = str::from_utf8(&bytes[UTF_8.mark.len()..])
         {
             return session.keep_draft(text);

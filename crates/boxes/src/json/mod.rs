@@ -1,7 +1,9 @@
-//! JSONBox. `serde_json` reads and writes the text, and values are built and walked directly, with no tree between.
+//! JSONBox, by RFC 8259. Values are built from the text and written to it directly, with no tree between. The tests hold
+//! both ways to what `serde_json` does.
 
-mod big;
 mod parse;
+mod recent;
+mod scan;
 mod stringify;
 
 use nyash_kernel::{Of, ProvidedClass, Provider, Signature, Storage};
@@ -18,7 +20,7 @@ pub fn provider() -> Provider {
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
         .static_method(method("parse", 1..=2, Signature::gives(Of::Foreign), |c| {
-            parse::parse(c.session, c.str(0)?, parse::Rules::of(c)?)
+            parse::parse(c.session, c.text(0)?, parse::Rules::of(c)?)
         }))
         .static_method(method("stringify", 1..=2, gives::TEXT.displaying(), |c| {
             stringify::stringify(c.session, &c.args[0], c.optional(1, Call::count)?.unwrap_or(0))

@@ -1,18 +1,22 @@
 //! From JSON text to values.
 
-use std::cell::{Cell, RefCell};
-use std::fmt;
+use std::cell::RefCell;
+use std::fmt::Display;
 
-use nyash_kernel::{Counted, ErrorKind, MAX_DATA_DEPTH, Outcome, Raised, Session, Value};
-use serde_core::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use nyash_kernel::{ErrorKind, MAX_DATA_DEPTH, Outcome, Printer, Raised, Session, Text, Value};
 
-use super::big::{BEYOND_INTEGERS, BigNumbers};
+use super::recent::Recent;
+use super::scan::{end_of_plain, end_of_space};
 use crate::call::{Call, quoted};
 use crate::collection::pace;
 use crate::map::{empty_map, table_of};
 use crate::options::Options;
 
-const RECENT_KEYS: usize = 32;
+/// An array of up to this many elements is made once they are known, at its final size.
+const SHORT_ARRAY: usize = 16;
+/// So many digits always fit an integer, and so many a float, exactly.
+const INTEGER_DIGITS: usize = 18;
+const FLOAT_DIGITS: usize = 15;
 
 /// What to make of an integer that does not fit in 64 bits.
 #[derive(Clone, Copy)]
@@ -42,163 +46,312 @@ impl Rules {
     }
 }
 
+/// What a session keeps from one text to the next. Parsing runs no Nyash code, so it is never lent twice.
+struct Kept {
+    keys: Recent,
+    words: Recent,
+    /// The first elements of the arrays that are open.
+    elements: Vec<Value>,
+}
+
 struct Parser<'a> {
     session: &'a Session,
     rules: Rules,
-    /// Whether the session holds the cause of the failure, which is then no fault of the text.
-    raised: Cell<bool>,
-    /// The objects of one text mostly have the same keys, so they share the strings and their hashes.
-    recent_keys: RefCell<[Value; RECENT_KEYS]>,
-    /// The text after the last big number.
-    unsearched: Cell<&'a str>,
-}
-
-/// Reads one value, inside that many arrays and objects.
-#[derive(Clone, Copy)]
-struct Reader<'a, 'text> {
-    parser: &'a Parser<'text>,
+    kept: &'a mut Kept,
+    source: &'a Text,
+    bytes: &'a [u8],
+    at: usize,
     depth: usize,
-    is_key: bool,
 }
 
-pub fn parse(session: &Session, text: &str, rules: Rules) -> Outcome {
-    let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
-    // `serde_json` has a buffer of its own for a string with escapes, which may be the whole text.
-    let _unescaped = Counted::new(session, text.len())?;
-    let parser = Parser {
-        session,
-        rules,
-        raised: Cell::new(false),
-        recent_keys: RefCell::default(),
-        unsearched: Cell::new(text),
-    };
-    let mut input = serde_json::Deserializer::from_str(text);
-    input.disable_recursion_limit();
-    let value = Reader { parser: &parser, depth: 0, is_key: false }.deserialize(&mut input);
-    value.and_then(|value| input.end().map(|()| value)).map_err(|error| {
-        if parser.raised.get() { Raised } else { session.raise(ErrorKind::Value, explain(text, &error)) }
-    })
-}
-
-/// `serde_json` counts columns in bytes, and an editor in characters.
-fn explain(text: &str, error: &serde_json::Error) -> String {
-    let line = text.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
-    let column = line.char_indices().take_while(|&(offset, _)| offset < error.column()).count().max(1);
-    let whole = error.to_string();
-    let reason = whole.rsplit_once(" at line ").map_or(&*whole, |(reason, _)| reason);
-    format!("invalid JSON at line {}, column {column}: {reason}", error.line())
-}
-
-impl Reader<'_, '_> {
-    #[inline]
-    fn checked<T, E: de::Error>(self, result: Result<T, Raised>) -> Result<T, E> {
-        result.map_err(|_| {
-            self.parser.raised.set(true);
-            E::custom("raised")
-        })
+pub fn parse(session: &Session, source: &Text, rules: Rules) -> Outcome {
+    let make = || RefCell::new(Kept { keys: Recent::new(64), words: Recent::new(15), elements: Vec::new() });
+    let kept = session.local(make);
+    let kept = &mut *kept.borrow_mut();
+    let bytes = source.as_str().as_bytes();
+    let at = bytes.len() - without_mark(source.as_str()).len();
+    let mut parser = Parser { session, rules, kept, source, bytes, at, depth: 0 };
+    let value = parser.value();
+    parser.kept.elements.clear();
+    let value = value?;
+    match parser.peek() {
+        None => Ok(value),
+        Some(_) => Err(parser.refuse("trailing characters")),
     }
+}
 
-    fn inner<E: de::Error>(self) -> Result<Self, E> {
-        if self.depth == MAX_DATA_DEPTH {
-            return Err(E::custom(format_args!("data is nested more than {MAX_DATA_DEPTH} levels deep")));
-        }
-        self.checked(self.parser.session.poll())?;
-        Ok(Self { depth: self.depth + 1, ..self })
-    }
+fn without_mark(text: &str) -> &str {
+    text.strip_prefix('\u{FEFF}').unwrap_or(text)
+}
 
-    /// The next number that no integer can hold, however it is written.
+impl Parser<'_> {
+    /// Raises the ValueError of a fault at the current place. Columns count characters, as an editor's do.
     #[cold]
-    fn big_number<E: de::Error>(self, rounded: f64) -> Result<Value, E> {
-        let mut numbers = BigNumbers(self.parser.unsearched.get());
-        let digits = numbers.next().filter(|written| !written.contains(['.', 'e', 'E']));
-        self.parser.unsearched.set(numbers.0);
-        match (digits, self.parser.rules.big_integers) {
-            (None, _) | (_, BigIntegers::Float) => Ok(rounded.into()),
-            (Some(digits), BigIntegers::Text) => self.checked(self.parser.session.text(digits)),
-            (Some(digits), BigIntegers::Refuse) => Err(E::custom(format_args!(
-                r#"{digits} does not fit in 64 bits; pass {{bigIntegers: "string"}} to keep its digits, or "float" to round it"#
-            ))),
+    fn refuse(&self, reason: impl Display) -> Raised {
+        let text = self.source.as_str();
+        let before = without_mark(&text[..text.floor_char_boundary(self.at)]);
+        let line = before.matches('\n').count() + 1;
+        let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+        self.session
+            .raise(ErrorKind::Value, format!("invalid JSON at line {line}, column {column}: {reason}"))
+    }
+
+    #[cold]
+    fn expected(&self, wanted: &str) -> Raised {
+        let ending = if self.at < self.bytes.len() { "" } else { ", but the text ends" };
+        self.refuse(format_args!("expected {wanted}{ending}"))
+    }
+
+    /// Goes to the next byte that is not white space.
+    #[inline(always)]
+    fn peek(&mut self) -> Option<u8> {
+        if let Some(&byte @ b'!'..) = self.bytes.get(self.at) {
+            return Some(byte);
+        }
+        self.at = end_of_space(self.bytes, self.at);
+        self.bytes.get(self.at).copied()
+    }
+
+    /// Takes that byte if it comes next, after any white space.
+    #[inline(always)]
+    fn skip(&mut self, byte: u8) -> bool {
+        let is_next = self.peek() == Some(byte);
+        self.at += usize::from(is_next);
+        is_next
+    }
+
+    #[inline(always)]
+    fn value(&mut self) -> Outcome {
+        match self.peek() {
+            Some(b'"') => self.string(false),
+            Some(b'-' | b'0'..=b'9') => self.number(),
+            Some(b'{') => self.object(),
+            Some(b'[') => self.array(),
+            Some(b't') => self.word(b"true", true.into()),
+            Some(b'f') => self.word(b"false", false.into()),
+            _ => self.word(b"null", Value::NULL),
         }
     }
 
-    fn key(self, key: &str) -> Outcome {
-        let ends = [key.bytes().next(), key.bytes().next_back()].map(|byte| usize::from(byte.unwrap_or(0)));
-        let recent =
-            &mut self.parser.recent_keys.borrow_mut()[(ends[0] * 7 + ends[1] * 3 + key.len()) % RECENT_KEYS];
-        if recent.as_str() != Some(key) {
-            *recent = self.parser.session.text(key)?;
+    #[inline(always)]
+    fn word<const N: usize>(&mut self, word: &[u8; N], value: Value) -> Outcome {
+        if self.bytes[self.at..].first_chunk() != Some(word) {
+            return Err(self.expected("a value"));
         }
-        Ok(recent.clone())
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Reader<'_, '_> {
-    type Value = Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
-        input.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Reader<'_, '_> {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a JSON value")
+        self.at += N;
+        Ok(value)
     }
 
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::NULL)
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Value, E> {
-        match i64::try_from(value) {
-            Ok(integer) => Ok(integer.into()),
-            Err(_) => self.big_number(value as f64),
+    /// Goes into an array or an object, and gives whether it has anything before that closing bracket.
+    #[inline(always)]
+    fn open(&mut self, close: u8) -> Result<bool, Raised> {
+        if self.depth == MAX_DATA_DEPTH {
+            return Err(self.refuse(format_args!("data is nested more than {MAX_DATA_DEPTH} levels deep")));
         }
+        self.session.poll()?;
+        self.at += 1;
+        let has_contents = !self.skip(close);
+        self.depth += usize::from(has_contents);
+        Ok(has_contents)
     }
 
-    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Value, E> {
-        if value.abs() < BEYOND_INTEGERS { Ok(value.into()) } else { self.big_number(value) }
+    /// Takes a comma or that closing bracket, and gives whether more follows.
+    #[inline(always)]
+    fn has_more(&mut self, close: u8) -> Result<bool, Raised> {
+        if self.skip(b',') {
+            if self.peek() == Some(close) {
+                return Err(self.refuse("trailing comma"));
+            }
+            return Ok(true);
+        }
+        if !self.skip(close) {
+            return Err(self.expected(if close == b']' { "`,` or `]`" } else { "`,` or `}`" }));
+        }
+        self.depth -= 1;
+        Ok(false)
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
-        self.checked(if self.is_key { self.key(text) } else { self.parser.session.text(text) })
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<Value, A::Error> {
-        let (inner, array) = (self.inner()?, self.checked(self.parser.session.list_with_capacity(0))?);
+    #[inline(never)]
+    fn array(&mut self) -> Outcome {
+        let first = self.kept.elements.len();
+        let mut has_more = self.open(b']')?;
+        while has_more && self.kept.elements.len() - first < SHORT_ARRAY {
+            let element = self.value()?;
+            self.kept.elements.push(element);
+            has_more = self.has_more(b']')?;
+        }
+        let array = self.session.list(self.kept.elements.drain(first..))?;
         let list = array.as_list().expect("it was made as a list");
-        while let Some(element) = elements.next_element_seed(inner)? {
-            self.checked(list.push(element).and_then(|()| pace(self.parser.session, list.len())))?;
+        while has_more {
+            list.push(self.value()?)?;
+            pace(self.session, list.len())?;
+            has_more = self.has_more(b']')?;
         }
         Ok(array)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        let session = self.parser.session;
-        let (inner, map) = (self.inner()?, self.checked(empty_map(session))?);
-        while let Some((key, value)) = entries.next_entry_seed(Self { is_key: true, ..inner }, inner)? {
-            let table = table_of(&map);
-            if let Some(earlier) = self.checked(table.insert(session, &map, &key, &value))?
-                && !self.parser.rules.keeps_last
-                && !self.checked(session.equal(&earlier, &value))?
+    #[inline(never)]
+    fn object(&mut self) -> Outcome {
+        let session = self.session;
+        let mut has_more = self.open(b'}')?;
+        let map = empty_map(session)?;
+        let table = table_of(&map);
+        while has_more {
+            if self.peek() != Some(b'"') {
+                return Err(self.expected("a key in double quotes"));
+            }
+            let key_at = self.at;
+            let key = self.string(true)?;
+            if !self.skip(b':') {
+                return Err(self.expected("`:`"));
+            }
+            let value = self.value()?;
+            if let Some(earlier) = table.insert(session, &map, &key, &value)?
+                && !self.rules.keeps_last
+                && !session.equal(&earlier, &value)?
             {
-                return Err(de::Error::custom(format_args!(
+                self.at = key_at;
+                return Err(self.refuse(format_args!(
                     "the key {} has a second value",
                     quoted(key.as_str().unwrap_or_default())
                 )));
             }
-            self.checked(pace(session, table.len()))?;
+            pace(session, table.len())?;
+            has_more = self.has_more(b'}')?;
         }
         Ok(map)
+    }
+
+    #[inline(always)]
+    fn string(&mut self, is_key: bool) -> Outcome {
+        let start = self.at + 1;
+        let end = end_of_plain(self.bytes, start);
+        if self.bytes.get(end) != Some(&b'"') {
+            self.at = start;
+            return self.session.build_text(|printer| self.unescape(printer));
+        }
+        self.at = end + 1;
+        let recent = if is_key { &mut self.kept.keys } else { &mut self.kept.words };
+        recent.text(self.session, self.source, start..end)
+    }
+
+    /// Writes the rest of a string, and takes its closing quote.
+    #[inline(never)]
+    fn unescape(&mut self, printer: &mut Printer) -> Result<(), Raised> {
+        loop {
+            let end = end_of_plain(self.bytes, self.at);
+            printer.text(&self.source.as_str()[self.at..end])?;
+            self.at = end;
+            match self.bytes.get(end) {
+                Some(b'"') => break,
+                Some(b'\\') => printer.text(self.escape()?.encode_utf8(&mut [0; 4]))?,
+                Some(_) => return Err(self.refuse("a control character in a string must be escaped")),
+                None => return Err(self.expected("a closing quote")),
+            }
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    fn escape(&mut self) -> Result<char, Raised> {
+        let character = match self.bytes.get(self.at + 1) {
+            Some(&byte @ (b'"' | b'\\' | b'/')) => byte.into(),
+            Some(b'b') => '\u{8}',
+            Some(b'f') => '\u{C}',
+            Some(b'n') => '\n',
+            Some(b'r') => '\r',
+            Some(b't') => '\t',
+            _ => {
+                let first = self.code_unit(self.at).ok_or_else(|| self.refuse("invalid escape"))?;
+                let second = std::iter::once_with(|| self.code_unit(self.at + 6)).flatten();
+                let Some(Ok(character)) = char::decode_utf16([first].into_iter().chain(second)).next() else {
+                    return Err(self.refuse("this escape is only half of a surrogate pair"));
+                };
+                self.at += 6 * character.len_utf16();
+                return Ok(character);
+            }
+        };
+        self.at += 2;
+        Ok(character)
+    }
+
+    /// The number of the `\uXXXX` at that place.
+    fn code_unit(&self, at: usize) -> Option<u16> {
+        let digits = self.bytes.get(at..at + 6)?.strip_prefix(br"\u")?;
+        digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+    }
+
+    /// Takes one or more digits and appends them to a number, which is right if they are few enough. Gives how many.
+    #[inline(always)]
+    fn digits(&mut self, number: &mut i64) -> Result<usize, Raised> {
+        let (start, mut at) = (self.at, self.at);
+        while let Some(digit @ b'0'..=b'9') = self.bytes.get(at) {
+            *number = number.wrapping_mul(10).wrapping_add((digit - b'0').into());
+            at += 1;
+        }
+        self.at = at;
+        if at == start { Err(self.expected("a digit")) } else { Ok(at - start) }
+    }
+
+    #[inline(always)]
+    fn number(&mut self) -> Outcome {
+        let start = self.at;
+        let is_negative = self.bytes[start] == b'-';
+        self.at += usize::from(is_negative);
+        let mut size = 0;
+        let whole_digits = self.digits(&mut size)?;
+        if whole_digits > 1 && self.bytes[self.at - whole_digits] == b'0' {
+            self.at -= whole_digits;
+            return Err(self.refuse("a number cannot have a leading zero"));
+        }
+        let mut decimals = 0;
+        if self.bytes.get(self.at) == Some(&b'.') {
+            self.at += 1;
+            decimals = self.digits(&mut size)?;
+        }
+        if let Some(b'e' | b'E') = self.bytes.get(self.at) {
+            self.at += 1 + usize::from(matches!(self.bytes.get(self.at + 1), Some(b'+' | b'-')));
+            self.digits(&mut 0)?;
+            return self.float(start);
+        }
+        match decimals {
+            0 if whole_digits > INTEGER_DIGITS => self.long_integer(start),
+            // Only a float can keep the sign of `-0`.
+            0 if size != 0 || !is_negative => Ok(if is_negative { -size } else { size }.into()),
+            _ if whole_digits + decimals > FLOAT_DIGITS => self.float(start),
+            _ => {
+                // Both are exact as floats, so the quotient is rounded once.
+                let size = size as f64 / 10_i64.pow(decimals as u32) as f64;
+                Ok(if is_negative { -size } else { size }.into())
+            }
+        }
+    }
+
+    /// The number that has been taken since `start`.
+    #[inline(never)]
+    fn float(&mut self, start: usize) -> Outcome {
+        match self.source.as_str()[start..self.at].parse::<f64>() {
+            Ok(float) if float.is_finite() => Ok(float.into()),
+            _ => {
+                self.at = start;
+                Err(self.refuse("number out of range"))
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn long_integer(&mut self, start: usize) -> Outcome {
+        let digits = &self.source.as_str()[start..self.at];
+        match (digits.parse::<i64>(), self.rules.big_integers) {
+            (Ok(integer), _) => Ok(integer.into()),
+            (_, BigIntegers::Float) => self.float(start),
+            (_, BigIntegers::Text) => self.session.text(digits),
+            (_, BigIntegers::Refuse) => {
+                self.at = start;
+                Err(self.refuse(format_args!(
+                    r#"{digits:.400} does not fit in 64 bits; pass {{bigIntegers: "string"}} to keep its digits, or "float" to round it"#
+                )))
+            }
+        }
     }
 }

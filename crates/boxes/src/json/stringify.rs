@@ -1,66 +1,29 @@
-//! From values to JSON text. Every failure is raised in the session, and `serde`'s errors only carry it out.
+//! From values to JSON text.
 
-use std::cell::Cell;
-use std::{io, iter};
+use nyash_kernel::{Counted, ErrorKind, Outcome, Printer, Raised, Session, Tag, Value};
 
-use nyash_kernel::{Counted, ErrorKind, Outcome, Raised, Session, Tag, Value};
-use serde_core::ser::{self, Serialize, SerializeMap, SerializeSeq, Serializer};
-use serde_json::ser::PrettyFormatter;
-
+use super::scan::end_of_plain;
 use crate::call::quoted;
 use crate::map::{empty_map, map_entries, table_of};
-use crate::scratch::{CountedVec, append_bytes};
 use crate::set::set_members;
 
 /// With an indent of 0, the text is compact.
 pub fn stringify(session: &Session, value: &Value, indent: usize) -> Outcome {
-    let length = &Cell::new(0);
-    let root = Node { session, length, value, parent: None };
-    let mut out = Output { session, length, bytes: Vec::with_capacity(128) };
-    let written = if indent == 0 {
-        serde_json::to_writer(&mut out, &root)
-    } else {
-        let spaces = CountedVec::collect(session, indent, iter::repeat_n(b' ', indent))?;
-        root.serialize(&mut serde_json::Serializer::with_formatter(
-            &mut out,
-            PrettyFormatter::with_indent(&spaces),
-        ))
-    };
-    written.map_err(|_| Raised)?;
-    session.keep_draft(str::from_utf8(&out.bytes).expect("`serde_json` writes UTF-8"))
+    session.build_text(|out| Writer { session, out, indent, level: 0 }.value(value, None))
 }
 
-struct Output<'a> {
+struct Writer<'a, 'b> {
     session: &'a Session,
-    length: &'a Cell<usize>,
-    bytes: Vec<u8>,
+    out: &'a mut Printer<'b>,
+    indent: usize,
+    /// How many brackets are open.
+    level: usize,
 }
 
-impl io::Write for Output<'_> {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.write_all(bytes).map(|()| bytes.len())
-    }
-
-    #[inline]
-    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        append_bytes(self.session, &mut self.bytes, bytes).map_err(|_| io::ErrorKind::OutOfMemory)?;
-        self.length.set(self.bytes.len());
-        Ok(())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// A value, and the way to it from the root.
-struct Node<'a> {
-    session: &'a Session,
-    /// The bytes of output so far.
-    length: &'a Cell<usize>,
-    value: &'a Value,
-    parent: Option<&'a Node<'a>>,
+/// A container, and the way to it from the root.
+struct Within<'a> {
+    container: &'a Value,
+    outer: Option<&'a Within<'a>>,
 }
 
 /// The names in one object that are not string keys of its map. A reader would keep only one of two that are the same.
@@ -89,111 +52,174 @@ impl MadeNames<'_> {
     }
 }
 
-fn carry<E: ser::Error>(_: Raised) -> E {
-    E::custom("raised")
-}
-
-impl Serialize for Node<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Self { session, value, .. } = *self;
+impl Writer<'_, '_> {
+    #[inline]
+    fn value(&mut self, value: &Value, outer: Option<&Within>) -> Result<(), Raised> {
         if let Some(text) = value.as_str() {
-            out.serialize_str(text)
-        } else if let Some(integer) = value.as_integer() {
-            out.serialize_i64(integer)
-        } else if let Some(float) = value.as_float() {
-            if !float.is_finite() {
-                return Err(carry(session.raise(ErrorKind::Value, format!("JSON has no form for {float}"))));
-            }
-            out.serialize_f64(float)
-        } else if let Some(boolean) = value.as_bool() {
-            out.serialize_bool(boolean)
-        } else if value.tag() == Tag::Null {
-            out.serialize_unit()
-        } else if iter::successors(self.parent, |node| node.parent)
-            .any(|node| node.value.identity() == value.identity())
-        {
-            let message =
-                format!("JSON has no form for a cycle, and this {} holds itself", session.type_name(value));
-            Err(carry(session.raise(ErrorKind::Value, message)))
-        } else {
-            session.nested(|| Ok(self.container(out))).map_err(carry)?
+            return self.string(text);
+        }
+        match value.as_float() {
+            Some(float) if float.is_finite() => self.out.text(zmij::Buffer::new().format_finite(float)),
+            Some(float) => Err(self.session.raise(ErrorKind::Value, format!("JSON has no form for {float}"))),
+            None if !value.tag().is_counted() => self.out.value(value),
+            None => self.container(value, outer),
         }
     }
-}
 
-impl Node<'_> {
-    fn child<'a>(&'a self, value: &'a Value) -> Node<'a> {
-        Node { value, parent: Some(self), ..*self }
+    fn string(&mut self, text: &str) -> Result<(), Raised> {
+        self.out.text("\"")?;
+        let mut written = 0;
+        loop {
+            let end = end_of_plain(text.as_bytes(), written);
+            self.out.text(&text[written..end])?;
+            match text.as_bytes().get(end) {
+                None => return self.out.text("\""),
+                Some(b'"') => self.out.text(r#"\""#)?,
+                Some(b'\\') => self.out.text(r"\\")?,
+                Some(0x8) => self.out.text(r"\b")?,
+                Some(0xC) => self.out.text(r"\f")?,
+                Some(b'\n') => self.out.text(r"\n")?,
+                Some(b'\r') => self.out.text(r"\r")?,
+                Some(b'\t') => self.out.text(r"\t")?,
+                Some(control) => self.out.text(&format!(r"\u{control:04x}"))?,
+            }
+            written = end + 1;
+        }
     }
 
-    fn container<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Self { session, value, .. } = *self;
+    #[inline(never)]
+    fn container(&mut self, container: &Value, outer: Option<&Within>) -> Result<(), Raised> {
+        let session = self.session;
+        let mut around = std::iter::successors(outer, |within| within.outer);
+        if around.any(|within| within.container.identity() == container.identity()) {
+            let name = session.type_name(container);
+            let message = format!("JSON has no form for a cycle, and this {name} holds itself");
+            return Err(session.raise(ErrorKind::Value, message));
+        }
+        session.nested(|| self.contents(&Within { container, outer }))
+    }
+
+    fn contents(&mut self, within: &Within) -> Result<(), Raised> {
+        let (session, value) = (self.session, within.container);
         if let Some(list) = value.as_list() {
-            self.array(out, list.iter())
+            self.array(list.iter(), within)
         } else if map_entries(value).is_some() {
-            self.object(out, &[], value)
+            self.object(&[], Some(value), within)
         } else if let Some(members) = set_members(value) {
-            self.array(out, members)
+            self.array(members, within)
         } else if let Some(fields) = session.public_fields(value) {
-            match &session.delegated_data(value).map_err(carry)?[..] {
-                [] => out.collect_map(fields.iter().map(|(name, value)| (name, self.child(value)))),
-                [data] if fields.is_empty() => self.child(data).serialize(out),
-                [map] if map_entries(map).is_some() => self.object(out, &fields, map),
+            match &session.delegated_data(value)?[..] {
+                [] => self.object(&fields, None, within),
+                [data] if fields.is_empty() => self.value(data, Some(within)),
+                [map] if map_entries(map).is_some() => self.object(&fields, Some(map), within),
                 [data, ..] => {
                     let (own, parent) = (session.type_name(value), session.type_name(data));
                     let message = format!(
                         "JSON has no form for {own}, which has the contents of its {parent} and other public data too"
                     );
-                    Err(carry(session.raise(ErrorKind::Type, message)))
+                    Err(session.raise(ErrorKind::Type, message))
                 }
             }
         } else {
-            session.expect_alive(value).map_err(carry)?;
-            Err(carry(
-                session.raise(ErrorKind::Type, format!("JSON has no form for {}", session.type_name(value))),
-            ))
+            session.expect_alive(value)?;
+            Err(session.raise(ErrorKind::Type, format!("JSON has no form for {}", session.type_name(value))))
         }
     }
 
-    /// The fields of a box that delegates to the map, if there is one, and then the map's entries.
-    fn object<S: Serializer>(
-        &self,
-        out: S,
-        fields: &[(&str, Value)],
-        map: &Value,
-    ) -> Result<S::Ok, S::Error> {
-        let mut object = out.serialize_map(None)?;
-        let mut names = MadeNames { session: self.session, map, made: None };
-        for (name, value) in fields {
-            self.session.text(name).and_then(|name| names.claim(&name)).map_err(carry)?;
-            object.serialize_entry(name, &self.child(value))?;
-        }
-        // Integers alone have distinct names, as strings alone do.
-        let mut has_only_integers = None;
-        let keys = || map_entries(map).into_iter().flatten().map(|(key, _)| key);
-        for (mut key, value) in map_entries(map).into_iter().flatten() {
-            if key.tag() != Tag::Text {
-                key = self.key(key).map_err(carry)?;
-                if !*has_only_integers.get_or_insert_with(|| keys().all(|key| key.tag() == Tag::Integer)) {
-                    names.claim(&key).map_err(carry)?;
-                }
-            }
-            object.serialize_entry(key.as_str().unwrap_or_default(), &self.child(&value))?;
-        }
-        object.end()
-    }
-
-    fn key(&self, key: Value) -> Outcome {
-        // This may run a `toString`.
-        let _output = Counted::new(self.session, self.length.get())?;
-        self.session.display(&key)
-    }
-
-    fn array<S: Serializer>(&self, out: S, elements: impl Iterator<Item = Value>) -> Result<S::Ok, S::Error> {
-        let mut array = out.serialize_seq(None)?;
+    fn array(&mut self, elements: impl Iterator<Item = Value>, within: &Within) -> Result<(), Raised> {
+        self.open("[")?;
+        let mut is_empty = true;
         for element in elements {
-            array.serialize_element(&self.child(&element))?;
+            self.start_item(&mut is_empty)?;
+            self.value(&element, Some(within))?;
         }
-        array.end()
+        self.close("]", is_empty)
+    }
+
+    /// The fields of a box, and then the entries of a map.
+    fn object(
+        &mut self,
+        fields: &[(&str, Value)],
+        map: Option<&Value>,
+        within: &Within,
+    ) -> Result<(), Raised> {
+        let session = self.session;
+        self.open("{")?;
+        let mut is_empty = true;
+        let mut names = map.map(|map| MadeNames { session, map, made: None });
+        for (name, value) in fields {
+            if let Some(names) = &mut names {
+                names.claim(&session.text(name)?)?;
+            }
+            self.entry(name, value, &mut is_empty, within)?;
+        }
+        if let Some(mut names) = names {
+            let table = table_of(names.map);
+            // Integers alone have distinct names, as strings alone do.
+            let mut has_only_integers = None;
+            for (mut key, value) in table.iter() {
+                if key.tag() != Tag::Text {
+                    key = self.name_of(&key)?;
+                    let are_integers = || table.iter().all(|(key, _)| key.tag() == Tag::Integer);
+                    if !*has_only_integers.get_or_insert_with(are_integers) {
+                        names.claim(&key)?;
+                    }
+                }
+                self.entry(key.as_str().unwrap_or_default(), &value, &mut is_empty, within)?;
+            }
+        }
+        self.close("}", is_empty)
+    }
+
+    fn name_of(&self, key: &Value) -> Outcome {
+        // This may run a `toString`.
+        let _output = Counted::new(self.session, self.out.out.len())?;
+        self.session.display(key)
+    }
+
+    #[inline]
+    fn entry(
+        &mut self,
+        name: &str,
+        value: &Value,
+        is_empty: &mut bool,
+        within: &Within,
+    ) -> Result<(), Raised> {
+        self.start_item(is_empty)?;
+        self.string(name)?;
+        self.out.text(if self.indent == 0 { ":" } else { ": " })?;
+        self.value(value, Some(within))
+    }
+
+    #[inline]
+    fn open(&mut self, bracket: &str) -> Result<(), Raised> {
+        self.level += 1;
+        self.out.text(bracket)
+    }
+
+    #[inline]
+    fn start_item(&mut self, is_empty: &mut bool) -> Result<(), Raised> {
+        if !std::mem::take(is_empty) {
+            self.out.text(",")?;
+        }
+        self.break_line()
+    }
+
+    #[inline]
+    fn close(&mut self, bracket: &str, is_empty: bool) -> Result<(), Raised> {
+        self.level -= 1;
+        if !is_empty {
+            self.break_line()?;
+        }
+        self.out.text(bracket)
+    }
+
+    #[inline]
+    fn break_line(&mut self) -> Result<(), Raised> {
+        if self.indent == 0 {
+            return Ok(());
+        }
+        self.out.text("\n")?;
+        self.out.repeated(" ", self.indent.saturating_mul(self.level))
     }
 }

@@ -1,17 +1,23 @@
 //! A pattern that is ready to search.
 //!
-//! A search takes time in proportion to the text times the pattern's *width*, and the fast engine cannot be interrupted.
-//! So where a run can be, a search that might take long goes to [`Paced`], which finds the same match.
+//! A search starts with the [`Backtracker`], if the pattern is small, and the automata finish what that leaves open. Building
+//! them takes longer than most programs spend searching, so it waits until they are needed.
+//!
+//! They take time in proportion to the text times the pattern's *width*, and the fast engine cannot be interrupted. So where a
+//! run can be, a search that might take long goes to [`Paced`], which finds the same match.
 
 use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
 
 use nyash_kernel::{NyashBox, Raised};
 use regex_automata::meta::{Cache, Regex};
 use regex_automata::util::captures::{Captures, GroupInfo};
-use regex_automata::{Anchored, Input, Match};
-use regex_syntax::hir::{Class, HirKind};
+use regex_automata::{Anchored, Input, Match, PatternID};
+use regex_syntax::hir::{Class, Hir, HirKind};
 
+use super::backtrack::{Backtracker, Slot, Verdict};
 use super::paced::Paced;
+use super::program::Program;
 use super::syntax::{self, expanded, refuse};
 use crate::call::Call;
 
@@ -35,8 +41,10 @@ pub struct Room {
 
 pub struct Compiled {
     pub source: String,
-    regex: Regex,
-    cache: RefCell<Cache>,
+    /// The places of the groups in the last match, for a search that wants them.
+    pub groups: RefCell<Captures>,
+    backtracker: Option<RefCell<Backtracker>>,
+    automata: OnceCell<Automata>,
     room: Room,
     /// The longest text that needs no pacing.
     max_unpaced: usize,
@@ -44,6 +52,34 @@ pub struct Compiled {
 }
 
 impl NyashBox for Compiled {}
+
+struct Automata {
+    regex: Regex,
+    cache: RefCell<Cache>,
+}
+
+impl Automata {
+    fn new(c: &Call, hir: &Hir, room: Room) -> Result<Self, Raised> {
+        let config = Regex::config()
+            .nfa_size_limit(Some(room.automaton))
+            .hybrid(room.states.is_some())
+            .hybrid_cache_capacity(room.states.unwrap_or(0));
+        c.session.poll()?;
+        let regex = Regex::builder().configure(config).build_from_hir(hir).map_err(|error| {
+            match error.size_limit() {
+                Some(limit) => refuse(c, format_args!("it compiles to more than {limit} bytes")),
+                None => refuse(c, error),
+            }
+        })?;
+        // The slowest kind of search keeps the places of all the groups for each state of the automaton.
+        c.session.admit(regex.memory_usage().saturating_mul(regex.captures_len()))?;
+        Ok(Self { cache: regex.create_cache().into(), regex })
+    }
+
+    fn footprint(&self) -> usize {
+        self.regex.memory_usage() + UNREPORTED + cache_size(self.cache.borrow().memory_usage())
+    }
+}
 
 impl Compiled {
     pub fn new(c: &Call, source: &str) -> Result<Self, Raised> {
@@ -53,25 +89,23 @@ impl Compiled {
             automaton: MAX_AUTOMATON.min(limits.max_memory / 4),
             states: has_dfa.then_some(MAX_STATES.min(limits.max_memory / 32)),
         };
-        let config = Regex::config()
-            .nfa_size_limit(Some(room.automaton))
-            .hybrid(has_dfa)
-            .hybrid_cache_capacity(room.states.unwrap_or(0));
-        c.session.poll()?;
-        let regex = Regex::builder().configure(config).build_from_hir(&hir).map_err(|error| {
-            match error.size_limit() {
-                Some(limit) => refuse(c, format_args!("it compiles to more than {limit} bytes")),
-                None => refuse(c, error),
+        let program = Program::new(&hir);
+        let automata = OnceCell::new();
+        let group_info: GroupInfo = match &program {
+            // Automata that may be refused are built now, so that the error is the constructor's.
+            Some(program) if has_dfa && limits.max_memory == usize::MAX => program.groups.clone(),
+            _ => {
+                let built = Automata::new(c, &hir, room)?;
+                automata.get_or_init(|| built).regex.group_info().clone()
             }
-        })?;
-        // The slowest kind of search keeps the places of all the groups for each state of the automaton.
-        c.session.admit(regex.memory_usage().saturating_mul(regex.captures_len()))?;
-        let width = expanded(&hir, &width).saturating_mul(1 + regex.captures_len() / 8);
+        };
+        let width = expanded(&hir, &width).saturating_mul(1 + group_info.all_group_len() / 8);
         let needs_pacing = limits.interruptible && !hir.properties().is_literal();
         Ok(Self {
             source: source.to_owned(),
-            cache: regex.create_cache().into(),
-            regex,
+            groups: Captures::all(group_info).into(),
+            backtracker: program.map(|program| Backtracker::new(program).into()),
+            automata,
             room,
             max_unpaced: if needs_pacing { MAX_UNPACED / width } else { usize::MAX },
             paced: OnceCell::new(),
@@ -80,46 +114,86 @@ impl Compiled {
 
     /// It grows as the pattern searches.
     pub fn footprint(&self) -> usize {
-        let paced = self.paced.get().map_or(0, |paced| paced.borrow().footprint());
-        let cache = cache_size(self.cache.borrow().memory_usage());
-        self.source.len() + self.regex.memory_usage() + UNREPORTED + cache + paced
-    }
-
-    pub fn groups(&self) -> &GroupInfo {
-        self.regex.group_info()
+        self.source.len()
+            + self.backtracker.as_ref().map_or(0, |backtracker| backtracker.borrow().footprint())
+            + self.automata.get().map_or(0, Automata::footprint)
+            + self.paced.get().map_or(0, |paced| paced.borrow().footprint())
     }
 
     #[inline]
-    pub fn is_match(&self, c: &Call, input: Input) -> Result<bool, Raised> {
-        let input = input.earliest(true);
+    pub fn is_match(&self, c: &Call, text: &str) -> Result<bool, Raised> {
+        let input = match self.backtrack(text, 0, &mut []) {
+            Verdict::Found(_) => return Ok(true),
+            Verdict::Absent => return Ok(false),
+            Verdict::OpenFrom(start) => Input::new(text).range(start..).earliest(true),
+        };
         if self.is_long(&input) {
             return Ok(self.paced(c)?.borrow_mut().find(c.session, &input)?.is_some());
         }
-        Ok(self.regex.search_half_with(&mut self.cache.borrow_mut(), &input).is_some())
+        let Automata { regex, cache } = self.automata(c)?;
+        Ok(regex.search_half_with(&mut cache.borrow_mut(), &input).is_some())
     }
 
+    /// The first match from that byte on, which is at most the length of the text.
     #[inline]
-    pub fn find(&self, c: &Call, input: &Input) -> Result<Option<Match>, Raised> {
-        if self.is_long(input) {
-            return self.paced(c)?.borrow_mut().find(c.session, input);
-        }
-        Ok(self.regex.search_with(&mut self.cache.borrow_mut(), input))
+    pub fn find(&self, c: &Call, text: &str, from: usize) -> Result<Option<Range<usize>>, Raised> {
+        Ok(match self.backtrack(text, from, &mut []) {
+            Verdict::Found(found) => Some(found),
+            Verdict::Absent => None,
+            Verdict::OpenFrom(start) => {
+                self.find_by_automata(c, &Input::new(text).range(start..))?.map(|found| found.range())
+            }
+        })
     }
 
     /// As [`Self::find`], and fills in the groups of a match.
     #[inline]
-    pub fn capture(&self, c: &Call, input: &Input, groups: &mut Captures) -> Result<Option<Match>, Raised> {
-        let mut input = input.clone();
+    pub fn capture(&self, c: &Call, text: &str, from: usize) -> Result<Option<Range<usize>>, Raised> {
+        let groups = &mut *self.groups.borrow_mut();
+        let mut input = match self.backtrack(text, from, groups.slots_mut()) {
+            Verdict::Found(found) => {
+                groups.set_pattern(Some(PatternID::ZERO));
+                return Ok(Some(found));
+            }
+            Verdict::Absent => return Ok(None),
+            Verdict::OpenFrom(start) => Input::new(text).range(start..),
+        };
+        groups.clear();
         if self.is_long(&input) {
-            let Some(found) = self.find(c, &input)? else { return Ok(None) };
+            let Some(found) = self.find_by_automata(c, &input)? else { return Ok(None) };
             input = input.span(found.span()).anchored(Anchored::Yes);
         }
         if self.is_long(&input) {
             self.paced(c)?.borrow_mut().capture(c.session, &input, groups)?;
         } else {
-            self.regex.search_captures_with(&mut self.cache.borrow_mut(), &input, groups);
+            let Automata { regex, cache } = self.automata(c)?;
+            regex.search_captures_with(&mut cache.borrow_mut(), &input, groups);
         }
-        Ok(groups.get_match())
+        Ok(groups.get_match().map(|found| found.range()))
+    }
+
+    #[inline]
+    fn backtrack(&self, text: &str, from: usize, slots: &mut [Slot]) -> Verdict {
+        match &self.backtracker {
+            Some(backtracker) => backtracker.borrow_mut().search(text, from, slots),
+            None => Verdict::OpenFrom(from),
+        }
+    }
+
+    fn find_by_automata(&self, c: &Call, input: &Input) -> Result<Option<Match>, Raised> {
+        if self.is_long(input) {
+            return self.paced(c)?.borrow_mut().find(c.session, input);
+        }
+        let Automata { regex, cache } = self.automata(c)?;
+        Ok(regex.search_with(&mut cache.borrow_mut(), input))
+    }
+
+    fn automata(&self, c: &Call) -> Result<&Automata, Raised> {
+        if let Some(automata) = self.automata.get() {
+            return Ok(automata);
+        }
+        let built = Automata::new(c, &syntax::parse(c, &self.source)?, self.room)?;
+        Ok(self.automata.get_or_init(|| built))
     }
 
     #[inline]

@@ -3,10 +3,12 @@
 //! A short pattern can take megabytes, and more as it searches. So that this counts toward the memory limit, and only
 //! once, a compiled pattern has a cell of its own, which no program sees and its boxes share.
 
+mod backtrack;
 mod compiled;
 #[cfg(feature = "fast-regex")]
 mod dfa;
 mod paced;
+mod program;
 mod syntax;
 mod template;
 
@@ -19,16 +21,12 @@ use compiled::Compiled;
 use nyash_kernel::{
     Contents, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Signature, Storage, Value,
 };
-use regex_automata::util::captures::Captures;
-use regex_automata::util::iter::Searcher;
-use regex_automata::{Input, Match};
 use template::Piece;
 
 use crate::array::try_collect;
 use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::gives;
-use crate::scratch::build_text;
 
 const REMEMBERED: usize = 16;
 const GROUPS: Signature = Signature::gives(Of::Either(&[Of::List(&gives::TEXT_OR_NULL.result), Of::Null]));
@@ -69,14 +67,15 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
     class
         .constructor(method("RegexBox", 1, gives::fresh("RegexBox"), new))
         .method(method("test / isMatch", 1, gives::BOOL, |c| {
-            search(c, |regex, input| regex.is_match(c, input))
+            search(c, |regex, text| regex.is_match(c, text))
         }))
         .method(method("find", 1, gives::TEXT_OR_NULL, |c| {
-            search(c, |regex, input| part(c, regex.find(c, &input)?.map(|found| found.range())))
+            search(c, |regex, text| part(c, regex.find(c, text, 0)?))
         }))
         .method(method("findAll", 1, gives::TEXTS, |c| {
-            search(c, |regex, input| {
-                try_collect(c.session, 0, matches(c, regex, input).map(|found| part(c, Some(found?))))
+            search(c, |regex, text| {
+                let found = matches(c, text, |from| regex.find(c, text, from));
+                try_collect(c.session, 0, found.map(|found| part(c, Some(found?))))
             })
         }))
         .method(method("captures", 1, GROUPS, captures))
@@ -112,56 +111,70 @@ fn new(c: &Call) -> Outcome {
 
 /// Lends what a search of the first argument needs, and then counts what the pattern has grown to.
 #[inline]
-fn search<R>(c: &Call, run: impl FnOnce(&Compiled, Input) -> Result<R, Raised>) -> Result<R, Raised> {
+fn search<R>(c: &Call, run: impl FnOnce(&Compiled, &str) -> Result<R, Raised>) -> Result<R, Raised> {
     let cell = this(c);
-    let found = run(compiled(&cell), Input::new(c.str(0)?))?;
+    let found = run(compiled(&cell), c.str(0)?)?;
     if c.session.limits().max_memory != usize::MAX {
         c.session.set_footprint(&cell, compiled(&cell).footprint())?;
     }
     Ok(found)
 }
 
-/// The next of the matches that do not overlap. Each of many searches may scan the rest of the text, so this polls.
+/// The matches that do not overlap, of which an empty one never touches the one before. `find` gives the first from a byte
+/// on. Each of many searches may scan the rest of the text, so this polls.
 #[inline]
-fn advance(
+fn matches(
     c: &Call,
-    searcher: &mut Searcher,
-    mut find: impl FnMut(&Input) -> Result<Option<Match>, Raised>,
-) -> Result<Option<Range<usize>>, Raised> {
-    let mut searched = c.session.poll();
-    let found = searcher.advance(|input| {
-        let found = searched.and_then(|()| find(input));
-        searched = found.map(drop);
-        Ok(found.unwrap_or(None))
-    });
-    searched.map(|()| found.map(|found| found.range()))
-}
-
-fn matches(c: &Call, regex: &Compiled, input: Input) -> impl Iterator<Item = Result<Range<usize>, Raised>> {
-    let mut searcher = Searcher::new(input);
-    std::iter::from_fn(move || advance(c, &mut searcher, |input| regex.find(c, input)).transpose())
+    text: &str,
+    find: impl Fn(usize) -> Result<Option<Range<usize>>, Raised>,
+) -> impl Iterator<Item = Result<Range<usize>, Raised>> {
+    let mut last_end = None;
+    let mut next = move || {
+        c.session.poll()?;
+        let mut found = find(last_end.unwrap_or(0))?;
+        if let Some(Range { end, .. }) = found
+            && last_end == Some(end)
+        {
+            found = if end < text.len() { find(text.ceil_char_boundary(end + 1))? } else { None };
+        }
+        if let Some(found) = &found {
+            last_end = Some(found.end);
+        }
+        Ok(found)
+    };
+    std::iter::from_fn(move || next().transpose())
 }
 
 /// Those bytes of the first argument, or null.
+#[inline]
 fn part(c: &Call, bytes: Option<Range<usize>>) -> Outcome {
     bytes.map_or(Ok(Value::NULL), |bytes| c.session.slice_text(c.text(0)?, bytes))
 }
 
 fn captures(c: &Call) -> Outcome {
-    search(c, |regex, input| {
-        let mut groups = Captures::all(regex.groups().clone());
-        if regex.capture(c, &input, &mut groups)?.is_none() {
+    search(c, |regex, text| {
+        if regex.capture(c, text, 0)?.is_none() {
             return Ok(Value::NULL);
         }
-        let parts = groups.iter().map(|group| part(c, group.map(|span| span.range())));
-        try_collect(c.session, groups.group_len(), parts)
+        let (source, groups) = (c.text(0)?, regex.groups.borrow());
+        let (spans, _) = groups.slots().as_chunks();
+        let array = c.session.list_with_capacity(spans.len())?;
+        let list = array.as_list().expect("it was made as a list");
+        for span in spans {
+            list.push(match span {
+                [Some(start), Some(end)] => c.session.slice_text(source, start.get()..end.get())?,
+                _ => Value::NULL,
+            })?;
+        }
+        Ok(array)
     })
 }
 
 fn split(c: &Call) -> Outcome {
-    search(c, |regex, input| {
-        let (end, mut start) = (input.end(), 0);
-        let parts = matches(c, regex, input).chain([Ok(end..end)]).map(|separator| {
+    search(c, |regex, text| {
+        let (end, mut start) = (text.len(), 0);
+        let separators = matches(c, text, |from| regex.find(c, text, from)).chain([Ok(end..end)]);
+        let parts = separators.map(|separator| {
             let separator = separator?;
             part(c, Some(std::mem::replace(&mut start, separator.end)..separator.start))
         });
@@ -170,31 +183,31 @@ fn split(c: &Call) -> Outcome {
 }
 
 fn replace(c: &Call) -> Outcome {
-    let (text, template) = (c.str(0)?, c.str(1)?);
-    search(c, |regex, input| {
-        build_text(c.session, |printer| {
+    c.str(0)?;
+    let template = c.str(1)?;
+    search(c, |regex, text| {
+        let parsed;
+        let pieces: &[Piece] = if template.contains('$') {
+            parsed = template::parse(c, template, regex.groups.borrow().group_info())?;
+            &parsed
+        } else {
+            &[Piece::Text(template)]
+        };
+        let has_groups = pieces.iter().any(|piece| matches!(piece, Piece::Group(_)));
+        let find = |from| if has_groups { regex.capture(c, text, from) } else { regex.find(c, text, from) };
+        c.session.build_text(|printer| {
             let mut written = 0;
-            let mut before =
-                |found: Range<usize>| &text[std::mem::replace(&mut written, found.end)..found.start];
-            if template.contains('$') {
-                let pieces = template::parse(c, template, regex.groups())?;
-                let mut groups = Captures::all(regex.groups().clone());
-                let mut searcher = Searcher::new(input);
-                while let Some(found) =
-                    advance(c, &mut searcher, |input| regex.capture(c, input, &mut groups))?
-                {
-                    printer.text(before(found))?;
-                    for piece in pieces.iter() {
-                        printer.text(match *piece {
-                            Piece::Text(piece) => piece,
-                            Piece::Group(number) => groups.get_group(number).map_or("", |span| &text[span]),
-                        })?;
-                    }
-                }
-            } else {
-                for found in matches(c, regex, input) {
-                    printer.text(before(found?))?;
-                    printer.text(template)?;
+            for found in matches(c, text, find) {
+                let found = found?;
+                printer.text(&text[written..found.start])?;
+                written = found.end;
+                for piece in pieces {
+                    printer.text(match *piece {
+                        Piece::Text(piece) => piece,
+                        Piece::Group(number) => {
+                            regex.groups.borrow().get_group(number).map_or("", |span| &text[span])
+                        }
+                    })?;
                 }
             }
             printer.text(&text[written..])

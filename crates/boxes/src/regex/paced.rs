@@ -11,13 +11,11 @@ use regex_automata::util::primitives::{NonMaxUsize, StateID};
 use regex_automata::{Input, Match, PatternID};
 use regex_syntax::hir::Hir;
 
+use super::backtrack::Slot;
 use super::compiled::Room;
 
 /// Steps of the simulation between two polls.
 const STRIDE: usize = 4096;
-
-/// Where a group starts or ends. The first two are the whole match's.
-type Slot = Option<NonMaxUsize>;
 
 pub struct Paced {
     #[cfg(feature = "fast-regex")]

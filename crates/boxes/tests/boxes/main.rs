@@ -1,7 +1,9 @@
 //! What a Nyash program cannot check of the library. Its behaviour is in `tests/conformance/library`.
 
 mod files;
+mod formats;
 mod hosts;
+mod json;
 mod limits;
 mod lists;
 mod maps;

@@ -1,8 +1,11 @@
-//! Where a run can be interrupted, long searches take another engine. It must find the same, and must stop.
+//! Short searches backtrack, and where a run can be interrupted, long ones are paced. Both must find what the automata do,
+//! and must stop.
 
 use nyash_kernel::{Halt, Limits, Value};
 use rand_pcg::Pcg32;
 use rand_pcg::rand_core::SeedableRng;
+use regex_automata::meta::Regex;
+use regex_automata::util::syntax;
 
 use crate::support::{Library, StillHost, below};
 
@@ -68,5 +71,65 @@ fn a_pattern_that_would_outlast_a_time_limit_is_refused() {
     for pattern in [r"^\w{1,255}$".to_owned(), r"(?i)[\p{L}\p{N}._-]+|".repeat(20), "(?i)[a-z]?".repeat(500)]
     {
         assert_eq!(l.call(&regex(&l, &pattern), "test", &[l.string("abc")]).as_bool(), Some(true));
+    }
+}
+
+fn random_pattern(random: &mut Pcg32, depth: usize) -> String {
+    let atoms =
+        ["a", "b", "ab", "é", " ", ".", r"\w", r"\S", r"\d", "[^a]", "[^é]", "[ab]", "(?i:A)", "(?s:.)"];
+    let looks = ["^", "$", r"\b", r"\B", "(?m:^)", "(?m:$)", ""];
+    let counts = ["", "", "", "*", "+", "?", "*?", "+?", "??", "{2}", "{0}", "{1,3}", "{2,}", "{0,2}?"];
+    let mut pattern = String::new();
+    for _ in 0..=below(random, 3) {
+        pattern += &match below(random, if depth == 0 { 6 } else { 10 }) {
+            0 => format!("(?:{})", looks[below(random, looks.len())]),
+            1..6 => atoms[below(random, atoms.len())].to_owned(),
+            6 | 7 => format!("({})", random_pattern(random, depth - 1)),
+            _ => format!("(?:{}|{})", random_pattern(random, depth - 1), random_pattern(random, depth - 1)),
+        };
+        pattern += counts[below(random, counts.len())];
+    }
+    pattern
+}
+
+#[test]
+fn backtracking_finds_what_the_automata_do() {
+    let l = Library::new();
+    let config = Regex::config().auto_prefilter(false).onepass(false).hybrid(false).backtrack(false);
+    for seed in 0..1500 {
+        let pattern = random_pattern(&mut Pcg32::seed_from_u64(seed), 2);
+        let mut builder = Regex::builder();
+        let model =
+            builder.configure(config.clone()).syntax(syntax::Config::new().crlf(true)).build(&pattern);
+        let (model, regex) = (model.unwrap(), regex(&l, &pattern));
+        for len in [0, 1, 3, 8, 30, 400] {
+            let text = random_text(&["a", "a", "b", "1", " ", "é", "猫", "\r\n"], len, seed + len as u64);
+            let part = |span: Option<regex_automata::Span>| {
+                span.map_or(Value::NULL, |span| l.string(&text[span.range()]))
+            };
+            let all: Vec<_> = model.captures_iter(&text).collect();
+            let first = all.first().map_or(Value::NULL, |groups| l.array(groups.iter().map(part)));
+            let between = l.array(model.split(&text).map(|span| part(Some(span))));
+            let expected = l.array([(!all.is_empty()).into(), first, between]);
+            let found = ["test", "captures", "split"].map(|name| l.call(&regex, name, &[l.string(&text)]));
+            assert_eq!(l.show(&l.array(found)), l.show(&expected), "{pattern} in {text:?}");
+        }
+    }
+}
+
+#[test]
+fn a_search_that_backtracking_cannot_finish_is_still_answered() {
+    let l = Library::new();
+    let long = "a".repeat(20_000);
+    for (pattern, text, found) in [
+        ("(a+)+b|a{3}c", format!("{}c", &long[..60]), "aaac"),
+        ("[^b]*b", format!("{long}b"), &format!("{long}b")),
+        ("b+", format!("{long}bb"), "bb"),
+    ] {
+        let regex = regex(&l, pattern);
+        // After a few such searches, it no longer tries.
+        for _ in 0..40 {
+            assert!(l.call(&regex, "find", &[l.string(&text)]).as_str() == Some(found), "{pattern}");
+        }
     }
 }

@@ -77,3 +77,28 @@ fn an_error_at_any_comparison_leaves_the_array_as_it_was() {
         assert_eq!(library.show(&array), before);
     }
 }
+
+#[test]
+fn array_keys_compare_element_by_element() {
+    let library = Library::new();
+    for seed in 0..200 {
+        let random = &mut Pcg32::seed_from_u64(seed);
+        let columns = [seed % 4, seed / 4 % 4, 2].map(|kind| keys(&library, random, kind));
+        let count = columns.iter().map(Vec::len).min().unwrap();
+        let mut key = |row: usize| {
+            let len = if seed % 5 == 0 { below(random, 4) } else { 3 };
+            Vec::from_iter(columns[..len].iter().map(|column| column[row].clone()))
+        };
+        let keys: Vec<Vec<Value>> = (0..count).map(&mut key).collect();
+        let mut order: Vec<usize> = (0..count).collect();
+        order.sort_by(|&a, &b| {
+            let mut pairs = keys[a].iter().zip(&keys[b]).map(|(a, b)| library.order(a, b).unwrap().unwrap());
+            pairs.find(|order| order.is_ne()).unwrap_or(keys[a].len().cmp(&keys[b].len()))
+        });
+        library
+            .on_call(move |session, args| session.list(keys[args[0].as_integer().unwrap() as usize].clone()));
+        let sorted =
+            library.call(&library.array((0..count).map(Value::from)), "sortBy", &[library.function(1)]);
+        assert_eq!(library.show(&sorted), format!("{order:?}"), "seed {seed}");
+    }
+}

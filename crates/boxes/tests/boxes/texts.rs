@@ -54,3 +54,31 @@ fn a_text_agrees_with_a_string() {
         }
     }
 }
+
+#[test]
+fn searches_and_changes_agree_with_the_standard_library() {
+    let l = Library::new();
+    let random = &mut Pcg32::seed_from_u64(1);
+    for round in 0..3000 {
+        let letters = &["a", "B", ",", " ", "\0", "\x0B", "é", "\u{3000}"][..[6, 8][round % 2]];
+        let mut draw =
+            |len: usize| -> String { (0..len).map(|_| letters[below(random, letters.len())]).collect() };
+        let model = draw(if round % 10 == 0 { 300 } else { round % 71 });
+        let sought = draw(1 + round % 3);
+        let (text, args) = (l.string(&model), [l.string(&sought), l.string("<>")]);
+        let position = model.find(&sought).map_or(-1, |offset| model[..offset].chars().count() as i64);
+        let expected = [
+            ("indexOf", 1, position.into()),
+            ("split", 1, l.array(model.split(&sought).map(|part| l.string(part)))),
+            ("replace", 2, l.string(&model.replace(&sought, "<>"))),
+            ("trim", 0, l.string(model.trim())),
+            ("toUpperCase", 0, l.string(&model.to_uppercase())),
+            ("toLowerCase", 0, l.string(&model.to_lowercase())),
+        ];
+        for (method, arity, expected) in expected {
+            let found = l.call(&text, method, &args[..arity]);
+            assert_eq!(l.show(&found), l.show(&expected), "{model:?}.{method}({sought:?})");
+            assert!(found.as_text() == expected.as_text());
+        }
+    }
+}

@@ -27,3 +27,4 @@ pub use release::destroy;
 pub use table::Table;
 pub(crate) use table::whole;
 pub use text::Text;
+pub(crate) use text::push_within_capacity;

@@ -1,6 +1,7 @@
 //! Cells that hold a provider's own state, in place.
 
 use std::any::TypeId;
+use std::cell::Ref;
 
 use super::layout::{GRAIN, HAS_FINALISER, NATIVE, NativeCell, STATE};
 use super::pages::owner;
@@ -14,6 +15,7 @@ pub trait State {
     fn trace(&self, visit: &mut dyn FnMut(&Value));
     fn drain(&self, release: &mut dyn FnMut(Value));
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised>;
+    fn bytes(&self) -> Option<Ref<'_, [u8]>>;
 }
 
 impl<T: NyashBox> State for T {
@@ -27,6 +29,10 @@ impl<T: NyashBox> State for T {
 
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
         NyashBox::display(self, this, printer)
+    }
+
+    fn bytes(&self) -> Option<Ref<'_, [u8]>> {
+        NyashBox::bytes(self)
     }
 }
 

@@ -221,14 +221,46 @@ impl Session {
 
     #[inline(always)]
     pub fn text(&self, text: &str) -> Outcome {
-        self.text_of(&[text], if text.is_ascii() { text.len() } else { text.chars().count() })
+        if text.len() <= MAX_INLINE {
+            return Ok(self.inline_text(text, count_chars(text)));
+        }
+        self.long_copy(text)
+    }
+
+    #[inline(never)]
+    fn long_copy(&self, text: &str) -> Outcome {
+        self.buffered_text([&[text], &[]], text.len(), count_chars(text), [0; 2])
+    }
+
+    /// A copy of text that fits its cell.
+    #[inline(never)]
+    fn inline_text(&self, text: &str, chars: usize) -> Value {
+        self.short_text(text, &[], text.len(), chars)
     }
 
     /// The parts as one string.
     #[inline]
     pub fn text_of_parts(&self, parts: &[&str]) -> Outcome {
-        let chars = |part: &&str| if part.is_ascii() { part.len() } else { part.chars().count() };
-        self.text_of(parts, parts.iter().map(chars).sum())
+        self.text_of(parts, parts.iter().copied().map(count_chars).sum())
+    }
+
+    /// A text of ASCII with each byte changed. The top bit of what `change` gives is dropped.
+    #[inline]
+    pub fn map_ascii(&self, text: &Text, change: impl Fn(&u8) -> u8) -> Outcome {
+        let len = text.as_str().len();
+        if let Some(packed) = text.packed() {
+            let changed = u128::from_le_bytes(packed.to_le_bytes().map(|byte| change(&byte) & 0x7F));
+            return Ok(self.packed_text(changed & packed_mask(len), len, len));
+        }
+        let copy = self.text_of(&[text.as_str()], len)?;
+        // SAFETY: text of this length is fresh, so nothing else sees its bytes. They all become ASCII.
+        let bytes = unsafe {
+            std::slice::from_raw_parts_mut((*copy.raw().cell().cast::<TextCell>()).bytes.cast_mut(), len)
+        };
+        for byte in bytes {
+            *byte = change(byte) & 0x7F;
+        }
+        Ok(copy)
     }
 
     /// The session's own string of one character, or of none. It is alive until the run has ended.
@@ -249,9 +281,11 @@ impl Session {
     pub fn slice_text(&self, text: &Text, bytes: std::ops::Range<usize>) -> Outcome {
         let (start, part) = (bytes.start, &text.as_str()[bytes]);
         if part.len() <= PACKED {
-            let mask = u128::MAX.unbounded_shr(8 * (PACKED - part.len()) as u32);
-            let chars = if text.is_ascii() { part.len() } else { part.chars().count() };
-            return Ok(self.packed_text(text.window(start) & mask, part.len(), chars));
+            let packed = text.window(start) & packed_mask(part.len());
+            return Ok(self.packed_text(packed, part.len(), packed_chars(packed, part.len())));
+        }
+        if part.len() <= MAX_INLINE && text.is_ascii() {
+            return Ok(self.inline_text(part, part.len()));
         }
         self.copy_or_share(text, start, part)
     }
@@ -430,7 +464,9 @@ impl Session {
     /// The string of such a draft, whose buffer may have filled up since it last asked for room.
     #[inline]
     pub fn keep_draft(&self, draft: &str) -> Outcome {
-        self.admit_draft(draft.len())?;
+        if draft.len() > MAX_INLINE {
+            self.admit_draft(draft.len())?;
+        }
         self.text(draft)
     }
 
@@ -462,6 +498,54 @@ impl Session {
 #[inline(always)]
 fn total_len(parts: &[&str]) -> usize {
     parts.iter().fold(0, |len, part| len.saturating_add(part.len()))
+}
+
+#[inline]
+fn count_chars(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.chars().count() }
+}
+
+/// The bits of the first `len` bytes of packed text.
+#[inline(always)]
+fn packed_mask(len: usize) -> u128 {
+    const MASKS: [u128; PACKED + 1] = {
+        let mut masks = [0; PACKED + 1];
+        let mut len = 1;
+        while len <= PACKED {
+            masks[len] = u128::MAX >> (8 * (PACKED - len));
+            len += 1;
+        }
+        masks
+    };
+    MASKS[len]
+}
+
+/// The characters among the first `len` bytes of packed text, whose other bytes are zeros.
+#[inline(always)]
+fn packed_chars(packed: u128, len: usize) -> usize {
+    const TOP_BITS: u128 = u128::from_le_bytes([0x80; PACKED]);
+    // A byte that goes on from the one before starts with the bits 10.
+    if packed & TOP_BITS == 0 {
+        len
+    } else {
+        len - (packed & !(packed << 1) & TOP_BITS).count_ones() as usize
+    }
+}
+
+/// Appends to a string if it has the room, and gives whether it had.
+#[inline(always)]
+pub(crate) fn push_within_capacity(string: &mut String, text: &str) -> bool {
+    let has_room = text.len() <= string.capacity() - string.len();
+    if has_room {
+        // SAFETY: there is room, and the new length takes in just the bytes of a whole `str`.
+        unsafe {
+            let bytes = string.as_mut_vec();
+            let len = bytes.len();
+            copy_short(text, bytes.as_mut_ptr().add(len));
+            bytes.set_len(len + text.len());
+        }
+    }
+    has_room
 }
 
 /// Copies `text` and gives the end. Most pieces are a few bytes, for which a call of `memcpy` is the larger cost.

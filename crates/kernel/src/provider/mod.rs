@@ -9,6 +9,7 @@ mod signature;
 mod tables;
 
 use std::any::{Any, TypeId};
+use std::cell::Ref;
 use std::sync::Arc;
 
 pub use contents::{Contents, Drain, Trace, Tracer};
@@ -105,6 +106,11 @@ pub trait NyashBox: Any {
     /// How the collector finds the values that it holds. Without that, they go when the state is dropped, and a cycle
     /// through them leaks.
     const CONTENTS: Contents<Self> = Contents::HIDDEN;
+
+    /// For a box whose `length` and `get` count and give bytes: those, so that `for` need not call the two.
+    fn bytes(&self) -> Option<Ref<'_, [u8]>> {
+        None
+    }
 
     /// Writes the display form, or the inspect form if the printer says so.
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {

@@ -1,0 +1,56 @@
+//! The short strings that a session has lately parsed.
+//!
+//! Objects mostly have the same keys, and many values are one of a few words. One that comes again is not made again, and
+//! brings its hash with it.
+
+use std::ops::Range;
+
+use nyash_kernel::{Outcome, Session, Text, Value};
+
+use super::scan::word_at;
+
+const PAIRS: usize = 128;
+/// Bytes that two words hold.
+const PACKED: usize = 16;
+
+#[derive(Default)]
+struct Known {
+    /// The first bytes, filled up with zeros, which no string without escapes has.
+    words: [u64; 2],
+    text: Value,
+}
+
+/// A string has one pair of places, and the newer of a pair is first.
+pub struct Recent {
+    pairs: Box<[[Known; 2]; PAIRS]>,
+    max_len: usize,
+}
+
+impl Recent {
+    pub fn new(max_len: usize) -> Self {
+        Self { pairs: Box::new(std::array::from_fn(|_| Default::default())), max_len }
+    }
+
+    /// The string of some bytes of the source, which have no escape.
+    #[inline(always)]
+    pub fn text(&mut self, session: &Session, source: &Text, part: Range<usize>) -> Outcome {
+        let (bytes, len) = (source.as_str().as_bytes(), part.len());
+        if len == 0 || len > self.max_len {
+            return session.slice_text(source, part);
+        }
+        let first = |start: usize, len: usize| word_at(bytes, start) & (u64::MAX >> (64 - 8 * len.min(8)));
+        let words = [first(part.start, len), if len > 8 { first(part.start + 8, len - 8) } else { 0 }];
+        let mixed = (words[0] ^ words[1].rotate_left(29) ^ len as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let pair = &mut self.pairs[(mixed >> (64 - PAIRS.ilog2())) as usize];
+        for known in pair.iter() {
+            if known.words == words
+                && (len < PACKED || known.text.as_str() == Some(&source.as_str()[part.clone()]))
+            {
+                return Ok(known.text.clone());
+            }
+        }
+        let text = session.slice_text(source, part)?;
+        pair[1] = std::mem::replace(&mut pair[0], Known { words, text: text.clone() });
+        Ok(text)
+    }
+}

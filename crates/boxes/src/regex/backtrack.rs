@@ -1,0 +1,241 @@
+//! The start of every search with a small pattern.
+//!
+//! Most searches are short, and most patterns seldom have to go back. For those, following the pattern directly is several
+//! times faster than the automata, above all with groups, which they find in a second pass. But backtracking can take
+//! exponential time, so it gets a fixed allowance, and says from where the automata must go on if that runs out. A search
+//! therefore stays linear, and finds the same match either way.
+
+use std::ops::Range;
+
+use regex_automata::util::look::{Look, LookMatcher};
+use regex_automata::util::primitives::NonMaxUsize;
+
+use super::program::{Program, Run, Step};
+
+/// Choices, returns to them, and words of text that one search may spend.
+const ALLOWANCE: isize = 1024;
+const BYTES_PER_UNIT: usize = 8;
+/// A match that starts farther off than this is found sooner by the automata, which skip many bytes at a time.
+const NEAR: usize = 256;
+/// Bytes that one run may take.
+const REACH: usize = ALLOWANCE as usize * BYTES_PER_UNIT;
+/// What running out of the allowance adds to the debt, of which each search pays off one, and the most that is borne.
+const OVERRUN: u32 = 16;
+const MAX_DEBT: u32 = 16 * OVERRUN;
+
+/// Where a group starts or ends. The first two are the whole match's.
+pub type Slot = Option<NonMaxUsize>;
+
+pub enum Verdict {
+    Found(Range<usize>),
+    Absent,
+    /// No match starts before this place.
+    OpenFrom(usize),
+}
+
+pub struct Backtracker {
+    pub program: Program,
+    looks: LookMatcher,
+    trail: Vec<Choice>,
+    /// While it is high, the pattern does not suit its texts, and searches go straight to the automata.
+    debt: u32,
+}
+
+/// What to do when the way that was taken fails.
+enum Choice {
+    Resume {
+        step: usize,
+        at: usize,
+    },
+    /// Goes on at the step after a run, from the next place before `at`, and no farther back than `floor`.
+    GiveBack {
+        step: usize,
+        floor: usize,
+        at: usize,
+    },
+    Restore {
+        slot: usize,
+        old: Slot,
+    },
+}
+
+struct Spent;
+
+struct Search<'a> {
+    program: &'a Program,
+    looks: &'a LookMatcher,
+    trail: &'a mut Vec<Choice>,
+    text: &'a str,
+    slots: &'a mut [Slot],
+    allowance: isize,
+}
+
+impl Backtracker {
+    pub fn new(program: Program) -> Self {
+        Self { program, looks: LookMatcher::new(), trail: Vec::new(), debt: 0 }
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.program.footprint() + self.trail.capacity() * size_of::<Choice>()
+    }
+
+    /// Seeks the first match from that byte on. `slots` is empty, or has all the groups, which a match fills in.
+    #[inline]
+    pub fn search(&mut self, text: &str, from: usize, slots: &mut [Slot]) -> Verdict {
+        self.debt = self.debt.saturating_sub(1);
+        if self.debt > MAX_DEBT {
+            return Verdict::OpenFrom(from);
+        }
+        let Self { program, looks, trail, debt } = self;
+        let mut search = Search { program, looks, trail, text, slots, allowance: ALLOWANCE };
+        let (bytes, firsts) = (text.as_bytes(), &program.firsts[0]);
+        let last = if program.is_anchored { 0 } else { text.len().min(from + NEAR) };
+        let mut start = from;
+        while start <= last {
+            start += bytes[start..last].iter().position(|&byte| firsts.has(byte)).unwrap_or(last - start);
+            if firsts.allows(bytes, start) && text.is_char_boundary(start) {
+                match search.match_at(start) {
+                    Ok(Some(end)) => return Verdict::Found(start..end),
+                    // A later start within a leading run could only try the same ends of it again.
+                    Ok(None) => start = search.leading_run_end(start),
+                    Err(Spent) => {
+                        *debt += OVERRUN;
+                        return Verdict::OpenFrom(start);
+                    }
+                }
+            }
+            start += 1;
+        }
+        if program.is_anchored || start > text.len() { Verdict::Absent } else { Verdict::OpenFrom(start) }
+    }
+}
+
+impl Search<'_> {
+    /// The end of the match that starts there.
+    fn match_at(&mut self, start: usize) -> Result<Option<usize>, Spent> {
+        let (program, bytes) = (self.program, self.text.as_bytes());
+        self.trail.clear();
+        self.slots.fill(None);
+        let (mut step, mut at) = (0, start);
+        loop {
+            let reached = match &program.steps[step] {
+                Step::Byte(byte) => (bytes.get(at) == Some(byte)).then_some(at + 1),
+                Step::Bytes(literal) => {
+                    let is_same = |ahead: &[u8]| ahead.iter().zip(literal).all(|(a, b)| a == b);
+                    bytes.get(at..at + literal.len()).is_some_and(is_same).then_some(at + literal.len())
+                }
+                Step::Run(run) => self.take(run, step + 1, at)?,
+                &Step::Fork { preferred, other } => {
+                    self.spend(1)?;
+                    if !program.firsts[preferred].allows(bytes, at) {
+                        step = other;
+                        continue;
+                    }
+                    if program.firsts[other].allows(bytes, at) {
+                        self.trail.push(Choice::Resume { step: other, at });
+                    }
+                    step = preferred;
+                    continue;
+                }
+                &Step::Jump(target) => {
+                    step = target;
+                    continue;
+                }
+                &Step::Save(slot) => {
+                    if let Some(place) = self.slots.get_mut(slot) {
+                        let old = std::mem::replace(place, NonMaxUsize::new(at));
+                        if !self.trail.is_empty() {
+                            self.trail.push(Choice::Restore { slot, old });
+                        }
+                    }
+                    Some(at)
+                }
+                Step::Look(Look::Start) => (at == 0).then_some(at),
+                Step::Look(Look::End) => (at == bytes.len()).then_some(at),
+                &Step::Look(look) => self.looks.matches(look, bytes, at).then_some(at),
+                Step::Match => {
+                    if let [first, last, ..] = self.slots {
+                        *first = NonMaxUsize::new(start);
+                        *last = NonMaxUsize::new(at);
+                    }
+                    return Ok(Some(at));
+                }
+            };
+            (step, at) = match reached {
+                Some(reached) => (step + 1, reached),
+                None => match self.go_back()? {
+                    Some(resumed) => resumed,
+                    None => return Ok(None),
+                },
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn spend(&mut self, units: usize) -> Result<(), Spent> {
+        self.allowance -= units as isize;
+        if self.allowance < 0 { Err(Spent) } else { Ok(()) }
+    }
+
+    /// The text that a run from there may take. One that comes to its end spends all of the allowance.
+    #[inline(always)]
+    fn within_reach(&self, at: usize) -> &str {
+        if self.text.len() - at <= REACH {
+            self.text
+        } else {
+            &self.text[..self.text.ceil_char_boundary(at + REACH)]
+        }
+    }
+
+    #[inline(always)]
+    fn take(&mut self, run: &Run, next: usize, start: usize) -> Result<Option<usize>, Spent> {
+        let mut at = start;
+        for _ in 0..run.min {
+            let Some(after) = run.class.take(self.text, at) else { return Ok(None) };
+            at = after;
+        }
+        let floor = at;
+        match run.max {
+            None => at = run.class.take_all(self.within_reach(at), at),
+            Some(max) => {
+                for _ in run.min..max {
+                    let Some(after) = run.class.take(self.text, at) else { break };
+                    at = after;
+                }
+            }
+        }
+        self.spend(1 + (at - start) / BYTES_PER_UNIT)?;
+        if run.gives_back && at > floor {
+            self.trail.push(Choice::GiveBack { step: next, floor, at });
+        }
+        Ok(Some(at))
+    }
+
+    /// The step and the place of the latest way that is still to be tried.
+    #[inline]
+    fn go_back(&mut self) -> Result<Option<(usize, usize)>, Spent> {
+        self.spend(1)?;
+        while let Some(choice) = self.trail.pop() {
+            match choice {
+                Choice::Resume { step, at } => return Ok(Some((step, at))),
+                Choice::Restore { slot, old } => self.slots[slot] = old,
+                Choice::GiveBack { step, floor, at } => {
+                    let (text, firsts) = (self.text, &self.program.firsts[step]);
+                    let may_go_on =
+                        |&at: &usize| firsts.has(text.as_bytes()[at]) && text.is_char_boundary(at);
+                    if let Some(at) = (floor..at).rev().find(may_go_on) {
+                        self.trail.push(Choice::GiveBack { step, floor, at });
+                        return Ok(Some((step, at)));
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The last place that is ruled out as a start once this one has failed.
+    fn leading_run_end(&self, start: usize) -> usize {
+        let end = |run: &Run| run.class.take_all(self.within_reach(start), start).saturating_sub(1);
+        self.program.leading_run().map_or(start, end).max(start)
+    }
+}

@@ -1,0 +1,90 @@
+//! Finding and trimming in text. Most texts are short, and for those, setting up a fast search is the larger cost.
+
+use memchr::{memchr, memchr_iter, memmem};
+use nyash_kernel::Raised;
+
+/// After this many places where only the first byte fits, a search is set up for the whole of what is sought.
+const FALSE_STARTS: usize = 4;
+/// The places of a byte in a text of up to this length are the bits of one number.
+const SHORT: usize = u64::BITS as usize;
+
+#[inline]
+pub fn find(text: &str, sought: &str) -> Option<usize> {
+    let (text, sought) = (text.as_bytes(), sought.as_bytes());
+    let Some((&first, others)) = sought.split_first() else { return Some(0) };
+    let mut from = 0;
+    for _ in 0..FALSE_STARTS {
+        from += memchr(first, &text[from..])? + 1;
+        if others.is_empty() || text[from..].starts_with(others) {
+            return Some(from - 1);
+        }
+    }
+    memmem::find(&text[from..], sought).map(|offset| from + offset)
+}
+
+/// A bit for each place of the byte in a short text.
+#[inline]
+fn places(text: &[u8], byte: u8) -> u64 {
+    const LOW_BITS: u64 = u64::from_le_bytes([0x7F; 8]);
+    let in_word = |word: [u8; 8]| {
+        let differences = u64::from_le_bytes(word) ^ u64::from_le_bytes([byte; 8]);
+        let zeros = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+        // This gathers the top bit of each byte into the top byte.
+        zeros.wrapping_mul(0x0002_0408_1020_4081) >> 56
+    };
+    let Some(&last) = text.last_chunk() else {
+        return text.iter().rev().fold(0, |found, &other| found << 1 | u64::from(other == byte));
+    };
+    let whole_words = text.as_chunks().0.iter().rev().fold(0, |found, &word| found << 8 | in_word(word));
+    whole_words | in_word(last) << (text.len() - 8)
+}
+
+/// How many matches there are, if counting them is quick.
+#[inline]
+pub fn quick_count(text: &str, sought: &str) -> Option<usize> {
+    match *sought.as_bytes() {
+        [byte] if text.len() <= SHORT => Some(places(text.as_bytes(), byte).count_ones() as usize),
+        [byte] => Some(memchr_iter(byte, text.as_bytes()).count()),
+        _ => None,
+    }
+}
+
+/// Visits the offsets of the matches that do not overlap. Empty text matches around each character.
+#[inline]
+pub fn each_match(
+    text: &str,
+    sought: &str,
+    mut visit: impl FnMut(usize) -> Result<(), Raised>,
+) -> Result<(), Raised> {
+    match *sought.as_bytes() {
+        [] => (0..=text.len()).filter(|&offset| text.is_char_boundary(offset)).try_for_each(visit),
+        [byte] if text.len() <= SHORT => {
+            let mut left = places(text.as_bytes(), byte);
+            while left != 0 {
+                visit(left.trailing_zeros() as usize)?;
+                left &= left - 1;
+            }
+            Ok(())
+        }
+        [byte] => memchr_iter(byte, text.as_bytes()).try_for_each(visit),
+        _ if text.len() <= 4 * SHORT => {
+            let mut from = 0;
+            while let Some(offset) = find(&text[from..], sought) {
+                visit(from + offset)?;
+                from += offset + sought.len();
+            }
+            Ok(())
+        }
+        _ => memmem::find_iter(text.as_bytes(), sought).try_for_each(visit),
+    }
+}
+
+/// As [`str::trim`], which need not be asked if both ends are plainly no white space.
+#[inline]
+pub fn trim(text: &str) -> &str {
+    let inner = text.trim_ascii();
+    match (inner.bytes().next(), inner.bytes().next_back()) {
+        (Some(b'!'..=b'~'), Some(b'!'..=b'~')) => inner,
+        _ => inner.trim(),
+    }
+}
