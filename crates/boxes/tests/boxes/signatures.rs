@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use nyash_boxes::{map_entries, new_buffer, new_map, set_members};
 use nyash_kernel::{Limits, Method, NativeMethod, Of, Outcome, Signature, Tag, Value};
+use nyash_model::hir::FIRST_ONLY;
 
 use crate::support::{Library, StillHost, integer};
 
@@ -310,4 +311,24 @@ fn constructors_keep_to_their_signatures() {
             assert_ne!(calls.filter(|&succeeded| succeeded).count(), 0, "new {name} never succeeded");
         }
     }
+}
+
+#[test]
+fn every_method_has_a_row_in_the_benchmarks() {
+    let table =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../bench/methods/table.txt"));
+    let mut timed = BTreeSet::new();
+    let mut owner = String::new();
+    for line in table.unwrap().lines() {
+        if let Some(section) = line.strip_prefix('[') {
+            owner = section.replace("functions]", "").replace(']', ".");
+        } else if let Some((names, _)) = line.split_once(" | ") {
+            timed.extend(names.split(" / ").map(|name| format!("{owner}{name}")));
+        }
+    }
+    let library = Library::new();
+    let names = methods(&library).into_iter().map(|(name, ..)| name);
+    let missing =
+        BTreeSet::from_iter(names.filter(|name| !timed.contains(name) && !name.ends_with(FIRST_ONLY)));
+    assert_eq!(missing, BTreeSet::new(), "bench/methods/table.txt lacks these");
 }

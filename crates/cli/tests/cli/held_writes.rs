@@ -16,7 +16,11 @@ const SIZE_LIMIT: u64 = 4096;
 const LOSS: &str = "IOError: cannot write `out`: File too large";
 
 pub fn trials() -> Vec<Trial> {
-    let once = crate::once![a_second_signal_loses_no_write, a_loop_that_never_polls_loses_no_write, appending_is_not_held_back];
+    let once = crate::once![
+        a_second_signal_loses_no_write,
+        a_loop_that_never_polls_loses_no_write,
+        appending_is_not_held_back
+    ];
     let each = crate::on_each_engine![
         every_end_of_a_run_writes_the_file,
         a_loss_is_reported_at_every_end,
@@ -86,7 +90,8 @@ fn a_second_signal_loses_no_write() {
 
 fn a_loop_that_never_polls_loses_no_write() {
     let folder = Folder::new();
-    let code = format!("PathBox.makeDir('ready'); {WRITE} local n = 0; loop n >= 0 {{ n = (n + 1) % 1000003 }}");
+    let code =
+        format!("PathBox.makeDir('ready'); {WRITE} local n = 0; loop n >= 0 {{ n = (n + 1) % 1000003 }}");
     let mut running = start(&folder, folder.nyash().code(&code));
     running.wait_for(&folder.path("out"));
     // Most likely, the loop is compiled by then. The result is the same if it is not.

@@ -1,0 +1,44 @@
+// What the rows of table.txt use, and their timer. `run` adds a function for each row.
+/* eslint-disable no-unused-vars */
+"use strict";
+
+const assert = require("assert"), fs = require("fs"), paths = require("path");
+const { spawnSync } = require("child_process"), { isDeepStrictEqual } = require("util");
+const { Buffer } = require("buffer"), { performance } = require("perf_hooks");
+
+const kept = [0];
+const numbers = (n, k) => Array.from({ length: n }, (_, at) => (at * at * 7919 + k * 31) % 100003);
+const names = (n, k) => numbers(n, k).map(v => flat("name" + v));
+const records = (n, k) => numbers(n, k).map(v => ({ id: v, name: "name" + v, price: v + 0.25, tags: ["new", "sale"] }));
+
+// An engine may put off joining a string until it is read.
+function flat(text) {
+  kept[0] = text.charCodeAt(text.length >> 1);
+  return text;
+}
+
+function written(name, text) {
+  fs.writeFileSync(name, text);
+  return name;
+}
+
+function shuffled(items) {
+  const all = items.slice();
+  for (let at = all.length - 1; at > 0; at--) {
+    const other = Math.floor(Math.random() * (at + 1)), item = all[at];
+    all[at] = all[other];
+    all[other] = item;
+  }
+  return all;
+}
+
+// `row(n, passes)` gives the milliseconds that it took. The passes grow again as the engine's tiers make it faster.
+function measure(number, row, n, rounds) {
+  let passes = 4, best = Infinity;
+  for (let round = 0; round < rounds; round++) {
+    let took;
+    while ((took = row(n, passes)) < 0.5) passes *= 2;
+    best = Math.min(best, took / passes);
+  }
+  console.log(`\n@ ${number} ${n} ${best * 1e6}`);
+}
