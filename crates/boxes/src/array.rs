@@ -230,29 +230,69 @@ fn first_tested(c: &Call, wanted: bool) -> Result<Option<usize>, Raised> {
 }
 
 fn sum(c: &Call) -> Outcome {
-    this(c).iter().try_fold(Value::from(0_i64), |total, item| {
-        let exact = total.as_integer().zip(item.as_integer()).and_then(|(a, b)| a.checked_add(b));
-        match exact {
-            Some(total) => Ok(total.into()),
-            None if item.as_number().is_some() => c.session.binary(BinaryOp::Add, &total, &item),
-            None => {
-                let message = format!("`sum` adds numbers, not {}", c.session.type_name(&item));
-                Err(c.session.raise(ErrorKind::Type, message))
-            }
+    let mut items = this(c).iter();
+    let mut whole = 0_i64;
+    let mut total = loop {
+        let Some(item) = items.next() else { return Ok(whole.into()) };
+        match item.as_integer().map(|integer| whole.checked_add(integer)) {
+            Some(Some(total)) => whole = total,
+            // This raises the operator's own error.
+            Some(None) => return c.session.binary(BinaryOp::Add, &whole.into(), &item),
+            None => break whole as f64 + summand(c, &item)?,
         }
+    };
+    for item in items {
+        total += summand(c, &item)?;
+    }
+    Ok(total.into())
+}
+
+#[inline]
+fn summand(c: &Call, item: &Value) -> Result<f64, Raised> {
+    item.as_number().ok_or_else(|| {
+        c.session.raise(ErrorKind::Type, format!("`sum` adds numbers, not {}", c.session.type_name(item)))
     })
 }
 
 /// The first element that has none on the `wanted` side of it, or NaN if there is one.
+#[inline(always)]
 fn extreme(c: &Call, wanted: Ordering) -> Outcome {
-    let mut items = this(c).iter();
-    let first = items.next().unwrap_or_default();
-    items.try_fold(first, |best, item| {
+    let list = this(c);
+    let mut best = list.get(0).unwrap_or_default();
+    let mut index = 1;
+    while index < list.len() {
+        if let Some(integer) = best.as_integer() {
+            best = extreme_of_run(list, &mut index, integer, Value::as_integer, wanted).into();
+        } else if let Some(float) = best.as_float() {
+            let ordered = |item: &Value| item.as_float().filter(|float| !float.is_nan());
+            best = extreme_of_run(list, &mut index, float, ordered, wanted).into();
+        }
+        let Some(item) = list.get(index) else { break };
         c.session.poll()?;
-        let wins =
-            c.session.order(&item, &best)?.map_or_else(|| sort::is_nan(&item), |order| order == wanted);
-        Ok(if wins { item } else { best })
-    })
+        if c.session.order(&item, &best)?.map_or_else(|| sort::is_nan(&item), |order| order == wanted) {
+            best = item;
+        }
+        index += 1;
+    }
+    Ok(best)
+}
+
+/// Goes on from an index for as long as the elements are numbers of one type.
+#[inline(always)]
+fn extreme_of_run<T: PartialOrd>(
+    list: &List,
+    index: &mut usize,
+    mut best: T,
+    read: impl Fn(&Value) -> Option<T>,
+    wanted: Ordering,
+) -> T {
+    while let Some(number) = list.get(*index).and_then(|item| read(&item)) {
+        if number.partial_cmp(&best) == Some(wanted) {
+            best = number;
+        }
+        *index += 1;
+    }
+    best
 }
 
 fn same_elements(c: &Call) -> Result<bool, Raised> {

@@ -43,7 +43,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
                 .map_or(Value::NULL, |&byte| i64::from(byte).into()))
         }))
         .method(method("set", 2, gives::NULL.changing(), set))
-        .method(method("push", 1, gives::NULL.changing(), |c| append(c, &[byte(c.session, &c.args[0])?])))
+        .method(method("push", 1, gives::NULL.changing(), |c| push(c, byte(c.session, &c.args[0])?)))
         .method(method("write / append", 1, gives::INTEGER.changing(), write))
         .method(method("readAll", 0, Signature::gives(Of::List(&Of::Integer)), |c| {
             c.session.list(this(c).borrow().iter().map(|&byte| i64::from(byte).into()))
@@ -85,21 +85,31 @@ fn byte(session: &Session, value: &Value) -> Result<u8, Raised> {
 }
 
 fn set(c: &Call) -> Result<(), Raised> {
-    let (position, byte, len) = (c.integer(0)?, byte(c.session, &c.args[1])?, this(c).borrow().len());
+    let position = c.integer(0)?;
+    let byte = byte(c.session, &c.args[1])?;
     if let Some(place) = this(c).borrow_mut().get_mut(to_index(position)) {
         *place = byte;
         return Ok(());
     }
-    if to_index(position) == len { append(c, &[byte]) } else { Err(c.outside(position, len)) }
+    let len = this(c).borrow().len();
+    if to_index(position) == len { push(c, byte) } else { Err(c.outside(position, len)) }
 }
 
 #[inline]
 fn reserve(c: &Call, bytes: &mut Vec<u8>, more: usize) -> Result<(), Raised> {
     if more > bytes.capacity() - bytes.len() {
-        let capacity = bytes.len().saturating_add(more).max(bytes.capacity() * 2).max(16);
+        let capacity = bytes.len().saturating_add(more).max(bytes.capacity() * 2).max(64);
         c.session.set_footprint(c.this, capacity)?;
         bytes.try_reserve_exact(capacity - bytes.len()).map_err(|_| c.session.out_of_memory(capacity))?;
     }
+    Ok(())
+}
+
+#[inline]
+fn push(c: &Call, byte: u8) -> Result<(), Raised> {
+    let mut bytes = this(c).borrow_mut();
+    reserve(c, &mut bytes, 1)?;
+    bytes.push(byte);
     Ok(())
 }
 

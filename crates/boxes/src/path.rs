@@ -28,11 +28,9 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(method("basename", 1, gives::TEXT, |c| {
             text(c, path(c)?.file_name().unwrap_or_default())
         }))
-        .static_method(method("extname", 1, gives::TEXT, |c| {
-            text(
-                c,
-                path(c)?.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default(),
-            )
+        .static_method(method("extname", 1, gives::TEXT, |c| match path(c)?.extension() {
+            Some(extension) => c.session.text_of_parts(&[".", &extension.to_string_lossy()]),
+            None => c.session.text(""),
         }))
         .static_method(method("isAbs", 1, gives::BOOL, |c| Ok(path(c)?.has_root())))
         .static_method(method("normalize", 1, gives::TEXT, |c| text(c, or_current(&normalize(path(c)?)))))

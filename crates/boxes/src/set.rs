@@ -71,7 +71,9 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             try_collect(c.session, this(c).0.len(), this(c).members().map(Ok))
         }))
         .method(method("union", 1, gives::holding("SetBox", &Of::Either(&[ITEMS, GIVEN])), |c| {
-            new_set(c.session, this(c).members().chain(other(c)?.members()), |_| Ok(true))
+            let (other, union) = (other(c)?, c.session.native(Set::default())?);
+            table_of(&union).copy_from(c.session, &union, &this(c).0)?;
+            add_all(c.session, union, other.members(), |_| Ok(true))
         }))
         .method(method("intersect", 1, SUBSET, |c| subset(c, true)))
         .method(method("difference", 1, SUBSET, |c| subset(c, false)))
@@ -107,8 +109,20 @@ fn new_set(
     candidates: impl Iterator<Item = Value>,
     belongs: impl Fn(&Value) -> Result<bool, Raised>,
 ) -> Outcome {
-    let set = session.native(Set::default())?;
-    let Set(table) = set.state().expect("it was made as a set");
+    add_all(session, session.native(Set::default())?, candidates, belongs)
+}
+
+fn table_of(set: &Value) -> &Table {
+    &set.state::<Set>().expect("it was made as a set").0
+}
+
+fn add_all(
+    session: &Session,
+    set: Value,
+    candidates: impl Iterator<Item = Value>,
+    belongs: impl Fn(&Value) -> Result<bool, Raised>,
+) -> Outcome {
+    let table = table_of(&set);
     for candidate in candidates {
         // Finding a member may compare two long strings.
         if candidate.as_str().is_some_and(|text| text.len() > LONG_TEXT) {

@@ -1,7 +1,6 @@
 //! StringBox. Programs count in characters and the search routines in bytes; for ASCII text the two are the same.
 
 use std::num::IntErrorKind;
-use std::ops::Range;
 
 use memchr::memmem;
 use nyash_kernel::{
@@ -89,21 +88,16 @@ fn this<'a>(c: &Call<'a>) -> &'a Text {
 }
 
 fn substring(c: &Call) -> Outcome {
-    characters(c, c.range(this(c).chars(), clamp)?)
+    c.session.substring(this(c), c.range(this(c).chars(), clamp)?)
 }
 
 fn slice(c: &Call) -> Outcome {
-    characters(c, c.range(this(c).chars(), clamp_from_end)?)
-}
-
-fn character(c: &Call, index: usize) -> Outcome {
-    characters(c, index..index.saturating_add(1))
+    c.session.substring(this(c), c.range(this(c).chars(), clamp_from_end)?)
 }
 
 #[inline]
-fn characters(c: &Call, positions: Range<usize>) -> Outcome {
-    let text = this(c);
-    c.session.slice_text(text, text.byte_offset(positions.start)..text.byte_offset(positions.end))
+fn character(c: &Call, index: usize) -> Outcome {
+    Ok(c.session.character(this(c).char_at(index)))
 }
 
 fn code_point(c: &Call) -> Result<i64, Raised> {
@@ -140,8 +134,7 @@ fn split(c: &Call) -> Outcome {
     let (session, text, separator) = (c.session, this(c), c.str(0)?);
     let whole = text.as_str();
     if separator.is_empty() {
-        let characters =
-            whole.char_indices().map(|(at, one)| session.slice_text(text, at..at + one.len_utf8()));
+        let characters = whole.chars().map(|character| Ok(session.character(Some(character))));
         return try_collect(session, text.chars(), characters);
     }
     let array = session.list_with_capacity(quick_count(whole, separator).map_or(0, |count| count + 1))?;

@@ -1,6 +1,7 @@
 //! TimeBox and DateTimeBox, in UTC. The clocks are the host's.
 
 use std::any::TypeId;
+use std::cell::LazyCell;
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -82,7 +83,8 @@ fn unix_milliseconds(session: &Session) -> i64 {
 
 /// Rounded down.
 fn unix_seconds(time: DateTime) -> i64 {
-    time.duration_since(EPOCH).as_nanos().div_euclid(1_000_000_000) as i64
+    let since = time.duration_since(EPOCH);
+    since.as_secs() - i64::from(since.subsec_nanos() < 0)
 }
 
 /// The moment that much after `start`. There is no distance if it has overflowed.
@@ -135,9 +137,12 @@ fn format(c: &Call) -> Outcome {
     let unusable = |reason: &dyn Display| {
         c.unusable(format_args!("cannot use the pattern {}: {reason}", quoted(pattern)))
     };
-    let mut fields = BrokenDownTime::from(time);
-    fields.set_offset(Some(jiff::tz::Offset::UTC));
-    fields.set_iana_time_zone(Some("UTC".to_owned()));
+    let fields = LazyCell::new(|| {
+        let mut fields = BrokenDownTime::from(time);
+        fields.set_offset(Some(jiff::tz::Offset::UTC));
+        fields.set_iana_time_zone(Some("UTC".to_owned()));
+        fields
+    });
     let config = Config::new().custom(PosixCustom::new());
     c.session.build_text(|printer| {
         let mut rest = pattern;
@@ -150,6 +155,12 @@ fn format(c: &Call) -> Outcome {
             let mut tail = tail.strip_prefix(['E', 'O']).unwrap_or(tail).chars();
             let letter =
                 tail.next().ok_or_else(|| unusable(&"it ends within a directive; `%%` is a percent sign"))?;
+            rest = tail.as_str();
+            if let Some(number) = plain_field(time, letter).filter(|_| flags.is_empty()) {
+                printer.text(if number < 10 { "0" } else { "" })?;
+                printer.value(&number.into())?;
+                continue;
+            }
             let shown = match (flags, letter) {
                 ("", 's') => Ok(unix_seconds(time).to_string()),
                 ("", 'C') => fields.to_string_with_config(&config, "%02C"),
@@ -158,9 +169,21 @@ fn format(c: &Call) -> Outcome {
                 _ => fields.to_string_with_config(&config, format!("%{flags}{letter}")),
             };
             printer.text(&shown.map_err(|error| unusable(&error))?)?;
-            rest = tail.as_str();
         }
         printer.text(rest)
+    })
+}
+
+/// The number of a common directive that is written with two digits or more.
+fn plain_field(time: DateTime, letter: char) -> Option<i64> {
+    Some(match letter {
+        'Y' if time.year() >= 1000 => time.year().into(),
+        'm' => time.month().into(),
+        'd' => time.day().into(),
+        'H' => time.hour().into(),
+        'M' => time.minute().into(),
+        'S' => time.second().into(),
+        _ => return None,
     })
 }
 

@@ -59,6 +59,12 @@ impl Session {
         )
     }
 
+    /// [`Self::call_method`], for a method that a rule of the language calls, such as `keys` for a loop.
+    #[inline]
+    pub(crate) fn call_protocol(&self, receiver: &Value, name: &'static str, args: &[Value]) -> Outcome {
+        self.invoke(self.protocol_method(receiver.class(), name, args.len()), receiver, name, None, args)
+    }
+
     #[inline]
     fn invoke(
         &self,

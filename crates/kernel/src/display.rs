@@ -100,16 +100,35 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    /// Writes text as JSON does. That can make it six times as long, so it goes a piece at a time.
-    fn quoted(&mut self, mut text: &str) -> Result<(), Raised> {
+    /// Writes a string as JSON does.
+    #[inline]
+    pub fn quoted(&mut self, text: &str) -> Result<(), Raised> {
         self.text("\"")?;
-        while !text.is_empty() {
-            let (piece, rest) = text.split_at(text.ceil_char_boundary(PIECE));
-            let quoted = serde_json::Value::from(piece).to_string();
-            self.text(&quoted[1..quoted.len() - 1])?;
-            text = rest;
+        // With no early way out, this tests many bytes at a time.
+        if text.bytes().fold(false, |found, byte| found | needs_escape(byte)) {
+            self.escaped(text)?;
+        } else {
+            self.text(text)?;
         }
         self.text("\"")
+    }
+
+    fn escaped(&mut self, mut text: &str) -> Result<(), Raised> {
+        while let Some(at) = text.bytes().position(needs_escape) {
+            self.text(&text[..at])?;
+            match text.as_bytes()[at] {
+                b'"' => self.text(r#"\""#)?,
+                b'\\' => self.text(r"\\")?,
+                0x8 => self.text(r"\b")?,
+                0xC => self.text(r"\f")?,
+                b'\n' => self.text(r"\n")?,
+                b'\r' => self.text(r"\r")?,
+                b'\t' => self.text(r"\t")?,
+                control => self.text(&format!(r"\u{control:04x}"))?,
+            }
+            text = &text[at + 1..];
+        }
+        self.text(text)
     }
 
     /// Writes `Name()`.
@@ -189,6 +208,11 @@ impl<'a> Printer<'a> {
             },
         }
     }
+}
+
+#[inline(always)]
+fn needs_escape(byte: u8) -> bool {
+    (byte < b' ') | (byte == b'"') | (byte == b'\\')
 }
 
 /// Lends the fewest digits that read back as the float, with no exponent and no `.0`.

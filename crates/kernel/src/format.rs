@@ -69,12 +69,13 @@ impl Session {
     fn write_number(&self, printer: &mut Printer, number: &Value, spec: &FormatSpec) -> Result<(), Raised> {
         match (spec.radix, spec.digits, number.as_integer()) {
             (Some(radix), None, Some(integer)) if !spec.commas => {
-                let (sign, size) = (if integer < 0 { "-" } else { "" }, integer.unsigned_abs());
+                let (size, bits) = (integer.unsigned_abs(), radix.ilog2());
                 printer.reserve(MAX_WHOLE)?;
-                _ = match radix {
-                    16 => write!(printer.out, "{sign}{size:x}"),
-                    _ => write!(printer.out, "{sign}{size:b}"),
-                };
+                printer.text(if integer < 0 { "-" } else { "" })?;
+                for place in (0..=size.max(1).ilog2() / bits).rev() {
+                    let digit = (size >> (place * bits)) as u32 % u32::from(radix);
+                    printer.out.extend(char::from_digit(digit, radix.into()));
+                }
             }
             (Some(_), ..) => return Err(self.unsuitable(number)),
             (None, Some(digits), _) => self.write_fixed(printer, number, digits.into())?,

@@ -24,7 +24,7 @@ impl Session {
         match sequence {
             Sequence::Positions => Ok(Value::NULL),
             Sequence::Subject => Ok(subject.clone()),
-            Sequence::Snapshot(method) => self.call_method(subject, method, &[]),
+            Sequence::Snapshot(method) => self.call_protocol(subject, method, &[]),
         }
     }
 
@@ -33,7 +33,7 @@ impl Session {
             (Some(list), _) => Ok(list.len() as i64),
             (_, Some(text)) => Ok(text.chars() as i64),
             _ if let Some(bytes) = bytes_of(sequence) => Ok(bytes.len() as i64),
-            _ => self.range_bound(&self.call_method(sequence, method::LENGTH, &[])?),
+            _ => self.range_bound(&self.call_protocol(sequence, method::LENGTH, &[])?),
         }
     }
 
@@ -42,12 +42,12 @@ impl Session {
         let index = position as usize;
         match (sequence.as_list(), sequence.as_text()) {
             (Some(list), _) => Ok(list.get(index).unwrap_or_default()),
-            (_, Some(text)) => self.slice_text(text, text.byte_offset(index)..text.byte_offset(index + 1)),
+            (_, Some(text)) => Ok(self.character(text.char_at(index))),
             _ if sequence.is_null() => Ok(position.into()),
             _ if let Some(byte) = bytes_of(sequence).and_then(|bytes| bytes.get(index).copied()) => {
                 Ok(i64::from(byte).into())
             }
-            _ => self.call_method(sequence, method::GET, &[position.into()]),
+            _ => self.call_protocol(sequence, method::GET, &[position.into()]),
         }
     }
 }

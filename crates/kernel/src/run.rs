@@ -57,6 +57,7 @@ impl ExecutionSession {
         make_engine: impl FnOnce(&Session) -> Rc<dyn Engine>,
     ) {
         self.methods.take();
+        self.protocol_methods.take();
         self.halted.take();
         self.forget_ending();
         self.tolerate_footprint();

@@ -67,6 +67,8 @@ pub struct Session {
     pub(crate) replaced_array: Option<ClassId>,
     /// What they borrow is the runtime, so they are cleared when it is replaced.
     pub(crate) methods: RefCell<HashMap<(ClassId, Selector, usize), Callee<'static>>>,
+    /// The same for the methods that the kernel itself calls, by the address of their names.
+    pub(crate) protocol_methods: RefCell<HashMap<(ClassId, *const str, usize), Callee<'static>>>,
     pub(crate) fields: RefCell<HashMap<(ClassId, Selector), Access>>,
 
     pub(crate) pending: RefCell<Option<Pending>>,
@@ -110,6 +112,7 @@ impl Session {
             held: Held::default(),
             holds_for: Cell::new(0),
             methods: RefCell::default(),
+            protocol_methods: RefCell::default(),
             fields: RefCell::default(),
             pending: RefCell::default(),
             suspended: RefCell::default(),
@@ -248,6 +251,16 @@ impl Session {
             let callee =
                 self.runtime.resolve_method(class, &self.program()[selector.name], arity, selector.from);
             // SAFETY: the table is cleared before the runtime goes, and its entries are lent no longer than `self`.
+            unsafe { std::mem::transmute::<Callee<'_>, Callee<'static>>(callee) }
+        })
+    }
+
+    /// [`Self::cached_method`], for a name that the program need not have.
+    #[inline]
+    pub(crate) fn protocol_method(&self, class: ClassId, name: &'static str, arity: usize) -> Callee<'_> {
+        *self.protocol_methods.borrow_mut().entry((class, name, arity)).or_insert_with(|| {
+            let callee = self.runtime.resolve_method(class, name, arity, None);
+            // SAFETY: as in `cached_method`.
             unsafe { std::mem::transmute::<Callee<'_>, Callee<'static>>(callee) }
         })
     }

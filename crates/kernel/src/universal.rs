@@ -70,7 +70,7 @@ impl Session {
         if left.tag() <= Tag::Text {
             return self.equal(left, right);
         }
-        self.truth(&self.call_method(left, "equals", std::slice::from_ref(right))?)
+        self.truth(&self.call_protocol(left, "equals", std::slice::from_ref(right))?)
     }
 }
 

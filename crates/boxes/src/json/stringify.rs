@@ -2,7 +2,6 @@
 
 use nyash_kernel::{Counted, ErrorKind, Outcome, Printer, Raised, Session, Tag, Value};
 
-use super::scan::end_of_plain;
 use crate::call::quoted;
 use crate::map::{empty_map, map_entries, table_of};
 use crate::set::set_members;
@@ -56,34 +55,13 @@ impl Writer<'_, '_> {
     #[inline]
     fn value(&mut self, value: &Value, outer: Option<&Within>) -> Result<(), Raised> {
         if let Some(text) = value.as_str() {
-            return self.string(text);
+            return self.out.quoted(text);
         }
         match value.as_float() {
             Some(float) if float.is_finite() => self.out.text(zmij::Buffer::new().format_finite(float)),
             Some(float) => Err(self.session.raise(ErrorKind::Value, format!("JSON has no form for {float}"))),
             None if !value.tag().is_counted() => self.out.value(value),
             None => self.container(value, outer),
-        }
-    }
-
-    fn string(&mut self, text: &str) -> Result<(), Raised> {
-        self.out.text("\"")?;
-        let mut written = 0;
-        loop {
-            let end = end_of_plain(text.as_bytes(), written);
-            self.out.text(&text[written..end])?;
-            match text.as_bytes().get(end) {
-                None => return self.out.text("\""),
-                Some(b'"') => self.out.text(r#"\""#)?,
-                Some(b'\\') => self.out.text(r"\\")?,
-                Some(0x8) => self.out.text(r"\b")?,
-                Some(0xC) => self.out.text(r"\f")?,
-                Some(b'\n') => self.out.text(r"\n")?,
-                Some(b'\r') => self.out.text(r"\r")?,
-                Some(b'\t') => self.out.text(r"\t")?,
-                Some(control) => self.out.text(&format!(r"\u{control:04x}"))?,
-            }
-            written = end + 1;
         }
     }
 
@@ -186,8 +164,11 @@ impl Writer<'_, '_> {
         within: &Within,
     ) -> Result<(), Raised> {
         self.start_item(is_empty)?;
-        self.string(name)?;
-        self.out.text(if self.indent == 0 { ":" } else { ": " })?;
+        self.out.quoted(name)?;
+        self.out.text(":")?;
+        if self.indent > 0 {
+            self.out.text(" ")?;
+        }
         self.value(value, Some(within))
     }
 

@@ -10,7 +10,7 @@ use std::ops::Range;
 use regex_automata::util::look::{Look, LookMatcher};
 use regex_automata::util::primitives::NonMaxUsize;
 
-use super::program::{Program, Run, Step};
+use super::program::{Program, Run, Step, Turn};
 
 /// Choices, returns to them, and words of text that one search may spend.
 const ALLOWANCE: isize = 1024;
@@ -41,12 +41,16 @@ pub struct Backtracker {
     debt: u32,
 }
 
+/// A step of the pattern, and a place in the text.
+#[derive(Clone, Copy)]
+struct Way {
+    step: usize,
+    at: usize,
+}
+
 /// What to do when the way that was taken fails.
 enum Choice {
-    Resume {
-        step: usize,
-        at: usize,
-    },
+    Resume(Way),
     /// Goes on at the step after a run, from the next place before `at`, and no farther back than `floor`.
     GiveBack {
         step: usize,
@@ -80,7 +84,7 @@ impl Backtracker {
     }
 
     /// Seeks the first match from that byte on. `slots` is empty, or has all the groups, which a match fills in.
-    #[inline]
+    #[inline(never)]
     pub fn search(&mut self, text: &str, from: usize, slots: &mut [Slot]) -> Verdict {
         self.debt = self.debt.saturating_sub(1);
         if self.debt > MAX_DEBT {
@@ -112,62 +116,95 @@ impl Backtracker {
 
 impl Search<'_> {
     /// The end of the match that starts there.
+    #[inline(always)]
     fn match_at(&mut self, start: usize) -> Result<Option<usize>, Spent> {
-        let (program, bytes) = (self.program, self.text.as_bytes());
         self.trail.clear();
         self.slots.fill(None);
-        let (mut step, mut at) = (0, start);
+        let mut way = Way { step: 0, at: start };
         loop {
-            let reached = match &program.steps[step] {
-                Step::Byte(byte) => (bytes.get(at) == Some(byte)).then_some(at + 1),
-                Step::Bytes(literal) => {
-                    let is_same = |ahead: &[u8]| ahead.iter().zip(literal).all(|(a, b)| a == b);
-                    bytes.get(at..at + literal.len()).is_some_and(is_same).then_some(at + literal.len())
+            if let Some(end) = self.follow(way)? {
+                if let [first, last, ..] = self.slots {
+                    *first = NonMaxUsize::new(start);
+                    *last = NonMaxUsize::new(end);
                 }
-                Step::Run(run) => self.take(run, step + 1, at)?,
-                &Step::Fork { preferred, other } => {
-                    self.spend(1)?;
-                    if !program.firsts[preferred].allows(bytes, at) {
-                        step = other;
-                        continue;
+                return Ok(Some(end));
+            }
+            let Some(other) = self.go_back()? else { return Ok(None) };
+            way = other;
+        }
+    }
+
+    /// Goes on until the pattern ends, and gives that place, or until a step fails.
+    #[inline(always)]
+    fn follow(&mut self, Way { mut step, mut at }: Way) -> Result<Option<usize>, Spent> {
+        let (program, bytes) = (self.program, self.text.as_bytes());
+        let steps = &program.steps[..];
+        loop {
+            // Patterns are mostly a group around a run, and then text. Testing for those in turn is faster than a jump
+            // through a table for each.
+            if let Step::Save(slot) = steps[step] {
+                self.save(slot, at);
+                step += 1;
+            }
+            if let Step::Run(run) = &steps[step] {
+                step += 1;
+                let Some(after) = self.take(run, step, at)? else { return Ok(None) };
+                at = after;
+            }
+            if let Step::Save(slot) = steps[step] {
+                self.save(slot, at);
+                step += 1;
+            }
+            if let Step::Text(text) = &steps[step] {
+                for byte in text {
+                    if bytes.get(at) != Some(byte) {
+                        return Ok(None);
                     }
-                    if program.firsts[other].allows(bytes, at) {
-                        self.trail.push(Choice::Resume { step: other, at });
-                    }
-                    step = preferred;
-                    continue;
+                    at += 1;
                 }
-                &Step::Jump(target) => {
-                    step = target;
-                    continue;
-                }
-                &Step::Save(slot) => {
-                    if let Some(place) = self.slots.get_mut(slot) {
-                        let old = std::mem::replace(place, NonMaxUsize::new(at));
-                        if !self.trail.is_empty() {
-                            self.trail.push(Choice::Restore { slot, old });
-                        }
-                    }
-                    Some(at)
-                }
-                Step::Look(Look::Start) => (at == 0).then_some(at),
-                Step::Look(Look::End) => (at == bytes.len()).then_some(at),
-                &Step::Look(look) => self.looks.matches(look, bytes, at).then_some(at),
-                Step::Match => {
-                    if let [first, last, ..] = self.slots {
-                        *first = NonMaxUsize::new(start);
-                        *last = NonMaxUsize::new(at);
-                    }
-                    return Ok(Some(at));
-                }
-            };
-            (step, at) = match reached {
-                Some(reached) => (step + 1, reached),
-                None => match self.go_back()? {
-                    Some(resumed) => resumed,
-                    None => return Ok(None),
-                },
-            };
+                step += 1;
+            } else if let Step::Turn(turn) = &steps[step] {
+                step = match *turn {
+                    Turn::Fork { preferred, other } => self.fork(preferred, other, at)?,
+                    Turn::Jump(target) => target,
+                    Turn::Look(look) if self.holds(look, at) => step + 1,
+                    Turn::Look(_) => return Ok(None),
+                    Turn::Match => return Ok(Some(at)),
+                };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn save(&mut self, slot: usize, at: usize) {
+        if let Some(place) = self.slots.get_mut(slot) {
+            let old = std::mem::replace(place, NonMaxUsize::new(at));
+            if !self.trail.is_empty() {
+                self.trail.push(Choice::Restore { slot, old });
+            }
+        }
+    }
+
+    /// The step to take first.
+    #[inline(always)]
+    fn fork(&mut self, preferred: usize, other: usize, at: usize) -> Result<usize, Spent> {
+        self.spend(1)?;
+        let is_open = |step: usize| self.program.firsts[step].allows(self.text.as_bytes(), at);
+        if !is_open(preferred) {
+            return Ok(other);
+        }
+        if is_open(other) {
+            self.trail.push(Choice::Resume(Way { step: other, at }));
+        }
+        Ok(preferred)
+    }
+
+    #[inline(always)]
+    fn holds(&self, look: Look, at: usize) -> bool {
+        match look {
+            Look::Start => at == 0,
+            Look::End => at == self.text.len(),
+            _ => self.looks.matches(look, self.text.as_bytes(), at),
         }
     }
 
@@ -211,13 +248,13 @@ impl Search<'_> {
         Ok(Some(at))
     }
 
-    /// The step and the place of the latest way that is still to be tried.
+    /// The latest way that is still to be tried.
     #[inline]
-    fn go_back(&mut self) -> Result<Option<(usize, usize)>, Spent> {
+    fn go_back(&mut self) -> Result<Option<Way>, Spent> {
         self.spend(1)?;
         while let Some(choice) = self.trail.pop() {
             match choice {
-                Choice::Resume { step, at } => return Ok(Some((step, at))),
+                Choice::Resume(way) => return Ok(Some(way)),
                 Choice::Restore { slot, old } => self.slots[slot] = old,
                 Choice::GiveBack { step, floor, at } => {
                     let (text, firsts) = (self.text, &self.program.firsts[step]);
@@ -225,7 +262,7 @@ impl Search<'_> {
                         |&at: &usize| firsts.has(text.as_bytes()[at]) && text.is_char_boundary(at);
                     if let Some(at) = (floor..at).rev().find(may_go_on) {
                         self.trail.push(Choice::GiveBack { step, floor, at });
-                        return Ok(Some((step, at)));
+                        return Ok(Some(Way { step, at }));
                     }
                 }
             }

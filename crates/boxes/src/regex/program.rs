@@ -22,12 +22,16 @@ pub struct Program {
 }
 
 pub enum Step {
-    Byte(u8),
-    Bytes(Box<[u8]>),
+    Text(Box<[u8]>),
     Run(Box<Run>),
+    Save(usize),
+    Turn(Turn),
+}
+
+/// A step that takes no text, and says how to go on.
+pub enum Turn {
     Fork { preferred: usize, other: usize },
     Jump(usize),
-    Save(usize),
     Look(Look),
     Match,
 }
@@ -138,13 +142,16 @@ impl Program {
         let mut compiler = Compiler { steps: Vec::new(), names: vec![None] };
         compiler.add(hir)?;
         let Compiler { mut steps, names } = compiler;
-        steps.push(Step::Match);
+        steps.push(Step::Turn(Turn::Match));
         let mut known = vec![None; steps.len()];
         let firsts: Vec<Firsts> = (0..steps.len()).map(|at| firsts_of(&steps, at, &mut known)).collect();
-        for (step, next) in steps.iter_mut().zip(&firsts[1..]) {
+        // After the last step that can fail, nothing has a use for a character.
+        let last = steps.iter().rposition(|step| !matches!(step, Step::Save(_) | Step::Turn(Turn::Match)));
+        for (at, (step, next)) in steps.iter_mut().zip(&firsts[1..]).enumerate() {
             if let Step::Run(run) = step {
                 let own = run.class.firsts();
-                run.gives_back = (0..=u8::MAX).any(|byte| own.has(byte) && next.has(byte));
+                run.gives_back =
+                    Some(at) != last && (0..=u8::MAX).any(|byte| own.has(byte) && next.has(byte));
             }
         }
         let is_anchored = hir.properties().look_set_prefix().contains(hir::Look::Start);
@@ -161,7 +168,7 @@ impl Program {
 
     pub fn footprint(&self) -> usize {
         let outside = |step: &Step| match step {
-            Step::Bytes(bytes) => bytes.len(),
+            Step::Text(bytes) => bytes.len(),
             Step::Run(run) => size_of::<Run>() + size_of_val(&*run.class.others),
             _ => 0,
         };
@@ -176,17 +183,16 @@ fn firsts_of(steps: &[Step], at: usize, known: &mut [Option<Firsts>]) -> Firsts 
     }
     let only = |first: usize| Firsts::of(|byte| byte == first);
     let firsts = match &steps[at] {
-        Step::Byte(byte) => only((*byte).into()),
-        Step::Bytes(bytes) => only(bytes[0].into()),
+        Step::Text(bytes) => only(bytes[0].into()),
         Step::Run(run) if run.min == 0 => run.class.firsts().or(&firsts_of(steps, at + 1, known)),
         Step::Run(run) => run.class.firsts(),
-        Step::Fork { preferred, other } => {
+        Step::Turn(Turn::Fork { preferred, other }) => {
             firsts_of(steps, *preferred, known).or(&firsts_of(steps, *other, known))
         }
-        Step::Jump(target) => firsts_of(steps, *target, known),
-        Step::Look(Look::End) => only(Firsts::END),
-        Step::Save(_) | Step::Look(_) => firsts_of(steps, at + 1, known),
-        Step::Match => Firsts::of(|_| true),
+        Step::Turn(Turn::Jump(target)) => firsts_of(steps, *target, known),
+        Step::Turn(Turn::Look(Look::End)) => only(Firsts::END),
+        Step::Save(_) | Step::Turn(Turn::Look(_)) => firsts_of(steps, at + 1, known),
+        Step::Turn(Turn::Match) => Firsts::of(|_| true),
     };
     known[at].insert(firsts).clone()
 }
@@ -201,13 +207,10 @@ impl<'a> Compiler<'a> {
     fn add(&mut self, hir: &'a Hir) -> Option<()> {
         match hir.kind() {
             HirKind::Empty => Some(()),
-            HirKind::Literal(literal) => match *literal.0 {
-                [byte] => self.push(Step::Byte(byte)),
-                _ if literal.0.len() > MAX_COUNT as usize => None,
-                _ => self.push(Step::Bytes(literal.0.clone())),
-            },
+            HirKind::Literal(literal) if literal.0.len() > MAX_COUNT as usize => None,
+            HirKind::Literal(literal) => self.push(Step::Text(literal.0.clone())),
             HirKind::Class(_) => self.run(&class_of(hir)?, 1, Some(1)),
-            HirKind::Look(look) => self.push(Step::Look(Look::from_repr(look.as_repr())?)),
+            HirKind::Look(look) => self.push(Step::Turn(Turn::Look(Look::from_repr(look.as_repr())?))),
             HirKind::Repetition(repetition) => self.repeat(repetition),
             HirKind::Capture(group) => {
                 let index = group.index as usize;
@@ -232,7 +235,7 @@ impl<'a> Compiler<'a> {
 
     /// Keeps a place for a step whose target is not yet known.
     fn reserve(&mut self) -> Option<usize> {
-        self.push(Step::Match).map(|()| self.steps.len() - 1)
+        self.push(Step::Turn(Turn::Match)).map(|()| self.steps.len() - 1)
     }
 
     fn run(&mut self, class: &ClassUnicode, min: u32, max: Option<u32>) -> Option<()> {
@@ -246,11 +249,11 @@ impl<'a> Compiler<'a> {
             let fork = self.reserve()?;
             self.add(choice)?;
             exits.push(self.reserve()?);
-            self.steps[fork] = Step::Fork { preferred: fork + 1, other: self.steps.len() };
+            self.steps[fork] = Step::Turn(Turn::Fork { preferred: fork + 1, other: self.steps.len() });
         }
         self.add(last)?;
         for exit in exits {
-            self.steps[exit] = Step::Jump(self.steps.len());
+            self.steps[exit] = Step::Turn(Turn::Jump(self.steps.len()));
         }
         Some(())
     }
@@ -271,12 +274,12 @@ impl<'a> Compiler<'a> {
             self.add(sub)?;
         }
         if max.is_none() {
-            self.push(Step::Jump(forks[0]))?;
+            self.push(Step::Turn(Turn::Jump(forks[0])))?;
         }
         for fork in forks {
             let (more, done) = (fork + 1, self.steps.len());
             let (preferred, other) = if *greedy { (more, done) } else { (done, more) };
-            self.steps[fork] = Step::Fork { preferred, other };
+            self.steps[fork] = Step::Turn(Turn::Fork { preferred, other });
         }
         Some(())
     }

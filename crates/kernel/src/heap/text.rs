@@ -5,6 +5,7 @@
 //! end of a text, or takes from it, is linear wherever the text is stored.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use super::layout::{CharacterCell, EMPTY_TEXT, Header, PACKED, TextCell};
 use super::text_buffer::{STRIDE, TextBuffer, skip};
@@ -276,39 +277,75 @@ impl Session {
         self.characters.borrow_mut().entry(character).or_insert_with(make).raw()
     }
 
+    /// The string of one character, or of none.
+    #[inline]
+    pub fn character(&self, character: Option<char>) -> Value {
+        let mut bytes = [0; PACKED];
+        let len = character.map_or(0, |character| character.encode_utf8(&mut bytes).len());
+        self.packed_text(u128::from_le_bytes(bytes), len, len.min(1))
+    }
+
+    /// The characters between two positions, which must be in order and at most the length.
+    #[inline]
+    pub fn substring(&self, text: &Text, positions: Range<usize>) -> Outcome {
+        assert!(positions.start <= positions.end && positions.end <= text.chars());
+        let bytes = text.byte_offset(positions.start)..text.byte_offset(positions.end);
+        self.part_of(text, bytes, Some(positions))
+    }
+
     /// The text between two byte offsets, which must lie between characters.
     #[inline(always)]
-    pub fn slice_text(&self, text: &Text, bytes: std::ops::Range<usize>) -> Outcome {
+    pub fn slice_text(&self, text: &Text, bytes: Range<usize>) -> Outcome {
+        self.part_of(text, bytes, None)
+    }
+
+    /// `positions` are those of the same characters, if they are known.
+    #[inline(always)]
+    fn part_of(&self, text: &Text, bytes: Range<usize>, positions: Option<Range<usize>>) -> Outcome {
         let (start, part) = (bytes.start, &text.as_str()[bytes]);
         if part.len() <= PACKED {
             let packed = text.window(start) & packed_mask(part.len());
             return Ok(self.packed_text(packed, part.len(), packed_chars(packed, part.len())));
         }
-        if part.len() <= MAX_INLINE && text.is_ascii() {
-            return Ok(self.inline_text(part, part.len()));
+        let positions = if text.is_ascii() { Some(start..start + part.len()) } else { positions };
+        if part.len() <= MAX_INLINE {
+            return Ok(
+                self.inline_text(part, positions.map_or_else(|| count_chars(part), |known| known.len()))
+            );
         }
-        self.copy_or_share(text, start, part)
+        self.copy_or_share(text, start, part, positions)
     }
 
     /// A small part is copied, lest it pin a large buffer. Once twice the buffer has been copied in that way, as by a
     /// loop that takes the rest from each position, its parts are shared instead.
     #[inline(never)]
-    fn copy_or_share(&self, text: &Text, start: usize, part: &str) -> Outcome {
-        if let Some(Stretch { buffer, first }) = text.stretch().filter(|_| part.len() > MAX_INLINE) {
+    fn copy_or_share(
+        &self,
+        text: &Text,
+        start: usize,
+        part: &str,
+        positions: Option<Range<usize>>,
+    ) -> Outcome {
+        if let Some(Stretch { buffer, first }) = text.stretch() {
             // SAFETY: the view keeps the buffer alive.
             let (capacity, copied) = unsafe { ((*buffer).capacity, (*buffer).copied) };
             if part.len() >= capacity / 4 || part.len() > SMALL_PART && copied / 2 > capacity {
-                let position = text.position(start);
-                let chars = text.position(start + part.len()) - position;
-                let stretch = Stretch { buffer, first: first.wrapping_add(position) };
-                return Ok(self.long_text(stretch, text.start_in(buffer) + start, part.len(), chars));
+                let positions =
+                    positions.unwrap_or_else(|| text.position(start)..text.position(start + part.len()));
+                let stretch = Stretch { buffer, first: first.wrapping_add(positions.start) };
+                return Ok(self.long_text(
+                    stretch,
+                    text.start_in(buffer) + start,
+                    part.len(),
+                    positions.len(),
+                ));
             }
             if part.len() > SMALL_PART {
                 // SAFETY: as above.
                 unsafe { (*buffer).copied = copied.saturating_add(part.len()) };
             }
         }
-        if text.is_ascii() { self.text_of(&[part], part.len()) } else { self.text(part) }
+        self.text_of(&[part], positions.map_or_else(|| count_chars(part), |known| known.len()))
     }
 
     #[inline(always)]
