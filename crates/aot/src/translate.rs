@@ -236,10 +236,13 @@ impl Translator<'_> {
             Low::FloatToInt => format!("fptosi {} to {ty}", self.typed(args)),
             Low::Reinterpret => format!("bitcast {} to {ty}", self.typed(args)),
             Low::Load { offset, bytes, region } => self.load(args[0], offset, bytes, region, ty),
-            Low::Store { offset, region } => {
-                let (pointer, value) = (self.pointer(args[0], offset), self.typed(&args[1..]));
+            Low::Store { offset, bytes, region } => {
+                let (pointer, mut value) = (self.pointer(args[0], offset), self.typed(&args[1..]));
+                if bytes == 1 {
+                    value = format!("i8 {}", self.temporary(format_args!("trunc {value} to i8")));
+                }
                 let region = self.region(region);
-                self.line(format_args!("store {value}, ptr {pointer}, align 8{region}"));
+                self.line(format_args!("store {value}, ptr {pointer}, align {bytes}{region}"));
                 return None;
             }
             Low::Keep => return None,
@@ -254,6 +257,11 @@ impl Translator<'_> {
                 let result = result_type(self.optimizer.signature(id).payload);
                 let call = format!("call fastcc {result} {}({})", instance_name(id), self.typed(args));
                 self.pair(&result, call)
+            }
+            Low::CallUnboxed { is_pure } => {
+                let address = self.pointer(args[0], 0);
+                let effects = if is_pure { "readnone" } else { "inaccessiblememonly" };
+                format!("call {ty} {address}({}) nounwind willreturn {effects}", self.typed(&args[1..]))
             }
             // Freeing a cell is never all that rare.
             Low::CallHelper(helper) if self.is_cold && helper != Helper::Destroy => {

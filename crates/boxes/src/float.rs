@@ -25,8 +25,14 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             method("floor", 0, gives::INTEGER, |c| to_integer(c.session, this(c).floor()))
                 .inlined_as(Intrinsic::Floor),
         )
-        .method(method("ceil", 0, gives::INTEGER, |c| to_integer(c.session, this(c).ceil())))
-        .method(method("round", 0, gives::INTEGER, |c| to_integer(c.session, this(c).round())))
+        .method(
+            method("ceil", 0, gives::INTEGER, |c| to_integer(c.session, this(c).ceil()))
+                .inlined_as(Intrinsic::Ceiling),
+        )
+        .method(
+            method("round", 0, gives::INTEGER, |c| to_integer(c.session, this(c).round()))
+                .inlined_as(Intrinsic::Round),
+        )
         .method(method("toFixed", 1, gives::TEXT, to_fixed))
         .method(method("isNaN", 0, gives::BOOL, |c| Ok(this(c).is_nan())))
 }

@@ -1,15 +1,15 @@
-//! MapBox.
+//! MapBox, on the kernel's maps.
 
 use std::any::TypeId;
 
 use nyash_kernel::{
-    Contents, Intrinsic, Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session,
-    Signature, Storage, Table, Value,
+    Intrinsic, Iteration, Map, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature, Storage,
+    Table, Value,
 };
 use nyash_model::hir::FIRST_ONLY;
 
 use crate::array::try_collect;
-use crate::call::{Call, method};
+use crate::call::{Call, OWN_RECEIVER, method};
 use crate::class::LazyClass;
 use crate::collection::all;
 use crate::gives::{self, ITEMS};
@@ -18,23 +18,6 @@ use crate::promise::Inlined;
 const KEYS: Of = Of::Keys(&Of::Receiver);
 const COPY: Signature = Signature::gives(Of::New { class: "MapBox", items: &ITEMS, keys: &KEYS });
 const PAIRS: Signature = Signature::gives(Of::List(&Of::List(&Of::Either(&[KEYS, ITEMS]))));
-
-#[derive(Default)]
-#[repr(transparent)]
-struct Map(Table);
-
-impl NyashBox for Map {
-    const CONTENTS: Contents<Self> =
-        crate::promise::contents(|this, tracer| this.0.trace(tracer), |this, release| this.0.drain(release));
-
-    fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
-        printer.container(this, "{", "}", self.0.iter(), |printer, (key, value)| {
-            printer.value(&key)?;
-            printer.text(": ")?;
-            printer.value(&value)
-        })
-    }
-}
 
 pub fn provider() -> Provider {
     let class = LazyClass::new("MapBox", Storage::State(TypeId::of::<Map>()), methods)
@@ -45,7 +28,10 @@ pub fn provider() -> Provider {
 
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
-        .constructor(method("MapBox", 0, gives::fresh("MapBox"), |c| empty_map(c.session)))
+        .constructor(
+            method("MapBox", 0, gives::fresh("MapBox"), |c| empty_map(c.session))
+                .inlined_as(Intrinsic::NewMap),
+        )
         .method(
             method("get", 1, gives::ITEM_OR_NULL, |c| {
                 Ok(this(c).get(c.session, &c.args[0])?.unwrap_or_default())
@@ -74,11 +60,11 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             Ok(this(c).remove(c.session, c.this, &c.args[0])?.map_or(Value::NULL, |(_, value)| value))
         }))
         .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
-            drop(this(c).clear(c.session, c.this));
+            this(c).clear(c.session, c.this);
             Ok(())
         }))
         .method(method("copy", 0, COPY, |c| {
-            let copy = empty_map(c.session)?;
+            let copy = c.session.map_with_room(this(c).len())?;
             table_of(&copy).copy_from(c.session, &copy, this(c)).map(|()| copy)
         }))
         .method(method("keys", 0, Signature::gives(Of::List(&KEYS)), |c| array_of(c, |key, _| Ok(key))))
@@ -90,16 +76,16 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
 
 #[inline]
 fn this<'a>(c: &Call<'a>) -> &'a Table {
-    &c.state::<Map>().0
+    c.this.as_map().expect(OWN_RECEIVER)
 }
 
 pub fn empty_map(session: &Session) -> Outcome {
-    session.native(Map::default())
+    session.map_with_room(0)
 }
 
-/// The table of what [`empty_map`] gave.
+/// The table of what [`empty_map`] or [`Session::map_with_room`] gave.
 pub fn table_of(map: &Value) -> &Table {
-    &map.state::<Map>().expect("it was made as a map").0
+    map.as_map().expect("it was made as a map")
 }
 
 fn array_of(c: &Call, element: impl Fn(Value, Value) -> Outcome) -> Outcome {
@@ -107,7 +93,7 @@ fn array_of(c: &Call, element: impl Fn(Value, Value) -> Outcome) -> Outcome {
 }
 
 fn same_entries(c: &Call) -> Result<bool, Raised> {
-    let Some(Map(other)) = c.args[0].state::<Map>().filter(|other| other.0.len() == this(c).len()) else {
+    let Some(other) = c.args[0].as_map().filter(|other| other.len() == this(c).len()) else {
         return Ok(false);
     };
     c.session.nested(|| {
@@ -128,10 +114,10 @@ pub fn new_map(session: &Session, entries: impl IntoIterator<Item = (Value, Valu
 
 /// The keys and values of a MapBox in their order, or `None` for any other value.
 pub fn map_entries(map: &Value) -> Option<impl Iterator<Item = (Value, Value)>> {
-    map.state::<Map>().map(|map| map.0.iter())
+    map.as_map().map(Table::iter)
 }
 
 /// The value of a key in a MapBox, or `None` if it is absent or this is no MapBox.
 pub fn map_get(session: &Session, map: &Value, key: &Value) -> Result<Option<Value>, Raised> {
-    map.state::<Map>().map_or(Ok(None), |map| map.0.get(session, key))
+    map.as_map().map_or(Ok(None), |map| map.get(session, key))
 }

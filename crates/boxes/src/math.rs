@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::f64::consts;
 
 use nyash_kernel::{
-    Intrinsic, NativeMethod, Of, Outcome, ProvidedClass, Provider, Signature, Storage, Value,
+    Intrinsic, NativeMethod, Of, Outcome, ProvidedClass, Provider, Signature, Storage, Unboxed, Value,
 };
 
 use crate::call::{Call, method};
@@ -21,6 +21,18 @@ pub fn provider() -> Provider {
     Provider::new("kernel:math@1.0").class(class)
 }
 
+/// The method that is `libm`'s function of that name.
+macro_rules! unboxed {
+    ($name:ident($($operand:ident),*)) => {{
+        extern "C" fn function($($operand: f64),*) -> f64 {
+            libm::$name($($operand),*)
+        }
+        unboxed!(@method $($operand)*)(stringify!($name), function)
+    }};
+    (@method $x:ident) => { unary };
+    (@method $x:ident $y:ident) => { binary };
+}
+
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
         .static_method(method("abs", 1, LIKE_THE_OPERAND, absolute).inlined_as(Intrinsic::Absolute))
@@ -31,26 +43,38 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             method("max", 2, AN_OPERAND, |c| extreme(c, Ordering::Greater)).inlined_as(Intrinsic::Maximum),
         )
         .static_method(rounding("floor", f64::floor).inlined_as(Intrinsic::Floor))
-        .static_method(rounding("ceil", f64::ceil))
-        .static_method(rounding("round", f64::round))
-        .static_method(unary("sqrt", f64::sqrt).inlined_as(Intrinsic::SquareRoot))
-        .static_method(unary("sin", libm::sin))
-        .static_method(unary("cos", libm::cos))
-        .static_method(unary("tan", libm::tan))
-        .static_method(unary("asin", libm::asin))
-        .static_method(unary("acos", libm::acos))
-        .static_method(unary("atan", libm::atan))
-        .static_method(unary("exp", libm::exp))
-        .static_method(unary("log", libm::log))
-        .static_method(unary("log10", libm::log10))
-        .static_method(method("atan2", 2, gives::FLOAT, |c| Ok(libm::atan2(c.number(0)?, c.number(1)?))))
-        .static_method(method("pow", 2, gives::FLOAT, |c| Ok(libm::pow(c.number(0)?, c.number(1)?))))
-        .static_method(method("pi / getPi", 0, gives::FLOAT, |_| Ok(consts::PI)))
-        .static_method(method("e / getE", 0, gives::FLOAT, |_| Ok(consts::E)))
+        .static_method(rounding("ceil", f64::ceil).inlined_as(Intrinsic::Ceiling))
+        .static_method(rounding("round", f64::round).inlined_as(Intrinsic::Round))
+        .static_method(
+            method("sqrt", 1, gives::FLOAT, |c| c.number(0).map(f64::sqrt)).inlined_as(Intrinsic::SquareRoot),
+        )
+        .static_method(unboxed!(sin(x)))
+        .static_method(unboxed!(cos(x)))
+        .static_method(unboxed!(tan(x)))
+        .static_method(unboxed!(asin(x)))
+        .static_method(unboxed!(acos(x)))
+        .static_method(unboxed!(atan(x)))
+        .static_method(unboxed!(exp(x)))
+        .static_method(unboxed!(log(x)))
+        .static_method(unboxed!(log10(x)))
+        .static_method(unboxed!(atan2(y, x)))
+        .static_method(unboxed!(pow(x, y)))
+        .static_method(constant("pi / getPi", consts::PI))
+        .static_method(constant("e / getE", consts::E))
 }
 
-fn unary(name: &'static str, function: fn(f64) -> f64) -> NativeMethod {
-    method(name, 1, gives::FLOAT, move |c| c.number(0).map(function))
+fn unary(name: &'static str, function: extern "C" fn(f64) -> f64) -> NativeMethod {
+    method(name, 1, gives::FLOAT, move |c| Ok(function(c.number(0)?)))
+        .inlined_as(Intrinsic::Unboxed(Unboxed::of_float(function)))
+}
+
+fn binary(name: &'static str, function: extern "C" fn(f64, f64) -> f64) -> NativeMethod {
+    method(name, 2, gives::FLOAT, move |c| Ok(function(c.number(0)?, c.number(1)?)))
+        .inlined_as(Intrinsic::Unboxed(Unboxed::of_floats(function)))
+}
+
+fn constant(name: &'static str, value: f64) -> NativeMethod {
+    method(name, 0, gives::FLOAT, move |_| Ok(value)).inlined_as(Intrinsic::FloatConstant(value.to_bits()))
 }
 
 fn rounding(name: &'static str, round: fn(f64) -> f64) -> NativeMethod {

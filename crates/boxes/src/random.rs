@@ -3,13 +3,16 @@
 use std::any::TypeId;
 use std::cell::RefCell;
 
-use nyash_kernel::{NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Signature, Storage};
+use nyash_kernel::{
+    Intrinsic, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Signature, Storage, Unboxed,
+};
 use rand_pcg::Pcg32;
 use rand_pcg::rand_core::{Rng, SeedableRng};
 
 use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::gives;
+use crate::promise::Inlined;
 use crate::scratch::CountedVec;
 
 const GIVEN: Of = Of::Items(&Of::Arg(0));
@@ -35,13 +38,20 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             c.state::<Random>().0.replace(Pcg32::seed_from_u64(c.integer(0)?.cast_unsigned()));
             Ok(())
         }))
-        .method(method("random", 0, gives::FLOAT, |c| {
-            Ok((bits(c) >> (u64::BITS - f64::MANTISSA_DIGITS)) as f64 / (1u64 << f64::MANTISSA_DIGITS) as f64)
-        }))
+        .method(
+            method("random", 0, gives::FLOAT, |c| Ok(fraction(c.state())))
+                .inlined_as(Intrinsic::Unboxed(Unboxed::of_state(fraction))),
+        )
         .method(method("randInt", 2, gives::INTEGER, integer))
         .method(method("randBool", 0, gives::BOOL, |c| Ok(up_to(c, 1) == 1)))
         .method(method("choice", 1, Signature::gives(GIVEN), choice))
         .method(method("shuffle", 1, Signature::gives(Of::List(&GIVEN)), shuffle))
+}
+
+/// From 0 up to 1, in steps of the last bit of 0.5.
+extern "C" fn fraction(random: &Random) -> f64 {
+    let bits = random.0.borrow_mut().next_u64() >> (u64::BITS - f64::MANTISSA_DIGITS);
+    bits as f64 / (1u64 << f64::MANTISSA_DIGITS) as f64
 }
 
 fn bits(c: &Call) -> u64 {

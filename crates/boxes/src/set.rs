@@ -64,7 +64,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("size / length / len", 0, gives::INTEGER, |c| Ok(this(c).0.len())))
         .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).0.is_empty())))
         .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
-            drop(this(c).0.clear(c.session, c.this));
+            this(c).0.clear(c.session, c.this);
             Ok(())
         }))
         .method(method("values", 0, gives::LIST_OF_ITEMS, |c| {

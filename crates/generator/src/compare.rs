@@ -21,6 +21,8 @@ pub enum Engine {
     Jit {
         threshold: u32,
         mode: Mode,
+        /// The code tests each claim of inference, and freed cells are poisoned.
+        checked: bool,
     },
     /// Runs nothing, but verifies the MIR and the result of each pass. A debug build of the JIT also does that as it goes.
     Verifier,
@@ -49,7 +51,10 @@ impl Engine {
             _ => Mode::Plain,
         };
         let verifier = seed.is_multiple_of(31).then_some(Self::Verifier);
-        [Self::Vm, Self::Jit { threshold, mode }].into_iter().chain(verifier).collect()
+        let jit = |checked| Self::Jit { threshold, mode, checked };
+        // The tests of claims are uses too, so the code without them is not quite the same.
+        let unchecked = seed.is_multiple_of(3).then(|| jit(false));
+        [Self::Vm, jit(true)].into_iter().chain(unchecked).chain(verifier).collect()
     }
 }
 
@@ -58,7 +63,10 @@ impl fmt::Display for Engine {
         match *self {
             Self::Interpreter => f.write_str("the interpreter"),
             Self::Vm => f.write_str("the VM"),
-            Self::Jit { threshold, mode } => write!(f, "the JIT (threshold {threshold}, {mode:?})"),
+            Self::Jit { threshold, mode, checked } => {
+                let checked = if checked { ", checked" } else { "" };
+                write!(f, "the JIT (threshold {threshold}, {mode:?}{checked})")
+            }
             Self::Verifier => f.write_str("the verifier"),
             Self::Built => f.write_str("the executable"),
         }
@@ -177,9 +185,10 @@ fn run(program: &Program, engine: Engine) -> Result<Behaviour, Fault> {
     let builder = match engine {
         Engine::Interpreter => builder.backend(Backend::Interpreter),
         Engine::Vm => builder.backend(Backend::Vm),
-        Engine::Jit { threshold, mode } => {
+        Engine::Jit { threshold, mode, checked: check_proofs } => {
             let optimize = mode != Mode::Unoptimised;
-            let settings = JitSettings { threshold, optimize, only: true, ..Default::default() };
+            let settings =
+                JitSettings { threshold, optimize, check_proofs, only: true, ..Default::default() };
             let builder = builder.backend(Backend::Jit).jit_settings(settings);
             if mode == Mode::Interruptible { builder.interruptible() } else { builder }
         }

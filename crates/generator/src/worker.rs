@@ -58,7 +58,9 @@ impl Worker {
                 Ok(Reply::Done(_)) => break (Kind::Crash, "a panic".to_owned()),
                 Err(RecvTimeoutError::Timeout) => break (Kind::Hang, format!("no end after {PATIENCE:?}")),
                 Err(RecvTimeoutError::Disconnected) => {
-                    break (Kind::Crash, process.child.wait()?.to_string());
+                    // A false claim is named there.
+                    let last_words = io::read_to_string(process.child.stderr.take().expect("it is piped"))?;
+                    break (Kind::Crash, format!("{}\n{last_words}", process.child.wait()?));
                 }
             }
         };
@@ -68,8 +70,12 @@ impl Worker {
 
 impl Process {
     fn start(command: &Path) -> io::Result<Self> {
-        let mut child =
-            Command::new(command).arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut child = Command::new(command)
+            .arg("serve")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
         let (lines, (sender, replies)) =
             (BufReader::new(child.stdout.take().expect("it is piped")).lines(), channel());
         std::thread::spawn(move || {

@@ -7,8 +7,8 @@ use nyash_kernel::{
     Access, Callee, ClassId, ClassKind, Intrinsic, Of, Selector, Signature, Storage, Tag, TagSet, layout,
 };
 use nyash_mir::effects::{Calls, Effects, Slots};
-use nyash_model::FunctionId;
 use nyash_model::hir::FunctionKind;
+use nyash_model::{FunctionId, Symbol};
 use smallvec::SmallVec;
 
 use crate::effects::Node;
@@ -92,7 +92,13 @@ impl Solver {
         Type::ANY
     }
 
-    pub(crate) fn call_method(&mut self, selector: Selector, operands: &mut [Type]) -> Type {
+    /// `literal` is the first argument, if that is a string literal.
+    pub(crate) fn call_method(
+        &mut self,
+        selector: Selector,
+        operands: &mut [Type],
+        literal: Option<Symbol>,
+    ) -> Type {
         let ([receiver, args @ ..], runtime) = (operands, self.runtime().clone()) else {
             unreachable!("a call has a receiver")
         };
@@ -106,9 +112,19 @@ impl Solver {
                 ];
                 solver.types.union(results[0], results[1])
             }
-            Target::Native { .. } => solver.call_named(this, name, args),
+            Target::Native { intrinsic, .. } => match (intrinsic, literal) {
+                (Some(Intrinsic::TableGet), Some(key)) => {
+                    solver.read_key(this, key, |solver, others| solver.call_named(others, name, args))
+                }
+                (Some(Intrinsic::TableSet), Some(key)) => {
+                    let others = solver.write_key(this, key, args[1]);
+                    solver.call_named(others, name, args);
+                    Type::NULL
+                }
+                _ => solver.call_named(this, name, args),
+            },
             Target::Field(access) => {
-                let function = solver.read_member(access, this);
+                let function = solver.read_member(selector, access, this);
                 solver.call_value(function, args)
             }
             Target::Parent => solver.foreign_call(args),
@@ -170,20 +186,23 @@ impl Solver {
     }
 
     pub(crate) fn get_field(&mut self, selector: Selector, receiver: &mut Type) -> Type {
-        self.dispatch(receiver, &[], |solver, class| solver.access(class, selector), Self::read_member)
+        let access = |solver: &mut Self, class| solver.access(class, selector);
+        self.dispatch(receiver, &[], access, |solver, access, this| {
+            solver.read_member(selector, access, this)
+        })
     }
 
-    fn read_member(&mut self, access: Access, this: Type) -> Type {
+    fn read_member(&mut self, selector: Selector, access: Access, this: Type) -> Type {
         match access {
             Access::Slot(slot) | Access::WeakSlot(slot) | Access::Part(slot) => self.read(this, slot),
             Access::Property(getter) => self.call(getter, &[this]),
             Access::BoundMethod(method) => {
                 self.assemble(Shape::Closure(method), layout::FIRST_CAPTURE, &[this])
             }
-            Access::Entry => {
-                self.call_named(this, method::HAS, &[Type::TEXT]);
-                self.call_named(this, method::GET, &[Type::TEXT])
-            }
+            Access::Entry => self.read_key(this, selector.name, |solver, others| {
+                solver.call_named(others, method::HAS, &[Type::TEXT]);
+                solver.call_named(others, method::GET, &[Type::TEXT])
+            }),
             Access::Missing => Type::NEVER,
         }
     }
@@ -201,7 +220,10 @@ impl Solver {
                         let weak = solver.weaken(value);
                         solver.fill(this, slot, weak);
                     }
-                    Access::Entry => _ = solver.call_named(this, method::SET, &[Type::TEXT, value]),
+                    Access::Entry => {
+                        let others = solver.write_key(this, selector.name, value);
+                        solver.call_named(others, method::SET, &[Type::TEXT, value]);
+                    }
                     _ => return Type::NEVER,
                 }
                 Type::NULL
@@ -230,6 +252,7 @@ impl Solver {
             self.fill(results, 0, operands.callback_result);
         }
         if signature.changes {
+            self.loosen(receiver);
             for (slot, stored) in [(ITEMS, signature.stores), (KEYS, signature.stores_keys)] {
                 let stored = self.meaning(&stored, &operands, 0);
                 self.fill(receiver, slot, stored);

@@ -124,7 +124,15 @@ impl Solver {
                 all = self.locations(holders, slot);
             }
             Slots::Numbered(slot) => all = self.locations(operands[0], slot),
-            Slots::Items => all = self.locations(operands[0], ITEMS),
+            Slots::Items => {
+                all = self.locations(operands[0], ITEMS);
+                for &atom in self.types.atoms(operands[0]).iter() {
+                    for slot in self.key_slots(atom) {
+                        let record = self.types.of_atoms(&[atom]);
+                        all |= self.locations(record, slot);
+                    }
+                }
+            }
             Slots::Keys => all = self.locations(operands[0], KEYS),
             Slots::Member(selector) => {
                 all = self.foreign_locations(operands[0]);

@@ -3,7 +3,9 @@
 
 use nyash_kernel::{ClassId, Tag, TagSet};
 use nyash_mir::graph::{Block, BlockId, Graph, Terminator, ValueId};
+use nyash_mir::verify::Ownership;
 use nyash_mir::{Home, Op, Test, ValueInfo};
+use nyash_model::Symbol;
 use nyash_model::hir::Constant;
 use smallvec::SmallVec;
 
@@ -13,6 +15,8 @@ use crate::{InstanceId, Solver, TypeList};
 
 /// How many narrowed values are remembered at once.
 const MAX_NARROWED: usize = 16;
+/// Far more passes than an ordinary function needs.
+const PATIENT_PASSES: usize = 16;
 
 /// What is known in one instance.
 #[derive(Default)]
@@ -89,7 +93,12 @@ impl Solver {
             result: Type::NEVER,
         };
         let order = graph.reverse_postorder();
+        let mut passes = 0;
         while std::mem::take(&mut flow.is_stale) && !self.has_given_up() {
+            passes += 1;
+            if passes > PATIENT_PASSES && self.is_open() && self.is_past_limit() {
+                flow.assume_nothing_of_phis();
+            }
             self.types.meter.charge(count + graph.values.len() / 4);
             (flow.on_entry, flow.is_done, flow.facts.blocks) =
                 (vec![None; count], vec![false; count], vec![None; count]);
@@ -97,7 +106,7 @@ impl Solver {
             for &block in &order {
                 flow.is_done[block.index()] = true;
                 let Some(narrowed) = flow.on_entry[block.index()].take() else { continue };
-                self.types.meter.charge(graph[block].insts.len());
+                self.types.meter.charge(graph[block].insts.len() + graph[block].end.args().len() / 4);
                 let origin = |result| LoopBody::origin(looped, function, result);
                 flow.facts.blocks[block.index()] = Some(flow.block(self, &graph[block], narrowed, origin));
             }
@@ -130,6 +139,19 @@ impl Solver {
 impl Flow<'_> {
     fn type_of(&self, narrowed: &Narrowed, value: ValueId) -> Type {
         narrowed.get(value).unwrap_or(self.facts.types[value.index()])
+    }
+
+    fn literal(&self, value: ValueId) -> Option<Symbol> {
+        if let Home::Constant(Constant::Text(text)) = self.graph[value].home { Some(text) } else { None }
+    }
+
+    /// Ends a search in which types creep on by one variable in each pass. Only an open world has no atom that `any` leaves out.
+    fn assume_nothing_of_phis(&mut self) {
+        for &phi in self.graph.blocks[1..].iter().flat_map(|block| &block.params) {
+            if self.graph[phi].ownership == Ownership::Owned {
+                self.facts.types[phi.index()] = Type::ANY;
+            }
+        }
     }
 
     fn widen(&mut self, solver: &mut Solver, value: ValueId, ty: Type) -> bool {
@@ -167,7 +189,8 @@ impl Flow<'_> {
             if let Some(&last) = inst.args.last() {
                 solver.note_store(inst.op, self.graph[last].home);
             }
-            let result = solver.transfer(inst.op, &mut after);
+            let literals: SmallVec<[_; 4]> = inst.args.iter().map(|&arg| self.literal(arg)).collect();
+            let result = solver.transfer(inst.op, &mut after, &literals);
             // What is left of a long block may be far more work than the budget allows.
             if result.is_never() || solver.has_given_up() {
                 return BlockFacts { stops_at: Some(index), ..facts };

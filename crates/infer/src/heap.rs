@@ -12,6 +12,7 @@ use nyash_model::FunctionId;
 use nyash_model::hir::FunctionKind;
 
 use crate::effects::Node;
+use crate::records::Record;
 use crate::solver::Phase;
 use crate::{Atom, InstanceId, Origin, Shape, Solver, Type, TypeList, construction, tag_of};
 
@@ -32,6 +33,7 @@ pub(crate) struct AtomFacts {
     pub has_escaped: bool,
     /// A box of it may be used after it is finalised.
     is_mortal: bool,
+    pub record: Option<Record>,
 }
 
 #[derive(Clone, Default)]
@@ -79,7 +81,12 @@ impl Solver {
             maker.runs_foreign_code
         });
         let has_escaped = self.is_open() || is_foreign_made || matches!(shape, Shape::Escaped(_));
-        self.heap.atoms.push(AtomFacts { has_escaped, is_mortal: has_escaped, slots: Vec::new() });
+        self.heap.atoms.push(AtomFacts {
+            has_escaped,
+            is_mortal: has_escaped,
+            slots: Vec::new(),
+            record: None,
+        });
         if let (Shape::Class(class), Phase::Solving) = (shape, self.phase) {
             self.introduce(atom, class);
         }
@@ -167,7 +174,7 @@ impl Solver {
         }
     }
 
-    fn wake(&mut self, atom: Atom, slot: u32) {
+    pub(crate) fn wake(&mut self, atom: Atom, slot: u32) {
         for reader in std::mem::take(&mut self.slot(atom, slot).readers) {
             self.enqueue(reader);
         }
@@ -230,6 +237,9 @@ impl Solver {
                 let Some(declaration) = runtime.declared_box(class).map(|id| &program[id]) else { return };
                 let methods = declaration.methods.iter().map(|method| method.function);
                 for method in methods.chain(declaration.constructors.iter().copied()) {
+                    if self.has_given_up() {
+                        return;
+                    }
                     self.expose_function(method, this);
                     // Foreign code may bind it, and a test of a closure cannot tell that one from ours.
                     let bound = self.of_shape(Shape::Closure(method));
@@ -250,6 +260,7 @@ impl Solver {
     fn expose_function(&mut self, function: FunctionId, first: Type) {
         let inputs = self.runtime().program()[function].inputs();
         let args: TypeList = (0..inputs).map(|input| if input == 0 { first } else { Type::ANY }).collect();
+        self.types.meter.charge(4);
         self.add_edge(Node::Foreign, Node::Function(function));
         let id = self.root(function, &args);
         self.instances[id.0 as usize].is_exposed = true;
@@ -274,22 +285,30 @@ impl Solver {
     /// Whether every member of the type is a cell that has this slot, and holds there what [`Self::read`] says.
     pub fn always_has_slot(&self, holders: Type, slot: u32) -> bool {
         let (runtime, program) = (self.runtime(), self.runtime().program());
+        // A closure's function and a result's flag lie in slots too, of which inference knows nothing.
         let slots = |shape: Shape| match (shape, &runtime.class(shape.class()).kind) {
-            (Shape::Globals, _) => program.globals.len() as u32,
-            (Shape::Closure(id), _) => match program[id].kind {
-                FunctionKind::Plain => layout::FIRST_CAPTURE,
-                FunctionKind::Method => layout::FIRST_CAPTURE + 1,
-                FunctionKind::Lambda => layout::FIRST_CAPTURE + program[id].captures.len() as u32,
-            },
-            (_, ClassKind::Declared(declared)) => program[declared.id].fields.len() as u32,
-            (_, ClassKind::Variant(id)) => program[*id].parts,
-            _ if shape.class() == ClassId::RESULT => layout::IS_OK + 1,
-            _ => (shape.class() == ClassId::VARIABLE).into(),
+            (Shape::Globals, _) => 0..program.globals.len() as u32,
+            (Shape::Closure(id), _) => {
+                let captures = match program[id].kind {
+                    FunctionKind::Plain => 0,
+                    FunctionKind::Method => 1,
+                    FunctionKind::Lambda => program[id].captures.len() as u32,
+                };
+                layout::FIRST_CAPTURE..layout::FIRST_CAPTURE + captures
+            }
+            (_, ClassKind::Declared(declared)) => 0..program[declared.id].fields.len() as u32,
+            (_, ClassKind::Variant(id)) => 0..program[*id].parts,
+            _ if shape.class() == ClassId::RESULT => 0..layout::IS_OK,
+            _ => 0..(shape.class() == ClassId::VARIABLE).into(),
         };
-        self.types.tags(holders).within(TagSet::RECORDS)
+        let has_it = |&atom: &Atom| match self.fixed_keys(atom).len() {
+            0 => slots(self.types.shape(atom)).contains(&slot),
+            keys => (0..keys).any(|position| layout::entry_slot(position) == slot),
+        };
+        self.types.tags(holders).within(TagSet::BOXES)
             && !holders.is_foreign()
             && !self.is_mortal(holders)
-            && self.types.atoms(holders).iter().all(|&atom| slot < slots(self.types.shape(atom)))
+            && self.types.atoms(holders).iter().all(has_it)
     }
 
     /// Whether a store by this function may find a field's first null, which the field's type need not show.

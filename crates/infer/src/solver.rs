@@ -131,7 +131,7 @@ impl Solver {
         self.limit = self.types.meter.limit(budget);
     }
 
-    fn is_past_limit(&self) -> bool {
+    pub(crate) fn is_past_limit(&self) -> bool {
         self.types.meter.spent() > self.limit
     }
 

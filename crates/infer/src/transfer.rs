@@ -2,6 +2,7 @@
 
 use nyash_kernel::{ClassId, Storage, Tag, TagSet, layout};
 use nyash_mir::{Expectation, Op, Place, Test};
+use nyash_model::Symbol;
 use nyash_model::hir::{Constant, UnaryOp};
 
 use crate::{ITEMS, Locations, Origin, Shape, Solver, Type, TypeList};
@@ -11,13 +12,13 @@ impl Solver {
     pub fn evaluate(&mut self, op: Op, operands: &[Type], origin: Origin) -> (Type, Locations) {
         self.origin = origin;
         self.calls.observed = Locations::NONE;
-        let result = self.transfer(op, &mut TypeList::from(operands));
+        let result = self.transfer(op, &mut TypeList::from(operands), &vec![None; operands.len()]);
         (result, self.calls.observed)
     }
 
     /// Gives the result, which is null for an operation without one, and never for one that cannot complete. Narrows the
-    /// operands to what they must be for it to complete.
-    pub(crate) fn transfer(&mut self, op: Op, args: &mut [Type]) -> Type {
+    /// operands to what they must be for it to complete. `literals` has those that are string literals.
+    pub(crate) fn transfer(&mut self, op: Op, args: &mut [Type], literals: &[Option<Symbol>]) -> Type {
         self.note_effects(op.effects(), args);
         let runtime = self.mir.runtime();
         match op {
@@ -72,7 +73,7 @@ impl Solver {
                 self.made_here(ClassId::LIST, 0, items, Type::NEVER)
             }
             Op::NewArray | Op::ParentCall { .. } => self.foreign_call(args),
-            Op::NewMap => self.new_provided(runtime.registry().get_class("MapBox"), args),
+            Op::NewMap => self.map_literal(args, literals),
             Op::NewProvided(name) => {
                 self.new_provided(runtime.registry().get_class(&runtime.program()[name]), args)
             }
@@ -84,7 +85,7 @@ impl Solver {
             Op::SetField(selector) => self.set_field(selector, args),
 
             Op::Call(id) => self.call(id, args),
-            Op::BoxCall(selector) => self.call_method(selector, args),
+            Op::BoxCall(selector) => self.call_method(selector, args, literals.get(1).copied().flatten()),
             Op::CallValue => {
                 args[0] = self.types.with_tags(args[0], TagSet::of(Tag::Function));
                 self.call_value(args[0], &args[1..])

@@ -221,12 +221,12 @@ impl Frame<'_> {
 
     #[inline(never)]
     fn map(&mut self, pairs: &[(Expr, Expr)], place: Span) -> Flow {
-        let map = self.at(place, self.session.map_literal())?;
+        let mut operands = Operands(Vec::with_capacity(pairs.len() * 2));
         for (key, value) in pairs {
-            let pair = Operands(vec![self.evaluate(key)?, self.evaluate(value)?]);
-            self.call_named(&map, method::SET, &pair.0, place)?;
+            operands.0.push(self.evaluate(key)?);
+            operands.0.push(self.evaluate(value)?);
         }
-        Ok(map)
+        self.at(place, self.session.map_literal(&operands.0))
     }
 
     #[inline(never)]

@@ -200,8 +200,11 @@ impl Translator<'_, '_> {
             Low::Load { offset, bytes: 1, .. } => ins.uload8(ty, flags, args[0], offset),
             Low::Load { offset, bytes: 4, .. } => ins.uload32(flags, args[0], offset),
             Low::Load { offset, .. } => ins.load(ty, flags, args[0], offset),
-            Low::Store { offset, .. } => {
-                ins.store(flags, args[1], args[0], offset);
+            Low::Store { offset, bytes, .. } => {
+                match bytes {
+                    1 => ins.istore8(flags, args[1], args[0], offset),
+                    _ => ins.store(flags, args[1], args[0], offset),
+                };
                 return Ok(None);
             }
             Low::Keep => {
@@ -222,6 +225,15 @@ impl Translator<'_, '_> {
                 self.cursor.ins().icmp(IntCC::UnsignedLessThan, pointer, word)
             }
             Low::Call(id) => return Ok(self.call(self.links.instances[&id], &args)),
+            Low::CallUnboxed { .. } => {
+                let mut signature = ir::Signature::new(self.links.module.isa().default_call_conv());
+                let types = args[1..].iter().map(|&arg| self.cursor.func.dfg.value_type(arg));
+                signature.params.extend(types.map(ir::AbiParam::new));
+                signature.returns.push(ir::AbiParam::new(ty));
+                let signature = self.cursor.func.import_signature(signature);
+                let call = self.cursor.ins().call_indirect(signature, args[0], &args[1..]);
+                return Ok(self.results(call));
+            }
             Low::CallHelper(helper) => return self.call_helper(helper, args),
         }))
     }

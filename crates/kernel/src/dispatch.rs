@@ -37,11 +37,6 @@ impl Session {
         Ok(array)
     }
 
-    /// The empty map that a map literal starts from.
-    pub fn map_literal(&self) -> Outcome {
-        self.ny_new_box(self.provided_class("MapBox")?, &[])
-    }
-
     /// `receiver.name(args)`, as the program wrote it.
     pub fn ny_call_method(&self, receiver: &Value, selector: Selector, args: &[Value]) -> Outcome {
         let callee = self.cached_method(receiver.class(), selector, args.len());

@@ -133,7 +133,11 @@ impl Session {
             return Err(self.stack_overflow());
         }
         if self.heap.wants_collection() || COLLECTS_OFTEN && self.heap.affords_extra_collection() {
-            self.collect_cycles();
+            if self.heap.wants_collection() {
+                self.collect_what_is_due()
+            } else {
+                _ = self.collect_cycles()
+            }
             if self.heap.footprint() > self.limits.max_memory.max(self.tolerated_footprint.get()) {
                 return Err(self.stop(Halt::MemoryLimit));
             }

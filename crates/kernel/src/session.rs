@@ -65,6 +65,10 @@ pub struct Session {
     /// The address of the destination whose bytes are held, or 0.
     pub(crate) holds_for: Cell<usize>,
     pub(crate) replaced_array: Option<ClassId>,
+    /// The class whose state is a [`crate::Map`].
+    pub(crate) map_class: Option<ClassId>,
+    /// [`NyashRuntime::own_map_class`], once a literal has asked.
+    pub(crate) literal_map_class: OnceCell<Option<ClassId>>,
     /// What they borrow is the runtime, so they are cleared when it is replaced.
     pub(crate) methods: RefCell<HashMap<(ClassId, Selector, usize), Callee<'static>>>,
     /// The same for the methods that the kernel itself calls, by the address of their names.
@@ -96,6 +100,8 @@ impl Session {
             safepoint_word: AtomicUsize::new(0),
             heap: Heap::new(limits.max_memory),
             globals: runtime.program().globals.iter().map(|_| Cell::default()).collect(),
+            map_class: runtime.registry().class_of_state(TypeId::of::<crate::Map>()),
+            literal_map_class: OnceCell::new(),
             replaced_array: runtime.registry().get_class("ArrayBox").filter(|&class| class != ClassId::LIST),
             runtime,
             engine: None,
@@ -241,7 +247,19 @@ impl Session {
             self.text("")
         });
         self.pending.replace(waiting);
-        value.unwrap_or_default()
+        let value = value.unwrap_or_default();
+        // Compiled code reads it, to make a map literal.
+        _ = self.hash(&value);
+        value
+    }
+
+    /// A string that is to be a key. If the program has it as a name or a literal it is that very cell, which compiled code
+    /// finds by its address.
+    pub fn key_text(&self, key: &str) -> crate::Outcome {
+        match self.program().names.find(key) {
+            Some(name) => Ok(self.constant(Constant::Text(name))),
+            None => self.text(key),
+        }
     }
 
     /// [`NyashRuntime::resolve_method`], remembered.

@@ -7,7 +7,7 @@
 use nyash_model::{BoxId, FunctionId, VariantId};
 
 use crate::layout::Header;
-use crate::{Outcome, Record, Session, Value};
+use crate::{ClassId, Outcome, Record, Session, Value};
 
 /// A cell of at least `size` bytes with a count of 1.
 ///
@@ -85,4 +85,13 @@ pub unsafe fn replace_slot(record: &Record, slot: u32, value: Value) -> Value {
 #[inline]
 pub unsafe fn call_function(session: &Session, function: FunctionId, inputs: &[Value]) -> Outcome {
     session.call_function(function, inputs)
+}
+
+/// An empty map with room in its cell for that many entries.
+///
+/// # Safety
+/// The class is the runtime's [`crate::NyashRuntime::own_map_class`].
+#[inline]
+pub unsafe fn empty_map(session: &Session, class: ClassId, entries: usize) -> Value {
+    session.empty_map(class, entries)
 }

@@ -12,8 +12,9 @@ pub(crate) fn methods() -> Vec<NativeMethod> {
         vec![
             NativeMethod::trusted("toString", 0, |session, this, _| session.display(this))
                 .with_signature(text.displaying()),
+            // It calls no `toString`, but a host's box may call anything as it shows itself.
             NativeMethod::trusted("inspect", 0, |session, this, _| session.inspect(this))
-                .with_signature(text),
+                .with_signature(text.displaying()),
             NativeMethod::trusted("typeName", 0, |session, this, _| session.text(session.type_name(this)))
                 .with_signature(text)
                 .with_intrinsic(Intrinsic::TypeName),

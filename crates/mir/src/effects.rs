@@ -113,13 +113,15 @@ impl Effects {
             ListPop => items.writing(Slots::Items),
             // The typed IR takes these apart. What is left whole is a plain call.
             TableGet | TableHas | TableSet | Is | TypeName => Self::CALL,
-            NewList | NewResult(_) => none.allocating(),
-            TextLength => none,
+            NewList | NewMap | NewResult(_) => none.allocating(),
+            TextLength | FloatConstant(_) => none,
+            Unboxed(function) if function.is_pure() => none.raising(),
+            Unboxed(_) => Self { changes_session: true, ..none },
             // The session keeps one string of each character, so these make a bounded number.
             TextCharAt | TextCharCode => none.raising(),
             TextSubstring => none.allocating().raising(),
-            SquareRoot | ToFloat | Absolute | Minimum | Maximum | Floor | Truncate => none.raising(),
-            WrappingAdd | WrappingMultiply => none.raising(),
+            SquareRoot | ToFloat | Absolute | Minimum | Maximum => none.raising(),
+            Floor | Ceiling | Round | Truncate | WrappingAdd | WrappingMultiply => none.raising(),
         }
     }
 }

@@ -165,9 +165,13 @@ impl<O, V> Graph<O, V> {
         self.blocks.iter().flat_map(|block| &block.insts)
     }
 
-    /// The number of instructions and terminators.
+    /// The [`weight`] of its instructions and terminators.
     pub fn size(&self) -> usize {
-        self.blocks.iter().map(|block| block.insts.len() + 1).sum()
+        let size_of_block = |block: &Block<O>| {
+            let insts = block.insts.iter().map(|inst| weight(inst.args.len()));
+            insts.sum::<usize>() + weight(block.end.args().len())
+        };
+        self.blocks.iter().map(size_of_block).sum()
     }
 
     /// The reachable blocks, each before its successors except along back edges.
@@ -305,4 +309,9 @@ impl Dominators {
     pub fn dominates(&self, a: BlockId, b: BlockId) -> bool {
         self.subtree[a.index()].contains(&self.subtree[b.index()].start)
     }
+}
+
+/// What an instruction or a jump with that many operands counts as, in instructions.
+pub fn weight(operands: usize) -> usize {
+    1 + operands / 4
 }

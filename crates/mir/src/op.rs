@@ -51,6 +51,7 @@ pub enum Op {
     NewVariant(VariantId),
     /// `elements!..`
     NewArray,
+    /// `key, value, ..`
     NewMap,
     /// `captures!..`
     NewClosure(FunctionId),

@@ -79,7 +79,7 @@ pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
             elements.for_each(drop);
             array?
         }
-        Op::NewMap => session.map_literal()?,
+        Op::NewMap => session.map_literal(args)?,
         // SAFETY: by the contract.
         Op::NewClosure(id) => unsafe { unchecked::closure(session, id, all()) },
         Op::NewFuture { failed } => session.future(if failed { Err(last()) } else { Ok(last()) }),

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use foldhash::HashSet;
-use nyash_kernel::layout::POISONED;
+use nyash_kernel::layout::{POISONED, entry_slot};
 use nyash_kernel::{ClassId, Raw, Session, Tag, TagSet};
 use nyash_model::FunctionId;
 
@@ -65,8 +65,10 @@ impl Claim {
                 session.type_name(value)
             ));
         }
-        // SAFETY: as above.
-        let has = if TagSet::RECORDS.has(tag) { unsafe { (*raw.cell()).slots }.into() } else { 0 };
+        let has = match value.as_map() {
+            Some(table) if table.is_inline() && !table.is_empty() => entry_slot(table.len() - 1) + 1,
+            _ => value.as_record().map_or(0, |record| record.len()),
+        };
         (has < slots).then(|| {
             format!("{subject} was proved to have {slots} slots, but is {}", session.type_name(value))
         })

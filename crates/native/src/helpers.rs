@@ -31,6 +31,8 @@ pub enum Helper {
     Release,
     /// `(session, size)`: a cell with a count of 1, when the free list has none.
     Allocate,
+    /// `(session, class, entries)`: an empty map with room for those in its cell.
+    NewMap,
     /// `(text, text)`: a number with the sign of their order.
     OrderText,
     /// `(session, table, tag, bits)`: the position of a key that is no variant, or -1.
@@ -52,6 +54,7 @@ impl Helper {
             Self::Release => (2, 0),
             Self::Attend => (1, 2),
             Self::Allocate | Self::OrderText => (2, 1),
+            Self::NewMap => (3, 1),
             Self::Find => (4, 1),
             Self::Check => (3, 0),
         }
@@ -68,6 +71,7 @@ impl Helper {
             Self::Destroy => nyash_kernel::destroy as *const (),
             Self::Release => release as *const (),
             Self::Allocate => allocate as *const (),
+            Self::NewMap => new_map as *const (),
             Self::OrderText => order_text as *const (),
             Self::Find => find as *const (),
             Self::Character => character as *const (),
@@ -150,6 +154,12 @@ unsafe extern "C" fn release(tag: Tag, bits: u64) {
 
 unsafe extern "C" fn allocate(session: &Session, size: usize) -> *mut Header {
     unsafe { nyash_kernel::unchecked::allocate(session, size, 0, 0, 0) }
+}
+
+unsafe extern "C" fn new_map(session: &Session, class: u64, entries: usize) -> u64 {
+    unsafe { nyash_kernel::unchecked::empty_map(session, nyash_kernel::ClassId(class as u32), entries) }
+        .into_raw()
+        .bits
 }
 
 unsafe extern "C" fn order_text(left: u64, right: u64) -> i64 {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use foldhash::HashMap;
-use nyash_kernel::{Callee, ClassId, NativeFunction, Session};
+use nyash_kernel::{Callee, ClassId, Intrinsic, NativeFunction, NativeMethod, Session};
 use nyash_mir::Op;
 use nyash_model::Span;
 use nyash_model::hir::Constant;
@@ -21,6 +21,8 @@ pub enum Symbol {
     Helper(Helper),
     /// What a helper needs to know about one operation.
     Site(SiteKey),
+    /// The function on machine values that a provider has for that call.
+    Unboxed(SiteKey),
     /// A place in the source, for a trace.
     Place(Span),
     /// A word of the compiled code's own, by its number. It starts as 0.
@@ -93,6 +95,10 @@ impl Linker {
                 };
                 &raw const **self.sites.entry(key).or_insert_with(make) as usize
             }
+            Symbol::Unboxed(key) => match native_method(session, key).and_then(|method| method.intrinsic) {
+                Some(Intrinsic::Unboxed(function)) => function.address(),
+                _ => unreachable!("code is linked only with providers that make the same promises"),
+            },
             Symbol::Place(subject) => {
                 let make = || Box::new(InSession { session, subject });
                 &raw const **self.places.entry(subject).or_insert_with(make) as usize
@@ -103,23 +109,31 @@ impl Linker {
     }
 }
 
-fn method(session: &Session, key: SiteKey) -> Option<*const NativeFunction> {
-    let Op::BoxCall(selector) = key.op else { return None };
-    match session.cached_method(key.class?, selector, key.operands as usize - 1) {
-        Callee::Native(method) => Some(&*method.function),
+/// The provider's method or function that a site always calls.
+fn native_method(session: &Session, key: SiteKey) -> Option<&NativeMethod> {
+    match key.op {
+        Op::BoxCall(selector) => match session.cached_method(key.class?, selector, key.operands as usize - 1)
+        {
+            Callee::Native(method) => Some(method),
+            _ => None,
+        },
+        Op::ExternCall(name) => {
+            session.runtime().registry().get_extern(&session.program()[name], key.operands as usize)
+        }
         _ => None,
     }
 }
 
+fn method(session: &Session, key: SiteKey) -> Option<*const NativeFunction> {
+    let Op::BoxCall(_) = key.op else { return None };
+    Some(&*native_method(session, key)?.function)
+}
+
 fn shortcut(session: &Session, key: SiteKey) -> Option<Shortcut> {
-    let (registry, program, operands) =
-        (session.runtime().registry(), session.program(), key.operands as usize);
+    let (registry, program) = (session.runtime().registry(), session.program());
     match key.op {
-        Op::ExternCall(name) => {
-            Some(Shortcut::Function(&*registry.get_extern(&program[name], operands)?.function))
-        }
+        Op::ExternCall(_) => Some(Shortcut::Function(&*native_method(session, key)?.function)),
         Op::NewProvided(name) => registry.get_class(&program[name]).map(Shortcut::New),
-        Op::NewMap => registry.get_class("MapBox").map(Shortcut::New),
         Op::Join => Some(Shortcut::Join),
         _ => None,
     }

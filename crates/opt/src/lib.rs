@@ -171,9 +171,8 @@ impl Optimizer {
 
     /// Fails unless the request may go on, with a function of that size.
     fn afford(&self, size: usize) -> Result<(), String> {
-        let most = self.settings.budget.function_size;
-        if size > most {
-            Err(format!("it takes more than {most} instructions"))
+        if size > self.settings.budget.function_size {
+            Err(self.too_large())
         } else if self.solver.types.meter.spent() > self.limit {
             Err("it takes too much time or memory".into())
         } else if size > 100 && !has_headroom(size * BYTES_PER_INSTRUCTION) {
@@ -181,6 +180,10 @@ impl Optimizer {
         } else {
             Ok(())
         }
+    }
+
+    fn too_large(&self) -> String {
+        format!("it takes more than {} instructions", self.settings.budget.function_size)
     }
 
     fn unit(
@@ -262,8 +265,8 @@ impl Optimizer {
             self.listing += &listing::typed(&self.solver, &name, &graph);
         }
 
-        let mut function =
-            low::lower(&mut self.solver, id, &graph, frame, &mut self.numbering, settings.check_proofs);
+        let function = low::lower(&mut self.solver, id, &graph, frame, &mut self.numbering, settings);
+        let mut function = function.ok_or_else(|| self.too_large())?;
         // The passes take out about half.
         self.afford(function.graph.size() / 2)?;
         passes::optimise_low(&mut function.graph, settings, &mut self.changes).map_err(in_function)?;

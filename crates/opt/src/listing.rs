@@ -4,6 +4,7 @@
 //! has a count of its own is marked `!`.
 
 use nyash_infer::{Solver, Type};
+use nyash_kernel::Intrinsic;
 use nyash_mir::graph::{Graph, Inst};
 use nyash_mir::print::{self, Notation};
 use nyash_mir::verify::Ownership;
@@ -61,6 +62,10 @@ impl Names<'_> {
         match op.kind {
             Kind::Mir(op) => print::op(runtime.program(), op),
             Kind::Make { class, .. } => format!("Make {}", runtime.class(class).name),
+            Kind::MakeMap(_) => "MakeMap".into(),
+            Kind::Native { op, intrinsic: Some(Intrinsic::Unboxed(_)), .. } => {
+                format!("Unboxed {}", print::op(runtime.program(), op))
+            }
             Kind::Get { slot, .. } => format!("Get {slot}"),
             Kind::Set { slot, .. } => format!("Set {slot}"),
             Kind::SetEntry { .. } => "SetEntry".into(),
@@ -81,7 +86,7 @@ impl Names<'_> {
             Low::CompareFloats(comparison) => format!("CompareFloats {comparison:?}"),
             Low::Load { offset, bytes: 8, region } => format!("Load {region:?} +{offset}"),
             Low::Load { offset, bytes, region } => format!("Load {region:?} +{offset}:{bytes}"),
-            Low::Store { offset, region } => format!("Store {region:?} +{offset}"),
+            Low::Store { offset, region, .. } => format!("Store {region:?} +{offset}"),
             Low::Call(id) => format!("Call <{}>", self.0.describe(id)),
             Low::CallHelper(helper) => format!("Helper {helper:?}"),
             op => format!("{op:?}"),
@@ -108,7 +113,9 @@ impl Notation<LowValue> for Names<'_> {
             Constant::Address(Symbol::Constant(constant)) => {
                 format!("&{}", print::constant(program, constant))
             }
-            Constant::Address(Symbol::Site(key)) => format!("&<{}>", print::op(program, key.op)),
+            Constant::Address(Symbol::Site(key) | Symbol::Unboxed(key)) => {
+                format!("&<{}>", print::op(program, key.op))
+            }
             Constant::Address(Symbol::Place(_)) => "&Place".into(),
             Constant::Address(symbol) => format!("&{symbol:?}"),
         })

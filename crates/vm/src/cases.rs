@@ -1,6 +1,6 @@
 //! The common cases of operations, on values that the loop counts for itself.
 
-use nyash_kernel::layout::{Header, ListCell};
+use nyash_kernel::layout::{Elements, Header, ListCell};
 use nyash_kernel::{Outcome, Raw, Session, Table, Tag};
 
 #[inline(always)]
@@ -41,12 +41,12 @@ pub fn both(tag: Tag, b: Raw, c: Raw) -> bool {
 
 /// The place of an element, if the operands are a list and a position in it.
 #[inline(always)]
-pub unsafe fn element(list: Raw, index: Raw) -> Option<*mut Raw> {
+pub unsafe fn element(list: Raw, index: Raw) -> Option<Elements> {
     let cell = list.cell().cast::<ListCell>();
     // SAFETY: the caller passes live values.
     unsafe {
         let is_inside = list.tag == Tag::List && index.tag == Tag::Integer && index.bits < (*cell).len as u64;
-        is_inside.then(|| (*cell).items.add(index.bits as usize))
+        is_inside.then(|| (*cell).items.at(index.bits as usize))
     }
 }
 

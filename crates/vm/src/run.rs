@@ -429,7 +429,7 @@ impl Vm {
                     Opcode::ListGet => {
                         let b = operand!(b);
                         let Some(element) = element(b, operand!(c)) else { go!(pc.next(1)) };
-                        let value = Raw::load(element).retain();
+                        let value = element.read().retain();
                         free!(FREE_B, b);
                         frame.set(field!(a), value);
                         skip!(3)
@@ -437,7 +437,9 @@ impl Vm {
                     Opcode::ListSet => {
                         let (b, value) = (operand!(b), operand!(a));
                         let Some(element) = element(b, operand!(c)) else { go!(pc.next(1)) };
-                        replace(element, value.retain());
+                        let old = element.read();
+                        element.write(value.retain());
+                        old.release();
                         free!(FREE_C, value);
                         free!(FREE_B, b);
                         skip!(5)
@@ -448,8 +450,8 @@ impl Vm {
                         if b.tag != Tag::List || (*list).len == (*list).capacity {
                             go!(pc.next(1))
                         }
-                        *(*list).items.add((*list).len) =
-                            if field!(flags) & FREE_C != 0 { value } else { value.retain() };
+                        let end = (*list).items.at((*list).len);
+                        end.write(if field!(flags) & FREE_C != 0 { value } else { value.retain() });
                         (*list).len += 1;
                         free!(FREE_B, b);
                         skip!(4)
@@ -464,7 +466,7 @@ impl Vm {
                         _ => general!(),
                     },
                     Opcode::SequenceItem => match element(frame.get(field!(b)), frame.get(field!(c))) {
-                        Some(element) => give!(Raw::load(element).retain()),
+                        Some(element) => give!(element.read().retain()),
                         None => general!(),
                     },
 

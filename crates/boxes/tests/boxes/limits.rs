@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use nyash_kernel::layout::ELEMENT_SIZE;
 use nyash_kernel::{Halt, Limits, Outcome, Value};
 
 use crate::support::{Library, StillHost, integer};
@@ -82,7 +83,7 @@ fn growth_ends_at_the_memory_limit() {
 fn working_memory_counts_toward_the_limit() {
     /// An array that takes half the limit.
     fn floats(l: &Library) -> Value {
-        l.array((0..LIMIT / 2 / size_of::<Value>()).map(|index| Value::from(-(index as f64))))
+        l.array((0..LIMIT / 2 / ELEMENT_SIZE).map(|index| Value::from(-(index as f64))))
     }
     fn regex(l: &Library, pattern: &str) -> Outcome {
         l.make("RegexBox", &[l.string(pattern)])
@@ -137,7 +138,7 @@ fn working_memory_is_given_back_and_shared() {
     assert_eq!(l.show(&l.call(&l.call(&patterns, "last", &[]), "find", &[l.string("caab")])), r#""aab""#);
     drop((array, patterns));
 
-    let full = l.array(vec![integer(0); LIMIT * 7 / 8 / size_of::<Value>()]);
+    let full = l.array(vec![integer(0); LIMIT * 7 / 8 / ELEMENT_SIZE]);
     l.call(&full, "clear", &[]);
     assert_eq!(l.show(&full), "[]");
 }

@@ -39,6 +39,7 @@ pub fn trials() -> Vec<Trial> {
         bytecode_is_shown_and_not_run,
         the_optimisers_forms_are_shown_and_not_run,
         a_large_table_of_literals_costs_only_its_own_types,
+        a_function_that_swells_as_it_is_compiled_stays_on_the_vm,
         without_executable_pages_the_program_stays_on_the_vm,
         without_memory_to_compile_the_program_stays_on_the_vm,
         graphviz_renders_the_graphs_of_awkward_programs,
@@ -108,6 +109,46 @@ fn a_large_table_of_literals_costs_only_its_own_types() {
     ended.fails(0, "compiled flips/1 loop 0(");
     assert!(!ended.stderr.contains("any"), "{ended:?}");
     assert_eq!(small(&["check", "a.nyash"]).status, 0);
+}
+
+fn a_function_that_swells_as_it_is_compiled_stays_on_the_vm() {
+    let many =
+        |count: usize, text: &str| (0..count).map(|n| text.replace('#', &n.to_string())).collect::<String>();
+    let creeping: String = (0..4000).map(|n| format!("v{n} = v{}\n", n + 1)).collect();
+    let shapes = [
+        (format!("box P {{ {} }}", many(2000, "f#\n")), many(1000, "n = [new P(), n]\n")),
+        (
+            format!(
+                "box B {{ m() {{ 1 }}\nfini() {{}} }}\n{}global ALL = [{}]",
+                many(250, "box C# from B {}\n"),
+                many(250, "new C#(), ")
+            ),
+            many(300, "n += ALL[n].m()\n"),
+        ),
+        (
+            String::new(),
+            format!(
+                "{}loop(n > 0) {{\n{}{}}}\n",
+                many(600, "local v# = n\n"),
+                many(600, "v# += 1; if n == # { continue }\n"),
+                "n -= 1\n"
+            ),
+        ),
+        (
+            String::new(),
+            format!("{}loop(n > 0) {{\n{creeping}v4000 = 's'; n -= 1 }}\n", many(4001, "local v# = 0\n")),
+        ),
+    ];
+    for (declarations, body) in shapes {
+        let code = format!(
+            "{declarations}\nfunction f(n) {{ if n == 1 {{ return 1 }}\n{body}return 0 }}
+            local total = 0
+            for i in 0..10000 {{ total += f(1) }}
+            print(total)"
+        );
+        let folder = Folder::new().with("a.nyash", code);
+        folder.nyash().limited(libc::RLIMIT_AS, 256 << 20).args(["a.nyash"]).run().prints("10000\n");
+    }
 }
 
 fn without_executable_pages_the_program_stays_on_the_vm() {

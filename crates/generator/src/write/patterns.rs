@@ -72,7 +72,16 @@ impl Writer {
             return value;
         }
         let other = format!("{name}::Other");
-        let misfit = self.one_of(["null", "null", "null", "7", &other]);
+        let misfit = self.one_of([
+            "null",
+            "null",
+            "null",
+            "7",
+            &other,
+            "fn() { 0 }",
+            "ResultBox.ok(1)",
+            "E::Number(1)",
+        ]);
         format!("({} ? {value} : {misfit})", self.toss())
     }
 

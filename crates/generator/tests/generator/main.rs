@@ -96,7 +96,7 @@ fn shrinking_keeps_only_what_the_failure_needs() {
 
 #[test]
 fn a_worker_names_the_engine_that_differs_and_goes_on() {
-    let (mut worker, jit) = (worker(), Engine::Jit { threshold: 0, mode: Mode::Plain });
+    let (mut worker, jit) = (worker(), Engine::Jit { threshold: 0, mode: Mode::Plain, checked: true });
     let fault = worker.compare("print(new JitStatsBox().summary())", &[jit]).unwrap().unwrap_err();
     assert_eq!((fault.engine, fault.kind), (jit, Kind::Difference));
     assert_eq!(worker.compare("print(", &[]).unwrap().unwrap_err().kind, Kind::Refused);

@@ -25,6 +25,11 @@ pub(crate) struct Blocks {
 const STAGGER: usize = 48;
 const SMALLEST_STAGGERED: usize = 1024;
 
+/// What a block for that many bytes really holds.
+pub(super) fn rounded(size: usize) -> usize {
+    if size > LARGEST_KEPT { size } else { size.next_power_of_two() }
+}
+
 fn layout(size: usize) -> Layout {
     let size = match size.next_power_of_two() {
         _ if size > LARGEST_KEPT => size,

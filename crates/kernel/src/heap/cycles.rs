@@ -1,12 +1,18 @@
 //! The cycle collector. It needs no stack maps and no write barrier.
 //!
-//! It subtracts the references between cells from their counts. What keeps a count is held from outside the heap, and
-//! what such a cell cannot reach is garbage. Garbage that leads to no cycle is left to the counts, so that it goes in
-//! the usual order when its holder does. The rest has its finalisers run, is counted again in case one of them kept
-//! something, and is then emptied.
+//! The *suspects* are the cells of some pages ([`super::sweep`] says which). It subtracts the references between them from their
+//! counts. What keeps a count is held from outside, be it by a variable or by an older cell, and what such a suspect cannot reach is
+//! garbage. Garbage that leads to no cycle is left to the counts, so that it goes in the usual order when its holder does. The rest
+//! has its finalisers run, is counted again in case one of them kept something, and is then emptied.
+//!
+//! If no program could tell, the garbage is simply freed as its pages are swept.
 
-use super::layout::{FINALISED, HAS_FINALISER, Header, ListCell, NATIVE, NativeCell};
-use super::release::slots;
+use super::layout::{FINALISED, HAS_FINALISER, Header, ListCell, MAP, NATIVE, NativeCell};
+use super::list::cells_of;
+use super::map::contents_of;
+use super::pages::{Page, cells, page_of};
+use super::release::{is_quiet, slots};
+use super::sweep::Scope;
 use crate::{ClassId, Raw, Session, Tag};
 
 type CellPointer = *mut Header;
@@ -17,70 +23,99 @@ const ON_PATH: u16 = 1 << 9;
 const LEADS_TO_CYCLE: u16 = 1 << 10;
 const SCRATCH: u16 = SUSPECT | ON_PATH | LEADS_TO_CYCLE;
 
+// The same in a count. The first keeps a cell from looking free when all its references have been subtracted.
+const LOWERED: u64 = 1 << 62;
+const REACHED: u64 = 1 << 63;
+const COUNT: u64 = LOWERED - 1;
+
 impl Session {
     /// Collects cycles now, and gives the number of boxes that were garbage.
     pub fn collect_cycles(&self) -> usize {
+        self.collect(Scope::All)
+    }
+
+    pub(crate) fn collect_what_is_due(&self) {
+        // The young pages may not have been enough.
+        if self.heap.scope_that_is_due() == Scope::Young {
+            self.collect(Scope::Young);
+        }
+        if self.heap.scope_that_is_due() == Scope::All {
+            self.collect(Scope::All);
+        }
+    }
+
+    fn collect(&self, scope: Scope) -> usize {
         if self.heap.collecting.replace(true) {
             return 0;
         }
-        let mut cells = Vec::new();
-        let mut spare = Vec::new();
-        let room = self.heap.capacity();
-        let found = match cells.try_reserve_exact(room).and_then(|()| spare.try_reserve_exact(room)) {
-            Ok(()) => self.free_cycles(cells, spare),
-            Err(_) => {
-                self.halt_for_memory();
-                0
-            }
+        let (in_use, pages) = (self.heap.in_use(), self.heap.pages_in(scope));
+        // SAFETY: listed pages are alive.
+        let room = pages.iter().map(|&page| unsafe { cells(page) }.len()).sum();
+        let mut search = Search::default();
+        let found = if search.pending.try_reserve_exact(room).and(search.loud.try_reserve_exact(room)).is_ok()
+        {
+            // SAFETY: the pages are those of the scope.
+            unsafe { self.free_cycles(scope, &pages, &mut search) }
+        } else {
+            self.halt_for_memory();
+            0
         };
-        self.sweep_pages();
+        self.heap.plan_next(scope, in_use, search.work);
         self.heap.collecting.set(false);
         found
     }
 
-    /// Both lists are empty, with room for all the cells.
-    fn free_cycles(&self, mut cells: Vec<CellPointer>, spare: Vec<CellPointer>) -> usize {
-        // SAFETY: listed cells are alive. No foreign code but `trace` runs until the members are held.
+    unsafe fn free_cycles(&self, scope: Scope, pages: &[*mut Page], search: &mut Search) -> usize {
+        // SAFETY: cells with a count are alive. No foreign code but `trace` runs until the counts are whole again.
         unsafe {
-            self.heap.for_each_cell(|cell| {
-                if (*cell).class != ClassId::TEXT.0 {
-                    (*cell).flags |= SUSPECT;
-                    cells.push(cell);
-                }
-            });
-            let garbage = Garbage::among(cells, spare, 0);
-            let found = garbage.cells.len();
-            if garbage.is_plain {
-                garbage.cells.into_iter().for_each(|cell| self.free_plain_garbage(cell));
-            } else {
-                self.release_garbage(garbage.with_counts());
+            let is_box = |cell: &CellPointer| (**cell).count != 0 && (**cell).class != ClassId::TEXT.0;
+            let suspects = pages.iter().flat_map(|&page| cells(page)).filter(is_box);
+            let is_suspect = |cell| scope == Scope::All || (*page_of(cell)).is_young;
+            search.mark(suspects.clone(), is_suspect, 0);
+            let is_plain = search.loud.iter().all(|&cell| is_reached(cell))
+                && (scope == Scope::All || let_go_of_outsiders(suspects.clone(), is_suspect));
+            if is_plain {
+                return self.free_plain_garbage(scope, std::mem::take(&mut search.pending));
             }
-            found
-        }
-    }
-
-    /// Its counts on other boxes have been subtracted already, so only its text is left to release.
-    unsafe fn free_plain_garbage(&self, cell: CellPointer) {
-        // SAFETY: only garbage refers to the cell, which is a list or has slots, and releasing text runs no code.
-        unsafe {
-            values_of(cell).iter().filter(|value| value.tag == Tag::Text).for_each(|text| text.release());
-            if (*cell).class == ClassId::LIST.0 {
-                self.free_items(cell.cast());
-            }
-            self.free(cell);
-        }
-    }
-
-    unsafe fn release_garbage(&self, garbage: Vec<CellPointer>) {
-        // SAFETY: the cells are alive, and are held before any code runs.
-        unsafe {
-            if garbage.iter().any(|&cell| (*cell).flags & HAS_FINALISER != 0) {
+            let garbage = search.garbage(suspects, is_suspect);
+            let found = garbage.len();
+            if scope == Scope::Young || garbage.iter().any(|&cell| (*cell).flags & HAS_FINALISER != 0) {
                 self.finalise_members(leading_to_cycles(garbage));
             } else {
                 garbage.iter().for_each(|&cell| (*cell).count += 1);
                 self.empty_and_release(&garbage, &garbage);
             }
+            self.sweep(scope, |_| false);
+            found
         }
+    }
+
+    /// Its counts on other boxes have been subtracted already. `texts` is an empty list to work in.
+    unsafe fn free_plain_garbage(&self, scope: Scope, mut texts: Vec<CellPointer>) -> usize {
+        let mut found = 0;
+        // SAFETY: only garbage refers to garbage, which the kernel stores, and releasing text runs no code.
+        unsafe {
+            self.sweep(scope, |cell| {
+                if is_reached(cell) || (*cell).class == ClassId::TEXT.0 {
+                    (*cell).count &= COUNT;
+                    return false;
+                }
+                for_each_value(cell, |value| match value.tag {
+                    Tag::Text if (*value.cell()).count == 1 => texts.push(value.cell()),
+                    Tag::Text => (*value.cell()).count -= 1,
+                    _ => {}
+                });
+                if (*cell).flags & MAP == MAP {
+                    self.free_entries(cell.cast());
+                } else if (*cell).class == ClassId::LIST.0 {
+                    self.free_items(cell.cast());
+                }
+                found += 1;
+                true
+            });
+            texts.into_iter().for_each(|text| Raw::of(Tag::Text, text).release());
+        }
+        found
     }
 
     unsafe fn finalise_members(&self, members: Vec<CellPointer>) {
@@ -105,7 +140,10 @@ impl Session {
                 }
             }
             members.iter().for_each(|&cell| (*cell).flags |= SUSPECT);
-            doomed.extend(Garbage::among(members.clone(), Vec::new(), 1).with_counts());
+            let mut search = Search::default();
+            search.mark(members.iter().copied(), |cell| has_scratch(cell), 1);
+            doomed.extend(search.garbage(members.iter().copied(), |cell| has_scratch(cell)));
+            members.iter().for_each(|&cell| _ = take_scratch(cell));
             self.empty_and_release(&doomed, &members);
         }
     }
@@ -120,87 +158,131 @@ impl Session {
     }
 }
 
-/// Calls `visit` with each suspect that a cell refers to.
-unsafe fn suspects_of(cell: CellPointer, mut visit: impl FnMut(CellPointer)) {
+/// Calls `visit` with each box that a cell refers to, if it is `wanted`. Gives how many values it has looked at.
+#[inline(always)]
+unsafe fn boxes_of(
+    cell: CellPointer,
+    wanted: impl Fn(CellPointer) -> bool,
+    mut visit: impl FnMut(CellPointer),
+) -> usize {
+    let mut values = 0;
     // SAFETY: the cell is alive and is not text, so its values are alive too.
     unsafe {
-        let mut each = |value: Raw| {
-            if value.tag > Tag::Text && (*value.cell()).flags & SCRATCH != 0 {
+        for_each_value(cell, |value| {
+            values += 1;
+            if value.tag > Tag::Text && wanted(value.cell()) {
                 visit(value.cell());
             }
-        };
-        if (*cell).flags & NATIVE != 0 {
-            (*(*cell.cast::<NativeCell>()).state).trace(&mut |value| each(value.raw()));
-        } else {
-            values_of(cell).iter().copied().for_each(each);
-        }
+        });
+        // A list has looked at its numbers too, many at a time.
+        values + if (*cell).class == ClassId::LIST.0 { (*cell.cast::<ListCell>()).len / 32 } else { 0 }
     }
 }
 
-unsafe fn values_of<'a>(cell: CellPointer) -> &'a [Raw] {
-    let list = cell.cast::<ListCell>();
-    // SAFETY: the caller passes a list or a cell with slots, and uses the slice before any other code runs.
+#[inline(always)]
+unsafe fn for_each_value(cell: CellPointer, mut visit: impl FnMut(Raw)) {
+    // SAFETY: the caller passes a live cell that is not text, which `visit` does not change.
     unsafe {
         if (*cell).class == ClassId::LIST.0 {
-            std::slice::from_raw_parts((*list).items, (*list).len)
+            cells_of(cell.cast()).for_each(visit);
+        } else if (*cell).flags & NATIVE == 0 {
+            slots(cell).iter().copied().for_each(visit);
+        } else if (*cell).flags & MAP == MAP {
+            contents_of(cell.cast()).for_each(visit);
         } else {
-            slots(cell)
+            (*(*cell.cast::<NativeCell>()).state).trace(&mut |value| visit(value.raw()));
         }
     }
 }
 
-/// Suspects that nothing else can reach. Their references to suspects are still subtracted from the counts.
-struct Garbage {
-    cells: Vec<CellPointer>,
-    /// The other suspects, if the counts are to be restored.
-    reached: Vec<CellPointer>,
-    /// None has a finaliser, a weak reference or a provider's state, so it can simply be freed.
-    is_plain: bool,
+/// Finds the suspects that nothing else can reach.
+#[derive(Default)]
+struct Search {
+    pending: Vec<CellPointer>,
+    /// The suspects with a finaliser, a weak reference or a provider's state.
+    loud: Vec<CellPointer>,
+    /// The cells and references that it has looked at.
+    work: usize,
 }
 
-impl Garbage {
-    /// The collector itself has `held` counts on each of the suspects. `pending` is an empty list to work in.
-    unsafe fn among(mut cells: Vec<CellPointer>, mut pending: Vec<CellPointer>, held: u64) -> Self {
-        const REACHED: u16 = ON_PATH;
+impl Search {
+    /// Marks what is not garbage as reached, and leaves the garbage's references to suspects subtracted from their counts. The
+    /// collector itself has `held` counts on each.
+    unsafe fn mark(
+        &mut self,
+        suspects: impl Iterator<Item = CellPointer> + Clone,
+        is_suspect: impl Fn(CellPointer) -> bool + Copy,
+        held: u64,
+    ) {
         // SAFETY: the cells are alive, and no foreign code but `trace` runs.
         unsafe {
-            cells.iter().for_each(|&cell| suspects_of(cell, |child| (*child).count -= 1));
-            for &root in &cells {
-                if (*root).count > held && (*root).flags & REACHED == 0 {
-                    (*root).flags |= REACHED;
-                    pending.push(root);
+            suspects.clone().for_each(|cell| {
+                self.work +=
+                    1 + boxes_of(cell, is_suspect, |child| (*child).count = ((*child).count - 1) | LOWERED);
+                if !is_quiet((*cell).flags & !FINALISED) {
+                    self.loud.push(cell);
                 }
-                while let Some(cell) = pending.pop() {
-                    suspects_of(cell, |child| {
-                        (*child).count += 1;
-                        if (*child).flags & REACHED == 0 {
-                            (*child).flags |= REACHED;
-                            pending.push(child);
+            });
+            suspects.for_each(|root| {
+                if (*root).count & COUNT > held && !is_reached(root) {
+                    (*root).count |= REACHED;
+                    self.pending.push(root);
+                }
+                while let Some(cell) = self.pending.pop() {
+                    boxes_of(cell, is_suspect, |child| {
+                        if !is_reached(child) {
+                            self.pending.push(child);
                         }
+                        (*child).count = ((*child).count + 1) | REACHED;
                     });
                 }
-            }
-            let is_reached = |cell: CellPointer| (*cell).flags & REACHED != 0;
-            let is_plain = held == 0
-                && cells.iter().all(|&cell| is_reached(cell) || (*cell).flags & !FINALISED == SUSPECT);
-            let mut reached = pending;
-            if is_plain {
-                cells.retain(|&cell| take_scratch(cell) & REACHED == 0);
-            } else {
-                reached.extend(cells.extract_if(.., |cell| is_reached(*cell)));
-            }
-            Self { cells, reached, is_plain }
+            });
         }
     }
 
-    /// Restores the counts and the flags, if it is not plain.
-    unsafe fn with_counts(self) -> Vec<CellPointer> {
-        // SAFETY: the cells are as `among` left them.
+    /// Gives the garbage, once it is marked, and makes every count whole again.
+    unsafe fn garbage(
+        &mut self,
+        suspects: impl Iterator<Item = CellPointer> + Clone,
+        is_suspect: impl Fn(CellPointer) -> bool + Copy,
+    ) -> Vec<CellPointer> {
+        let mut garbage = std::mem::take(&mut self.pending);
+        // SAFETY: the cells are as `mark` left them.
         unsafe {
-            self.cells.iter().for_each(|&cell| suspects_of(cell, |child| (*child).count += 1));
-            self.cells.iter().chain(&self.reached).for_each(|&cell| _ = take_scratch(cell));
+            garbage.extend(suspects.clone().filter(|&cell| !is_reached(cell)));
+            garbage.iter().for_each(|&cell| _ = boxes_of(cell, is_suspect, |child| (*child).count += 1));
+            suspects.for_each(|cell| (*cell).count &= COUNT);
         }
-        self.cells
+        garbage
+    }
+}
+
+unsafe fn is_reached(cell: CellPointer) -> bool {
+    // SAFETY: the caller passes a live cell.
+    unsafe { (*cell).count & REACHED != 0 }
+}
+
+/// Gives up the marked garbage's counts on boxes that are not suspects, unless that would take the last from one. Gives whether
+/// it has.
+unsafe fn let_go_of_outsiders(
+    suspects: impl Iterator<Item = CellPointer> + Clone,
+    is_suspect: impl Fn(CellPointer) -> bool + Copy,
+) -> bool {
+    // SAFETY: the cells are as `mark` left them, and a count that reaches zero is restored.
+    unsafe {
+        let garbage = suspects.filter(|&cell| !is_reached(cell));
+        let is_outside = |cell| !is_suspect(cell);
+        let mut all_live_on = true;
+        garbage.clone().for_each(|cell| {
+            boxes_of(cell, is_outside, |child| {
+                (*child).count -= 1;
+                all_live_on &= (*child).count > 0;
+            });
+        });
+        if !all_live_on {
+            garbage.for_each(|cell| _ = boxes_of(cell, is_outside, |child| (*child).count += 1));
+        }
+        all_live_on
     }
 }
 
@@ -213,17 +295,26 @@ unsafe fn leading_to_cycles(mut garbage: Vec<CellPointer>) -> Vec<CellPointer> {
         while let Some((cell, leaving)) = pending.pop() {
             if leaving {
                 let mut leads = false;
-                suspects_of(cell, |child| leads |= (*child).flags & (ON_PATH | LEADS_TO_CYCLE) != 0);
+                boxes_of(
+                    cell,
+                    |child| has_scratch(child),
+                    |child| leads |= (*child).flags & (ON_PATH | LEADS_TO_CYCLE) != 0,
+                );
                 (*cell).flags = (*cell).flags & !SCRATCH | if leads { LEADS_TO_CYCLE } else { 0 };
             } else if (*cell).flags & SCRATCH == SUSPECT {
                 (*cell).flags |= ON_PATH;
                 pending.push((cell, true));
-                suspects_of(cell, |child| pending.push((child, false)));
+                boxes_of(cell, |child| has_scratch(child), |child| pending.push((child, false)));
             }
         }
         garbage.retain(|&cell| take_scratch(cell) != 0);
     }
     garbage
+}
+
+unsafe fn has_scratch(cell: CellPointer) -> bool {
+    // SAFETY: the caller passes a live cell that is not text.
+    unsafe { (*cell).flags & SCRATCH != 0 }
 }
 
 unsafe fn take_scratch(cell: CellPointer) -> u16 {

@@ -3,9 +3,10 @@
 //! ```text
 //! every cell   count: u64 | class: u32 | slots: u16 | flags: u16
 //! record       header | slots × value               (also variants, closures and shared variables)
-//! list         header | items: *value | len | capacity | front | room for the first `slots` values
+//! list         header | payloads: *u64 | marks: *u8 | len | capacity | room for the first `slots` elements
 //! text         header | bytes: *u8 | len: u32 | chars: u32 | the bytes, or its place in a shared buffer
 //! native       header | state: *dyn State | type | footprint | the state
+//! map          a native cell whose state is a table | room for the first `slots` entries
 //! free         0 | the next free cell of this size
 //! ```
 //! Text keeps its hash where other cells keep `slots` and `flags`.
@@ -13,6 +14,7 @@
 use std::any::TypeId;
 use std::mem::offset_of;
 
+pub use super::elements::Elements;
 use super::native::State;
 use crate::{Raw, Session, Table};
 
@@ -32,6 +34,8 @@ pub const WEAKLY_HELD: u16 = 2;
 pub const FINALISED: u16 = 4;
 /// It is a [`NativeCell`].
 pub const NATIVE: u16 = 8;
+/// The flags of a native cell that is a [`crate::Map`], which the kernel frees and traces without asking its state.
+pub const MAP: u16 = NATIVE | 16;
 
 /// The class of a cell that a session which checks proofs has freed. No link of a free list looks like it.
 pub const POISONED: u32 = u32::MAX;
@@ -39,12 +43,15 @@ pub const POISONED: u32 = u32::MAX;
 #[repr(C)]
 pub struct ListCell {
     pub header: Header,
-    pub items: *mut Raw,
+    pub items: Elements,
     pub len: usize,
     pub capacity: usize,
-    /// Once the items are in a block: how many places before them are free.
-    pub front: usize,
 }
+
+/// What a list's element takes: a payload and a mark.
+pub const ELEMENT_SIZE: usize = size_of::<u64>() + 1;
+/// What the mark of `true` has besides its tag.
+pub const TRUE_MARK: u8 = 16;
 
 /// It is ASCII exactly when `len == chars`. At least one byte is readable at `bytes`, and is 0 in the empty text.
 /// Text of up to [`PACKED`] bytes follows its cell at once, filled up to that size with zeros.
@@ -81,6 +88,18 @@ pub const STATE: usize = size_of::<NativeCell>().next_multiple_of(GRAIN);
 pub const TABLE_ENTRIES: usize = STATE + offset_of!(Table, entries);
 pub const TABLE_USED: usize = STATE + offset_of!(Table, used);
 
+/// Where a map's cell has room for its first entries, and for how many at most.
+pub const INLINE_ENTRIES: usize = (STATE + size_of::<Table>()).next_multiple_of(GRAIN);
+pub const MAX_INLINE_ENTRIES: usize = 12;
+/// Where a text has its hash, once that is computed. A constant's always is.
+pub const TEXT_HASH: usize = offset_of!(Header, slots);
+
+/// The slot that the value of an entry in a map's cell would be, if the cell were a record.
+pub const fn entry_slot(position: usize) -> u32 {
+    let offset = INLINE_ENTRIES + position * size_of::<TableEntry>() + offset_of!(TableEntry, value);
+    ((offset - HEADER_SIZE) / VALUE_SIZE) as u32
+}
+
 /// Text this short is compared, hashed and joined as two words.
 pub const PACKED: usize = 16;
 
@@ -113,11 +132,15 @@ pub const CHARACTERS: usize = offset_of!(Session, heap.characters);
 /// Where a list's cell has room for its first elements.
 pub const INLINE_ITEMS: usize = size_of::<ListCell>().next_multiple_of(GRAIN);
 
+/// A list keeps a block of up to this many places however few are in use, or of this many for each element.
+pub const ALWAYS_KEPT: usize = 128;
+pub const MAX_SLACK: usize = 8;
+
 /// How many elements that room is for, in a list that is made for `len` of them.
 pub const fn inline_items(len: usize) -> usize {
     match len {
-        0 => 4,
-        1..=16 => len,
+        0 => inline_items(4),
+        1..=16 => (len * ELEMENT_SIZE).next_multiple_of(GRAIN) / ELEMENT_SIZE,
         _ => 0,
     }
 }

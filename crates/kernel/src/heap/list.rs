@@ -4,16 +4,18 @@
 
 use std::ops::Range;
 
-use super::layout::{INLINE_ITEMS, ListCell, VALUE_SIZE, inline_items};
+use super::blocks;
+use super::elements::Elements;
+use super::layout::{ALWAYS_KEPT, ELEMENT_SIZE, INLINE_ITEMS, ListCell, MAX_SLACK, VALUE_SIZE, inline_items};
 use super::pages::owner;
 use crate::{ClassId, Outcome, Raised, Raw, Session, Tag, Value};
 
 /// A list of up to this many elements moves them all rather than make room before them.
 const SHORT: usize = 32;
 /// The fewest places in a block.
-const FIRST_BLOCK: usize = 16;
-/// A block of up to this many places is kept however few of them are in use.
-const ALWAYS_KEPT: usize = 128;
+const FIRST_BLOCK: usize = 14;
+/// How many elements a search tests for one type at once.
+const STRIDE: usize = 64;
 
 /// A view of an array's storage. Code that it calls may change it, so it lends no references.
 #[repr(transparent)]
@@ -33,12 +35,11 @@ impl List {
         self.0.raw().cell().cast()
     }
 
-    /// The elements, for one operation during which no other code runs.
-    #[allow(clippy::mut_from_ref)]
+    /// The place at a position, until the list next changes.
     #[inline(always)]
-    unsafe fn items(&self) -> &mut [Raw] {
-        // SAFETY: the view keeps the cell alive, and its first `len` items are initialised.
-        unsafe { std::slice::from_raw_parts_mut((*self.cell()).items, (*self.cell()).len) }
+    fn at(&self, index: usize) -> Elements {
+        // SAFETY: the view keeps the cell alive.
+        unsafe { (*self.cell()).items.at(index) }
     }
 
     #[inline]
@@ -55,7 +56,7 @@ impl List {
     #[inline]
     pub fn get(&self, index: usize) -> Option<Value> {
         // SAFETY: the list keeps its elements alive.
-        unsafe { self.items().get(index).map(|item| item.retain().into_value()) }
+        (index < self.len()).then(|| unsafe { self.at(index).read().retain().into_value() })
     }
 
     /// The elements by position, no further than the length then or now.
@@ -66,8 +67,13 @@ impl List {
     /// Stores a value and gives the old one. The index must be inside.
     #[inline]
     pub fn replace(&self, index: usize, value: Value) -> Value {
+        assert!(index < self.len());
         // SAFETY: the element owns a count, which is exchanged for another.
-        unsafe { std::mem::replace(&mut self.items()[index], value.into_raw()).into_value() }
+        unsafe {
+            let old = self.at(index).read();
+            self.at(index).write(value.into_raw());
+            old.into_value()
+        }
     }
 
     #[inline]
@@ -75,7 +81,7 @@ impl List {
         self.reserve(1)?;
         // SAFETY: there is room for one more.
         unsafe {
-            (*self.cell()).items.add(self.len()).write(value.into_raw());
+            self.at(self.len()).write(value.into_raw());
             (*self.cell()).len += 1;
         }
         Ok(())
@@ -83,92 +89,103 @@ impl List {
 
     /// Appends the elements at some positions of another list, which must be inside it.
     pub fn extend_from(&self, source: &List, positions: Range<usize>) -> Result<(), Raised> {
+        assert!(positions.start <= positions.end && positions.end <= source.len());
         self.reserve(positions.len())?;
-        // SAFETY: the source keeps its elements alive, and no other code runs while they are copied.
-        unsafe { self.write(source.items()[positions].iter().copied()) };
+        // SAFETY: there is room, the source keeps its elements alive, and no other code runs while they are copied.
+        unsafe {
+            let end = self.at(self.len());
+            end.copy_from(source.at(positions.start), positions.len());
+            end.cells(positions.len()).for_each(|value| _ = value.retain());
+            (*self.cell()).len += positions.len();
+        }
         Ok(())
     }
 
     pub fn push_many(&self, value: &Value, count: usize) -> Result<(), Raised> {
         self.reserve(count)?;
-        // SAFETY: the value is alive.
-        unsafe { self.write(std::iter::repeat_n(value.raw(), count)) };
-        Ok(())
-    }
-
-    /// Retains and appends live values, for which there is room.
-    #[inline(always)]
-    unsafe fn write(&self, values: impl ExactSizeIterator<Item = Raw>) {
-        // SAFETY: by the contract.
+        // SAFETY: there is room, and the value is alive.
         unsafe {
-            let end = (*self.cell()).items.add(self.len());
-            (*self.cell()).len += values.len();
-            values.enumerate().for_each(|(index, value)| end.add(index).write(value.retain()));
+            self.at(self.len()).fill(count, value.raw());
+            (*self.cell()).len += count;
+            if value.tag().is_counted() {
+                (*value.raw().cell()).count += count as u64;
+            }
         }
+        Ok(())
     }
 
     /// The first position of an element that is `==` to the value.
     pub fn position(&self, session: &Session, sought: &Value) -> Result<Option<usize>, Raised> {
-        // SAFETY: comparing runs no Nyash code, unless it raises, which ends the search.
-        let mut items = unsafe { Raw::as_values(self.items()) }.iter();
-        let mut compared = Ok(false);
-        let found = items.position(|item| {
-            compared = match (item.as_integer(), sought.as_integer()) {
-                (Some(a), Some(b)) => Ok(a == b),
-                _ => session.poll().and_then(|()| session.equal(item, sought)),
-            };
-            compared != Ok(false)
-        });
-        compared.map(|_| found)
+        for start in (0..self.len()).step_by(STRIDE) {
+            let count = STRIDE.min(self.len() - start);
+            // SAFETY: the places hold elements. Comparing runs no Nyash code, unless it raises, which ends the search.
+            unsafe {
+                if let Some(integer) = sought.as_integer()
+                    && let Some(integers) = self.at(start).payloads_if_all(count, Tag::Integer)
+                    && !integers.contains(&integer.cast_unsigned())
+                {
+                    continue;
+                }
+                for index in start..start + count {
+                    let item = self.at(index).read();
+                    let is_equal = match (item.as_value().as_integer(), sought.as_integer()) {
+                        (Some(a), Some(b)) => a == b,
+                        _ => session.poll().and_then(|()| session.equal(item.as_value(), sought))?,
+                    };
+                    if is_equal {
+                        return Ok(Some(index));
+                    }
+                }
+            }
+        }
+        Ok(None)
     }
 
     #[inline]
     pub fn pop(&self) -> Option<Value> {
+        let last = self.len().checked_sub(1)?;
         // SAFETY: the last element's count passes to the result.
         unsafe {
-            let last = *self.items().last()?;
-            (*self.cell()).len -= 1;
-            Some(last.into_value())
+            (*self.cell()).len = last;
+            Some(self.at(last).read().into_value())
         }
     }
 
     /// Removes the elements at the end that are plain values, and so have no finaliser.
     pub fn pop_plain(&self) {
-        let cell = self.cell();
+        let mut len = self.len();
         // SAFETY: the view keeps the cell alive. Each count is given up once, and releasing a text runs no other code.
         unsafe {
-            let mut len = self.len();
-            while len > 0 && (*(*cell).items.add(len - 1)).tag <= Tag::Text {
+            while len > 0
+                && let last = self.at(len - 1).read()
+                && last.tag <= Tag::Text
+            {
                 len -= 1;
-                let last = (*cell).items.add(len).read();
-                if last.tag == Tag::Text {
-                    drop(last.into_value());
-                }
+                last.release();
             }
-            (*cell).len = len;
+            (*self.cell()).len = len;
         }
     }
 
     /// The index must be at most the length. The elements on its shorter side move.
     pub fn insert(&self, index: usize, value: Value) -> Result<(), Raised> {
-        if self.len() <= SHORT || index >= self.len() / 2 {
-            self.push(value)?;
-            // SAFETY: this only reorders.
-            unsafe { self.items()[index..].rotate_right(1) };
-            return Ok(());
-        }
-        let cell = self.cell();
-        // SAFETY: the view keeps the cell alive. A list this long is in a block, which has `front` free places first.
+        let (cell, len) = (self.cell(), self.len());
+        assert!(index <= len);
+        // SAFETY: the view keeps the cell alive, and room is made on the side to which elements move.
         unsafe {
-            if (*cell).front == 0 {
-                self.centre()?;
+            if len <= SHORT || index >= len / 2 {
+                self.reserve(1)?;
+                self.at(index + 1).copy_from(self.at(index), len - index);
+            } else {
+                if front(cell) == 0 {
+                    self.centre()?;
+                }
+                (*cell).items = (*cell).items.back(1);
+                (*cell).capacity += 1;
+                self.at(0).copy_from(self.at(1), index);
             }
-            (*cell).items = (*cell).items.sub(1);
-            (*cell).front -= 1;
+            self.at(index).write(value.into_raw());
             (*cell).len += 1;
-            (*cell).capacity += 1;
-            (*cell).items.write(value.into_raw());
-            self.items()[..=index].rotate_left(1);
         }
         Ok(())
     }
@@ -181,9 +198,8 @@ impl List {
         // SAFETY: the view keeps the cell alive, and the elements stay within the capacity.
         unsafe {
             let front = ((*cell).capacity - self.len()) / 2;
-            (*cell).items.add(front).copy_from((*cell).items, self.len());
-            (*cell).items = (*cell).items.add(front);
-            (*cell).front = front;
+            self.at(front).copy_from(self.at(0), self.len());
+            (*cell).items = self.at(front);
             (*cell).capacity -= front;
         }
         Ok(())
@@ -192,32 +208,31 @@ impl List {
     /// The elements on the shorter side of the index move, so an array serves as a queue.
     pub fn remove(&self, index: usize) -> Option<Value> {
         let cell = self.cell();
+        let after = self.len().checked_sub(index)?.checked_sub(1)?;
         // SAFETY: the view keeps the cell alive, and the removed element's count passes to the result.
         unsafe {
-            if index < self.len() / 2 && !is_inline(cell) {
-                let removed = self.items()[index];
+            let removed = self.at(index).read();
+            if index < after && !is_inline(cell) {
                 if index > 0 {
-                    self.items().copy_within(..index, 1);
+                    self.at(1).copy_from(self.at(0), index);
                 }
-                ((*cell).items, (*cell).front) = ((*cell).items.add(1), (*cell).front + 1);
-                ((*cell).len, (*cell).capacity) = ((*cell).len - 1, (*cell).capacity - 1);
-                return Some(removed.into_value());
+                (*cell).items = self.at(1);
+                (*cell).capacity -= 1;
+            } else {
+                self.at(index).copy_from(self.at(index + 1), after);
             }
+            (*cell).len -= 1;
+            Some(removed.into_value())
         }
-        // SAFETY: this only reorders.
-        unsafe { self.items().get_mut(index..).filter(|rest| !rest.is_empty())?.rotate_left(1) };
-        self.pop()
     }
 
-    /// Gives back a block of which less than an eighth is in use.
+    /// Gives back a block of which little is in use.
     #[inline]
     pub fn trim(&self) {
         let cell = self.cell();
-        // SAFETY: the view keeps the cell alive, and `front` is set once the items are in a block.
-        unsafe {
-            if !is_inline(cell) && (*cell).front + (*cell).capacity > ALWAYS_KEPT.max(self.len() * 8) {
-                self.shrink();
-            }
+        // SAFETY: the view keeps the cell alive.
+        if unsafe { front(cell) + (*cell).capacity } > ALWAYS_KEPT.max(self.len() * MAX_SLACK) {
+            self.shrink();
         }
     }
 
@@ -228,20 +243,21 @@ impl List {
         // SAFETY: the view keeps the cell alive. The new block has room for the elements, and the old is then unused.
         unsafe {
             let session = owner(cell.cast());
-            let capacity = (self.len() * 2).max(FIRST_BLOCK);
-            let items = session.heap.blocks.allocate(capacity * VALUE_SIZE).cast::<Raw>();
-            if !items.is_null() {
-                items.copy_from_nonoverlapping((*cell).items, self.len());
+            let capacity = places_for(self.len() * 2);
+            let block = session.heap.blocks.allocate(capacity * ELEMENT_SIZE);
+            if !block.is_null() {
+                let items = Elements::within(block, capacity);
+                items.copy_from(self.at(0), self.len());
                 session.free_items(cell);
-                ((*cell).items, (*cell).capacity, (*cell).front) = (items, capacity, 0);
-                session.charge(capacity * VALUE_SIZE);
+                ((*cell).items, (*cell).capacity) = (items, capacity);
+                session.charge(capacity * ELEMENT_SIZE);
             }
         }
     }
 
     pub fn reverse(&self) {
         // SAFETY: this only reorders.
-        unsafe { self.items().reverse() }
+        unsafe { self.at(0).reverse(self.len()) }
     }
 
     /// Empties the list and gives what it held.
@@ -251,7 +267,8 @@ impl List {
         unsafe {
             let refused = |_| owner(self.cell().cast()).out_of_memory(self.len() * VALUE_SIZE);
             values.try_reserve_exact(self.len()).map_err(refused)?;
-            values.extend(self.items().iter().map(|item| item.into_value()));
+            let items = self.at(0);
+            values.extend((0..self.len()).map(|index| items.at(index).read().into_value()));
             (*self.cell()).len = 0;
         }
         Ok(values)
@@ -269,36 +286,58 @@ impl List {
         // SAFETY: the view keeps the cell alive. Items outside the cell are in a block of the capacity's size.
         unsafe {
             let session = owner(cell.cast());
-            if !is_inline(cell) && (*cell).front > 0 {
-                let front = std::mem::take(&mut (*cell).front);
-                (*cell).items.sub(front).copy_from((*cell).items, self.len());
-                ((*cell).items, (*cell).capacity) = ((*cell).items.sub(front), (*cell).capacity + front);
+            let front = front(cell);
+            if front > 0 {
+                let start = self.at(0).back(front);
+                start.copy_from(self.at(0), self.len());
+                ((*cell).items, (*cell).capacity) = (start, (*cell).capacity + front);
                 // Unless that has made much room, the next time would come too soon.
                 if front >= more.max(self.len() / 2) {
                     return Ok(());
                 }
             }
-            let old = (*cell).capacity;
-            let capacity = self.len().saturating_add(more).max(old * 2).max(FIRST_BLOCK);
-            let size = capacity.saturating_mul(VALUE_SIZE);
-            let outside = if is_inline(cell) { 0 } else { old * VALUE_SIZE };
+            let (old, was_inline) = ((*cell).capacity, is_inline(cell));
+            let capacity = places_for(self.len().saturating_add(more).max(old * 2));
+            let size = capacity.saturating_mul(ELEMENT_SIZE);
+            let outside = if was_inline { 0 } else { old * ELEMENT_SIZE };
             session.admit(size - outside)?;
-            let items = if is_inline(cell) {
-                session.heap.blocks.allocate(size).cast::<Raw>()
-            } else {
-                session.heap.blocks.grow((*cell).items.cast(), outside, size).cast()
+            let block = match was_inline {
+                true => session.heap.blocks.allocate(size),
+                false => session.heap.blocks.grow(self.at(0).payloads.cast(), outside, size),
             };
-            if items.is_null() {
+            if block.is_null() {
                 return Err(session.out_of_memory(size));
             }
-            if is_inline(cell) {
-                items.copy_from_nonoverlapping((*cell).items, self.len());
+            let items = Elements::within(block, capacity);
+            if was_inline {
+                items.copy_from(self.at(0), self.len());
+            } else {
+                items.marks.copy_from(Elements::within(block, old).marks, self.len());
             }
-            ((*cell).items, (*cell).capacity, (*cell).front) = (items, capacity, 0);
+            ((*cell).items, (*cell).capacity) = (items, capacity);
             session.charge(size - outside);
         }
         Ok(())
     }
+}
+
+/// The places in the block that is taken for that many.
+fn places_for(wanted: usize) -> usize {
+    blocks::rounded(wanted.max(FIRST_BLOCK).saturating_mul(ELEMENT_SIZE)) / ELEMENT_SIZE
+}
+
+/// How many places before the elements are free. The marks of those lie between the last payload and the first mark.
+#[inline(always)]
+unsafe fn front(cell: *mut ListCell) -> usize {
+    // SAFETY: the caller passes a list cell.
+    unsafe { (*cell).items.marks.addr() - (*cell).items.at((*cell).capacity).payloads.addr() }
+}
+
+/// The elements of a list that have a count.
+#[inline(always)]
+pub(super) unsafe fn cells_of(cell: *mut ListCell) -> impl DoubleEndedIterator<Item = Raw> {
+    // SAFETY: the caller passes a list cell, whose elements stay while the result is used.
+    unsafe { (*cell).items.cells((*cell).len) }
 }
 
 #[inline(always)]
@@ -306,7 +345,7 @@ unsafe fn is_inline(cell: *mut ListCell) -> bool {
     // SAFETY: the caller passes a list cell.
     unsafe {
         (*cell).capacity == (*cell).header.slots as usize
-            && (*cell).items == cell.byte_add(INLINE_ITEMS).cast()
+            && (*cell).items.payloads == cell.byte_add(INLINE_ITEMS).cast()
     }
 }
 
@@ -315,11 +354,12 @@ impl Session {
     #[inline]
     pub fn list_with_capacity(&self, capacity: usize) -> Outcome {
         let inline = inline_items(capacity);
-        let size = INLINE_ITEMS + inline * VALUE_SIZE;
+        let size = INLINE_ITEMS + inline * ELEMENT_SIZE;
         let cell = self.allocate(size, ClassId::LIST.0, inline as u16, 0).cast::<ListCell>();
         // SAFETY: the cell is fresh, with room for `inline` items.
         let list = List(unsafe {
-            ((*cell).items, (*cell).len, (*cell).capacity) = (cell.byte_add(INLINE_ITEMS).cast(), 0, inline);
+            (*cell).items = Elements::within(cell.byte_add(INLINE_ITEMS).cast(), inline);
+            ((*cell).len, (*cell).capacity) = (0, inline);
             Raw::of(Tag::List, cell).into_value()
         });
         list.reserve(capacity)?;
@@ -340,9 +380,9 @@ impl Session {
         // SAFETY: the caller passes a list whose items are not used again.
         unsafe {
             if !is_inline(cell) {
-                let size = ((*cell).front + (*cell).capacity) * VALUE_SIZE;
+                let size = (front(cell) + (*cell).capacity) * ELEMENT_SIZE;
                 self.discharge(size);
-                self.heap.blocks.free((*cell).items.sub((*cell).front).cast(), size);
+                self.heap.blocks.free((*cell).items.back(front(cell)).payloads.cast(), size);
             }
         }
     }

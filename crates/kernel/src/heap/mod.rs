@@ -8,18 +8,22 @@
 
 mod blocks;
 mod cycles;
+mod elements;
 pub mod layout;
 mod list;
+mod map;
 mod native;
 mod pages;
 mod record;
 mod release;
+mod sweep;
 mod table;
 mod text;
 mod text_buffer;
 mod weak;
 
 pub use list::List;
+pub use map::Map;
 pub use pages::Counted;
 pub(crate) use pages::Heap;
 pub use record::Record;

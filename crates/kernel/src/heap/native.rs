@@ -36,6 +36,24 @@ impl<T: NyashBox> State for T {
     }
 }
 
+impl NativeCell {
+    /// # Safety
+    /// The cell is fresh, and large enough for the state.
+    #[inline(always)]
+    pub(super) unsafe fn fill<T: NyashBox>(cell: *mut Self, state: T) -> Value {
+        const { assert!(align_of::<T>() <= GRAIN && size_of::<T>() < 1 << 20, "put this state in a `Box`") };
+        // SAFETY: by the contract.
+        unsafe {
+            let place = cell.byte_add(STATE).cast::<T>();
+            place.write(state);
+            (&raw mut (*cell).state).write(place);
+            (&raw mut (*cell).state_type).write(TypeId::of::<T>());
+            (&raw mut (*cell).footprint).write(0);
+            Raw::of(Tag::Native, cell).into_value()
+        }
+    }
+}
+
 impl Value {
     /// The state of a provider's box, if it is a `T`.
     #[inline]
@@ -59,8 +77,13 @@ impl Session {
     pub fn native<T: NyashBox>(&self, state: T) -> Outcome {
         match self.runtime().registry().class_of_state(TypeId::of::<T>()) {
             Some(class) => Ok(self.native_cell(class, state)),
-            None => Err(self.raise(ErrorKind::Name, "this result needs a box that no provider supplies")),
+            None => Err(self.no_provider()),
         }
+    }
+
+    #[cold]
+    pub(super) fn no_provider(&self) -> Raised {
+        self.raise(ErrorKind::Name, "this result needs a box that no provider supplies")
     }
 
     /// A box of a provider's class. It panics unless that class's storage allows a `T`.
@@ -90,19 +113,11 @@ impl Session {
     }
 
     fn native_cell<T: NyashBox>(&self, class: ClassId, state: T) -> Value {
-        const { assert!(align_of::<T>() <= GRAIN && size_of::<T>() < 1 << 20, "put this state in a `Box`") };
         let finaliser =
             if self.runtime().class(class).behaviour.lifecycle().is_some() { HAS_FINALISER } else { 0 };
         let cell = self.allocate(STATE + size_of::<T>(), class.0, 0, NATIVE | finaliser).cast::<NativeCell>();
-        // SAFETY: the cell is fresh, and large and aligned enough for the state.
-        unsafe {
-            let place = cell.byte_add(STATE).cast::<T>();
-            place.write(state);
-            (&raw mut (*cell).state).write(place);
-            (&raw mut (*cell).state_type).write(TypeId::of::<T>());
-            (&raw mut (*cell).footprint).write(0);
-            Raw::of(Tag::Native, cell).into_value()
-        }
+        // SAFETY: it has just been made for this state.
+        unsafe { NativeCell::fill(cell, state) }
     }
 
     /// Declares how many bytes a provider's box holds outside its cell. Call it before growing: it may refuse.

@@ -6,6 +6,9 @@
 //! A session that checks proofs gives no cell a second use. It *poisons* each one that is freed, so that a stale reference
 //! is known for what it is.
 //!
+//! A collection ends with a [`super::sweep`], which *parks* the pages that have room, each with its own free cells. They are handed
+//! out again one at a time, so that cells made together lie together. A page is *young* from then until the next collection.
+//!
 //! Making a cell cannot fail. If the system refuses a page, the run is halted, and lives on a reserve until it has ended.
 
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
@@ -17,18 +20,18 @@ use foldhash::{HashMap, HashSet};
 
 use super::blocks::Blocks;
 use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, HEADER_SIZE, Header, MAX_POOLED, POISONED};
+use super::sweep::Pace;
 use crate::{Halt, Raised, Session};
 
 const PAGE_ALIGN: usize = if MAX_POOLED == 0 { 64 } else { 16 << 10 };
 /// A little is left for the system allocator's own header, so that it can place pages back to back.
 const PAGE_SIZE: usize = PAGE_ALIGN - 16;
-const FIRST_CELL: usize = 32;
+const FIRST_CELL: usize = size_of::<Page>().next_multiple_of(GRAIN);
+const POOLS: usize = 512 / GRAIN + 1;
 /// The pool of a page whose cells are poisoned when they are freed.
-const POISONS: usize = usize::MAX;
+pub(super) const POISONS: usize = usize::MAX;
 /// As a tag or an address, eight of these mean nothing.
 const POISON: u8 = 0xDB;
-/// Below this, cycles are left until the run ends.
-const FIRST_COLLECTION: usize = 8 << 20;
 /// The smallest reserve. A heap below this size does without.
 const RESERVE: usize = 2 << 20;
 /// With `collect-often`: the bytes that extra collections may visit at first, and what each later safepoint adds.
@@ -36,33 +39,43 @@ const FIRST_ALLOWANCE: isize = 16 << 20;
 const EARNED: isize = 16;
 
 #[repr(C)]
-struct Page {
+pub(super) struct Page {
     owner: *const Session,
-    cell_size: usize,
-    size: usize,
     /// The size whose free list takes its cells back. Above [`MAX_POOLED`], none does.
-    pool: usize,
+    pub pool: usize,
+    /// The next among the young pages, or among the parked ones of its size.
+    pub next: *mut Page,
+    /// While it is parked: its free cells, and their bytes.
+    pub free: *mut FreeCell,
+    pub free_bytes: u32,
+    pub cell_size: u32,
+    pub size: u32,
+    pub is_young: bool,
 }
 
 #[repr(C)]
 pub(super) struct FreeCell {
     count: u64,
-    next: *mut FreeCell,
+    pub next: *mut FreeCell,
 }
 
 #[repr(C)]
 pub(crate) struct Heap {
-    pub(super) free: [Cell<*mut FreeCell>; 512 / GRAIN + 1],
+    pub(super) free: [Cell<*mut FreeCell>; POOLS],
     pub(super) characters: UnsafeCell<[CharacterCell; EMPTY_TEXT + 1]>,
     /// Counts that are waiting to be released, the next one last.
     pub(super) work: UnsafeCell<Vec<*mut Header>>,
     pub(super) blocks: Rc<Blocks>,
-    pages: RefCell<HashSet<*mut Page>>,
+    pub(super) pages: RefCell<HashSet<*mut Page>>,
+    pub(super) young: Cell<*mut Page>,
+    pub(super) parked: [Cell<*mut Page>; POOLS],
+    /// The free bytes of those.
+    pub(super) parked_bytes: Cell<usize>,
     /// Pages that hold nothing but poison.
-    spent_pages: RefCell<Vec<*mut Page>>,
+    pub(super) spent_pages: RefCell<Vec<*mut Page>>,
     /// Bytes in pages and in the storage behind lists, text and providers' boxes.
     footprint: Cell<usize>,
-    collect_at: Cell<usize>,
+    pub(super) pace: Pace,
     pub(super) collecting: Cell<bool>,
     reserve: RefCell<Vec<u8>>,
     allowance: Cell<isize>,
@@ -79,9 +92,12 @@ impl Heap {
             work: UnsafeCell::default(),
             blocks: Rc::default(),
             pages: RefCell::default(),
+            young: Cell::new(null_mut()),
+            parked: [const { Cell::new(null_mut()) }; _],
+            parked_bytes: Cell::new(0),
             spent_pages: RefCell::default(),
             footprint: Cell::new(0),
-            collect_at: Cell::new(FIRST_COLLECTION.min(max_memory)),
+            pace: Pace::new(max_memory),
             collecting: Cell::new(false),
             reserve: RefCell::default(),
             allowance: Cell::new(FIRST_ALLOWANCE),
@@ -93,10 +109,6 @@ impl Heap {
         self.footprint.get()
     }
 
-    pub(crate) fn wants_collection(&self) -> bool {
-        self.footprint.get() > self.collect_at.get() && !self.collecting.get()
-    }
-
     /// With `collect-often`, every safepoint collects. Once that has spent the allowance they thin out, lest a long run
     /// take quadratic time.
     pub(crate) fn affords_extra_collection(&self) -> bool {
@@ -104,20 +116,6 @@ impl Heap {
         let cost = self.footprint().max(1024) as isize;
         self.allowance.update(|left| if affords { left - cost } else { left + EARNED });
         affords
-    }
-
-    /// How many cells the pages have room for.
-    pub(super) fn capacity(&self) -> usize {
-        // SAFETY: listed pages are alive.
-        self.pages.borrow().iter().map(|&page| unsafe { cells(page) }.len()).sum()
-    }
-
-    /// Calls `visit` with each cell that has a count. It must not allocate or free.
-    pub(super) fn for_each_cell(&self, mut visit: impl FnMut(*mut Header)) {
-        for &page in self.pages.borrow().iter() {
-            // SAFETY: listed pages are alive, and every cell in one starts with its count.
-            unsafe { cells(page).filter(|&cell| (*cell).count != 0).for_each(&mut visit) }
-        }
     }
 }
 
@@ -130,20 +128,22 @@ impl Drop for Heap {
     }
 }
 
-fn page_of(cell: *mut Header) -> *mut Page {
+pub(super) fn page_of(cell: *mut Header) -> *mut Page {
     (cell as usize & !(PAGE_ALIGN - 1)) as *mut Page
 }
 
-unsafe fn cells(page: *mut Page) -> impl DoubleEndedIterator<Item = *mut Header> + ExactSizeIterator {
+pub(super) unsafe fn cells(
+    page: *mut Page,
+) -> impl DoubleEndedIterator<Item = *mut Header> + ExactSizeIterator + Clone {
     // SAFETY: the caller passes a live page.
-    let Page { cell_size, size, .. } = unsafe { page.read() };
+    let (cell_size, size) = unsafe { ((*page).cell_size as usize, (*page).size as usize) };
     (0..(size - FIRST_CELL) / cell_size)
         .map(move |i| page.wrapping_byte_add(FIRST_CELL + i * cell_size).cast())
 }
 
 unsafe fn free_page(page: *mut Page) {
     // SAFETY: the caller passes a page that is no longer listed; this is the layout it was allocated with.
-    unsafe { dealloc(page.cast(), Layout::from_size_align_unchecked((*page).size, PAGE_ALIGN)) }
+    unsafe { dealloc(page.cast(), Layout::from_size_align_unchecked((*page).size as usize, PAGE_ALIGN)) }
 }
 
 /// The session that a cell belongs to.
@@ -230,7 +230,7 @@ impl Session {
 
     /// Frees a cell that no free list takes.
     #[cold]
-    unsafe fn retire(&self, cell: *mut Header) {
+    pub(super) unsafe fn retire(&self, cell: *mut Header) {
         let page = page_of(cell);
         // SAFETY: the caller passes an unused cell, which is alone in its page unless that poisons.
         unsafe {
@@ -238,8 +238,8 @@ impl Session {
                 return self.remove_page(page);
             }
             cell.write(Header { count: 0, class: POISONED, slots: 0, flags: 0 });
-            cell.add(1).cast::<u8>().write_bytes(POISON, (*page).cell_size - HEADER_SIZE);
-            self.discharge((*page).cell_size);
+            cell.add(1).cast::<u8>().write_bytes(POISON, (*page).cell_size as usize - HEADER_SIZE);
+            self.discharge((*page).cell_size as usize);
         }
     }
 
@@ -250,17 +250,27 @@ impl Session {
         unsafe { (*cell).next = self.heap.free.get_unchecked(size / GRAIN).replace(cell) }
     }
 
+    /// Gives the free cells of a parked page, or of a new one.
     #[cold]
     fn refill(&self, cell_size: usize) -> *mut FreeCell {
-        let page = self.new_page(cell_size, PAGE_SIZE);
-        // SAFETY: the page is fresh.
+        let parked = &self.heap.parked[cell_size / GRAIN];
+        let mut page = parked.get();
+        // SAFETY: a parked page is alive, and its free cells are on no other list. Those of a new one are all unused.
         unsafe {
-            for cell in cells(page).rev() {
-                (*cell).count = 0;
-                self.push_free(cell, cell_size);
+            if page.is_null() {
+                page = self.new_page(cell_size, PAGE_SIZE);
+                for cell in cells(page).rev().map(|cell| cell.cast::<FreeCell>()) {
+                    cell.write(FreeCell { count: 0, next: std::mem::replace(&mut (*page).free, cell) });
+                }
+            } else {
+                parked.set((*page).next);
+                self.heap.parked_bytes.update(|bytes| bytes - (*page).free_bytes as usize);
+                self.charge(0);
             }
+            (*page).is_young = true;
+            (*page).next = self.heap.young.replace(page);
+            (*page).free
         }
-        self.heap.free[cell_size / GRAIN].get()
     }
 
     #[cold]
@@ -281,7 +291,16 @@ impl Session {
                 handle_alloc_error(layout);
             }
             let pool = if self.jit_settings().check_proofs { POISONS } else { cell_size };
-            page.write(Page { owner: self, cell_size, size, pool });
+            page.write(Page {
+                owner: self,
+                pool,
+                next: null_mut(),
+                free: null_mut(),
+                free_bytes: 0,
+                cell_size: cell_size as u32,
+                size: size as u32,
+                is_young: false,
+            });
             page
         };
         self.heap.pages.borrow_mut().insert(page);
@@ -312,16 +331,16 @@ impl Session {
     }
 
     #[cold]
-    unsafe fn remove_page(&self, page: *mut Page) {
+    pub(super) unsafe fn remove_page(&self, page: *mut Page) {
         self.heap.pages.borrow_mut().remove(&page);
         // SAFETY: the caller passes a page without live cells.
         unsafe {
-            self.discharge((*page).size);
+            self.discharge((*page).size as usize);
             free_page(page);
         }
     }
 
-    /// Counts bytes toward the memory limit. Once the heap has doubled, the next safepoint collects.
+    /// Counts bytes toward the memory limit. If a collection is due, the next safepoint starts it.
     #[inline]
     pub(super) fn charge(&self, bytes: usize) {
         self.heap.footprint.set(self.heap.footprint.get() + bytes);
@@ -335,36 +354,13 @@ impl Session {
         self.heap.footprint.set(self.heap.footprint.get() - bytes);
     }
 
-    /// Gives back empty pages, relinks the free cells in address order, and sets the next collection's trigger.
-    pub(super) fn sweep_pages(&self) {
-        self.heap.free.iter().for_each(|list| list.set(null_mut()));
-        let pages: Vec<_> = self.heap.pages.borrow().iter().copied().collect();
-        for page in pages {
-            // SAFETY: listed pages are alive, and outside `destroy` a cell without a count is free.
-            unsafe {
-                let is_poisoned = |cell: *mut Header| (*page).pool == POISONS && (*cell).class == POISONED;
-                let is_free = |cell: *mut Header| (*cell).count == 0 && !is_poisoned(cell);
-                if cells(page).all(is_free) {
-                    self.remove_page(page);
-                } else if cells(page).all(is_poisoned) {
-                    self.heap.pages.borrow_mut().remove(&page);
-                    self.heap.spent_pages.borrow_mut().push(page);
-                    self.discharge((*page).size - cells(page).len() * (*page).cell_size);
-                } else {
-                    for cell in cells(page).rev().filter(|&cell| is_free(cell)) {
-                        self.push_free(cell, (*page).cell_size);
-                    }
-                }
-            }
-        }
-        let doubled = self.heap.footprint().saturating_mul(2).max(FIRST_COLLECTION);
-        self.heap.collect_at.set(doubled.min(self.limits.max_memory));
-    }
-
     /// The number of cells that are alive. After [`crate::ExecutionSession::finish`], any is a leak.
     pub fn live_cells(&self) -> usize {
         let mut live = 0;
-        self.heap.for_each_cell(|_| live += 1);
+        for &page in self.heap.pages.borrow().iter() {
+            // SAFETY: listed pages are alive, and every cell in one starts with its count.
+            live += unsafe { cells(page).filter(|&cell| (*cell).count != 0).count() };
+        }
         // SAFETY: nothing writes to the characters while they are read here.
         let characters = unsafe { &*self.heap.characters.get() };
         live + characters.iter().filter(|character| character.text.header.count != 1).count()

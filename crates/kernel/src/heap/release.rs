@@ -7,7 +7,11 @@
 //! Most cells have no finaliser and hold none that has. Those go by a short recursion, which is faster than the list,
 //! and hands all that is left to the list as soon as it meets anything else.
 
-use super::layout::{FINALISED, HAS_FINALISER, Header, ListCell, NATIVE, NativeCell, TextCell, WEAKLY_HELD};
+use super::layout::{
+    FINALISED, HAS_FINALISER, Header, ListCell, MAP, NATIVE, NativeCell, TextCell, WEAKLY_HELD,
+};
+use super::list::cells_of;
+use super::map::contents_of;
 use super::pages::owner;
 use crate::{ClassId, ClassKind, Raised, Raw, Session, Tag, Value};
 
@@ -27,7 +31,7 @@ pub unsafe extern "C" fn destroy(cell: *mut Header) {
             return session.free_text(cell.cast::<TextCell>());
         }
         let base = session.work().len();
-        if (*cell).flags != 0 {
+        if !is_quiet((*cell).flags) {
             session.dismantle_flagged(cell);
         } else if session.free_quietly(cell, MAX_DEPTH) {
             return;
@@ -38,6 +42,12 @@ pub unsafe extern "C" fn destroy(cell: *mut Header) {
             session.work_down_to(base);
         }
     }
+}
+
+/// Whether a cell with these flags can be freed without running any code but the kernel's.
+#[inline(always)]
+pub(super) fn is_quiet(flags: u16) -> bool {
+    flags == 0 || flags == MAP
 }
 
 pub(super) unsafe fn slots<'a>(cell: *mut Header) -> &'a mut [Raw] {
@@ -142,7 +152,7 @@ impl Session {
         unsafe {
             if (*cell).class == ClassId::TEXT.0 {
                 self.free_text(cell.cast());
-            } else if (*cell).flags != 0 {
+            } else if !is_quiet((*cell).flags) {
                 self.dismantle_flagged(cell);
             } else {
                 self.free_plain(cell);
@@ -161,7 +171,7 @@ impl Session {
         }
     }
 
-    /// Frees a list or a record, and what it holds, for as long as no foreign code has to run. Gives whether that was
+    /// Frees a list, a map or a record, and what it holds, for as long as no foreign code has to run. Gives whether that was
     /// all. If not, the rest is on the work list with the first to go at the bottom.
     unsafe fn free_quietly(&self, cell: *mut Header, depth: u32) -> bool {
         // SAFETY: as in `dismantle`. Nothing allocates before this returns.
@@ -169,9 +179,12 @@ impl Session {
             if (*cell).class == ClassId::LIST.0 {
                 return self.free_list_quietly(cell.cast(), depth);
             }
+            if (*cell).flags == MAP {
+                return self.free_map_quietly(cell.cast(), depth);
+            }
             // A box is made after its fields' values, so this order gives the free list back as it was.
             let slots = slots(cell);
-            self.free_before(cell, || self.release_quietly(slots.iter().rev(), depth))
+            self.free_before(cell, || self.release_quietly(slots.iter().rev().copied(), depth))
         }
     }
 
@@ -179,19 +192,26 @@ impl Session {
     unsafe fn free_list_quietly(&self, list: *mut ListCell, depth: u32) -> bool {
         // SAFETY: as in `free_quietly`.
         unsafe {
-            let items = std::slice::from_raw_parts((*list).items, (*list).len);
-            // Without a branch for each, since most long lists that start with a number have only numbers.
-            let is_plain = items.first().is_none_or(|first| !first.tag.is_counted())
-                && items.iter().fold(0, |tags, item| tags | item.tag as u64) < Tag::Text as u64;
-            let is_done = is_plain || self.release_quietly(items.iter(), depth);
+            let is_done = self.release_quietly(cells_of(list), depth);
             self.free_items(list);
             self.free(list.cast());
             is_done
         }
     }
 
+    #[inline(never)]
+    unsafe fn free_map_quietly(&self, map: *mut NativeCell, depth: u32) -> bool {
+        // SAFETY: as in `free_quietly`.
+        unsafe {
+            let is_done = self.release_quietly(contents_of(map), depth);
+            self.free_entries(map);
+            self.free(map.cast());
+            is_done
+        }
+    }
+
     #[inline(always)]
-    unsafe fn release_quietly<'a>(&self, mut values: impl Iterator<Item = &'a Raw>, depth: u32) -> bool {
+    unsafe fn release_quietly(&self, mut values: impl Iterator<Item = Raw>, depth: u32) -> bool {
         // SAFETY: the caller gives up its counts.
         unsafe {
             while let Some(value) = values.find(|value| value.tag.is_counted()) {
@@ -201,7 +221,7 @@ impl Session {
                 } else if value.tag == Tag::Text {
                     (*cell).count = 0;
                     self.free_text(cell.cast());
-                } else if (*cell).flags != 0 || depth == 0 {
+                } else if !is_quiet((*cell).flags) || depth == 0 {
                     return self.postpone(Some(value).into_iter().chain(values));
                 } else {
                     (*cell).count = 0;
@@ -215,9 +235,9 @@ impl Session {
     }
 
     #[inline(never)]
-    unsafe fn postpone<'a>(&self, values: impl Iterator<Item = &'a Raw>) -> bool {
+    unsafe fn postpone(&self, values: impl Iterator<Item = Raw>) -> bool {
         // SAFETY: the caller gives up its counts.
-        unsafe { self.schedule(values.copied()) };
+        unsafe { self.schedule(values) };
         false
     }
 
@@ -268,8 +288,8 @@ impl Session {
                 self.work()[base..].reverse();
             } else if (*cell).class == ClassId::LIST.0 {
                 let list = cell.cast::<ListCell>();
-                let len = std::mem::take(&mut (*list).len);
-                self.schedule(std::slice::from_raw_parts((*list).items, len).iter().rev().copied());
+                self.schedule(cells_of(list).rev());
+                (*list).len = 0;
             } else {
                 self.schedule(slots(cell).iter_mut().map(|slot| std::mem::replace(slot, Raw::NULL)));
             }

@@ -1,18 +1,21 @@
 //! The storage of maps and sets: a hash table that keeps the order of insertion.
 //!
-//! Entries lie in that order in one block, each with its hash. A small table is searched from the start. A larger one
+//! Entries lie in that order, each with its hash: in one block, or at first in the cell of a [`super::Map`].
+//! A small table is searched from the start. A larger one
 //! has an index, unless its keys are consecutive integers, which say their own positions. The index is probed linearly;
 //! each slot has a position, counted from 1, in its low bits and the rest of the hash above them, so that a probe seldom
 //! reads a wrong entry. Removal leaves a hole, and the holes are closed once they outnumber the entries.
 //!
-//! No method runs Nyash code: what a table lets go of, it gives to the caller to release.
+//! No method but `clear` runs Nyash code: what a table lets go of, it gives to the caller to release.
 
 use std::cell::{Cell, OnceCell};
 use std::ptr::null_mut;
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 use super::blocks::Blocks;
-use super::layout::{STATE, TableEntry as Entry};
+use super::layout::{MAX_INLINE_ENTRIES, STATE, TableEntry as Entry};
 use crate::{ErrorKind, Raised, Raw, Session, Tag, Tracer, Value};
 
 /// Up to this many entries need no index.
@@ -32,7 +35,7 @@ pub struct Table {
     pub(super) entries: Cell<*mut Entry>,
     /// Holes included.
     pub(super) used: Cell<usize>,
-    /// Zero or a power of two.
+    /// In a block, a power of two.
     capacity: Cell<usize>,
     holes: Cell<u32>,
     /// How many of the holes come before the first entry, so that a queue finds its oldest key at once.
@@ -40,6 +43,7 @@ pub struct Table {
     index: Cell<*mut u32>,
     /// What each key, an integer, exceeds its position by. With this, there is no index.
     run_start: Cell<Option<i64>>,
+    /// Set once the entries have been in a block.
     blocks: OnceCell<Rc<Blocks>>,
 }
 
@@ -72,6 +76,22 @@ impl Table {
     pub unsafe fn of<'a>(value: Raw) -> &'a Table {
         // SAFETY: by the contract.
         unsafe { &*value.cell().byte_add(STATE).cast() }
+    }
+
+    /// # Safety
+    /// There is room for that many entries at that place, for as long as the table lives. It never moves.
+    #[inline(always)]
+    pub(super) unsafe fn inline(entries: *mut Entry, room: usize) -> Self {
+        let table = Self::default();
+        table.entries.set(entries);
+        table.capacity.set(room);
+        table
+    }
+
+    /// Whether the entries, if it has any, lie in its box's cell.
+    #[inline(always)]
+    pub fn is_inline(&self) -> bool {
+        self.blocks.get().is_none()
     }
 
     #[inline]
@@ -209,7 +229,7 @@ impl Table {
         }
         let position = self.used.get();
         let is_in_run = self.run_start.get().is_some_and(|start| entry.run_start(position) == Some(start));
-        if position >= SMALL && self.index.get().is_null() && !is_in_run {
+        if position >= SMALL && self.index.get().is_null() && !is_in_run && !self.is_inline() {
             self.start_run_or_index(session, entry.run_start(position))?;
         }
         // SAFETY: there is room for one more, and the caller's key and value are alive.
@@ -227,19 +247,21 @@ impl Table {
 
     fn grow(&self, session: &Session, owner: &Value) -> Result<(), Raised> {
         let old = self.capacity.get();
-        let capacity = (old * 2).max(FIRST_CAPACITY);
+        let capacity = (old * 2).next_power_of_two().max(FIRST_CAPACITY);
         let bytes = capacity.saturating_mul(size_of::<Entry>());
         if capacity > MAX_CAPACITY {
             return Err(session.out_of_memory(bytes));
         }
         session.set_footprint(owner, footprint(capacity))?;
-        let (blocks, had_index) = (self.blocks.get_or_init(|| session.heap.blocks.clone()), self.index.get());
+        let blocks = self.blocks.get().unwrap_or(&session.heap.blocks);
+        let had_index = self.index.get();
         // SAFETY: the blocks have the sizes of the old capacity. Nothing changes until both new ones are there.
         unsafe {
             let index = if had_index.is_null() { null_mut() } else { self.new_index(session, capacity)? };
-            let entries = match old {
-                0 => blocks.allocate(bytes),
-                _ => blocks.grow(self.entries.get().cast(), old * size_of::<Entry>(), bytes),
+            let has_block = old > 0 && !self.is_inline();
+            let entries = match has_block {
+                true => blocks.grow(self.entries.get().cast(), old * size_of::<Entry>(), bytes),
+                false => blocks.allocate(bytes),
             };
             let unwanted = if entries.is_null() { (index, capacity) } else { (had_index, old) };
             if !unwanted.0.is_null() {
@@ -248,6 +270,10 @@ impl Table {
             if entries.is_null() {
                 return Err(session.out_of_memory(bytes));
             }
+            if !has_block && old > 0 {
+                entries.cast::<Entry>().copy_from_nonoverlapping(self.entries.get(), self.used.get());
+            }
+            self.blocks.get_or_init(|| session.heap.blocks.clone());
             self.entries.set(entries.cast());
             self.index.set(index);
         }
@@ -344,7 +370,7 @@ impl Table {
             self.leading_holes.set(first.unwrap_or(self.used.get()) as u32);
         }
         if self.holes.get() as usize * 2 > self.used.get() {
-            let is_snug = self.capacity.get() <= SMALL.max(self.used.get() * 2);
+            let is_snug = self.is_inline() || self.capacity.get() <= SMALL.max(self.used.get() * 2);
             if is_snug && self.run_start.get().is_none() {
                 self.close_holes();
             } else {
@@ -381,6 +407,7 @@ impl Table {
         session.set_footprint(owner, footprint(self.capacity.get()))
     }
 
+    /// Neither has entries in a cell.
     fn exchange(&self, other: Table) -> Table {
         self.entries.swap(&other.entries);
         self.used.swap(&other.used);
@@ -403,29 +430,60 @@ impl Table {
         source.entries().try_for_each(|entry| self.append(session, owner, entry))
     }
 
-    /// Empties the table, and gives a table of what it held.
-    pub fn clear(&self, session: &Session, owner: &Value) -> Table {
+    /// Empties the table, and then releases what it held.
+    pub fn clear(&self, session: &Session, owner: &Value) {
         // It fails only by ending the run, which the next safepoint notices.
         _ = session.set_footprint(owner, 0);
-        self.exchange(Table::default())
+        self.drain(&mut drop);
     }
 
-    /// For a box that is being freed: gives up each key and then its value, in order, if they are cells.
+    /// Empties the table, and then gives up each key and its value, in order, if they are cells.
     #[inline]
     pub fn drain(&self, release: &mut dyn FnMut(Value)) {
-        let held = self.exchange(Table::default());
-        held.give_up(release);
+        if !self.is_inline() {
+            return self.exchange(Table::default()).give_up(release);
+        }
+        let held: SmallVec<[Raw; 2 * MAX_INLINE_ENTRIES]> = self.contents().collect();
+        self.used.set(0);
+        self.close_holes();
+        for raw in held.into_iter().filter(|raw| raw.tag.is_counted()) {
+            // SAFETY: the table had a count on it, which is given up once.
+            release(unsafe { raw.into_value() });
+        }
     }
 
+    /// For a table that nothing else can reach.
     #[inline]
     fn give_up(&self, mut release: impl FnMut(Value)) {
-        for position in 0..self.used.replace(0) {
-            // SAFETY: the entry was in use, and its counts are given up once. Nothing else can reach this table.
-            unsafe {
-                let entry = self.entries.get().add(position).read();
-                let cells = [entry.key(), entry.value].into_iter().filter(|raw| raw.tag.is_counted());
-                cells.for_each(|raw| release(raw.into_value()));
-            }
+        let contents = self.contents();
+        self.used.set(0);
+        for raw in contents.filter(|raw| raw.tag.is_counted()) {
+            // SAFETY: the table had a count on it, which is given up once.
+            release(unsafe { raw.into_value() });
+        }
+    }
+
+    /// Each key and then its value, with nulls for a hole. The entries must not move while the result is used.
+    #[inline(always)]
+    pub(super) fn contents(&self) -> impl Iterator<Item = Raw> + use<> {
+        let entries = self.entries.get();
+        // SAFETY: the entries that are in use are initialised.
+        (0..self.used.get() * 2).map(move |at| unsafe {
+            let entry = &*entries.add(at / 2);
+            if at % 2 == 0 { entry.key() } else { entry.value }
+        })
+    }
+
+    /// Gives back its memory, without releasing what it holds.
+    ///
+    /// # Safety
+    /// The table is not used again.
+    #[inline(always)]
+    pub(super) unsafe fn forget_entries(&mut self) {
+        if !self.is_inline() {
+            self.used.set(0);
+            // SAFETY: by the contract.
+            unsafe { std::ptr::drop_in_place(self) }
         }
     }
 
@@ -444,18 +502,18 @@ impl Table {
 
     /// Shows each key and value without touching a count, as the collector needs.
     pub fn trace(&self, tracer: &mut Tracer) {
-        // SAFETY: the table keeps them alive, and the collector does not change it.
-        self.entries()
-            .flat_map(|entry| [entry.key(), entry.value])
-            .for_each(|raw| tracer.visit(unsafe { raw.as_value() }));
+        for raw in self.contents() {
+            // SAFETY: the table keeps it alive, and the collector does not change it.
+            tracer.visit(unsafe { raw.as_value() });
+        }
     }
 }
 
 impl Drop for Table {
     #[inline]
     fn drop(&mut self) {
-        let Some(blocks) = self.blocks.get().filter(|_| self.capacity.get() > 0) else { return };
         self.give_up(drop);
+        let Some(blocks) = self.blocks.get().filter(|_| self.capacity.get() > 0) else { return };
         // SAFETY: the blocks have the sizes of the capacity.
         unsafe {
             blocks.free(self.entries.get().cast(), self.capacity.get() * size_of::<Entry>());

@@ -124,6 +124,8 @@ pub enum Intrinsic {
     TableSet,
     /// A constructor that gives an empty list.
     NewList,
+    /// A constructor that gives an empty [`crate::Map`]. The class has the intrinsics of a table, and no lifecycle.
+    NewMap,
     /// `(x, name)`: whether the class of `x` conforms to that type.
     Is,
     TypeName,
@@ -145,9 +147,16 @@ pub enum Intrinsic {
     Maximum,
     /// A number as the integer at or below it, if there is one.
     Floor,
+    Ceiling,
+    /// A number as the nearest integer, with halves away from zero, if there is one.
+    Round,
     /// A number as the integer toward zero, if there is one.
     Truncate,
     ToFloat,
+    /// `()`: always the float with these bits.
+    FloatConstant(u64),
+    /// The method gives what this function does, which compiled code calls without making values.
+    Unboxed(Unboxed),
     /// Of two integers.
     WrappingAdd,
     WrappingMultiply,
@@ -157,4 +166,37 @@ pub enum Intrinsic {
     ResultIs(bool),
     /// `(result)`: its content if that holds, or else null.
     ResultContent(bool),
+}
+
+/// A function on machine values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Unboxed {
+    is_pure: bool,
+    address: usize,
+}
+
+impl Unboxed {
+    /// Of a number as a float. Its result depends on nothing else, and it has no effect, so it may be called early or not at all.
+    pub fn of_float(function: extern "C" fn(f64) -> f64) -> Self {
+        Self { is_pure: true, address: function as usize }
+    }
+
+    /// The same, of two numbers.
+    pub fn of_floats(function: extern "C" fn(f64, f64) -> f64) -> Self {
+        Self { is_pure: true, address: function as usize }
+    }
+
+    /// Of the receiver's state, which holds no values. It is called once for each call of the method.
+    pub fn of_state<T: crate::NyashBox>(function: extern "C" fn(&T) -> f64) -> Self {
+        Self { is_pure: false, address: function as usize }
+    }
+
+    /// If not, its operand is a state.
+    pub fn is_pure(self) -> bool {
+        self.is_pure
+    }
+
+    pub fn address(self) -> usize {
+        self.address
+    }
 }

@@ -145,13 +145,9 @@ impl Builder<'_> {
     }
 
     fn map(&mut self, pairs: &[(Expr, Expr)], span: Span) -> Operand {
-        let map = self.value(Op::NewMap, &[], span);
-        for (key, value) in pairs {
-            let args = [map.again(), self.expr(key), self.expr(value)];
-            let result = self.value(self.method(method::SET), &args, span);
-            self.discard(result);
-        }
-        map
+        let operands = pairs.iter().flat_map(|(key, value)| [key, value]);
+        let operands: Vec<_> = operands.map(|operand| self.expr(operand)).collect();
+        self.value(Op::NewMap, &operands, span)
     }
 
     /// The call of a method that the language itself names.

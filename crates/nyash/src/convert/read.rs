@@ -51,7 +51,7 @@ fn shape(session: &Session, value: &Value) -> Result<Option<Shape>, Raised> {
             match variant.parts {
                 0 => Ok(Some(Shape::Name(name.to_owned()))),
                 _ if !variant.part_names.is_empty() => {
-                    let map = session.map_literal()?;
+                    let map = session.map_literal(&[])?;
                     for (slot, &part) in (0..).zip(&variant.part_names) {
                         session.call_method(
                             &map,

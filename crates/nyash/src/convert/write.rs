@@ -24,13 +24,13 @@ impl<'a> Writer<'a> {
     }
 
     fn map(self, variant: Option<&'static str>) -> Result<Container<'a>> {
-        let value = self.session.map_literal().or_error(self.session)?;
+        let value = self.session.map_literal(&[]).or_error(self.session)?;
         Ok(Container { writer: self.inner()?, value, key: Value::NULL, variant })
     }
 
     fn tagged(self, variant: &str, contents: Value) -> Result<Value> {
         let session = self.session;
-        let map = session.map_literal().or_error(session)?;
+        let map = session.map_literal(&[]).or_error(session)?;
         session.call_method(&map, "set", &[variant.serialize(self)?, contents]).or_error(session)?;
         Ok(map)
     }

@@ -1,9 +1,9 @@
-//! Lowers what touches cells: counts, allocation, slots and elements.
+//! Lowers what touches cells: counts, allocation and slots.
 
 use std::mem::offset_of;
 
-use nyash_infer::{ITEMS, Shape, Type};
-use nyash_kernel::layout::{self, Header, ListCell, VALUE_SIZE};
+use nyash_infer::{Shape, Type};
+use nyash_kernel::layout::{self, Header, VALUE_SIZE};
 use nyash_kernel::{ClassId, ClassKind, Tag, TagSet};
 use nyash_mir::graph::ValueId;
 use nyash_native::{Helper, Symbol};
@@ -15,9 +15,6 @@ use super::{Comparison, IntOp, Low, Machine, Region};
 const COUNT: usize = offset_of!(Header, count);
 /// The class, the number of slots and the flags. A free cell has the next one here.
 pub(super) const CLASS: usize = offset_of!(Header, class);
-pub(super) const LIST_LENGTH: usize = offset_of!(ListCell, len);
-pub(super) const LIST_CAPACITY: usize = offset_of!(ListCell, capacity);
-const LIST_ITEMS: usize = offset_of!(ListCell, items);
 
 impl Lowering<'_> {
     /// Runs `work` on the value's cell, if it has one. It may go to the label, where both paths meet.
@@ -96,7 +93,7 @@ impl Lowering<'_> {
             .then_some((class, slots as u16))
     }
 
-    fn allocate(&mut self, size: usize, class: ClassId, slots: usize, flags: u16) -> ValueId {
+    pub(super) fn allocate(&mut self, size: usize, class: ClassId, slots: usize, flags: u16) -> ValueId {
         let (mut empty, mut merge) = (Label::COLD, Merge::default());
         let session = self.out.address(Symbol::Session);
         if size <= layout::MAX_POOLED && !self.out.is_cold() {
@@ -117,39 +114,19 @@ impl Lowering<'_> {
         cell
     }
 
-    fn fill(&mut self, cell: ValueId, words: &[(usize, i64, Region)]) {
+    pub(super) fn fill(&mut self, cell: ValueId, words: &[(usize, i64, Region)]) {
         for &(offset, word, region) in words {
             let word = self.out.int(word);
             self.out.store(cell, offset, word, region);
         }
     }
 
-    fn fill_values(&mut self, cell: ValueId, first: usize, values: &[Unpacked], region: Region) {
-        for (index, &value) in values.iter().enumerate() {
-            self.out.store_value(cell, first + index * VALUE_SIZE, value, TagSet::ALL, region);
-        }
-    }
-
     pub(super) fn make(&mut self, tag: Tag, class: ClassId, flags: u16, slots: &[Unpacked]) -> Unpacked {
         let cell = self.allocate(layout::slot_offset(slots.len() as u32), class, slots.len(), flags);
-        self.fill_values(cell, layout::slot_offset(0), slots, Region::Slot);
+        for (slot, &value) in (0..).zip(slots) {
+            self.out.store_value(cell, layout::slot_offset(slot), value, TagSet::ALL, Region::Slot);
+        }
         self.out.known(tag, cell)
-    }
-
-    pub(super) fn make_list(&mut self, elements: &[Unpacked]) -> Unpacked {
-        let room = layout::inline_items(elements.len());
-        let cell = self.allocate(layout::INLINE_ITEMS + room * VALUE_SIZE, ClassId::LIST, room, 0);
-        let items = self.out.int_op(IntOp::Add, cell, layout::INLINE_ITEMS as i64);
-        self.out.store(cell, LIST_ITEMS, items, Region::ListStorage);
-        self.fill(
-            cell,
-            &[
-                (LIST_LENGTH, elements.len() as i64, Region::ListLength),
-                (LIST_CAPACITY, room as i64, Region::ListStorage),
-            ],
-        );
-        self.fill_values(cell, layout::INLINE_ITEMS, elements, Region::Element);
-        self.out.known(Tag::List, cell)
     }
 
     fn slot_place(&mut self, holder: Option<&Unpacked>, slot: u32) -> (ValueId, usize) {
@@ -167,56 +144,20 @@ impl Lowering<'_> {
 
     pub(super) fn set(&mut self, args: &[Unpacked], slot: u32, held: Type) -> Unpacked {
         let (address, offset) = self.slot_place(args[..args.len() - 1].first(), slot);
-        self.replace(address, offset, args[args.len() - 1], held, Region::Slot)
+        self.replace(address, offset, args[args.len() - 1], held)
     }
 
-    /// Stores a value where a `held` is, and then releases that.
+    /// Stores a value in a slot that holds a `held`, and then releases that.
     pub(super) fn replace(
         &mut self,
         address: ValueId,
         offset: usize,
         value: Unpacked,
         held: Type,
-        region: Region,
     ) -> Unpacked {
-        let old = self.load_held(address, offset, held, region);
-        self.out.store_value(address, offset, value, old.tags, region);
+        let old = self.load_held(address, offset, held, Region::Slot);
+        self.out.store_value(address, offset, value, old.tags, Region::Slot);
         self.release(old, held);
         self.out.null()
-    }
-
-    pub(super) fn list_length(&mut self, list: Unpacked) -> Unpacked {
-        let length = self.out.load(list.payload, LIST_LENGTH, Region::ListLength);
-        self.out.known(Tag::Integer, length)
-    }
-
-    pub(super) fn element_address(&mut self, list: Unpacked, position: ValueId) -> ValueId {
-        let items = self.out.load(list.payload, LIST_ITEMS, Region::ListStorage);
-        let offset = self.out.int_op(IntOp::ShiftLeft, position, VALUE_SIZE.ilog2().into());
-        self.out.op(Low::Int(IntOp::Add), &[items, offset], Machine::I64)
-    }
-
-    pub(super) fn element(&mut self, step: &Step) -> Unpacked {
-        let list = step.args[0];
-        let position = self.out.payload(step.args[1], Machine::I64);
-        let (mut outside, mut merge) = (Label::COLD, Merge::default());
-        if let Some(length) = step.args.get(2) {
-            let is_inside = self.out.compare(Comparison::Below, position, length.payload);
-            self.out.guard(is_inside, true, &mut outside);
-        }
-        self.claim_not("read past the end", |this| {
-            let length = this.list_length(list).payload;
-            this.out.compare(Comparison::LessOrEqual, length, position)
-        });
-        let address = self.element_address(list, position);
-        let held = self.solver.read(step.inst.op.operands[0], ITEMS);
-        let value = self.load_held(address, 0, held, Region::Element);
-        let value = self.claim_tag("the element", value, step.ty);
-        let value = if step.owns_result { self.retain(value) } else { value };
-        self.out.give(&mut merge, value);
-        self.out.resume(outside);
-        let null = self.out.null();
-        self.out.give(&mut merge, null);
-        self.out.finish(merge)
     }
 }

@@ -22,6 +22,11 @@ impl Unpacked {
     pub fn new(tags: TagSet, tag: ValueId, payload: ValueId) -> Self {
         Self { tags, tag, payload, number: None }
     }
+
+    /// The payload, as whichever machine type is at hand.
+    pub fn stored_payload(self) -> ValueId {
+        self.number.filter(|_| self.tags == TagSet::of(Tag::Float)).unwrap_or(self.payload)
+    }
 }
 
 fn mixes_numbers(tags: TagSet) -> bool {
@@ -56,6 +61,8 @@ pub struct Merge(Vec<(BlockId, Unpacked)>);
 pub struct Emitter {
     pub graph: LowGraph,
     pub block: Option<BlockId>,
+    /// How many instructions it has written.
+    pub size: usize,
 }
 
 /// The machine type of the payload of values with such tags, if they have one.
@@ -91,6 +98,7 @@ impl Emitter {
     pub fn push(&mut self, op: Low, args: &[ValueId], result: Option<Machine>) -> ValueId {
         let result = result.map(|machine| self.graph.add_value(LowValue { machine, constant: None }));
         if let Some(block) = self.block {
+            self.size += 1;
             self.graph[block].insts.push(Inst {
                 result,
                 op,
@@ -134,7 +142,18 @@ impl Emitter {
     }
 
     pub fn store(&mut self, address: ValueId, offset: usize, value: ValueId, region: Region) {
-        self.push(Low::Store { offset: offset as i32, region }, &[address, value], None);
+        self.store_bytes(address, offset, 8, value, region);
+    }
+
+    pub fn store_bytes(
+        &mut self,
+        address: ValueId,
+        offset: usize,
+        bytes: u8,
+        value: ValueId,
+        region: Region,
+    ) {
+        self.push(Low::Store { offset: offset as i32, bytes, region }, &[address, value], None);
     }
 
     pub fn terminate(&mut self, end: Terminator) {
@@ -344,13 +363,7 @@ impl Emitter {
             self.store(address, offset, value.tag, region);
         }
         if payload_of(value.tags).is_some() {
-            let is_float = value.tags == TagSet::of(Tag::Float);
-            self.store(
-                address,
-                offset + 8,
-                value.number.filter(|_| is_float).unwrap_or(value.payload),
-                region,
-            );
+            self.store(address, offset + 8, value.stored_payload(), region);
         }
     }
 

@@ -4,16 +4,15 @@ use std::mem::offset_of;
 
 use nyash_infer::{Solver, Type};
 use nyash_kernel::layout::{self, CharacterCell, TextCell};
-use nyash_kernel::{Intrinsic, Tag, TagSet};
+use nyash_kernel::{Intrinsic, Tag, TagSet, Unboxed};
 use nyash_mir::Op;
 use nyash_mir::graph::{Inst, ValueId};
 use nyash_native::{Helper, Symbol};
 
-use super::cells::{LIST_CAPACITY, LIST_LENGTH};
 use super::emit::{Label, Merge, Unpacked};
 use super::lower::{Lowering, Step};
 use super::{Comparison, FloatOp, IntOp, Low, Machine, Region};
-use crate::typed::{Kind, Typed, is};
+use crate::typed::{Kind, Typed, is, takes_any_number};
 
 pub(super) const TEXT_BYTES: usize = offset_of!(TextCell, bytes);
 pub(super) const TEXT_LENGTH: usize = offset_of!(TextCell, len);
@@ -48,15 +47,13 @@ impl Lowering<'_> {
         }
         // A longer substring is as likely as a single character.
         let (mut slow, mut merge) = (Label::cold_if(intrinsic != Intrinsic::TextSubstring), Merge::default());
-        let value = self.common_case(intrinsic, args, held, gives_up, &mut slow);
+        let value = match intrinsic {
+            Intrinsic::Unboxed(function) => self.unboxed(step, function, args, &mut slow),
+            _ => self.common_case(intrinsic, args, held, gives_up, &mut slow),
+        };
         self.out.give(&mut merge, value);
         let mut general = Merge::default();
-        self.slow_path(
-            step,
-            slow,
-            !matches!(intrinsic, Intrinsic::SquareRoot | Intrinsic::ToFloat),
-            &mut general,
-        );
+        self.slow_path(step, slow, !takes_any_number(intrinsic), &mut general);
         let value = self.out.finish(general);
         if gives_up {
             self.release(args[args.len() - 1], step.inst.op.operands[step.args.len() - 1]);
@@ -78,6 +75,9 @@ impl Lowering<'_> {
             Intrinsic::ListLength
             | Intrinsic::ListGet
             | Intrinsic::NewList
+            | Intrinsic::NewMap
+            | Intrinsic::FloatConstant(_)
+            | Intrinsic::Unboxed(_)
             | Intrinsic::Is
             | Intrinsic::TypeName
             | Intrinsic::TableGet
@@ -86,35 +86,16 @@ impl Lowering<'_> {
             | Intrinsic::NewResult(_)
             | Intrinsic::ResultIs(_)
             | Intrinsic::ResultContent(_) => {
-                unreachable!("the typed IR has instructions for these")
+                unreachable!("these have instructions of their own")
             }
             Intrinsic::ListIsEmpty => {
                 let length = self.list_length(first).payload;
                 let is_empty = self.out.compare_to(Comparison::Equal, length, 0);
                 return self.outcome_of(|this, yes, no| this.out.branch(is_empty, yes, no));
             }
-            Intrinsic::ListSet => {
-                let position = self.out.expect_payload(args[1], Tag::Integer, slow);
-                let length = self.list_length(first).payload;
-                let is_inside = self.out.compare(Comparison::Below, position, length);
-                self.out.guard(is_inside, true, slow);
-                let address = self.element_address(first, position);
-                let value = if gives_up { last } else { self.retain(last) };
-                return self.replace(address, 0, value, held, Region::Element);
-            }
-            Intrinsic::ListPush => {
-                let length = self.list_length(first).payload;
-                let capacity = self.out.load(first.payload, LIST_CAPACITY, Region::ListStorage);
-                let has_room = self.out.compare(Comparison::Below, length, capacity);
-                self.out.guard(has_room, true, slow);
-                let address = self.element_address(first, length);
-                let value = if gives_up { last } else { self.retain(last) };
-                self.out.store_value(address, 0, value, TagSet::ALL, Region::Element);
-                let longer = self.out.int_op(IntOp::Add, length, 1);
-                self.out.store(first.payload, LIST_LENGTH, longer, Region::ListLength);
-                return self.out.null();
-            }
-            Intrinsic::ListPop => return self.pop(first, held),
+            Intrinsic::ListSet => return self.set_element(args, held, gives_up, slow),
+            Intrinsic::ListPush => return self.push_element(first, last, gives_up, slow),
+            Intrinsic::ListPop => return self.pop_element(first, held, slow),
             Intrinsic::TextLength => {
                 (Tag::Integer, self.out.load_bytes(first.payload, TEXT_CHARS, 4, Region::Text))
             }
@@ -141,12 +122,12 @@ impl Lowering<'_> {
             Intrinsic::Minimum | Intrinsic::Maximum => {
                 return self.extreme(first, last, intrinsic == Intrinsic::Minimum, slow);
             }
-            Intrinsic::Floor | Intrinsic::Truncate => {
+            Intrinsic::Floor | Intrinsic::Ceiling | Intrinsic::Round | Intrinsic::Truncate => {
                 return self.by_number(
                     first,
                     slow,
                     |_, integer, _| integer,
-                    |this, float, slow| this.whole_part(float, intrinsic == Intrinsic::Floor, slow),
+                    |this, float, slow| this.rounded(float, intrinsic, slow),
                 );
             }
             Intrinsic::WrappingAdd | Intrinsic::WrappingMultiply => {
@@ -158,21 +139,17 @@ impl Lowering<'_> {
         self.out.known(tag, payload)
     }
 
-    fn pop(&mut self, list: Unpacked, held: Type) -> Unpacked {
-        let (mut empty, mut merge) = (Label::COLD, Merge::default());
-        let length = self.list_length(list).payload;
-        let is_empty = self.out.compare_to(Comparison::Equal, length, 0);
-        self.out.guard(is_empty, false, &mut empty);
-        let shorter = self.out.int_op(IntOp::Add, length, -1);
-        self.out.store(list.payload, LIST_LENGTH, shorter, Region::ListLength);
-        let address = self.element_address(list, shorter);
-        let value = self.load_held(address, 0, held, Region::Element);
-        let value = self.out.narrow(value, TagSet::ALL);
-        self.out.give(&mut merge, value);
-        self.out.resume(empty);
-        let null = self.out.null();
-        self.out.give(&mut merge, null);
-        self.out.finish(merge)
+    fn unboxed(&mut self, step: &Step, function: Unboxed, args: &[Unpacked], slow: &mut Label) -> Unpacked {
+        let is_pure = function.is_pure();
+        let mut operands = vec![self.out.address(Symbol::Unboxed(step.site()))];
+        for &arg in args {
+            operands.push(match is_pure {
+                true => self.expect_float(arg, false, slow),
+                false => self.out.int_op(IntOp::Add, arg.payload, layout::STATE as i64),
+            });
+        }
+        let result = self.out.op(Low::CallUnboxed { is_pure }, &operands, Machine::F64);
+        self.out.known(Tag::Float, result)
     }
 
     /// The byte at a position inside a text that is ASCII.
@@ -245,16 +222,28 @@ impl Lowering<'_> {
         self.out.finish(merge)
     }
 
-    fn whole_part(&mut self, float: ValueId, rounds_down: bool, slow: &mut Label) -> Unpacked {
+    fn rounded(&mut self, float: ValueId, rounding: Intrinsic, slow: &mut Label) -> Unpacked {
         let args = [self.out.op(Low::Float(FloatOp::Absolute), &[float], Machine::F64), self.out.float(9e18)];
         let is_in_range = self.out.op(Low::CompareFloats(Comparison::Less), &args, Machine::Bool);
         self.out.guard(is_in_range, true, slow);
         let mut integer = self.out.op(Low::FloatToInt, &[float], Machine::I64);
-        if rounds_down {
-            let back = self.out.op(Low::IntToFloat, &[integer], Machine::F64);
-            let went_up = self.out.op(Low::CompareFloats(Comparison::Less), &[float, back], Machine::Bool);
-            let below = self.out.int_op(IntOp::Add, integer, -1);
-            integer = self.out.op(Low::Select, &[went_up, below, integer], Machine::I64);
+        let whole = self.out.op(Low::IntToFloat, &[integer], Machine::F64);
+        // This difference is exact.
+        let fraction = self.out.op(Low::Float(FloatOp::Subtract), &[float, whole], Machine::F64);
+        let [zero, half, minus_half] = [0.0, 0.5, -0.5].map(|bound| self.out.float(bound));
+        let steps: &[_] = match rounding {
+            Intrinsic::Floor => &[(Comparison::Less, [float, whole], -1)],
+            Intrinsic::Ceiling => &[(Comparison::Less, [zero, fraction], 1)],
+            Intrinsic::Round => &[
+                (Comparison::LessOrEqual, [half, fraction], 1),
+                (Comparison::LessOrEqual, [fraction, minus_half], -1),
+            ],
+            _ => &[],
+        };
+        for (comparison, operands, step) in steps {
+            let moves = self.out.op(Low::CompareFloats(*comparison), operands, Machine::Bool);
+            let moved = self.out.int_op(IntOp::Add, integer, *step);
+            integer = self.out.op(Low::Select, &[moves, moved, integer], Machine::I64);
         }
         self.out.known(Tag::Integer, integer)
     }
@@ -275,8 +264,7 @@ impl Lowering<'_> {
                 let (position, length) = (step.args[1].payload, this.list_length(list).payload);
                 let is_inside = this.out.compare(Comparison::Below, position, length);
                 this.out.guard(is_inside, true, slow);
-                let address = this.element_address(list, position);
-                let value = this.load_held(address, 0, step.ty, Region::Element);
+                let value = this.load_element(list, position, step.ty);
                 this.retain(value)
             };
             this.out.give(&mut merge, value);

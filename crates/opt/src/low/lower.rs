@@ -1,6 +1,6 @@
 //! Lowers the typed IR to the low IR: blocks, calls, and the way back to the kernel's general route.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use nyash_infer::{InstanceId, Solver, Type};
 use nyash_kernel::layout::{self, VALUE_SIZE};
 use nyash_kernel::{Tag, TagSet};
@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 use super::claims::{Checking, MembersByType};
 use super::emit::{Emitter, Label, Merge, Unpacked, machines_of, payload_of};
 use super::{Comparison, Function, IntOp, Low, LowValue, Machine, Region, Signature};
+use crate::Settings;
 use crate::typed::{Kind, Typed, TypedGraph, is};
 
 pub(super) struct Lowering<'a> {
@@ -31,6 +32,8 @@ pub(super) struct Lowering<'a> {
     frame: Option<ValueId>,
     payload: Machine,
     scratch: usize,
+    /// By the place of a call and where its errors go.
+    failures: HashMap<(Span, Option<BlockId>), BlockId>,
     /// Strings that the session keeps, which are equal only if they are one.
     pub kept: HashSet<ValueId>,
 }
@@ -54,6 +57,17 @@ pub(super) struct Step<'a> {
     /// Whether the result is to have a count of its own.
     pub owns_result: bool,
     error: Option<BlockId>,
+}
+
+impl Step<'_> {
+    pub fn site(&self) -> SiteKey {
+        let (op, class) = match self.inst.op.kind {
+            Kind::Native { op, class, .. } => (op, class),
+            Kind::Mir(op) => (op, None),
+            kind => unreachable!("{kind:?} has no general route"),
+        };
+        SiteKey { op, operands: self.args.len() as u32, class, span: self.inst.span }
+    }
 }
 
 pub fn signature(solver: &Solver, id: InstanceId) -> Signature {
@@ -93,15 +107,15 @@ pub fn adapter(solver: &mut Solver, id: InstanceId) -> Function {
     Function { name, signature: entry_signature(), graph: out.graph, scratch: 0, bool_phis: 0 }
 }
 
-/// `frame` says where the inputs of a loop are.
+/// `frame` says where the inputs of a loop are. It gives nothing if the function is far past the budget.
 pub fn lower(
     solver: &mut Solver,
     id: InstanceId,
     source: &TypedGraph,
     frame: Option<&[Guard]>,
     numbering: &mut Numbering,
-    checks_proofs: bool,
-) -> Function {
+    settings: Settings,
+) -> Option<Function> {
     let name = solver.describe(id);
     let signature = frame.map_or_else(|| signature(solver, id), |_| entry_signature());
     let (mut out, entry) = begin();
@@ -112,11 +126,12 @@ pub fn lower(
         out,
         source,
         numbering,
-        checking: checks_proofs.then(|| Checking::new(&name)),
+        checking: settings.check_proofs.then(|| Checking::new(&name)),
         instance: id,
         values: vec![None; source.values.len()],
         payload: signature.payload,
         scratch: 0,
+        failures: HashMap::default(),
         kept: HashSet::default(),
     };
     lowering.parameters(entry, frame);
@@ -124,10 +139,13 @@ pub fn lower(
     let uses = source.use_counts();
     for block in source.block_ids() {
         lowering.block(block, &uses);
+        if lowering.out.size / 2 > settings.budget.function_size {
+            return None;
+        }
     }
     let phis = source.blocks[1..].iter().flat_map(|block| &block.params);
     let bool_phis = phis.filter(|&&phi| lowering.tags(phi) == TagSet::of(Tag::Bool)).count() as u32;
-    Function { name, signature, graph: lowering.out.graph, scratch: lowering.scratch as u32, bool_phis }
+    Some(Function { name, signature, graph: lowering.out.graph, scratch: lowering.scratch as u32, bool_phis })
 }
 
 impl<'a> Lowering<'a> {
@@ -277,6 +295,7 @@ impl<'a> Lowering<'a> {
             Kind::Mir(_) => self.general(step),
             Kind::Make { tag, class, flags } => self.make(tag, class, flags, args),
             Kind::MakeList => self.make_list(args),
+            Kind::MakeMap(class) => self.make_map(class, args),
             Kind::Get { slot, only: None, .. } => self.get(step, slot),
             Kind::Get { slot, only: Some(number), .. } => self.get_number(step, slot, number),
             Kind::Set { slot, held } => self.set(args, slot, held),
@@ -380,16 +399,24 @@ impl<'a> Lowering<'a> {
             args.extend(self.out.pack(arg, self.solver.types.tags(ty)));
         }
         let tag = self.out.op(Low::Call(id), &args, Machine::I64);
+        let located = Step { error: Some(self.failure_of(step)), args: SmallVec::new(), ..*step };
+        self.returned(&located, tag, signature(self.solver, id).payload)
+    }
+
+    /// The block that adds a call's place to the trace. The cases of one dynamic call share it.
+    fn failure_of(&mut self, step: &Step) -> BlockId {
+        if let Some(&known) = self.failures.get(&(step.inst.span, step.error)) {
+            return known;
+        }
         let failed = self.out.graph.add_block();
-        let located = Step { error: Some(failed), args: SmallVec::new(), ..*step };
-        let value = self.returned(&located, tag, signature(self.solver, id).payload);
+        self.failures.insert((step.inst.span, step.error), failed);
         let resume = self.out.block.replace(failed);
         self.locate(step.inst.span);
         if let Some(error) = step.error {
             self.out.jump(&mut Label::of(error));
         }
         self.out.block = resume;
-        value
+        failed
     }
 
     /// The instruction by the kernel's general route.
@@ -403,13 +430,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn by_helper(&mut self, step: &Step, helper: Helper) -> Unpacked {
-        let (op, class) = match step.inst.op.kind {
-            Kind::Native { op, class, .. } => (op, class),
-            Kind::Mir(op) => (op, None),
-            kind => unreachable!("{kind:?} has no general route"),
-        };
-        let site = SiteKey { op, operands: step.args.len() as u32, class, span: step.inst.span };
-        let mut args = Values::from_elem(self.out.address(Symbol::Site(site)), 1);
+        let mut args = Values::from_elem(self.out.address(Symbol::Site(step.site())), 1);
         if matches!(helper, Helper::Perform | Helper::Character) {
             let scratch = self.out.op(Low::Scratch, &[], Machine::I64);
             self.scratch = self.scratch.max(step.args.len().max(1) * VALUE_SIZE);

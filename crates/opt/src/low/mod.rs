@@ -10,6 +10,7 @@ mod claims;
 mod conditions;
 mod emit;
 mod intrinsics;
+mod lists;
 mod lower;
 mod operators;
 mod tables;
@@ -79,9 +80,10 @@ pub enum Low {
         bytes: u8,
         region: Region,
     },
-    /// `address, value`, of 8 bytes.
+    /// `address, value`, of which 8 bytes or the lowest one.
     Store {
         offset: i32,
+        bytes: u8,
         region: Region,
     },
     /// `value`: does nothing, but the value is to have been computed by here.
@@ -92,6 +94,10 @@ pub enum Low {
     StackBelow,
     Call(InstanceId),
     CallHelper(Helper),
+    /// `address, operands..`: a provider's function in the C convention, which touches no cell's slots or count.
+    CallUnboxed {
+        is_pure: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,13 +164,15 @@ pub enum Region {
     Count,
     /// The class, slot count and flags.
     Class,
-    /// Fields, captures and globals.
+    /// Fields, captures, globals and the values of tables.
     Slot,
     ListLength,
     /// A list's capacity and the address of its elements.
     ListStorage,
-    /// The elements of lists and the values of tables.
+    /// The payloads of lists' elements.
     Element,
+    /// Their marks.
+    Mark,
     /// A table's keys, their number and their address; and where a key was last found.
     Table,
     /// A text's length, address and bytes, which never change while it lives.

@@ -1,10 +1,10 @@
-//! Lowers the search for a key in a table, and the access to its entries.
+//! Lowers the making of a map, the search for a key in a table, and the access to its entries.
 
 use std::mem::offset_of;
 
 use nyash_infer::Type;
-use nyash_kernel::layout::{TABLE_ENTRIES, TABLE_USED, TableEntry};
-use nyash_kernel::{Tag, TagSet};
+use nyash_kernel::layout::{INLINE_ENTRIES, TABLE_ENTRIES, TABLE_USED, TEXT_HASH, TableEntry};
+use nyash_kernel::{ClassId, Tag, TagSet};
 use nyash_mir::graph::ValueId;
 use nyash_native::{Helper, Symbol};
 
@@ -15,6 +15,25 @@ use super::{Comparison, IntOp, Low, Machine, Region};
 const VALUE: usize = offset_of!(TableEntry, value);
 
 impl Lowering<'_> {
+    pub(super) fn make_map(&mut self, class: ClassId, pairs: &[Unpacked]) -> Unpacked {
+        let (pairs, _) = pairs.as_chunks::<2>();
+        let count = self.out.int(pairs.len() as i64);
+        let args = [self.out.address(Symbol::Session), self.out.int(class.0.into()), count];
+        let cell = self.out.op(Low::CallHelper(Helper::NewMap), &args, Machine::I64);
+        self.out.store(cell, TABLE_USED, count, Region::Table);
+        for (position, &[key, value]) in pairs.iter().enumerate() {
+            const { assert!(offset_of!(TableEntry, hash) == 0 && offset_of!(TableEntry, tag) == 4) };
+            let entry = INLINE_ENTRIES + position * size_of::<TableEntry>();
+            let hash = self.out.load_bytes(key.payload, TEXT_HASH, 4, Region::Text);
+            let hash_and_tag = self.out.int_op(IntOp::Or, hash, (Tag::Text as i64) << 32);
+            self.retain(key);
+            self.out.store(cell, entry, hash_and_tag, Region::Table);
+            self.out.store(cell, entry + offset_of!(TableEntry, bits), key.payload, Region::Table);
+            self.out.store_value(cell, entry + VALUE, value, TagSet::ALL, Region::Slot);
+        }
+        self.out.known(Tag::Native, cell)
+    }
+
     /// A literal key is first looked for where it was last time, since maps that serve as records have one order of keys.
     pub(super) fn find(&mut self, step: &Step) -> Unpacked {
         let (table, key) = (step.args[0], step.args[1]);
@@ -62,12 +81,12 @@ impl Lowering<'_> {
 
     pub(super) fn entry(&mut self, step: &Step) -> Unpacked {
         let entry = self.entry_address(step.args[0], step.args[1].payload);
-        let value = self.load_held(entry, VALUE, step.ty, Region::Element);
+        let value = self.load_held(entry, VALUE, step.ty, Region::Slot);
         if step.owns_result { self.retain(value) } else { value }
     }
 
     pub(super) fn set_entry(&mut self, args: &[Unpacked], held: Type) -> Unpacked {
         let entry = self.entry_address(args[0], args[1].payload);
-        self.replace(entry, VALUE, args[2], held, Region::Element)
+        self.replace(entry, VALUE, args[2], held)
     }
 }

@@ -42,6 +42,7 @@ impl Tidy<LowValue> for Low {
     fn is_pure(inst: &Inst<Self>) -> bool {
         match inst.op {
             Low::Store { .. } | Low::Keep | Low::Call(_) | Low::CallHelper(_) => false,
+            Low::CallUnboxed { is_pure } => is_pure,
             Low::Int(_) | Low::Checked(_) | Low::Second | Low::Float(_) | Low::Select => true,
             Low::Compare(_)
             | Low::CompareFloats(_)

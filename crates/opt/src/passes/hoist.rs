@@ -55,6 +55,7 @@ fn can_run_early(graph: &LowGraph, inst: &Inst<Low>) -> bool {
     match inst.op {
         Low::Int(op) if op.divides() => graph[inst.args[1]].integer() > Some(0),
         Low::Int(_) | Low::Checked(_) | Low::Float(_) | Low::IntToFloat => true,
+        Low::CallUnboxed { is_pure } => is_pure,
         _ => false,
     }
 }

@@ -16,6 +16,7 @@ pub mod loops;
 mod ranges;
 mod safepoints;
 mod scalar;
+mod selects;
 mod split;
 mod thread;
 mod walks;
@@ -66,6 +67,7 @@ passes! {
     Split "split"
     Checks "checks"
     Ranges "ranges"
+    Selects "selects"
     Hoist "hoist"
     Layout "layout"
 }
@@ -117,6 +119,7 @@ pub fn optimise_low(
         runner.run_and_tidy(Pass::Thread, thread::thread_jumps)?;
         runner.run_and_tidy(Pass::Checks, checks::prove_checks)?;
         runner.run_and_tidy(Pass::Ranges, ranges::prove_ranges)?;
+        runner.run_and_tidy(Pass::Selects, selects::use_selects)?;
         runner.run(Pass::Hoist, hoist::hoist_arithmetic)?;
     }
     runner.graph.spread_cold();

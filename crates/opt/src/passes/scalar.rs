@@ -1,9 +1,9 @@
-//! Scalar replacement. A box without a finaliser that is only read, written and released never reaches the heap.
+//! Scalar replacement. A box without a finaliser, or a map that serves as a record, that is only read, written and released never reaches the heap.
 //!
 //! **Invariant.** From the box's `Make` to its release, each of its slots is a variable that owns what the slot would have.
 //!
 //! **Why it is sound.** The box is never passed, stored, compared or tested, so only its own function's loads and stores can
-//! reach its slots, and all of those are rewritten. Releasing it releases the variables, last first, as the kernel would.
+//! reach its slots, and all of those are rewritten. Releasing it releases the variables in the kernel's order.
 //!
 //! ```text
 //! p = Make Point(x, y)
@@ -13,7 +13,7 @@
 
 use foldhash::HashMap;
 use nyash_infer::{Solver, Type};
-use nyash_kernel::Tag;
+use nyash_kernel::{Tag, layout};
 use nyash_mir::Op;
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
 use nyash_mir::verify::Ownership;
@@ -27,7 +27,16 @@ const MAX_SLOTS: usize = 16;
 
 /// A box that does not escape. Where it is written, each slot's variable has the type that the slot can hold.
 struct Candidate {
+    /// By the operand of its making.
     written: Vec<Option<Type>>,
+    is_map: bool,
+}
+
+impl Candidate {
+    /// The operand that a slot starts as. A map's are each key and then its value, as in its cell.
+    fn operand(&self, slot: u32) -> usize {
+        (if self.is_map { slot + 1 - layout::entry_slot(0) } else { slot }) as usize
+    }
 }
 
 /// A candidate that is alive at some place, and the variables that are its slots there.
@@ -73,17 +82,19 @@ fn candidates(graph: &TypedGraph) -> HashMap<ValueId, Candidate> {
                     let widest =
                         |known: Option<Type>| known.filter(|known| known.has(Tag::Null)).or(Some(held));
                     found.entry(inst.args[0]).and_modify(|candidate| {
-                        candidate.written[slot as usize] = widest(candidate.written[slot as usize])
+                        let operand = candidate.operand(slot);
+                        candidate.written[operand] = widest(candidate.written[operand])
                     });
                     true
                 }
                 _ => false,
             };
             inst.args.iter().skip(usize::from(is_harmless)).for_each(|arg| _ = found.remove(arg));
-            if let (Kind::Make { flags: 0, .. }, Some(made), ..=MAX_SLOTS) =
-                (inst.op.kind, inst.result, inst.args.len())
-            {
-                found.insert(made, Candidate { written: vec![None; inst.args.len()] });
+            let is_map = matches!(inst.op.kind, Kind::MakeMap(_));
+            let is_small_box =
+                matches!(inst.op.kind, Kind::Make { flags: 0, .. }) && inst.args.len() <= MAX_SLOTS;
+            if let Some(made) = inst.result.filter(|_| is_map || is_small_box) {
+                found.insert(made, Candidate { written: vec![None; inst.args.len()], is_map });
             }
         }
         block.end.args().iter().for_each(|arg| _ = found.remove(arg));
@@ -98,7 +109,7 @@ struct Pass<'a> {
     on_entry: HashMap<BlockId, State>,
     /// The holder and slot of each value that is borrowed from a written slot. While such a value is in use the slot is
     /// not written, but its variable may get a new name at a join.
-    views: HashMap<ValueId, (ValueId, u32)>,
+    views: HashMap<ValueId, (ValueId, usize)>,
     /// Which blocks have several ways in.
     joins: Vec<bool>,
     solver: &'a mut Solver,
@@ -114,15 +125,18 @@ impl Pass<'_> {
             let held =
                 inst.args.first().and_then(|holder| state.iter().position(|entry| entry.holder == *holder));
             match (inst.op.kind, held, inst.result) {
-                (Kind::Make { .. }, _, Some(made)) if self.candidates.contains_key(&made) => {
+                (Kind::Make { .. } | Kind::MakeMap(_), _, Some(made))
+                    if self.candidates.contains_key(&made) =>
+                {
                     state.push(Replaced { holder: made, slots: inst.args })
                 }
                 (Kind::Get { slot, .. }, Some(held), Some(result)) => {
                     let holder = state[held].holder;
-                    let value = state[held].slots[slot as usize];
+                    let slot = self.candidates[&holder].operand(slot);
+                    let value = state[held].slots[slot];
                     let info = self.graph[result];
                     let is_borrowed = info.ownership == Ownership::Borrowed;
-                    if is_borrowed && self.candidates[&holder].written[slot as usize].is_some() {
+                    if is_borrowed && self.candidates[&holder].written[slot].is_some() {
                         self.views.insert(result, (holder, slot));
                     } else if is_borrowed || !self.graph[value].ty.is_counted() && !info.ty.is_counted() {
                         self.renaming.replace(result, value);
@@ -136,11 +150,16 @@ impl Pass<'_> {
                     }
                 }
                 (Kind::Set { slot, .. }, Some(held), _) => {
-                    let old = std::mem::replace(&mut state[held].slots[slot as usize], inst.args[1]);
+                    let slot = self.candidates[&state[held].holder].operand(slot);
+                    let old = std::mem::replace(&mut state[held].slots[slot], inst.args[1]);
                     self.release(old, &mut out);
                 }
                 (Kind::Mir(Op::Release), Some(held), _) => {
-                    for &slot in state.remove(held).slots.iter().rev() {
+                    let Replaced { holder, mut slots } = state.remove(held);
+                    if !self.candidates[&holder].is_map {
+                        slots.reverse();
+                    }
+                    for slot in slots {
                         self.release(slot, &mut out);
                     }
                 }
@@ -179,7 +198,7 @@ impl Pass<'_> {
     fn look_through(&self, value: &mut ValueId, state: &State) {
         if let Some(&(holder, slot)) = self.views.get(&self.renaming.get(*value)) {
             let replaced = state.iter().find(|entry| entry.holder == holder).expect("it outlives its views");
-            *value = replaced.slots[slot as usize];
+            *value = replaced.slots[slot];
         }
     }
 

@@ -36,6 +36,8 @@ pub(super) struct Site {
     /// Its result's type.
     pub ty: Type,
     pub is_cold: bool,
+    /// It is one of the many cases of a dynamic call.
+    pub is_crowded: bool,
 }
 
 pub(super) struct Builder<'a> {
@@ -105,7 +107,7 @@ impl Builder<'_> {
     /// Gives its result, or for one without, a value that means nothing.
     pub fn push(&mut self, inst: Inst<Typed>) -> ValueId {
         let result = inst.result.unwrap_or(NO_VALUE);
-        self.solver.types.meter.charge(WORK_PER_INSTRUCTION);
+        self.solver.types.meter.charge(WORK_PER_INSTRUCTION * nyash_mir::graph::weight(inst.args.len()));
         if let Some(block) = self.block {
             self.graph[block].insts.push(inst);
         }
@@ -235,8 +237,10 @@ impl Builder<'_> {
                     is_reached[error.index()] = true;
                 }
                 let error = error.map(|error| blocks[error.index()]);
-                let value =
-                    self.inst(Site { op: inst.op, error, span: inst.span, origin, ty, is_cold }, &args);
+                let value = self.inst(
+                    Site { op: inst.op, error, span: inst.span, origin, ty, is_cold, is_crowded: false },
+                    &args,
+                );
                 if let Some(result) = inst.result {
                     values[result.index()] = value;
                 }
@@ -298,10 +302,10 @@ impl Builder<'_> {
     }
 
     fn can_raise(&self, op: Op, args: &[Use]) -> bool {
-        if op == Op::NewArray {
-            !self.is_short_list(args)
-        } else {
-            self.solver.may_raise(op, &types_of(args))
+        match op {
+            Op::NewArray => !self.is_short_list(args),
+            Op::NewMap => !self.is_record(args),
+            _ => self.solver.may_raise(op, &types_of(args)),
         }
     }
 
@@ -356,19 +360,16 @@ impl Builder<'_> {
                 Some(class) if args.is_empty() && is_stateless(&runtime, class) => {
                     self.make(site.ty, Tag::Record, class, 0, &[])
                 }
-                Some(class)
-                    if runtime.class(class).behaviour.constructor_intrinsic(args.len())
-                        == Some(Intrinsic::NewList) =>
-                {
-                    self.simple(Kind::MakeList, &[], Some(TypedValue::owned(site.ty)))
-                }
-                _ => self.general(site, args),
+                Some(class) => match runtime.class(class).behaviour.constructor_intrinsic(args.len()) {
+                    Some(Intrinsic::NewList) => {
+                        self.simple(Kind::MakeList, &[], Some(TypedValue::owned(site.ty)))
+                    }
+                    Some(Intrinsic::NewMap) if self.is_record(&[]) => self.make_map(site, &[]),
+                    _ => self.general(site, args),
+                },
+                None => self.general(site, args),
             },
-            Op::NewMap => {
-                let map = self.general(site, args);
-                self.new_maps.insert(map);
-                map
-            }
+            Op::NewMap if is_safe => self.make_map(site, args),
             Op::Safepoint => {
                 self.new_maps.clear();
                 self.general(site, args)

@@ -16,6 +16,8 @@ use crate::Heat;
 
 /// Past this many direct forms, the general route is no slower than the tests.
 const MAX_CASES: usize = 24;
+/// Past this many, each case runs too seldom to earn a copy of any callee but a tiny one.
+const FEW_CASES: usize = 6;
 /// How many classes a foreign receiver is tested for.
 const MAX_GUESSES: usize = 6;
 /// How many of a program's classes are tried as guesses. The providers' come first.
@@ -141,6 +143,7 @@ impl Builder<'_> {
             Target::Declared(function) => std::cmp::Reverse(Some((self.heat)(function))),
             _ => std::cmp::Reverse(None),
         });
+        let site = Site { is_crowded: cases.len() > FEW_CASES, ..site };
         self.dispatch(site, args, cases, |builder, target, args| match target {
             Target::Declared(function) => builder.call(site, function, args),
             Target::Native { class, intrinsic, ignores_receiver } => {
@@ -188,6 +191,7 @@ impl Builder<'_> {
         });
         let mut cases: Vec<_> = closures.collect();
         cases.sort_by_key(|case| std::cmp::Reverse((self.heat)(case.0)));
+        let site = Site { is_crowded: cases.len() > FEW_CASES, ..site };
         self.dispatch(site, args, cases, |builder, id, args| match runtime.program()[id].kind {
             FunctionKind::Plain => builder.call(site, id, &args[1..]),
             FunctionKind::Lambda => builder.call(site, id, args),
@@ -219,6 +223,9 @@ impl Builder<'_> {
                 return self.element(&[args[0], (args[1].0, integers), length], ty);
             }
             Some(intrinsic @ (Intrinsic::TableGet | Intrinsic::TableHas | Intrinsic::TableSet)) => {
+                if let Some(value) = self.record_call(intrinsic, args) {
+                    return value;
+                }
                 let general = |builder: &mut Self| builder.native(site, class, None, ignores_receiver, args);
                 let inline = self.searches_inline(site, intrinsic, args);
                 return if inline { self.table_call(intrinsic, args, ty, general) } else { general(self) };
@@ -232,14 +239,15 @@ impl Builder<'_> {
                     None => self.native(site, class, None, ignores_receiver, args),
                 };
             }
+            Some(Intrinsic::FloatConstant(bits)) => return self.constant(Constant::Float(bits), ty).0,
             Some(Intrinsic::NewResult(is_ok)) => return self.new_result(operands[0], is_ok, ty),
             Some(Intrinsic::ResultIs(is_ok)) => return self.result_is(args[0], is_ok),
             Some(Intrinsic::ResultContent(is_ok)) => return self.result_content(args[0], is_ok, ty),
             _ => {}
         }
         let raises = match intrinsic {
-            Some(Intrinsic::SquareRoot | Intrinsic::ToFloat) => {
-                !self.is_within(operands[0].1, TagSet::NUMBERS)
+            Some(intrinsic) if takes_any_number(intrinsic) => {
+                operands.iter().any(|&(_, ty)| !self.is_within(ty, TagSet::NUMBERS))
             }
             Some(intrinsic) => Effects::of_intrinsic(intrinsic).raises != Raises::Never,
             None => true,
@@ -273,5 +281,13 @@ impl Builder<'_> {
         self.block = Some(otherwise);
         self.work(site, Kind::Mir(site.op), args, (Type::NEVER, Locations::NONE));
         self.block = Some(then);
+    }
+}
+
+/// Whether it raises only for an operand that is no number.
+pub fn takes_any_number(intrinsic: Intrinsic) -> bool {
+    match intrinsic {
+        Intrinsic::Unboxed(function) => function.is_pure(),
+        _ => matches!(intrinsic, Intrinsic::SquareRoot | Intrinsic::ToFloat),
     }
 }

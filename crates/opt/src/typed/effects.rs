@@ -45,7 +45,7 @@ impl Typed {
         };
         match self.kind {
             Kind::Mir(op) => self.effects_of_mir(op),
-            Kind::Make { .. } | Kind::MakeList => none.allocating(),
+            Kind::Make { .. } | Kind::MakeList | Kind::MakeMap(_) => none.allocating(),
             Kind::Get { slot, .. } => none.reading(slot_after(0, slot)),
             Kind::Set { slot, held } => replacing(held).writing(slot_after(1, slot)),
             Kind::Is { .. } => none,

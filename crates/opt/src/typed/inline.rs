@@ -1,8 +1,9 @@
 //! A call of a known function: inlined if it is small, direct if it is warm, and otherwise through the VM.
 
 use nyash_infer::{BodyId, InstanceId};
-use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId, Values};
-use nyash_mir::{Op, ValueInfo};
+use nyash_kernel::Tag;
+use nyash_mir::Op;
+use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
 use nyash_model::FunctionId;
 
 use super::build::{Builder, Site, Use, types_of};
@@ -26,13 +27,6 @@ pub(super) struct Exits {
     pub is_cold: bool,
 }
 
-/// The instructions that do real work, outside the blocks that only errors reach.
-fn size(mir: &Graph<Op, ValueInfo>) -> usize {
-    let warm = mir.blocks.iter().filter(|block| !block.cold).flat_map(|block| &block.insts);
-    warm.filter(|inst| !matches!(inst.op, Op::Const(_) | Op::Retain | Op::Release | Op::Move | Op::Assign))
-        .count()
-}
-
 impl Builder<'_> {
     pub fn call(&mut self, site: Site, function: FunctionId, args: &[Use]) -> ValueId {
         let site = Site { op: Op::Call(function), ..site };
@@ -43,7 +37,7 @@ impl Builder<'_> {
         }
         let id = self.solver.solve(BodyId { function, looped: None }, &types_of(args));
         let is_warm = matches!(heat, Heat::Warm(_));
-        if self.takes_in(site, function, is_warm) {
+        if self.takes_in(site, id, is_warm) {
             return self.inline(site, id, args);
         }
         let kind = if is_warm { Kind::Call(id) } else { Kind::Mir(site.op) };
@@ -51,15 +45,14 @@ impl Builder<'_> {
     }
 
     /// Whether a callee is worth inlining. If so, it is charged to the room that is left.
-    fn takes_in(&mut self, site: Site, function: FunctionId, is_warm: bool) -> bool {
-        let graph = &self.solver.mir.function(function).graph;
-        self.solver.types.meter.charge(graph.blocks.len() / 4);
-        let size = size(graph);
+    fn takes_in(&mut self, site: Site, id: InstanceId, is_warm: bool) -> bool {
+        let function = self.solver.instance(id).body.function;
+        let size = self.size(id);
         let limit = match self.stack.iter().filter(|&&outer| outer == function).count() {
             _ if site.is_cold || self.stack.len() > MAX_DEPTH => 0,
-            0 if is_warm => MAX_CALLEE,
+            0 if is_warm && !site.is_crowded => MAX_CALLEE,
             0 => TINY,
-            1..=MAX_RECURSION if is_warm => MAX_RECURSIVE_CALLEE,
+            1..=MAX_RECURSION if is_warm && !site.is_crowded => MAX_RECURSIVE_CALLEE,
             _ => 0,
         };
         // Tiny callees may use a reserve, since calling them instead would save nothing.
@@ -68,6 +61,34 @@ impl Builder<'_> {
             self.inlining_room = self.inlining_room.saturating_sub(size.max(1));
         }
         fits
+    }
+
+    /// The instructions that an instance would add, outside the blocks that only errors reach. It stops counting once they
+    /// are too many.
+    fn size(&mut self, id: InstanceId) -> usize {
+        let module = self.solver.mir.clone();
+        let instance = self.solver.instance(id);
+        let (graph, facts) = (&module.function(instance.body.function).graph, instance.facts.clone());
+        let mut size = 0;
+        for (block, known) in graph.blocks.iter().zip(&facts.blocks).filter(|(block, _)| !block.cold) {
+            let Some(known) = known else { continue };
+            let mut operands = known.operands.iter().copied();
+            for inst in &block.insts {
+                let receiver = operands.by_ref().take(inst.args.len()).reduce(|first, _| first);
+                size += match (inst.op, receiver) {
+                    (Op::Const(_) | Op::Retain | Op::Release | Op::Move | Op::Assign, _) => 0,
+                    // Each class after the first adds a test and a call.
+                    (Op::BoxCall(_), Some(ty)) => {
+                        2 * self.solver.types.cases(ty.without(Tag::Null)).len().max(1) - 1
+                    }
+                    _ => 1,
+                };
+                if size >= MAX_CALLEE {
+                    return size;
+                }
+            }
+        }
+        size
     }
 
     fn inline(&mut self, site: Site, id: InstanceId, args: &[Use]) -> ValueId {

@@ -12,6 +12,7 @@ mod slots;
 mod tables;
 
 pub use build::build;
+pub use dispatch::takes_any_number;
 use nyash_infer::{InstanceId, Locations, Type, TypeList};
 use nyash_kernel::{ClassId, Intrinsic, Tag};
 use nyash_mir::Op;
@@ -54,6 +55,8 @@ pub enum Kind {
     Make { tag: Tag, class: ClassId, flags: u16 },
     /// `elements!..`: a short array.
     MakeList,
+    /// `key, value!, ..`: a small map whose keys are distinct string literals.
+    MakeMap(ClassId),
     /// `holder`, or no operand for a global. If the result is borrowed, nothing is retained.
     /// It is `safe` if every member of the operand's type has the slot, so that it depends on no test but of that type.
     /// If the slot only ever holds null or one number, that is `only`.
@@ -93,6 +96,7 @@ impl Operation for Typed {
         match self.kind {
             Kind::Mir(op) => op.takes(index, count),
             Kind::Make { .. } | Kind::MakeList | Kind::Spill(_) => true,
+            Kind::MakeMap(_) => index % 2 == 1,
             Kind::Set { .. } | Kind::SetEntry { .. } => index + 1 == count,
             Kind::Get { .. } | Kind::Is { .. } | Kind::Call(_) | Kind::Native { .. } | Kind::Locate => false,
             Kind::Length | Kind::Element | Kind::Find | Kind::Entry => false,

@@ -23,7 +23,6 @@ impl Builder<'_> {
 
     pub(super) fn result_content(&mut self, result: Use, is_ok: bool, ty: Type) -> ValueId {
         let holds = self.result_is(result, is_ok);
-        let held = self.solver.read(result.1, ITEMS);
-        self.either(holds, Some(ty), |builder| builder.get(Some(result), ITEMS, held), Self::null)
+        self.either(holds, Some(ty), |builder| builder.read_slot(result, ITEMS), Self::null)
     }
 }

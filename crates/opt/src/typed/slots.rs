@@ -41,6 +41,12 @@ impl Builder<'_> {
         self.get_number(holder, slot, ty, None)
     }
 
+    /// The same, with the type that the slot has in such a holder.
+    pub fn read_slot(&mut self, holder: Use, slot: u32) -> ValueId {
+        let held = self.solver.read(holder.1, slot);
+        self.get(Some(holder), slot, held)
+    }
+
     /// `only` is the one number that the slot ever holds, if there is one.
     pub fn get_number(
         &mut self,

@@ -1,7 +1,7 @@
 //! Reads and writes of a table, as a search for the key and then an access by position. Searches for one key can then
 //! be shared, and a value that is read can be borrowed like a field.
 
-use nyash_infer::{ITEMS, Type};
+use nyash_infer::{ITEMS, Type, record_keys};
 use nyash_kernel::{Intrinsic, Tag};
 use nyash_mir::Op;
 use nyash_mir::graph::ValueId;
@@ -12,6 +12,37 @@ use super::build::{Builder, NO_VALUE, Site, Use};
 use super::{Kind, TypedValue};
 
 impl Builder<'_> {
+    /// Whether a map literal with these operands can be made in one instruction.
+    pub(super) fn is_record(&self, args: &[Use]) -> bool {
+        let literals: Vec<_> = args.iter().map(|(value, _)| self.literals.get(value).copied()).collect();
+        record_keys(&literals).is_some() && self.solver.runtime().own_map_class().is_some()
+    }
+
+    pub(super) fn make_map(&mut self, site: Site, args: &[Use]) -> ValueId {
+        let class = self.solver.runtime().own_map_class().expect("only the kernel's own maps are records");
+        let mut pairs = args.to_vec();
+        for value in pairs.iter_mut().skip(1).step_by(2) {
+            value.0 = self.retain(*value);
+        }
+        let map = self.simple(Kind::MakeMap(class), &pairs, Some(TypedValue::owned(site.ty)));
+        self.new_maps.insert(map);
+        map
+    }
+
+    /// A `get` or a `set` of a literal key as the access to a slot, if the maps are records that have it there.
+    pub(super) fn record_call(&mut self, intrinsic: Intrinsic, args: &[Use]) -> Option<ValueId> {
+        let slot = self.solver.common_slot_of_key(args[0].1, *self.literals.get(&args[1].0)?)?;
+        Some(match intrinsic {
+            Intrinsic::TableHas => self.constant(Constant::Bool(true), Type::BOOL).0,
+            Intrinsic::TableGet => self.read_slot(args[0], slot),
+            _ => {
+                let value = (self.retain(args[2]), args[2].1);
+                self.set(Some(args[0]), slot, value);
+                self.null()
+            }
+        })
+    }
+
     /// Whether a call of a table's intrinsic is worth taking apart. Where it adds a key, the search would be made twice.
     pub(super) fn searches_inline(&self, site: Site, intrinsic: Intrinsic, args: &[Use]) -> bool {
         let adds_key = intrinsic == Intrinsic::TableSet && self.new_maps.contains(&args[0].0);
@@ -51,6 +82,14 @@ impl Builder<'_> {
 
     /// `table.name`, or with a value as the second operand, `table.name = value`.
     pub(super) fn entry_as_field(&mut self, site: Site, name: Symbol, args: &[Use]) -> ValueId {
+        match (self.solver.common_slot_of_key(args[0].1, name), args.get(1)) {
+            (Some(slot), None) => return self.read_slot(args[0], slot),
+            (Some(slot), Some(&value)) => {
+                self.set(Some(args[0]), slot, value);
+                return NO_VALUE;
+            }
+            (None, _) => {}
+        }
         let key = self.constant(Constant::Text(name), Type::TEXT);
         let (position, is_present) = self.find(args[0], key);
         let present = |builder: &mut Self| match args.get(1) {

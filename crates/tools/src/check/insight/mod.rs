@@ -13,11 +13,12 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use nyash_infer::{BodyId, ITEMS, InstanceId, Shape, Solver, Type};
+use nyash_kernel::protocol::method::TO_STRING;
 use nyash_kernel::{ClassId, ErrorKind, Tag};
 use nyash_mir::graph::{BlockId, Inst};
 use nyash_mir::{MirModule, Op};
 use nyash_model::hir::FunctionKind;
-use nyash_model::{FunctionId, Span, Symbol};
+use nyash_model::{FunctionId, Members, Span, Symbol};
 
 use self::diagnose::diagnose;
 use self::walk::{Visit, callees, selector, walk};
@@ -190,10 +191,10 @@ impl World {
             if let Some(fini) = program.names.find("fini") {
                 methods.entry(fini).or_default().extend(declaration.finaliser);
             }
-            for method in &declaration.methods {
-                methods.entry(method.name).or_default().push(method.function);
-                displayers.extend((&program[method.name] == "toString").then_some(method.function));
-            }
+        }
+        for method in Members::union(program.boxes.iter().map(|declaration| &declaration.methods)) {
+            methods.entry(method.name).or_default().push(method.function);
+            displayers.extend((&program[method.name] == TO_STRING).then_some(method.function));
         }
         // Who displays a box is not followed, so any handler may be waiting for that.
         pending.extend(displayers.iter().map(|&function| (function, false)));
@@ -229,14 +230,17 @@ impl World {
     fn take_each_alone(&mut self, is_handled: &dyn Fn(Span) -> bool, wanted: impl Fn(FunctionId) -> bool) {
         let mir = self.solver.mir.clone();
         let (runtime, program) = (mir.runtime(), mir.runtime().program());
-        let mut families = HashMap::<&str, Type>::default();
+        let mut members = HashMap::<&str, Vec<Type>>::default();
         for (id, declaration) in (0..).map(nyash_model::BoxId).zip(&program.boxes) {
             let this = self.solver.of_shape(Shape::Class(runtime.box_class(id)));
             for &name in &declaration.conforms_to {
-                let family = families.entry(&program[name]).or_default();
-                *family = self.solver.types.union(*family, this);
+                members.entry(&program[name]).or_default().push(this);
             }
         }
+        let families: HashMap<_, _> = members
+            .into_iter()
+            .map(|(name, members)| (name, self.solver.types.union_all(&members)))
+            .collect();
         for id in mir.ids().filter(|&id| wanted(id)) {
             let mut params = vec![Type::ANY; program[id].inputs()];
             if let (FunctionKind::Method, Some(owner)) = (program[id].kind, program[id].owner) {

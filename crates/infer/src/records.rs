@@ -1,0 +1,116 @@
+//! Maps that serve as records. The atom of a literal whose keys are all strings has a slot, and so a type, for each key.
+//!
+//! **Invariant.** While such an atom is *fixed*, each of its maps has just the literal's keys, in its own cell and in the
+//! literal's order. So a key's slot is also where its value lies, and compiled code reads it as it would a field.
+//!
+//! **Why it holds.** Keys come and go only through a method whose signature `changes` the map. Any such call *loosens* the atom,
+//! except a store under a literal key that it has. So does escaping. Every value is also in the slot [`ITEMS`], which is all
+//! that a loose atom has, so loosening only widens what its readers have seen.
+
+use nyash_kernel::layout::{MAX_INLINE_ENTRIES, entry_slot};
+use nyash_mir::effects::{Effects, Slots};
+use nyash_model::Symbol;
+
+use crate::solver::Phase;
+use crate::{Atom, ITEMS, Solver, Type, TypeList};
+
+pub(crate) struct Record {
+    keys: Box<[Symbol]>,
+    is_fixed: bool,
+}
+
+/// The keys of a map literal whose operands are these string literals, if it can be a record.
+pub fn record_keys(literals: &[Option<Symbol>]) -> Option<Box<[Symbol]>> {
+    let keys: Box<[Symbol]> = literals.iter().step_by(2).copied().collect::<Option<_>>()?;
+    let are_distinct = || (0..keys.len()).all(|at| !keys[..at].contains(&keys[at]));
+    (keys.len() <= MAX_INLINE_ENTRIES && are_distinct()).then_some(keys)
+}
+
+impl Solver {
+    pub(crate) fn map_literal(&mut self, operands: &[Type], literals: &[Option<Symbol>]) -> Type {
+        let Some(class) = self.runtime().own_map_class() else { return self.foreign_call(operands) };
+        let [keys, values] =
+            [0, 1].map(|first| operands.iter().skip(first).step_by(2).copied().collect::<TypeList>());
+        let [all_keys, all_values] = [&keys, &values].map(|types| self.types.union_all(types));
+        let map = self.made_here(class, 0, all_values, all_keys);
+        if let Some(keys) = record_keys(literals).filter(|_| self.phase == Phase::Solving) {
+            let atom = self.types.atoms(map)[0];
+            self.heap.atoms[atom.0 as usize].record.get_or_insert(Record { keys, is_fixed: true });
+            for (position, value) in values.into_iter().enumerate() {
+                self.fill(map, entry_slot(position), value);
+            }
+        }
+        map
+    }
+
+    /// The slots that an atom has, or once had, for its keys.
+    pub(crate) fn key_slots(&self, atom: Atom) -> impl Iterator<Item = u32> + use<> {
+        (0..self.heap.atoms[atom.0 as usize].record.as_ref().map_or(0, |record| record.keys.len()))
+            .map(entry_slot)
+    }
+
+    pub(crate) fn fixed_keys(&self, atom: Atom) -> &[Symbol] {
+        match &self.heap.atoms[atom.0 as usize].record {
+            Some(Record { keys, is_fixed: true }) if !self.has_escaped(atom) => keys,
+            _ => &[],
+        }
+    }
+
+    fn slot_of_key(&self, atom: Atom, key: Symbol) -> Option<u32> {
+        self.fixed_keys(atom).iter().position(|&known| known == key).map(entry_slot)
+    }
+
+    /// The slot in which every one of these maps has that key's value, if there is one.
+    pub fn common_slot_of_key(&self, maps: Type, key: Symbol) -> Option<u32> {
+        let atoms = self.types.atoms(maps);
+        let slot = self.slot_of_key(*atoms.first()?, key);
+        slot.filter(|_| !maps.is_foreign() && atoms.iter().all(|&atom| self.slot_of_key(atom, key) == slot))
+    }
+
+    /// Takes the fixed records that have a key out of `maps`, and gives each with that key's slot.
+    fn take_records(&mut self, maps: &mut Type, key: Symbol) -> Vec<(Type, u32)> {
+        let atoms = self.types.atoms(*maps);
+        let (records, slots): (Vec<_>, Vec<_>) =
+            atoms.iter().filter_map(|&atom| Some((atom, self.slot_of_key(atom, key)?))).unzip();
+        let taken = self.types.of_atoms(&records);
+        *maps = self.types.difference(*maps, taken);
+        records.into_iter().map(|atom| self.types.of_atoms(&[atom])).zip(slots).collect()
+    }
+
+    /// What a key's value can be. `otherwise` answers for the maps that are not known to have the key.
+    pub(crate) fn read_key(
+        &mut self,
+        mut maps: Type,
+        key: Symbol,
+        otherwise: impl FnOnce(&mut Self, Type) -> Type,
+    ) -> Type {
+        let records = self.take_records(&mut maps, key);
+        let mut values: TypeList =
+            records.into_iter().map(|(record, slot)| self.read(record, slot)).collect();
+        values.push(otherwise(self, maps));
+        self.types.union_all(&values)
+    }
+
+    /// Stores under a key in the records that have it, and gives the other maps.
+    pub(crate) fn write_key(&mut self, mut maps: Type, key: Symbol, value: Type) -> Type {
+        for (record, slot) in self.take_records(&mut maps, key) {
+            self.fill(record, slot, value);
+            self.fill(record, ITEMS, value);
+            self.note_effects(Effects::NONE.writing(Slots::Numbered(slot)).freeing(), &[record]);
+        }
+        maps
+    }
+
+    /// These maps may gain or lose a key.
+    pub(crate) fn loosen(&mut self, maps: Type) {
+        if self.phase != Phase::Solving {
+            return;
+        }
+        for &atom in self.types.atoms(maps).iter() {
+            let record = self.heap.atoms[atom.0 as usize].record.as_mut();
+            if record.is_some_and(|record| std::mem::take(&mut record.is_fixed)) {
+                self.key_slots(atom).for_each(|slot| self.wake(atom, slot));
+            }
+        }
+    }
+}

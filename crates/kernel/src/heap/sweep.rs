@@ -1,0 +1,132 @@
+//! When cycles are collected, in which pages, and how those are put in order afterwards.
+//!
+//! All of the heap is collected once it has doubled, so that work is in proportion to what has been made. If that finds much
+//! garbage, the young pages alone are collected in between, each time a little has been made, for as long as this pays. A program
+//! that keeps making short-lived cycles so costs the same whatever else it holds.
+
+use std::cell::Cell;
+use std::ptr::null_mut;
+
+use super::Heap;
+use super::layout::{GRAIN, Header, POISONED};
+use super::pages::{FreeCell, POISONS, Page, cells};
+use crate::Session;
+
+/// Below this, cycles are left until the run ends.
+const FIRST_COLLECTION: usize = 8 << 20;
+/// What is made between two collections of the young pages.
+const NURSERY: usize = 2 << 20;
+/// A collection has paid if it frees this many bytes for each cell and reference that it looks at.
+const WORTHWHILE: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    Young,
+    All,
+}
+
+/// The first two are in the bytes of [`Heap::in_use`].
+pub(super) struct Pace {
+    next: Cell<usize>,
+    next_of_all: Cell<usize>,
+    max_footprint: usize,
+}
+
+impl Pace {
+    pub fn new(max_footprint: usize) -> Self {
+        Self { next: Cell::new(FIRST_COLLECTION), next_of_all: Cell::new(FIRST_COLLECTION), max_footprint }
+    }
+}
+
+impl Heap {
+    pub(super) fn in_use(&self) -> usize {
+        self.footprint() - self.parked_bytes.get()
+    }
+
+    pub(crate) fn wants_collection(&self) -> bool {
+        self.is_past(self.pace.next.get()) && !self.collecting.get()
+    }
+
+    fn is_past(&self, in_use: usize) -> bool {
+        self.in_use() > in_use || self.footprint() > self.pace.max_footprint
+    }
+
+    pub(super) fn scope_that_is_due(&self) -> Scope {
+        if self.is_past(self.pace.next_of_all.get()) { Scope::All } else { Scope::Young }
+    }
+
+    /// After a collection that began with so much in use, and looked at so many cells and references.
+    pub(super) fn plan_next(&self, scope: Scope, in_use_before: usize, work: usize) {
+        let Pace { next, next_of_all, .. } = &self.pace;
+        if scope == Scope::All {
+            next_of_all.set(self.in_use().saturating_mul(2).max(FIRST_COLLECTION));
+        }
+        let has_paid = in_use_before.saturating_sub(self.in_use()) > work * WORTHWHILE;
+        next.set(next_of_all.get().min(if has_paid { self.in_use() + NURSERY } else { usize::MAX }));
+    }
+
+    pub(super) fn pages_in(&self, scope: Scope) -> Vec<*mut Page> {
+        if scope == Scope::All {
+            let mut pages: Vec<_> = self.pages.borrow().iter().copied().collect();
+            pages.sort_unstable();
+            return pages;
+        }
+        let existing = |page: *mut Page| (!page.is_null()).then_some(page);
+        // SAFETY: a young page is pooled, so only a sweep removes it.
+        std::iter::successors(existing(self.young.get()), |&page| existing(unsafe { (*page).next })).collect()
+    }
+}
+
+impl Session {
+    /// Parks each page that has room, and gives back the empty ones if the scope is all. Free cells of other pages are forgotten
+    /// until they are swept. `has_died` sees each cell with a count, and says whether to free it.
+    ///
+    /// # Safety
+    /// A cell that has died holds nothing, and nothing refers to it. `has_died` neither makes nor frees a cell.
+    pub(super) unsafe fn sweep(&self, scope: Scope, mut has_died: impl FnMut(*mut Header) -> bool) {
+        let pages = self.heap.pages_in(scope);
+        self.heap.young.set(null_mut());
+        self.heap.free.iter().for_each(|list| list.set(null_mut()));
+        if scope == Scope::All {
+            self.heap.parked.iter().for_each(|list| list.set(null_mut()));
+            self.heap.parked_bytes.set(0);
+        }
+        for page in pages.into_iter().rev() {
+            // SAFETY: listed pages are alive, and outside `destroy` a cell without a count is free or poisoned.
+            unsafe {
+                let poisons = (*page).pool == POISONS;
+                let (mut first, mut free, mut poisoned) = (null_mut(), 0, 0);
+                for cell in cells(page).rev() {
+                    if (*cell).count != 0 {
+                        if !has_died(cell) {
+                            continue;
+                        }
+                        (*cell).count = 0;
+                        if poisons {
+                            self.retire(cell);
+                        }
+                    }
+                    if poisons && (*cell).class == POISONED {
+                        poisoned += 1;
+                    } else {
+                        (*cell.cast::<FreeCell>()).next = std::mem::replace(&mut first, cell.cast());
+                        free += 1;
+                    }
+                }
+                let cell_size = (*page).cell_size as usize;
+                (*page).is_young = false;
+                if free == cells(page).len() && scope == Scope::All {
+                    self.remove_page(page);
+                } else if poisoned == cells(page).len() {
+                    self.heap.pages.borrow_mut().remove(&page);
+                    self.heap.spent_pages.borrow_mut().push(page);
+                    self.discharge((*page).size as usize - poisoned * cell_size);
+                } else if free > 0 {
+                    ((*page).free, (*page).free_bytes) = (first, (free * cell_size) as u32);
+                    (*page).next = self.heap.parked[cell_size / GRAIN].replace(page);
+                    self.heap.parked_bytes.update(|bytes| bytes + free * cell_size);
+                }
+            }
+        }
+    }
+}
