@@ -12,5 +12,7 @@ module.exports = [
     files: ["bench/**/*.js", "editors/**/*.js", "eslint.config.js"],
     languageOptions: { sourceType: "commonjs", globals: { console: "readonly", process: "readonly" } },
   },
+  // The nodes of this interpreter share one signature, whether they use all of it or not.
+  { files: ["bench/ordinary/objects/main.js"], rules: { "no-unused-vars": ["error", { args: "none" }] } },
   { files: ["tests/**/*.{js,mjs}"], languageOptions: { globals: globals.nodeBuiltin } },
 ];

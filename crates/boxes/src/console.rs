@@ -52,7 +52,9 @@ fn line_writer(name: &'static str, stream: Stream) -> NativeMethod {
 }
 
 pub fn read_line(c: &Call) -> Outcome {
-    c.session.flush()?;
+    if !c.session.host().has_line_ready() {
+        c.session.flush()?;
+    }
     loop {
         c.session.poll()?;
         return match c.session.host().read_line() {

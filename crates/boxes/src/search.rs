@@ -58,15 +58,7 @@ pub fn each_match(
 ) -> Result<(), Raised> {
     match *sought.as_bytes() {
         [] => (0..=text.len()).filter(|&offset| text.is_char_boundary(offset)).try_for_each(visit),
-        [byte] if text.len() <= SHORT => {
-            let mut left = places(text.as_bytes(), byte);
-            while left != 0 {
-                visit(left.trailing_zeros() as usize)?;
-                left &= left - 1;
-            }
-            Ok(())
-        }
-        [byte] => memchr_iter(byte, text.as_bytes()).try_for_each(visit),
+        [byte] => each_place(text.as_bytes(), byte, visit),
         _ if text.len() <= 4 * SHORT => {
             let mut from = 0;
             while let Some(offset) = find(&text[from..], sought) {
@@ -77,6 +69,30 @@ pub fn each_match(
         }
         _ => memmem::find_iter(text.as_bytes(), sought).try_for_each(visit),
     }
+}
+
+/// Where one place is, more are likely, so it takes those of a short stretch at once, and searches only past an empty one.
+#[inline(always)]
+fn each_place(
+    text: &[u8],
+    byte: u8,
+    mut visit: impl FnMut(usize) -> Result<(), Raised>,
+) -> Result<(), Raised> {
+    let mut start = 0;
+    while start < text.len() {
+        let end = text.len().min(start + SHORT);
+        let mut left = places(&text[start..end], byte);
+        let next = match left {
+            0 if end < text.len() => memchr(byte, &text[end..]).map_or(text.len(), |offset| end + offset),
+            _ => end,
+        };
+        while left != 0 {
+            visit(start + left.trailing_zeros() as usize)?;
+            left &= left - 1;
+        }
+        start = next;
+    }
+    Ok(())
 }
 
 /// As [`str::trim`], which need not be asked if both ends are plainly no white space.

@@ -100,6 +100,7 @@ pub struct StandardHost {
     line: RefCell<Vec<u8>>,
     /// The last line ended in CR, so an LF that comes next belongs to it. Looking at once could mean a wait.
     is_after_cr: Cell<bool>,
+    has_line_ready: Cell<bool>,
     lines_read: Cell<usize>,
     max_memory: Option<usize>,
 }
@@ -133,7 +134,9 @@ impl StandardHost {
 
     /// Stdin, from where the last line ended. The first use opens it.
     fn input(&self, open: fn() -> io::Result<Box<dyn BufRead>>) -> io::Result<RefMut<'_, Box<dyn BufRead>>> {
-        self.flush_for_another_stream();
+        if !self.has_line_ready.take() {
+            self.flush_for_another_stream();
+        }
         let mut input = match RefMut::filter_map(self.input.borrow_mut(), Option::as_mut) {
             Ok(input) => input,
             Err(unopened) => {
@@ -178,7 +181,7 @@ impl Host for StandardHost {
         let mut input = self.input(decoded_input)?;
         // A line is held twice while it is copied to the session's heap.
         let too_long = self.max_memory.unwrap_or(usize::MAX).div_ceil(2);
-        read_to_line_end(&mut **input, &mut self.line.borrow_mut(), too_long)?;
+        self.has_line_ready.set(read_to_line_end(&mut **input, &mut self.line.borrow_mut(), too_long)?);
         let mut line = self.line.take();
         match line.len() {
             0 => return Ok(None),
@@ -190,6 +193,10 @@ impl Host for StandardHost {
         self.is_after_cr.set(line.pop_if(|last| ends_line(last)) == Some(b'\r'));
         let invalid = |_| io::Error::other(format!("line {} is not valid UTF-8", self.lines_read.get()));
         String::from_utf8(line).map(Some).map_err(invalid)
+    }
+
+    fn has_line_ready(&self) -> bool {
+        self.has_line_ready.get()
     }
 
     fn read_bytes(&self) -> io::Result<Vec<u8>> {
@@ -212,8 +219,10 @@ fn ends_line(byte: &u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }
 
-/// Unlike `read_until`, it gives up when a signal interrupts it, and when memory is refused.
-fn read_to_line_end(input: &mut dyn BufRead, line: &mut Vec<u8>, max_length: usize) -> io::Result<()> {
+/// Unlike `read_until`, it gives up when a signal interrupts it, and when memory is refused. Gives whether the
+/// buffer has all of the next line too.
+fn read_to_line_end(input: &mut dyn BufRead, line: &mut Vec<u8>, max_length: usize) -> io::Result<bool> {
+    let mut has_next = false;
     while line.len() < max_length && !line.last().is_some_and(ends_line) {
         let ready = input.fill_buf()?;
         let ready = &ready[..ready.len().min(max_length - line.len())];
@@ -224,9 +233,11 @@ fn read_to_line_end(input: &mut dyn BufRead, line: &mut Vec<u8>, max_length: usi
         line.try_reserve(taken)
             .map_err(|_| io::Error::other("the system has no memory for so long a line"))?;
         line.extend_from_slice(&ready[..taken]);
+        // The very next byte may be the LF of this line's CRLF.
+        has_next = ready.get(taken + 1..).is_some_and(|rest| memchr::memchr2(b'\n', b'\r', rest).is_some());
         input.consume(taken);
     }
-    Ok(())
+    Ok(has_next)
 }
 
 fn raw_input() -> BufReader<Descriptor> {

@@ -29,6 +29,11 @@ pub trait Host {
         Ok(None)
     }
 
+    /// Whether it has read all of the next line ahead. Taking that waits for nothing, so no output is flushed first.
+    fn has_line_ready(&self) -> bool {
+        false
+    }
+
     /// Some of the input that follows the last line, as it is, or nothing at the end. It is for a program that reads
     /// `/dev/stdin` whole. By default it is the next line and an LF.
     fn read_bytes(&self) -> io::Result<Vec<u8>> {

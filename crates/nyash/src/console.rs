@@ -62,6 +62,10 @@ impl Host for Console {
         self.ask(|host| host.read_line()).unwrap_or_else(|| Ok(self.input.borrow_mut().pop_front()))
     }
 
+    fn has_line_ready(&self) -> bool {
+        matches!(self.ask(|host| Ok(host.has_line_ready())), Some(Ok(true)))
+    }
+
     fn read_bytes(&self) -> io::Result<Vec<u8>> {
         self.ask(|host| host.read_bytes())
             .unwrap_or_else(|| Ok(self.read_line()?.map_or_else(Vec::new, |line| (line + "\n").into_bytes())))

@@ -9,11 +9,11 @@ use super::recent::Recent;
 use super::scan::{end_of_plain, end_of_space};
 use crate::call::{Call, quoted};
 use crate::collection::pace;
-use crate::map::{empty_map, table_of};
+use crate::map::table_of;
 use crate::options::Options;
 
-/// An array of up to this many elements is made once they are known, at its final size.
-const SHORT_ARRAY: usize = 16;
+/// An array or an object of up to this many items is made once they are known, at its final size.
+const SHORT: usize = 16;
 /// So many digits always fit an integer, and so many a float, exactly.
 const INTEGER_DIGITS: usize = 18;
 const FLOAT_DIGITS: usize = 15;
@@ -52,6 +52,15 @@ struct Kept {
     words: Recent,
     /// The first elements of the arrays that are open.
     elements: Vec<Value>,
+    /// The same of the objects.
+    members: Vec<Member>,
+}
+
+struct Member {
+    /// The place of the key in the text.
+    start: usize,
+    key: Value,
+    value: Value,
 }
 
 struct Parser<'a> {
@@ -65,7 +74,14 @@ struct Parser<'a> {
 }
 
 pub fn parse(session: &Session, source: &Text, rules: Rules) -> Outcome {
-    let make = || RefCell::new(Kept { keys: Recent::new(64), words: Recent::new(15), elements: Vec::new() });
+    let make = || {
+        RefCell::new(Kept {
+            keys: Recent::new(64),
+            words: Recent::new(15),
+            elements: Vec::new(),
+            members: Vec::new(),
+        })
+    };
     let kept = session.local(make);
     let kept = &mut *kept.borrow_mut();
     let bytes = source.as_str().as_bytes();
@@ -73,6 +89,7 @@ pub fn parse(session: &Session, source: &Text, rules: Rules) -> Outcome {
     let mut parser = Parser { session, rules, kept, source, bytes, at, depth: 0 };
     let value = parser.value();
     parser.kept.elements.clear();
+    parser.kept.members.clear();
     let value = value?;
     match parser.peek() {
         None => Ok(value),
@@ -85,11 +102,16 @@ fn without_mark(text: &str) -> &str {
 }
 
 impl Parser<'_> {
-    /// Raises the ValueError of a fault at the current place. Columns count characters, as an editor's do.
     #[cold]
     fn refuse(&self, reason: impl Display) -> Raised {
+        self.refuse_at(self.at, reason)
+    }
+
+    /// Raises the ValueError of a fault at that place. Columns count characters, as an editor's do.
+    #[cold]
+    fn refuse_at(&self, at: usize, reason: impl Display) -> Raised {
         let text = self.source.as_str();
-        let before = without_mark(&text[..text.floor_char_boundary(self.at)]);
+        let before = without_mark(&text[..text.floor_char_boundary(at)]);
         let line = before.matches('\n').count() + 1;
         let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
         self.session
@@ -175,7 +197,7 @@ impl Parser<'_> {
     fn array(&mut self) -> Outcome {
         let first = self.kept.elements.len();
         let mut has_more = self.open(b']')?;
-        while has_more && self.kept.elements.len() - first < SHORT_ARRAY {
+        while has_more && self.kept.elements.len() - first < SHORT {
             let element = self.value()?;
             self.kept.elements.push(element);
             has_more = self.has_more(b']')?;
@@ -192,34 +214,50 @@ impl Parser<'_> {
 
     #[inline(never)]
     fn object(&mut self) -> Outcome {
-        let session = self.session;
+        let first = self.kept.members.len();
         let mut has_more = self.open(b'}')?;
-        let map = empty_map(session)?;
-        let table = table_of(&map);
+        while has_more && self.kept.members.len() - first < SHORT {
+            let member = self.member()?;
+            self.kept.members.push(member);
+            has_more = self.has_more(b'}')?;
+        }
+        let map = self.session.map_with_room(self.kept.members.len() - first + usize::from(has_more))?;
+        for member in &self.kept.members[first..] {
+            self.store(&map, member)?;
+        }
+        self.kept.members.truncate(first);
         while has_more {
-            if self.peek() != Some(b'"') {
-                return Err(self.expected("a key in double quotes"));
-            }
-            let key_at = self.at;
-            let key = self.string(true)?;
-            if !self.skip(b':') {
-                return Err(self.expected("`:`"));
-            }
-            let value = self.value()?;
-            if let Some(earlier) = table.insert(session, &map, &key, &value)?
-                && !self.rules.keeps_last
-                && !session.equal(&earlier, &value)?
-            {
-                self.at = key_at;
-                return Err(self.refuse(format_args!(
-                    "the key {} has a second value",
-                    quoted(key.as_str().unwrap_or_default())
-                )));
-            }
-            pace(session, table.len())?;
+            let member = self.member()?;
+            self.store(&map, &member)?;
+            pace(self.session, table_of(&map).len())?;
             has_more = self.has_more(b'}')?;
         }
         Ok(map)
+    }
+
+    #[inline(always)]
+    fn member(&mut self) -> Result<Member, Raised> {
+        if self.peek() != Some(b'"') {
+            return Err(self.expected("a key in double quotes"));
+        }
+        let start = self.at;
+        let key = self.string(true)?;
+        if !self.skip(b':') {
+            return Err(self.expected("`:`"));
+        }
+        Ok(Member { start, key, value: self.value()? })
+    }
+
+    #[inline(always)]
+    fn store(&self, map: &Value, Member { start, key, value }: &Member) -> Result<(), Raised> {
+        if let Some(earlier) = table_of(map).insert(self.session, map, key, value)?
+            && !self.rules.keeps_last
+            && !self.session.equal(&earlier, value)?
+        {
+            let key = quoted(key.as_str().unwrap_or_default());
+            return Err(self.refuse_at(*start, format_args!("the key {key} has a second value")));
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -301,8 +339,7 @@ impl Parser<'_> {
         let mut size = 0;
         let whole_digits = self.digits(&mut size)?;
         if whole_digits > 1 && self.bytes[self.at - whole_digits] == b'0' {
-            self.at -= whole_digits;
-            return Err(self.refuse("a number cannot have a leading zero"));
+            return Err(self.refuse_at(self.at - whole_digits, "a number cannot have a leading zero"));
         }
         let mut decimals = 0;
         if self.bytes.get(self.at) == Some(&b'.') {
@@ -329,26 +366,22 @@ impl Parser<'_> {
 
     /// The number that has been taken since `start`.
     #[inline(never)]
-    fn float(&mut self, start: usize) -> Outcome {
+    fn float(&self, start: usize) -> Outcome {
         match self.source.as_str()[start..self.at].parse::<f64>() {
             Ok(float) if float.is_finite() => Ok(float.into()),
-            _ => {
-                self.at = start;
-                Err(self.refuse("number out of range"))
-            }
+            _ => Err(self.refuse_at(start, "number out of range")),
         }
     }
 
     #[inline(never)]
-    fn long_integer(&mut self, start: usize) -> Outcome {
+    fn long_integer(&self, start: usize) -> Outcome {
         let digits = &self.source.as_str()[start..self.at];
         match (digits.parse::<i64>(), self.rules.big_integers) {
             (Ok(integer), _) => Ok(integer.into()),
             (_, BigIntegers::Float) => self.float(start),
             (_, BigIntegers::Text) => self.session.text(digits),
             (_, BigIntegers::Refuse) => {
-                self.at = start;
-                Err(self.refuse(format_args!(
+                Err(self.refuse_at(start, format_args!(
                     r#"{digits:.400} does not fit in 64 bits; pass {{bigIntegers: "string"}} to keep its digits, or "float" to round it"#
                 )))
             }

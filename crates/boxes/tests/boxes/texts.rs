@@ -65,6 +65,8 @@ fn searches_and_changes_agree_with_the_standard_library() {
             |len: usize| -> String { (0..len).map(|_| letters[below(random, letters.len())]).collect() };
         let model = draw(if round % 10 == 0 { 300 } else { round % 71 });
         let sought = draw(1 + round % 3);
+        let model =
+            if round % 30 == 0 { model.replacen(&sought, &"-".repeat(round % 200), 9) } else { model };
         let (text, args) = (l.string(&model), [l.string(&sought), l.string("<>")]);
         let position = model.find(&sought).map_or(-1, |offset| model[..offset].chars().count() as i64);
         let expected = [

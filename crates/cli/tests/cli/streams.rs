@@ -26,6 +26,7 @@ pub fn trials() -> Vec<Trial> {
         a_path_to_an_output_is_that_stream,
         a_path_to_stdin_goes_on_from_the_last_line,
         a_prompt_shows_before_a_short_answer_is_read,
+        answers_show_before_each_wait_for_a_line,
     ];
     crate::once![
         colour_goes_only_to_terminals,
@@ -130,6 +131,24 @@ fn a_prompt_shows_before_a_short_answer_is_read(engine: Engine) {
     stdout.read_exact(&mut [0]).unwrap();
     stdin.write_all(b"y\n").unwrap();
     assert_eq!(std::io::read_to_string(stdout).unwrap(), "y\n");
+    running.wait().prints("");
+}
+
+fn answers_show_before_each_wait_for_a_line(engine: Engine) {
+    let folder = Folder::new();
+    let code = "loop { local line = ConsoleBox.readLine(); if line == null { break }; print(line) }";
+    let nyash = folder.on(engine).code(code);
+    let mut running = nyash.with(|command| command.stdin(Stdio::piped()).stdout(Stdio::piped())).spawn();
+    let (mut stdin, mut stdout) = (running.child.stdin.take().unwrap(), running.child.stdout.take().unwrap());
+    for (sent, answers) in
+        [("aa\nbb\r\n", "aa\nbb\n"), ("c\n\nhalf", "c\n\n"), ("\rd\r", "half\nd\n"), ("\ne\n", "e\n")]
+    {
+        stdin.write_all(sent.as_bytes()).unwrap();
+        let mut shown = vec![0; answers.len()];
+        stdout.read_exact(&mut shown).unwrap();
+        assert_eq!(shown, answers.as_bytes());
+    }
+    drop(stdin);
     running.wait().prints("");
 }
 
