@@ -4,7 +4,8 @@ use std::num::IntErrorKind;
 
 use memchr::memmem;
 use nyash_kernel::{
-    Counted, ErrorKind, Intrinsic, Outcome, ProvidedClass, Provider, Raised, Session, Storage, Text, Value,
+    Counted, ErrorKind, Intrinsic, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Storage, Text,
+    Value,
 };
 
 use crate::array::try_collect;
@@ -18,6 +19,9 @@ use crate::lines::lines;
 use crate::promise::Inlined;
 use crate::search::{each_match, find, quick_count, trim};
 use crate::{buffer, gives};
+
+/// The most bytes that one becomes in the other case.
+const CASE_GROWTH: usize = 3;
 
 pub fn provider() -> Provider {
     let class = LazyClass::new("StringBox", Storage::Builtin, methods);
@@ -59,10 +63,10 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("trimStart", 0, gives::TEXT, |c| trimmed(c, str::trim_start)))
         .method(method("trimEnd", 0, gives::TEXT, |c| trimmed(c, str::trim_end)))
         .method(method("toUpperCase / toUpper", 0, gives::TEXT, |c| {
-            change_case(c, u8::to_ascii_uppercase, str::to_uppercase)
+            change_case(c, u8::to_ascii_uppercase, char::to_uppercase, str::to_uppercase)
         }))
         .method(method("toLowerCase / toLower", 0, gives::TEXT, |c| {
-            change_case(c, u8::to_ascii_lowercase, str::to_lowercase)
+            change_case(c, u8::to_ascii_lowercase, char::to_lowercase, str::to_lowercase)
         }))
         .method(method("concat", 1, gives::TEXT.displaying(), |c| c.session.join_two(c.this, &c.args[0])))
         .method(method("repeat", 1, gives::TEXT, |c| {
@@ -166,21 +170,46 @@ fn trimmed(c: &Call, trim: impl Fn(&str) -> &str) -> Outcome {
     if part.len() == this(c).as_str().len() { Ok(c.this.clone()) } else { part_of(c.session, this(c), part) }
 }
 
-fn change_case(c: &Call, ascii: impl Fn(&u8) -> u8, unicode: fn(&str) -> String) -> Outcome {
+fn change_case<I: Iterator<Item = char>>(
+    c: &Call,
+    ascii: impl Fn(&u8) -> u8,
+    each: impl Fn(char) -> I,
+    whole: fn(&str) -> String,
+) -> Outcome {
     let text = this(c);
     if !text.is_ascii() {
         c.session.admit_draft(text.as_str().len())?;
         return c.session.build_text(|printer| {
             case_pieces(text.as_str()).try_for_each(|piece| {
-                /// The most bytes that one becomes in the other case.
-                const GROWTH: usize = 3;
                 c.session.poll()?;
-                let _changed = Counted::new(c.session, piece.len().saturating_mul(GROWTH))?;
-                printer.text(&unicode(piece))
+                let _changed = Counted::new(c.session, piece.len().saturating_mul(CASE_GROWTH))?;
+                if piece.contains('Σ') {
+                    printer.text(&whole(piece))
+                } else {
+                    change_each(printer, piece, &ascii, &each)
+                }
             })
         });
     }
     c.session.map_ascii(text, ascii)
+}
+
+/// For text whose characters change case one by one. Searching Unicode's tables is slow, so it is spared the ideographs.
+fn change_each<I: Iterator<Item = char>>(
+    printer: &mut Printer,
+    text: &str,
+    ascii: impl Fn(&u8) -> u8,
+    each: impl Fn(char) -> I,
+) -> Result<(), Raised> {
+    printer.reserve(text.len().saturating_mul(CASE_GROWTH))?;
+    for character in text.chars() {
+        match character {
+            ..'\u{80}' => printer.out.push(char::from(ascii(&(character as u8)) & 0x7F)),
+            '\u{3000}'..='\u{9FFF}' => printer.out.push(character),
+            _ => printer.out.extend(each(character)),
+        }
+    }
+    Ok(())
 }
 
 /// Pieces that can change case apart, and are small, since Rust aborts if it has no memory for one. Only the case of a

@@ -84,3 +84,11 @@ fn searches_and_changes_agree_with_the_standard_library() {
         }
     }
 }
+
+#[test]
+fn every_character_changes_case_as_unicode_says() {
+    let l = Library::new();
+    let all: String = ('\0'..=char::MAX).filter(|&character| character != 'Σ').collect();
+    assert!(l.call(&l.string(&all), "toUpperCase", &[]).as_str() == Some(&all.to_uppercase()));
+    assert!(l.call(&l.string(&all), "toLowerCase", &[]).as_str() == Some(&all.to_lowercase()));
+}

@@ -280,9 +280,11 @@ impl Session {
     /// The string of one character, or of none.
     #[inline]
     pub fn character(&self, character: Option<char>) -> Value {
-        let mut bytes = [0; PACKED];
-        let len = character.map_or(0, |character| character.encode_utf8(&mut bytes).len());
-        self.packed_text(u128::from_le_bytes(bytes), len, len.min(1))
+        match character {
+            None => self.packed_text(0, 0, 0),
+            Some(ascii @ ..'\u{80}') => self.packed_text(ascii as u128, 1, 1),
+            Some(other) => self.inline_text(other.encode_utf8(&mut [0; 4]), 1),
+        }
     }
 
     /// The characters between two positions, which must be in order and at most the length.
