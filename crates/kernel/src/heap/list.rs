@@ -126,6 +126,12 @@ impl List {
                 {
                     continue;
                 }
+                if let Some(float) = sought.as_float()
+                    && let Some(floats) = self.at(start).payloads_if_all(count, Tag::Float)
+                    && !floats.iter().fold(false, |found, &bits| found | (f64::from_bits(bits) == float))
+                {
+                    continue;
+                }
                 for index in start..start + count {
                     let item = self.at(index).read();
                     let is_equal = match (item.as_value().as_integer(), sought.as_integer()) {
