@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use nyash_kernel::{
-    Callback, ErrorKind, Intrinsic, Iteration, List, Of, Outcome, ProvidedClass, Provider, Raised, Session,
-    Signature, Storage, Value,
+    Callback, Each, ErrorKind, Intrinsic, Iteration, List, Of, Outcome, ProvidedClass, Provider, Raised,
+    Session, Signature, Storage, Value,
 };
 use nyash_model::hir::BinaryOp;
 
@@ -66,8 +66,11 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("at", 1, gives::ITEM_OR_NULL, |c| {
             element(c, to_index_from_end(c.integer(0)?, this(c).len()))
         }))
-        .method(method("first", 0, gives::ITEM_OR_NULL, |c| element(c, 0)))
-        .method(method("last", 0, gives::ITEM_OR_NULL, |c| element(c, to_index_from_end(-1, this(c).len()))))
+        .method(method("first", 0, gives::ITEM_OR_NULL, |c| element(c, 0)).inlined_as(Intrinsic::ListFirst))
+        .method(
+            method("last", 0, gives::ITEM_OR_NULL, |c| element(c, to_index_from_end(-1, this(c).len())))
+                .inlined_as(Intrinsic::ListLast),
+        )
         .method(method("insert", 2, gives::NULL.storing(Of::Arg(1)), insert))
         .method(method("remove", 1, Signature::gives(ITEMS).changing(), |c| {
             let position = c.integer(0)?;
@@ -103,29 +106,53 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("sortBy", 1, REORDERS.calling(0, EACH), |c| {
             sort::by_key(c.session, this(c), &c.callback(0)?).map(|()| c.this.clone())
         }))
-        .method(method("map", 1, Signature::gives(Of::List(&Of::CallbackResult)).calling(0, EACH), |c| {
-            let function = c.callback(0)?;
-            try_collect(c.session, this(c).len(), this(c).iter().map(|item| function.call([&item])))
-        }))
-        .method(method("filter", 1, gives::LIST_OF_ITEMS.calling(0, EACH), |c| {
-            try_collect(c.session, 0, accepted(c)?)
-        }))
-        .method(method("reduce", 2, Signature::gives(FOLDED).calling(1, &[FOLDED, ITEMS]), |c| {
-            let function = c.callback(1)?;
-            this(c).iter().try_fold(c.args[0].clone(), |folded, item| function.call([&folded, &item]))
-        }))
-        .method(method("forEach", 1, gives::NULL.calling(0, EACH), |c| {
-            let function = c.callback(0)?;
-            this(c).iter().try_for_each(|item| function.call([&item]).map(drop))
-        }))
-        .method(method("find", 1, gives::ITEM_OR_NULL.calling(0, EACH), |c| {
-            accepted(c)?.next().unwrap_or(Ok(Value::NULL))
-        }))
-        .method(method("findIndex", 1, gives::INTEGER.calling(0, EACH), |c| {
-            first_tested(c, true).map(position_or_minus_one)
-        }))
-        .method(method("any", 1, gives::BOOL.calling(0, EACH), |c| Ok(first_tested(c, true)?.is_some())))
-        .method(method("all", 1, gives::BOOL.calling(0, EACH), |c| Ok(first_tested(c, false)?.is_none())))
+        .method(
+            method("map", 1, Signature::gives(Of::List(&Of::CallbackResult)).calling(0, EACH), |c| {
+                let function = c.callback(0)?;
+                try_collect(c.session, this(c).len(), this(c).iter().map(|item| function.call([&item])))
+            })
+            .inlined_as(Intrinsic::ListEach(Each::Map)),
+        )
+        .method(
+            method("filter", 1, gives::LIST_OF_ITEMS.calling(0, EACH), |c| {
+                try_collect(c.session, 0, accepted(c)?)
+            })
+            .inlined_as(Intrinsic::ListEach(Each::Filter)),
+        )
+        .method(
+            method("reduce", 2, Signature::gives(FOLDED).calling(1, &[FOLDED, ITEMS]), |c| {
+                let function = c.callback(1)?;
+                this(c).iter().try_fold(c.args[0].clone(), |folded, item| function.call([&folded, &item]))
+            })
+            .inlined_as(Intrinsic::ListEach(Each::Fold)),
+        )
+        .method(
+            method("forEach", 1, gives::NULL.calling(0, EACH), |c| {
+                let function = c.callback(0)?;
+                this(c).iter().try_for_each(|item| function.call([&item]).map(drop))
+            })
+            .inlined_as(Intrinsic::ListEach(Each::Visit)),
+        )
+        .method(
+            method("find", 1, gives::ITEM_OR_NULL.calling(0, EACH), |c| {
+                accepted(c)?.next().unwrap_or(Ok(Value::NULL))
+            })
+            .inlined_as(Intrinsic::ListEach(Each::Find)),
+        )
+        .method(
+            method("findIndex", 1, gives::INTEGER.calling(0, EACH), |c| {
+                first_tested(c, true).map(position_or_minus_one)
+            })
+            .inlined_as(Intrinsic::ListEach(Each::FindIndex)),
+        )
+        .method(
+            method("any", 1, gives::BOOL.calling(0, EACH), |c| Ok(first_tested(c, true)?.is_some()))
+                .inlined_as(Intrinsic::ListEach(Each::Any)),
+        )
+        .method(
+            method("all", 1, gives::BOOL.calling(0, EACH), |c| Ok(first_tested(c, false)?.is_none()))
+                .inlined_as(Intrinsic::ListEach(Each::All)),
+        )
         .method(method("sum", 0, gives::NUMBER, sum))
         .method(method("min", 0, gives::ITEM_OR_NULL, |c| extreme(c, Ordering::Less)))
         .method(method("max", 0, gives::ITEM_OR_NULL, |c| extreme(c, Ordering::Greater)))

@@ -1,25 +1,27 @@
 //! BufferBox: bytes that can grow.
 
 use std::any::TypeId;
-use std::cell::{Ref, RefCell};
+use std::cell::Ref;
 
 use nyash_kernel::{
-    ErrorKind, Iteration, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature,
-    Storage, Value,
+    Bytes, ErrorKind, Intrinsic, Iteration, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Session,
+    Signature, Storage, Value,
 };
 
 use crate::call::{Call, clamp_from_end, method, to_index};
 use crate::class::LazyClass;
 use crate::gives;
+use crate::promise::Inlined;
 use crate::scratch::{CountedVec, collect};
 
 pub const FRESH: Signature = gives::fresh("BufferBox");
 
-struct Buffer(RefCell<Vec<u8>>);
+#[repr(transparent)]
+struct Buffer(Bytes);
 
 impl NyashBox for Buffer {
     fn bytes(&self) -> Option<Ref<'_, [u8]>> {
-        Some(Ref::map(self.0.borrow(), Vec::as_slice))
+        Some(self.0.borrow())
     }
 }
 
@@ -35,14 +37,20 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             let len = c.optional(0, Call::count)?.unwrap_or(0);
             adopt(c.session, collect(c.session, len, std::iter::repeat_n(0, len))?)
         }))
-        .method(method("length / size / len", 0, gives::INTEGER, |c| Ok(this(c).borrow().len())))
-        .method(method("get", 1, gives::INTEGER_OR_NULL, |c| {
-            Ok(this(c)
-                .borrow()
-                .get(to_index(c.integer(0)?))
-                .map_or(Value::NULL, |&byte| i64::from(byte).into()))
-        }))
-        .method(method("set", 2, gives::NULL.changing(), set))
+        .method(
+            method("length / size / len", 0, gives::INTEGER, |c| Ok(this(c).borrow().len()))
+                .inlined_as(Intrinsic::BytesLength),
+        )
+        .method(
+            method("get", 1, gives::INTEGER_OR_NULL, |c| {
+                Ok(this(c)
+                    .borrow()
+                    .get(to_index(c.integer(0)?))
+                    .map_or(Value::NULL, |&byte| i64::from(byte).into()))
+            })
+            .inlined_as(Intrinsic::BytesGet),
+        )
+        .method(method("set", 2, gives::NULL.changing(), set).inlined_as(Intrinsic::BytesSet))
         .method(method("push", 1, gives::NULL.changing(), |c| push(c, byte(c.session, &c.args[0])?)))
         .method(method("write / append", 1, gives::INTEGER.changing(), write))
         .method(method("readAll", 0, Signature::gives(Of::List(&Of::Integer)), |c| {
@@ -53,7 +61,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             new_buffer(c.session, &bytes[c.range(bytes.len(), clamp_from_end)?])
         }))
         .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
-            this(c).take();
+            this(c).change(|bytes| *bytes = Vec::new());
             c.session.set_footprint(c.this, 0)
         }))
         .method(method("toText", 0, gives::TEXT, |c| match str::from_utf8(&this(c).borrow()) {
@@ -63,12 +71,12 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             }
         }))
         .method(method("equals", 1, gives::BOOL, |c| {
-            Ok(buffer_bytes(&c.args[0]).is_some_and(|other| *other == **this(c).borrow()))
+            Ok(buffer_bytes(&c.args[0]).is_some_and(|other| *other == *this(c).borrow()))
         }))
 }
 
 #[inline]
-fn this<'a>(c: &Call<'a>) -> &'a RefCell<Vec<u8>> {
+fn this<'a>(c: &Call<'a>) -> &'a Bytes {
     &c.state::<Buffer>().0
 }
 
@@ -87,11 +95,11 @@ fn byte(session: &Session, value: &Value) -> Result<u8, Raised> {
 fn set(c: &Call) -> Result<(), Raised> {
     let position = c.integer(0)?;
     let byte = byte(c.session, &c.args[1])?;
-    if let Some(place) = this(c).borrow_mut().get_mut(to_index(position)) {
-        *place = byte;
+    let len = this(c).borrow().len();
+    if to_index(position) < len {
+        this(c).change(|bytes| bytes[to_index(position)] = byte);
         return Ok(());
     }
-    let len = this(c).borrow().len();
     if to_index(position) == len { push(c, byte) } else { Err(c.outside(position, len)) }
 }
 
@@ -107,27 +115,18 @@ fn reserve(c: &Call, bytes: &mut Vec<u8>, more: usize) -> Result<(), Raised> {
 
 #[inline]
 fn push(c: &Call, byte: u8) -> Result<(), Raised> {
-    let mut bytes = this(c).borrow_mut();
-    reserve(c, &mut bytes, 1)?;
-    bytes.push(byte);
-    Ok(())
+    this(c).change(|bytes| reserve(c, bytes, 1).map(|()| bytes.push(byte)))
 }
 
 #[inline]
 fn append(c: &Call, more: &[u8]) -> Result<(), Raised> {
-    let mut bytes = this(c).borrow_mut();
-    reserve(c, &mut bytes, more.len())?;
-    bytes.extend_from_slice(more);
-    Ok(())
+    this(c).change(|bytes| reserve(c, bytes, more.len()).map(|()| bytes.extend_from_slice(more)))
 }
 
 fn write(c: &Call) -> Result<usize, Raised> {
     let source = &c.args[0];
     if source.identity() == c.this.identity() {
-        let mut bytes = this(c).borrow_mut();
-        let len = bytes.len();
-        reserve(c, &mut bytes, len)?;
-        bytes.extend_from_within(..);
+        this(c).change(|bytes| reserve(c, bytes, bytes.len()).map(|()| bytes.extend_from_within(..)))?;
     } else if let Some(text) = source.as_str() {
         append(c, text.as_bytes())?;
     } else if let Some(bytes) = buffer_bytes(source) {
@@ -147,7 +146,7 @@ fn write(c: &Call) -> Result<usize, Raised> {
 /// A BufferBox that takes over these bytes.
 pub fn adopt(session: &Session, bytes: Vec<u8>) -> Outcome {
     let footprint = bytes.capacity();
-    let buffer = session.native(Buffer(bytes.into()))?;
+    let buffer = session.native(Buffer(Bytes::new(bytes)))?;
     session.set_footprint(&buffer, footprint).map(|()| buffer)
 }
 

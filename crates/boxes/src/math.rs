@@ -1,4 +1,4 @@
-//! MathBox. Its functions come from `libm`, so that they give the same bits on every machine.
+//! MathBox. Its functions come from [`elementary`] and `libm`, never the system, so that they give the same bits on every machine.
 
 use std::cmp::Ordering;
 use std::f64::consts;
@@ -9,6 +9,7 @@ use nyash_kernel::{
 
 use crate::call::{Call, method};
 use crate::class::LazyClass;
+use crate::elementary;
 use crate::promise::Inlined;
 use crate::{float, gives, integer};
 
@@ -21,11 +22,11 @@ pub fn provider() -> Provider {
     Provider::new("kernel:math@1.0").class(class)
 }
 
-/// The method that is `libm`'s function of that name.
+/// The method that is that function.
 macro_rules! unboxed {
-    ($name:ident($($operand:ident),*)) => {{
+    ($module:ident::$name:ident($($operand:ident),*)) => {{
         extern "C" fn function($($operand: f64),*) -> f64 {
-            libm::$name($($operand),*)
+            $module::$name($($operand),*)
         }
         unboxed!(@method $($operand)*)(stringify!($name), function)
     }};
@@ -48,17 +49,17 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(
             method("sqrt", 1, gives::FLOAT, |c| c.number(0).map(f64::sqrt)).inlined_as(Intrinsic::SquareRoot),
         )
-        .static_method(unboxed!(sin(x)))
-        .static_method(unboxed!(cos(x)))
-        .static_method(unboxed!(tan(x)))
-        .static_method(unboxed!(asin(x)))
-        .static_method(unboxed!(acos(x)))
-        .static_method(unboxed!(atan(x)))
-        .static_method(unboxed!(exp(x)))
-        .static_method(unboxed!(log(x)))
-        .static_method(unboxed!(log10(x)))
-        .static_method(unboxed!(atan2(y, x)))
-        .static_method(unboxed!(pow(x, y)))
+        .static_method(unboxed!(elementary::sin(x)))
+        .static_method(unboxed!(elementary::cos(x)))
+        .static_method(unboxed!(libm::tan(x)))
+        .static_method(unboxed!(libm::asin(x)))
+        .static_method(unboxed!(libm::acos(x)))
+        .static_method(unboxed!(libm::atan(x)))
+        .static_method(unboxed!(elementary::exp(x)))
+        .static_method(unboxed!(elementary::log(x)))
+        .static_method(unboxed!(libm::log10(x)))
+        .static_method(unboxed!(libm::atan2(y, x)))
+        .static_method(unboxed!(elementary::pow(x, y)))
         .static_method(constant("pi / getPi", consts::PI))
         .static_method(constant("e / getE", consts::E))
 }

@@ -179,7 +179,7 @@ impl Jit {
         };
         // A huge callee must not keep its callers on the VM with it.
         let is_modest = |id| self.mir.function(id).graph.size() < Budget::WHILE_RUNNING.function_size / 8;
-        let heat = |id| match profile.entries(id) {
+        let heat = |id| match profile.heat(id) {
             entries if entries * WARM_SHARE >= controls.threshold.into() && is_modest(id) => {
                 Heat::Warm(entries)
             }

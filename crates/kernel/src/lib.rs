@@ -50,7 +50,7 @@ pub use ending::READER_GONE;
 pub use engine::{Engine, FunctionStats, JitSettings, JitStats};
 pub use errors::{ErrorKind, Failure, Halt, Outcome, Raised};
 pub use handles::{Handle, HandleRegistry};
-pub use heap::{Counted, List, Map, Record, Table, Text, destroy, layout};
+pub use heap::{Bytes, Counted, List, Map, Record, Table, Text, destroy, layout};
 pub use held::Destination;
 pub use host::{CapturedHost, Host, Stream};
 pub use native_code::{DirectEntry, JitValue, NativeCode};

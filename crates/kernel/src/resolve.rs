@@ -56,7 +56,19 @@ impl NyashRuntime {
             (method::HAS, 1, Intrinsic::TableHas),
             (method::SET, 2, Intrinsic::TableSet),
         ];
-        methods.into_iter().all(|(name, arity, intrinsic)| {
+        self.has_intrinsics(class, &methods)
+    }
+
+    /// Whether a `for` may read the boxes of a class as [`crate::Bytes`].
+    pub fn has_bytes(&self, class: ClassId) -> bool {
+        self.has_intrinsics(
+            class,
+            &[(method::LENGTH, 0, Intrinsic::BytesLength), (method::GET, 1, Intrinsic::BytesGet)],
+        )
+    }
+
+    fn has_intrinsics(&self, class: ClassId, methods: &[(&str, usize, Intrinsic)]) -> bool {
+        methods.iter().all(|&(name, arity, intrinsic)| {
             matches!(self.resolve_method(class, name, arity, None), Callee::Native(method) if method.intrinsic == Some(intrinsic))
         })
     }

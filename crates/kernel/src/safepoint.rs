@@ -132,6 +132,7 @@ impl Session {
         if stack_pointer() + reserve < self.stack_limit.get() {
             return Err(self.stack_overflow());
         }
+        self.tidy_if_due();
         if self.heap.wants_collection() || COLLECTS_OFTEN && self.heap.affords_extra_collection() {
             if self.heap.wants_collection() {
                 self.collect_what_is_due()

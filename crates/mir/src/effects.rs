@@ -106,13 +106,15 @@ impl Effects {
         use Intrinsic::*;
         let (none, items) = (Self::NONE, Self::NONE.reading(Slots::Items));
         match intrinsic {
-            ListLength | ListIsEmpty | ResultIs(_) | ResultContent(_) => items,
-            ListGet => items.raising(),
+            ListLength | ListIsEmpty | ListFirst | ListLast | BytesLength => items,
+            ResultIs(_) | ResultContent(_) => items,
+            ListGet | BytesGet => items.raising(),
+            BytesSet => items.writing(Slots::Items).allocating().raising(),
             ListSet => items.writing(Slots::Items).freeing().allocating().raising(),
             ListPush => items.writing(Slots::Items).allocating().raising(),
             ListPop => items.writing(Slots::Items),
             // The typed IR takes these apart. What is left whole is a plain call.
-            TableGet | TableHas | TableSet | Is | TypeName => Self::CALL,
+            TableGet | TableHas | TableSet | ListEach(_) | Is | TypeName => Self::CALL,
             NewList | NewMap | NewResult(_) => none.allocating(),
             TextLength | FloatConstant(_) => none,
             Unboxed(function) if function.is_pure() => none.raising(),

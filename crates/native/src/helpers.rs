@@ -31,12 +31,17 @@ pub enum Helper {
     Release,
     /// `(session, size)`: a cell with a count of 1, when the free list has none.
     Allocate,
+    /// `(place, list, count)`: makes room for that many more elements.
+    Reserve,
     /// `(session, class, entries)`: an empty map with room for those in its cell.
     NewMap,
     /// `(text, text)`: a number with the sign of their order.
     OrderText,
     /// `(session, table, tag, bits)`: the position of a key that is no variant, or -1.
     Find,
+    /// `(session, table, bits)`: the same, for a key that is known to be a text or an integer.
+    FindText,
+    FindInteger,
     /// As `Perform`, for a read of one character. It gives the session's own string of that, borrowed.
     Character,
     /// `(claim, tag, bits)`: ends the process unless the claim holds, since the code that follows would be unsafe.
@@ -48,13 +53,13 @@ impl Helper {
     pub fn signature(self) -> (usize, usize) {
         match self {
             Self::Perform | Self::Character => (2, 2),
-            Self::PerformOne => (3, 2),
+            Self::PerformOne | Self::Reserve => (3, 2),
             Self::PerformTwo | Self::JoinTwo => (5, 2),
             Self::Locate | Self::Destroy => (1, 0),
             Self::Release => (2, 0),
             Self::Attend => (1, 2),
             Self::Allocate | Self::OrderText => (2, 1),
-            Self::NewMap => (3, 1),
+            Self::NewMap | Self::FindText | Self::FindInteger => (3, 1),
             Self::Find => (4, 1),
             Self::Check => (3, 0),
         }
@@ -73,7 +78,10 @@ impl Helper {
             Self::Allocate => allocate as *const (),
             Self::NewMap => new_map as *const (),
             Self::OrderText => order_text as *const (),
+            Self::Reserve => reserve as *const (),
             Self::Find => find as *const (),
+            Self::FindText => find_text as *const (),
+            Self::FindInteger => find_integer as *const (),
             Self::Character => character as *const (),
             Self::Check => check as *const (),
         }) as usize
@@ -156,6 +164,12 @@ unsafe extern "C" fn allocate(session: &Session, size: usize) -> *mut Header {
     unsafe { nyash_kernel::unchecked::allocate(session, size, 0, 0, 0) }
 }
 
+unsafe extern "C" fn reserve(place: &InSession<Span>, list: u64, count: usize) -> JitValue {
+    let (session, list) = (unsafe { &*place.session }, Raw { tag: Tag::List, bits: list });
+    let reserved = unsafe { list.as_value() }.as_list().map_or(Ok(()), |list| list.reserve(count));
+    reserved.map(Value::from).map_err(|Raised| session.locate(place.subject)).into()
+}
+
 unsafe extern "C" fn new_map(session: &Session, class: u64, entries: usize) -> u64 {
     unsafe { nyash_kernel::unchecked::empty_map(session, nyash_kernel::ClassId(class as u32), entries) }
         .into_raw()
@@ -187,6 +201,15 @@ unsafe extern "C" fn character(site: &Site, operands: *const Raw) -> JitValue {
     }
 }
 
+unsafe extern "C" fn find_text(session: &Session, table: u64, bits: u64) -> i64 {
+    unsafe { find(session, table, Tag::Text, bits) }
+}
+
+unsafe extern "C" fn find_integer(session: &Session, table: u64, bits: u64) -> i64 {
+    unsafe { find(session, table, Tag::Integer, bits) }
+}
+
+#[inline(always)]
 unsafe extern "C" fn find(session: &Session, table: u64, tag: Tag, bits: u64) -> i64 {
     let (table, key) = (Raw { tag: Tag::Native, bits: table }, Raw { tag, bits });
     unsafe { Table::of(table).find(session, key.as_value()) }.ok().flatten().map_or(-1, |at| at as i64)

@@ -48,8 +48,8 @@ pub trait Tier {
 
 /// What the VM has seen so far.
 pub trait Profile {
-    /// How many times it has entered a function.
-    fn entries(&self, id: FunctionId) -> u64;
+    /// How many times it has entered a function, with an allowance for what that has had the library do.
+    fn heat(&self, id: FunctionId) -> u64;
 }
 
 pub(crate) struct Function {
@@ -57,6 +57,8 @@ pub(crate) struct Function {
     pub countdown: Cell<i64>,
     /// The sum of all that the countdown has been given.
     pub granted: Cell<i64>,
+    /// What it has run in library methods that compiled code does better, counted like calls.
+    pub extra_heat: Cell<i64>,
     pub start: Cell<*mut Word>,
     pub frame_size: Cell<usize>,
     pub arity: u32,
@@ -72,6 +74,10 @@ impl Function {
 
     fn entries(&self) -> u64 {
         (self.granted.get() - self.countdown.get()) as u64
+    }
+
+    pub fn heat(&self) -> i64 {
+        self.entries() as i64 + self.extra_heat.get()
     }
 }
 
@@ -123,6 +129,7 @@ impl Vm {
         let functions = module.mir.ids().zip(session.runtime().fn_space()).map(|(id, function)| Function {
             countdown: Cell::new(0),
             granted: Cell::new(0),
+            extra_heat: Cell::new(0),
             start: Cell::default(),
             frame_size: Cell::new(0),
             arity: function.arity,
@@ -228,8 +235,8 @@ impl Engine for Vm {
 }
 
 impl Profile for Vm {
-    fn entries(&self, id: FunctionId) -> u64 {
-        self.functions[id.0 as usize].entries()
+    fn heat(&self, id: FunctionId) -> u64 {
+        self.functions[id.0 as usize].heat() as u64
     }
 }
 

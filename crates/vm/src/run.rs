@@ -5,14 +5,14 @@ use std::hint::cold_path;
 use std::mem::MaybeUninit;
 
 use nyash_kernel::layout::{self, ListCell, TextCell};
-use nyash_kernel::{ClassId, NativeMethod, Outcome, Raised, Raw, Session, Tag, Value};
+use nyash_kernel::{ClassId, Intrinsic, NativeMethod, Outcome, Raised, Raw, Session, Tag, Value};
 use nyash_model::hir::FunctionKind;
 
 use crate::bytecode::*;
 use crate::cases::*;
 use crate::frame::{Frame, FrameHeader, Pc};
 use crate::machine::{Function, Vm};
-use crate::slow::{FIRST_KEY, NATIVE, UNCACHED};
+use crate::slow::{CALLBACKS_PER_PASS, FIRST_KEY, NATIVE, UNCACHED};
 
 /// A library call with more operands takes the general route.
 const MAX_NATIVE_OPERANDS: usize = 8;
@@ -483,6 +483,12 @@ impl Vm {
                         if target & NATIVE != 0 {
                             let operands = native_operands!(buffer);
                             let method = &*((target - NATIVE) as *const NativeMethod);
+                            if let Some(Intrinsic::ListEach(_)) = method.intrinsic
+                                && let Some(list) = operands.get_unchecked(0).as_list()
+                                && list.len() >= CALLBACKS_PER_PASS
+                            {
+                                self.note_callbacks(frame, pc, list.len());
+                            }
                             finish_call!(method.call(
                                 session,
                                 operands.get_unchecked(0),

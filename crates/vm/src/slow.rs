@@ -22,6 +22,9 @@ pub(crate) const UNCACHED: usize = usize::MAX - 1;
 /// A field's target is its slot, or from here on, the cell of its name as a table's key.
 pub(crate) const FIRST_KEY: usize = 1 << 16;
 
+/// Inlining so many callbacks saves about what compiling one pass of a loop does.
+pub(crate) const CALLBACKS_PER_PASS: usize = 32;
+
 pub(crate) fn native_target(method: &NativeMethod) -> usize {
     method as *const NativeMethod as usize | NATIVE
 }
@@ -41,7 +44,7 @@ impl Vm {
         }
         if function.countdown.get() < 0 {
             let patience = i64::from(self.patience(session));
-            let is_hot = function.granted.get() - function.countdown.get() > patience;
+            let is_hot = function.heat() > patience;
             match self
                 .active_tier(session)
                 .filter(|_| is_hot)
@@ -50,7 +53,7 @@ impl Vm {
                 Some(Some(outcome)) => return Some(outcome),
                 Some(None) => function.grant(i32::MAX.into()),
                 None if is_hot => function.grant(patience),
-                None => function.grant(patience - (function.granted.get() - function.countdown.get())),
+                None => function.grant(patience - function.heat()),
             }
             if function.start.get().is_null() {
                 self.load(session, function);
@@ -77,6 +80,32 @@ impl Vm {
         unsafe {
             let (code, words) = self.code(frame);
             (&code.sites[code.site_at[pc.0.offset_from_unsigned(words)] as usize], words)
+        }
+    }
+
+    /// Warms a function, and its loops around `pc`, for a method that calls back for that many elements.
+    #[cold]
+    pub(crate) unsafe fn note_callbacks(&self, frame: Frame, pc: Pc, elements: usize) {
+        // SAFETY: by this module's contract, and the VM holds no other reference to a word.
+        unsafe {
+            let (code, words) = self.code(frame);
+            if self.tier.is_none() || code.instructions.len() > elements * CALLBACKS_PER_PASS {
+                return;
+            }
+            let function = &*frame.header().function;
+            let passes = i32::try_from(elements / CALLBACKS_PER_PASS).unwrap_or(i32::MAX);
+            function.extra_heat.update(|heat| heat + i64::from(passes));
+            function.grant(function.countdown.get() - i64::from(passes));
+            for end in
+                code.instructions.iter().map(|&at| Pc(words.add(at as usize))).filter(|end| end.0 > pc.0)
+            {
+                let instruction = &mut (*end.0).instruction;
+                if matches!(instruction.op, Opcode::Loop | Opcode::LoopLess)
+                    && end.jump(instruction.a).0 <= pc.0
+                {
+                    instruction.b = instruction.b.saturating_sub(passes).max(0);
+                }
+            }
         }
     }
 

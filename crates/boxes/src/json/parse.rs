@@ -76,8 +76,8 @@ struct Parser<'a> {
 pub fn parse(session: &Session, source: &Text, rules: Rules) -> Outcome {
     let make = || {
         RefCell::new(Kept {
-            keys: Recent::new(64),
-            words: Recent::new(15),
+            keys: Recent::keys(),
+            words: Recent::words(),
             elements: Vec::new(),
             members: Vec::new(),
         })

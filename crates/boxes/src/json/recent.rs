@@ -24,11 +24,17 @@ struct Known {
 pub struct Recent {
     pairs: Box<[[Known; 2]; PAIRS]>,
     max_len: usize,
+    are_keys: bool,
 }
 
 impl Recent {
-    pub fn new(max_len: usize) -> Self {
-        Self { pairs: Box::new(std::array::from_fn(|_| Default::default())), max_len }
+    pub fn keys() -> Self {
+        Self { are_keys: true, max_len: 64, ..Self::words() }
+    }
+
+    pub fn words() -> Self {
+        let pairs = Box::new(std::array::from_fn(|_| Default::default()));
+        Self { pairs, max_len: PACKED - 1, are_keys: false }
     }
 
     /// The string of some bytes of the source, which have no escape.
@@ -49,7 +55,10 @@ impl Recent {
                 return Ok(known.text.clone());
             }
         }
-        let text = session.slice_text(source, part)?;
+        let text = match self.are_keys {
+            true => session.key_text(&source.as_str()[part])?,
+            false => session.slice_text(source, part)?,
+        };
         pair[1] = std::mem::replace(&mut pair[0], Known { words, text: text.clone() });
         Ok(text)
     }

@@ -412,6 +412,10 @@ pub const SIMPLE_STATEMENTS: &[Rule] = &[
         "{ local $1 = [0]; for $2 in 0..28 { $1 = [$2 % 13 == 0 ? new Noisy($1) : $1, $2 == 2 ? new Noisy(1) : $t] } }",
     ),
     some(1, "local $1 = $U.push($i & 255)"),
+    some(
+        1,
+        "{ local $1 = $U; for $2 in $1 { if $1.length() < 6 { $1[$n] = $2 + 85 } }; print($1.readAll()) }",
+    ),
     some(1, "if $h { $&.fini() }"),
     some(1, "$!{ local $1 = [$x]; $1.push($1) }"),
     some(1, "$!{ local $1 = {a: $x}; $1.b = fn() { $1 } }"),
@@ -504,4 +508,6 @@ pub const COMPOUND_STATEMENTS: &[Rule] = &[
     some(1, "local $1 = $x fini $F"),
     some(2, "match $i {\n0 => $B\n1 | 2 => $B\n_ => $B\n}"),
     some(2, "if $@.length() < 9 { $@.forEach($K) }"),
+    some(2, "if $@.length() < 9 { print($@.map($V).filter($P).reduce($E, fn($1, $2) { $@.pop() ?? $2 })) }"),
+    daring(1, "if $@.length() < 9 { print($@.find(fn($1) { $@.clear(); $1 })) }"),
 ];

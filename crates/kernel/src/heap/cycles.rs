@@ -26,7 +26,9 @@ const SCRATCH: u16 = SUSPECT | ON_PATH | LEADS_TO_CYCLE;
 // The same in a count. The first keeps a cell from looking free when all its references have been subtracted.
 const LOWERED: u64 = 1 << 62;
 const REACHED: u64 = 1 << 63;
-const COUNT: u64 = LOWERED - 1;
+/// It refers to no suspect, so need not be read again.
+const LEAF: u64 = 1 << 61;
+const COUNT: u64 = LEAF - 1;
 
 impl Session {
     /// Collects cycles now, and gives the number of boxes that were garbage.
@@ -85,7 +87,7 @@ impl Session {
                 garbage.iter().for_each(|&cell| (*cell).count += 1);
                 self.empty_and_release(&garbage, &garbage);
             }
-            self.sweep(scope, |_| false);
+            self.sweep(scope, scope == Scope::All, |_| false);
             found
         }
     }
@@ -95,7 +97,7 @@ impl Session {
         let mut found = 0;
         // SAFETY: only garbage refers to garbage, which the kernel stores, and releasing text runs no code.
         unsafe {
-            self.sweep(scope, |cell| {
+            self.sweep(scope, scope == Scope::All, |cell| {
                 if is_reached(cell) || (*cell).class == ClassId::TEXT.0 {
                     (*cell).count &= COUNT;
                     return false;
@@ -217,8 +219,12 @@ impl Search {
         // SAFETY: the cells are alive, and no foreign code but `trace` runs.
         unsafe {
             suspects.clone().for_each(|cell| {
-                self.work +=
-                    1 + boxes_of(cell, is_suspect, |child| (*child).count = ((*child).count - 1) | LOWERED);
+                let mut leaf = LEAF;
+                self.work += 1 + boxes_of(cell, is_suspect, |child| {
+                    (*child).count = ((*child).count - 1) | LOWERED;
+                    leaf = 0;
+                });
+                (*cell).count |= leaf;
                 if !is_quiet((*cell).flags & !FINALISED) {
                     self.loud.push(cell);
                 }
@@ -230,7 +236,7 @@ impl Search {
                 }
                 while let Some(cell) = self.pending.pop() {
                     boxes_of(cell, is_suspect, |child| {
-                        if !is_reached(child) {
+                        if (*child).count & (REACHED | LEAF) == 0 {
                             self.pending.push(child);
                         }
                         (*child).count = ((*child).count + 1) | REACHED;

@@ -16,7 +16,7 @@ use std::mem::offset_of;
 
 pub use super::elements::Elements;
 use super::native::State;
-use crate::{Raw, Session, Table};
+use crate::{Bytes, Raw, Session, Table};
 
 #[repr(C)]
 pub struct Header {
@@ -87,6 +87,11 @@ pub const STATE: usize = size_of::<NativeCell>().next_multiple_of(GRAIN);
 /// Offsets from a native cell whose state is a [`Table`]: the address of its entries, and their number with the holes.
 pub const TABLE_ENTRIES: usize = STATE + offset_of!(Table, entries);
 pub const TABLE_USED: usize = STATE + offset_of!(Table, used);
+
+/// The same for [`Bytes`].
+pub const BYTES_START: usize = STATE + offset_of!(Bytes, start);
+pub const BYTES_LENGTH: usize = STATE + offset_of!(Bytes, len);
+pub const BYTES_WRITABLE: usize = STATE + offset_of!(Bytes, writable);
 
 /// Where a map's cell has room for its first entries, and for how many at most.
 pub const INLINE_ENTRIES: usize = (STATE + size_of::<Table>()).next_multiple_of(GRAIN);

@@ -7,6 +7,8 @@
 //! No reference into a cell's mutable part is ever handed out: reads clone, and writes give back the old value.
 
 mod blocks;
+mod bytes;
+mod chunks;
 mod cycles;
 mod elements;
 pub mod layout;
@@ -22,6 +24,7 @@ mod text;
 mod text_buffer;
 mod weak;
 
+pub use bytes::Bytes;
 pub use list::List;
 pub use map::Map;
 pub use pages::Counted;

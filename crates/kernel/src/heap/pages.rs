@@ -19,11 +19,12 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::blocks::Blocks;
+use super::chunks::{CHUNK_SIZE, Chunks};
 use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, HEADER_SIZE, Header, MAX_POOLED, POISONED};
 use super::sweep::Pace;
 use crate::{Halt, Raised, Session};
 
-const PAGE_ALIGN: usize = if MAX_POOLED == 0 { 64 } else { 16 << 10 };
+pub(super) const PAGE_ALIGN: usize = if MAX_POOLED == 0 { 64 } else { 16 << 10 };
 /// A little is left for the system allocator's own header, so that it can place pages back to back.
 const PAGE_SIZE: usize = PAGE_ALIGN - 16;
 const FIRST_CELL: usize = size_of::<Page>().next_multiple_of(GRAIN);
@@ -32,6 +33,8 @@ const POOLS: usize = 512 / GRAIN + 1;
 pub(super) const POISONS: usize = usize::MAX;
 /// As a tag or an address, eight of these mean nothing.
 const POISON: u8 = 0xDB;
+/// A heap with fewer pages than this takes each from the system by itself.
+const LOOSE_PAGES: usize = CHUNK_SIZE / PAGE_ALIGN / 2;
 /// The smallest reserve. A heap below this size does without.
 const RESERVE: usize = 2 << 20;
 /// With `collect-often`: the bytes that extra collections may visit at first, and what each later safepoint adds.
@@ -51,6 +54,7 @@ pub(super) struct Page {
     pub cell_size: u32,
     pub size: u32,
     pub is_young: bool,
+    is_in_chunk: bool,
 }
 
 #[repr(C)]
@@ -67,6 +71,7 @@ pub(crate) struct Heap {
     pub(super) work: UnsafeCell<Vec<*mut Header>>,
     pub(super) blocks: Rc<Blocks>,
     pub(super) pages: RefCell<HashSet<*mut Page>>,
+    chunks: RefCell<Chunks>,
     pub(super) young: Cell<*mut Page>,
     pub(super) parked: [Cell<*mut Page>; POOLS],
     /// The free bytes of those.
@@ -92,6 +97,7 @@ impl Heap {
             work: UnsafeCell::default(),
             blocks: Rc::default(),
             pages: RefCell::default(),
+            chunks: RefCell::default(),
             young: Cell::new(null_mut()),
             parked: [const { Cell::new(null_mut()) }; _],
             parked_bytes: Cell::new(0),
@@ -117,13 +123,25 @@ impl Heap {
         self.allowance.update(|left| if affords { left - cost } else { left + EARNED });
         affords
     }
+
+    unsafe fn free_page(&self, page: *mut Page) {
+        // SAFETY: the caller passes a page that is no longer listed; this is where it came from, and with what layout.
+        unsafe {
+            match (*page).is_in_chunk {
+                true => self.chunks.borrow_mut().give_back(page.cast()),
+                false => {
+                    dealloc(page.cast(), Layout::from_size_align_unchecked((*page).size as usize, PAGE_ALIGN))
+                }
+            }
+        }
+    }
 }
 
 impl Drop for Heap {
     fn drop(&mut self) {
-        for page in self.pages.get_mut().drain().chain(self.spent_pages.take()) {
+        for page in self.pages.take().into_iter().chain(self.spent_pages.take()) {
             // SAFETY: a session is only dropped when no cell is alive.
-            unsafe { free_page(page) }
+            unsafe { self.free_page(page) }
         }
     }
 }
@@ -139,11 +157,6 @@ pub(super) unsafe fn cells(
     let (cell_size, size) = unsafe { ((*page).cell_size as usize, (*page).size as usize) };
     (0..(size - FIRST_CELL) / cell_size)
         .map(move |i| page.wrapping_byte_add(FIRST_CELL + i * cell_size).cast())
-}
-
-unsafe fn free_page(page: *mut Page) {
-    // SAFETY: the caller passes a page that is no longer listed; this is the layout it was allocated with.
-    unsafe { dealloc(page.cast(), Layout::from_size_align_unchecked((*page).size as usize, PAGE_ALIGN)) }
 }
 
 /// The session that a cell belongs to.
@@ -248,6 +261,9 @@ impl Session {
         let cell = cell.cast::<FreeCell>();
         // SAFETY: the caller passes an unused cell of this pooled size.
         unsafe { (*cell).next = self.heap.free.get_unchecked(size / GRAIN).replace(cell) }
+        if self.heap.pace.note_freed(size) {
+            self.request_attention();
+        }
     }
 
     /// Gives the free cells of a parked page, or of a new one.
@@ -280,11 +296,15 @@ impl Session {
         if self.heap.pages.borrow_mut().try_reserve(1).is_err() {
             self.halt_for_memory();
         }
+        let mut is_in_chunk =
+            cell_size <= MAX_POOLED && self.heap.pages.borrow().len() >= LOOSE_PAGES && self.halt().is_none();
         // SAFETY: the size is not zero, and the header is written before anything reads it.
         let page = unsafe {
-            let mut page = alloc(layout).cast::<Page>();
+            let mut page: *mut Page =
+                if is_in_chunk { self.heap.chunks.borrow_mut().take_page() } else { alloc(layout) }.cast();
             if page.is_null() {
                 self.halt_for_memory();
+                is_in_chunk = false;
                 page = alloc(layout).cast();
             }
             if page.is_null() {
@@ -300,6 +320,7 @@ impl Session {
                 cell_size: cell_size as u32,
                 size: size as u32,
                 is_young: false,
+                is_in_chunk,
             });
             page
         };
@@ -336,7 +357,7 @@ impl Session {
         // SAFETY: the caller passes a page without live cells.
         unsafe {
             self.discharge((*page).size as usize);
-            free_page(page);
+            self.heap.free_page(page);
         }
     }
 

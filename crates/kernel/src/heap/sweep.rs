@@ -3,13 +3,16 @@
 //! All of the heap is collected once it has doubled, so that work is in proportion to what has been made. If that finds much
 //! garbage, the young pages alone are collected in between, each time a little has been made, for as long as this pays. A program
 //! that keeps making short-lived cycles so costs the same whatever else it holds.
+//!
+//! Cells are reused in the order in which they were freed, which can scatter what is made next over all the pages. So whenever half
+//! of the heap has been freed, it is *tidied* by a sweep alone, if that has happened or if it is large enough to give pages back.
 
 use std::cell::Cell;
 use std::ptr::null_mut;
 
 use super::Heap;
-use super::layout::{GRAIN, Header, POISONED};
-use super::pages::{FreeCell, POISONS, Page, cells};
+use super::layout::{GRAIN, Header, MAX_POOLED, POISONED};
+use super::pages::{FreeCell, POISONS, Page, cells, page_of};
 use crate::Session;
 
 /// Below this, cycles are left until the run ends.
@@ -18,6 +21,13 @@ const FIRST_COLLECTION: usize = 8 << 20;
 const NURSERY: usize = 2 << 20;
 /// A collection has paid if it frees this many bytes for each cell and reference that it looks at.
 const WORTHWHILE: usize = 4;
+
+/// A smaller heap lies in the processor's caches anyway.
+const FIRST_TIDYING: usize = 2 << 20;
+/// A larger heap gives its empty pages back when it is tidied, though it may soon need them again.
+const LARGE: usize = 64 << 20;
+/// So many cells of a free list show whether it is scattered.
+const SAMPLE: usize = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Scope {
@@ -30,11 +40,25 @@ pub(super) struct Pace {
     next: Cell<usize>,
     next_of_all: Cell<usize>,
     max_footprint: usize,
+    /// The bytes that are still to be freed before tidying is due.
+    until_tidying: Cell<isize>,
 }
 
 impl Pace {
     pub fn new(max_footprint: usize) -> Self {
-        Self { next: Cell::new(FIRST_COLLECTION), next_of_all: Cell::new(FIRST_COLLECTION), max_footprint }
+        Self {
+            next: Cell::new(FIRST_COLLECTION),
+            next_of_all: Cell::new(FIRST_COLLECTION),
+            max_footprint,
+            until_tidying: Cell::new(FIRST_TIDYING as isize),
+        }
+    }
+
+    /// Gives whether tidying is due.
+    #[inline(always)]
+    pub fn note_freed(&self, bytes: usize) -> bool {
+        self.until_tidying.update(|left| left.wrapping_sub_unsigned(bytes));
+        self.until_tidying.get() < 0
     }
 }
 
@@ -65,6 +89,23 @@ impl Heap {
         next.set(next_of_all.get().min(if has_paid { self.in_use() + NURSERY } else { usize::MAX }));
     }
 
+    /// Whether the cells of a long free list lie fewer than four together.
+    fn is_scattered(&self) -> bool {
+        self.free.iter().any(|list| {
+            let (mut cell, mut jumps) = (list.get(), 0);
+            for _ in 0..SAMPLE {
+                if cell.is_null() {
+                    return false;
+                }
+                // SAFETY: a free list holds only free cells.
+                let next = unsafe { (*cell).next };
+                jumps += usize::from(page_of(next.cast()) != page_of(cell.cast()));
+                cell = next;
+            }
+            jumps * 4 > SAMPLE
+        })
+    }
+
     pub(super) fn pages_in(&self, scope: Scope) -> Vec<*mut Page> {
         if scope == Scope::All {
             let mut pages: Vec<_> = self.pages.borrow().iter().copied().collect();
@@ -78,12 +119,31 @@ impl Heap {
 }
 
 impl Session {
-    /// Parks each page that has room, and gives back the empty ones if the scope is all. Free cells of other pages are forgotten
+    pub(crate) fn tidy_if_due(&self) {
+        let footprint = self.heap.footprint();
+        if self.heap.pace.until_tidying.get() >= 0 {
+            return;
+        }
+        self.heap.pace.until_tidying.set((footprint / 2).max(FIRST_TIDYING) as isize);
+        let is_large = footprint > LARGE;
+        if !self.heap.collecting.get() && (is_large || footprint > FIRST_TIDYING && self.heap.is_scattered())
+        {
+            // SAFETY: no cell dies.
+            unsafe { self.sweep(Scope::All, is_large, |_| false) }
+        }
+    }
+
+    /// Parks each page that has room, unless it is empty and those are given back. Free cells of other pages are forgotten
     /// until they are swept. `has_died` sees each cell with a count, and says whether to free it.
     ///
     /// # Safety
     /// A cell that has died holds nothing, and nothing refers to it. `has_died` neither makes nor frees a cell.
-    pub(super) unsafe fn sweep(&self, scope: Scope, mut has_died: impl FnMut(*mut Header) -> bool) {
+    pub(super) unsafe fn sweep(
+        &self,
+        scope: Scope,
+        gives_back: bool,
+        mut has_died: impl FnMut(*mut Header) -> bool,
+    ) {
         let pages = self.heap.pages_in(scope);
         self.heap.young.set(null_mut());
         self.heap.free.iter().for_each(|list| list.set(null_mut()));
@@ -115,7 +175,7 @@ impl Session {
                 }
                 let cell_size = (*page).cell_size as usize;
                 (*page).is_young = false;
-                if free == cells(page).len() && scope == Scope::All {
+                if free == cells(page).len() && (gives_back || cell_size > MAX_POOLED) {
                     self.remove_page(page);
                 } else if poisoned == cells(page).len() {
                     self.heap.pages.borrow_mut().remove(&page);

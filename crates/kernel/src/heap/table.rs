@@ -9,6 +9,7 @@
 //! No method but `clear` runs Nyash code: what a table lets go of, it gives to the caller to release.
 
 use std::cell::{Cell, OnceCell};
+use std::hint::select_unpredictable;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
@@ -151,8 +152,10 @@ impl Table {
         unsafe {
             if index.is_null() {
                 let used = if self.run_start.get().is_some() { 0 } else { self.used.get() };
-                return (0..used)
-                    .find(|&at| (*entries.add(at)).hash == hash && same((*entries.add(at)).key()));
+                // All are looked at, since where a search would stop is what a processor cannot guess.
+                let has_hash = |at: usize| (*entries.add(at)).hash == hash;
+                let first = (0..used).rfold(used, |first, at| select_unpredictable(has_hash(at), at, first));
+                return (first..used).find(|&at| has_hash(at) && same((*entries.add(at)).key()));
             }
             let mask = index_slots(self.capacity.get()) as u32 - 1;
             let mut at = hash & mask;

@@ -354,6 +354,9 @@ impl Session {
     pub fn concat_text(&self, left: &Text, right: &Text) -> Outcome {
         let (head, len) = (left.as_str().len(), left.as_str().len() + right.as_str().len());
         if len > PACKED {
+            if head == 0 {
+                return Ok(right.0.clone());
+            }
             if right.dominates(head) {
                 return self.prepend_text(&[left.as_str()], left.chars(), right);
             }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use contents::{Contents, Drain, Trace, Tracer};
 pub use method::{MethodParts, NativeFunction, NativeMethod};
 use nyash_model::{BoxDeclaration, FunctionId};
-pub use signature::{Intrinsic, Of, Signature, Unboxed};
+pub use signature::{Each, Intrinsic, Of, Signature, Unboxed};
 pub use tables::{Arity, ProvidedClass, Provider};
 
 use crate::{ClassId, Outcome, Printer, Raised, Session, Value};

@@ -113,6 +113,17 @@ pub enum Intrinsic {
     ListPush,
     /// The last element, removed, or null.
     ListPop,
+    /// The first element, or null.
+    ListFirst,
+    ListLast,
+    /// `(list, function)`, or to fold, `(list, first, function)`.
+    ListEach(Each),
+    /// For this and the next two, the receiver's whole state is a [`crate::Bytes`].
+    BytesLength,
+    /// `(bytes, i)`: the byte at a position that exists.
+    BytesGet,
+    /// `(bytes, i, byte)`: replaces one that exists, and gives null.
+    BytesSet,
     /// `(table, key)` or `(table, key, default)`: the key's value, or else null or the default.
     ///
     /// For this and the next two, the receiver's whole state is a [`crate::Table`]. In the signatures of its class, the
@@ -166,6 +177,26 @@ pub enum Intrinsic {
     ResultIs(bool),
     /// `(result)`: its content if that holds, or else null.
     ResultContent(bool),
+}
+
+/// What a method makes of calling a function with each element in turn, no further than the length then or now. In each pass it
+/// lets go of the answer, then of the element, and then of what it had folded. An answer that is tested counts as a condition does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Each {
+    /// Null.
+    Visit,
+    /// A list of the answers.
+    Map,
+    /// A list of the elements that pass.
+    Filter,
+    /// The last answer. The function takes the one before, and then the element.
+    Fold,
+    /// The first element that passes, or null.
+    Find,
+    /// Its position, or -1.
+    FindIndex,
+    Any,
+    All,
 }
 
 /// A function on machine values.

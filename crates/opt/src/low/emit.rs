@@ -390,12 +390,15 @@ impl Emitter {
         let (target, tags) =
             (self.graph.add_block(), merge.0.iter().fold(TagSet::NONE, |all, end| all.or(end.1.tags)));
         self.graph[target].cold = merge.0.iter().all(|end| self.graph[end.0].cold);
+        // A number that has only been read is converted where it is used, if at all.
+        let is_at_hand = |value: &Unpacked| value.number.is_some() || !TagSet::NUMBERS.within(value.tags);
+        let has_number = merge.0.iter().all(|(_, value)| is_at_hand(value));
         for (block, value) in merge.0 {
             self.block = Some(block);
-            let args = self.pack_for_phis(value, tags);
+            let args = if has_number { self.pack_for_phis(value, tags) } else { self.pack(value, tags) };
             self.terminate(Terminator::Jump(target, args));
         }
         self.block = Some(target);
-        self.add_phis(target, tags)
+        if has_number { self.add_phis(target, tags) } else { self.add_params(target, tags) }
     }
 }

@@ -74,6 +74,9 @@ impl Lowering<'_> {
         let (tag, payload) = match intrinsic {
             Intrinsic::ListLength
             | Intrinsic::ListGet
+            | Intrinsic::ListFirst
+            | Intrinsic::ListLast
+            | Intrinsic::ListEach(_)
             | Intrinsic::NewList
             | Intrinsic::NewMap
             | Intrinsic::FloatConstant(_)
@@ -96,6 +99,21 @@ impl Lowering<'_> {
             Intrinsic::ListSet => return self.set_element(args, held, gives_up, slow),
             Intrinsic::ListPush => return self.push_element(first, last, gives_up, slow),
             Intrinsic::ListPop => return self.pop_element(first, held, slow),
+            Intrinsic::BytesLength => {
+                (Tag::Integer, self.out.load(first.payload, layout::BYTES_LENGTH, Region::ListLength))
+            }
+            Intrinsic::BytesGet => {
+                let address = self.byte_address(first, last, layout::BYTES_LENGTH, slow);
+                (Tag::Integer, self.out.load_bytes(address, 0, 1, Region::Byte))
+            }
+            Intrinsic::BytesSet => {
+                let byte = self.out.expect_payload(last, Tag::Integer, slow);
+                let fits = self.out.compare_to(Comparison::Below, byte, 256);
+                self.out.guard(fits, true, slow);
+                let address = self.byte_address(first, args[1], layout::BYTES_WRITABLE, slow);
+                self.out.store_bytes(address, 0, 1, byte, Region::Byte);
+                return self.out.null();
+            }
             Intrinsic::TextLength => {
                 (Tag::Integer, self.out.load_bytes(first.payload, TEXT_CHARS, 4, Region::Text))
             }
@@ -150,6 +168,22 @@ impl Lowering<'_> {
         }
         let result = self.out.op(Low::CallUnboxed { is_pure }, &operands, Machine::F64);
         self.out.known(Tag::Float, result)
+    }
+
+    /// `bound` is the offset of the number that the position must be below.
+    fn byte_address(
+        &mut self,
+        bytes: Unpacked,
+        position: Unpacked,
+        bound: usize,
+        slow: &mut Label,
+    ) -> ValueId {
+        let position = self.out.expect_payload(position, Tag::Integer, slow);
+        let bound = self.out.load(bytes.payload, bound, Region::ListLength);
+        let is_inside = self.out.compare(Comparison::Below, position, bound);
+        self.out.guard(is_inside, true, slow);
+        let start = self.out.load(bytes.payload, layout::BYTES_START, Region::ListStorage);
+        self.out.op(Low::Int(IntOp::Add), &[start, position], Machine::I64)
     }
 
     /// The byte at a position inside a text that is ASCII.

@@ -7,6 +7,7 @@ use nyash_infer::{ITEMS, Type};
 use nyash_kernel::layout::{self, ELEMENT_SIZE, INLINE_ITEMS, ListCell, TRUE_MARK};
 use nyash_kernel::{ClassId, Tag, TagSet};
 use nyash_mir::graph::ValueId;
+use nyash_native::{Helper, Symbol};
 
 use super::emit::{Label, Merge, Unpacked, payload_of};
 use super::lower::{Lowering, Step};
@@ -165,8 +166,34 @@ impl Lowering<'_> {
         let capacity = self.out.load(list.payload, CAPACITY, Region::ListStorage);
         let has_room = self.out.compare(Comparison::Below, length, capacity);
         self.out.guard(has_room, true, slow);
-        let place = self.place(list, length);
         let value = if gives_up { value } else { self.retain(value) };
+        self.append_at(list, length, value)
+    }
+
+    pub(super) fn reserve(&mut self, step: &Step) -> Unpacked {
+        let (list, count) = (step.args[0], step.args[1].payload);
+        let (mut full, mut merge, nothing) = (Label::COLD, Merge::default(), self.out.null());
+        let length = self.list_length(list).payload;
+        let needed = self.out.op(Low::Int(IntOp::Add), &[length, count], Machine::I64);
+        let capacity = self.out.load(list.payload, CAPACITY, Region::ListStorage);
+        let has_room = self.out.compare(Comparison::LessOrEqual, needed, capacity);
+        self.out.guard(has_room, true, &mut full);
+        self.out.give(&mut merge, nothing);
+        self.out.resume(full);
+        let args = [self.out.address(Symbol::Place(step.inst.span)), list.payload, count];
+        let tag = self.out.op(Low::CallHelper(Helper::Reserve), &args, Machine::I64);
+        self.returned(step, tag, Machine::I64);
+        self.out.give(&mut merge, nothing);
+        self.out.finish(merge)
+    }
+
+    pub(super) fn append(&mut self, list: Unpacked, value: Unpacked) -> Unpacked {
+        let length = self.list_length(list).payload;
+        self.append_at(list, length, value)
+    }
+
+    fn append_at(&mut self, list: Unpacked, length: ValueId, value: Unpacked) -> Unpacked {
+        let place = self.place(list, length);
         self.store_at(place, value, TagSet::ALL);
         let longer = self.out.int_op(IntOp::Add, length, 1);
         self.out.store(list.payload, LENGTH, longer, Region::ListLength);

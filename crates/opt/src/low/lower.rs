@@ -301,6 +301,8 @@ impl<'a> Lowering<'a> {
             Kind::Set { slot, held } => self.set(args, slot, held),
             Kind::Length => self.list_length(args[0]),
             Kind::Element => self.element(step),
+            Kind::Reserve => self.reserve(step),
+            Kind::Append => self.append(args[0], args[1]),
             Kind::Find => self.find(step),
             Kind::Entry => self.entry(step),
             Kind::SetEntry { held } => self.set_entry(args, held),
@@ -374,7 +376,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Goes on with the value of a call that has succeeded.
-    fn returned(&mut self, step: &Step, tag: ValueId, machine: Machine) -> Unpacked {
+    pub fn returned(&mut self, step: &Step, tag: ValueId, machine: Machine) -> Unpacked {
         let payload = self.out.op(Low::Second, &[tag], machine);
         let has_raised =
             |this: &mut Self| this.out.compare_to(Comparison::Equal, tag, JitValue::RAISED as i64);

@@ -166,6 +166,7 @@ pub enum Region {
     Class,
     /// Fields, captures, globals and the values of tables.
     Slot,
+    /// This and the next are a buffer's too.
     ListLength,
     /// A list's capacity and the address of its elements.
     ListStorage,
@@ -173,6 +174,8 @@ pub enum Region {
     Element,
     /// Their marks.
     Mark,
+    /// What a buffer holds.
+    Byte,
     /// A table's keys, their number and their address; and where a key was last found.
     Table,
     /// A text's length, address and bytes, which never change while it lives.

@@ -9,6 +9,11 @@ use super::emit::{Label, Merge, Unpacked};
 use super::lower::{Lowering, Step};
 use super::{Comparison, Constant, FloatOp, IntOp, Low, Machine};
 
+/// Where integers and floats meet and nothing else does, the integers are nearly always a `0` that a sum or a grid began with.
+fn is_mostly_float(value: Unpacked) -> bool {
+    value.tags.has(Tag::Float) && value.tags.without(TagSet::of(Tag::Null)).within(TagSet::NUMBERS)
+}
+
 impl Lowering<'_> {
     /// Goes on with two payloads if both values have the tag. The later one is tested first, which helps jump threading.
     pub(super) fn expect_both(
@@ -31,7 +36,7 @@ impl Lowering<'_> {
             self.out.expect(value, TagSet::NUMBERS, miss);
             return number;
         }
-        let (mut other, mut merge) = (Label::cold_if(!value.tags.has(Tag::Integer)), Merge::default());
+        let (mut other, mut merge) = (Label::cold_if(is_mostly_float(value)), Merge::default());
         let float = self.out.expect_payload(
             value,
             Tag::Float,
@@ -78,7 +83,16 @@ impl Lowering<'_> {
             _ => None,
         };
         let has_floats = a.tags.or(b.tags).has(Tag::Float) && !op.is_bitwise();
-        let (mut slow, mut floats, mut merge) = (Label::COLD, Label::WARM, Merge::default());
+        let (mut slow, mut merge, mut right) = (Label::COLD, Merge::default(), Merge::default());
+        let floats_first = float_op.is_some() && is_mostly_float(a) && is_mostly_float(b);
+        if floats_first {
+            let mut other = Label::COLD;
+            let y = self.out.expect_payload(b, Tag::Float, &mut other);
+            self.out.give_known(&mut right, Tag::Float, y);
+            self.out.resume(other);
+        }
+        let b = if floats_first { self.out.narrow(b, b.tags.without(TagSet::of(Tag::Float))) } else { b };
+        let mut floats = Label::cold_if(floats_first);
         let integers = self.expect_both(
             a,
             b,
@@ -87,8 +101,13 @@ impl Lowering<'_> {
         );
         let result = self.integer_arithmetic(op, integers, &mut slow);
         self.out.give_known(&mut merge, Tag::Integer, result);
-        if let (true, Some(float_op)) = (self.out.resume(floats), float_op) {
-            let [y, x] = [b, a].map(|value| self.expect_float(value, false, &mut slow));
+        if self.out.resume(floats) {
+            let y = self.expect_float(b, false, &mut slow);
+            self.out.give_known(&mut right, Tag::Float, y);
+        }
+        let right = self.out.finish(right);
+        if let (Some(_), Some(float_op)) = (self.out.block, float_op) {
+            let (y, x) = (self.out.payload(right, Machine::F64), self.expect_float(a, false, &mut slow));
             if op == BinaryOp::Divide
                 && !matches!(self.out.graph[y].constant, Some(Constant::Float(bits)) if bits << 1 != 0)
             {

@@ -57,9 +57,13 @@ impl Lowering<'_> {
             self.out.give_known(&mut merge, Tag::Integer, guess);
             self.out.resume(missed);
         }
-        let args =
-            [self.out.address(Symbol::Session), table.payload, key.tag, self.out.payload(key, Machine::I64)];
-        let position = self.out.op(Low::CallHelper(Helper::Find), &args, Machine::I64);
+        let (session, bits) = (self.out.address(Symbol::Session), self.out.payload(key, Machine::I64));
+        let (helper, args): (_, &[_]) = match key.tags.only() {
+            Some(Tag::Text) => (Helper::FindText, &[session, table.payload, bits]),
+            Some(Tag::Integer) => (Helper::FindInteger, &[session, table.payload, bits]),
+            _ => (Helper::Find, &[session, table.payload, key.tag, bits]),
+        };
+        let position = self.out.op(Low::CallHelper(helper), args, Machine::I64);
         if let Some(last_position) = last_position {
             self.out.store(last_position, 0, position, Region::Table);
         }

@@ -12,6 +12,7 @@
 //! loop: Safepoint; sum = sum + i; ..    →    loop: sum = sum + i; ..
 //! ```
 
+use nyash_kernel::Intrinsic;
 use nyash_mir::Op;
 use nyash_mir::effects::Calls;
 use nyash_mir::graph::Inst;
@@ -36,8 +37,10 @@ pub fn drop_idle(graph: &mut TypedGraph, interruptible: bool) {
 
 fn grows_heap(inst: &Inst<Typed>) -> bool {
     // A list that grows in place is no garbage, and the kernel itself refuses to grow it past the memory limit.
-    let replaces =
-        matches!(inst.op.kind, Kind::Native { intrinsic: Some(nyash_kernel::Intrinsic::ListSet), .. });
+    let replaces = matches!(
+        inst.op.kind,
+        Kind::Reserve | Kind::Native { intrinsic: Some(Intrinsic::ListSet | Intrinsic::BytesSet), .. }
+    );
     let effects = inst.op.effects();
     effects.allocates && !replaces || effects.calls != Calls::Nothing
 }

@@ -313,6 +313,11 @@ impl Builder<'_> {
         self.solver.has_builtin_arrays() && layout::inline_items(elements.len()) >= elements.len()
     }
 
+    fn has_bytes(&mut self, ty: Type) -> bool {
+        let runtime = self.solver.runtime().clone();
+        !ty.is_foreign() && self.solver.types.cases(ty).iter().all(|case| runtime.has_bytes(case.class))
+    }
+
     fn inst(&mut self, site: Site, args: &[Use]) -> ValueId {
         let runtime = self.solver.runtime().clone();
         let is_safe = site.error.is_none();
@@ -333,6 +338,10 @@ impl Builder<'_> {
             Op::SequenceLength if is_list(self) => self.length(args[0]).0,
             Op::SequenceItem if args[0].1 == Type::NULL => args[1].0,
             Op::SequenceItem if is_list(self) => self.element(args, site.ty),
+            Op::SequenceLength | Op::SequenceItem if self.has_bytes(args[0].1) => {
+                let intrinsic = if args.len() == 1 { Intrinsic::BytesLength } else { Intrinsic::BytesGet };
+                self.native(site, None, Some(intrinsic), false, args)
+            }
             Op::Load(place) | Op::Store(place) => self.variable(site, place, args),
             Op::Part(slot) => self.get(Some(args[0]), slot, site.ty),
             Op::Is(test @ (Test::Null | Test::Variant(_) | Test::Type(_))) if !args[0].1.is_foreign() => {

@@ -169,15 +169,23 @@ impl Builder<'_> {
     ) -> ValueId {
         let ty = self.solver.read(holder.1, slot);
         let held = (self.get(Some(holder), slot, ty), ty);
-        let Some(resume) = self.block else { return held.0 };
-        let failed = self.graph.add_block();
-        self.block = Some(failed);
-        self.release(held);
-        self.pass_error_on(site);
-        self.block = Some(resume);
-        let value = work(self, Site { error: Some(failed), ..site }, held);
+        if self.block.is_none() {
+            return held.0;
+        }
+        let site = self.releasing(site, held);
+        let value = work(self, site, held);
         self.release(held);
         value
+    }
+
+    /// The same site, but its errors release a value on their way.
+    pub(super) fn releasing(&mut self, site: Site, value: Use) -> Site {
+        let failed = self.graph.add_block();
+        let resume = self.block.replace(failed);
+        self.release(value);
+        self.pass_error_on(site);
+        self.block = resume;
+        Site { error: Some(failed), ..site }
     }
 
     pub(super) fn value_call(&mut self, site: Site, args: &[Use]) -> ValueId {
@@ -221,6 +229,18 @@ impl Builder<'_> {
                 self.require(site, args, 1, integers);
                 let length = self.length(args[0]);
                 return self.element(&[args[0], (args[1].0, integers), length], ty);
+            }
+            Some(end @ (Intrinsic::ListFirst | Intrinsic::ListLast)) => {
+                let length = self.length(args[0]);
+                let position = match end {
+                    Intrinsic::ListFirst => self.constant(Constant::Integer(0), Type::INTEGER),
+                    _ => self.plus(length, -1),
+                };
+                return self.element(&[args[0], position, length], ty);
+            }
+            Some(Intrinsic::ListEach(each)) => {
+                let looped = self.each(Site { ty, ..site }, each, args);
+                return looped.unwrap_or_else(|| self.native(site, class, None, ignores_receiver, args));
             }
             Some(intrinsic @ (Intrinsic::TableGet | Intrinsic::TableHas | Intrinsic::TableSet)) => {
                 if let Some(value) = self.record_call(intrinsic, args) {

@@ -55,6 +55,8 @@ impl Typed {
                 Effects { frees: effects.frees && held.has_boxes(), ..effects }
             }
             Kind::Length | Kind::Element | Kind::Entry => none.reading(Slots::Items),
+            Kind::Reserve => none.writing(Slots::Items).allocating().raising(),
+            Kind::Append => none.writing(Slots::Items),
             Kind::Find => none.reading(Slots::Keys),
             Kind::SetEntry { held } => replacing(held).writing(Slots::Items),
             Kind::Locate | Kind::Spill(_) => Effects { changes_session: true, ..none },

@@ -5,6 +5,7 @@
 
 mod build;
 mod dispatch;
+mod each;
 mod effects;
 mod inline;
 mod results;
@@ -79,6 +80,10 @@ pub enum Kind {
     Length,
     /// `list, position, length`: the element, or null outside. Without the length, the position is known to be inside.
     Element,
+    /// `list, count`: makes room for that many more elements.
+    Reserve,
+    /// `list, value!`: adds an element, for which room has just been made.
+    Append,
     /// `table, key`: the key's position, or -1.
     Find,
     /// `table, position`: the value there.
@@ -97,9 +102,9 @@ impl Operation for Typed {
             Kind::Mir(op) => op.takes(index, count),
             Kind::Make { .. } | Kind::MakeList | Kind::Spill(_) => true,
             Kind::MakeMap(_) => index % 2 == 1,
-            Kind::Set { .. } | Kind::SetEntry { .. } => index + 1 == count,
+            Kind::Set { .. } | Kind::SetEntry { .. } | Kind::Append => index + 1 == count,
             Kind::Get { .. } | Kind::Is { .. } | Kind::Call(_) | Kind::Native { .. } | Kind::Locate => false,
-            Kind::Length | Kind::Element | Kind::Find | Kind::Entry => false,
+            Kind::Length | Kind::Element | Kind::Reserve | Kind::Find | Kind::Entry => false,
         }
     }
 }

@@ -1,0 +1,60 @@
+//! Where the pages of a large heap come from: chunks that the system may back with huge pages, which spares most faults and
+//! misses of the address cache. The lowest chunk is filled first, and one that is no longer used is given back.
+
+use std::alloc::{Layout, alloc, dealloc};
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::blocks::prefer_huge_pages;
+use super::pages::PAGE_ALIGN;
+
+const PAGES: usize = 512;
+pub(super) const CHUNK_SIZE: usize = PAGES * PAGE_ALIGN;
+const LAYOUT: Layout = match Layout::from_size_align(CHUNK_SIZE, PAGE_ALIGN) {
+    Ok(layout) => layout,
+    Err(_) => unreachable!(),
+};
+
+#[derive(Default)]
+pub(super) struct Chunks {
+    /// The unused pages of each chunk.
+    unused: BTreeMap<*mut u8, Vec<*mut u8>>,
+    with_room: BTreeSet<*mut u8>,
+}
+
+impl Chunks {
+    /// Null if the system refuses.
+    pub fn take_page(&mut self) -> *mut u8 {
+        let Some(chunk) = self.with_room.first().copied().or_else(|| self.add_chunk()) else {
+            return std::ptr::null_mut();
+        };
+        let unused = self.unused.get_mut(&chunk).expect("a chunk with room is listed");
+        if unused.len() == 1 {
+            self.with_room.remove(&chunk);
+        }
+        unused.pop().expect("it has room")
+    }
+
+    fn add_chunk(&mut self) -> Option<*mut u8> {
+        // SAFETY: the size is not zero.
+        let chunk =
+            Some(prefer_huge_pages(unsafe { alloc(LAYOUT) }, CHUNK_SIZE)).filter(|chunk| !chunk.is_null())?;
+        self.unused
+            .insert(chunk, (0..PAGES).rev().map(|page| chunk.wrapping_add(page * PAGE_ALIGN)).collect());
+        self.with_room.insert(chunk);
+        Some(chunk)
+    }
+
+    /// # Safety
+    /// The page came from here, and is not used again.
+    pub unsafe fn give_back(&mut self, page: *mut u8) {
+        let (&chunk, unused) = self.unused.range_mut(..=page).next_back().expect("its chunk is listed");
+        unused.push(page);
+        self.with_room.insert(chunk);
+        if unused.len() == PAGES {
+            self.unused.remove(&chunk);
+            self.with_room.remove(&chunk);
+            // SAFETY: all its pages are unused.
+            unsafe { dealloc(chunk, LAYOUT) }
+        }
+    }
+}
