@@ -238,8 +238,9 @@ impl Translator<'_> {
             Low::Load { offset, bytes, region } => self.load(args[0], offset, bytes, region, ty),
             Low::Store { offset, bytes, region } => {
                 let (pointer, mut value) = (self.pointer(args[0], offset), self.typed(&args[1..]));
-                if bytes == 1 {
-                    value = format!("i8 {}", self.temporary(format_args!("trunc {value} to i8")));
+                if bytes < 8 {
+                    let narrow = format!("i{}", bytes * 8);
+                    value = format!("{narrow} {}", self.temporary(format_args!("trunc {value} to {narrow}")));
                 }
                 let region = self.region(region);
                 self.line(format_args!("store {value}, ptr {pointer}, align {bytes}{region}"));

@@ -54,8 +54,13 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             method("has", 1, gives::BOOL, |c| this(c).has(c.session, &c.args[0]))
                 .inlined_as(Intrinsic::TableHas),
         )
-        .method(method("size / length / len", 0, gives::INTEGER, |c| Ok(this(c).len())))
-        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).is_empty())))
+        .method(
+            method("size / length / len", 0, gives::INTEGER, |c| Ok(this(c).len()))
+                .inlined_as(Intrinsic::TableLength),
+        )
+        .method(
+            method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).is_empty())).inlined_as(Intrinsic::TableIsEmpty),
+        )
         .method(method("remove / delete", 1, gives::ITEM_OR_NULL.changing(), |c| {
             Ok(this(c).remove(c.session, c.this, &c.args[0])?.map_or(Value::NULL, |(_, value)| value))
         }))

@@ -61,8 +61,14 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("remove", 1, gives::BOOL.changing(), |c| {
             Ok(this(c).0.remove(c.session, c.this, &c.args[0])?.is_some())
         }))
-        .method(method("size / length / len", 0, gives::INTEGER, |c| Ok(this(c).0.len())))
-        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).0.is_empty())))
+        .method(
+            method("size / length / len", 0, gives::INTEGER, |c| Ok(this(c).0.len()))
+                .inlined_as(Intrinsic::TableLength),
+        )
+        .method(
+            method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).0.is_empty()))
+                .inlined_as(Intrinsic::TableIsEmpty),
+        )
         .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
             this(c).0.clear(c.session, c.this);
             Ok(())

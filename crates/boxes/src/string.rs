@@ -37,7 +37,10 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             method("length / size / len", 0, gives::INTEGER, |c| Ok(this(c).chars()))
                 .inlined_as(Intrinsic::TextLength),
         )
-        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).chars() == 0)))
+        .method(
+            method("isEmpty", 0, gives::BOOL, |c| Ok(this(c).chars() == 0))
+                .inlined_as(Intrinsic::TextIsEmpty),
+        )
         .method(method("substring", 2, gives::TEXT, substring).inlined_as(Intrinsic::TextSubstring))
         .method(method("substring", 1, gives::TEXT, substring))
         .method(method("slice", 2, gives::TEXT, slice).inlined_as(Intrinsic::TextSubstring))

@@ -49,7 +49,8 @@ fn signature(signature: &low::Signature, convention: CallConv) -> Signature {
 }
 
 impl Backend {
-    pub fn new() -> Result<Self, String> {
+    /// Code that checks proofs is slow whatever is done to it, so that is only made quickly.
+    pub fn new(checks_proofs: bool) -> Result<Self, String> {
         // Cranelift panics if the system refuses it executable pages, so we ask first.
         let page = region::alloc(1, Protection::READ_WRITE).map_err(text)?;
         // SAFETY: the page is ours, and nothing refers to it.
@@ -58,7 +59,8 @@ impl Backend {
         let mut flags = settings::builder();
         let verify = if cfg!(debug_assertions) { "true" } else { "false" };
         for (name, value) in [
-            ("opt_level", "speed"),
+            ("opt_level", if checks_proofs { "none" } else { "speed" }),
+            ("regalloc_algorithm", if checks_proofs { "single_pass" } else { "backtracking" }),
             // It would hoist from branches that are seldom taken. The optimiser has hoisted what is worth it.
             ("enable_licm", "false"),
             ("enable_verifier", verify),

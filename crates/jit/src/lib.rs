@@ -172,7 +172,7 @@ impl Jit {
                     ..settings(controls)
                 };
                 none.insert(Compiler {
-                    backend: Backend::new()?,
+                    backend: Backend::new(controls.check_proofs)?,
                     optimizer: Optimizer::new(self.mir.clone(), settings),
                 })
             }

@@ -203,6 +203,7 @@ impl Translator<'_, '_> {
             Low::Store { offset, bytes, .. } => {
                 match bytes {
                     1 => ins.istore8(flags, args[1], args[0], offset),
+                    4 => ins.istore32(flags, args[1], args[0], offset),
                     _ => ins.store(flags, args[1], args[0], offset),
                 };
                 return Ok(None);

@@ -116,7 +116,8 @@ impl Effects {
             // The typed IR takes these apart. What is left whole is a plain call.
             TableGet | TableHas | TableSet | ListEach(_) | Is | TypeName => Self::CALL,
             NewList | NewMap | NewResult(_) => none.allocating(),
-            TextLength | FloatConstant(_) => none,
+            TableLength | TableIsEmpty => none.reading(Slots::Keys),
+            TextLength | TextIsEmpty | FloatConstant(_) => none,
             Unboxed(function) if function.is_pure() => none.raising(),
             Unboxed(_) => Self { changes_session: true, ..none },
             // The session keeps one string of each character, so these make a bounded number.

@@ -96,12 +96,12 @@ impl Vm {
             let passes = i32::try_from(elements / CALLBACKS_PER_PASS).unwrap_or(i32::MAX);
             function.extra_heat.update(|heat| heat + i64::from(passes));
             function.grant(function.countdown.get() - i64::from(passes));
-            for end in
-                code.instructions.iter().map(|&at| Pc(words.add(at as usize))).filter(|end| end.0 > pc.0)
-            {
-                let instruction = &mut (*end.0).instruction;
+            let (loops, here) =
+                (&self.module.mir.function(function.id).loops, pc.0.offset_from_unsigned(words) as u32);
+            for &end in code.instructions.iter().filter(|&&at| at > here) {
+                let instruction = &mut (*words.add(end as usize)).instruction;
                 if matches!(instruction.op, Opcode::Loop | Opcode::LoopLess)
-                    && end.jump(instruction.a).0 <= pc.0
+                    && code.blocks[loops[instruction.c as usize].blocks.start as usize] <= here
                 {
                     instruction.b = instruction.b.saturating_sub(passes).max(0);
                 }

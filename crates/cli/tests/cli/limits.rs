@@ -16,7 +16,7 @@ pub fn trials() -> Vec<Trial> {
         the_memory_limit_holds_for_a_line_without_end,
         the_sandbox_hides_the_environment_and_other_folders,
     ];
-    trials.collect()
+    trials.chain(crate::once![collections_lose_no_room_below_the_limit]).collect()
 }
 
 fn the_time_limit_ends_any_program(engine: Engine) {
@@ -49,6 +49,21 @@ fn the_time_limit_ends_a_wait_for_a_stream(engine: Engine) {
         ended.fails(1, "time limit");
         assert!(!ended.stderr.starts_with("caught"), "{ended:?}");
     }
+}
+
+fn collections_lose_no_room_below_the_limit() {
+    let code = "box Node { a, b, c, d, e, f }
+        function cycles(count) { for i in 0..count { local ring = [i]; ring.push(ring) } }
+        local nodes = new ArrayBox(300000, null).map(fn(none) { new Node() })
+        cycles(300000)
+        for i in 0..300000 { if (i / 8) % 5 < 2 { nodes[i] = null } }
+        cycles(50000)
+        for i in 0..300000 { nodes[i] = nodes[i] ?? new Node() }
+        env.gc.collect()
+        local bytes = new BufferBox(8000000)
+        cycles(10)
+        print('done')";
+    Folder::new().nyash().args(["--max-memory", "48M"]).code(code).run().prints("done\n");
 }
 
 fn the_memory_limit_holds_for_the_process(engine: Engine) {

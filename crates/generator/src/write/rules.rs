@@ -209,6 +209,7 @@ const BOOL: &[Rule] = &[
     some(1, "$s.contains($t)"),
     some(1, "$s.startsWith($t)"),
     some(1, "$A.isEmpty()"),
+    some(1, "($M.isEmpty() == $S.isEmpty() || $s.isEmpty())"),
     some(1, "$A.contains($E)"),
     some(1, "$A.slice(0, 4).any($P)"),
     some(1, "$A.slice(0, 4).all($P)"),

@@ -19,6 +19,8 @@ pub(super) struct Chunks {
     /// The unused pages of each chunk.
     unused: BTreeMap<*mut u8, Vec<*mut u8>>,
     with_room: BTreeSet<*mut u8>,
+    /// The unused pages that still take memory.
+    resident: BTreeSet<*mut u8>,
 }
 
 impl Chunks {
@@ -31,7 +33,9 @@ impl Chunks {
         if unused.len() == 1 {
             self.with_room.remove(&chunk);
         }
-        unused.pop().expect("it has room")
+        let page = unused.pop().expect("it has room");
+        self.resident.remove(&page);
+        page
     }
 
     fn add_chunk(&mut self) -> Option<*mut u8> {
@@ -50,11 +54,26 @@ impl Chunks {
         let (&chunk, unused) = self.unused.range_mut(..=page).next_back().expect("its chunk is listed");
         unused.push(page);
         self.with_room.insert(chunk);
+        self.resident.insert(page);
         if unused.len() == PAGES {
+            unused.iter().for_each(|page| _ = self.resident.remove(page));
             self.unused.remove(&chunk);
             self.with_room.remove(&chunk);
             // SAFETY: all its pages are unused.
             unsafe { dealloc(chunk, LAYOUT) }
+        }
+    }
+
+    /// Lets the system have the memory of the unused pages, but for that many bytes of them.
+    pub fn keep_only(&mut self, bytes: usize) {
+        let Some(&first) = self.resident.iter().nth(bytes / PAGE_ALIGN) else { return };
+        let surplus = Vec::from_iter(self.resident.split_off(&first));
+        for _stretch in surplus.chunk_by(|page, next| page.wrapping_add(PAGE_ALIGN) == *next) {
+            #[cfg(all(target_os = "linux", not(miri)))]
+            // SAFETY: the pages are ours and unused, and nothing is read from one before it is written.
+            unsafe {
+                libc::madvise(_stretch[0].cast(), _stretch.len() * PAGE_ALIGN, libc::MADV_DONTNEED);
+            }
         }
     }
 }

@@ -77,7 +77,7 @@ impl Session {
             let is_plain = search.loud.iter().all(|&cell| is_reached(cell))
                 && (scope == Scope::All || let_go_of_outsiders(suspects.clone(), is_suspect));
             if is_plain {
-                return self.free_plain_garbage(scope, std::mem::take(&mut search.pending));
+                return self.free_plain_garbage(scope, search);
             }
             let garbage = search.garbage(suspects, is_suspect);
             let found = garbage.len();
@@ -87,17 +87,18 @@ impl Session {
                 garbage.iter().for_each(|&cell| (*cell).count += 1);
                 self.empty_and_release(&garbage, &garbage);
             }
-            self.sweep(scope, scope == Scope::All, |_| false);
+            search.work += self.sweep(scope, scope == Scope::All, |_| false);
             found
         }
     }
 
-    /// Its counts on other boxes have been subtracted already. `texts` is an empty list to work in.
-    unsafe fn free_plain_garbage(&self, scope: Scope, mut texts: Vec<CellPointer>) -> usize {
+    /// Its counts on other boxes have been subtracted already.
+    unsafe fn free_plain_garbage(&self, scope: Scope, search: &mut Search) -> usize {
+        let mut texts = std::mem::take(&mut search.pending);
         let mut found = 0;
         // SAFETY: only garbage refers to garbage, which the kernel stores, and releasing text runs no code.
         unsafe {
-            self.sweep(scope, scope == Scope::All, |cell| {
+            search.work += self.sweep(scope, scope == Scope::All, |cell| {
                 if is_reached(cell) || (*cell).class == ClassId::TEXT.0 {
                     (*cell).count &= COUNT;
                     return false;
@@ -176,8 +177,8 @@ unsafe fn boxes_of(
                 visit(value.cell());
             }
         });
-        // A list has looked at its numbers too, many at a time.
-        values + if (*cell).class == ClassId::LIST.0 { (*cell.cast::<ListCell>()).len / 32 } else { 0 }
+        // A list has looked at its other elements too, more quickly.
+        values + if (*cell).class == ClassId::LIST.0 { (*cell.cast::<ListCell>()).len / 4 } else { 0 }
     }
 }
 
@@ -192,7 +193,7 @@ unsafe fn for_each_value(cell: CellPointer, mut visit: impl FnMut(Raw)) {
         } else if (*cell).flags & MAP == MAP {
             contents_of(cell.cast()).for_each(visit);
         } else {
-            (*(*cell.cast::<NativeCell>()).state).trace(&mut |value| visit(value.raw()));
+            (*NativeCell::state(cell.cast())).trace(&mut |value| visit(value.raw()));
         }
     }
 }

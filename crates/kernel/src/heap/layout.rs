@@ -5,17 +5,16 @@
 //! record       header | slots × value               (also variants, closures and shared variables)
 //! list         header | payloads: *u64 | marks: *u8 | len | capacity | room for the first `slots` elements
 //! text         header | bytes: *u8 | len: u32 | chars: u32 | the bytes, or its place in a shared buffer
-//! native       header | state: *dyn State | type | footprint | the state
+//! native       header | type | footprint | the state
 //! map          a native cell whose state is a table | room for the first `slots` entries
 //! free         0 | the next free cell of this size
 //! ```
 //! Text keeps its hash where other cells keep `slots` and `flags`.
 
-use std::any::TypeId;
 use std::mem::offset_of;
 
 pub use super::elements::Elements;
-use super::native::State;
+use super::native::StateType;
 use crate::{Bytes, Raw, Session, Table};
 
 #[repr(C)]
@@ -66,8 +65,7 @@ pub struct TextCell {
 #[repr(C)]
 pub struct NativeCell {
     pub header: Header,
-    pub state: *mut dyn State,
-    pub state_type: TypeId,
+    pub state_type: &'static StateType,
     /// Bytes outside the cell that the state has declared.
     pub footprint: usize,
 }
@@ -84,9 +82,11 @@ pub struct TableEntry {
 
 /// Where a native cell's state starts.
 pub const STATE: usize = size_of::<NativeCell>().next_multiple_of(GRAIN);
-/// Offsets from a native cell whose state is a [`Table`]: the address of its entries, and their number with the holes.
+/// Offsets from a native cell whose state is a [`Table`]: the address of its entries, their number with the holes, and that of the
+/// holes. The numbers take four bytes.
 pub const TABLE_ENTRIES: usize = STATE + offset_of!(Table, entries);
 pub const TABLE_USED: usize = STATE + offset_of!(Table, used);
+pub const TABLE_HOLES: usize = STATE + offset_of!(Table, holes);
 
 /// The same for [`Bytes`].
 pub const BYTES_START: usize = STATE + offset_of!(Bytes, start);

@@ -36,7 +36,20 @@ impl<T: NyashBox> State for T {
     }
 }
 
+pub struct StateType {
+    id: TypeId,
+    view: fn(*mut u8) -> *mut dyn State,
+}
+
 impl NativeCell {
+    /// # Safety
+    /// The cell is alive.
+    #[inline]
+    pub(super) unsafe fn state(cell: *mut Self) -> *mut dyn State {
+        // SAFETY: by the contract.
+        unsafe { ((*cell).state_type.view)(cell.byte_add(STATE).cast()) }
+    }
+
     /// # Safety
     /// The cell is fresh, and large enough for the state.
     #[inline(always)]
@@ -44,10 +57,9 @@ impl NativeCell {
         const { assert!(align_of::<T>() <= GRAIN && size_of::<T>() < 1 << 20, "put this state in a `Box`") };
         // SAFETY: by the contract.
         unsafe {
-            let place = cell.byte_add(STATE).cast::<T>();
-            place.write(state);
-            (&raw mut (*cell).state).write(place);
-            (&raw mut (*cell).state_type).write(TypeId::of::<T>());
+            cell.byte_add(STATE).cast::<T>().write(state);
+            let state_type = &const { StateType { id: TypeId::of::<T>(), view: |place| place.cast::<T>() } };
+            (&raw mut (*cell).state_type).write(state_type);
             (&raw mut (*cell).footprint).write(0);
             Raw::of(Tag::Native, cell).into_value()
         }
@@ -61,14 +73,14 @@ impl Value {
         let cell = self.raw().cell().cast::<NativeCell>();
         // SAFETY: `self` keeps the cell alive, and its state is only ever shared.
         unsafe {
-            (self.tag() == Tag::Native && (*cell).state_type == TypeId::of::<T>())
-                .then(|| &*(*cell).state.cast::<T>())
+            (self.tag() == Tag::Native && (*cell).state_type.id == TypeId::of::<T>())
+                .then(|| &*cell.byte_add(STATE).cast::<T>())
         }
     }
 
     pub(crate) fn as_native(&self) -> Option<&dyn State> {
         // SAFETY: as in `state`.
-        (self.tag() == Tag::Native).then(|| unsafe { &*(*self.raw().cell().cast::<NativeCell>()).state })
+        (self.tag() == Tag::Native).then(|| unsafe { &*NativeCell::state(self.raw().cell().cast()) })
     }
 }
 

@@ -71,7 +71,7 @@ pub(crate) struct Heap {
     pub(super) work: UnsafeCell<Vec<*mut Header>>,
     pub(super) blocks: Rc<Blocks>,
     pub(super) pages: RefCell<HashSet<*mut Page>>,
-    chunks: RefCell<Chunks>,
+    pub(super) chunks: RefCell<Chunks>,
     pub(super) young: Cell<*mut Page>,
     pub(super) parked: [Cell<*mut Page>; POOLS],
     /// The free bytes of those.
@@ -204,6 +204,9 @@ impl Session {
                 let list = &self.heap.free[size / GRAIN];
                 let cell = if list.get().is_null() { self.refill(size) } else { list.get() };
                 list.set((*cell).next);
+                // The next may have been freed long ago, and its link is read as soon as it is wanted.
+                #[cfg(target_arch = "x86_64")]
+                std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(list.get().cast());
                 cell.cast::<Header>()
             } else {
                 self.new_page(size, FIRST_CELL + size).byte_add(FIRST_CELL).cast()

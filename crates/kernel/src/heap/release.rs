@@ -271,7 +271,7 @@ impl Session {
             (*cell).count = 1;
             (*cell).class = ClassId::TEXT.0;
             self.discharge((*native).footprint);
-            (*native).state.drop_in_place();
+            NativeCell::state(native).drop_in_place();
             (*cell).count = 0;
             self.free(cell);
         }
@@ -283,7 +283,7 @@ impl Session {
         unsafe {
             if (*cell).flags & NATIVE != 0 {
                 let base = self.work().len();
-                (*(*cell.cast::<NativeCell>()).state)
+                (*NativeCell::state(cell.cast()))
                     .drain(&mut |value| self.schedule([value.into_raw()].into_iter()));
                 self.work()[base..].reverse();
             } else if (*cell).class == ClassId::LIST.0 {

@@ -83,7 +83,9 @@ impl Heap {
     pub(super) fn plan_next(&self, scope: Scope, in_use_before: usize, work: usize) {
         let Pace { next, next_of_all, .. } = &self.pace;
         if scope == Scope::All {
-            next_of_all.set(self.in_use().saturating_mul(2).max(FIRST_COLLECTION));
+            // It costs by the pages, however little of them is in use.
+            let growth = self.in_use().max(self.footprint() / 2);
+            next_of_all.set(self.in_use().saturating_add(growth).max(FIRST_COLLECTION));
         }
         let has_paid = in_use_before.saturating_sub(self.in_use()) > work * WORTHWHILE;
         next.set(next_of_all.get().min(if has_paid { self.in_use() + NURSERY } else { usize::MAX }));
@@ -104,6 +106,26 @@ impl Heap {
             }
             jumps * 4 > SAMPLE
         })
+    }
+
+    /// Takes the cells of the scope's pages off the free lists, and gives how many it has looked at.
+    fn unlink_free_cells(&self, scope: Scope) -> usize {
+        let mut work = 0;
+        for list in &self.free {
+            let mut cell = list.replace(null_mut());
+            while scope == Scope::Young && !cell.is_null() {
+                // SAFETY: a free list holds only free cells, whose pages are alive.
+                unsafe {
+                    let next = (*cell).next;
+                    if !(*page_of(cell.cast())).is_young {
+                        (*cell).next = list.replace(cell);
+                    }
+                    cell = next;
+                }
+                work += 1;
+            }
+        }
+        work
     }
 
     pub(super) fn pages_in(&self, scope: Scope) -> Vec<*mut Page> {
@@ -129,12 +151,12 @@ impl Session {
         if !self.heap.collecting.get() && (is_large || footprint > FIRST_TIDYING && self.heap.is_scattered())
         {
             // SAFETY: no cell dies.
-            unsafe { self.sweep(Scope::All, is_large, |_| false) }
+            unsafe { self.sweep(Scope::All, is_large, |_| false) };
         }
     }
 
-    /// Parks each page that has room, unless it is empty and those are given back. Free cells of other pages are forgotten
-    /// until they are swept. `has_died` sees each cell with a count, and says whether to free it.
+    /// Parks each page that has room, unless it is empty and those are given back. `has_died` sees each cell with a count, and says
+    /// whether to free it. Gives the work that it did outside the scope.
     ///
     /// # Safety
     /// A cell that has died holds nothing, and nothing refers to it. `has_died` neither makes nor frees a cell.
@@ -143,10 +165,10 @@ impl Session {
         scope: Scope,
         gives_back: bool,
         mut has_died: impl FnMut(*mut Header) -> bool,
-    ) {
+    ) -> usize {
         let pages = self.heap.pages_in(scope);
         self.heap.young.set(null_mut());
-        self.heap.free.iter().for_each(|list| list.set(null_mut()));
+        let work = self.heap.unlink_free_cells(scope);
         if scope == Scope::All {
             self.heap.parked.iter().for_each(|list| list.set(null_mut()));
             self.heap.parked_bytes.set(0);
@@ -188,5 +210,15 @@ impl Session {
                 }
             }
         }
+        if gives_back {
+            // What will soon be wanted again stays, unless there is a limit, toward which it would not count.
+            let is_limited = self.heap.pace.max_footprint != usize::MAX;
+            self.heap.chunks.borrow_mut().keep_only(if is_limited {
+                0
+            } else {
+                self.heap.in_use().max(FIRST_COLLECTION)
+            });
+        }
+        work
     }
 }

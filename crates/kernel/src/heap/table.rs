@@ -10,6 +10,7 @@
 
 use std::cell::{Cell, OnceCell};
 use std::hint::select_unpredictable;
+use std::num::NonZeroI64;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
@@ -35,18 +36,39 @@ const HOLE: Entry = Entry { hash: 0, tag: Tag::Null as u32, bits: 0, value: Raw:
 pub struct Table {
     pub(super) entries: Cell<*mut Entry>,
     /// Holes included.
-    pub(super) used: Cell<usize>,
+    pub(super) used: Narrow,
     /// In a block, a power of two.
-    capacity: Cell<usize>,
-    holes: Cell<u32>,
+    capacity: Narrow,
+    pub(super) holes: Cell<u32>,
     /// How many of the holes come before the first entry, so that a queue finds its oldest key at once.
     leading_holes: Cell<u32>,
     index: Cell<*mut u32>,
-    /// What each key, an integer, exceeds its position by. With this, there is no index.
-    run_start: Cell<Option<i64>>,
+    /// With this, there is no index.
+    run_start: Cell<Option<RunStart>>,
     /// Set once the entries have been in a block.
     blocks: OnceCell<Rc<Blocks>>,
 }
+
+/// A number of entries, in half a word, since every map has a table.
+#[derive(Default)]
+#[repr(transparent)]
+pub(super) struct Narrow(Cell<u32>);
+
+impl Narrow {
+    #[inline(always)]
+    fn get(&self) -> usize {
+        self.0.get() as usize
+    }
+
+    #[inline(always)]
+    fn set(&self, entries: usize) {
+        self.0.set(entries as u32);
+    }
+}
+
+/// What each key, an integer, exceeds its position by. Its sign bit is flipped, which leaves zero to mean none.
+#[derive(Clone, Copy, PartialEq)]
+struct RunStart(NonZeroI64);
 
 impl Entry {
     #[inline(always)]
@@ -56,8 +78,9 @@ impl Entry {
     }
 
     /// Where the run of integers starts in which this entry would be at that position.
-    fn run_start(&self, position: usize) -> Option<i64> {
-        (self.tag == Tag::Integer as u32).then(|| (self.bits as i64).wrapping_sub(position as i64))
+    fn run_start(&self, position: usize) -> Option<RunStart> {
+        let start = (self.bits as i64).wrapping_sub(position as i64);
+        NonZeroI64::new(start ^ i64::MIN).filter(|_| self.tag == Tag::Integer as u32).map(RunStart)
     }
 }
 
@@ -140,8 +163,8 @@ impl Table {
     }
 
     #[inline(always)]
-    fn in_run(&self, start: i64, key: i64) -> Option<usize> {
-        let position = usize::try_from(key.wrapping_sub(start)).ok()?;
+    fn in_run(&self, start: RunStart, key: i64) -> Option<usize> {
+        let position = usize::try_from(key.wrapping_sub(start.0.get() ^ i64::MIN)).ok()?;
         self.entry(position).map(|_| position)
     }
 
@@ -287,7 +310,7 @@ impl Table {
 
     /// For a table that outgrows a search from the start, or whose run is broken, by an entry with that run.
     #[cold]
-    fn start_run_or_index(&self, session: &Session, start: Option<i64>) -> Result<(), Raised> {
+    fn start_run_or_index(&self, session: &Session, start: Option<RunStart>) -> Result<(), Raised> {
         let fits = |at| self.entry(at).is_none_or(|entry| entry.run_start(at) == start);
         if start.is_some() && (0..self.used.get()).all(fits) {
             self.run_start.set(start);
@@ -413,8 +436,8 @@ impl Table {
     /// Neither has entries in a cell.
     fn exchange(&self, other: Table) -> Table {
         self.entries.swap(&other.entries);
-        self.used.swap(&other.used);
-        self.capacity.swap(&other.capacity);
+        self.used.0.swap(&other.used.0);
+        self.capacity.0.swap(&other.capacity.0);
         self.holes.swap(&other.holes);
         self.leading_holes.swap(&other.leading_holes);
         self.index.swap(&other.index);

@@ -126,13 +126,16 @@ pub enum Intrinsic {
     BytesSet,
     /// `(table, key)` or `(table, key, default)`: the key's value, or else null or the default.
     ///
-    /// For this and the next two, the receiver's whole state is a [`crate::Table`]. In the signatures of its class, the
+    /// For this and the next four, the receiver's whole state is a [`crate::Table`]. In the signatures of its class, the
     /// items are the table's values or its keys, and all that adds or removes a key `changes` the receiver.
     TableGet,
     /// `(table, key)`
     TableHas,
     /// `(table, key, value)`: replaces the value of a key that is present, and gives null.
     TableSet,
+    /// `(table)`: the number of its entries.
+    TableLength,
+    TableIsEmpty,
     /// A constructor that gives an empty list.
     NewList,
     /// A constructor that gives an empty [`crate::Map`]. The class has the intrinsics of a table, and no lifecycle.
@@ -142,6 +145,7 @@ pub enum Intrinsic {
     TypeName,
     /// In characters.
     TextLength,
+    TextIsEmpty,
     /// `(text, i)`: the character at a position that exists. The method never gives more than one.
     TextCharAt,
     /// `(text, i)`: the code point at a position that exists.

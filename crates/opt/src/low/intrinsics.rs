@@ -91,8 +91,13 @@ impl Lowering<'_> {
             | Intrinsic::ResultContent(_) => {
                 unreachable!("these have instructions of their own")
             }
-            Intrinsic::ListIsEmpty => {
-                let length = self.list_length(first).payload;
+            Intrinsic::TableLength => (Tag::Integer, self.table_length(first)),
+            Intrinsic::ListIsEmpty | Intrinsic::TableIsEmpty | Intrinsic::TextIsEmpty => {
+                let length = match intrinsic {
+                    Intrinsic::ListIsEmpty => self.list_length(first).payload,
+                    Intrinsic::TableIsEmpty => self.table_length(first),
+                    _ => self.out.load_bytes(first.payload, TEXT_LENGTH, 4, Region::Text),
+                };
                 let is_empty = self.out.compare_to(Comparison::Equal, length, 0);
                 return self.outcome_of(|this, yes, no| this.out.branch(is_empty, yes, no));
             }

@@ -290,6 +290,12 @@ impl<'a> Lowering<'a> {
                 let plain = this.out.expect(args[0], TagSet::NUMBERS.or(TagSet::of(Tag::Text)), slow);
                 this.retain(plain)
             }),
+            Kind::Mir(Op::LoopItems { .. }) => self.or_general(step, true, |this, slow| {
+                *slow = Label::WARM;
+                let list = this.out.expect(args[0], TagSet::of(Tag::List), slow);
+                let list = this.claim_tag("its result", list, step.ty);
+                this.retain(list)
+            }),
             Kind::Mir(Op::SequenceLength | Op::SequenceItem) => self.sequence(step),
             Kind::Mir(Op::Safepoint) => self.safepoint(step),
             Kind::Mir(_) => self.general(step),

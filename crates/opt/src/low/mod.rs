@@ -80,7 +80,7 @@ pub enum Low {
         bytes: u8,
         region: Region,
     },
-    /// `address, value`, of which 8 bytes or the lowest one.
+    /// `address, value`, of which the lowest 1, 4 or 8 bytes.
     Store {
         offset: i32,
         bytes: u8,

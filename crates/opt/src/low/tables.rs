@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use nyash_infer::Type;
-use nyash_kernel::layout::{INLINE_ENTRIES, TABLE_ENTRIES, TABLE_USED, TEXT_HASH, TableEntry};
+use nyash_kernel::layout::{INLINE_ENTRIES, TABLE_ENTRIES, TABLE_HOLES, TABLE_USED, TEXT_HASH, TableEntry};
 use nyash_kernel::{ClassId, Tag, TagSet};
 use nyash_mir::graph::ValueId;
 use nyash_native::{Helper, Symbol};
@@ -20,7 +20,7 @@ impl Lowering<'_> {
         let count = self.out.int(pairs.len() as i64);
         let args = [self.out.address(Symbol::Session), self.out.int(class.0.into()), count];
         let cell = self.out.op(Low::CallHelper(Helper::NewMap), &args, Machine::I64);
-        self.out.store(cell, TABLE_USED, count, Region::Table);
+        self.out.store_bytes(cell, TABLE_USED, 4, count, Region::Table);
         for (position, &[key, value]) in pairs.iter().enumerate() {
             const { assert!(offset_of!(TableEntry, hash) == 0 && offset_of!(TableEntry, tag) == 4) };
             let entry = INLINE_ENTRIES + position * size_of::<TableEntry>();
@@ -43,7 +43,7 @@ impl Lowering<'_> {
         if let Some(last_position) = last_position {
             let mut missed = Label::COLD;
             let guess = self.out.load(last_position, 0, Region::Table);
-            let used = self.out.load(table.payload, TABLE_USED, Region::Table);
+            let used = self.out.load_bytes(table.payload, TABLE_USED, 4, Region::Table);
             let is_inside = self.out.compare(Comparison::Below, guess, used);
             self.out.guard(is_inside, true, &mut missed);
             let entry = self.entry_address(table, guess);
@@ -69,6 +69,12 @@ impl Lowering<'_> {
         }
         self.out.give_known(&mut merge, Tag::Integer, position);
         self.out.finish(merge)
+    }
+
+    pub(super) fn table_length(&mut self, table: Unpacked) -> ValueId {
+        let counts = [TABLE_USED, TABLE_HOLES]
+            .map(|offset| self.out.load_bytes(table.payload, offset, 4, Region::Table));
+        self.out.op(Low::Int(IntOp::Subtract), &counts, Machine::I64)
     }
 
     /// The address of a word for the code to remember something in.

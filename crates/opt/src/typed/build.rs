@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 use nyash_infer::{InstanceId, Locations, LoopBody, Origin, Solver, Type, TypeList};
-use nyash_kernel::{ClassId, Intrinsic, Tag, TagSet, layout};
+use nyash_kernel::{ClassId, Intrinsic, Iteration, Tag, TagSet, layout};
 use nyash_mir::effects::Calls;
 use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId, Values};
 use nyash_mir::verify::Ownership;
@@ -309,6 +309,13 @@ impl Builder<'_> {
         }
     }
 
+    /// The rest of a type, if that is its own sequence and `for` refuses null, which it does once it has taken the keys.
+    fn walked_unless_null(&self, op: Op, ty: Type) -> Option<Type> {
+        let present = ty.without(Tag::Null);
+        let refuses_null = self.solver.runtime().iteration(ClassId::NULL) == Iteration::None;
+        (refuses_null && !present.is_never() && !self.solver.may_raise(op, &[present])).then_some(present)
+    }
+
     fn is_short_list(&self, elements: &[Use]) -> bool {
         self.solver.has_builtin_arrays() && layout::inline_items(elements.len()) >= elements.len()
     }
@@ -335,6 +342,12 @@ impl Builder<'_> {
             // Nothing else can see the box, and its release follows.
             Op::Abandon if !self.solver.is_mortal(args[0].1) => NO_VALUE,
             Op::LoopKeys if is_safe => self.null(),
+            // Such as `for x in rows[i]`, where only a missing row would raise.
+            Op::LoopItems { .. } if let Some(present) = self.walked_unless_null(site.op, args[0].1) => {
+                self.require(site, args, 0, present);
+                self.retain((args[0].0, present))
+            }
+            Op::LoopKeys if self.walked_unless_null(site.op, args[0].1).is_some() => self.null(),
             Op::SequenceLength if is_list(self) => self.length(args[0]).0,
             Op::SequenceItem if args[0].1 == Type::NULL => args[1].0,
             Op::SequenceItem if is_list(self) => self.element(args, site.ty),

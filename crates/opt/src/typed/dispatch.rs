@@ -290,7 +290,7 @@ impl Builder<'_> {
     }
 
     /// Goes on only if an operand is one of `ty`. For any other, the site's general route is known to raise.
-    fn require(&mut self, site: Site, args: &[Use], index: usize, ty: Type) {
+    pub(super) fn require(&mut self, site: Site, args: &[Use], index: usize, ty: Type) {
         if args[index].1 == ty {
             return;
         }
