@@ -20,6 +20,8 @@ use crate::{BodyId, LoopBody, Origin, Target, Type, TypeList, Types, flow};
 const MAX_INSTANCES: usize = 10;
 /// How deep a new instance is analysed at once, which spares its caller a second visit.
 const MAX_NESTING: usize = 40;
+/// In an open world, a callee with more values than this is not looked into.
+const MAX_CALLEE: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InstanceId(pub u32);
@@ -259,13 +261,18 @@ impl Solver {
         id
     }
 
+    /// Whether a call of the function is taken to give anything, since finding out would cost too much.
+    pub fn is_opaque(&self, function: FunctionId) -> bool {
+        self.is_open() && self.mir.function(function).graph.values.len() > MAX_CALLEE
+    }
+
     /// The result of a call from the current instance.
     pub(crate) fn call(&mut self, function: FunctionId, args: &[Type]) -> Type {
         self.note_call(Node::Function(function));
         if args.iter().any(|arg| arg.is_never()) {
             return Type::NEVER;
         }
-        if self.is_past_limit() && self.phase != Phase::Frozen {
+        if self.is_past_limit() && self.phase != Phase::Frozen || self.is_opaque(function) {
             return Type::ANY;
         }
         let id = self.instance_for(BodyId { function, looped: None }, args);

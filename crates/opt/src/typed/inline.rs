@@ -32,7 +32,7 @@ impl Builder<'_> {
         let site = Site { op: Op::Call(function), ..site };
         let heat = (self.heat)(function);
         let writes = self.solver.function_writes(function);
-        if heat == Heat::Unused && self.solver.is_open() {
+        if heat == Heat::Unused && self.solver.is_open() || self.solver.is_opaque(function) {
             return self.work(site, Kind::Mir(site.op), args, (site.ty, writes));
         }
         let id = self.solver.solve(BodyId { function, looped: None }, &types_of(args));
