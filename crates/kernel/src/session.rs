@@ -316,6 +316,8 @@ impl Session {
     /// Raises the MemoryError of a request that the system has refused.
     #[cold]
     pub fn out_of_memory(&self, bytes: usize) -> Raised {
+        // The error needs some memory itself.
+        self.heap.give_up_reserve();
         self.raise(ErrorKind::Memory, format!("cannot get {bytes} bytes of memory"))
     }
 }

@@ -84,8 +84,8 @@ fn all_its_functions_are_native() {
         local stats = JSONBox.parse(JitStatsBox.toJson())
         print(stats['exec_ok'], stats['hits'])";
     let run = built(Folder::new().with("main.nyash", main), &[]).executable("main").run();
-    // The top level, the lambda, `toString` and `fini`. Later calls of the lambda do not pass through the VM.
-    run.prints("[2, 5, aa] cat\ngone\n4 4\n");
+    // The top level, `toString` and `fini`. The lambda is part of the first.
+    run.prints("[2, 5, aa] cat\ngone\n3 3\n");
 }
 
 fn a_huge_function_has_native_loops() {

@@ -9,6 +9,7 @@ use super::pages::PAGE_ALIGN;
 
 const PAGES: usize = 512;
 pub(super) const CHUNK_SIZE: usize = PAGES * PAGE_ALIGN;
+const SLACK: usize = 64 << 10;
 const LAYOUT: Layout = match Layout::from_size_align(CHUNK_SIZE, PAGE_ALIGN) {
     Ok(layout) => layout,
     Err(_) => unreachable!(),
@@ -39,9 +40,13 @@ impl Chunks {
     }
 
     fn add_chunk(&mut self) -> Option<*mut u8> {
+        // The lists below cannot do without memory, so the chunk must leave some.
+        let mut slack = Vec::<u8>::new();
+        slack.try_reserve_exact(SLACK).ok()?;
         // SAFETY: the size is not zero.
         let chunk =
             Some(prefer_huge_pages(unsafe { alloc(LAYOUT) }, CHUNK_SIZE)).filter(|chunk| !chunk.is_null())?;
+        drop(std::hint::black_box(slack));
         self.unused
             .insert(chunk, (0..PAGES).rev().map(|page| chunk.wrapping_add(page * PAGE_ALIGN)).collect());
         self.with_room.insert(chunk);
