@@ -313,11 +313,15 @@ impl Session {
         }
     }
 
-    /// Raises the MemoryError of a request that the system has refused.
+    /// Raises the MemoryError of a request that the system has refused. If it was small, there is no room for an error either,
+    /// and the run is halted.
     #[cold]
     pub fn out_of_memory(&self, bytes: usize) -> Raised {
-        // The error needs some memory itself.
-        self.heap.give_up_reserve();
+        const SMALL: usize = 4 << 10;
+        if bytes < SMALL {
+            self.halt_for_memory();
+            return self.stop(Halt::OutOfMemory);
+        }
         self.raise(ErrorKind::Memory, format!("cannot get {bytes} bytes of memory"))
     }
 }

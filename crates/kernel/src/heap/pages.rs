@@ -124,11 +124,6 @@ impl Heap {
         affords
     }
 
-    /// The next page asks for it again.
-    pub(crate) fn give_up_reserve(&self) {
-        self.reserve.take();
-    }
-
     unsafe fn free_page(&self, page: *mut Page) {
         // SAFETY: the caller passes a page that is no longer listed; this is where it came from, and with what layout.
         unsafe {
@@ -353,8 +348,8 @@ impl Session {
 
     /// Ends the run at its next safepoint, and hands the reserve to the system so that it gets there.
     #[cold]
-    pub(super) fn halt_for_memory(&self) {
-        self.heap.give_up_reserve();
+    pub(crate) fn halt_for_memory(&self) {
+        self.heap.reserve.take();
         self.halted.borrow_mut().get_or_insert(Halt::OutOfMemory);
         self.request_attention();
     }
