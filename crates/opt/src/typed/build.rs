@@ -155,6 +155,10 @@ impl Builder<'_> {
         (value, ty)
     }
 
+    pub fn integer(&mut self, value: i64) -> Use {
+        self.constant(Constant::Integer(value), Type::INTEGER)
+    }
+
     pub fn null(&mut self) -> ValueId {
         self.constant(Constant::Null, Type::NULL).0
     }
@@ -286,9 +290,7 @@ impl Builder<'_> {
                 for (&home, &value) in homes.iter().zip(args) {
                     self.simple(Kind::Spill(home), &[value], None);
                 }
-                Terminator::Return(
-                    [self.constant(Constant::Integer(next.0.into()), Type::INTEGER).0][..].into(),
-                )
+                Terminator::Return([self.integer(next.0.into()).0][..].into())
             }
             (Terminator::Return(_), ..) => Terminator::Return(values),
             (Terminator::Raise, ..) => Terminator::Raise,
@@ -374,7 +376,7 @@ impl Builder<'_> {
             }
             Op::NewVariant(id) => self.make(site.ty, Tag::Variant, runtime.variant_class(id), 0, args),
             Op::NewClosure(id) => {
-                let slots = [&[self.constant(Constant::Integer(id.0.into()), Type::INTEGER)], args].concat();
+                let slots = [&[self.integer(id.0.into())], args].concat();
                 self.make(site.ty, Tag::Function, ClassId::FUNCTION, 0, &slots)
             }
             Op::NewArray if is_safe => self.simple(Kind::MakeList, args, Some(TypedValue::owned(site.ty))),

@@ -233,7 +233,7 @@ impl Builder<'_> {
             Some(end @ (Intrinsic::ListFirst | Intrinsic::ListLast)) => {
                 let length = self.length(args[0]);
                 let position = match end {
-                    Intrinsic::ListFirst => self.constant(Constant::Integer(0), Type::INTEGER),
+                    Intrinsic::ListFirst => self.integer(0),
                     _ => self.plus(length, -1),
                 };
                 return self.element(&[args[0], position, length], ty);

@@ -202,10 +202,6 @@ impl Builder<'_> {
         self.terminate(Terminator::Jump(done, Values::from_elem(result, 1)));
     }
 
-    fn integer(&mut self, value: i64) -> Use {
-        self.constant(Constant::Integer(value), Type::INTEGER)
-    }
-
     /// The sum of a position or a length and a step, which cannot overflow.
     pub(super) fn plus(&mut self, position: Use, step: i64) -> Use {
         let args = [position, self.integer(step)];

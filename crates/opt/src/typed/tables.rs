@@ -113,7 +113,7 @@ impl Builder<'_> {
     fn find(&mut self, table: Use, key: Use) -> (Use, ValueId) {
         self.new_maps.remove(&table.0);
         let position = (self.load(Kind::Find, &[table, key], Type::INTEGER), Type::INTEGER);
-        let args = [position, self.constant(Constant::Integer(0), Type::INTEGER)];
+        let args = [position, self.integer(0)];
         (
             position,
             self.simple(Kind::Mir(Op::Compare(CompareOp::GreaterOrEqual)), &args, Some(TypedValue::ANSWER)),
