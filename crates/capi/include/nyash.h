@@ -81,16 +81,6 @@ typedef struct NyRuntimeOptions {
   bool sandbox;
 } NyRuntimeOptions;
 
-// All zeros means no limits.
-typedef struct NyLimits {
-  // For each call from the host.
-  uint64_t timeout_ms;
-  // In bytes.
-  size_t max_memory;
-  // Makes every compiled loop notice `ny_interrupt`. A timeout implies it.
-  bool interruptible;
-} NyLimits;
-
 // One entry of a message. Only the fields that go with its tag mean anything.
 typedef struct NyValue {
   // A `NyTag`.
@@ -104,6 +94,41 @@ typedef struct NyValue {
   // The type of a handle in a reply. It is ignored in arguments.
   uint32_t type_id;
 } NyValue;
+
+// It may use `session`, but not end or free it. `args`, and their handles, are lent for the call. `*result` starts as
+// null; its bytes are copied after the call, and its handle is released, so retain an argument's to give it back.
+//
+// To fail, it returns false. That raises a PluginError with the string in `*result`, or without one, passes on the
+// error of the last call that it has made into the program.
+typedef bool (*NyCallback)(const struct NySession *session,
+                           void *data,
+                           const struct NyValue *args,
+                           struct NyValue *result);
+
+// A function for programs to call.
+typedef struct NyFunction {
+  const char *name;
+  // The number of its arguments.
+  size_t arity;
+  // Each session calls it on its own thread.
+  NyCallback callback;
+  // For the callback. It is used for as long as the runtime or any of its sessions lives.
+  void *data;
+  // The `NyTag` of all its results, or 0 for any that is allowed. The optimiser builds on it, and another is a TypeError.
+  uint32_t result;
+  // Whether arguments and the result may be handles, which leaves the optimiser less to prove. If not, one is a TypeError.
+  bool uses_handles;
+} NyFunction;
+
+// All zeros means no limits.
+typedef struct NyLimits {
+  // For each call from the host.
+  uint64_t timeout_ms;
+  // In bytes.
+  size_t max_memory;
+  // Makes every compiled loop notice `ny_interrupt`. A timeout implies it.
+  bool interruptible;
+} NyLimits;
 
 #ifdef __cplusplus
 extern "C" {
@@ -136,6 +161,16 @@ enum NyStatus ny_call_function(const struct NySession *session,
                                struct NyBytes args,
                                struct NyBytes *out);
 
+// A handle to the top-level function that takes `arity` arguments, for `ny_call`. The caller releases it.
+enum NyStatus ny_function(const struct NySession *session, const char *name, size_t arity, NyHandle *out);
+
+// Calls a function by its handle, which is from `ny_function` or from the program. `args` and `out` are as for
+// `ny_call_method`.
+enum NyStatus ny_call(const struct NySession *session,
+                      NyHandle function,
+                      struct NyBytes args,
+                      struct NyBytes *out);
+
 // Makes the handle need one more release.
 enum NyStatus ny_gc_retain(const struct NySession *session, NyHandle handle);
 
@@ -153,6 +188,15 @@ enum NyStatus ny_runtime_new(const char *name,
                              struct NyRuntime **out,
                              char **error);
 
+// `ny_runtime_new`, for a program that may call the host's `count` functions.
+enum NyStatus ny_runtime_new_with_functions(const char *name,
+                                            const char *source,
+                                            const struct NyRuntimeOptions *options,
+                                            const struct NyFunction *functions,
+                                            size_t count,
+                                            struct NyRuntime **out,
+                                            char **error);
+
 // Its sessions may live on.
 void ny_runtime_free(struct NyRuntime *runtime);
 
@@ -169,7 +213,7 @@ enum NyStatus ny_session_run(const struct NySession *session);
 
 // Releases every handle and runs the finalisers, and fails if any finaliser of the session has. Only the output and the
 // error can be taken afterwards.
-enum NyStatus ny_session_end(struct NySession *session);
+enum NyStatus ny_session_end(const struct NySession *session);
 
 // Ends the session, if `ny_session_end` has not, and frees it.
 void ny_session_free(struct NySession *session);

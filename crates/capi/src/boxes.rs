@@ -3,6 +3,7 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
+use nyash::crossing::{self, MethodName};
 use nyash::kernel::{ClassId, Handle, Outcome, Session, Value};
 
 use crate::status::{Attempt, required, text};
@@ -27,9 +28,9 @@ fn class(session: &Session, type_id: u32) -> Attempt<ClassId> {
 }
 
 pub(crate) fn hold(session: &Session, value: Value) -> Attempt<NyHandle> {
-    let handle = session.handles().insert(value);
+    let handle = crossing::hold(session, value);
     handle.0.try_into().map_err(|_| {
-        session.handles().release(handle);
+        crossing::release(session, handle);
         NyStatus::BadHandle.because("this session has used all of its handles")
     })
 }
@@ -107,8 +108,8 @@ pub unsafe extern "C" fn ny_method_id(
         // SAFETY: by the crate's contract.
         let name = unsafe { text(name, "name") }?;
         let mut names = this.method_names.borrow_mut();
-        let index = names.iter().position(|known| known == name).unwrap_or_else(|| {
-            names.push(name.to_owned());
+        let index = names.iter().position(|known| **known == *name).unwrap_or_else(|| {
+            names.push(name.into());
             names.len() - 1
         });
         required(out, "out")?.write(index as u32 + 1);
@@ -129,7 +130,10 @@ pub unsafe extern "C" fn ny_new_box(
         out.write(this.inside(|session| {
             // SAFETY: by the crate's contract.
             let args = decode(session, unsafe { args.as_slice() }?)?;
-            hold(session, settled(session, running(session)?.ny_new_box(class(session, type_id)?, &args))?)
+            hold(
+                session,
+                settled(session, crossing::new_box(running(session)?, class(session, type_id)?, &args))?,
+            )
         })?);
         Ok(())
     })
@@ -147,9 +151,13 @@ pub unsafe extern "C" fn ny_call_method(
     out: Option<&mut MaybeUninit<NyBytes>>,
 ) -> NyStatus {
     NySession::attempt(session, |this| {
-        let names = this.method_names.borrow();
         let unknown = || NyStatus::BadMethod.because(format_args!("no method has the id {method_id}"));
-        let name = names.get((method_id as usize).wrapping_sub(1)).ok_or_else(unknown)?;
+        let name = this
+            .method_names
+            .borrow()
+            .get((method_id as usize).wrapping_sub(1))
+            .cloned()
+            .ok_or_else(unknown)?;
         let call = |session: &Session, args: &[Value]| {
             let receiver = held(session, receiver)?;
             if type_id != NY_ANY_TYPE {
@@ -161,7 +169,7 @@ pub unsafe extern "C" fn ny_call_method(
                     );
                 }
             }
-            settled(session, session.call_method(&receiver, name, args))
+            settled(session, crossing::call_method(session, &receiver, MethodName::new(session, &name), args))
         };
         // SAFETY: by the crate's contract.
         unsafe { this.call(args, out, call) }
@@ -179,7 +187,44 @@ pub unsafe extern "C" fn ny_call_function(
     // SAFETY: by the crate's contract.
     NySession::attempt(session, |this| unsafe {
         let name = text(name, "name")?;
-        this.call(args, out, |session, args| settled(session, session.call_named(name, args)))
+        this.call(args, out, |session, args| settled(session, crossing::call_named(session, name, args)))
+    })
+}
+
+/// A handle to the top-level function that takes `arity` arguments, for `ny_call`. The caller releases it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ny_function(
+    session: Option<&NySession>,
+    name: *const c_char,
+    arity: usize,
+    out: Option<&mut MaybeUninit<NyHandle>>,
+) -> NyStatus {
+    NySession::attempt(session, |this| {
+        let out = required(out, "out")?;
+        // SAFETY: by the crate's contract.
+        let name = unsafe { text(name, "name") }?;
+        out.write(this.inside(|session| {
+            hold(session, settled(session, crossing::function(running(session)?, name, arity))?)
+        })?);
+        Ok(())
+    })
+}
+
+/// Calls a function by its handle, which is from `ny_function` or from the program. `args` and `out` are as for
+/// `ny_call_method`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ny_call(
+    session: Option<&NySession>,
+    function: NyHandle,
+    args: NyBytes,
+    out: Option<&mut MaybeUninit<NyBytes>>,
+) -> NyStatus {
+    NySession::attempt(session, |this| {
+        let call = |session: &Session, args: &[Value]| {
+            settled(session, crossing::call_value(session, &held(session, function)?, args))
+        };
+        // SAFETY: by the crate's contract.
+        unsafe { this.call(args, out, call) }
     })
 }
 
@@ -198,7 +243,7 @@ pub extern "C" fn ny_gc_retain(session: Option<&NySession>, handle: NyHandle) ->
 pub extern "C" fn ny_gc_release(session: Option<&NySession>, handle: NyHandle) -> NyStatus {
     NySession::attempt(session, |this| {
         this.inside(|session| {
-            session.handles().release(Handle(handle.into())).then_some(()).ok_or_else(|| stale(handle))
+            crossing::release(session, Handle(handle.into())).then_some(()).ok_or_else(|| stale(handle))
         })
     })
 }

@@ -11,11 +11,13 @@
 #![allow(clippy::missing_safety_doc, reason = "the contract is stated once, above")]
 
 mod boxes;
+mod functions;
 mod session;
 mod status;
 mod values;
 
 pub use boxes::*;
+pub use functions::{NyCallback, NyFunction};
 pub use session::*;
 pub use status::NyStatus;
 pub use values::*;

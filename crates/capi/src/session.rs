@@ -3,12 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
+use std::rc::Rc;
 use std::time::Duration;
 
 use nyash::{Backend, Halt, Interrupter, Nyash, Program, Session, Source};
 
+use crate::functions::{Owner, register};
 use crate::status::{Attempt, required, text, without_panic};
-use crate::{NyBytes, NyStatus};
+use crate::values::slice;
+use crate::{NyBytes, NyFunction, NyStatus};
 
 /// A compiled program, which any number of sessions on any threads may run.
 pub struct NyRuntime(Program);
@@ -16,12 +19,16 @@ pub struct NyRuntime(Program);
 /// One run of a program, with its own heap, globals and output.
 pub struct NySession {
     pub(crate) session: Session,
-    pub(crate) method_names: RefCell<Vec<String>>,
+    pub(crate) method_names: RefCell<Vec<Rc<str>>>,
     /// What `ny_tlv_encode` last made.
     pub(crate) arguments: RefCell<Vec<u8>>,
     pub(crate) reply: RefCell<Vec<u8>>,
     captured: RefCell<Vec<u8>>,
     error: RefCell<CString>,
+    /// The cause of the latest failure, for a callback to pass on.
+    pub(crate) program_error: Cell<Option<nyash::Error>>,
+    /// How many of the host's callbacks are running.
+    pub(crate) callbacks: Cell<usize>,
     has_panicked: Cell<bool>,
 }
 
@@ -66,8 +73,9 @@ impl NySession {
             return NyStatus::Internal;
         }
         let Err(refusal) = without_panic(|| work(this)) else { return NyStatus::Ok };
-        this.has_panicked.set(refusal.status == NyStatus::Internal);
+        this.has_panicked.update(|has| has || refusal.status == NyStatus::Internal);
         this.error.replace(refusal.c_message());
+        this.program_error.set(refusal.cause);
         refusal.status
     }
 }
@@ -76,11 +84,11 @@ impl NySession {
 fn make<T>(
     out: Option<&mut MaybeUninit<*mut T>>,
     error: Option<&mut MaybeUninit<*mut c_char>>,
-    work: impl FnOnce() -> Attempt<T>,
+    work: impl FnOnce() -> Attempt<*mut T>,
 ) -> NyStatus {
     let made = without_panic(|| {
         let out = required(out, "out")?.write(std::ptr::null_mut());
-        *out = Box::into_raw(Box::new(work()?));
+        *out = work()?;
         Ok(())
     });
     if let Some(error) = error {
@@ -101,6 +109,21 @@ pub unsafe extern "C" fn ny_runtime_new(
     out: Option<&mut MaybeUninit<*mut NyRuntime>>,
     error: Option<&mut MaybeUninit<*mut c_char>>,
 ) -> NyStatus {
+    // SAFETY: by the crate's contract.
+    unsafe { ny_runtime_new_with_functions(name, source, options, std::ptr::null(), 0, out, error) }
+}
+
+/// `ny_runtime_new`, for a program that may call the host's `count` functions.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ny_runtime_new_with_functions(
+    name: *const c_char,
+    source: *const c_char,
+    options: Option<&NyRuntimeOptions>,
+    functions: *const NyFunction,
+    count: usize,
+    out: Option<&mut MaybeUninit<*mut NyRuntime>>,
+    error: Option<&mut MaybeUninit<*mut c_char>>,
+) -> NyStatus {
     make(out, error, || {
         let options = options.copied().unwrap_or_default();
         let backends = [Backend::default(), Backend::Interpreter, Backend::Vm, Backend::Jit];
@@ -111,7 +134,14 @@ pub unsafe extern "C" fn ny_runtime_new(
             let name = text(name, "name")?;
             if source.is_null() { Source::read(name)? } else { Source::new(name, text(source, "source")?) }
         };
-        Ok(NyRuntime(Nyash::new().backend(backend).sandbox(options.sandbox).compile(source)?))
+        let mut nyash = Nyash::new().backend(backend).sandbox(options.sandbox);
+        // SAFETY: by the crate's contract.
+        unsafe {
+            for &function in slice(functions, count, "functions")? {
+                nyash = register(nyash, function)?;
+            }
+        }
+        Ok(Box::into_raw(Box::new(NyRuntime(nyash.compile(source)?))))
     })
 }
 
@@ -149,15 +179,21 @@ pub extern "C" fn ny_session_new(
         if limits.interruptible {
             builder = builder.interruptible();
         }
-        Ok(NySession {
-            session: builder.build()?,
+        let session = builder.build()?;
+        let owner = session.local::<Owner>();
+        let made = Box::into_raw(Box::new(NySession {
+            session,
             method_names: RefCell::default(),
             arguments: RefCell::default(),
             reply: RefCell::default(),
             captured: RefCell::default(),
             error: RefCell::default(),
+            program_error: Cell::default(),
+            callbacks: Cell::new(0),
             has_panicked: Cell::new(false),
-        })
+        }));
+        owner.0.set(made);
+        Ok(made)
     })
 }
 
@@ -170,19 +206,26 @@ pub extern "C" fn ny_session_run(session: Option<&NySession>) -> NyStatus {
 /// Releases every handle and runs the finalisers, and fails if any finaliser of the session has. Only the output and the
 /// error can be taken afterwards.
 #[unsafe(no_mangle)]
-pub extern "C" fn ny_session_end(session: Option<&mut NySession>) -> NyStatus {
-    let Some(this) = session else { return NyStatus::BadArguments };
-    let ended = if this.has_panicked.get() { Ok(()) } else { without_panic(|| Ok(this.session.end()?)) };
-    NySession::attempt(Some(this), |_| ended)
+pub extern "C" fn ny_session_end(session: Option<&NySession>) -> NyStatus {
+    NySession::attempt(session, |this| {
+        if this.callbacks.get() > 0 {
+            return Err(NyStatus::BadArguments.because("a session cannot be ended from inside a call"));
+        }
+        // SAFETY: while a call is under way, only a callback can come here.
+        Ok(unsafe { this.session.end_shared() }?)
+    })
 }
 
 /// Ends the session, if `ny_session_end` has not, and frees it.
 #[unsafe(no_mangle)]
-pub extern "C" fn ny_session_free(session: Option<Box<NySession>>) {
-    match session {
-        // Its heap may be in any state.
-        Some(session) if session.has_panicked.get() => std::mem::forget(session),
-        session => free(session),
+pub unsafe extern "C" fn ny_session_free(session: *mut NySession) {
+    // SAFETY: by the crate's contract. The finalisers may call the host, which shares the session until they have run.
+    let Some(this) = (unsafe { session.as_ref() }) else { return };
+    ny_session_end(Some(this));
+    // After a panic, its heap may be in any state.
+    if !this.has_panicked.get() && this.callbacks.get() == 0 {
+        // SAFETY: it came from `ny_session_new`, and nothing of it runs any more.
+        free(unsafe { Box::from_raw(session) });
     }
 }
 

@@ -34,13 +34,15 @@ pub enum NyStatus {
 pub(crate) struct Refusal {
     pub status: NyStatus,
     pub message: String,
+    /// What the program or the session has reported, if that is the reason.
+    pub cause: Option<Error>,
 }
 
 pub(crate) type Attempt<T = ()> = Result<T, Refusal>;
 
 impl NyStatus {
     pub(crate) fn because(self, message: impl std::fmt::Display) -> Refusal {
-        Refusal { status: self, message: message.to_string() }
+        Refusal { status: self, message: message.to_string(), cause: None }
     }
 }
 
@@ -53,7 +55,8 @@ impl From<Error> for Refusal {
             Error::Halted(_) => NyStatus::Halted,
             _ => NyStatus::BadArguments,
         };
-        status.because(error.report(false).trim_start_matches("error: ").trim_end())
+        let refusal = status.because(error.report(false).trim_start_matches("error: ").trim_end());
+        Self { cause: Some(error), ..refusal }
     }
 }
 

@@ -39,7 +39,7 @@ impl NyBytes {
 
 /// # Safety
 /// The pointer is null, or to that many items, which stay while the result is used.
-unsafe fn slice<'a, T>(first: *const T, count: usize, name: &str) -> Attempt<&'a [T]> {
+pub(crate) unsafe fn slice<'a, T>(first: *const T, count: usize, name: &str) -> Attempt<&'a [T]> {
     if count == 0 {
         return Ok(&[]);
     }
@@ -82,7 +82,12 @@ impl From<tlv::Error> for Refusal {
 }
 
 pub(crate) fn decode(session: &Session, message: &[u8]) -> Attempt<Vec<Value>> {
-    let values = tlv::decode(message)?.into_iter().map(|entry| match entry {
+    tlv::decode(message)?.into_iter().map(|entry| to_value(session, entry)).collect()
+}
+
+#[inline]
+pub(crate) fn to_value(session: &Session, entry: Entry) -> Attempt<Value> {
+    match entry {
         Entry::Void => Ok(Value::NULL),
         Entry::Bool(truth) => Ok(truth.into()),
         Entry::I32(integer) => Ok(i64::from(integer).into()),
@@ -92,32 +97,40 @@ pub(crate) fn decode(session: &Session, message: &[u8]) -> Attempt<Vec<Value>> {
         Entry::String(text) => settled(session, session.text(text)),
         Entry::Bytes(bytes) => settled(session, nyash_boxes::new_buffer(session, bytes)),
         Entry::Handle { instance_id, .. } => held(session, instance_id),
-    });
-    values.collect()
+    }
 }
 
 pub(crate) fn encode(session: &Session, value: Value) -> Attempt<Vec<u8>> {
     let buffer = nyash_boxes::buffer_bytes(&value);
-    let entry = match &value {
+    let mut reply = Vec::new();
+    tlv::encode_reply(to_entry(session, &value, buffer.as_deref())?, &mut reply);
+    Ok(reply)
+}
+
+/// `buffer` has the value's bytes, if it is a BufferBox. Any other box gets a new handle.
+#[inline]
+pub(crate) fn to_entry<'a>(
+    session: &Session,
+    value: &'a Value,
+    buffer: Option<&'a [u8]>,
+) -> Attempt<Entry<'a>> {
+    Ok(match value {
         value if let Some(truth) = value.as_bool() => Entry::Bool(truth),
         value if let Some(integer) = value.as_integer() => Entry::I64(integer),
         value if let Some(real) = value.as_float() => Entry::F64(real),
         value if let Some(text) = value.as_str() => Entry::String(text),
-        _ if let Some(bytes) = &buffer => Entry::Bytes(bytes),
+        _ if let Some(bytes) = buffer => Entry::Bytes(bytes),
         value if value.is_null() => Entry::Void,
         value => {
             Entry::Handle { type_id: type_id(value.class()), instance_id: hold(session, value.clone())? }
         }
-    };
-    let mut reply = Vec::new();
-    tlv::encode_reply(entry, &mut reply);
-    Ok(reply)
+    })
 }
 
 impl NyValue {
     /// # Safety
     /// If it is a string or bytes, those are valid.
-    unsafe fn entry(&self) -> Attempt<Entry<'_>> {
+    pub(crate) unsafe fn entry(&self) -> Attempt<Entry<'_>> {
         let is = |tag: NyTag| self.tag == tag as u32;
         // SAFETY: by the contract.
         let bytes = || unsafe { self.bytes.as_slice() };
@@ -135,7 +148,7 @@ impl NyValue {
         })
     }
 
-    fn of(entry: Entry) -> Self {
+    pub(crate) fn of(entry: Entry) -> Self {
         let blank = |tag: NyTag| Self {
             tag: tag as u32,
             integer: 0,

@@ -96,6 +96,7 @@ impl Session {
     }
 
     /// `callee(args)`
+    #[inline]
     pub fn call_value(&self, callee: &Value, args: &[Value]) -> Outcome {
         let Some(id) = callee.as_function() else {
             return Err(self.refuse(refusal::callee, callee));
@@ -115,15 +116,22 @@ impl Session {
 
     /// `name(args)`, from outside any box: a top-level function, or else one of the library.
     pub fn call_named(&self, name: &str, args: &[Value]) -> Outcome {
-        let program = self.program();
-        let symbol = program.names.find(name);
-        let named =
-            || program.named_functions.iter().filter(|known| Some(known.0) == symbol).map(|known| known.1);
-        let with_arity = |arity| named().find(|&id| program[id].arity as usize == arity);
-        match with_arity(args.len()) {
+        match self.top_level_function(name, args.len())? {
             Some(function) => self.call_function(function, args),
-            None if named().next().is_none() => self.call_extern(name, args),
-            None => Err(self.wrong_arity(name, args.len(), |arity| with_arity(arity).is_some())),
+            None => self.call_extern(name, args),
+        }
+    }
+
+    /// The function, if the program has any of that name. It raises if none of those takes that many arguments.
+    #[inline]
+    pub fn top_level_function(&self, name: &str, arity: usize) -> Result<Option<FunctionId>, Raised> {
+        let named = self.runtime().functions_named(name);
+        let with_arity = |arity| named.iter().copied().find(|&id| self.program()[id].arity as usize == arity);
+        match with_arity(arity) {
+            None if !named.is_empty() => {
+                Err(self.wrong_arity(name, arity, |arity| with_arity(arity).is_some()))
+            }
+            found => Ok(found),
         }
     }
 

@@ -1,7 +1,8 @@
 //! Numbers that stand for values outside Rust. A handle is a root until it is released, and is never issued twice.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use crate::Value;
 
@@ -12,7 +13,7 @@ pub struct Handle(pub u64);
 pub struct HandleRegistry {
     last: Cell<u64>,
     /// Each value, with the number of times that its handle has been retained.
-    held: RefCell<BTreeMap<Handle, (Value, u64)>>,
+    held: RefCell<HashMap<Handle, (Value, u64)>>,
 }
 
 impl HandleRegistry {
@@ -24,6 +25,7 @@ impl HandleRegistry {
     }
 
     /// The value, unless the handle is stale.
+    #[inline]
     pub fn get(&self, handle: Handle) -> Option<Value> {
         self.held.borrow().get(&handle).map(|(value, _)| value.clone())
     }
@@ -45,7 +47,10 @@ impl HandleRegistry {
         self.held.borrow().len()
     }
 
+    /// Releases the latest first.
     pub(crate) fn clear(&self) {
-        self.held.take().into_values().rev().for_each(drop);
+        let mut held: Vec<_> = self.held.take().into_iter().collect();
+        held.sort_unstable_by_key(|(handle, _)| std::cmp::Reverse(*handle));
+        drop(held);
     }
 }

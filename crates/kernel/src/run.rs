@@ -199,6 +199,7 @@ impl Drop for ExecutionSession {
         if !std::thread::panicking() && self.live_cells() > 0 {
             self.finish();
         }
+        self.runtime.stacks.take_back();
         self.interrupter.get().inspect(|interrupter| interrupter.detach());
         if self.live_cells() == 0 {
             // SAFETY: it came from a `Box`, and no cell is left to find it.

@@ -1,11 +1,11 @@
 //! All that the sessions of one program share: its declarations, its classes and the library's functions.
 
 use std::any::TypeId;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use nyash_model::hir::Function;
-use nyash_model::{BoxDeclaration, BoxId, Program, VariantId};
+use nyash_model::{BoxDeclaration, BoxId, FunctionId, Program, VariantId};
 use serde::{Deserialize, Serialize};
 
 use crate::declared::DeclaredClass;
@@ -208,6 +208,8 @@ pub struct NyashRuntime {
     variant_classes: Vec<ClassId>,
     pub(crate) universal: Vec<NativeMethod>,
     pub(crate) stacks: StackPool,
+    /// The top-level functions by name, once a host has asked for one.
+    top_level: OnceLock<HashMap<Box<str>, Vec<FunctionId>>>,
 }
 
 impl Drop for NyashRuntime {
@@ -246,7 +248,28 @@ impl NyashRuntime {
             variant_classes.push(registry.add(&program[variant.enum_name], ClassKind::Variant(id), class));
         }
         let (universal, stacks) = (universal::methods(), StackPool::default());
-        Arc::new(Self { program, registry, box_classes, variant_classes, universal, stacks })
+        Arc::new(Self {
+            program,
+            registry,
+            box_classes,
+            variant_classes,
+            universal,
+            stacks,
+            top_level: OnceLock::new(),
+        })
+    }
+
+    /// The top-level functions of that name, one for each number of arguments.
+    #[inline]
+    pub(crate) fn functions_named(&self, name: &str) -> &[FunctionId] {
+        let by_name = self.top_level.get_or_init(|| {
+            let mut by_name = HashMap::<_, Vec<_>>::default();
+            for &(name, function) in &self.program.named_functions {
+                by_name.entry(self.program[name].into()).or_default().push(function);
+            }
+            by_name
+        });
+        by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
     #[inline]

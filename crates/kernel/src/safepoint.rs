@@ -169,15 +169,20 @@ impl Session {
         self.safepoint_word.store(ATTENTION, Ordering::Relaxed);
     }
 
+    /// Outside the session's stack no code looks at the word, so it is left for the next entry, which then mostly finds it right.
+    #[inline]
     pub(crate) fn set_stack_limit(&self, limit: usize) {
-        let old = self.stack_limit.replace(limit);
+        self.stack_limit.set(limit);
+        let word = self.safepoint_word.load(Ordering::Relaxed);
         // A request for attention stays.
-        _ = self.safepoint_word.compare_exchange(
-            old,
-            resting_word(limit),
-            Ordering::SeqCst,
-            Ordering::SeqCst,
-        );
+        if limit != 0 && word != resting_word(limit) && word != ATTENTION {
+            _ = self.safepoint_word.compare_exchange(
+                word,
+                resting_word(limit),
+                Ordering::SeqCst,
+                Ordering::SeqCst,
+            );
+        }
     }
 
     #[cold]

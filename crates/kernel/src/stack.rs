@@ -5,8 +5,14 @@
 //! ```
 //! Only the part that is used takes memory, but all of it counts toward a limit on the address space, so under such a
 //! limit it is smaller. WebAssembly has no second stack, so there the caller's own is used.
+//!
+//! A session has a stack only while it runs. Between calls its thread keeps that at hand, so that a call takes no lock, and
+//! when a session ends it goes back to the runtime's pool.
 
 use std::sync::LazyLock;
+
+#[cfg(not(target_family = "wasm"))]
+use corosensei::stack::{DefaultStack, Stack};
 
 use crate::{Halt, Raised, Session};
 
@@ -23,6 +29,7 @@ pub(crate) const RESERVE: usize = if WASM { 256 << 10 } else { 4 << 20 };
 const SLACK: usize = 16 << 20;
 
 /// The bytes that the process may map, by `ulimit -v` and `ulimit -d`, as they were when this was first asked.
+#[inline]
 pub fn address_space() -> usize {
     static BYTES: LazyLock<usize> = LazyLock::new(|| {
         cfg_select! {
@@ -42,6 +49,7 @@ pub fn address_space() -> usize {
 }
 
 /// The part for ordinary calls. A small address space is mostly left to the heap, and from 1 GiB on, nothing is given up.
+#[inline]
 fn usable() -> usize {
     let space = address_space();
     MAX_USABLE.min(if space < 512 << 20 { space / 8 } else { space / 4 })
@@ -62,33 +70,78 @@ pub fn on_large_stack<R>(work: impl FnOnce() -> R) -> std::io::Result<R> {
 #[derive(Default)]
 pub(crate) struct StackPool {
     #[cfg(not(target_family = "wasm"))]
-    idle: std::sync::Mutex<Vec<corosensei::stack::DefaultStack>>,
+    idle: std::sync::Mutex<Vec<DefaultStack>>,
 }
 
+#[cfg(not(target_family = "wasm"))]
+thread_local! {
+    /// The stack that a session of this thread last ran on.
+    static AT_HAND: std::cell::Cell<Option<DefaultStack>> = const { std::cell::Cell::new(None) };
+}
+
+#[cfg(not(target_family = "wasm"))]
 impl StackPool {
-    #[cfg(not(target_family = "wasm"))]
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> std::io::Result<R> {
-        let idle = || self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let reused = idle().pop();
-        let mut stack =
-            reused.map_or_else(|| corosensei::stack::DefaultStack::new(usable() + RESERVE + SLACK), Ok)?;
+        let mut stack = self.take()?;
         let result = corosensei::on_stack(&mut stack, work);
-        idle().push(stack);
+        self.put(stack);
         Ok(result)
     }
 
-    #[cfg(target_family = "wasm")]
+    /// As [`Self::run`], on the stack that the thread has at hand. `work` is given the stack's highest address.
+    #[inline(always)]
+    fn run_at_hand<R>(&self, work: impl FnOnce(usize) -> R) -> std::io::Result<R> {
+        // A thread that is ending has nothing at hand, and keeps nothing.
+        let mut stack =
+            AT_HAND.try_with(std::cell::Cell::take).ok().flatten().map_or_else(|| self.take(), Ok)?;
+        let top = stack.base().get();
+        let result = corosensei::on_stack(&mut stack, || work(top));
+        if let Ok(Some(other)) = AT_HAND.try_with(|at_hand| at_hand.replace(Some(stack))) {
+            self.put(other);
+        }
+        Ok(result)
+    }
+
+    /// Takes over the stack that the thread has at hand, so that its memory goes when the runtime does.
+    pub fn take_back(&self) {
+        if let Ok(Some(stack)) = AT_HAND.try_with(std::cell::Cell::take) {
+            self.put(stack);
+        }
+    }
+
+    #[cold]
+    fn take(&self) -> std::io::Result<DefaultStack> {
+        let reused = self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner).pop();
+        reused.map_or_else(|| DefaultStack::new(usable() + RESERVE + SLACK), Ok)
+    }
+
+    #[cold]
+    fn put(&self, stack: DefaultStack) {
+        self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner).push(stack);
+    }
+}
+
+#[cfg(target_family = "wasm")]
+impl StackPool {
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> std::io::Result<R> {
         Ok(work())
     }
+
+    fn run_at_hand<R>(&self, work: impl FnOnce(usize) -> R) -> std::io::Result<R> {
+        Ok(work(stack_pointer()))
+    }
+
+    pub fn take_back(&self) {}
 }
 
 impl Session {
     /// Runs `work` on the session's stack. A host does all that may run Nyash code, or release a value, inside this.
+    #[inline]
     pub fn enter<R>(&self, work: impl FnOnce() -> Result<R, Raised>) -> Result<R, Raised> {
         /// Puts back the limit that the session had.
         struct Leave<'a>(&'a Session, usize);
         impl Drop for Leave<'_> {
+            #[inline]
             fn drop(&mut self) {
                 self.0.set_stack_limit(self.1);
             }
@@ -101,9 +154,9 @@ impl Session {
         if limit != 0 && (WASM || depth < usable() + RESERVE + SLACK / 2) {
             return work();
         }
-        let result = self.runtime.stacks.run(|| {
+        let result = self.runtime.stacks.run_at_hand(|top| {
             let _leave = Leave(self, limit);
-            self.set_stack_limit(stack_pointer().saturating_sub(allowed).max(1));
+            self.set_stack_limit(top.saturating_sub(allowed).max(1));
             let result = work();
             // The host may look at a file as soon as it has its turn.
             match result {

@@ -1,14 +1,17 @@
 //! Rust closures and types as library functions and boxes.
 //!
 //! Every way into the host's code passes through [`guarded`], so a panic there becomes a PluginError and never unwinds
-//! through an engine. A host's methods carry no signature: the optimiser assumes that they may do anything.
+//! through an engine. What the types of a closure's parameters and result promise goes to the optimiser as its
+//! [`HostCode`].
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use nyash_kernel::{self as kernel, BoxLifecycle, ErrorKind, NativeMethod, NyashBox, ProvidedClass, Raised};
+use nyash_kernel::{
+    self as kernel, BoxLifecycle, ErrorKind, HostCode, NativeMethod, NyashBox, ProvidedClass, Raised,
+};
 
 use crate::convert::{Within, for_each_arity};
 use crate::error::OrError;
@@ -40,6 +43,9 @@ impl<T, E: Into<Error>> Returns<T, Fallible> for Result<T, E> {
 pub trait Answer<Kind> {
     #[doc(hidden)]
     fn answer(self, within: Within) -> Result<kernel::Value>;
+
+    #[doc(hidden)]
+    fn promise() -> HostCode;
 }
 
 impl<T: IntoNyash> Answer<Plain> for T {
@@ -47,12 +53,20 @@ impl<T: IntoNyash> Answer<Plain> for T {
     fn answer(self, within: Within) -> Result<kernel::Value> {
         self.into_nyash(within)
     }
+
+    fn promise() -> HostCode {
+        T::promise()
+    }
 }
 
 impl<T: IntoNyash, E: Into<Error>> Answer<Fallible> for Result<T, E> {
     #[inline]
     fn answer(self, within: Within) -> Result<kernel::Value> {
         self.map_err(Into::into)?.into_nyash(within)
+    }
+
+    fn promise() -> HostCode {
+        T::promise()
     }
 }
 
@@ -62,6 +76,8 @@ pub trait HostFunction<Parameters>: Send + Sync + 'static {
     #[doc(hidden)]
     const ARITY: usize;
     #[doc(hidden)]
+    fn takes_data() -> bool;
+    #[doc(hidden)]
     fn call(&self, within: Within, name: &str, args: &[kernel::Value]) -> Result<Self::Output>;
 }
 
@@ -70,6 +86,8 @@ pub trait HostMethod<T, Parameters>: Send + Sync + 'static {
     type Output;
     #[doc(hidden)]
     const ARITY: usize;
+    #[doc(hidden)]
+    fn takes_data() -> bool;
     #[doc(hidden)]
     fn call(
         &self,
@@ -89,6 +107,10 @@ macro_rules! closures {
             type Output = Output;
             const ARITY: usize = <[&str]>::len(&[$(stringify!($name)),*]);
 
+            fn takes_data() -> bool {
+                true $(&& $type::is_data())*
+            }
+
             #[inline]
             fn call(&self, _within: Within, _name: &str, args: &[kernel::Value]) -> Result<Output> {
                 let mut _args = args.iter().enumerate();
@@ -102,6 +124,10 @@ macro_rules! closures {
         {
             type Output = Output;
             const ARITY: usize = <[&str]>::len(&[$(stringify!($name)),*]);
+
+            fn takes_data() -> bool {
+                true $(&& $type::is_data())*
+            }
 
             #[inline]
             fn call(&self, within: Within, _name: &str, this: &kernel::Value, args: &[kernel::Value]) -> Result<Output> {
@@ -147,9 +173,17 @@ pub(crate) fn native_function<P, K, F>(name: &str, label: String, function: F) -
 where
     F: HostFunction<P, Output: Answer<K>>,
 {
-    NativeMethod::new(name.to_owned(), F::ARITY, move |session, _, args| {
+    let method = NativeMethod::new(name.to_owned(), F::ARITY, move |session, _, args| {
         guarded(session, &label, || function.call(Within(session), &label, args)?.answer(Within(session)))
-    })
+    });
+    promising(method, F::takes_data(), F::Output::promise())
+}
+
+/// `gives` is the promise of the type of the method's result.
+fn promising(method: NativeMethod, takes_data: bool, gives: HostCode) -> NativeMethod {
+    // SAFETY: the host's closure is handed only its converted arguments and its own state, so it reaches the session
+    // through this crate alone. The traits are sealed, and `convert::promise` says which types it trusts.
+    unsafe { method.with_host_code(if takes_data { gives } else { HostCode::References }) }
 }
 
 /// A Rust type as a box. The value is dropped when its box is finalised, so `Drop` is its `fini`.
@@ -161,12 +195,11 @@ pub struct Class<T> {
 
 impl<T: 'static> Class<T> {
     pub fn new(name: &str) -> Self {
-        let class = ProvidedClass::of::<State<T>>(name.to_owned());
-        Self {
-            name: name.to_owned(),
-            class: class.with_lifecycle(DropState::<T>(PhantomData)),
-            state: PhantomData,
-        }
+        let class =
+            ProvidedClass::of::<State<T>>(name.to_owned()).with_lifecycle(DropState::<T>(PhantomData));
+        // SAFETY: all that runs is the `Drop` of a `T`, which can hold a value only by its handle.
+        let class = unsafe { class.into_host_class() };
+        Self { name: name.to_owned(), class, state: PhantomData }
     }
 
     /// What `new` runs. There may be one for each number of arguments.
@@ -175,10 +208,11 @@ impl<T: 'static> Class<T> {
         F: HostFunction<P, Output: Returns<T, K>>,
     {
         let label = format!("new {}", self.name);
-        self.class = self.class.constructor(NativeMethod::new("birth", F::ARITY, move |session, _, args| {
+        let birth = NativeMethod::new("birth", F::ARITY, move |session, _, args| {
             let make = || constructor.call(Within(session), &label, args)?.into_result();
             guarded(session, &label, || Boxed(make()?).into_box(session))
-        }));
+        });
+        self.class = self.class.constructor(promising(birth, F::takes_data(), Boxed::<T>::PROMISE));
         self
     }
 
@@ -187,11 +221,11 @@ impl<T: 'static> Class<T> {
         F: HostMethod<T, P, Output: Answer<K>>,
     {
         let label = format!("{}.{name}", self.name);
-        self.class =
-            self.class.method(NativeMethod::new(name.to_owned(), F::ARITY, move |session, this, args| {
-                let call = || method.call(Within(session), &label, this, args);
-                guarded(session, &label, || call()?.answer(Within(session)))
-            }));
+        let native = NativeMethod::new(name.to_owned(), F::ARITY, move |session, this, args| {
+            let call = || method.call(Within(session), &label, this, args);
+            guarded(session, &label, || call()?.answer(Within(session)))
+        });
+        self.class = self.class.method(promising(native, F::takes_data(), F::Output::promise()));
         self
     }
 
@@ -211,6 +245,8 @@ impl<T: 'static> Class<T> {
 pub struct Boxed<T>(pub T);
 
 impl<T: 'static> Boxed<T> {
+    pub(crate) const PROMISE: HostCode = HostCode::NewBox(TypeId::of::<State<T>>());
+
     pub(crate) fn into_box(self, session: &kernel::Session) -> Result<kernel::Value> {
         session.native(State(RefCell::new(Some(Box::new(self.0))))).or_error(session).map_err(|_| {
             Error::of_kind(
@@ -226,6 +262,7 @@ struct State<T>(RefCell<Option<Box<T>>>);
 
 impl<T: 'static> NyashBox for State<T> {}
 
+#[inline]
 pub(crate) fn with_state<T: 'static, R>(
     session: &kernel::Session,
     this: &kernel::Value,
@@ -238,6 +275,7 @@ pub(crate) fn with_state<T: 'static, R>(
     Ok(work(state.as_deref_mut().ok_or_else(dead)?))
 }
 
+#[inline]
 fn borrow_state<'a, T: 'static>(
     session: &kernel::Session,
     this: &'a kernel::Value,

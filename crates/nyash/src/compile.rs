@@ -11,6 +11,7 @@ use nyash_project::Project;
 use crate::backend::{SharedCode, shared_code};
 use crate::binding::native_function;
 use crate::setup::Setup;
+use crate::watchdog::Timer;
 use crate::{Answer, Backend, Class, Error, FromNyash, HostFunction, Result, Session, SessionBuilder};
 
 /// A program's first file, and where it lies.
@@ -123,15 +124,26 @@ impl Nyash {
         Self { providers: self.providers.with_factory(factory), has_host_code: true, ..self }
     }
 
+    /// Adds a provider for a binding that is built on this crate.
+    ///
+    /// # Safety
+    /// Each of its methods has a [`nyash_kernel::HostCode`], and each class is a host's.
+    #[doc(hidden)]
+    pub unsafe fn with_host_provider(self, provider: Provider) -> Self {
+        self.with_factory(Arc::new(provider))
+    }
+
     /// Adds a closure as a library function.
     pub fn function<P, K>(self, name: &str, function: impl HostFunction<P, Output: Answer<K>>) -> Self {
         let function = native_function(name, name.to_owned(), function);
-        self.with_factory(Arc::new(Provider::new(format!("host:{name}")).function(function)))
+        // SAFETY: `binding` has made it so.
+        unsafe { self.with_host_provider(Provider::new(format!("host:{name}")).function(function)) }
     }
 
     /// Adds a Rust type as a box. One type has one class.
     pub fn class<T>(self, class: Class<T>) -> Self {
-        self.with_factory(Arc::new(Provider::new(format!("host:{}", class.name)).class(class.class)))
+        // SAFETY: `binding` has made it so.
+        unsafe { self.with_host_provider(Provider::new(format!("host:{}", class.name)).class(class.class)) }
     }
 
     pub fn backend(self, backend: Backend) -> Self {
@@ -205,6 +217,7 @@ impl Nyash {
             has_host_code: self.has_host_code,
             #[cfg(feature = "llvm")]
             images: crate::llvm::Images::new(self.clang.clone()),
+            timer: Arc::default(),
             variables: setup.variables.clone(),
         })))
     }
@@ -251,6 +264,7 @@ pub(crate) struct Compiled {
     pub sandbox: bool,
     /// Whether the host has added providers, which may call into the program.
     pub has_host_code: bool,
+    pub timer: Arc<Timer>,
     /// The project file's defaults for the environment.
     pub variables: Vec<(String, String)>,
     #[cfg(feature = "llvm")]

@@ -84,7 +84,8 @@ impl Error {
 
     /// Puts it under way in a session.
     #[cold]
-    pub(crate) fn raise(self, session: &kernel::Session) -> Raised {
+    #[doc(hidden)]
+    pub fn raise(self, session: &kernel::Session) -> Raised {
         match self {
             _ if let Some(halt) = session.halt() => session.stop(halt),
             Self::Exit(status) => session.exit(status.into()),

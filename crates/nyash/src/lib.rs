@@ -13,6 +13,8 @@ mod binding;
 mod compile;
 mod console;
 mod convert;
+#[doc(hidden)]
+pub mod crossing;
 mod dump;
 mod error;
 #[cfg(feature = "llvm")]
@@ -43,7 +45,7 @@ pub use prompt::Prompt;
 pub use session::{Captured, Session, SessionBuilder, WholeRun};
 #[cfg(feature = "llvm")]
 pub use standalone::{RunLimits, Standalone};
-pub use value::Value;
+pub use value::{Method, Value};
 
 #[cfg(doctest)]
 #[doc = include_str!("../tests/refused.md")]

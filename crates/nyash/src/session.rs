@@ -14,13 +14,14 @@ use nyash_kernel::{
     NyashRuntime,
 };
 use nyash_model::GlobalId;
-use nyash_model::hir::Constant;
 
 use crate::console::Console;
 use crate::convert::Within;
 use crate::error::OrError;
 use crate::watchdog::Watchdog;
-use crate::{Arguments, Backend, Error, FromNyash, IntoNyash, Program, Result, Value, backend};
+use crate::{
+    Arguments, Backend, Error, FromNyash, IntoNyash, Method, Program, Result, Value, backend, crossing,
+};
 
 /// The settings of a session, from [`Program::session_builder`].
 #[must_use]
@@ -130,7 +131,8 @@ impl SessionBuilder {
         let engine = engine(&kernel)?;
         // SAFETY: it was made for this session. Only a `WholeRun` without the host's code gets a closed world.
         unsafe { kernel.set_engine(engine) };
-        let watchdog = self.timeout.map(|limit| Watchdog::start(limit, kernel.interrupter())).transpose()?;
+        let watchdog =
+            self.timeout.map(|limit| self.program.0.timer.watch(limit, kernel.interrupter())).transpose()?;
         Ok(Session(Rc::new_cyclic(|state| {
             kernel.local(|| Link(state.clone()));
             State { kernel, console, watchdog, args: self.args, stage: Cell::new(Stage::Fresh) }
@@ -175,7 +177,7 @@ impl Session {
         }
         self.0.stage.set(Stage::Started);
         let start = || {
-            let result = self.0.kernel.start(&self.0.args)?;
+            let result = crossing::start(&self.0.kernel, &self.0.args)?;
             if size_of::<R>() == 0 {
                 self.0.kernel.check_result(&result)?;
             }
@@ -185,32 +187,36 @@ impl Session {
     }
 
     /// Calls a top-level function. Like all that follows, it first runs the program if [`Self::run`] has not.
+    #[inline]
     pub fn call<R: FromNyash>(&self, name: &str, args: impl Arguments) -> Result<R> {
-        self.after_start(|session| call(session, args, |args| session.call_named(name, args)))
+        self.after_start(|session| call(session, args, |args| crossing::call_named(session, name, args)))
+    }
+
+    /// The top-level function that takes `arity` arguments, as a value that [`Value::call`] calls without a look-up.
+    pub fn function(&self, name: &str, arity: usize) -> Result<Value> {
+        self.after_start(|session| call(session, (), |_| crossing::function(session, name, arity)))
+    }
+
+    /// Looks up a method's name once, to call it on many values.
+    pub fn method(&self, name: &str) -> Method {
+        Method::new(self, name)
     }
 
     /// `new NAME(args)`, for a declared or a library box. For a static box, it gives the one instance.
     pub fn new_box(&self, name: &str, args: impl Arguments) -> Result<Value> {
-        self.after_start(|session| {
-            let program = session.program();
-            call(session, args, |args| match program.box_id(name) {
-                Some(id) if program[id].is_static => Ok(session.constant(Constant::StaticBox(id))),
-                Some(id) => session.ny_new_box(session.runtime().box_class(id), args),
-                None => session.ny_new_box(session.provided_class(name)?, args),
-            })
-        })
+        self.after_start(|session| call(session, args, |args| crossing::new_box_named(session, name, args)))
     }
 
     /// Reads a variable that the program declares as `global`.
     pub fn global<T: FromNyash>(&self, name: &str) -> Result<T> {
         self.after_start(|session| {
-            T::from_nyash(&session.global(find_global(session, name)?), Within(session))
+            T::from_nyash(&crossing::global(session, find_global(session, name)?), Within(session))
         })
     }
 
     pub fn set_global(&self, name: &str, value: impl IntoNyash) -> Result<()> {
         self.after_start(|session| {
-            session.set_global(find_global(session, name)?, value.into_nyash(Within(session))?);
+            crossing::set_global(session, find_global(session, name)?, value.into_nyash(Within(session))?);
             Ok(())
         })
     }
@@ -222,7 +228,7 @@ impl Session {
 
     /// Collects cycles now, and gives the number of boxes freed.
     pub fn collect_cycles(&self) -> Result<usize> {
-        self.enter(|session| Ok(session.collect_cycles()))
+        self.enter(|session| Ok(crossing::collect_cycles(session)))
     }
 
     /// What the program has written to stdout since this was last called.
@@ -274,6 +280,16 @@ impl Session {
     /// Ends the session, whose output can still be taken. It fails if that passes a limit, or if an implicit finaliser,
     /// now or earlier, has raised an error or called `exit`.
     pub fn end(&mut self) -> Result<()> {
+        // SAFETY: a call that is under way has a `Session` of its own, and then this one ends nothing.
+        unsafe { self.end_shared() }
+    }
+
+    /// [`Self::end`], for a binding whose finalisers use the same `Session`.
+    ///
+    /// # Safety
+    /// No call through this `Session` is under way.
+    #[doc(hidden)]
+    pub unsafe fn end_shared(&self) -> Result<()> {
         let kernel = &self.0.kernel;
         let was_halted = kernel.halt().is_some();
         self.finish_if_last();
@@ -293,8 +309,9 @@ impl Session {
     /// The kernel's view of a session whose program has run, and may be halted, for bindings that are built on this crate.
     ///
     /// # Safety
-    /// `work` brings in no value of another session.
+    /// `work` brings in no value of another session, and leaves to [`crossing`] all that is done there.
     #[doc(hidden)]
+    #[inline]
     pub unsafe fn with_kernel<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
         if self.0.stage.get() == Stage::Fresh {
             self.run::<()>()?;
@@ -302,15 +319,24 @@ impl Session {
         self.enter_even_if_halted(work)
     }
 
+    /// State that a binding keeps with the session. See [`kernel::Session::local`].
+    #[doc(hidden)]
+    pub fn local<T: Default + 'static>(&self) -> Rc<T> {
+        self.0.kernel.local(T::default)
+    }
+
+    #[inline]
     fn after_start<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
         // SAFETY: a host's values are handles, which are checked against the session.
         unsafe { self.with_kernel(|session| session.poll().or_error(session).and_then(|()| work(session))) }
     }
 
+    #[inline]
     pub(crate) fn kernel(&self) -> &kernel::Session {
         &self.0.kernel
     }
 
+    #[inline]
     pub(crate) fn enter<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
         self.enter_even_if_halted(|session| {
             session.poll().or_error(session)?;
@@ -318,6 +344,7 @@ impl Session {
         })
     }
 
+    #[inline]
     pub(crate) fn enter_even_if_halted<R>(
         &self,
         work: impl FnOnce(&kernel::Session) -> Result<R>,
@@ -330,16 +357,26 @@ impl Session {
         session.enter(|| Ok(work(session))).or_error(session)?
     }
 
+    #[inline]
     fn finish_if_last(&self) {
-        if Rc::strong_count(&self.0) == 1 && self.0.stage.get() != Stage::Finished {
-            let _clock = self.0.watchdog.as_ref().and_then(Watchdog::run);
-            self.0.kernel.finish();
-            self.0.stage.set(Stage::Finished);
+        if Rc::strong_count(&self.0) == 1 {
+            self.0.finish();
+        }
+    }
+}
+
+impl State {
+    fn finish(&self) {
+        if self.stage.get() != Stage::Finished {
+            let _clock = self.watchdog.as_ref().and_then(Watchdog::run);
+            self.kernel.finish();
+            self.stage.set(Stage::Finished);
         }
     }
 }
 
 impl Drop for Session {
+    #[inline]
     fn drop(&mut self) {
         self.finish_if_last();
     }
@@ -398,6 +435,7 @@ impl WholeRun {
 }
 
 /// Converts the arguments, makes the call, and converts its result.
+#[inline]
 pub(crate) fn call<R: FromNyash>(
     session: &kernel::Session,
     args: impl Arguments,

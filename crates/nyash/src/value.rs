@@ -7,11 +7,13 @@ use std::fmt;
 use std::rc::{Rc, Weak};
 
 use nyash_kernel::{self as kernel, Handle};
+use nyash_model::Symbol;
 
 use crate::binding::with_state;
 use crate::convert::Within;
+use crate::crossing::{self, MethodName};
 use crate::error::OrError;
-use crate::session::{Link, State};
+use crate::session::{Link, State, call};
 use crate::{Arguments, Error, FromNyash, IntoNyash, Result, Session};
 
 /// Keeps a box alive until it is dropped or its session ends. Clones refer to the same box.
@@ -23,23 +25,33 @@ pub struct Value {
 impl Value {
     pub(crate) fn hold(session: &kernel::Session, value: kernel::Value) -> Result<Self> {
         let owner = Link::of(session).ok_or(Error::SessionEnded)?;
-        Ok(Self { session: Rc::downgrade(&owner.0), handle: session.handles().insert(value) })
+        Ok(Self { session: Rc::downgrade(&owner.0), handle: crossing::hold(session, value) })
     }
 
     /// The value itself, if `session` is the one that it belongs to.
+    #[inline]
     pub(crate) fn inside(&self, session: &kernel::Session) -> Result<kernel::Value> {
         if !std::ptr::eq(self.session()?.kernel(), session) {
             return Err(Error::ForeignValue);
         }
-        session.handles().get(self.handle).ok_or(Error::SessionEnded)
+        self.in_own(session)
     }
 
+    #[inline]
+    fn in_own(&self, session: &kernel::Session) -> Result<kernel::Value> {
+        let Some(value) = session.handles().get(self.handle) else { return Err(Error::SessionEnded) };
+        Ok(value)
+    }
+
+    #[inline]
     fn session(&self) -> Result<Session> {
-        self.session.upgrade().map(Session).ok_or(Error::SessionEnded)
+        let Some(state) = self.session.upgrade() else { return Err(Error::SessionEnded) };
+        Ok(Session(state))
     }
 
+    #[inline]
     fn with<R>(&self, work: impl FnOnce(&kernel::Session, &kernel::Value) -> Result<R>) -> Result<R> {
-        self.session()?.enter(|session| work(session, &self.inside(session)?))
+        self.session()?.enter(|session| work(session, &self.in_own(session)?))
     }
 
     /// A copy as a Rust type.
@@ -48,25 +60,29 @@ impl Value {
     }
 
     /// Calls a function value.
+    #[inline]
     pub fn call<R: FromNyash>(&self, args: impl Arguments) -> Result<R> {
-        self.with(|session, this| crate::session::call(session, args, |args| session.call_value(this, args)))
+        self.with(|session, this| call(session, args, |args| crossing::call_value(session, this, args)))
     }
 
+    #[inline]
     pub fn call_method<R: FromNyash>(&self, name: &str, args: impl Arguments) -> Result<R> {
         self.with(|session, this| {
-            crate::session::call(session, args, |args| session.call_method(this, name, args))
+            call(session, args, |args| {
+                crossing::call_method(session, this, MethodName::new(session, name), args)
+            })
         })
     }
 
     /// Reads a public field, a property, or an entry of a map.
     pub fn get<T: FromNyash>(&self, name: &str) -> Result<T> {
-        self.with(|session, this| crate::session::call(session, (), |_| session.get_field_named(this, name)))
+        self.with(|session, this| call(session, (), |_| crossing::get_field(session, this, name)))
     }
 
     /// Assigns a public field, or an entry of a map.
     pub fn set(&self, name: &str, value: impl IntoNyash) -> Result<()> {
         self.with(|session, this| {
-            session.set_field_named(this, name, value.into_nyash(Within(session))?).or_error(session)
+            crossing::set_field(session, this, name, value.into_nyash(Within(session))?).or_error(session)
         })
     }
 
@@ -76,7 +92,7 @@ impl Value {
 
     /// What `print` would show.
     pub fn display(&self) -> Result<String> {
-        self.with(|session, this| crate::session::call(session, (), |_| session.display(this)))
+        self.with(|session, this| call(session, (), |_| crossing::display(session, this)))
     }
 
     /// Lends the Rust value inside a box of a registered [`crate::Class`].
@@ -98,7 +114,7 @@ impl Drop for Value {
     fn drop(&mut self) {
         if let Ok(session) = self.session() {
             // A finaliser's error is reported by the session, as any implicit one is.
-            _ = session.enter_even_if_halted(|session| Ok(session.handles().release(self.handle)));
+            _ = session.enter_even_if_halted(|session| Ok(crossing::release(session, self.handle)));
         }
     }
 }
@@ -109,5 +125,32 @@ impl fmt::Debug for Value {
             Ok(name) => write!(f, "Value({name})"),
             Err(error) => write!(f, "Value({error})"),
         }
+    }
+}
+
+/// A method's name that one session has looked up, from [`Session::method`]. It serves for a receiver of any type.
+#[derive(Clone, Debug)]
+pub struct Method {
+    session: Weak<State>,
+    name: Box<str>,
+    symbol: Option<Symbol>,
+}
+
+impl Method {
+    pub(crate) fn new(session: &Session, name: &str) -> Self {
+        let symbol = MethodName::new(session.kernel(), name).symbol;
+        Self { session: Rc::downgrade(&session.0), name: name.into(), symbol }
+    }
+
+    /// As [`Value::call_method`].
+    #[inline]
+    pub fn call<R: FromNyash>(&self, receiver: &Value, args: impl Arguments) -> Result<R> {
+        if !self.session.ptr_eq(&receiver.session) {
+            return Err(Error::ForeignValue);
+        }
+        let name = MethodName { text: &self.name, symbol: self.symbol };
+        receiver.with(|session, this| {
+            call(session, args, |args| crossing::call_method(session, this, name, args))
+        })
     }
 }

@@ -54,8 +54,17 @@ fn a_host_may_do_as_it_likes_with_signals() {
 
 #[test]
 fn mistakes_are_statuses_on_every_backend() {
+    passes_on_every_backend("tests/capi/edges.c");
+}
+
+#[test]
+fn programs_call_the_hosts_functions() {
+    passes_on_every_backend("tests/capi/functions.c");
+}
+
+fn passes_on_every_backend(source: &str) {
     let folder = tempfile::tempdir().unwrap();
-    let host = compile("tests/capi/edges.c", folder.path());
+    let host = compile(source, folder.path());
     for engine in engines::ENGINES.iter().filter(|engine| engine.threshold.is_none()) {
         let backend = match engine.backend {
             Backend::Interpreter => NyBackend::Interpreter,

@@ -227,7 +227,7 @@ fn misplaced_tests(program: &Program, all: &HashSet<PathBuf>) -> Vec<String> {
 fn call(session: &Session, name: &str) -> nyash::Result<()> {
     let run = |kernel: &nyash::kernel::Session| {
         let raised = |_| Error::take(kernel);
-        let result = kernel.call_named(name, &[]).map_err(raised)?;
+        let result = nyash::crossing::call_named(kernel, name, &[]).map_err(raised)?;
         if result.as_bool() == Some(false) || result.returned_error().is_some() {
             let shown = kernel.inspect(&result).map_err(raised)?;
             let message = format!("the test returned {}", shown.as_str().unwrap_or_default());

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Arity, Intrinsic, Signature};
+use super::{Arity, HostCode, Intrinsic, Signature};
 use crate::{ErrorKind, Outcome, Session, Value};
 
 /// The session, the receiver (null for a library function) and the arguments, whose number has been checked.
@@ -23,6 +23,8 @@ pub struct MethodParts {
     /// Without one, the optimiser assumes that the method may keep, change or call all that it can reach.
     pub signature: Option<Signature>,
     pub intrinsic: Option<Intrinsic>,
+    /// It is the host's code, which may call back into the session.
+    pub host_code: Option<HostCode>,
     /// It is a library function, or also works on the type's name.
     pub ignores_receiver: bool,
 }
@@ -70,6 +72,7 @@ impl NativeMethod {
             function: Arc::new(function),
             signature: None,
             intrinsic: None,
+            host_code: None,
             ignores_receiver: false,
         })
     }
@@ -84,6 +87,12 @@ impl NativeMethod {
     /// The function does just what the intrinsic describes, and its class has the storage that the intrinsic reads.
     pub unsafe fn with_intrinsic(self, intrinsic: Intrinsic) -> Self {
         Self(MethodParts { intrinsic: Some(intrinsic), ..self.0 })
+    }
+
+    /// # Safety
+    /// The function takes and gives what `code` says, whatever it is given, and does all else through the embedding API.
+    pub unsafe fn with_host_code(self, code: HostCode) -> Self {
+        Self(MethodParts { host_code: Some(code), ..self.0 })
     }
 
     /// Makes it a library function, or a method that also works on its type's name.

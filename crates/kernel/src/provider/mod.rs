@@ -4,6 +4,7 @@
 //! need no `unsafe`, and get plain calls. Whatever the optimiser or the collector takes on trust is `unsafe` to say.
 
 mod contents;
+mod host_code;
 mod method;
 mod signature;
 mod tables;
@@ -13,6 +14,7 @@ use std::cell::Ref;
 use std::sync::Arc;
 
 pub use contents::{Contents, Drain, Trace, Tracer};
+pub use host_code::HostCode;
 pub use method::{MethodParts, NativeFunction, NativeMethod};
 use nyash_model::{BoxDeclaration, FunctionId};
 pub use signature::{Each, Intrinsic, Of, Signature, Unboxed};
@@ -81,6 +83,16 @@ pub unsafe trait BoxClass: Send + Sync {
 
     fn constructor_intrinsic(&self, _arity: usize) -> Option<Intrinsic> {
         None
+    }
+
+    /// [`MethodParts::host_code`], of what `instantiate` runs for that many arguments.
+    fn host_constructor(&self, _arity: usize) -> Option<HostCode> {
+        None
+    }
+
+    /// Whether finalising or freeing one of its boxes runs the host's code, which is handed no value but may call back.
+    fn is_host_class(&self) -> bool {
+        false
     }
 }
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use nyash_model::BoxDeclaration;
 
 use super::{
-    BoxClass, BoxFactory, BoxLifecycle, ClassTraits, Intrinsic, Iteration, Method, NativeMethod, Signature,
-    Storage,
+    BoxClass, BoxFactory, BoxLifecycle, ClassTraits, HostCode, Intrinsic, Iteration, Method, NativeMethod,
+    Signature, Storage,
 };
 use crate::{ClassId, NyashBox, Outcome, Session, Value};
 
@@ -52,6 +52,7 @@ pub struct ProvidedClass {
     /// Searched in order: sessions and engines cache what they find.
     methods: Vec<NativeMethod>,
     lifecycle: Option<Box<dyn BoxLifecycle>>,
+    is_host_class: bool,
 }
 
 impl ProvidedClass {
@@ -72,7 +73,14 @@ impl ProvidedClass {
     /// added. A type of state is the caller's own, and not one that another provider makes.
     pub unsafe fn with_storage(name: impl Into<Cow<'static, str>>, storage: Storage) -> Self {
         let traits = ClassTraits { storage, ..ClassTraits::default() };
-        Self { name: name.into(), traits, constructors: Vec::new(), methods: Vec::new(), lifecycle: None }
+        Self {
+            name: name.into(),
+            traits,
+            constructors: Vec::new(),
+            methods: Vec::new(),
+            lifecycle: None,
+            is_host_class: false,
+        }
     }
 
     /// What `new` runs for that arity, with a null receiver. A stateless class needs none.
@@ -98,6 +106,12 @@ impl ProvidedClass {
     pub fn with_lifecycle(mut self, lifecycle: impl BoxLifecycle + 'static) -> Self {
         self.lifecycle = Some(Box::new(lifecycle));
         self
+    }
+
+    /// # Safety
+    /// The lifecycle and the state's `Drop` are as [`BoxClass::is_host_class`] says, and the state holds no value.
+    pub unsafe fn into_host_class(self) -> Self {
+        Self { is_host_class: true, ..self }
     }
 
     pub fn with_iteration(mut self, iteration: Iteration) -> Self {
@@ -160,6 +174,14 @@ unsafe impl BoxClass for ProvidedClass {
 
     fn constructor_intrinsic(&self, arity: usize) -> Option<Intrinsic> {
         self.find_constructor(arity)?.intrinsic.filter(|_| self.lifecycle.is_none())
+    }
+
+    fn host_constructor(&self, arity: usize) -> Option<HostCode> {
+        self.find_constructor(arity)?.host_code.filter(|_| self.is_host_class)
+    }
+
+    fn is_host_class(&self) -> bool {
+        self.is_host_class
     }
 }
 

@@ -4,10 +4,11 @@
 //! [`Boxed`] moves a Rust value into a box of its registered class. The traits' methods take the kernel's types, so
 //! they are sealed by a token that only this crate can make.
 
+mod promise;
 mod read;
 mod write;
 
-use nyash_kernel as kernel;
+use nyash_kernel::{self as kernel, HostCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -21,12 +22,20 @@ pub struct Within<'a>(pub(crate) &'a kernel::Session);
 pub trait IntoNyash {
     #[doc(hidden)]
     fn into_nyash(self, within: Within) -> Result<kernel::Value>;
+
+    /// The host's code that takes data and gives this type.
+    #[doc(hidden)]
+    fn promise() -> HostCode;
 }
 
 /// What can be taken from a program: any `DeserializeOwned` type, or a [`Value`].
 pub trait FromNyash: Sized {
     #[doc(hidden)]
     fn from_nyash(value: &kernel::Value, within: Within) -> Result<Self>;
+
+    /// Whether it is a copy, which keeps nothing of the value.
+    #[doc(hidden)]
+    fn is_data() -> bool;
 }
 
 impl<T: Serialize> IntoNyash for T {
@@ -34,11 +43,19 @@ impl<T: Serialize> IntoNyash for T {
     fn into_nyash(self, Within(session): Within) -> Result<kernel::Value> {
         self.serialize(write::Writer { session, depth: 0 })
     }
+
+    fn promise() -> HostCode {
+        HostCode::Data(promise::of_type(typeid::of::<T>()))
+    }
 }
 
 impl IntoNyash for Value {
     fn into_nyash(self, within: Within) -> Result<kernel::Value> {
         self.inside(within.0)
+    }
+
+    fn promise() -> HostCode {
+        HostCode::References
     }
 }
 
@@ -46,11 +63,19 @@ impl IntoNyash for &Value {
     fn into_nyash(self, within: Within) -> Result<kernel::Value> {
         self.inside(within.0)
     }
+
+    fn promise() -> HostCode {
+        HostCode::References
+    }
 }
 
 impl<T: 'static> IntoNyash for Boxed<T> {
     fn into_nyash(self, within: Within) -> Result<kernel::Value> {
         self.into_box(within.0)
+    }
+
+    fn promise() -> HostCode {
+        Self::PROMISE
     }
 }
 
@@ -59,11 +84,19 @@ impl<T: DeserializeOwned> FromNyash for T {
     fn from_nyash(value: &kernel::Value, Within(session): Within) -> Result<Self> {
         T::deserialize(read::Reader { session, value, depth: 0 })
     }
+
+    fn is_data() -> bool {
+        true
+    }
 }
 
 impl FromNyash for Value {
     fn from_nyash(value: &kernel::Value, within: Within) -> Result<Self> {
         Value::hold(within.0, value.clone())
+    }
+
+    fn is_data() -> bool {
+        false
     }
 }
 

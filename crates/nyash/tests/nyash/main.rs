@@ -2,6 +2,7 @@
 
 mod bindings;
 mod conversion;
+mod crossings;
 mod engines;
 #[cfg(feature = "jit")]
 mod jit;
