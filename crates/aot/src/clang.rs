@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, thread};
 
+use crate::module::Part;
+
 /// The versions that are sought by name, as in `clang-19`. The first is the oldest that reads the IR.
 const VERSIONS: RangeInclusive<u32> = 15..=40;
 const ADVICE: &str = "install clang 15 or later (on Debian or Ubuntu, `apt install clang-19`), or name one with `--clang PATH`";
@@ -32,26 +34,26 @@ impl Clang {
         }
     }
 
-    /// Compiles the modules, on all cores, and links them. The code is for any processor of this machine's architecture.
-    pub(crate) fn shared_library(&self, modules: &[String], optimize: bool) -> Result<Vec<u8>, String> {
+    /// Compiles the parts, on all cores, and links them. The code is for any processor of this machine's architecture.
+    pub(crate) fn shared_library(&self, parts: &[Part]) -> Result<Vec<u8>, String> {
         let failed = |error| format!("cannot use a temporary folder for clang: {error}");
         let folder = tempfile::TempDir::with_prefix("nyash-").map_err(failed)?;
         let file = |number: usize, extension: &str| folder.path().join(format!("{number}.{extension}"));
-        let flags = [if optimize { "-O2" } else { "-O0" }, "-c", "-fPIC", "-Wno-override-module", "-o"];
         let next = AtomicUsize::new(0);
         let work = || loop {
             let number = next.fetch_add(1, Ordering::Relaxed);
-            let Some(module) = modules.get(number) else { return Ok::<_, String>(()) };
-            fs::write(file(number, "ll"), module).map_err(failed)?;
+            let Some(part) = parts.get(number) else { return Ok::<_, String>(()) };
+            fs::write(file(number, "ll"), &part.text).map_err(failed)?;
+            let flags = [part.effort.flags(), &["-c", "-fPIC", "-Wno-override-module", "-o"]].concat();
             self.run(&flags, [file(number, "o"), file(number, "ll")])?;
         };
         let cores = thread::available_parallelism().map_or(1, usize::from);
         thread::scope(|scope| {
-            let others: Vec<_> = (1..cores.min(modules.len())).map(|_| scope.spawn(work)).collect();
+            let others: Vec<_> = (1..cores.min(parts.len())).map(|_| scope.spawn(work)).collect();
             work()?;
             others.into_iter().try_for_each(|other| other.join().expect("running clang does not panic"))
         })?;
-        let objects = (0..modules.len()).map(|number| file(number, "o"));
+        let objects = (0..parts.len()).map(|number| file(number, "o"));
         self.run(&["-shared", "-nostdlib", "-s", "-o"], [file(0, "so")].into_iter().chain(objects))?;
         fs::read(file(0, "so")).map_err(|error| format!("{} made no library: {error}", self.0.display()))
     }

@@ -8,6 +8,7 @@
 //! inside a copy of an executable.
 
 mod clang;
+mod effort;
 mod image;
 mod module;
 pub mod package;

@@ -6,6 +6,8 @@ use std::hash::Hash;
 use foldhash::HashMap;
 use nyash_native::Symbol;
 
+use crate::effort::Effort;
+
 /// The module's one export: the address of the table of symbols, then of each entry in the order of definition.
 pub const EXPORTS: &str = "nyash_exports";
 
@@ -39,6 +41,12 @@ pub struct Function {
     pub body: String,
     /// The names of the functions that it calls.
     pub callees: Vec<String>,
+}
+
+/// What one run of clang compiles.
+pub struct Part {
+    pub text: String,
+    pub effort: Effort,
 }
 
 #[derive(Default)]
@@ -89,28 +97,50 @@ impl Module {
         self.symbols.items
     }
 
-    /// The text, as modules that clang can compile side by side. Each ends with the function that takes it past `size`.
-    pub fn parts(&self, size: usize) -> Vec<String> {
-        let mut filled = 0;
-        let mut parts: Vec<_> = self
-            .functions
-            .split_inclusive(|function| {
-                filled += function.body.len();
-                let is_full = filled >= size;
-                filled = if is_full { 0 } else { filled };
-                is_full
-            })
-            .collect();
+    /// The bytes of each function, in the order of definition.
+    pub fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.functions.iter().map(|function| function.body.len())
+    }
+
+    pub fn text(&self) -> String {
+        self.part(&self.functions.iter().collect::<Vec<_>>(), true, "internal", &self.heads())
+    }
+
+    /// The text, as modules that clang can compile side by side, given the effort for each function.
+    pub fn parts(&self, efforts: &[Effort]) -> Vec<Part> {
+        assert_eq!(efforts.len(), self.functions.len());
+        let mut groups = Vec::new();
+        for effort in Effort::ALL {
+            let mut room = 0;
+            for (function, _) in self.functions.iter().zip(efforts).filter(|pair| *pair.1 == effort) {
+                if room == 0 {
+                    groups.push((effort, Vec::new()));
+                    room = effort.part_size();
+                }
+                room = room.saturating_sub(function.body.len());
+                groups.last_mut().expect("a group is open").1.push(function);
+            }
+        }
         // The table and the exports need a module, even when there is no function.
-        parts.resize(parts.len().max(1), &[]);
-        let heads = self.functions.iter().map(|function| (&*function.name, &*function.head)).collect();
-        let linkage = if parts.len() == 1 { "internal" } else { "hidden" };
-        parts.iter().enumerate().map(|(number, part)| self.part(part, number == 0, linkage, &heads)).collect()
+        if groups.is_empty() {
+            groups.push((Effort::Least, Vec::new()));
+        }
+        let heads = self.heads();
+        let linkage = if groups.len() == 1 { "internal" } else { "hidden" };
+        let parts = groups.iter().enumerate().map(|(number, (effort, functions))| Part {
+            text: self.part(functions, number == 0, linkage, &heads),
+            effort: *effort,
+        });
+        parts.collect()
+    }
+
+    fn heads(&self) -> HashMap<&str, &str> {
+        self.functions.iter().map(|function| (&*function.name, &*function.head)).collect()
     }
 
     fn part(
         &self,
-        functions: &[Function],
+        functions: &[&Function],
         is_first: bool,
         linkage: &str,
         heads: &HashMap<&str, &str>,

@@ -1,20 +1,23 @@
 //! What is compiled: an entry to every function that can run, with all that it calls.
 //!
 //! Two kinds of function would cost clang much more time than they could save, so they stay bytecode, and only their loops
-//! are compiled: those that are huge, and in a large program, those that are seldom called.
+//! are compiled: those that are huge, and in a large program, those that are seldom called. [`effort`] says how hard
+//! clang works on the rest.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use nyash_mir::graph::BlockId;
 use nyash_mir::{MirFunction, MirModule};
 use nyash_model::FunctionId;
-use nyash_opt::{Budget, EntryPoint, Heat, Optimizer};
+use nyash_opt::{Budget, EntryPoint, Heat, Optimizer, Unit};
 
+use crate::effort::{self, Bid, Effort};
 use crate::image::{Door, Image};
 use crate::module::Module;
-use crate::{Clang, repeats, translate};
+use crate::repeats::{self, PASSES};
+use crate::{Clang, translate};
 
 /// Inference gets a few seconds.
 const BUDGET: Budget = Budget { inference: 30_000_000, ..Budget::WHILE_RUNNING }.only_on_inference();
@@ -22,9 +25,6 @@ const BUDGET: Budget = Budget { inference: 30_000_000, ..Budget::WHILE_RUNNING }
 const MAX_SIZE: usize = 4_000;
 /// The MIR instructions of the largest program that is compiled whether or not it is worth it.
 const SMALL_PROGRAM: usize = 10_000;
-
-/// The bytes of IR that one run of clang is given: a few seconds' work.
-const PART_SIZE: usize = 1 << 20;
 
 /// Code is right only for sessions that agree with these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,7 +40,8 @@ pub struct Settings {
 pub struct Plan {
     module: Module,
     doors: Vec<Door>,
-    optimize: bool,
+    /// For each of the module's functions.
+    efforts: Vec<Effort>,
 }
 
 impl Plan {
@@ -53,12 +54,14 @@ impl Plan {
         let running: Vec<_> = mir.ids().filter(|&id| optimizer.can_run(id)).collect();
         let size = |id: &FunctionId| mir.function(*id).graph.size();
         let mut bytecode: HashSet<_> = running.iter().copied().filter(|id| size(id) > MAX_SIZE).collect();
+        let calls = repeats::calls_in_a_run(mir, &running);
         if !host_calls && running.iter().map(size).sum::<usize>() > SMALL_PROGRAM {
-            bytecode.extend(repeats::seldom_called(mir, &running));
+            bytecode.extend(running.iter().filter(|id| calls[id] < PASSES));
         }
         let heat = |id| if bytecode.contains(&id) { Heat::Cold } else { Heat::Warm(0) };
 
         let (mut module, mut doors) = (Module::default(), Vec::new());
+        let mut heats = Vec::new();
         for &function in &running {
             let places = if bytecode.contains(&function) {
                 small_loops(mir.function(function)).map(Some).collect()
@@ -70,21 +73,43 @@ impl Plan {
                 let unit = optimizer.compile(point, None, &heat)?;
                 optimizer.confirm(&unit);
                 translate::unit(&unit, &optimizer, &mut module);
+                heats.extend(heats_of(&unit, function, &optimizer, &calls));
                 doors.push(Door { function, looped, guards: unit.guards });
             }
         }
-        Ok(Self { module, doors, optimize })
+        let bids: Vec<_> = module.sizes().zip(heats).map(|(size, heat)| Bid { size, heat }).collect();
+        let efforts = if optimize { effort::share_out(&bids) } else { vec![Effort::Least; bids.len()] };
+        Ok(Self { module, doors, efforts })
     }
 
     /// As one module.
     pub fn ir(&self) -> String {
-        self.module.parts(usize::MAX).concat()
+        self.module.text()
     }
 
     pub fn build(self, clang: &Clang) -> Result<Image<'static>, String> {
-        let library = Cow::Owned(clang.shared_library(&self.module.parts(PART_SIZE), self.optimize)?);
+        let library = Cow::Owned(clang.shared_library(&self.module.parts(&self.efforts))?);
         Ok(Image { library, symbols: self.module.into_symbols(), doors: self.doors })
     }
+}
+
+/// The [`Bid::heat`] of each of [`Unit::functions`], for a unit that enters `entered`.
+fn heats_of(
+    unit: &Unit,
+    entered: FunctionId,
+    optimizer: &Optimizer,
+    calls: &HashMap<FunctionId, u32>,
+) -> Vec<f64> {
+    let calls_of = |id| f64::from(calls.get(&id).copied().unwrap_or(PASSES));
+    let mut heats = Vec::new();
+    for (id, instance) in &unit.instances {
+        // A function that calls itself is a loop around all of its code.
+        let passes = if instance.callees().any(|callee| callee == *id) { PASSES } else { 1 };
+        heats
+            .push(calls_of(optimizer.function_of(*id)) * f64::from(passes) * effort::runs_per_call(instance));
+    }
+    heats.push(calls_of(entered) * effort::runs_per_call(&unit.entry));
+    heats
 }
 
 /// The numbers of the loops that are small enough. Inner ones too, since the VM makes the first pass of an outer one.

@@ -1,15 +1,17 @@
-//! A guess at which functions run often, from the calls that are written in the program.
+//! A guess at how often each function runs, from the calls that are written in the program.
 //!
 //! A method call counts for every method of that name, and whatever the kernel or the library may call is taken to run
 //! often. A wrong guess costs only time.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use nyash_mir::{MirModule, Op};
 use nyash_model::hir::Constant;
 use nyash_model::{FunctionId, Symbol};
 
-/// Counts stop here, which is also what ends recursion.
-const OFTEN: u32 = 64;
+/// How many passes a loop is taken to make, and how often a callback is taken to be called.
+pub const PASSES: u32 = 16;
+/// Counts stop here, which is also what ends recursion. A long chain of loops and calls says little more than a short one.
+const MAX_CALLS: u32 = PASSES * PASSES;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Node {
@@ -18,19 +20,19 @@ enum Node {
     Member(Symbol),
 }
 
-/// Those of the functions that have only a few calls in any run.
-pub fn seldom_called(mir: &MirModule, functions: &[FunctionId]) -> HashSet<FunctionId> {
+/// The calls of each of the functions in a run. Fewer than [`PASSES`] means that no loop, recursion or callback leads to it.
+pub fn calls_in_a_run(mir: &MirModule, functions: &[FunctionId]) -> HashMap<FunctionId, u32> {
     let program = mir.runtime().program();
     let mut callees = HashMap::<Node, Vec<(Node, u32)>>::default();
     let mut pending = vec![(Node::Function(program.start), 1)];
     for declaration in &program.boxes {
-        pending.extend(declaration.finaliser.map(|id| (Node::Function(id), OFTEN)));
+        pending.extend(declaration.finaliser.map(|id| (Node::Function(id), PASSES)));
     }
     let members = program.boxes.iter().flat_map(|declared| [&declared.methods, &declared.properties]);
     for member in nyash_model::Members::union(members) {
         callees.entry(Node::Member(member.name)).or_default().push((Node::Function(member.function), 1));
     }
-    pending.extend(program.names.find("toString").map(|name| (Node::Member(name), OFTEN)));
+    pending.extend(program.names.find("toString").map(|name| (Node::Member(name), PASSES)));
     for &id in functions {
         callees.insert(Node::Function(id), calls(mir, id));
     }
@@ -38,13 +40,12 @@ pub fn seldom_called(mir: &MirModule, functions: &[FunctionId]) -> HashSet<Funct
     let mut counts = HashMap::<Node, u32>::default();
     while let Some((node, more)) = pending.pop() {
         let count = counts.entry(node).or_default();
-        let more = more.min(OFTEN - *count);
+        let more = more.min(MAX_CALLS - *count);
         *count += more;
         let next = callees.get(&node).into_iter().flatten().filter(|_| more > 0);
         pending.extend(next.map(|&(callee, times)| (callee, more * times)));
     }
-    let is_seldom = |id: &FunctionId| counts.get(&Node::Function(*id)).is_some_and(|&count| count < OFTEN);
-    functions.iter().copied().filter(is_seldom).collect()
+    functions.iter().map(|&id| (id, counts.get(&Node::Function(id)).copied().unwrap_or(PASSES))).collect()
 }
 
 /// What a function calls, each with the number of calls for one of its own.
@@ -52,17 +53,23 @@ fn calls(mir: &MirModule, id: FunctionId) -> Vec<(Node, u32)> {
     let (function, mut calls) = (mir.function(id), Vec::new());
     let mut times = vec![1; function.graph.blocks.len()];
     for looped in &function.loops {
-        times[looped.blocks.start as usize..looped.blocks.end as usize].fill(OFTEN);
+        for times in &mut times[looped.blocks.start as usize..looped.blocks.end as usize] {
+            *times = MAX_CALLS.min(*times * PASSES);
+        }
     }
     for (block, times) in function.graph.blocks.iter().zip(times) {
-        calls.extend(block.insts.iter().filter_map(|inst| match inst.op {
-            Op::Call(id) => Some((Node::Function(id), times)),
-            Op::BoxCall(selector) => Some((Node::Member(selector.name), times)),
-            // These make values that anything may call. Reading a method makes one too.
-            Op::NewClosure(id) | Op::Const(Constant::Function(id)) => Some((Node::Function(id), OFTEN)),
-            Op::GetField(selector) => Some((Node::Member(selector.name), OFTEN)),
-            _ => None,
-        }));
+        for inst in &block.insts {
+            match inst.op {
+                Op::Call(id) => calls.push((Node::Function(id), times)),
+                Op::BoxCall(selector) => calls.push((Node::Member(selector.name), times)),
+                // These make values that anything may call. Reading a method makes one too.
+                Op::NewClosure(id) | Op::Const(Constant::Function(id)) => {
+                    calls.push((Node::Function(id), times * PASSES));
+                }
+                Op::GetField(selector) => calls.push((Node::Member(selector.name), times * PASSES)),
+                _ => {}
+            }
+        }
     }
     calls
 }

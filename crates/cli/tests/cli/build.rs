@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         all_its_functions_are_native,
         a_huge_function_has_native_loops,
         a_large_program_has_native_code_where_it_repeats,
+        clang_works_hardest_on_the_hottest_code,
         any_text_and_any_path_is_safe,
         a_failed_build_leaves_everything_as_it_was,
         it_makes_the_folders_of_its_output,
@@ -112,6 +113,34 @@ fn a_large_program_has_native_code_where_it_repeats() {
     let ir = folder.nyash().args(["--dump-llvm", "main.nyash"]).run().stdout;
     assert!(ir.len() > 5 << 18, "{} bytes of IR are one run of clang", ir.len());
     built(folder, &[]).executable("main").run().prints("601 21\n");
+}
+
+fn clang_works_hardest_on_the_hottest_code() {
+    let filler =
+        |n| format!("function filler{n}(x) {{ {}return x }}\n", "x = f'{x}.'.slice(-3)\n".repeat(60));
+    let mut main: String = (0..40).map(filler).collect();
+    main += &format!(
+        "function kernel(x) {{ for i in 0..9 {{ for j in 0..9 {{ {} }} }} return x }}
+        local text = 'a'
+        for i in 0..2 {{ {} print(text, kernel(i)) }}",
+        "x = (x * 3 + j) % 7\n".repeat(30),
+        (0..40).map(|n| format!("text = filler{n}(text)\n")).collect::<String>(),
+    );
+    // It notes the level at which each function is compiled, and hands over to the real clang.
+    let script = r#"#!/bin/sh
+        for last; do :; done
+        case $last in *.ll) sed -n "s/^; /$1 /p" "$last" > levels.$$;; esac
+        for clang in clang $(seq -f clang-%g 40 -1 15); do
+            test "$($clang -dumpversion 2>/dev/null | cut -d. -f1)" -ge 15 2>/dev/null && exec $clang "$@"
+        done
+        exit 1"#;
+    let folder = Folder::new().with("main.nyash", main).with_script("noting", script);
+    let folder = built(folder, &["--clang", "./noting"]);
+    let notes = files_in(&folder).into_iter().filter(|name| name.starts_with("levels."));
+    let levels: String = notes.map(|name| folder.read(&name)).collect();
+    assert!(levels.contains("-O2 kernel/1") && !levels.contains("-O0 kernel/1"), "{levels}");
+    assert!(levels.contains("-O0 filler"), "{levels}");
+    folder.executable("main").run().prints(&folder.nyash().args(["main.nyash"]).run().stdout);
 }
 
 fn any_text_and_any_path_is_safe() {
