@@ -7,6 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::body::Body;
 use crate::{BoxId, FunctionId, GlobalId, Span, Symbol, VariantId};
 
 #[derive(Clone, Debug)]
@@ -25,7 +26,7 @@ pub struct Function {
     /// What a lambda takes from the function around it, in the order of declaration.
     pub captures: Vec<Capture>,
     /// Its value is the function's result. A body that yields null has no `value`.
-    pub body: Block,
+    pub body: Body,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

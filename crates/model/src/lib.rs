@@ -3,6 +3,7 @@
 //! The model is pure data: it holds no run-time value and reads no file. Every engine starts from a [`Program`],
 //! which [`compile`] makes from source text.
 
+mod body;
 mod compile;
 pub mod hir;
 mod inherited;

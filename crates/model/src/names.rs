@@ -12,7 +12,36 @@ pub struct Symbol(pub u32);
 #[derive(Clone, Debug, Default)]
 pub struct Names {
     texts: Vec<Arc<str>>,
-    symbols: HashMap<Arc<str>, Symbol>,
+    short: HashMap<Short, Symbol>,
+    long: HashMap<Arc<str>, Symbol>,
+}
+
+/// A text of up to 16 bytes, as most names are, which is hashed and compared as numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Short {
+    /// Its start and its end, which between them have every byte.
+    ends: (u64, u64),
+    length: u8,
+}
+
+impl Short {
+    #[inline(always)]
+    fn new(text: &str) -> Option<Self> {
+        let bytes = text.as_bytes();
+        let ends = match bytes.len() {
+            0 => (0, 0),
+            length @ 1..4 => {
+                (u64::from(bytes[0]) << 8 | u64::from(bytes[length / 2]), bytes[length - 1].into())
+            }
+            4..8 => (
+                u32::from_le_bytes(*bytes.first_chunk()?).into(),
+                u32::from_le_bytes(*bytes.last_chunk()?).into(),
+            ),
+            8..=16 => (u64::from_le_bytes(*bytes.first_chunk()?), u64::from_le_bytes(*bytes.last_chunk()?)),
+            _ => return None,
+        };
+        Some(Self { ends, length: bytes.len() as u8 })
+    }
 }
 
 impl Names {
@@ -20,7 +49,10 @@ impl Names {
         self.find(text).unwrap_or_else(|| {
             let (symbol, text) = (Symbol(self.texts.len() as u32), Arc::<str>::from(text));
             self.texts.push(text.clone());
-            self.symbols.insert(text, symbol);
+            match Short::new(&text) {
+                Some(short) => self.short.insert(short, symbol),
+                None => self.long.insert(text, symbol),
+            };
             symbol
         })
     }
@@ -30,7 +62,10 @@ impl Names {
     }
 
     pub fn find(&self, text: &str) -> Option<Symbol> {
-        self.symbols.get(text).copied()
+        match Short::new(text) {
+            Some(short) => self.short.get(&short).copied(),
+            None => self.long.get(text).copied(),
+        }
     }
 }
 

@@ -105,6 +105,8 @@ pub struct Function {
     pub signature: Signature,
     /// With handlers after it, the body is a block of one [`Try`] of the form [`TryForm::Body`].
     pub body: Block,
+    /// If [`parse_outline`](crate::parse_outline) has left `body` empty: how many brackets are open around it.
+    pub skipped_at_depth: Option<u16>,
     pub span: Span,
 }
 

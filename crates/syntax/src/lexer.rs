@@ -65,6 +65,12 @@ impl Token {
 
 /// The first token at or after `offset`, which must be a character boundary.
 pub fn token_at(text: &str, offset: u32) -> Token {
+    next_token(text, offset)
+}
+
+/// As [`token_at`], for the parser's cursor, which so gets the token in registers.
+#[inline(always)]
+pub(crate) fn next_token(text: &str, offset: u32) -> Token {
     let bytes = text.as_bytes();
     let mut start = offset as usize;
     let (mut starts_line, mut follows_comment) = (false, false);
@@ -114,7 +120,7 @@ fn comment_end(text: &str, start: usize) -> Option<usize> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn scan(text: &str, start: usize) -> (TokenKind, usize) {
     use TokenKind::*;
     let (kind, length) = match &text.as_bytes()[start..] {
@@ -182,10 +188,21 @@ fn scan(text: &str, start: usize) -> (TokenKind, usize) {
     (kind, start + length)
 }
 
-#[inline]
+/// The ASCII bytes that a name is made of.
+const IN_WORD: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0u8;
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
+
+#[inline(always)]
 fn word_end(text: &str, mut at: usize) -> usize {
     while let Some(&byte) = text.as_bytes().get(at) {
-        if byte.is_ascii_alphanumeric() || byte == b'_' {
+        if IN_WORD[byte as usize] {
             at += 1;
         } else if byte.is_ascii() {
             break;

@@ -8,7 +8,7 @@ use nyash_syntax::ast::{self, Ident, Item, Member, Parts};
 use super::Compiler;
 use super::imports::ParsedFile;
 use super::methods::BoxScope;
-use crate::hir::{Block, Function, FunctionKind};
+use crate::hir::{Body, Function, FunctionKind};
 use crate::{
     BoxDeclaration, BoxId, Diagnostic, FileId, FunctionId, Global, GlobalId, MAX_SLOTS, Span, Static, Symbol,
     Variant, VariantId,
@@ -113,7 +113,7 @@ impl Compiler {
         owner: Option<BoxId>,
         arity: usize,
     ) -> FunctionId {
-        let (locals, captures, body) = (Vec::new(), Vec::new(), Block::default());
+        let (locals, captures, body) = (Vec::new(), Vec::new(), Body::default());
         let function = Function { name, span, kind, owner, arity: arity as u32, locals, captures, body };
         self.program.functions.push(function);
         FunctionId(self.program.functions.len() as u32 - 1)

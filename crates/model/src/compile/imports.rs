@@ -1,9 +1,9 @@
 //! Finds and parses the files of a program, and works out what the aliases of `using` denote.
 
-use nyash_syntax::DecodeError;
-use nyash_syntax::ast::{self, Using};
+use nyash_syntax::ast::{self, Item, Member, Using};
+use nyash_syntax::{DecodeError, Parsed};
 
-use super::Compiler;
+use super::{Compiler, is_exported};
 use crate::{BoxId, Diagnostic, FileId, LoadError, Loader, Source, Span, is_path};
 
 /// Older programs import the library by this name.
@@ -14,12 +14,14 @@ pub(super) struct ParsedFile {
     pub tree: ast::File,
     /// The file that each of the tree's `usings` names, if any.
     imports: Vec<Option<FileId>>,
+    /// Bodies may have been skipped, and the rest has no syntax error.
+    is_outline: bool,
 }
 
 impl Compiler {
     /// The files that are not merged yet, each after those it uses. So the root is last.
     pub(super) fn load(&mut self, root: Source, loader: &mut dyn Loader) -> Vec<ParsedFile> {
-        let (mut open, mut done) = (vec![self.parse(root)], Vec::new());
+        let (mut open, mut done) = (vec![self.parse(root, |_| true)], Vec::new());
         while let Some(mut file) = open.pop() {
             let Some(using) = file.tree.usings.get(file.imports.len()) else {
                 done.push(file);
@@ -49,16 +51,22 @@ impl Compiler {
         if let Some(&id) = self.files.get(&name) {
             return Ok((Some(id), None));
         }
-        let file = self.parse(Source { bytes: loader.read(&name)?, name });
+        let file = self.parse(Source { bytes: loader.read(&name)?, name }, is_exported);
         Ok((Some(file.id), Some(file)))
     }
 
-    fn parse(&mut self, Source { name, bytes }: Source) -> ParsedFile {
+    /// `is_compiled` tells the items whose bodies will be read later.
+    fn parse(&mut self, Source { name, bytes }: Source, is_compiled: fn(&Item) -> bool) -> ParsedFile {
+        let mut is_outline = false;
         let (id, tree) = match nyash_syntax::decode(&bytes) {
             Ok(text) => {
                 drop(bytes);
                 let id = self.program.sources.add(name.clone(), text);
-                let parsed = nyash_syntax::parse(id, self.program.sources.text(id));
+                let text = self.program.sources.text(id);
+                let outline = self.parses_bodies_late.then(|| nyash_syntax::parse_outline(id, text));
+                let outline = outline.filter(|outline| is_sound(outline, text, is_compiled));
+                is_outline = outline.is_some();
+                let parsed = outline.unwrap_or_else(|| nyash_syntax::parse(id, text));
                 self.diagnostics.extend(parsed.diagnostics.into_iter().filter(Diagnostic::is_error));
                 (id, parsed.file)
             }
@@ -78,7 +86,16 @@ impl Compiler {
             }
         };
         self.files.insert(name, id);
-        ParsedFile { id, tree, imports: Vec::new() }
+        ParsedFile { id, tree, imports: Vec::new(), is_outline }
+    }
+
+    /// The syntax errors that an outline has not seen. Only a parse of the whole file knows where a broken body ends.
+    pub(super) fn errors_in_bodies(&self, file: &ParsedFile) -> Vec<Diagnostic> {
+        if !file.is_outline {
+            return Vec::new();
+        }
+        let parsed = nyash_syntax::parse(file.id, self.program.sources.text(file.id));
+        parsed.diagnostics.into_iter().filter(Diagnostic::is_error).collect()
     }
 
     pub(super) fn declare_aliases(&mut self, files: &[ParsedFile]) {
@@ -110,4 +127,21 @@ impl Compiler {
             Some(_) => candidates.find(|&id| self.program[id].name == alias),
         }
     }
+}
+
+/// Whether there is no syntax error in an outline, nor in the bodies that nothing will read later.
+fn is_sound(outline: &Parsed, text: &str, is_compiled: fn(&Item) -> bool) -> bool {
+    let parses = |function: &ast::Function| {
+        function.skipped_at_depth.is_none() || nyash_syntax::parse_body(function, text).is_ok()
+    };
+    let mut left_out = outline.file.items.iter().filter(|item| !is_compiled(item));
+    outline.diagnostics.is_empty()
+        && left_out.all(|item| match item {
+            Item::Function(function) => parses(function),
+            Item::Box(declaration) => declaration.members.iter().all(|member| match member {
+                Member::Method(method) => parses(method),
+                _ => true,
+            }),
+            _ => true,
+        })
 }

@@ -1,13 +1,14 @@
 //! From source text to a [`Program`], in passes that each take time linear in what they make:
 //!
-//! 1. `imports` parses the root and every file that it uses, and puts them in order.
+//! 1. `imports` parses the root and every file that it uses, and puts them in order. [`compile`] has it skip the bodies
+//!    of functions, so that the syntax tree of only one of them exists at a time.
 //! 2. `declare` gives each declaration its id and its place in the one global namespace.
 //! 3. `methods` works out each box's ancestors and methods.
 //! 4. `body` lowers all code to HIR, which also shows the fields that methods assign.
 //! 5. `fields` lays out each box.
 //!
 //! No pass stops at an error. It reports, puts something harmless in the place, and goes on.
-//! `entries` has what is different at the prompt.
+//! `entries` has what is different at the prompt, and `late` what is different in a large program.
 
 mod body;
 mod declare;
@@ -15,10 +16,12 @@ mod entries;
 mod fields;
 mod hints;
 mod imports;
+mod late;
 mod methods;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use nyash_syntax::ast::Ident;
@@ -28,6 +31,7 @@ use self::declare::{Declaration, Declared, Enum, Interface};
 use self::entries::Entries;
 pub use self::entries::Meaning;
 use self::imports::ParsedFile;
+pub(crate) use self::late::{LateCompiler, Recipe};
 use self::methods::BoxScope;
 use crate::{BoxId, Diagnostic, FileId, Loader, Program, Source, SourceMap, Span, Symbol, VariantId};
 
@@ -41,12 +45,23 @@ pub fn compile(
     loader: &mut dyn Loader,
     is_library_function: &dyn Fn(&str) -> bool,
 ) -> Result<Program, CompileErrors> {
-    let mut compiler = Compiler::default();
-    let diagnostics = compiler.add(root, loader, is_library_function);
-    match diagnostics.is_empty() {
-        true => Ok(compiler.program),
-        false => Err(CompileErrors { sources: compiler.program.sources, diagnostics }),
+    let mut compiler = Compiler { parses_bodies_late: true, ..Compiler::default() };
+    let files = compiler.load(root, loader);
+    let size: usize = files.iter().map(|file| compiler.program.sources.text(file.id).len()).sum();
+    compiler.late = (size >= late::MIN_PROGRAM).then(Arc::default);
+
+    let library_functions = RefCell::new(HashSet::default());
+    let diagnostics = compiler.compile_files(&files, &|name| {
+        let mut known = library_functions.borrow_mut();
+        known.contains(name) || is_library_function(name) && known.insert(name.to_owned())
+    });
+    if !diagnostics.is_empty() {
+        return Err(CompileErrors { sources: compiler.program.sources, diagnostics });
     }
+    if let Some(late) = compiler.late.take() {
+        late.keep(&mut compiler, files, library_functions.into_inner());
+    }
+    Ok(compiler.program)
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +107,10 @@ pub struct Compiler {
     aliases: HashMap<(FileId, Symbol), (BoxId, Span)>,
     library_types: HashSet<Symbol>,
     entries: Entries,
+    /// A body with a syntax error is then lost whole, so this is not for tools.
+    parses_bodies_late: bool,
+    /// Where the bodies that are dropped will be made again, if any are to be.
+    late: Option<Arc<LateCompiler>>,
     diagnostics: Vec<Diagnostic>,
     /// How many names "did you mean" has looked at.
     names_compared: Cell<usize>,
@@ -119,7 +138,7 @@ impl Compiler {
         self.intern("get");
         self.intern("set");
 
-        let unreadable = std::mem::take(&mut self.diagnostics);
+        let mut unreadable = std::mem::take(&mut self.diagnostics);
         let work = self.declare(files);
         self.declare_aliases(files);
         if self.is_entry(work.root) {
@@ -129,6 +148,9 @@ impl Compiler {
         let own_fields = body::lower(self, &work, &parents_first, is_library_function);
         self.lay_out(&parents_first, own_fields);
 
+        if self.parses_bodies_late && !(self.diagnostics.is_empty() && unreadable.is_empty()) {
+            unreadable.extend(files.iter().flat_map(|file| self.errors_in_bodies(file)));
+        }
         // Where text is missing, most other errors would only be its echoes.
         let others = std::mem::take(&mut self.diagnostics);
         let mut errors = if unreadable.is_empty() { others } else { unreadable };

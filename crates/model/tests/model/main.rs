@@ -1,4 +1,5 @@
 mod diagnostics;
+mod late;
 mod limits;
 mod structure;
 

@@ -13,6 +13,14 @@ struct Modifiers {
     property: Option<PropertyKind>,
 }
 
+/// Where a function is declared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    /// At the top level, or in a box.
+    Outline,
+    Block,
+}
+
 impl Parser<'_> {
     pub(super) fn items(&mut self) -> List<Item> {
         let mut items = Vec::new();
@@ -35,7 +43,7 @@ impl Parser<'_> {
             return self.type_declaration();
         }
         if self.at(T::Static) || self.at_function() {
-            return Ok(Item::Function(self.function()?));
+            return Ok(Item::Function(self.function(Place::Outline)?));
         }
         if self.at_global() {
             self.bump();
@@ -116,7 +124,7 @@ impl Parser<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn function(&mut self) -> Parse<Box<Function>> {
+    pub(super) fn function(&mut self, place: Place) -> Parse<Box<Function>> {
         let start = self.token.start;
         let is_static = self.eat(T::Static);
         if !self.at_function() {
@@ -132,15 +140,27 @@ impl Parser<'_> {
         if is_static && self.eat(T::Dot) {
             owner = Some(std::mem::replace(&mut name, self.word("a method's name")?));
         }
-        let mut function = self.method(start, name, &Modifiers { is_static, ..Modifiers::default() })?;
+        let mut function =
+            self.method(start, name, &Modifiers { is_static, ..Modifiers::default() }, place)?;
         function.owner = owner;
         Ok(function)
     }
 
     /// A function or method, after its name.
-    fn method(&mut self, start: u32, name: Ident, modifiers: &Modifiers) -> Parse<Box<Function>> {
+    fn method(
+        &mut self,
+        start: u32,
+        name: Ident,
+        modifiers: &Modifiers,
+        place: Place,
+    ) -> Parse<Box<Function>> {
         let signature = self.signature()?;
-        let mut body = self.block()?;
+        let skipped = if place == Place::Outline { self.skip_body() } else { None };
+        let skipped_at_depth = skipped.is_some().then_some(self.brackets.len() as u16);
+        let mut body = match skipped {
+            Some(empty) => empty,
+            None => self.block()?,
+        };
         if self.at_body_handler() {
             let value = self.handlers(body.span.start, TryForm::Body, body)?;
             body = Self::block_of(value);
@@ -155,6 +175,7 @@ impl Parser<'_> {
             is_private,
             signature,
             body,
+            skipped_at_depth,
             span,
         }))
     }
@@ -278,7 +299,7 @@ impl Parser<'_> {
             if modifiers.is_weak {
                 self.complain(name.span, "a method cannot be `weak`", "only a field can");
             }
-            return Ok(Member::Method(self.method(start, name, &modifiers)?));
+            return Ok(Member::Method(self.method(start, name, &modifiers, Place::Outline)?));
         }
         if reserved && !matches!(self.token.kind, T::Colon | T::Equal) {
             let hint = "a box holds fields such as `count = 0`, and methods; statements go inside a method";

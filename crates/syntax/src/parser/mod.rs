@@ -2,6 +2,7 @@
 //!
 //! This module is the cursor: the current token, the open brackets and the limits. The grammar is in
 //! `declaration`, `statement`, `expression`, `primary`, `pattern` and `string`; `error` words the diagnostics.
+//! `outline` leaves the bodies of functions for later.
 //!
 //! A rule that cannot go on reports once and returns [`Failed`]. That unwinds to the nearest statement, member
 //! or match arm, where `recovery` skips to the next one. A habit from another language is reported and then
@@ -13,12 +14,14 @@
 mod declaration;
 mod error;
 mod expression;
+mod outline;
 mod pattern;
 mod primary;
 mod recovery;
 mod statement;
 mod string;
 
+pub use self::outline::{ParsedBody, parse_body, parse_outline};
 use crate::ast::{File, Ident, List, Using};
 use crate::lexer::{self, Token, TokenKind as T};
 use crate::{Diagnostic, FileId, Span};
@@ -39,14 +42,17 @@ pub struct Parsed {
 }
 
 pub fn parse(file: FileId, text: &str) -> Parsed {
+    parse_file(file, text, None)
+}
+
+fn parse_file(file: FileId, text: &str, skips_from: Option<u32>) -> Parsed {
     let fits = u32::try_from(text.len()).is_ok();
-    let mut parser = Parser::new(file, if fits { text } else { "" });
+    let mut parser = Parser { skips_from, ..Parser::new(file, if fits { text } else { "" }, 0) };
     if !fits {
         parser.report(Diagnostic::error(parser.span(), "a source file must be smaller than 4 GiB"));
     }
     let items = parser.items();
-    let hidden = parser.comments.iter().find_map(|&comment| hidden_line(text, comment));
-    parser.diagnostics.extend(hidden);
+    parser.check_comments();
     parser.diagnostics.sort_by_key(|diagnostic| diagnostic.span().start);
     Parsed {
         file: File { items, usings: parser.usings.into() },
@@ -89,8 +95,12 @@ struct Parser<'a> {
     brackets: Vec<Open>,
     /// Nesting that has no bracket: prefix operators and conditions.
     depth: usize,
+    /// The most that `brackets` and `depth` have come to together.
+    deepest: usize,
     /// Inside the head of an `if`, loop or `match`, how many brackets were open at its start.
     head: Option<usize>,
+    /// In an outline, the offset from which bodies may be skipped.
+    skips_from: Option<u32>,
 
     usings: Vec<Using>,
     comments: Vec<Span>,
@@ -104,7 +114,7 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn new(file: FileId, text: &'a str) -> Self {
+    fn new(file: FileId, text: &'a str, start: u32) -> Self {
         let mut parser = Parser {
             file,
             text,
@@ -113,7 +123,9 @@ impl<'a> Parser<'a> {
             indent: 0,
             brackets: Vec::new(),
             depth: 0,
+            deepest: 0,
             head: None,
+            skips_from: None,
             usings: Vec::new(),
             comments: Vec::new(),
             diagnostics: Vec::new(),
@@ -122,9 +134,13 @@ impl<'a> Parser<'a> {
             failed_at: None,
             stopped: false,
         };
-        parser.resume_at(0);
+        parser.resume_at(start);
         parser.measure_indent();
         parser
+    }
+
+    fn check_comments(&mut self) {
+        self.diagnostics.extend(self.comments.iter().find_map(|&comment| hidden_line(self.text, comment)));
     }
 
     /// Takes all text before `offset` as read.
@@ -132,7 +148,7 @@ impl<'a> Parser<'a> {
     fn resume_at(&mut self, offset: u32) {
         let offset = if self.stopped { self.text.len() as u32 } else { offset };
         self.previous_end = offset;
-        self.token = lexer::token_at(self.text, offset);
+        self.token = lexer::next_token(self.text, offset);
         if self.token.follows_comment {
             let comments = lexer::comments_in(self.text, offset..self.token.start);
             self.comments.extend(comments.map(|comment| Span::new(self.file, comment.start, comment.end)));
@@ -161,6 +177,7 @@ impl<'a> Parser<'a> {
         self.after(self.token)
     }
 
+    #[inline]
     fn source(&self, token: Token) -> &'a str {
         &self.text[token.range()]
     }
@@ -183,8 +200,10 @@ impl<'a> Parser<'a> {
         self.token.kind == kind
     }
 
+    /// Inlined, it compares with a constant of a known length.
+    #[inline(always)]
     fn at_word(&self, word: &str) -> bool {
-        self.at(T::Name) && self.source(self.token) == word
+        self.at(T::Name) && self.text.as_bytes().get(self.token.range()) == Some(word.as_bytes())
     }
 
     fn eat(&mut self, kind: T) -> bool {
@@ -235,6 +254,7 @@ impl<'a> Parser<'a> {
             return Err(self.too_deep());
         }
         self.brackets.push(Open { kind, span, indent: self.indent });
+        self.deepest = self.deepest.max(self.brackets.len() + self.depth);
         Ok(())
     }
 
@@ -262,6 +282,7 @@ impl<'a> Parser<'a> {
             return Err(self.too_deep());
         }
         self.depth += 1;
+        self.deepest = self.deepest.max(self.brackets.len() + self.depth);
         let node = rule(self);
         self.depth -= 1;
         node
@@ -295,16 +316,20 @@ impl<'a> Parser<'a> {
     fn separated<Node>(&mut self, mut element: impl FnMut(&mut Self) -> Parse<Node>) -> Parse<List<Node>> {
         let mut elements = vec![element(self)?];
         while self.eat(T::Comma) {
-            elements.push(element(self)?);
+            push(&mut elements, element(self)?);
         }
         Ok(elements.into())
     }
 }
 
-/// Most lists have one element, and `Vec` would make room for four only to shrink again.
+/// Most lists are short and end up with no room to spare. To move one to a new block takes less time than to resize its own.
+#[inline]
 fn push<Node>(list: &mut Vec<Node>, node: Node) {
-    if list.capacity() == 0 {
-        list.reserve_exact(1);
+    const SHORT: usize = 6;
+    if list.len() < SHORT {
+        let mut longer = Vec::with_capacity(list.len() + 1);
+        longer.append(list);
+        *list = longer;
     }
     list.push(node);
 }

@@ -1,5 +1,6 @@
 //! Statements, blocks and error handlers.
 
+use super::declaration::Place;
 use super::{Failed, Parse, Parser, T, push, starts_expression};
 use crate::ast::*;
 use crate::lexer::Token;
@@ -37,7 +38,7 @@ impl<'a> Parser<'a> {
             T::Using => using,
             T::Box | T::Static => misplaced,
             T::Function | T::Name if self.at_function() => {
-                |parser| Ok(StmtKind::Function(parser.function()?))
+                |parser| Ok(StmtKind::Function(parser.function(Place::Block)?))
             }
             T::Name => match self.source(self.token) {
                 "outbox" | "let" | "var" | "const" if self.before_name() => Self::local,

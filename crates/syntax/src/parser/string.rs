@@ -1,6 +1,6 @@
 //! Strings. In a format string the parser reads the text itself, and restarts the lexer at each `{`.
 
-use super::{Parse, Parser, T};
+use super::{Parse, Parser, T, push};
 use crate::ast::{Expr, ExprKind, FormatSpec, Segment, Text};
 use crate::{Span, lexer, literal};
 
@@ -77,7 +77,7 @@ impl Parser<'_> {
             let mut text = Text::new();
             at = self.format_text(at, quote, &mut text);
             if !text.is_empty() {
-                segments.push(Segment::Text(text));
+                push(&mut segments, Segment::Text(text));
             }
             let Some(&stop) = self.text.as_bytes().get(at) else { return Err(self.unclosed_string(start)) };
             self.resume_at(at as u32 + 1);
@@ -92,7 +92,7 @@ impl Parser<'_> {
             let spec;
             (spec, at) = self.value_end()?;
             self.brackets.pop();
-            segments.push(Segment::Value { value, spec });
+            push(&mut segments, Segment::Value { value, spec });
         }
     }
 

@@ -23,7 +23,8 @@ use self::start::Entry;
 use super::Compiler;
 use super::declare::Work;
 use super::fields::OwnFields;
-use crate::hir::{Block, Constant, Expr, ExprKind, Fault, Link, LocalId, Statement, Variable};
+use super::late::{self, Recipe};
+use crate::hir::{Block, Body, Constant, Expr, ExprKind, Fault, Link, LocalId, Statement, Variable};
 use crate::{BoxId, Diagnostic, FunctionId, Span, Symbol};
 
 /// Fills in every function of `work`, and gives what the text of each box says about its fields.
@@ -33,19 +34,8 @@ pub(super) fn lower(
     parents_first: &[BoxId],
     is_library_function: &dyn Fn(&str) -> bool,
 ) -> HashMap<BoxId, OwnFields> {
-    let mut lowering = Lowering {
-        me: compiler.intern("me"),
-        compiler,
-        is_library_function,
-        top_level_locals: top_level_locals(work),
-        in_top_level: false,
-        member_names: HashSet::default(),
-        scopes: Scopes::default(),
-        owner: None,
-        assigned: Vec::new(),
-        entry: None,
-        copied: 0,
-    };
+    let mut lowering =
+        Lowering { top_level_locals: top_level_locals(work), ..Lowering::new(compiler, is_library_function) };
     for &(id, function) in &work.functions {
         lowering.named_function(id, function);
     }
@@ -58,6 +48,21 @@ pub(super) fn lower(
     }
     lowering.start(work);
     fields
+}
+
+/// Makes a body that has been dropped.
+pub(super) fn lower_late(
+    compiler: &mut Compiler,
+    recipe: Recipe,
+    tree: &ast::Function,
+    is_library_function: &dyn Fn(&str) -> bool,
+) -> Block {
+    let owner = compiler.program[recipe.function].owner;
+    let next_lambda = Some(recipe.first_lambda);
+    Lowering { owner, next_lambda, ..Lowering::new(compiler, is_library_function) }
+        .named_function(recipe.function, tree);
+    assert!(compiler.diagnostics.is_empty(), "a body that has compiled once does so again");
+    compiler.program.functions[recipe.function.0 as usize].body.take()
 }
 
 struct Lowering<'a> {
@@ -77,6 +82,10 @@ struct Lowering<'a> {
     entry: Option<Entry>,
     /// How many bytes of source have been lowered once and then copied.
     copied: usize,
+    /// How many mistakes that raise have been met.
+    mistakes: usize,
+    /// In a body that is made late, the id that the next lambda has had before.
+    next_lambda: Option<FunctionId>,
 }
 
 /// Whether anything takes the value of a block or a branch. If not, its last expression is a statement too.
@@ -97,9 +106,49 @@ fn top_level_locals<'a>(work: &Work<'a>) -> HashMap<&'a str, Span> {
     variables.map(|variable| (&*variable.name.name, variable.name.span)).collect()
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    fn new(compiler: &'a mut Compiler, is_library_function: &'a dyn Fn(&str) -> bool) -> Self {
+        Self {
+            me: compiler.intern("me"),
+            compiler,
+            is_library_function,
+            top_level_locals: HashMap::default(),
+            in_top_level: false,
+            member_names: HashSet::default(),
+            scopes: Scopes::default(),
+            owner: None,
+            assigned: Vec::new(),
+            entry: None,
+            copied: 0,
+            mistakes: 0,
+            next_lambda: None,
+        }
+    }
+
     fn named_function(&mut self, id: FunctionId, tree: &ast::Function) {
-        self.function(id, &tree.signature.params, |this| this.block(&tree.body, Use::Effect));
+        if tree.skipped_at_depth.is_none() {
+            return self.function(id, &tree.signature.params, |this| this.block(&tree.body, Use::Effect));
+        }
+        let parsed = match nyash_syntax::parse_body(tree, self.compiler.program.sources.text(tree.span.file))
+        {
+            Ok(parsed) => parsed,
+            Err(error) => return self.compiler.report(*error),
+        };
+        let first_lambda = FunctionId(self.compiler.program.functions.len() as u32);
+        let hints_before = self.hints();
+        self.function(id, &tree.signature.params, |this| this.block(&parsed.block, Use::Effect));
+        if let Some(late) = &self.compiler.late
+            && parsed.nesting <= late::MAX_NESTING
+            && self.hints() == hints_before
+        {
+            let body = Body::late(late.clone(), Recipe { function: id, first_lambda });
+            self.compiler.program.functions[id.0 as usize].body = body;
+        }
+    }
+
+    /// It grows whenever code may depend on a hint.
+    fn hints(&self) -> usize {
+        self.mistakes + self.compiler.names_compared.get()
     }
 
     /// For code of an earlier entry. If it would no longer compile, it keeps the meaning that it had.
@@ -129,6 +178,7 @@ impl Lowering<'_> {
     /// A mistake that raises when it is reached.
     #[cold]
     fn fail(&mut self, kind: Fault, message: String, operands: Vec<Expr>, span: Span) -> Expr {
+        self.mistakes += 1;
         Expr { kind: ExprKind::Fail { kind, message: self.intern(&message), operands }, span }
     }
 }

@@ -202,19 +202,20 @@ impl Lowering<'_> {
         span: Span,
         body: impl FnOnce(&mut Self) -> Block,
     ) -> Expr {
+        let id = match &mut self.next_lambda {
+            Some(next) => std::mem::replace(next, FunctionId(next.0 + 1)),
+            None => self.reserve_lambda(name, span, signature.params.len()),
+        };
+        self.function(id, &signature.params, body);
+        Expr { kind: ExprKind::Lambda(id), span }
+    }
+
+    fn reserve_lambda(&mut self, name: &str, span: Span, arity: usize) -> FunctionId {
         let name = match self.in_top_level {
             true => name.to_owned(),
             false => format!("{}.{name}", self.compiler.program[self.scopes.frames[0].function].name),
         };
-        let id = self.compiler.reserve_function(
-            name,
-            span,
-            FunctionKind::Lambda,
-            self.owner,
-            signature.params.len(),
-        );
-        self.function(id, &signature.params, body);
-        Expr { kind: ExprKind::Lambda(id), span }
+        self.compiler.reserve_function(name, span, FunctionKind::Lambda, self.owner, arity)
     }
 
     /// Closes the innermost function. Only now is it known what it captures, and which of its locals are shared.
@@ -239,7 +240,7 @@ impl Lowering<'_> {
         let function = &mut functions[id.0 as usize];
         function.captures = frame.captures.iter().map(|&(_, from)| Capture { from, shared: false }).collect();
         function.locals = frame.locals;
-        function.body = body;
+        function.body = body.into();
         if function.captures.len() > MAX_SLOTS {
             let message = format!("a lambda can capture at most {MAX_SLOTS} variables");
             let error = Diagnostic::error(function.span, message);
