@@ -4,11 +4,13 @@ use std::fmt;
 use std::path::Path;
 use std::process::Command;
 
-use nyash::{Backend, JitSettings, Nyash, Program, Source};
+use nyash::{Backend, JitSettings, Nyash, Program, SessionBuilder, Source};
 use serde::{Deserialize, Serialize};
 
 use crate::files::{Folder, HEADING, MAIN_FILE};
 use crate::host::{needs_host, with_host};
+use crate::play::play;
+use crate::script::{Step, script_of};
 
 /// Far more than a generated program needs.
 const MAX_MEMORY: usize = 256 << 20;
@@ -33,7 +35,7 @@ pub enum Engine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
     Plain,
-    /// A host may call in, so there is no inference across the program.
+    /// There is no inference across the program.
     OpenWorld,
     Interruptible,
     Unoptimised,
@@ -107,14 +109,14 @@ struct Behaviour {
 pub fn compare(source: &str, engines: &[Engine], mut starting: impl FnMut(Engine)) -> Result<(), Fault> {
     starting(Engine::Interpreter);
     let input = Input::new(source)?;
-    let program = input.compile(false)?;
-    let expected = run(&program, Engine::Interpreter)?;
+    let program = input.compile()?;
+    let script = script_of(source).map_err(refused(Engine::Interpreter))?;
+    let expected = run(&program, &script, Engine::Interpreter)?;
     engines.iter().try_for_each(|&engine| {
         starting(engine);
         let found = match engine {
             Engine::Verifier => return program.verify().map_err(refused(engine)),
-            Engine::Jit { mode: Mode::OpenWorld, .. } => run(&input.compile(true)?, engine),
-            _ => run(&program, engine),
+            _ => run(&program, &script, engine),
         };
         agree(&expected, &found?, engine)
     })
@@ -132,7 +134,7 @@ pub fn compare_built(source: &str, nyash: &Path) -> Result<(), Fault> {
     let folder = Folder::with(source).map_err(failed)?;
     let (main_file, built) = (folder.main_file(), folder.path().join("built"));
     let program = Source::read(&main_file).and_then(|source| Nyash::new().compile(source));
-    let expected = run(&program.map_err(refused(Engine::Interpreter))?, Engine::Interpreter)?;
+    let expected = run(&program.map_err(refused(Engine::Interpreter))?, &[], Engine::Interpreter)?;
     let mut build = Command::new(std::path::absolute(nyash).map_err(failed)?);
     let build = build.arg("build").arg(&main_file).arg("-o").arg(&built).output().map_err(failed)?;
     if !build.status.success() {
@@ -165,46 +167,67 @@ impl Input {
         Ok(Self { source, needs_host: needs_host(text), _folder: folder })
     }
 
-    fn compile(&self, open_world: bool) -> Result<Program, Fault> {
-        let nyash = if open_world || self.needs_host { with_host(Nyash::new()) } else { Nyash::new() };
+    fn compile(&self) -> Result<Program, Fault> {
+        let nyash = if self.needs_host { with_host(Nyash::new()) } else { Nyash::new() };
         nyash.compile(self.source.clone()).map_err(refused(Engine::Interpreter))
     }
 }
 
 /// Compiles a generated program, with the files and the host that it needs.
 pub fn compile(source: &str) -> Result<Program, Fault> {
-    Input::new(source)?.compile(false)
+    Input::new(source)?.compile()
 }
 
 fn refused<E: fmt::Display>(engine: Engine) -> impl Fn(E) -> Fault {
     move |error| Fault { engine, kind: Kind::Refused, detail: error.to_string() }
 }
 
-fn run(program: &Program, engine: Engine) -> Result<Behaviour, Fault> {
+fn session_builder(program: &Program, engine: Engine) -> SessionBuilder {
     let builder = program.session_builder().max_memory(MAX_MEMORY);
-    let builder = match engine {
+    match engine {
         Engine::Interpreter => builder.backend(Backend::Interpreter),
         Engine::Vm => builder.backend(Backend::Vm),
         Engine::Jit { threshold, mode, checked: check_proofs } => {
             let optimize = mode != Mode::Unoptimised;
-            let settings =
-                JitSettings { threshold, optimize, check_proofs, only: true, ..Default::default() };
+            let settings = JitSettings {
+                threshold,
+                optimize,
+                open_world: mode == Mode::OpenWorld,
+                check_proofs,
+                only: true,
+                ..Default::default()
+            };
             let builder = builder.backend(Backend::Jit).jit_settings(settings);
             if mode == Mode::Interruptible { builder.interruptible() } else { builder }
         }
         Engine::Verifier | Engine::Built => unreachable!("{engine} has no session"),
+    }
+}
+
+/// Without a script, the program runs as the command would run it.
+fn run(program: &Program, script: &[Step], engine: Engine) -> Result<Behaviour, Fault> {
+    let (behaviour, live_cells) = if script.is_empty() {
+        let session = session_builder(program, engine).build_whole_run().map_err(refused(engine))?;
+        let status = session.run().map_err(refused(engine))?;
+        let live_cells = session.live_cells();
+        let captured = session.finish();
+        (Behaviour { output: captured.output, errors: captured.errors, status }, live_cells)
+    } else {
+        let played = play(script, || session_builder(program, engine).build()).map_err(refused(engine))?;
+        (Behaviour { output: played.log, errors: played.errors, status: 0 }, played.live_cells)
     };
-    let session = builder.build_whole_run().map_err(refused(engine))?;
-    let status = session.run().map_err(refused(engine))?;
-    match session.live_cells() {
-        0 => {
-            let captured = session.finish();
-            Ok(Behaviour { output: captured.output, errors: captured.errors, status })
-        }
+    match live_cells {
+        0 => Ok(behaviour),
         cells => {
             Err(Fault { engine, kind: Kind::Leak, detail: format!("{cells} cells are alive at the end") })
         }
     }
+}
+
+/// What the interpreter writes to stdout, with the outcome of each step of the program's script in its place.
+pub fn transcript(source: &str) -> Result<String, Fault> {
+    let script = script_of(source).map_err(refused(Engine::Interpreter))?;
+    Ok(run(&compile(source)?, &script, Engine::Interpreter)?.output)
 }
 
 fn agree(expected: &Behaviour, found: &Behaviour, engine: Engine) -> Result<(), Fault> {

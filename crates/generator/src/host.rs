@@ -2,20 +2,21 @@
 
 use nyash::{Class, Nyash, Value};
 
+use crate::play::with_player;
+
 /// Whether a program names any of the host's functions or boxes. No built executable has them.
 pub(crate) fn needs_host(source: &str) -> bool {
-    source.contains("host") || source.contains("HostCell")
+    source.contains("host") || source.contains("Host")
 }
 
 struct HostCell(Value);
 
-/// Any function of a host's opens the world, even one that is never called.
 pub(crate) fn with_host(nyash: Nyash) -> Nyash {
     let cell = Class::<HostCell>::new("HostCell")
         .constructor(HostCell)
         .method("get", |this: &mut HostCell| this.0.clone())
         .method("swap", |this: &mut HostCell, value: Value| std::mem::replace(&mut this.0, value));
-    let nyash = nyash
+    let nyash = with_player(nyash)
         .class(cell)
         .function("hostReturn", |value: Value| value)
         .function("hostGet", |holder: Value, name: String| holder.get::<Value>(&name))

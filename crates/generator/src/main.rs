@@ -6,7 +6,9 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::{Args, Parser};
-use nyash_generator::{Coverage, Engine, Fault, Worker, compare_built, generate, serve, shrink};
+use nyash_generator::{
+    Coverage, Engine, Fault, Worker, compare_built, generate, is_driven, serve, shrink, transcript,
+};
 
 /// How many programs go by between two lines of progress.
 const PROGRESS: u64 = 5000;
@@ -18,6 +20,9 @@ enum Command {
     Run {
         #[command(flatten)]
         seeds: Seeds,
+        /// Only the programs that a host drives
+        #[arg(long)]
+        driven: bool,
         /// Stop after this many faults
         #[arg(long, default_value_t = 10)]
         max_faults: u64,
@@ -29,6 +34,8 @@ enum Command {
     },
     /// Print a seed's program
     Print { seed: u64 },
+    /// Print what a program from `print` or `shrink` shows on the interpreter, with its host
+    Play { file: PathBuf },
     /// Print a small program that fails as a seed's does
     Shrink {
         seed: u64,
@@ -78,11 +85,14 @@ fn execute(command: Command) -> io::Result<bool> {
             Ok(fault.or_else(|| compare_built(source, nyash?).err()))
         };
     match command {
-        Command::Run { seeds, max_faults, builder, build_every } => {
+        Command::Run { seeds, driven, max_faults, builder, build_every } => {
             let (start, mut programs, mut faults) = (Instant::now(), 0, 0);
             for seed in seeds.range() {
                 let nyash = builder.build_with.as_ref().filter(|_| seed.is_multiple_of(build_every));
-                if let Some(fault) = check(&generate(seed).source(), &Engine::for_seed(seed), nyash)? {
+                let source = generate(seed).source();
+                if (!driven || is_driven(&source))
+                    && let Some(fault) = check(&source, &Engine::for_seed(seed), nyash)?
+                {
                     writeln!(out, "seed {seed}: {fault}")?;
                     faults += 1;
                 }
@@ -98,6 +108,10 @@ fn execute(command: Command) -> io::Result<bool> {
             return Ok(faults == 0);
         }
         Command::Print { seed } => write!(out, "{}", generate(seed).source())?,
+        Command::Play { file } => {
+            let shown = transcript(&std::fs::read_to_string(file)?);
+            write!(out, "{}", shown.map_err(|fault| io::Error::other(fault.to_string()))?)?;
+        }
         Command::Shrink { seed, builder } => {
             let (draft, nyash) = (generate(seed), builder.build_with.as_ref());
             let Some(mut fault) = check(&draft.source(), &Engine::for_seed(seed), nyash)? else {

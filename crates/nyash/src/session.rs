@@ -254,6 +254,11 @@ impl Session {
         self.0.kernel.jit_stats()
     }
 
+    /// The heap cells that are alive. After [`Self::end`], any is a leak.
+    pub fn live_cells(&self) -> usize {
+        self.0.kernel.live_cells()
+    }
+
     /// Ends the session as dropping it does, and gives what was captured and not taken, finalisers' output included.
     pub fn finish(self) -> Captured {
         self.finish_if_last();
@@ -426,7 +431,7 @@ impl WholeRun {
 
     /// The heap cells that are alive. After the run, any is a leak.
     pub fn live_cells(&self) -> usize {
-        self.0.kernel().live_cells()
+        self.0.live_cells()
     }
 
     pub fn finish(self) -> Captured {

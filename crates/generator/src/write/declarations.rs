@@ -16,7 +16,10 @@ impl Writer {
         for function in self.functions.clone() {
             own.push(line(format!("function {}", self.routine(&function, None))));
         }
-        let main = self.main();
+        let mut main = self.main();
+        if self.features.has(Feature::Driven) {
+            main += &self.script();
+        }
         let mut first = vec![
             line(format!("global LOUD = {}", !self.makes_garbage)),
             line("global FINALISED = 0"),
@@ -98,7 +101,7 @@ impl Writer {
     }
 
     /// Starts the code of a function.
-    fn body<R>(
+    pub(super) fn body<R>(
         &mut self,
         budget: u32,
         fuel: u32,
@@ -162,6 +165,7 @@ impl Writer {
                 text += &line(format!("local {local} = {call}{})", writer.expressions(&routine.params)));
                 writer.declare(&local, *result, Role::Local);
             }
+            text += &writer.perhaps_tick(40);
             if writer.chance(80) {
                 text += &writer.statements(3);
             }

@@ -16,6 +16,8 @@ pub enum Feature {
     FailingBirths,
     Futures,
     Imports,
+    /// A host calls into the program, by a script.
+    Driven,
     // The rest are routes by which a value comes back with nothing known of it.
     Json,
     LibraryParents,
@@ -63,11 +65,11 @@ impl Features {
         // The routes are tossed for together first, or few programs would be without them all.
         if random.bool() {
             chosen.extend([Json, LibraryParents, Call].into_iter().filter(|_| random.u32(..3) > 0));
-            // A host opens the world, in which the optimiser proves far less.
             chosen.extend((random.u32(..6) == 0).then_some(Host));
         }
         // Only the front end sees files.
         chosen.extend((random.u32(..4) == 0).then_some(Imports));
+        chosen.extend((random.u32(..6) == 0).then_some(Driven));
         Self(chosen)
     }
 

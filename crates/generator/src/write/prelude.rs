@@ -22,6 +22,7 @@ const DECLARATIONS: &[(&str, &str)] = &[
     ("FLIPPED", "global FLIPPED = false"),
     ("bound(", "function bound(method) { return method }"),
     ("constantly(", "function constantly(x) { return fn() { x } }"),
+    ("variable(", "function variable(x) {\nreturn fn(y) {\nif y != null { x = y }\nx\n}\n}"),
     ("raise(", "function raise(x) { throw x }"),
     ("former", "function former(a, b) { return a }"),
     ("apply(", "function apply(f, x) { return f(x) }"),

@@ -227,7 +227,8 @@ impl Writer {
                     true => writer.within(|_| (), |writer| guarded(&body(writer))),
                     false => body(writer),
                 };
-                Some(format!("{head}\n{body}{tail}\n}}"))
+                let tick = writer.perhaps_tick(40);
+                Some(format!("{head}\n{tick}{body}{tail}\n}}"))
             },
         )
     }

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use nyash::Backend;
-use nyash_generator::{Coverage, Engine, Kind, Mode, Worker, compile, generate, shrink};
+use nyash_generator::{
+    Coverage, Engine, Kind, Mode, Worker, compile, generate, is_driven, shrink, transcript,
+};
 
 fn worker() -> Worker {
     Worker::new(env!("CARGO_BIN_EXE_nyash-generate"))
@@ -67,6 +69,8 @@ fn each_feature_is_in_some_programs_and_left_out_of_others() {
         "LEAKED = me",
         "nowait",
         "using ",
+        "AtTick",
+        "[[0,1],",
     ];
     for sign in signs {
         let found = count(&|source| source.contains(sign));
@@ -84,6 +88,26 @@ fn a_program_may_have_several_files_and_a_host() {
     let session = compile(source).unwrap().session().unwrap();
     session.run::<()>().unwrap();
     assert_eq!(session.take_output(), "abab\n");
+}
+
+#[test]
+fn a_script_reaches_into_a_running_loop_of_one_session() {
+    let source = r#"global step = 1
+        function walk() { for i in 0..3 { new HostSentry(); print(step) } return step }
+        // host: [[1],{"AtTick":1},{"SetGlobal":["step",{"Data":"far"}]}]
+        // host: [[0,1],{"Now":1},{"Call":["walk",[]]}]"#;
+    assert_eq!(
+        transcript(source).unwrap(),
+        "session 0\n1\n1\n1\n= 1\nOk(())\nsession 1\n1\n= null\nfar\nfar\n= \"far\"\nOk(())\n"
+    );
+}
+
+#[test]
+fn most_steps_of_a_script_succeed() {
+    let driven = (0..300).map(|seed| generate(seed).source()).filter(|source| is_driven(source));
+    let shown: String = driven.map(|source| transcript(&source).unwrap()).collect();
+    let count = |start| shown.lines().filter(|line| line.starts_with(start)).count();
+    assert!(count("= ") > 3 * count("error"), "{} results and {} errors", count("= "), count("error"));
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod proofs;
 mod refusals;
 mod sandbox;
 mod sessions;
+mod surprises;
 
 use nyash::{Error, Nyash, Session};
 
