@@ -38,9 +38,12 @@ impl Session {
     }
 
     /// `receiver.name(args)`, as the program wrote it.
+    #[inline]
     pub fn ny_call_method(&self, receiver: &Value, selector: Selector, args: &[Value]) -> Outcome {
-        let callee = self.cached_method(receiver.class(), selector, args.len());
-        self.invoke(callee, receiver, &self.program()[selector.name], selector.from, args)
+        match self.cached_method(receiver.class(), selector, args.len()) {
+            Callee::Declared(function) => self.call_declared(function, receiver, args),
+            callee => self.invoke(callee, receiver, &self.program()[selector.name], selector.from, args),
+        }
     }
 
     /// `receiver.name(args)`, from outside any box.
@@ -91,6 +94,7 @@ impl Session {
         self.run_function(function, inputs)
     }
 
+    #[inline]
     pub(crate) fn call_declared(&self, function: FunctionId, this: &Value, args: &[Value]) -> Outcome {
         Value::with_first(this, args, |inputs| self.call_function(function, inputs))
     }

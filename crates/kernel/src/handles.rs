@@ -1,6 +1,8 @@
 //! Numbers that stand for values outside Rust. A handle is a root until it is released, and is never issued twice.
+//!
+//! The values lie in a row of slots, which are reused. Whoever remembers a handle's [`Slot`] reads it without a search.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use foldhash::HashMap;
 
@@ -9,48 +11,95 @@ use crate::Value;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Handle(pub u64);
 
+/// Where a handle's value lies, for as long as the handle lives.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot(usize);
+
 #[derive(Default)]
-pub struct HandleRegistry {
-    last: Cell<u64>,
-    /// Each value, with the number of times that its handle has been retained.
-    held: RefCell<HashMap<Handle, (Value, u64)>>,
+pub struct HandleRegistry(RefCell<Table>);
+
+#[derive(Default)]
+struct Table {
+    last: u64,
+    slots: Vec<Option<Root>>,
+    free: Vec<Slot>,
+    live: HashMap<Handle, Slot>,
+}
+
+struct Root {
+    handle: Handle,
+    value: Value,
+    /// The number of releases that end it.
+    count: u64,
+}
+
+impl Table {
+    fn root(&mut self, handle: Handle) -> Option<&mut Root> {
+        self.slots[self.live.get(&handle)?.0].as_mut()
+    }
 }
 
 impl HandleRegistry {
     pub fn insert(&self, value: Value) -> Handle {
-        self.last.set(self.last.get() + 1);
-        let handle = Handle(self.last.get());
-        self.held.borrow_mut().insert(handle, (value, 1));
+        let table = &mut *self.0.borrow_mut();
+        table.last += 1;
+        let handle = Handle(table.last);
+        let slot = table.free.pop().unwrap_or_else(|| {
+            table.slots.push(None);
+            Slot(table.slots.len() - 1)
+        });
+        table.slots[slot.0] = Some(Root { handle, value, count: 1 });
+        table.live.insert(handle, slot);
         handle
     }
 
     /// The value, unless the handle is stale.
-    #[inline]
     pub fn get(&self, handle: Handle) -> Option<Value> {
-        self.held.borrow().get(&handle).map(|(value, _)| value.clone())
+        self.get_at(self.slot(handle)?, handle)
+    }
+
+    pub fn slot(&self, handle: Handle) -> Option<Slot> {
+        self.0.borrow().live.get(&handle).copied()
+    }
+
+    /// [`Self::get`], for a handle that has had that slot.
+    #[inline(always)]
+    pub fn get_at(&self, slot: Slot, handle: Handle) -> Option<Value> {
+        let table = self.0.borrow();
+        let root = table.slots.get(slot.0)?.as_ref()?;
+        (root.handle == handle).then(|| root.value.clone())
     }
 
     /// Gives whether the handle was live, as `release` does.
     pub fn retain(&self, handle: Handle) -> bool {
-        self.held.borrow_mut().get_mut(&handle).map(|(_, count)| *count += 1).is_some()
+        self.0.borrow_mut().root(handle).map(|root| root.count += 1).is_some()
     }
 
     pub fn release(&self, handle: Handle) -> bool {
-        let Some((value, count)) = self.held.borrow_mut().remove(&handle) else { return false };
-        if count > 1 {
-            self.held.borrow_mut().insert(handle, (value, count - 1));
+        let mut table = self.0.borrow_mut();
+        let Some(root) = table.root(handle) else { return false };
+        root.count -= 1;
+        if root.count == 0
+            && let Some(slot) = table.live.remove(&handle)
+        {
+            table.free.push(slot);
+            let root = table.slots[slot.0].take();
+            // The value's finaliser may use the table.
+            drop(table);
+            drop(root);
         }
         true
     }
 
     pub fn live(&self) -> usize {
-        self.held.borrow().len()
+        self.0.borrow().live.len()
     }
 
     /// Releases the latest first.
     pub(crate) fn clear(&self) {
-        let mut held: Vec<_> = self.held.take().into_iter().collect();
-        held.sort_unstable_by_key(|(handle, _)| std::cmp::Reverse(*handle));
-        drop(held);
+        let table = self.0.replace_with(|table| Table { last: table.last, ..Table::default() });
+        let mut roots: Vec<_> = table.slots.into_iter().flatten().collect();
+        roots.sort_unstable_by_key(|root| std::cmp::Reverse(root.handle));
+        drop(roots);
     }
 }

@@ -49,7 +49,7 @@ pub use display::Printer;
 pub use ending::READER_GONE;
 pub use engine::{Engine, FunctionStats, JitSettings, JitStats};
 pub use errors::{ErrorKind, Failure, Halt, Outcome, Raised};
-pub use handles::{Handle, HandleRegistry};
+pub use handles::{Handle, HandleRegistry, Slot};
 pub use heap::{Bytes, Counted, List, Map, Record, Table, Text, destroy, layout};
 pub use held::Destination;
 pub use host::{CapturedHost, Host, Stream};

@@ -87,6 +87,7 @@ impl Interrupter {
 }
 
 /// The word while nothing has asked for attention.
+#[inline]
 fn resting_word(stack_limit: usize) -> usize {
     if COLLECTS_OFTEN { ATTENTION } else { stack_limit }
 }

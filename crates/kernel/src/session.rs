@@ -164,6 +164,7 @@ impl Session {
         self.limits
     }
 
+    #[inline]
     pub fn handles(&self) -> &HandleRegistry {
         &self.handles
     }
@@ -265,6 +266,14 @@ impl Session {
     /// [`NyashRuntime::resolve_method`], remembered.
     #[inline]
     pub fn cached_method(&self, class: ClassId, selector: Selector, arity: usize) -> Callee<'_> {
+        if let Some(&callee) = self.methods.borrow().get(&(class, selector, arity)) {
+            return callee;
+        }
+        self.remember_method(class, selector, arity)
+    }
+
+    #[cold]
+    fn remember_method(&self, class: ClassId, selector: Selector, arity: usize) -> Callee<'_> {
         *self.methods.borrow_mut().entry((class, selector, arity)).or_insert_with(|| {
             let callee =
                 self.runtime.resolve_method(class, &self.program()[selector.name], arity, selector.from);
@@ -278,7 +287,7 @@ impl Session {
     pub(crate) fn protocol_method(&self, class: ClassId, name: &'static str, arity: usize) -> Callee<'_> {
         *self.protocol_methods.borrow_mut().entry((class, name, arity)).or_insert_with(|| {
             let callee = self.runtime.resolve_method(class, name, arity, None);
-            // SAFETY: as in `cached_method`.
+            // SAFETY: as in `remember_method`.
             unsafe { std::mem::transmute::<Callee<'_>, Callee<'static>>(callee) }
         })
     }

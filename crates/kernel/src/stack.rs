@@ -95,11 +95,13 @@ impl StackPool {
         let mut stack =
             AT_HAND.try_with(std::cell::Cell::take).ok().flatten().map_or_else(|| self.take(), Ok)?;
         let top = stack.base().get();
-        let result = corosensei::on_stack(&mut stack, || work(top));
+        // The switch would copy a result as a whole, which stalls the processor just after its parts have been written.
+        let mut result = None;
+        corosensei::on_stack(&mut stack, || result = Some(work(top)));
         if let Ok(Some(other)) = AT_HAND.try_with(|at_hand| at_hand.replace(Some(stack))) {
             self.put(other);
         }
-        Ok(result)
+        Ok(result.expect("the work has run"))
     }
 
     /// Takes over the stack that the thread has at hand, so that its memory goes when the runtime does.
@@ -136,7 +138,7 @@ impl StackPool {
 
 impl Session {
     /// Runs `work` on the session's stack. A host does all that may run Nyash code, or release a value, inside this.
-    #[inline]
+    #[inline(always)]
     pub fn enter<R>(&self, work: impl FnOnce() -> Result<R, Raised>) -> Result<R, Raised> {
         /// Puts back the limit that the session had.
         struct Leave<'a>(&'a Session, usize);

@@ -41,6 +41,7 @@ pub enum FunctionKind {
 
 impl Function {
     /// The number of values that a call passes.
+    #[inline]
     pub fn inputs(&self) -> usize {
         self.arity as usize + usize::from(self.kind != FunctionKind::Plain)
     }

@@ -61,6 +61,7 @@ impl Names {
         &self.texts[symbol.0 as usize]
     }
 
+    #[inline]
     pub fn find(&self, text: &str) -> Option<Symbol> {
         match Short::new(text) {
             Some(short) => self.short.get(&short).copied(),

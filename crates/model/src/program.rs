@@ -14,6 +14,7 @@ macro_rules! ids {
         impl std::ops::Index<$id> for Program {
             type Output = $item;
 
+            #[inline]
             fn index(&self, id: $id) -> &$item {
                 &self.$table[id.0 as usize]
             }

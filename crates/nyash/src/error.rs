@@ -8,6 +8,9 @@ use nyash_model::{Diagnostic, SourceMap, Span};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// A result on its way out of a call. An [`Error`] is too large for registers, which would slow every call that has none.
+pub(crate) type Attempt<T> = Result<T, Box<Error>>;
+
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Error {
@@ -110,12 +113,23 @@ impl Error {
 /// Turns a failure of the kernel into the error that waits in the session.
 pub(crate) trait OrError<T> {
     fn or_error(self, session: &kernel::Session) -> Result<T>;
+
+    fn or_boxed_error(self, session: &kernel::Session) -> Attempt<T>;
 }
 
 impl<T> OrError<T> for Result<T, Raised> {
     #[inline]
     fn or_error(self, session: &kernel::Session) -> Result<T> {
         self.map_err(|Raised| Error::take(session))
+    }
+
+    #[inline(always)]
+    fn or_boxed_error(self, session: &kernel::Session) -> Attempt<T> {
+        #[cold]
+        fn take(session: &kernel::Session) -> Box<Error> {
+            Box::new(Error::take(session))
+        }
+        self.map_err(|Raised| take(session))
     }
 }
 

@@ -17,7 +17,7 @@ use nyash_model::GlobalId;
 
 use crate::console::Console;
 use crate::convert::Within;
-use crate::error::OrError;
+use crate::error::{Attempt, OrError};
 use crate::watchdog::Watchdog;
 use crate::{
     Arguments, Backend, Error, FromNyash, IntoNyash, Method, Program, Result, Value, backend, crossing,
@@ -210,7 +210,7 @@ impl Session {
     /// Reads a variable that the program declares as `global`.
     pub fn global<T: FromNyash>(&self, name: &str) -> Result<T> {
         self.after_start(|session| {
-            T::from_nyash(&crossing::global(session, find_global(session, name)?), Within(session))
+            Ok(T::from_nyash(&crossing::global(session, find_global(session, name)?), Within(session))?)
         })
     }
 
@@ -223,7 +223,7 @@ impl Session {
 
     /// Makes a value once, to pass it many times or to see what the program does to it.
     pub fn value(&self, value: impl IntoNyash) -> Result<Value> {
-        self.enter(|session| Value::hold(session, value.into_nyash(Within(session))?))
+        self.enter(|session| Ok(Value::hold(session, value.into_nyash(Within(session))?)?))
     }
 
     /// Collects cycles now, and gives the number of boxes freed.
@@ -318,10 +318,8 @@ impl Session {
     #[doc(hidden)]
     #[inline]
     pub unsafe fn with_kernel<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
-        if self.0.stage.get() == Stage::Fresh {
-            self.run::<()>()?;
-        }
-        self.enter_even_if_halted(work)
+        self.start_if_fresh()?;
+        self.enter_even_if_halted(|session| Ok(work(session)?))
     }
 
     /// State that a binding keeps with the session. See [`kernel::Session::local`].
@@ -330,10 +328,19 @@ impl Session {
         self.0.kernel.local(T::default)
     }
 
-    #[inline]
-    fn after_start<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
-        // SAFETY: a host's values are handles, which are checked against the session.
-        unsafe { self.with_kernel(|session| session.poll().or_error(session).and_then(|()| work(session))) }
+    #[inline(always)]
+    fn start_if_fresh(&self) -> Result<()> {
+        if self.0.stage.get() == Stage::Fresh {
+            std::hint::cold_path();
+            self.run::<()>()?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn after_start<R>(&self, work: impl FnOnce(&kernel::Session) -> Attempt<R>) -> Result<R> {
+        self.start_if_fresh()?;
+        self.enter(work)
     }
 
     #[inline]
@@ -341,25 +348,25 @@ impl Session {
         &self.0.kernel
     }
 
-    #[inline]
-    pub(crate) fn enter<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
+    #[inline(always)]
+    pub(crate) fn enter<R>(&self, work: impl FnOnce(&kernel::Session) -> Attempt<R>) -> Result<R> {
         self.enter_even_if_halted(|session| {
-            session.poll().or_error(session)?;
+            session.poll().or_boxed_error(session)?;
             work(session)
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter_even_if_halted<R>(
         &self,
-        work: impl FnOnce(&kernel::Session) -> Result<R>,
+        work: impl FnOnce(&kernel::Session) -> Attempt<R>,
     ) -> Result<R> {
         if self.0.stage.get() == Stage::Finished {
             return Err(Error::SessionEnded);
         }
         let _clock = self.0.watchdog.as_ref().and_then(Watchdog::run);
         let session = self.kernel();
-        session.enter(|| Ok(work(session))).or_error(session)?
+        session.enter(|| Ok(work(session))).or_boxed_error(session).flatten().map_err(|error| *error)
     }
 
     #[inline]
@@ -440,16 +447,16 @@ impl WholeRun {
 }
 
 /// Converts the arguments, makes the call, and converts its result.
-#[inline]
+#[inline(always)]
 pub(crate) fn call<R: FromNyash>(
     session: &kernel::Session,
     args: impl Arguments,
     call: impl FnOnce(&[kernel::Value]) -> kernel::Outcome,
-) -> Result<R> {
-    let result = args.pass(Within(session), |args| call(args).or_error(session))?;
+) -> Attempt<R> {
+    let result = args.pass(Within(session), |args| call(args).or_boxed_error(session))??;
     // A limit may have been passed where no error can be raised, as in an implicit finaliser.
-    session.poll().or_error(session)?;
-    R::from_nyash(&result, Within(session))
+    session.poll().or_boxed_error(session)?;
+    Ok(R::from_nyash(&result, Within(session))?)
 }
 
 fn find_global(session: &kernel::Session, name: &str) -> Result<GlobalId> {

@@ -6,13 +6,13 @@
 use std::fmt;
 use std::rc::{Rc, Weak};
 
-use nyash_kernel::{self as kernel, Handle};
+use nyash_kernel::{self as kernel, Handle, Slot};
 use nyash_model::Symbol;
 
 use crate::binding::with_state;
 use crate::convert::Within;
 use crate::crossing::{self, MethodName};
-use crate::error::OrError;
+use crate::error::{Attempt, OrError};
 use crate::session::{Link, State, call};
 use crate::{Arguments, Error, FromNyash, IntoNyash, Result, Session};
 
@@ -20,12 +20,15 @@ use crate::{Arguments, Error, FromNyash, IntoNyash, Result, Session};
 pub struct Value {
     session: Weak<State>,
     handle: Handle,
+    slot: Slot,
 }
 
 impl Value {
     pub(crate) fn hold(session: &kernel::Session, value: kernel::Value) -> Result<Self> {
         let owner = Link::of(session).ok_or(Error::SessionEnded)?;
-        Ok(Self { session: Rc::downgrade(&owner.0), handle: crossing::hold(session, value) })
+        let handle = crossing::hold(session, value);
+        let slot = session.handles().slot(handle).expect("it has just been issued");
+        Ok(Self { session: Rc::downgrade(&owner.0), handle, slot })
     }
 
     /// The value itself, if `session` is the one that it belongs to.
@@ -34,13 +37,7 @@ impl Value {
         if !std::ptr::eq(self.session()?.kernel(), session) {
             return Err(Error::ForeignValue);
         }
-        self.in_own(session)
-    }
-
-    #[inline]
-    fn in_own(&self, session: &kernel::Session) -> Result<kernel::Value> {
-        let Some(value) = session.handles().get(self.handle) else { return Err(Error::SessionEnded) };
-        Ok(value)
+        session.handles().get_at(self.slot, self.handle).ok_or(Error::SessionEnded)
     }
 
     #[inline]
@@ -49,14 +46,17 @@ impl Value {
         Ok(Session(state))
     }
 
-    #[inline]
-    fn with<R>(&self, work: impl FnOnce(&kernel::Session, &kernel::Value) -> Result<R>) -> Result<R> {
-        self.session()?.enter(|session| work(session, &self.in_own(session)?))
+    #[inline(always)]
+    fn with<R>(&self, work: impl FnOnce(&kernel::Session, &kernel::Value) -> Attempt<R>) -> Result<R> {
+        self.session()?.enter(|session| match session.handles().get_at(self.slot, self.handle) {
+            Some(this) => work(session, &this),
+            None => Err(Error::SessionEnded.into()),
+        })
     }
 
     /// A copy as a Rust type.
     pub fn to<T: FromNyash>(&self) -> Result<T> {
-        self.with(|session, this| T::from_nyash(this, Within(session)))
+        self.with(|session, this| Ok(T::from_nyash(this, Within(session))?))
     }
 
     /// Calls a function value.
@@ -82,7 +82,8 @@ impl Value {
     /// Assigns a public field, or an entry of a map.
     pub fn set(&self, name: &str, value: impl IntoNyash) -> Result<()> {
         self.with(|session, this| {
-            crossing::set_field(session, this, name, value.into_nyash(Within(session))?).or_error(session)
+            crossing::set_field(session, this, name, value.into_nyash(Within(session))?)
+                .or_boxed_error(session)
         })
     }
 
@@ -97,7 +98,7 @@ impl Value {
 
     /// Lends the Rust value inside a box of a registered [`crate::Class`].
     pub fn with_state<T: 'static, R>(&self, work: impl FnOnce(&mut T) -> R) -> Result<R> {
-        self.with(|session, this| with_state(session, this, work))
+        self.with(|session, this| Ok(with_state(session, this, work)?))
     }
 }
 
@@ -106,7 +107,7 @@ impl Clone for Value {
         if let Ok(session) = self.session() {
             session.kernel().handles().retain(self.handle);
         }
-        Self { session: self.session.clone(), handle: self.handle }
+        Self { session: self.session.clone(), ..*self }
     }
 }
 

@@ -103,22 +103,22 @@ impl FromNyash for Value {
 /// The arguments of a call: a tuple, `()` for none, or a vector for a number that is only known at run time.
 pub trait Arguments {
     #[doc(hidden)]
-    fn pass<R>(self, within: Within, call: impl FnOnce(&[kernel::Value]) -> Result<R>) -> Result<R>;
+    fn pass<R>(self, within: Within, call: impl FnOnce(&[kernel::Value]) -> R) -> Result<R>;
 }
 
 impl<T: IntoNyash> Arguments for Vec<T> {
-    fn pass<R>(self, within: Within, call: impl FnOnce(&[kernel::Value]) -> Result<R>) -> Result<R> {
-        call(&self.into_iter().map(|value| value.into_nyash(within)).collect::<Result<Vec<_>>>()?)
+    fn pass<R>(self, within: Within, call: impl FnOnce(&[kernel::Value]) -> R) -> Result<R> {
+        Ok(call(&self.into_iter().map(|value| value.into_nyash(within)).collect::<Result<Vec<_>>>()?))
     }
 }
 
 macro_rules! tuple_arguments {
     ($($type:ident $name:ident),*) => {
         impl<$($type: IntoNyash),*> Arguments for ($($type,)*) {
-            #[inline]
-            fn pass<R>(self, _within: Within, call: impl FnOnce(&[kernel::Value]) -> Result<R>) -> Result<R> {
+            #[inline(always)]
+            fn pass<R>(self, _within: Within, call: impl FnOnce(&[kernel::Value]) -> R) -> Result<R> {
                 let ($($name,)*) = self;
-                call(&[$($name.into_nyash(_within)?),*])
+                Ok(call(&[$($name.into_nyash(_within)?),*]))
             }
         }
     };

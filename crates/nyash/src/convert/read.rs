@@ -109,6 +109,7 @@ impl<'a, V: std::borrow::Borrow<Value>> Reader<'a, V> {
         }
     }
 
+    #[inline(never)]
     fn container<'de, T: Visitor<'de>>(self, visitor: T) -> Result<T::Value> {
         let inner = self.inner()?;
         match self.shape(&visitor)? {
@@ -139,6 +140,7 @@ impl<'de, V: std::borrow::Borrow<Value>> de::Deserializer<'de> for Reader<'_, V>
         }
     }
 
+    #[inline]
     fn deserialize_f64<T: Visitor<'de>>(self, visitor: T) -> Result<T::Value> {
         self.float(visitor, |number| number)
     }
@@ -152,6 +154,7 @@ impl<'de, V: std::borrow::Borrow<Value>> de::Deserializer<'de> for Reader<'_, V>
     }
 
     /// Asking for `()` discards the value, whatever it is.
+    #[inline]
     fn deserialize_unit<T: Visitor<'de>>(self, visitor: T) -> Result<T::Value> {
         visitor.visit_unit()
     }
