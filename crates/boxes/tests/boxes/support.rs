@@ -9,7 +9,7 @@ use std::time::Duration;
 use nyash_kernel::{
     Engine, ExecutionSession, Failure, Host, Limits, NyashRuntimeBuilder, Outcome, Session, Stream, Value,
 };
-use nyash_model::hir::{Block, Function, FunctionKind};
+use nyash_model::hir::{Body, Function, FunctionKind};
 use nyash_model::{FunctionId, Program, Span};
 use rand_pcg::Pcg32;
 use rand_pcg::rand_core::Rng;
@@ -79,7 +79,7 @@ impl Library {
             arity,
             locals: Vec::new(),
             captures: Vec::new(),
-            body: Block::default(),
+            body: Body::default(),
         };
         let program = Program { functions: (0..=2).map(function).collect(), ..Program::default() };
         let builder = nyash_boxes::providers()
