@@ -257,8 +257,8 @@ fn first_tested(c: &Call, wanted: bool) -> Result<Option<usize>, Raised> {
 }
 
 fn sum(c: &Call) -> Outcome {
-    let mut items = this(c).iter();
-    let mut whole = 0_i64;
+    let (summed, mut whole) = this(c).sum_of_integers();
+    let mut items = this(c).iter_from(summed);
     let mut total = loop {
         let Some(item) = items.next() else { return Ok(whole.into()) };
         match item.as_integer().map(|integer| whole.checked_add(integer)) {
@@ -326,6 +326,10 @@ fn same_elements(c: &Call) -> Result<bool, Raised> {
     let Some(other) = c.args[0].as_list().filter(|other| other.len() == this(c).len()) else {
         return Ok(false);
     };
-    c.session
-        .nested(|| all(this(c).iter().zip(other.iter()), |(left, right)| c.session.equals(&left, &right)))
+    c.session.nested(|| {
+        let start = this(c).equal_numbers(other);
+        all(this(c).iter_from(start).zip(other.iter_from(start)), |(left, right)| {
+            c.session.equals(&left, &right)
+        })
+    })
 }

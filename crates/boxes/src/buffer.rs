@@ -12,7 +12,7 @@ use crate::call::{Call, clamp_from_end, method, to_index};
 use crate::class::LazyClass;
 use crate::gives;
 use crate::promise::Inlined;
-use crate::scratch::{CountedVec, collect};
+use crate::scratch::{CountedVec, collect, vec_with_capacity};
 
 pub const FRESH: Signature = gives::fresh("BufferBox");
 
@@ -152,7 +152,9 @@ pub fn adopt(session: &Session, bytes: Vec<u8>) -> Outcome {
 
 /// A BufferBox with a copy of these bytes.
 pub fn new_buffer(session: &Session, bytes: &[u8]) -> Outcome {
-    adopt(session, collect(session, bytes.len(), bytes.iter().copied())?)
+    let mut copy = vec_with_capacity(session, bytes.len())?;
+    copy.extend_from_slice(bytes);
+    adopt(session, copy)
 }
 
 /// The bytes of a BufferBox, or `None` for any other value. Let go of them before any Nyash code runs.

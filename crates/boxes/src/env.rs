@@ -30,10 +30,11 @@ pub fn provider() -> Provider {
 /// Every variable, for a program that the session runs.
 #[cfg(all(unix, feature = "system"))]
 pub fn variables(session: &Session) -> Result<Vec<(OsString, OsString)>, Raised> {
-    let texts = texts(session)?;
-    let mut all = session.local(Environment::default).others.borrow().clone();
+    let environment = session.local(Environment::default);
+    let texts = environment.texts(session)?;
+    let mut all = environment.others.borrow().clone();
     let mut bytes = 0;
-    for (name, value) in table_of(&texts).iter() {
+    for (name, value) in table_of(texts).iter() {
         if let (Some(name), Some(value)) = (name.as_str(), value.as_str()) {
             bytes += name.len() + value.len();
             session.admit(bytes)?;
@@ -43,35 +44,38 @@ pub fn variables(session: &Session) -> Result<Vec<(OsString, OsString)>, Raised>
     Ok(all)
 }
 
-/// A map from names to values, all strings.
-fn texts(session: &Session) -> Outcome {
-    let environment = session.local(Environment::default);
-    if let Some(texts) = environment.texts.get() {
-        return Ok(texts.clone());
+impl Environment {
+    /// A map from names to values, all strings.
+    #[inline]
+    fn texts(&self, session: &Session) -> Result<&Value, Raised> {
+        self.texts.get().map_or_else(|| self.load(session), Ok)
     }
-    let texts = empty_map(session)?;
-    let mut others = Vec::new();
-    for (name, value) in session.host().environment_os() {
-        match (name.to_str(), value.to_str()) {
-            (Some(name), Some(value)) => store(session, &texts, name, value)?,
-            _ => others.push((name, value)),
-        }
-    }
-    environment.others.replace(others);
-    Ok(environment.texts.get_or_init(|| texts).clone())
-}
 
-fn store(session: &Session, variables: &Value, name: &str, value: &str) -> Result<(), Raised> {
-    table_of(variables).insert(session, variables, &session.text(name)?, &session.text(value)?).map(drop)
+    #[cold]
+    fn load(&self, session: &Session) -> Result<&Value, Raised> {
+        let texts = empty_map(session)?;
+        let mut others = Vec::new();
+        for (name, value) in session.host().environment_os() {
+            match (name.to_str(), value.to_str()) {
+                (Some(name), Some(value)) => {
+                    table_of(&texts).insert(session, &texts, &session.text(name)?, &session.text(value)?)?;
+                }
+                _ => others.push((name, value)),
+            }
+        }
+        self.others.replace(others);
+        Ok(self.texts.get_or_init(|| texts))
+    }
 }
 
 fn get(c: &Call) -> Outcome {
     outside_sandbox(c.session, "env.get")?;
     let name = c.str(0)?;
-    if let Some(value) = table_of(&texts(c.session)?).get(c.session, &c.args[0])? {
+    let environment = c.session.local(Environment::default);
+    if let Some(value) = table_of(environment.texts(c.session)?).get(c.session, &c.args[0])? {
         return Ok(value);
     }
-    if c.session.local(Environment::default).others.borrow().iter().any(|(other, _)| other == name) {
+    if environment.others.borrow().iter().any(|(other, _)| other == name) {
         let message = format!("cannot read the variable {}: it is not valid UTF-8", quoted(name));
         return Err(c.session.raise(ErrorKind::Io, message));
     }
@@ -81,7 +85,7 @@ fn get(c: &Call) -> Outcome {
 fn set(c: &Call) -> Result<(), Raised> {
     outside_sandbox(c.session, "env.set")?;
     let (name, value) = (c.str(0)?, c.str(1)?);
-    if name.is_empty() || name.contains(['=', '\0']) {
+    if name.is_empty() || name.bytes().any(|byte| matches!(byte, b'=' | 0)) {
         return Err(c.unusable(format_args!(
             "needs a name that is not empty and has no `=` or NUL, not {}",
             quoted(name)
@@ -90,7 +94,9 @@ fn set(c: &Call) -> Result<(), Raised> {
     if value.contains('\0') {
         return Err(c.unusable("needs a value that has no NUL"));
     }
-    store(c.session, &texts(c.session)?, name, value)?;
-    c.session.local(Environment::default).others.borrow_mut().retain(|(other, _)| other != name);
+    let environment = c.session.local(Environment::default);
+    let texts = environment.texts(c.session)?;
+    table_of(texts).insert(c.session, texts, &c.args[0], &c.args[1])?;
+    environment.others.borrow_mut().retain(|(other, _)| other != name);
     Ok(())
 }

@@ -73,7 +73,7 @@ fn in_radix(c: &Call) -> Outcome {
 
 fn to_character(c: &Call) -> Outcome {
     match u32::try_from(this(c)).ok().and_then(char::from_u32) {
-        Some(character) => c.session.text(character.encode_utf8(&mut [0; 4])),
+        Some(character) => Ok(c.session.character(Some(character))),
         None => Err(c.unusable(format_args!("needs the code point of a character, not {}", this(c)))),
     }
 }

@@ -10,7 +10,7 @@ use nyash_kernel::{Counted, Raised, Session};
 /// Bytes that take longer to copy than a poll takes.
 const LARGE: usize = 64 * 1024;
 
-fn vec_with_capacity<T>(session: &Session, capacity: usize) -> Result<Vec<T>, Raised> {
+pub fn vec_with_capacity<T>(session: &Session, capacity: usize) -> Result<Vec<T>, Raised> {
     let bytes = capacity.saturating_mul(size_of::<T>());
     session.admit(bytes)?;
     let mut items = Vec::new();

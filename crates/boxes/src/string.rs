@@ -57,8 +57,8 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("indexOf / find", 1..=2, gives::INTEGER, index_of))
         .method(method("lastIndexOf", 1, gives::INTEGER, last_index_of))
         .method(method("contains", 1, gives::BOOL, |c| Ok(find(this(c).as_str(), c.str(0)?).is_some())))
-        .method(method("startsWith", 1, gives::BOOL, |c| Ok(this(c).as_str().starts_with(c.str(0)?))))
-        .method(method("endsWith", 1, gives::BOOL, |c| Ok(this(c).as_str().ends_with(c.str(0)?))))
+        .method(method("startsWith", 1, gives::BOOL, |c| Ok(this(c).starts_with(c.text(0)?))))
+        .method(method("endsWith", 1, gives::BOOL, |c| Ok(this(c).ends_with(c.text(0)?))))
         .method(method("replace", 2, gives::TEXT, replace))
         .method(method("split", 1, gives::TEXTS, split))
         .method(method("lines", 0, gives::TEXTS, |c| parts(c.session, this(c), lines(this(c).as_str()))))
@@ -140,6 +140,11 @@ fn replace(c: &Call) -> Outcome {
 fn split(c: &Call) -> Outcome {
     let (session, text, separator) = (c.session, this(c), c.str(0)?);
     let whole = text.as_str();
+    if separator.is_empty() && text.is_ascii() {
+        // These strings exist already, so there is no need to look at the limits on the way.
+        return session
+            .try_list(whole.bytes().map(|byte| Ok(session.character(Some(char::from(byte & 0x7F))))));
+    }
     if separator.is_empty() {
         let characters = whole.chars().map(|character| Ok(session.character(Some(character))));
         return try_collect(session, text.chars(), characters);
@@ -197,7 +202,8 @@ fn change_case<I: Iterator<Item = char>>(
     c.session.map_ascii(text, ascii)
 }
 
-/// For text whose characters change case one by one. Searching Unicode's tables is slow, so it is spared the ideographs.
+/// For text whose characters change case one by one. Searching Unicode's tables is slow, so it is spared the ideographs, and the
+/// letters that have come lately.
 fn change_each<I: Iterator<Item = char>>(
     printer: &mut Printer,
     text: &str,
@@ -205,11 +211,24 @@ fn change_each<I: Iterator<Item = char>>(
     each: impl Fn(char) -> I,
 ) -> Result<(), Raised> {
     printer.reserve(text.len().saturating_mul(CASE_GROWTH))?;
+    let mut known = [['\0'; 2]; 64];
     for character in text.chars() {
         match character {
             ..'\u{80}' => printer.out.push(char::from(ascii(&(character as u8)) & 0x7F)),
             '\u{3000}'..='\u{9FFF}' => printer.out.push(character),
-            _ => printer.out.extend(each(character)),
+            _ => {
+                let [from, to] = &mut known[character as usize % 64];
+                if *from != character {
+                    let mut changed = each(character);
+                    let (Some(only), 0) = (changed.next(), changed.count()) else {
+                        printer.out.extend(each(character));
+                        continue;
+                    };
+                    *from = character;
+                    *to = only;
+                }
+                printer.out.push(*to);
+            }
         }
     }
     Ok(())
@@ -249,7 +268,27 @@ fn pad(c: &Call, before: &str, after: &str) -> Outcome {
     })
 }
 
+#[inline]
 pub fn parse_integer(session: &Session, text: &str, radix: u32) -> Result<i64, Raised> {
+    match plain_decimal(text).filter(|_| radix == 10) {
+        Some(integer) => Ok(integer),
+        None => parse_any_integer(session, text, radix),
+    }
+}
+
+/// The number of a text that is just some digits, too few to overflow.
+#[inline(always)]
+fn plain_decimal(text: &str) -> Option<i64> {
+    const MOST_DIGITS: usize = i64::MAX.ilog10() as usize;
+    if !(1..=MOST_DIGITS).contains(&text.len()) {
+        return None;
+    }
+    text.bytes()
+        .try_fold(0, |number, byte| byte.is_ascii_digit().then(|| number * 10 + i64::from(byte - b'0')))
+}
+
+#[inline(never)]
+fn parse_any_integer(session: &Session, text: &str, radix: u32) -> Result<i64, Raised> {
     i64::from_str_radix(trim(text), radix).map_err(|error| {
         let reason = match error.kind() {
             IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => "does not fit in 64 bits".to_owned(),

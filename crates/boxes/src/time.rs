@@ -1,8 +1,9 @@
 //! TimeBox and DateTimeBox, in UTC. The clocks are the host's.
 
 use std::any::TypeId;
-use std::cell::LazyCell;
+use std::cell::{LazyCell, OnceCell};
 use std::fmt::Display;
+use std::ops::Range;
 use std::time::Duration;
 
 use jiff::civil::{self, DateTime};
@@ -25,13 +26,34 @@ const SECONDS_PER_HOUR: i64 = 3600;
 
 const MAX_TIME_TEXT: usize = 1024;
 const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
+/// The first second of the year -9999, and the one after the last of 9999.
+const MOMENTS: Range<SignedDuration> =
+    SignedDuration::from_secs(-377_705_116_800)..SignedDuration::from_secs(253_402_300_800);
 
 /// In UTC. A `Timestamp` would end before the last day of 9999, which databases use for "never".
-struct Moment(DateTime);
+struct Moment {
+    since_epoch: SignedDuration,
+    /// Most moments are only compared and added to, so the calendar waits until it is asked.
+    civil: OnceCell<DateTime>,
+}
+
+impl Moment {
+    #[inline]
+    fn civil(&self) -> DateTime {
+        *self
+            .civil
+            .get_or_init(|| EPOCH.checked_add(self.since_epoch).expect("a moment is within the calendar"))
+    }
+
+    /// Rounded down.
+    fn unix_seconds(&self) -> i64 {
+        self.since_epoch.as_secs() - i64::from(self.since_epoch.subsec_nanos() < 0)
+    }
+}
 
 impl NyashBox for Moment {
     fn display(&self, _: &Value, printer: &mut Printer) -> Result<(), Raised> {
-        printer.text(&format!("{}Z", self.0))
+        printer.text(&format!("{}Z", self.civil()))
     }
 }
 
@@ -63,9 +85,9 @@ fn date_time_methods(class: ProvidedClass) -> ProvidedClass {
         .method(field("hour", |civil| civil.hour().into()))
         .method(field("minute", |civil| civil.minute().into()))
         .method(field("second", |civil| civil.second().into()))
-        .method(method("timestamp", 0, gives::INTEGER, |c| Ok(unix_seconds(this(c)))))
+        .method(method("timestamp", 0, gives::INTEGER, |c| Ok(this(c).unix_seconds())))
         .method(method("equals", 1, gives::BOOL, |c| {
-            Ok(c.args[0].state::<Moment>().is_some_and(|other| other.0 == this(c)))
+            Ok(c.args[0].state::<Moment>().is_some_and(|other| other.since_epoch == this(c).since_epoch))
         }))
         .method(method("addDays", 1, MOMENT, |c| add(c, 24 * SECONDS_PER_HOUR)))
         .method(method("addHours", 1, MOMENT, |c| add(c, SECONDS_PER_HOUR)))
@@ -73,30 +95,25 @@ fn date_time_methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("toISOString", 0, gives::TEXT, |c| c.session.display(c.this)))
 }
 
-fn this(c: &Call) -> DateTime {
-    c.state::<Moment>().0
+fn this<'a>(c: &Call<'a>) -> &'a Moment {
+    c.state()
 }
 
 fn unix_milliseconds(session: &Session) -> i64 {
     session.host().unix_time().as_millis().try_into().unwrap_or(i64::MAX)
 }
 
-/// Rounded down.
-fn unix_seconds(time: DateTime) -> i64 {
-    let since = time.duration_since(EPOCH);
-    since.as_secs() - i64::from(since.subsec_nanos() < 0)
-}
-
-/// The moment that much after `start`. There is no distance if it has overflowed.
-fn moment(c: &Call, start: DateTime, distance: Option<SignedDuration>) -> Outcome {
-    match distance.and_then(|distance| start.checked_add(distance).ok()) {
-        Some(time) => c.session.native(Moment(time)),
+/// The moment that long after the epoch. There is no distance if it has overflowed.
+#[inline]
+fn moment(c: &Call, distance: Option<SignedDuration>) -> Outcome {
+    match distance.filter(|distance| MOMENTS.contains(distance)) {
+        Some(since_epoch) => c.session.native(Moment { since_epoch, civil: OnceCell::new() }),
         None => Err(c.unusable("would give a time outside the years -9999 to 9999")),
     }
 }
 
 fn now(c: &Call) -> Outcome {
-    moment(c, EPOCH, Some(SignedDuration::from_millis(unix_milliseconds(c.session))))
+    moment(c, Some(SignedDuration::from_millis(unix_milliseconds(c.session))))
 }
 
 fn from_timestamp(c: &Call) -> Outcome {
@@ -104,7 +121,7 @@ fn from_timestamp(c: &Call) -> Outcome {
     // A float has too few digits for nanoseconds. Whole seconds are scaled apart from it, so that they stay exact.
     let fraction = (seconds.fract() * 1e6).round() as i64;
     let microseconds = (seconds as i64).saturating_mul(1_000_000).saturating_add(fraction);
-    moment(c, EPOCH, seconds.is_finite().then_some(SignedDuration::from_micros(microseconds)))
+    moment(c, seconds.is_finite().then_some(SignedDuration::from_micros(microseconds)))
 }
 
 fn parse(c: &Call) -> Outcome {
@@ -120,20 +137,22 @@ fn parse(c: &Call) -> Outcome {
     let time = pieces.time().ok_or_else(|| unreadable(&"it has no time of day"))?;
     let offset =
         pieces.to_numeric_offset().ok_or_else(|| unreadable(&"it has neither a `Z` nor an offset"))?;
-    moment(c, pieces.date().to_datetime(time), Some(SignedDuration::from_secs((-offset.seconds()).into())))
+    let local = pieces.date().to_datetime(time).duration_since(EPOCH);
+    moment(c, local.checked_sub(SignedDuration::from_secs(offset.seconds().into())))
 }
 
-fn field(name: &'static str, read: fn(DateTime) -> i64) -> NativeMethod {
-    method(name, 0, gives::INTEGER, move |c| Ok(read(this(c))))
+fn field(name: &'static str, read: impl Fn(DateTime) -> i64 + Send + Sync + 'static) -> NativeMethod {
+    method(name, 0, gives::INTEGER, move |c| Ok(read(this(c).civil())))
 }
 
 fn add(c: &Call, unit_in_seconds: i64) -> Outcome {
-    moment(c, this(c), c.integer(0)?.checked_mul(unit_in_seconds).map(SignedDuration::from_secs))
+    let distance = c.integer(0)?.checked_mul(unit_in_seconds).map(SignedDuration::from_secs);
+    moment(c, distance.and_then(|distance| this(c).since_epoch.checked_add(distance)))
 }
 
 /// As POSIX's `strftime` in the C locale. Each directive goes to `jiff` alone, since a few differ there.
 fn format(c: &Call) -> Outcome {
-    let (pattern, time) = (c.str(0)?, this(c));
+    let (pattern, time) = (c.str(0)?, this(c).civil());
     let unusable = |reason: &dyn Display| {
         c.unusable(format_args!("cannot use the pattern {}: {reason}", quoted(pattern)))
     };
@@ -162,7 +181,7 @@ fn format(c: &Call) -> Outcome {
                 continue;
             }
             let shown = match (flags, letter) {
-                ("", 's') => Ok(unix_seconds(time).to_string()),
+                ("", 's') => Ok(this(c).unix_seconds().to_string()),
                 ("", 'C') => fields.to_string_with_config(&config, "%02C"),
                 // Only an instant has a zone, and that of every instant is UTC.
                 (_, 'Z') => BrokenDownTime::from(Timestamp::UNIX_EPOCH).to_string(format!("%{flags}Z")),

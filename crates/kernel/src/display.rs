@@ -5,9 +5,9 @@ use std::fmt::Write;
 use smallvec::SmallVec;
 
 use crate::dispatch::slots_of;
-use crate::heap::push_within_capacity;
+use crate::heap::{Filling, Numeral, push_plainly_quoted, push_within_capacity};
 use crate::protocol::method::TO_STRING;
-use crate::{Callee, ClassId, ClassKind, Counted, ErrorKind, Outcome, Raised, Session, Tag, Value};
+use crate::{Callee, ClassId, ClassKind, Counted, ErrorKind, Outcome, Raised, Session, Tag, Text, Value};
 
 /// Parts of up to this many bytes are joined in a draft. A longer one may be added to where it lies.
 const SHORT: usize = 128;
@@ -38,7 +38,7 @@ impl<'a> Printer<'a> {
         match value.tag() {
             Tag::Null => self.text("null")?,
             Tag::Bool => self.text(if value.as_bool() == Some(true) { "true" } else { "false" })?,
-            Tag::Integer => self.text(itoa::Buffer::new().format(value.raw().bits as i64))?,
+            Tag::Integer => self.integer(value.raw().bits as i64)?,
             Tag::Float if self.inspecting => self.text(&format!("{:?}", f64::from_bits(value.raw().bits)))?,
             Tag::Float => with_digits(f64::from_bits(value.raw().bits), |digits| self.text(digits))?,
             Tag::Text if self.inspecting => self.quoted(value.as_str().unwrap_or_default())?,
@@ -58,6 +58,18 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
+    #[inline]
+    pub fn integer(&mut self, integer: i64) -> Result<(), Raised> {
+        self.numeral(&Numeral::integer(integer, 10))
+    }
+
+    #[inline(always)]
+    pub(crate) fn numeral(&mut self, numeral: &Numeral) -> Result<(), Raised> {
+        self.reserve(numeral.len())?;
+        Filling::append(&mut self.out, numeral.len(), |filling| filling.numeral(numeral));
+        Ok(())
+    }
+
     /// Writes text of any length, or raises if the whole would be too long to keep.
     #[inline(always)]
     pub fn text(&mut self, text: &str) -> Result<(), Raised> {
@@ -70,11 +82,13 @@ impl<'a> Printer<'a> {
     }
 
     /// Makes room to write `more` bytes straight into the buffer.
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&mut self, more: usize) -> Result<(), Raised> {
-        if more <= self.out.capacity() - self.out.len() {
-            return Ok(());
-        }
+        if more <= self.out.capacity() - self.out.len() { Ok(()) } else { self.grow(more) }
+    }
+
+    #[cold]
+    fn grow(&mut self, more: usize) -> Result<(), Raised> {
         let len = self.out.len().saturating_add(more);
         if len > PIECE {
             self.session.poll()?;
@@ -84,12 +98,10 @@ impl<'a> Printer<'a> {
     }
 
     pub fn repeated(&mut self, piece: &str, times: usize) -> Result<(), Raised> {
-        /// Up to this many copies of one byte are written one by one.
-        const FEW: usize = 32;
         let (start, len) = (self.out.len(), piece.len().saturating_mul(times));
         self.reserve(len)?;
-        if let (&[byte], ..=FEW) = (piece.as_bytes(), times) {
-            self.out.extend(std::iter::repeat_n(char::from(byte & 0x7F), times));
+        if let &[byte] = piece.as_bytes() {
+            Filling::append(&mut self.out, times, |filling| filling.repeated(byte, times));
             return Ok(());
         }
         self.out.push_str(&piece[..piece.len().min(len)]);
@@ -101,7 +113,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Writes a string as JSON does.
-    #[inline]
+    #[inline(never)]
     pub fn quoted(&mut self, text: &str) -> Result<(), Raised> {
         self.text("\"")?;
         // With no early way out, this tests many bytes at a time.
@@ -111,6 +123,12 @@ impl<'a> Printer<'a> {
             self.text(text)?;
         }
         self.text("\"")
+    }
+
+    /// The same, but faster for a short one.
+    #[inline(always)]
+    pub fn quoted_text(&mut self, text: &Text) -> Result<(), Raised> {
+        if push_plainly_quoted(&mut self.out, text) { Ok(()) } else { self.quoted(text.as_str()) }
     }
 
     fn escaped(&mut self, mut text: &str) -> Result<(), Raised> {
@@ -251,10 +269,26 @@ impl Session {
     /// The display form, as a string.
     pub fn display(&self, value: &Value) -> Outcome {
         match value.as_integer() {
-            Some(integer) => self.text(itoa::Buffer::new().format(integer)),
+            Some(integer) => self.numeral_text(&Numeral::integer(integer, 10)),
             None if let Some(float) = value.as_float() => with_digits(float, |digits| self.text(digits)),
             None if value.tag() == Tag::Text => Ok(value.clone()),
             None => self.print(value, false),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn numeral_text(&self, numeral: &Numeral) -> Outcome {
+        match self.filled_text(numeral.len(), numeral.len(), |filling| filling.numeral(numeral)) {
+            Some(text) => Ok(text),
+            None => self.drafted_numeral(*numeral),
+        }
+    }
+
+    #[inline(never)]
+    fn drafted_numeral(&self, numeral: Numeral) -> Outcome {
+        match numeral.len() {
+            1 => Ok(self.character(char::from_digit(numeral.whole.size as u32, numeral.whole.radix.into()))),
+            _ => self.build_text(|printer| printer.numeral(&numeral)),
         }
     }
 
@@ -293,6 +327,18 @@ impl Session {
         match (left.as_text(), right.as_text(), right.as_integer()) {
             (Some(left), Some(right), _) => self.concat_text(left, right),
             (Some(left), _, Some(right)) => {
+                let numeral = Numeral::integer(right, 10);
+                let (len, chars) = (
+                    left.as_str().len().saturating_add(numeral.len()),
+                    left.chars().saturating_add(numeral.len()),
+                );
+                let short = self.filled_text(len, chars, |filling| {
+                    filling.text(left.as_str());
+                    filling.numeral(&numeral);
+                });
+                if let Some(short) = short {
+                    return Ok(short);
+                }
                 let mut buffer = itoa::Buffer::new();
                 let digits = buffer.format(right);
                 self.append_text(left, &[digits], digits.len())
@@ -303,6 +349,34 @@ impl Session {
 
     /// The display forms of the parts as one string.
     pub fn join(&self, parts: &[Value]) -> Outcome {
+        self.join_in_cell(parts).map_or_else(|| self.join_any(parts), Ok)
+    }
+
+    /// The usual case: strings and integers that make a short string.
+    #[inline(always)]
+    fn join_in_cell(&self, parts: &[Value]) -> Option<Value> {
+        let (mut len, mut continuing) = (0_usize, 0_usize);
+        for part in parts {
+            match part.as_text() {
+                Some(text) => {
+                    len = len.checked_add(text.as_str().len())?;
+                    continuing += text.as_str().len() - text.chars();
+                }
+                None => len = len.checked_add(Numeral::integer(part.as_integer()?, 10).len())?,
+            }
+        }
+        self.filled_text(len, len - continuing, |filling| {
+            for part in parts {
+                match part.as_str() {
+                    Some(text) => filling.text(text),
+                    None => filling.numeral(&Numeral::integer(part.raw().bits as i64, 10)),
+                }
+            }
+        })
+    }
+
+    #[inline(never)]
+    fn join_any(&self, parts: &[Value]) -> Outcome {
         if parts.iter().all(|part| part.as_str().map_or(!part.tag().is_counted(), |text| text.len() <= SHORT))
         {
             return self.build_text(|printer| {

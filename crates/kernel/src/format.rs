@@ -4,49 +4,72 @@ use std::fmt::Write;
 
 use nyash_model::hir::{Align, FormatSpec};
 
+use crate::heap::{Digits, Filling, Numeral, POWERS_OF_TEN};
 use crate::{ErrorKind, Outcome, Printer, Raised, Session, Value};
 
 /// A double has no more decimals than this.
 const MAX_DIGITS: i64 = 1100;
 /// The bytes of a number's sign, whole part and point, in any radix.
 const MAX_WHOLE: usize = 320;
-const SPACES: &str = "                                                                ";
-const ZEROS: &str = "0000000000000000000000000000000000000000000000000000000000000000";
+
+/// What fills a body up to the width.
+struct Padding {
+    fill: char,
+    before: usize,
+    after: usize,
+}
+
+impl Padding {
+    /// For a body of that many characters.
+    #[inline(always)]
+    fn new(spec: &FormatSpec, chars: usize, usual: Align) -> Self {
+        let all = (spec.width as usize).saturating_sub(chars);
+        let before = match spec.align.unwrap_or(usual) {
+            Align::Left => 0,
+            Align::Centre => all / 2,
+            Align::Right => all,
+        };
+        let fill = spec.fill.filter(|_| !pads_digits(spec)).unwrap_or(if spec.zero { '0' } else { ' ' });
+        Self { fill, before, after: all - before }
+    }
+}
 
 impl Session {
     /// A number with that many decimals, as C's `%.*f` writes it.
     pub fn fixed(&self, number: &Value, digits: i64) -> Outcome {
-        self.build_text(|printer| self.write_fixed(printer, number, digits))
+        match numeral(number, None, Some(digits)) {
+            Some(numeral) => self.numeral_text(&numeral),
+            None => self.build_text(|printer| self.write_fixed(printer, number, digits)),
+        }
     }
 
+    /// For what has no [`numeral`].
     fn write_fixed(&self, printer: &mut Printer, number: &Value, digits: i64) -> Result<(), Raised> {
         if !(0..=MAX_DIGITS).contains(&digits) {
             let message = format!("the number of decimals is from 0 to {MAX_DIGITS}, not {digits}");
             return Err(self.raise(ErrorKind::Value, message));
         }
         let digits = digits as usize;
-        if number.as_integer().is_some() {
-            printer.value(number)?;
-            printer.text(if digits == 0 { "" } else { "." })?;
-            return printer.repeated("0", digits);
-        }
         let float = number.as_float().ok_or_else(|| self.unsuitable(number))?;
-        let Some(scaled) = scale(float.abs(), digits) else {
-            printer.reserve(MAX_WHOLE + digits)?;
-            _ = write!(printer.out, "{float:.digits$}");
-            return Ok(());
-        };
-        let mut buffer = itoa::Buffer::new();
-        let all = buffer.format(scaled);
-        let (whole, decimals) = all.split_at(all.len().saturating_sub(digits));
-        printer.text(if float.is_sign_negative() { "-" } else { "" })?;
-        printer.text(if whole.is_empty() { "0" } else { whole })?;
-        printer.text(if digits == 0 { "" } else { "." })?;
-        printer.repeated("0", digits - decimals.len())?;
-        printer.text(decimals)
+        printer.reserve(MAX_WHOLE + digits)?;
+        _ = write!(printer.out, "{float:.digits$}");
+        Ok(())
     }
 
     pub fn format(&self, value: &Value, spec: &FormatSpec) -> Outcome {
+        if !spec.commas
+            && let Some(mut numeral) = numeral(value, spec.radix, spec.digits.map(i64::from))
+        {
+            if pads_digits(spec) {
+                numeral.whole.len += (spec.width as usize).saturating_sub(numeral.len());
+            }
+            let padding = Padding::new(spec, numeral.len(), Align::Right);
+            if let Some(text) =
+                self.pad_in_cell(numeral.len(), numeral.len(), &padding, |body| body.numeral(&numeral))
+            {
+                return Ok(text);
+            }
+        }
         if value.as_number().is_some() {
             return self.with_printer(|printer| {
                 self.write_number(printer, value, spec)?;
@@ -67,19 +90,13 @@ impl Session {
 
     /// Writes it in ASCII, into an empty printer.
     fn write_number(&self, printer: &mut Printer, number: &Value, spec: &FormatSpec) -> Result<(), Raised> {
-        match (spec.radix, spec.digits, number.as_integer()) {
-            (Some(radix), None, Some(integer)) if !spec.commas => {
-                let (size, bits) = (integer.unsigned_abs(), radix.ilog2());
-                printer.reserve(MAX_WHOLE)?;
-                printer.text(if integer < 0 { "-" } else { "" })?;
-                for place in (0..=size.max(1).ilog2() / bits).rev() {
-                    let digit = (size >> (place * bits)) as u32 % u32::from(radix);
-                    printer.out.extend(char::from_digit(digit, radix.into()));
-                }
-            }
-            (Some(_), ..) => return Err(self.unsuitable(number)),
-            (None, Some(digits), _) => self.write_fixed(printer, number, digits.into())?,
-            (None, None, _) => printer.value(number)?,
+        let digits = spec.digits.map(i64::from);
+        match (numeral(number, spec.radix, digits), spec.radix, digits) {
+            (None, Some(_), _) => return Err(self.unsuitable(number)),
+            (_, Some(_), _) if spec.commas => return Err(self.unsuitable(number)),
+            (Some(numeral), ..) => printer.numeral(&numeral)?,
+            (None, None, Some(digits)) => self.write_fixed(printer, number, digits)?,
+            (None, None, None) => printer.value(number)?,
         }
         if spec.commas {
             group(printer, if pads_digits(spec) { spec.width as usize } else { 0 })
@@ -90,28 +107,35 @@ impl Session {
 
     /// The body, which has that many characters, filled up to the width.
     fn pad(&self, body: &str, chars: usize, spec: &FormatSpec, usual: Align) -> Outcome {
-        let padding = (spec.width as usize).saturating_sub(chars);
-        let before = match spec.align.unwrap_or(usual) {
-            Align::Left => 0,
-            Align::Centre => padding / 2,
-            Align::Right => padding,
-        };
-        let (fill, (sign, body)) = match pads_digits(spec) {
-            true => ('0', body.split_at(usize::from(body.starts_with('-')))),
-            false => (spec.fill.unwrap_or(if spec.zero { '0' } else { ' ' }), ("", body)),
-        };
-        let made;
-        let fills = match fill {
-            ' ' if padding <= SPACES.len() => SPACES,
-            '0' if padding <= ZEROS.len() => ZEROS,
-            _ => {
-                self.admit_draft(padding.saturating_mul(fill.len_utf8()))?;
-                made = fill.to_string().repeat(padding);
-                &made
-            }
-        };
+        let padding @ Padding { fill, before, after } = Padding::new(spec, chars, usual);
+        let (sign, body) = body.split_at(usize::from(pads_digits(spec) && body.starts_with('-')));
+        if sign.is_empty()
+            && let Some(text) = self.pad_in_cell(body.len(), chars, &padding, |filling| filling.text(body))
+        {
+            return Ok(text);
+        }
+        self.admit_draft((before + after).saturating_mul(fill.len_utf8()))?;
+        let fills = fill.to_string().repeat(before.max(after));
         let fills = |count: usize| &fills[..count * fill.len_utf8()];
-        self.text_of(&[sign, fills(before), body, fills(padding - before)], chars + padding)
+        self.text_of(&[sign, fills(before), body, fills(after)], chars + before + after)
+    }
+
+    /// The usual case, in which the fill is ASCII and the whole is short.
+    #[inline(always)]
+    fn pad_in_cell(
+        &self,
+        len: usize,
+        chars: usize,
+        padding: &Padding,
+        write_body: impl FnOnce(&mut Filling),
+    ) -> Option<Value> {
+        let &Padding { fill, before, after } = padding;
+        let fill = u8::try_from(fill).ok().filter(u8::is_ascii)?;
+        self.filled_text(len.checked_add(before + after)?, chars + before + after, |filling| {
+            filling.repeated(fill, before);
+            write_body(filling);
+            filling.repeated(fill, after);
+        })
     }
 
     fn unsuitable(&self, value: &Value) -> Raised {
@@ -124,16 +148,36 @@ fn pads_digits(spec: &FormatSpec) -> bool {
     spec.zero && spec.align.is_none()
 }
 
-/// A size times ten to that power, rounded to the nearest integer, and at a tie to the even one. It is exact, and gives
+/// An integer in a radix, or a number with that many decimals, unless it is a float with too many digits for that.
+#[inline(always)]
+fn numeral(number: &Value, radix: Option<u8>, decimals: Option<i64>) -> Option<Numeral> {
+    let Some(decimals) = decimals else {
+        return Some(Numeral::integer(number.as_integer()?, radix.unwrap_or(10)));
+    };
+    let len = (radix.is_none() && (0..=MAX_DIGITS).contains(&decimals)).then_some(decimals as usize)?;
+    if let Some(integer) = number.as_integer() {
+        return Some(Numeral { decimals: Digits::decimals(0, len), ..Numeral::integer(integer, 10) });
+    }
+    let float = number.as_float()?;
+    let unit = *POWERS_OF_TEN.get(len)?;
+    let scaled = scale(float.abs(), unit)?;
+    Some(Numeral {
+        is_negative: float.is_sign_negative(),
+        whole: Digits::of(scaled / unit, 10),
+        decimals: Digits::decimals(scaled % unit, len),
+    })
+}
+
+/// A size times a power of ten, rounded to the nearest integer, and at a tie to the even one. It is exact, and gives
 /// none where the numbers are too large for that.
-fn scale(size: f64, digits: usize) -> Option<u64> {
+fn scale(size: f64, power: u64) -> Option<u64> {
     const STORED: u32 = f64::MANTISSA_DIGITS - 1;
     /// The exponent, as it is stored, of a float whose mantissa counts ones.
     const WHOLE: u32 = f64::MAX_EXP as u32 - 1 + STORED;
     let bits = size.to_bits();
     let shift = WHOLE.checked_sub((bits >> STORED) as u32).filter(|&shift| shift > 0)?;
     let mantissa = bits & ((1 << STORED) - 1) | 1 << STORED;
-    let product = u128::from(mantissa) * u128::from(10_u64.checked_pow(digits as u32)?);
+    let product = u128::from(mantissa) * u128::from(power);
     // This takes in zero and the subnormals, whose mantissa is not as above.
     if shift >= u128::BITS {
         return Some(0);

@@ -125,8 +125,10 @@ impl Stream {
 
     /// The next line without its end, or null.
     pub fn line(&mut self, session: &Session, path: &str) -> Outcome {
-        if let Some((line, taken)) = self.buffered_line() {
-            let line = session.text(line)?;
+        if let Some((line, taken)) = self.buffered_line()
+            && let Some(line) = session.text_of_utf_8(line)
+        {
+            let line = line?;
             self.reader.consume(taken);
             self.lines_read = self.lines_read.saturating_add(1);
             return Ok(line);
@@ -139,16 +141,16 @@ impl Stream {
         }
     }
 
-    /// The next line and the bytes that it takes, if it is valid UTF-8 and the buffer has it with all of its end.
+    /// The next line and the bytes that it takes, if the file is in UTF-8 and the buffer has it with all of its end.
     #[inline]
-    fn buffered_line(&self) -> Option<(&str, usize)> {
+    fn buffered_line(&self) -> Option<(&[u8], usize)> {
         if !self.encoding?.is_utf_8() || !self.peeked.is_empty() {
             return None;
         }
         let ready = self.reader.buffer();
         let end = memchr2(b'\n', b'\r', ready)?;
         let is_crlf = ready[end] == b'\r' && *ready.get(end + 1)? == b'\n';
-        Some((str::from_utf8(&ready[..end]).ok()?, end + 1 + usize::from(is_crlf)))
+        Some((&ready[..end], end + 1 + usize::from(is_crlf)))
     }
 
     /// All the text that is left.

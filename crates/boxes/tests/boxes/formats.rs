@@ -1,6 +1,7 @@
-//! Fixed decimals against the standard library's.
+//! Digits, padding and fixed decimals against the standard library's.
 
 use nyash_kernel::Value;
+use nyash_model::hir::{Align, FormatSpec};
 use rand_pcg::Pcg32;
 use rand_pcg::rand_core::{Rng, SeedableRng};
 
@@ -22,6 +23,74 @@ fn fixed_decimals_are_rounded_exactly() {
         for digits in [0, 1, 2, 3, 9, 18, 19, 20] {
             let fixed = l.call(&Value::from(float), "toFixed", &[integer(digits as i64)]);
             assert_eq!(fixed.as_str().unwrap(), format!("{float:.digits$}"), "{float:e}");
+        }
+    }
+}
+
+#[test]
+fn integers_of_each_length_are_written_and_read() {
+    let l = Library::new();
+    let powers = (0..19).map(|power| 10_i64.pow(power)).chain((0..63).map(|power| 1 << power));
+    for number in powers.flat_map(|power| [power - 1, power, -power]).chain([i64::MIN, i64::MAX]) {
+        let (value, digits) = (integer(number), number.to_string());
+        let sign = if number < 0 { "-" } else { "" };
+        let plain = FormatSpec {
+            fill: None,
+            align: None,
+            zero: false,
+            width: 0,
+            commas: false,
+            digits: None,
+            radix: None,
+        };
+        let format = |spec| l.format(&value, &spec);
+        for (found, expected) in [
+            (l.display(&value), digits.clone()),
+            (l.join_two(&l.string("é"), &value), format!("é{number}")),
+            (l.join(&[value.clone(), l.string("猫"), value.clone()]), format!("{number}猫{number}")),
+            (l.fixed(&value, 200), format!("{number}.{}", "0".repeat(200))),
+            (format(FormatSpec { zero: true, width: 6, ..plain }), format!("{number:06}")),
+            (format(FormatSpec { zero: true, width: 161, ..plain }), format!("{number:0161}")),
+            (format(FormatSpec { radix: Some(16), ..plain }), format!("{sign}{:x}", number.unsigned_abs())),
+            (format(FormatSpec { radix: Some(2), ..plain }), format!("{sign}{:b}", number.unsigned_abs())),
+        ] {
+            let found = found.unwrap();
+            assert!(found.as_text() == l.string(&expected).as_text(), "{} is not {expected}", l.show(&found));
+            assert_eq!(found.as_text().unwrap().chars(), expected.chars().count());
+        }
+        assert_eq!(l.call(&l.string(&digits), "toInteger", &[]).as_integer(), Some(number));
+    }
+}
+
+#[test]
+fn each_width_is_filled() {
+    let l = Library::new();
+    for (value, shown) in
+        [(integer(-7), "-7"), (l.string("é猫"), "é猫"), (l.string(""), ""), (2.5.into(), "2.5")]
+    {
+        for width in (0..40).chain(155..165) {
+            for (fill, align, expected) in [
+                ('*', Align::Left, format!("{shown:*<width$}")),
+                ('*', Align::Centre, format!("{shown:*^width$}")),
+                ('é', Align::Right, format!("{shown:é>width$}")),
+            ] {
+                let spec = FormatSpec {
+                    fill: Some(fill),
+                    align: Some(align),
+                    zero: false,
+                    width: width as u32,
+                    commas: false,
+                    digits: None,
+                    radix: None,
+                };
+                let found = l.format(&value, &spec).unwrap();
+                assert!(
+                    found.as_text() == l.string(&expected).as_text(),
+                    "{} is not {expected}",
+                    l.show(&found)
+                );
+                assert_eq!(found.as_text().unwrap().chars(), expected.chars().count());
+            }
         }
     }
 }

@@ -61,7 +61,8 @@ fn growth_ends_at_the_memory_limit() {
             again_and_again(|_| l.call_method(&buffer, "write", std::slice::from_ref(&buffer)))
         }),
         ("env.set", |l| {
-            again_and_again(|count| l.call_extern("env.set", &[l.display(&integer(count))?, megabyte(l)]))
+            let value = "a".repeat(1 << 20);
+            again_and_again(|count| l.call_extern("env.set", &[l.display(&integer(count))?, l.text(&value)?]))
         }),
         ("canvas", |l| {
             let args = [l.string("id"), integer(0), integer(0), integer(1), l.string(&"red".repeat(100))];

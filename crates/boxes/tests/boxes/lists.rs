@@ -73,3 +73,59 @@ fn a_list_agrees_with_a_vec() {
         }
     }
 }
+
+/// One element differs from the rest, on each side of where a block or a stretch ends.
+#[test]
+fn whole_rows_are_searched_and_compared_as_single_elements_are() {
+    let l = Library::new();
+    let texts =
+        ["", "a", "name", "name\0", "猫", "sixteen bytes ..", "seventeen bytes ."].map(|text| l.string(text));
+    let floats = [0.0, -0.0, 1.0, 1.5, f64::NAN].map(Value::from);
+    let integers = [0, 1, -1, 1 << 32, (1 << 32) + 1, 1.5_f64.to_bits().cast_signed()].map(integer);
+    let values: Vec<Value> = [&texts[..], &floats, &integers, &[Value::NULL, true.into()]].concat();
+    for usual in &values {
+        for odd in &values {
+            for (len, at) in
+                [(1, 0), (4, 3), (16, 15), (17, 16), (128, 127), (129, 128), (300, 130), (300, 299)]
+            {
+                let plain = l.array(vec![usual.clone(); len]);
+                let array = l.call(&plain, "copy", &[]);
+                array.as_list().unwrap().replace(at, odd.clone());
+                let holds = |items: &Value| {
+                    items.as_list().unwrap().iter().position(|item| l.equal(&item, odd).unwrap())
+                };
+                let case = format!("{} at {at} of {len} times {}", l.show(odd), l.show(usual));
+                for items in [&plain, &array] {
+                    let found = l.call(items, "indexOf", std::slice::from_ref(odd));
+                    assert_eq!(found.as_integer(), Some(holds(items).map_or(-1, |at| at as i64)), "{case}");
+                }
+                let are_equal = l.equal(usual, odd).unwrap() && (len == 1 || l.equal(usual, usual).unwrap());
+                assert_eq!(l.call(&array, "equals", &[plain]).as_bool(), Some(are_equal), "{case}");
+                l.call(&array, "clear", &[]);
+                assert!(array.as_list().unwrap().is_empty());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_sum_overflows_where_adding_in_order_would() {
+    let l = Library::new();
+    let edges =
+        [0, 7, -7, (1 << 48) - 1, 1 << 48, -(1 << 48), -(1 << 48) - 1, 1 << 56, i64::MAX - 900, i64::MIN];
+    for usual in edges {
+        for odd in edges {
+            for (len, at) in [(1, 0), (128, 127), (129, 128), (300, 0), (40_000, 200)] {
+                let mut model = vec![usual; len];
+                model[at] = odd;
+                let sum = l.call_method(&l.array(model.iter().copied().map(integer)), "sum", &[]);
+                match model.into_iter().try_fold(0, i64::checked_add) {
+                    Some(total) => assert_eq!(sum.unwrap().as_integer(), Some(total)),
+                    None => assert!(l.failure(sum).starts_with("OverflowError")),
+                }
+            }
+        }
+    }
+    let mixed = l.array((0..200).map(integer).chain([0.5.into()]));
+    assert_eq!(l.call(&mixed, "sum", &[]).as_float(), Some(19900.5));
+}

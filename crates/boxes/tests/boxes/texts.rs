@@ -71,6 +71,8 @@ fn searches_and_changes_agree_with_the_standard_library() {
         let position = model.find(&sought).map_or(-1, |offset| model[..offset].chars().count() as i64);
         let expected = [
             ("indexOf", 1, position.into()),
+            ("startsWith", 1, model.starts_with(&sought).into()),
+            ("endsWith", 1, model.ends_with(&sought).into()),
             ("split", 1, l.array(model.split(&sought).map(|part| l.string(part)))),
             ("replace", 2, l.string(&model.replace(&sought, "<>"))),
             ("trim", 0, l.string(model.trim())),
@@ -91,4 +93,34 @@ fn every_character_changes_case_as_unicode_says() {
     let all: String = ('\0'..=char::MAX).filter(|&character| character != 'Σ').collect();
     assert!(l.call(&l.string(&all), "toUpperCase", &[]).as_str() == Some(&all.to_uppercase()));
     assert!(l.call(&l.string(&all), "toLowerCase", &[]).as_str() == Some(&all.to_lowercase()));
+}
+
+#[test]
+fn parts_of_each_length_are_cut_and_recognised() {
+    let l = Library::new();
+    for model in ["abcdefghijklmnopqrstuvwxyz0123456789\0\0", "aé猫😀bcdefghéé猫猫😀😀ijklmnopqrstuvw\0"]
+    {
+        let characters: Vec<char> = model.chars().collect();
+        let text = l.string(model);
+        let each = l.array(characters.iter().map(|character| l.string(&character.to_string())));
+        assert_eq!(l.show(&l.call(&text, "split", &[l.string("")])), l.show(&each));
+        for start in 0..=characters.len() {
+            for end in start..=characters.len() {
+                let part = l.call(&text, "slice", &[start.into(), end.into()]);
+                let expected = String::from_iter(&characters[start..end]);
+                assert!(part.as_text() == l.string(&expected).as_text(), "{expected:?}");
+                assert_eq!(part.as_text().unwrap().chars(), end - start);
+                let ends = ["startsWith", "endsWith"]
+                    .map(|name| l.call(&text, name, std::slice::from_ref(&part)).as_bool());
+                assert_eq!(
+                    ends,
+                    [model.starts_with(&expected), model.ends_with(&expected)].map(Some),
+                    "{expected:?}"
+                );
+                // The zeros that fill up a short text are no part of it.
+                let longer = [l.string(&format!("{expected}\0"))];
+                assert_eq!(l.call(&part, "startsWith", &longer).as_bool(), Some(false));
+            }
+        }
+    }
 }

@@ -10,6 +10,8 @@
 
 use std::mem::MaybeUninit;
 
+use wide::u8x16;
+
 use super::layout::TRUE_MARK;
 use crate::{Raw, Tag};
 
@@ -18,7 +20,7 @@ const FEW: usize = 8;
 
 /// The place of an element, and of those after it.
 ///
-/// Every method needs the places that it names to exist, and those that it reads to hold elements. None changes a count.
+/// Every method needs the places that it names to exist, and those that it reads to hold elements. Only `retain` changes a count.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Elements {
@@ -99,8 +101,29 @@ impl Elements {
     pub(super) unsafe fn payloads_if_all<'a>(self, count: usize, tag: Tag) -> Option<&'a [u64]> {
         // SAFETY: the places hold elements, and those with such a tag have payloads.
         unsafe {
-            let others = self.marks(count).iter().fold(0, |others, &mark| others | (mark ^ tag as u8));
-            (others == 0).then(|| std::slice::from_raw_parts(self.payloads.cast(), count))
+            let (blocks, rest) = self.marks(count).as_chunks();
+            let wanted = u8x16::splat(tag as u8);
+            let others = blocks
+                .iter()
+                .fold(u8x16::ZERO, |others, &block| others | (u8x16::from_array(block) ^ wanted));
+            let are_all = others == u8x16::ZERO && rest.iter().all(|&mark| mark == tag as u8);
+            are_all.then(|| std::slice::from_raw_parts(self.payloads.cast(), count))
+        }
+    }
+
+    /// Raises the counts of that many elements, of which there is at least one.
+    #[inline(never)]
+    pub(super) unsafe fn retain(self, count: usize) {
+        // SAFETY: the places hold elements, which are alive.
+        unsafe {
+            let tag = self.read().tag;
+            if tag.is_counted()
+                && let Some(row) = self.payloads_if_all(count, tag)
+            {
+                row.iter().for_each(|&bits| _ = Raw { tag, bits }.retain());
+            } else {
+                self.cells(count).for_each(|value| _ = value.retain());
+            }
         }
     }
 
@@ -109,7 +132,7 @@ impl Elements {
     pub(super) unsafe fn cells(self, count: usize) -> impl DoubleEndedIterator<Item = Raw> {
         const { assert!((Tag::Text as u8).is_power_of_two()) };
         let is_counted = |mark: u8| mark % TRUE_MARK >= Tag::Text as u8;
-        // SAFETY: the places hold elements for as long as the result is used.
+        // SAFETY: the places hold elements for as long as the result is used. The mark of one with a count is its tag.
         unsafe {
             // Without a branch for each, since most long lists that start with a number have only numbers.
             let marks = self.marks(count);
@@ -117,7 +140,14 @@ impl Elements {
                 && !is_counted(marks[0])
                 && !is_counted(marks.iter().fold(0, |all, mark| all | mark));
             let positions = 0..if has_none { 0 } else { count };
-            positions.filter(move |&index| is_counted(marks[index])).map(move |index| self.at(index).read())
+            positions.filter_map(move |index| {
+                let mark = *marks.get_unchecked(index);
+                is_counted(mark).then(|| {
+                    let tag = std::mem::transmute::<u64, Tag>(mark.into());
+                    std::hint::assert_unchecked(tag.is_counted());
+                    Raw { tag, bits: self.payloads.add(index).read().assume_init() }
+                })
+            })
         }
     }
 

@@ -14,8 +14,8 @@ use crate::{ClassId, Outcome, Raised, Raw, Session, Tag, Value};
 const SHORT: usize = 32;
 /// The fewest places in a block.
 const FIRST_BLOCK: usize = 14;
-/// How many elements a search tests for one type at once.
-const STRIDE: usize = 64;
+/// So many elements are copied sooner one by one than by a call for each row.
+const FEW: usize = 6;
 
 /// A view of an array's storage. Code that it calls may change it, so it lends no references.
 #[repr(transparent)]
@@ -37,7 +37,7 @@ impl List {
 
     /// The place at a position, until the list next changes.
     #[inline(always)]
-    fn at(&self, index: usize) -> Elements {
+    pub(super) fn at(&self, index: usize) -> Elements {
         // SAFETY: the view keeps the cell alive.
         unsafe { (*self.cell()).items.at(index) }
     }
@@ -60,8 +60,14 @@ impl List {
     }
 
     /// The elements by position, no further than the length then or now.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Value> {
-        (0..self.len()).map_while(|index| self.get(index))
+        self.iter_from(0)
+    }
+
+    #[inline]
+    pub fn iter_from(&self, start: usize) -> impl Iterator<Item = Value> {
+        (start..self.len()).map_while(|index| self.get(index))
     }
 
     /// Stores a value and gives the old one. The index must be inside.
@@ -88,14 +94,21 @@ impl List {
     }
 
     /// Appends the elements at some positions of another list, which must be inside it.
+    #[inline]
     pub fn extend_from(&self, source: &List, positions: Range<usize>) -> Result<(), Raised> {
         assert!(positions.start <= positions.end && positions.end <= source.len());
         self.reserve(positions.len())?;
         // SAFETY: there is room, the source keeps its elements alive, and no other code runs while they are copied.
         unsafe {
-            let end = self.at(self.len());
-            end.copy_from(source.at(positions.start), positions.len());
-            end.cells(positions.len()).for_each(|value| _ = value.retain());
+            let (start, end) = (source.at(positions.start), self.at(self.len()));
+            if positions.len() <= FEW {
+                for offset in 0..positions.len() {
+                    end.at(offset).write(start.at(offset).read().retain());
+                }
+            } else {
+                end.copy_from(start, positions.len());
+                start.retain(positions.len());
+            }
             (*self.cell()).len += positions.len();
         }
         Ok(())
@@ -114,39 +127,6 @@ impl List {
         Ok(())
     }
 
-    /// The first position of an element that is `==` to the value.
-    pub fn position(&self, session: &Session, sought: &Value) -> Result<Option<usize>, Raised> {
-        for start in (0..self.len()).step_by(STRIDE) {
-            let count = STRIDE.min(self.len() - start);
-            // SAFETY: the places hold elements. Comparing runs no Nyash code, unless it raises, which ends the search.
-            unsafe {
-                if let Some(integer) = sought.as_integer()
-                    && let Some(integers) = self.at(start).payloads_if_all(count, Tag::Integer)
-                    && !integers.contains(&integer.cast_unsigned())
-                {
-                    continue;
-                }
-                if let Some(float) = sought.as_float()
-                    && let Some(floats) = self.at(start).payloads_if_all(count, Tag::Float)
-                    && !floats.iter().fold(false, |found, &bits| found | (f64::from_bits(bits) == float))
-                {
-                    continue;
-                }
-                for index in start..start + count {
-                    let item = self.at(index).read();
-                    let is_equal = match (item.as_value().as_integer(), sought.as_integer()) {
-                        (Some(a), Some(b)) => a == b,
-                        _ => session.poll().and_then(|()| session.equal(item.as_value(), sought))?,
-                    };
-                    if is_equal {
-                        return Ok(Some(index));
-                    }
-                }
-            }
-        }
-        Ok(None)
-    }
-
     #[inline]
     pub fn pop(&self) -> Option<Value> {
         let last = self.len().checked_sub(1)?;
@@ -162,6 +142,9 @@ impl List {
         let mut len = self.len();
         // SAFETY: the view keeps the cell alive. Each count is given up once, and releasing a text runs no other code.
         unsafe {
+            if self.at(0).cells(len).next().is_none() {
+                len = 0;
+            }
             while len > 0
                 && let last = self.at(len - 1).read()
                 && last.tag <= Tag::Text
@@ -357,7 +340,7 @@ unsafe fn is_inline(cell: *mut ListCell) -> bool {
 
 impl Session {
     /// An empty array of the kernel's own storage, with room for `capacity` elements.
-    #[inline]
+    #[inline(always)]
     pub fn list_with_capacity(&self, capacity: usize) -> Outcome {
         let inline = inline_items(capacity);
         let size = INLINE_ITEMS + inline * ELEMENT_SIZE;
@@ -378,6 +361,23 @@ impl Session {
         let mut values = values.into_iter();
         let list = List(self.list_with_capacity(values.size_hint().0)?);
         values.try_for_each(|value| list.push(value))?;
+        Ok(list.0)
+    }
+
+    /// An array of a known number of values, or the first error among them. It is faster than pushing each.
+    #[inline(always)]
+    pub fn try_list(&self, values: impl ExactSizeIterator<Item = Outcome>) -> Outcome {
+        let room = values.len();
+        let list = List(self.list_with_capacity(room)?);
+        let (cell, items) = (list.cell(), list.at(0));
+        for (index, value) in (0..room).zip(values) {
+            let value = value?;
+            // SAFETY: there is room, and the elements stay where they are, since nothing else can reach the list.
+            unsafe {
+                items.at(index).write(value.into_raw());
+                (*cell).len = index + 1;
+            }
+        }
         Ok(list.0)
     }
 

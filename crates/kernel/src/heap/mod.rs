@@ -11,13 +11,17 @@ mod bytes;
 mod chunks;
 mod cycles;
 mod elements;
+mod filling;
 pub mod layout;
 mod list;
 mod map;
 mod native;
 mod pages;
+mod pairs;
+mod prefetch;
 mod record;
 mod release;
+mod rows;
 mod sweep;
 mod table;
 mod text;
@@ -25,6 +29,9 @@ mod text_buffer;
 mod weak;
 
 pub use bytes::Bytes;
+pub(crate) use filling::{
+    Digits, Filling, Numeral, POWERS_OF_TEN, push_plainly_quoted, push_within_capacity,
+};
 pub use list::List;
 pub use map::Map;
 pub use pages::Counted;
@@ -34,4 +41,3 @@ pub use release::destroy;
 pub use table::Table;
 pub(crate) use table::whole;
 pub use text::Text;
-pub(crate) use text::push_within_capacity;

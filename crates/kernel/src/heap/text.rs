@@ -7,6 +7,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use super::filling::{Filling, copy_short};
 use super::layout::{CharacterCell, EMPTY_TEXT, Header, PACKED, TextCell};
 use super::text_buffer::{STRIDE, TextBuffer, skip};
 use crate::{ClassId, Outcome, Raised, Raw, Session, Tag, Value};
@@ -75,7 +76,9 @@ impl Text {
     /// The bytes of a short text as a little-endian number.
     #[inline(always)]
     pub(crate) fn packed(&self) -> Option<u128> {
-        (self.as_str().len() <= PACKED).then(|| self.window(0))
+        // SAFETY: such a text follows its cell at once, and is filled up to that size.
+        (self.as_str().len() <= PACKED)
+            .then(|| u128::from_le_bytes(unsafe { self.cell().add(1).cast::<[u8; PACKED]>().read() }))
     }
 
     /// [`PACKED`] bytes from `start` on. Those past the end of the text are zeros.
@@ -191,6 +194,26 @@ impl PartialEq for Text {
 }
 
 impl Text {
+    #[inline]
+    pub fn starts_with(&self, part: &Text) -> bool {
+        self.has_at(0, part)
+    }
+
+    #[inline]
+    pub fn ends_with(&self, part: &Text) -> bool {
+        self.has_at(self.as_str().len().saturating_sub(part.as_str().len()), part)
+    }
+
+    /// Whether the part lies at that byte, which is inside or at the end.
+    #[inline(always)]
+    fn has_at(&self, start: usize, part: &Text) -> bool {
+        let (rest, len) = (&self.as_str().as_bytes()[start..], part.as_str().len());
+        match part.packed() {
+            Some(packed) => (len <= rest.len()) & (self.window(start) & packed_mask(len) == packed),
+            None => rest.starts_with(part.as_str().as_bytes()),
+        }
+    }
+
     /// By code points, as `<` orders strings.
     #[inline(always)]
     pub fn order(&self, other: &Self) -> Ordering {
@@ -226,6 +249,48 @@ impl Session {
             return Ok(self.inline_text(text, count_chars(text)));
         }
         self.long_copy(text)
+    }
+
+    /// The string of some bytes, if they are UTF-8.
+    #[inline]
+    pub fn text_of_utf_8(&self, bytes: &[u8]) -> Option<Outcome> {
+        if bytes.len() <= MAX_INLINE && is_ascii(bytes) {
+            // SAFETY: ASCII is UTF-8.
+            return Some(Ok(self.inline_text(unsafe { str::from_utf8_unchecked(bytes) }, bytes.len())));
+        }
+        str::from_utf8(bytes).ok().map(|text| self.text(text))
+    }
+
+    /// The string of `len` bytes and `chars` characters that `write` gives, if it is of a length to be made in its own cell.
+    #[inline(always)]
+    pub(crate) fn filled_text(
+        &self,
+        len: usize,
+        chars: usize,
+        write: impl FnOnce(&mut Filling),
+    ) -> Option<Value> {
+        if !(2..=MAX_INLINE).contains(&len) {
+            return None;
+        }
+        // SAFETY: the cell is fresh, with room for `len` bytes, which are all written before it becomes a value.
+        unsafe {
+            let cell = self.inline_cell(len, chars);
+            Filling::fill(std::slice::from_raw_parts_mut(cell.add(1).cast(), len), write);
+            Some(Raw::of(Tag::Text, cell).into_value())
+        }
+    }
+
+    /// The caller writes the bytes, of which there are from 2 to [`MAX_INLINE`].
+    #[inline(always)]
+    fn inline_cell(&self, len: usize, chars: usize) -> *mut TextCell {
+        let cell = self.allocate(size_of::<TextCell>() + len, ClassId::TEXT.0, 0, 0).cast::<TextCell>();
+        // SAFETY: the cell is fresh, and its size has been rounded up to hold packed text.
+        unsafe {
+            let bytes = cell.add(1).cast::<u8>();
+            ((*cell).bytes, (*cell).len, (*cell).chars) = (bytes, len as u32, chars as u32);
+            bytes.write_bytes(0, PACKED);
+        }
+        cell
     }
 
     #[inline(never)]
@@ -304,10 +369,20 @@ impl Session {
     /// `positions` are those of the same characters, if they are known.
     #[inline(always)]
     fn part_of(&self, text: &Text, bytes: Range<usize>, positions: Option<Range<usize>>) -> Outcome {
-        let (start, part) = (bytes.start, &text.as_str()[bytes]);
+        let start = bytes.start;
+        let part = match text.is_ascii() {
+            // SAFETY: any bytes of ASCII are UTF-8.
+            true => unsafe { str::from_utf8_unchecked(&text.as_str().as_bytes()[bytes]) },
+            false => &text.as_str()[bytes],
+        };
         if part.len() <= PACKED {
-            let packed = text.window(start) & packed_mask(part.len());
-            return Ok(self.packed_text(packed, part.len(), packed_chars(packed, part.len())));
+            let window = match text.as_str().as_bytes()[start..].first_chunk() {
+                Some(&bytes) => u128::from_le_bytes(bytes),
+                None => text.window(start),
+            };
+            let packed = window & packed_mask(part.len());
+            let chars = if text.is_ascii() { part.len() } else { packed_chars(packed, part.len()) };
+            return Ok(self.packed_text(packed, part.len(), chars));
         }
         let positions = if text.is_ascii() { Some(start..start + part.len()) } else { positions };
         if part.len() <= MAX_INLINE {
@@ -455,11 +530,8 @@ impl Session {
                 let cell = self.character_cell(code.map_or(EMPTY_TEXT, usize::from));
                 return Raw::of(Tag::Text, cell).retain().into_value();
             }
-            let cell = self.allocate(size_of::<TextCell>() + len, ClassId::TEXT.0, 0, 0).cast::<TextCell>();
-            let mut end = cell.add(1).cast::<u8>();
-            ((*cell).bytes, (*cell).len, (*cell).chars) = (end, len as u32, chars as u32);
-            end.write_bytes(0, PACKED);
-            end = copy_short(head, end);
+            let cell = self.inline_cell(len, chars);
+            let mut end = copy_short(head, cell.add(1).cast());
             rest.iter().for_each(|part| end = copy_short(part, end));
             Raw::of(Tag::Text, cell).into_value()
         }
@@ -544,7 +616,20 @@ fn total_len(parts: &[&str]) -> usize {
 
 #[inline]
 fn count_chars(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.chars().count() }
+    if is_ascii(text.as_bytes()) { text.len() } else { text.chars().count() }
+}
+
+/// The standard library's test takes the last few bytes one by one, and most texts have only a few.
+#[inline(always)]
+fn is_ascii(bytes: &[u8]) -> bool {
+    let all = match (bytes.last_chunk(), bytes.len()) {
+        (Some(&last), ..=MAX_INLINE) => {
+            let words = bytes.as_chunks().0.iter();
+            words.fold(u64::from_ne_bytes(last), |all, &word| all | u64::from_ne_bytes(word))
+        }
+        _ => return bytes.is_ascii(),
+    };
+    all & u64::from_ne_bytes([0x80; 8]) == 0
 }
 
 /// The bits of the first `len` bytes of packed text.
@@ -571,44 +656,5 @@ fn packed_chars(packed: u128, len: usize) -> usize {
         len
     } else {
         len - (packed & !(packed << 1) & TOP_BITS).count_ones() as usize
-    }
-}
-
-/// Appends to a string if it has the room, and gives whether it had.
-#[inline(always)]
-pub(crate) fn push_within_capacity(string: &mut String, text: &str) -> bool {
-    let has_room = text.len() <= string.capacity() - string.len();
-    if has_room {
-        // SAFETY: there is room, and the new length takes in just the bytes of a whole `str`.
-        unsafe {
-            let bytes = string.as_mut_vec();
-            let len = bytes.len();
-            copy_short(text, bytes.as_mut_ptr().add(len));
-            bytes.set_len(len + text.len());
-        }
-    }
-    has_room
-}
-
-/// Copies `text` and gives the end. Most pieces are a few bytes, for which a call of `memcpy` is the larger cost.
-#[inline(always)]
-pub(super) unsafe fn copy_short(text: &str, to: *mut u8) -> *mut u8 {
-    let (from, len) = (text.as_ptr(), text.len());
-    // SAFETY: the caller has room for `len` bytes, and both ends that are copied lie within them.
-    unsafe {
-        let both_ends = |size: usize| {
-            to.copy_from_nonoverlapping(from, size);
-            to.add(len - size).copy_from_nonoverlapping(from.add(len - size), size);
-        };
-        match len {
-            0 => {}
-            1 => *to = *from,
-            2..4 => both_ends(2),
-            4..8 => both_ends(4),
-            8..=16 => both_ends(8),
-            17..=32 => both_ends(16),
-            _ => to.copy_from_nonoverlapping(from, len),
-        }
-        to.add(len)
     }
 }

@@ -4,7 +4,7 @@
 //! text remembers the number of its first, so one sparse index finds a character for all the texts. The numbers wrap,
 //! since those of new characters at the front go below zero.
 
-use super::text::copy_short;
+use super::filling::copy_short;
 use crate::{Raised, Session};
 
 /// Characters between two entries of the index.
@@ -161,9 +161,25 @@ impl Index {
     }
 }
 
-/// The offset that many characters after `start`. The text has them.
+/// The offset that many characters after `at`. The text has them.
 #[inline]
-pub(super) fn skip(text: &str, start: usize, characters: usize) -> usize {
+pub(super) fn skip(text: &str, mut at: usize, mut characters: usize) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
     let bytes = text.as_bytes();
-    (0..characters).fold(start, |at, _| at + bytes[at].leading_ones().max(1) as usize)
+    if characters > 2 {
+        while let Some(&word) = bytes[at..].first_chunk() {
+            let word = u64::from_le_bytes(word);
+            // Each byte of this says how many characters start in it or before it.
+            let started = ((!word >> 7 | word >> 6) & ONES).wrapping_mul(ONES);
+            let in_word = (started >> 56) as usize;
+            if in_word > characters {
+                let beyond = (started + ONES * (0x7F - characters as u64)) & ONES << 7;
+                return at + beyond.trailing_zeros() as usize / 8;
+            }
+            characters -= in_word;
+            at += 8;
+        }
+        at = text.ceil_char_boundary(at);
+    }
+    (0..characters).fold(at, |at, _| at + bytes[at].leading_ones().max(1) as usize)
 }

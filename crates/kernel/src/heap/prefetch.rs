@@ -1,0 +1,42 @@
+//! Asking for cells before they are read.
+//!
+//! A walk over large data mostly waits for memory, for one cell after another. If it asks for all that a container holds as
+//! it enters that, those waits overlap.
+
+use crate::{Raw, Value};
+
+/// The processor sees for itself that a longer container's cells are wanted, as they mostly lie in order.
+const MOST: usize = 12;
+const CACHE_LINE: usize = 64;
+/// They hold a small map or array with its contents.
+const LINES: usize = 3;
+
+impl Value {
+    /// A hint that what this array or map holds is about to be read.
+    #[inline(always)]
+    pub fn prefetch_contents(&self) {
+        if let Some(list) = self.as_list() {
+            for index in 0..list.len().min(MOST) {
+                // SAFETY: the list has that element.
+                prefetch(unsafe { list.at(index).read() });
+            }
+        } else if let Some(table) = self.as_map() {
+            for position in 0..table.len().min(MOST) {
+                // SAFETY: at least that many entries are in use, of which a hole holds null.
+                prefetch(unsafe { (*table.entries.get().add(position)).value });
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn prefetch(value: Raw) {
+    for line in 0..if value.tag.is_counted() { LINES } else { 0 } {
+        let _line = value.cell().wrapping_byte_add(line * CACHE_LINE);
+        // SAFETY: a hint reads nothing, so any address will do.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line.cast())
+        };
+    }
+}
