@@ -48,6 +48,7 @@ mod system;
 mod time;
 mod timer;
 mod weak;
+mod words;
 
 use std::sync::Arc;
 

@@ -1,6 +1,7 @@
 //! JSONBox, by RFC 8259. Values are built from the text and written to it directly, with no tree between. The tests hold
 //! both ways to what `serde_json` does.
 
+mod leads;
 mod parse;
 mod recent;
 mod scan;

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use nyash_kernel::{ErrorKind, MAX_DATA_DEPTH, Outcome, Printer, Raised, Session, Text, Value};
 
+use super::leads::{Context, Leads};
 use super::recent::Recent;
 use super::scan::{end_of_plain, end_of_space};
 use crate::call::{Call, quoted};
@@ -12,11 +13,15 @@ use crate::collection::pace;
 use crate::map::table_of;
 use crate::options::Options;
 
-/// An array or an object of up to this many items is made once they are known, at its final size.
+/// An array of up to this many items is made once they are known, at its final size.
 const SHORT: usize = 16;
+/// The same of an object. The keys of a longer one are likely to be data, and are not guessed.
+const MOST_FIELDS: usize = 64;
 /// So many digits always fit an integer, and so many a float, exactly.
 const INTEGER_DIGITS: usize = 18;
 const FLOAT_DIGITS: usize = 15;
+const POWERS_OF_TEN: [f64; FLOAT_DIGITS] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
 
 /// What to make of an integer that does not fit in 64 bits.
 #[derive(Clone, Copy)]
@@ -48,19 +53,13 @@ impl Rules {
 
 /// What a session keeps from one text to the next. Parsing runs no Nyash code, so it is never lent twice.
 struct Kept {
+    leads: Leads,
     keys: Recent,
     words: Recent,
     /// The first elements of the arrays that are open.
     elements: Vec<Value>,
-    /// The same of the objects.
-    members: Vec<Member>,
-}
-
-struct Member {
-    /// The place of the key in the text.
-    start: usize,
-    key: Value,
-    value: Value,
+    /// The same of the objects, each key and then its value.
+    members: Vec<Value>,
 }
 
 struct Parser<'a> {
@@ -76,6 +75,7 @@ struct Parser<'a> {
 pub fn parse(session: &Session, source: &Text, rules: Rules) -> Outcome {
     let make = || {
         RefCell::new(Kept {
+            leads: Leads::new(),
             keys: Recent::keys(),
             words: Recent::words(),
             elements: Vec::new(),
@@ -86,10 +86,14 @@ pub fn parse(session: &Session, source: &Text, rules: Rules) -> Outcome {
     let kept = &mut *kept.borrow_mut();
     let bytes = source.as_str().as_bytes();
     let at = bytes.len() - without_mark(source.as_str()).len();
+    let usual_words = Recent::words_for(bytes.len()).map(|more| std::mem::replace(&mut kept.words, more));
     let mut parser = Parser { session, rules, kept, source, bytes, at, depth: 0 };
-    let value = parser.value();
+    let value = parser.value(Context::default());
     parser.kept.elements.clear();
     parser.kept.members.clear();
+    if let Some(words) = usual_words {
+        parser.kept.words = words;
+    }
     let value = value?;
     match parser.peek() {
         None => Ok(value),
@@ -143,12 +147,12 @@ impl Parser<'_> {
     }
 
     #[inline(always)]
-    fn value(&mut self) -> Outcome {
+    fn value(&mut self, context: Context) -> Outcome {
         match self.peek() {
             Some(b'"') => self.string(false),
             Some(b'-' | b'0'..=b'9') => self.number(),
-            Some(b'{') => self.object(),
-            Some(b'[') => self.array(),
+            Some(b'{') => self.object(context),
+            Some(b'[') => self.array(context),
             Some(b't') => self.word(b"true", true.into()),
             Some(b'f') => self.word(b"false", false.into()),
             _ => self.word(b"null", Value::NULL),
@@ -164,100 +168,131 @@ impl Parser<'_> {
         Ok(value)
     }
 
-    /// Goes into an array or an object, and gives whether it has anything before that closing bracket.
+    /// Takes the bracket that opens an array or an object.
     #[inline(always)]
-    fn open(&mut self, close: u8) -> Result<bool, Raised> {
+    fn open(&mut self) -> Result<(), Raised> {
         if self.depth == MAX_DATA_DEPTH {
             return Err(self.refuse(format_args!("data is nested more than {MAX_DATA_DEPTH} levels deep")));
         }
-        self.session.poll()?;
         self.at += 1;
-        let has_contents = !self.skip(close);
-        self.depth += usize::from(has_contents);
-        Ok(has_contents)
+        self.depth += 1;
+        self.session.poll()
+    }
+
+    /// Takes that closing bracket if it comes next.
+    #[inline(always)]
+    fn close(&mut self, bracket: u8) -> bool {
+        let is_closed = self.skip(bracket);
+        self.depth -= usize::from(is_closed);
+        is_closed
     }
 
     /// Takes a comma or that closing bracket, and gives whether more follows.
     #[inline(always)]
     fn has_more(&mut self, close: u8) -> Result<bool, Raised> {
         if self.skip(b',') {
-            if self.peek() == Some(close) {
-                return Err(self.refuse("trailing comma"));
-            }
             return Ok(true);
         }
-        if !self.skip(close) {
+        if !self.close(close) {
             return Err(self.expected(if close == b']' { "`,` or `]`" } else { "`,` or `}`" }));
         }
-        self.depth -= 1;
         Ok(false)
     }
 
     #[inline(never)]
-    fn array(&mut self) -> Outcome {
+    fn array(&mut self, context: Context) -> Outcome {
         let first = self.kept.elements.len();
-        let mut has_more = self.open(b']')?;
+        self.open()?;
+        let mut has_more = !self.close(b']');
         while has_more && self.kept.elements.len() - first < SHORT {
-            let element = self.value()?;
+            let element = self.element(context)?;
             self.kept.elements.push(element);
             has_more = self.has_more(b']')?;
         }
-        let array = self.session.list(self.kept.elements.drain(first..))?;
+        let array = self.session.try_list(self.kept.elements.drain(first..).map(Ok))?;
         let list = array.as_list().expect("it was made as a list");
         while has_more {
-            list.push(self.value()?)?;
+            list.push(self.element(context)?)?;
             pace(self.session, list.len())?;
             has_more = self.has_more(b']')?;
         }
         Ok(array)
     }
 
+    #[inline(always)]
+    fn element(&mut self, context: Context) -> Outcome {
+        if self.peek() == Some(b']') {
+            return Err(self.refuse("trailing comma"));
+        }
+        self.value(context)
+    }
+
     #[inline(never)]
-    fn object(&mut self) -> Outcome {
+    fn object(&mut self, mut context: Context) -> Outcome {
         let first = self.kept.members.len();
-        let mut has_more = self.open(b'}')?;
-        while has_more && self.kept.members.len() - first < SHORT {
-            let member = self.member()?;
-            self.kept.members.push(member);
+        self.open()?;
+        // A key that comes again is refused where it stands.
+        let end = first + 2 * if self.rules.keeps_last { MOST_FIELDS } else { 1 };
+        let mut has_more = true;
+        while has_more && self.kept.members.len() < end {
+            let start = self.at;
+            let key = if let Some((key, len)) = self.kept.leads.guess(&mut context, &self.bytes[start..]) {
+                self.at += len;
+                key
+            } else if self.kept.members.len() == first && self.close(b'}') {
+                return self.session.map_with_room(0);
+            } else {
+                let key = self.lead()?;
+                self.kept.leads.learn(&mut context, &self.bytes[start..], self.at - start, &key);
+                key
+            };
+            self.kept.members.push(key);
+            let value = self.value(context.inside())?;
+            self.kept.members.push(value);
             has_more = self.has_more(b'}')?;
         }
-        let map = self.session.map_with_room(self.kept.members.len() - first + usize::from(has_more))?;
-        for member in &self.kept.members[first..] {
-            self.store(&map, member)?;
-        }
-        self.kept.members.truncate(first);
-        while has_more {
-            let member = self.member()?;
-            self.store(&map, &member)?;
-            pace(self.session, table_of(&map).len())?;
-            has_more = self.has_more(b'}')?;
+        let map = self.session.map_of_pairs(&mut self.kept.members, first)?;
+        if has_more {
+            self.add_the_rest(&map, context.inside())?;
         }
         Ok(map)
     }
 
-    #[inline(always)]
-    fn member(&mut self) -> Result<Member, Raised> {
-        if self.peek() != Some(b'"') {
-            return Err(self.expected("a key in double quotes"));
+    #[inline(never)]
+    fn add_the_rest(&mut self, map: &Value, context: Context) -> Result<(), Raised> {
+        loop {
+            self.peek();
+            let start = self.at;
+            let key = self.lead()?;
+            let value = self.value(context)?;
+            if let Some(earlier) = table_of(map).insert(self.session, map, &key, &value)?
+                && !self.rules.keeps_last
+                && !self.session.equal(&earlier, &value)?
+            {
+                let key = quoted(key.as_str().unwrap_or_default());
+                return Err(self.refuse_at(start, format_args!("the key {key} has a second value")));
+            }
+            pace(self.session, table_of(map).len())?;
+            if !self.has_more(b'}')? {
+                return Ok(());
+            }
         }
-        let start = self.at;
+    }
+
+    /// Takes all that comes before a member's value, and gives the key.
+    #[inline(never)]
+    fn lead(&mut self) -> Outcome {
+        match self.peek() {
+            Some(b'"') => {}
+            Some(b'}') => return Err(self.refuse("trailing comma")),
+            _ => return Err(self.expected("a key in double quotes")),
+        }
         let key = self.string(true)?;
         if !self.skip(b':') {
             return Err(self.expected("`:`"));
         }
-        Ok(Member { start, key, value: self.value()? })
-    }
-
-    #[inline(always)]
-    fn store(&self, map: &Value, Member { start, key, value }: &Member) -> Result<(), Raised> {
-        if let Some(earlier) = table_of(map).insert(self.session, map, key, value)?
-            && !self.rules.keeps_last
-            && !self.session.equal(&earlier, value)?
-        {
-            let key = quoted(key.as_str().unwrap_or_default());
-            return Err(self.refuse_at(*start, format_args!("the key {key} has a second value")));
-        }
-        Ok(())
+        self.peek();
+        Ok(key)
     }
 
     #[inline(always)]
@@ -358,7 +393,7 @@ impl Parser<'_> {
             _ if whole_digits + decimals > FLOAT_DIGITS => self.float(start),
             _ => {
                 // Both are exact as floats, so the quotient is rounded once.
-                let size = size as f64 / 10_i64.pow(decimals as u32) as f64;
+                let size = size as f64 / POWERS_OF_TEN[decimals];
                 Ok(if is_negative { -size } else { size }.into())
             }
         }

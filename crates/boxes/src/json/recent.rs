@@ -7,9 +7,12 @@ use std::ops::Range;
 
 use nyash_kernel::{Outcome, Session, Text, Value};
 
-use super::scan::word_at;
+use crate::words::word_at;
 
-const PAIRS: usize = 128;
+const FEWEST_PAIRS: usize = 128;
+/// A long document has more words that come again, and the time to set up a pair for so many of its bytes.
+const BYTES_PER_PAIR: usize = 2048;
+const MOST_PAIRS: usize = 2048;
 /// Bytes that two words hold.
 const PACKED: usize = 16;
 
@@ -22,7 +25,8 @@ struct Known {
 
 /// A string has one pair of places, and the newer of a pair is first.
 pub struct Recent {
-    pairs: Box<[[Known; 2]; PAIRS]>,
+    /// Their number is a power of two.
+    pairs: Box<[[Known; 2]]>,
     max_len: usize,
     are_keys: bool,
 }
@@ -33,7 +37,17 @@ impl Recent {
     }
 
     pub fn words() -> Self {
-        let pairs = Box::new(std::array::from_fn(|_| Default::default()));
+        Self::with_pairs(FEWEST_PAIRS)
+    }
+
+    /// Words for one document of that many bytes, if it is worth more of them than a session keeps.
+    pub fn words_for(len: usize) -> Option<Self> {
+        let pairs = (len / BYTES_PER_PAIR).min(MOST_PAIRS).next_power_of_two();
+        (pairs > FEWEST_PAIRS).then(|| Self::with_pairs(pairs))
+    }
+
+    fn with_pairs(count: usize) -> Self {
+        let pairs = (0..count).map(|_| Default::default()).collect();
         Self { pairs, max_len: PACKED - 1, are_keys: false }
     }
 
@@ -47,7 +61,8 @@ impl Recent {
         let first = |start: usize, len: usize| word_at(bytes, start) & (u64::MAX >> (64 - 8 * len.min(8)));
         let words = [first(part.start, len), if len > 8 { first(part.start + 8, len - 8) } else { 0 }];
         let mixed = (words[0] ^ words[1].rotate_left(29) ^ len as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        let pair = &mut self.pairs[(mixed >> (64 - PAIRS.ilog2())) as usize];
+        let place = (mixed >> (64 - MOST_PAIRS.ilog2())) as usize & (self.pairs.len() - 1);
+        let pair = &mut self.pairs[place];
         for known in pair.iter() {
             if known.words == words
                 && (len < PACKED || known.text.as_str() == Some(&source.as_str()[part.clone()]))

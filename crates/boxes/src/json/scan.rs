@@ -1,16 +1,8 @@
 //! Finds the end of a stretch of JSON text, eight bytes at a time.
 
-const ONES: u64 = u64::from_le_bytes([1; 8]);
+use crate::words::word_at;
 
-/// The eight bytes from there on, as a little-endian number. Those past the end are zeros.
-#[inline(always)]
-pub fn word_at(bytes: &[u8], at: usize) -> u64 {
-    let rest = &bytes[at..];
-    match rest.first_chunk() {
-        Some(&word) => u64::from_le_bytes(word),
-        None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-    }
-}
+const ONES: u64 = u64::from_le_bytes([1; 8]);
 
 /// The place of the first quote, backslash or control character from `at` on, or else the end.
 #[inline(always)]

@@ -52,10 +52,13 @@ impl MadeNames<'_> {
 }
 
 impl Writer<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn value(&mut self, value: &Value, outer: Option<&Within>) -> Result<(), Raised> {
-        if let Some(text) = value.as_str() {
-            return self.out.quoted(text);
+        if let Some(text) = value.as_text() {
+            return self.out.quoted_text(text);
+        }
+        if let Some(integer) = value.as_integer() {
+            return self.out.integer(integer);
         }
         match value.as_float() {
             Some(float) if float.is_finite() => self.out.text(zmij::Buffer::new().format_finite(float)),
@@ -74,6 +77,7 @@ impl Writer<'_, '_> {
             let message = format!("JSON has no form for a cycle, and this {name} holds itself");
             return Err(session.raise(ErrorKind::Value, message));
         }
+        container.prefetch_contents();
         session.nested(|| self.contents(&Within { container, outer }))
     }
 
@@ -129,7 +133,9 @@ impl Writer<'_, '_> {
             if let Some(names) = &mut names {
                 names.claim(&session.text(name)?)?;
             }
-            self.entry(name, value, &mut is_empty, within)?;
+            self.start_item(&mut is_empty)?;
+            self.out.quoted(name)?;
+            self.after_name(value, within)?;
         }
         if let Some(mut names) = names {
             let table = table_of(names.map);
@@ -143,7 +149,9 @@ impl Writer<'_, '_> {
                         names.claim(&key)?;
                     }
                 }
-                self.entry(key.as_str().unwrap_or_default(), &value, &mut is_empty, within)?;
+                self.start_item(&mut is_empty)?;
+                self.out.quoted_text(key.as_text().expect("a display form is a string"))?;
+                self.after_name(&value, within)?;
             }
         }
         self.close("}", is_empty)
@@ -155,16 +163,8 @@ impl Writer<'_, '_> {
         self.session.display(key)
     }
 
-    #[inline]
-    fn entry(
-        &mut self,
-        name: &str,
-        value: &Value,
-        is_empty: &mut bool,
-        within: &Within,
-    ) -> Result<(), Raised> {
-        self.start_item(is_empty)?;
-        self.out.quoted(name)?;
+    #[inline(always)]
+    fn after_name(&mut self, value: &Value, within: &Within) -> Result<(), Raised> {
         self.out.text(":")?;
         if self.indent > 0 {
             self.out.text(" ")?;
@@ -172,13 +172,13 @@ impl Writer<'_, '_> {
         self.value(value, Some(within))
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(&mut self, bracket: &str) -> Result<(), Raised> {
         self.level += 1;
         self.out.text(bracket)
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_item(&mut self, is_empty: &mut bool) -> Result<(), Raised> {
         if !std::mem::take(is_empty) {
             self.out.text(",")?;
@@ -186,7 +186,7 @@ impl Writer<'_, '_> {
         self.break_line()
     }
 
-    #[inline]
+    #[inline(always)]
     fn close(&mut self, bracket: &str, is_empty: bool) -> Result<(), Raised> {
         self.level -= 1;
         if !is_empty {
@@ -195,7 +195,7 @@ impl Writer<'_, '_> {
         self.out.text(bracket)
     }
 
-    #[inline]
+    #[inline(always)]
     fn break_line(&mut self) -> Result<(), Raised> {
         if self.indent == 0 {
             return Ok(());

@@ -89,6 +89,46 @@ fn json_is_read_and_written_as_serde_does() {
     }
 }
 
+/// Objects of a few kinds, so that their keys are guessed, rightly and wrongly, within a text and from the one before.
+#[test]
+fn records_are_read_as_serde_does() {
+    let l = Library::new();
+    let long = "k".repeat(44);
+    let keys = ["id", "i", "id ", r"i\u0064", "名前", "", &long];
+    for seed in 0..400 {
+        let random = &mut Pcg32::seed_from_u64(seed);
+        let (indent, colon) = (pick(random, &["", "\n  ", "\n    "]), pick(random, &[":", ": ", " :  "]));
+        let mut record = |index: usize| {
+            let len = [0, 1, 3, 3, 3, 12, 13, 64, 65][below(random, 9)];
+            let members = (0..len).map(|at| {
+                let key = if below(random, 9) == 0 {
+                    pick(random, &keys).to_owned()
+                } else {
+                    format!("{}{at}", keys[at % 5])
+                };
+                let value =
+                    [index.to_string(), format!(r#""w{index}""#), r#"{"id":[{"id":1,"id":2}]}"#.to_owned()];
+                format!(r#"{indent}"{key}"{colon}{}"#, value[below(random, 3)])
+            });
+            format!("{{{}{indent}}}", Vec::from_iter(members).join(","))
+        };
+        // The first is so long that it gets more room for its words.
+        let mut text =
+            format!("[{}]", Vec::from_iter((0..if seed == 0 { 1500 } else { 8 }).map(&mut record)).join(","));
+        if seed % 2 == 1 {
+            damage(random, &mut text);
+        }
+        let parsed = l.call_extern("JSONBox.parse", &[l.string(&text)]);
+        match serde_json::from_str::<serde_json::Value>(&text) {
+            Ok(model) => {
+                let written = l.call_extern("JSONBox.stringify", &[parsed.unwrap()]).unwrap();
+                assert_eq!(written.as_str().unwrap(), model.to_string(), "{text}");
+            }
+            Err(_) => assert!(l.failure(parsed).starts_with("ValueError: invalid JSON at line"), "{text}"),
+        }
+    }
+}
+
 /// `serde_json` has integers up to twice as large.
 fn round_big_integers(value: &mut serde_json::Value) {
     match value {
@@ -105,6 +145,7 @@ fn a_fault_is_named_with_its_place() {
     for (text, fault) in [
         ("", "line 1, column 1: expected a value, but the text ends"),
         ("\u{FEFF}[1,]", "line 1, column 4: trailing comma"),
+        (r#"{"a":1, }"#, "line 1, column 9: trailing comma"),
         ("[1 2]", "line 1, column 4: expected `,` or `]`"),
         ("{\n a: 1}", "line 2, column 2: expected a key in double quotes"),
         (r#"{"猫" 1}"#, "line 1, column 6: expected `:`"),
