@@ -10,15 +10,14 @@ use std::ops::Range;
 use regex_automata::util::look::{Look, LookMatcher};
 use regex_automata::util::primitives::NonMaxUsize;
 
-use super::program::{Program, Run, Step, Turn};
+use super::program::Program;
+use super::steps::{Run, Turn};
 
-/// Choices, returns to them, and words of text that one search may spend.
-const ALLOWANCE: isize = 1024;
-const BYTES_PER_UNIT: usize = 8;
+/// Bytes of text that one search may take. Each run, choice and return to one costs as much as a word of them.
+const ALLOWANCE: usize = 8192;
+const UNIT: usize = 8;
 /// A match that starts farther off than this is found sooner by the automata, which skip many bytes at a time.
 const NEAR: usize = 256;
-/// Bytes that one run may take.
-const REACH: usize = ALLOWANCE as usize * BYTES_PER_UNIT;
 /// What running out of the allowance adds to the debt, of which each search pays off one, and the most that is borne.
 const OVERRUN: u32 = 16;
 const MAX_DEBT: u32 = 16 * OVERRUN;
@@ -41,19 +40,19 @@ pub struct Backtracker {
     debt: u32,
 }
 
-/// A step of the pattern, and a place in the text.
+/// A leg of the pattern, and a place in the text.
 #[derive(Clone, Copy)]
 struct Way {
-    step: usize,
+    leg: usize,
     at: usize,
 }
 
 /// What to do when the way that was taken fails.
 enum Choice {
     Resume(Way),
-    /// Goes on at the step after a run, from the next place before `at`, and no farther back than `floor`.
+    /// Goes on at the leg after a run, from the next place before `at`, and no farther back than `floor`.
     GiveBack {
-        step: usize,
+        leg: usize,
         floor: usize,
         at: usize,
     },
@@ -71,7 +70,7 @@ struct Search<'a> {
     trail: &'a mut Vec<Choice>,
     text: &'a str,
     slots: &'a mut [Slot],
-    allowance: isize,
+    allowance: usize,
 }
 
 impl Backtracker {
@@ -96,7 +95,9 @@ impl Backtracker {
         let last = if program.is_anchored { 0 } else { text.len().min(from + NEAR) };
         let mut start = from;
         while start <= last {
-            start += bytes[start..last].iter().position(|&byte| firsts.has(byte)).unwrap_or(last - start);
+            if start < last {
+                start = program.next_start(bytes, start, last);
+            }
             if firsts.allows(bytes, start) && text.is_char_boundary(start) {
                 match search.match_at(start) {
                     Ok(Some(end)) => return Verdict::Found(start..end),
@@ -119,8 +120,10 @@ impl Search<'_> {
     #[inline(always)]
     fn match_at(&mut self, start: usize) -> Result<Option<usize>, Spent> {
         self.trail.clear();
-        self.slots.fill(None);
-        let mut way = Way { step: 0, at: start };
+        if !self.slots.is_empty() {
+            self.slots.fill(None);
+        }
+        let mut way = Way { leg: 0, at: start };
         loop {
             if let Some(end) = self.follow(way)? {
                 if let [first, last, ..] = self.slots {
@@ -134,45 +137,32 @@ impl Search<'_> {
         }
     }
 
-    /// Goes on until the pattern ends, and gives that place, or until a step fails.
+    /// Goes on until the pattern ends, and gives that place, or until a leg fails.
     #[inline(always)]
-    fn follow(&mut self, Way { mut step, mut at }: Way) -> Result<Option<usize>, Spent> {
-        let (program, bytes) = (self.program, self.text.as_bytes());
-        let steps = &program.steps[..];
-        loop {
-            // Patterns are mostly a group around a run, and then text. Testing for those in turn is faster than a jump
-            // through a table for each.
-            if let Step::Save(slot) = steps[step] {
-                self.save(slot, at);
-                step += 1;
-            }
-            if let Step::Run(run) = &steps[step] {
-                step += 1;
-                let Some(after) = self.take(run, step, at)? else { return Ok(None) };
+    fn follow(&mut self, Way { leg, mut at }: Way) -> Result<Option<usize>, Spent> {
+        let all = &self.program.legs[..];
+        let mut legs = all[leg..].iter();
+        while let Some(leg) = legs.next() {
+            self.save(leg.saved_before, at);
+            if let Some(run) = &leg.run {
+                let Some(after) = self.take(run, || all.len() - legs.len(), at)? else { break };
                 at = after;
             }
-            if let Step::Save(slot) = steps[step] {
-                self.save(slot, at);
-                step += 1;
-            }
-            if let Step::Text(text) = &steps[step] {
-                for byte in text {
-                    if bytes.get(at) != Some(byte) {
-                        return Ok(None);
-                    }
-                    at += 1;
+            self.save(leg.saved_after, at);
+            let Some(after) = leg.text.take(self.text.as_bytes(), at) else { break };
+            at = after;
+            match leg.turn {
+                None => {}
+                Some(Turn::Fork { preferred, other }) => {
+                    legs = all[self.fork(preferred, other, at)?..].iter()
                 }
-                step += 1;
-            } else if let Step::Turn(turn) = &steps[step] {
-                step = match *turn {
-                    Turn::Fork { preferred, other } => self.fork(preferred, other, at)?,
-                    Turn::Jump(target) => target,
-                    Turn::Look(look) if self.holds(look, at) => step + 1,
-                    Turn::Look(_) => return Ok(None),
-                    Turn::Match => return Ok(Some(at)),
-                };
+                Some(Turn::Jump(target)) => legs = all[target..].iter(),
+                Some(Turn::Look(look)) if self.holds(look, at) => {}
+                Some(Turn::Look(_)) => break,
+                Some(Turn::Match) => return Ok(Some(at)),
             }
         }
+        Ok(None)
     }
 
     #[inline(always)]
@@ -185,16 +175,16 @@ impl Search<'_> {
         }
     }
 
-    /// The step to take first.
+    /// The leg to take first.
     #[inline(always)]
     fn fork(&mut self, preferred: usize, other: usize, at: usize) -> Result<usize, Spent> {
-        self.spend(1)?;
-        let is_open = |step: usize| self.program.firsts[step].allows(self.text.as_bytes(), at);
+        self.spend(UNIT)?;
+        let is_open = |leg: usize| self.program.firsts[leg].allows(self.text.as_bytes(), at);
         if !is_open(preferred) {
             return Ok(other);
         }
         if is_open(other) {
-            self.trail.push(Choice::Resume(Way { step: other, at }));
+            self.trail.push(Choice::Resume(Way { leg: other, at }));
         }
         Ok(preferred)
     }
@@ -209,23 +199,19 @@ impl Search<'_> {
     }
 
     #[inline(always)]
-    fn spend(&mut self, units: usize) -> Result<(), Spent> {
-        self.allowance -= units as isize;
-        if self.allowance < 0 { Err(Spent) } else { Ok(()) }
+    fn spend(&mut self, bytes: usize) -> Result<(), Spent> {
+        self.allowance = self.allowance.checked_sub(bytes).ok_or(Spent)?;
+        Ok(())
     }
 
-    /// The text that a run from there may take. One that comes to its end spends all of the allowance.
+    /// `next` gives the leg after the run.
     #[inline(always)]
-    fn within_reach(&self, at: usize) -> &str {
-        if self.text.len() - at <= REACH {
-            self.text
-        } else {
-            &self.text[..self.text.ceil_char_boundary(at + REACH)]
+    fn take(&mut self, run: &Run, next: impl Fn() -> usize, start: usize) -> Result<Option<usize>, Spent> {
+        if run.max.is_none() && run.min <= 1 && !run.gives_back {
+            let end = run.class.take_all(self.text, start, start + self.allowance);
+            self.spend(UNIT + end - start)?;
+            return Ok((end - start >= run.min as usize).then_some(end));
         }
-    }
-
-    #[inline(always)]
-    fn take(&mut self, run: &Run, next: usize, start: usize) -> Result<Option<usize>, Spent> {
         let mut at = start;
         for _ in 0..run.min {
             let Some(after) = run.class.take(self.text, at) else { return Ok(None) };
@@ -233,7 +219,7 @@ impl Search<'_> {
         }
         let floor = at;
         match run.max {
-            None => at = run.class.take_all(self.within_reach(at), at),
+            None => at = run.class.take_all(self.text, at, at + self.allowance),
             Some(max) => {
                 for _ in run.min..max {
                     let Some(after) = run.class.take(self.text, at) else { break };
@@ -241,9 +227,9 @@ impl Search<'_> {
                 }
             }
         }
-        self.spend(1 + (at - start) / BYTES_PER_UNIT)?;
+        self.spend(UNIT + at - start)?;
         if run.gives_back && at > floor {
-            self.trail.push(Choice::GiveBack { step: next, floor, at });
+            self.trail.push(Choice::GiveBack { leg: next(), floor, at });
         }
         Ok(Some(at))
     }
@@ -251,18 +237,18 @@ impl Search<'_> {
     /// The latest way that is still to be tried.
     #[inline]
     fn go_back(&mut self) -> Result<Option<Way>, Spent> {
-        self.spend(1)?;
+        self.spend(UNIT)?;
         while let Some(choice) = self.trail.pop() {
             match choice {
                 Choice::Resume(way) => return Ok(Some(way)),
                 Choice::Restore { slot, old } => self.slots[slot] = old,
-                Choice::GiveBack { step, floor, at } => {
-                    let (text, firsts) = (self.text, &self.program.firsts[step]);
+                Choice::GiveBack { leg, floor, at } => {
+                    let (text, firsts) = (self.text, &self.program.firsts[leg]);
                     let may_go_on =
                         |&at: &usize| firsts.has(text.as_bytes()[at]) && text.is_char_boundary(at);
                     if let Some(at) = (floor..at).rev().find(may_go_on) {
-                        self.trail.push(Choice::GiveBack { step, floor, at });
-                        return Ok(Some(Way { step, at }));
+                        self.trail.push(Choice::GiveBack { leg, floor, at });
+                        return Ok(Some(Way { leg, at }));
                     }
                 }
             }
@@ -272,7 +258,7 @@ impl Search<'_> {
 
     /// The last place that is ruled out as a start once this one has failed.
     fn leading_run_end(&self, start: usize) -> usize {
-        let end = |run: &Run| run.class.take_all(self.within_reach(start), start).saturating_sub(1);
+        let end = |run: &Run| run.class.take_all(self.text, start, start + ALLOWANCE).saturating_sub(1);
         self.program.leading_run().map_or(start, end).max(start)
     }
 }

@@ -4,11 +4,16 @@
 //! once, a compiled pattern has a cell of its own, which no program sees and its boxes share.
 
 mod backtrack;
+mod class;
 mod compiled;
 #[cfg(feature = "fast-regex")]
 mod dfa;
+mod firsts;
 mod paced;
 mod program;
+#[cfg(feature = "fast-regex")]
+mod ranges;
+mod steps;
 mod syntax;
 mod template;
 
@@ -158,15 +163,13 @@ fn captures(c: &Call) -> Outcome {
         }
         let (source, groups) = (c.text(0)?, regex.groups.borrow());
         let (spans, _) = groups.slots().as_chunks();
-        let array = c.session.list_with_capacity(spans.len())?;
-        let list = array.as_list().expect("it was made as a list");
-        for span in spans {
-            list.push(match span {
-                [Some(start), Some(end)] => c.session.slice_text(source, start.get()..end.get())?,
-                _ => Value::NULL,
-            })?;
-        }
-        Ok(array)
+        c.session.try_list(spans.iter().map(
+            #[inline(always)]
+            |span| match span {
+                [Some(start), Some(end)] => c.session.slice_text(source, start.get()..end.get()),
+                _ => Ok(Value::NULL),
+            },
+        ))
     })
 }
 

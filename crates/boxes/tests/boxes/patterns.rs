@@ -124,6 +124,7 @@ fn a_search_that_backtracking_cannot_finish_is_still_answered() {
     for (pattern, text, found) in [
         ("(a+)+b|a{3}c", format!("{}c", &long[..60]), "aaac"),
         ("[^b]*b", format!("{long}b"), &format!("{long}b")),
+        ("([^b]*)b([^b]*)b", format!("{}bb", "猫".repeat(9000)), &format!("{}bb", "猫".repeat(9000))),
         ("b+", format!("{long}bb"), "bb"),
     ] {
         let regex = regex(&l, pattern);
@@ -132,4 +133,39 @@ fn a_search_that_backtracking_cannot_finish_is_still_answered() {
             assert!(l.call(&regex, "find", &[l.string(&text)]).as_str() == Some(found), "{pattern}");
         }
     }
+}
+
+#[test]
+fn rows_of_fields_are_found_as_the_automata_find_them() {
+    let l = Library::new();
+    let classes = [r"\d", r"\w", r"\S", "[^,]", "[^a,]", ".", "[^é]", "[a-c1-3x-z!#%]", "[é猫]", r"[\x00-b]"];
+    let counts = ["+", "+", "*", "{2}", "{1,3}", "{2,}", "?"];
+    let ends = [",", ",", " ", "1", "é", "\0", ", and then é ", ""];
+    let pieces = ["1", "1", "22", "a", "x%", "é", "猫", "٣", "123456789012345", "abcabcabcabcabcabc"];
+    let config = Regex::config().auto_prefilter(false).onepass(false).hybrid(false).backtrack(false);
+    let mut matched = 0;
+    for seed in 0..500 {
+        let random = &mut Pcg32::seed_from_u64(seed);
+        let mut pick = |choices: &[&'static str]| choices[below(random, choices.len())];
+        let fields: Vec<_> =
+            (0..2 + seed % 3).map(|_| [pick(&classes), pick(&counts), pick(&ends)]).collect();
+        let row: String = fields.iter().map(|[class, count, end]| format!("({class}{count}){end}")).collect();
+        let pattern = pick(&["ROW", "^ROW", "ROW$", "(?:ROW)+", "(?:ROW|1)"]).replace("ROW", &row);
+        let syntax = syntax::Config::new().crlf(true);
+        let model = Regex::builder().configure(config.clone()).syntax(syntax).build(&pattern).unwrap();
+        let regex = regex(&l, &pattern);
+        for _ in 0..40 {
+            let text: String =
+                fields.iter().flat_map(|[.., end]| [pick(&pieces), pick(&["", "", "1", "a"]), end]).collect();
+            let first = model.captures_iter(&text).next().map_or(Value::NULL, |groups| {
+                l.array(
+                    groups.iter().map(|span| span.map_or(Value::NULL, |span| l.string(&text[span.range()]))),
+                )
+            });
+            matched += usize::from(!first.is_null());
+            let found = l.call(&regex, "captures", &[l.string(&text)]);
+            assert_eq!(l.show(&found), l.show(&first), "{pattern:?} in {text:?}");
+        }
+    }
+    assert!(matched > 1000, "only {matched} texts matched");
 }
