@@ -84,7 +84,7 @@ impl Session {
     }
 
     /// Runs a function on the session's engine. `inputs` start with the receiver or closure, if it takes one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn call_function(&self, function: FunctionId, inputs: &[Value]) -> Outcome {
         assert_eq!(
             inputs.len(),

@@ -90,9 +90,11 @@ impl Session {
     /// Sends what is held, if anything is.
     #[inline]
     pub fn send_held(&self) -> Result<(), Raised> {
-        if self.holds_for.get() == 0 {
-            return Ok(());
-        }
+        if self.holds_for.get() == 0 { Ok(()) } else { self.send_or_raise() }
+    }
+
+    #[inline(never)]
+    fn send_or_raise(&self) -> Result<(), Raised> {
         let Err(message) = self.let_go() else { return Ok(()) };
         // The end of a run would take the place of the error.
         if let Err(ended) = self.poll() {

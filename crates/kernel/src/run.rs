@@ -58,6 +58,9 @@ impl ExecutionSession {
     ) {
         self.methods.take();
         self.protocol_methods.take();
+        for recent in &self.recent_methods {
+            recent.set(None);
+        }
         self.halted.take();
         self.forget_ending();
         self.tolerate_footprint();

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicUsize;
 
 use foldhash::HashMap;
 use nyash_model::hir::{Constant, FunctionKind};
-use nyash_model::{GlobalId, Program};
+use nyash_model::{FunctionId, GlobalId, Program};
 
 use crate::ending::Ending;
 use crate::errors::Pending;
@@ -38,6 +38,14 @@ impl Default for Limits {
 
 /// No single request can be for more than this, whatever the system would promise.
 const MAX_REQUEST: usize = if usize::BITS > 32 { (1u64 << 36) as usize } else { 1 << 30 };
+
+const RECENT_METHODS: usize = 32;
+
+#[derive(Clone, Copy)]
+pub(crate) struct RecentMethod {
+    key: (ClassId, Selector, usize),
+    function: FunctionId,
+}
 
 /// It never moves, since its cells and its compiled code point to it.
 #[repr(C)]
@@ -71,7 +79,9 @@ pub struct Session {
     pub(crate) literal_map_class: OnceCell<Option<ClassId>>,
     /// What they borrow is the runtime, so they are cleared when it is replaced.
     pub(crate) methods: RefCell<HashMap<(ClassId, Selector, usize), Callee<'static>>>,
-    /// The same for the methods that the kernel itself calls, by the address of their names.
+    /// Some of those that are declared, found without hashing.
+    pub(crate) recent_methods: [Cell<Option<RecentMethod>>; RECENT_METHODS],
+    /// As `methods`, for those that the kernel itself calls, by the address of their names.
     pub(crate) protocol_methods: RefCell<HashMap<(ClassId, *const str, usize), Callee<'static>>>,
     pub(crate) fields: RefCell<HashMap<(ClassId, Selector), Access>>,
 
@@ -118,6 +128,7 @@ impl Session {
             held: Held::default(),
             holds_for: Cell::new(0),
             methods: RefCell::default(),
+            recent_methods: Default::default(),
             protocol_methods: RefCell::default(),
             fields: RefCell::default(),
             pending: RefCell::default(),
@@ -266,20 +277,29 @@ impl Session {
     /// [`NyashRuntime::resolve_method`], remembered.
     #[inline]
     pub fn cached_method(&self, class: ClassId, selector: Selector, arity: usize) -> Callee<'_> {
-        if let Some(&callee) = self.methods.borrow().get(&(class, selector, arity)) {
-            return callee;
+        match self.recent_method(class, selector).get() {
+            Some(recent) if recent.key == (class, selector, arity) => Callee::Declared(recent.function),
+            _ => self.find_method(class, selector, arity),
         }
-        self.remember_method(class, selector, arity)
     }
 
-    #[cold]
-    fn remember_method(&self, class: ClassId, selector: Selector, arity: usize) -> Callee<'_> {
-        *self.methods.borrow_mut().entry((class, selector, arity)).or_insert_with(|| {
+    #[inline]
+    fn recent_method(&self, class: ClassId, selector: Selector) -> &Cell<Option<RecentMethod>> {
+        &self.recent_methods[(class.0 as usize * 7 + selector.name.0 as usize) % RECENT_METHODS]
+    }
+
+    fn find_method(&self, class: ClassId, selector: Selector, arity: usize) -> Callee<'_> {
+        let key = (class, selector, arity);
+        let callee = *self.methods.borrow_mut().entry(key).or_insert_with(|| {
             let callee =
                 self.runtime.resolve_method(class, &self.program()[selector.name], arity, selector.from);
             // SAFETY: the table is cleared before the runtime goes, and its entries are lent no longer than `self`.
             unsafe { std::mem::transmute::<Callee<'_>, Callee<'static>>(callee) }
-        })
+        });
+        if let Callee::Declared(function) = callee {
+            self.recent_method(class, selector).set(Some(RecentMethod { key, function }));
+        }
+        callee
     }
 
     /// [`Self::cached_method`], for a name that the program need not have.
@@ -287,7 +307,7 @@ impl Session {
     pub(crate) fn protocol_method(&self, class: ClassId, name: &'static str, arity: usize) -> Callee<'_> {
         *self.protocol_methods.borrow_mut().entry((class, name, arity)).or_insert_with(|| {
             let callee = self.runtime.resolve_method(class, name, arity, None);
-            // SAFETY: as in `remember_method`.
+            // SAFETY: as in `find_method`.
             unsafe { std::mem::transmute::<Callee<'_>, Callee<'static>>(callee) }
         })
     }

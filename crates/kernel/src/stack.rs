@@ -75,8 +75,8 @@ pub(crate) struct StackPool {
 
 #[cfg(not(target_family = "wasm"))]
 thread_local! {
-    /// The stack that a session of this thread last ran on.
-    static AT_HAND: std::cell::Cell<Option<DefaultStack>> = const { std::cell::Cell::new(None) };
+    /// The stack that a session of this thread last ran on. It is boxed so that each call moves only one word.
+    static AT_HAND: std::cell::Cell<Option<Box<DefaultStack>>> = const { std::cell::Cell::new(None) };
 }
 
 #[cfg(not(target_family = "wasm"))]
@@ -92,14 +92,17 @@ impl StackPool {
     #[inline(always)]
     fn run_at_hand<R>(&self, work: impl FnOnce(usize) -> R) -> std::io::Result<R> {
         // A thread that is ending has nothing at hand, and keeps nothing.
-        let mut stack =
-            AT_HAND.try_with(std::cell::Cell::take).ok().flatten().map_or_else(|| self.take(), Ok)?;
+        let mut stack = AT_HAND
+            .try_with(std::cell::Cell::take)
+            .ok()
+            .flatten()
+            .map_or_else(|| self.take().map(Box::new), Ok)?;
         let top = stack.base().get();
         // The switch would copy a result as a whole, which stalls the processor just after its parts have been written.
         let mut result = None;
-        corosensei::on_stack(&mut stack, || result = Some(work(top)));
+        corosensei::on_stack(&mut *stack, || result = Some(work(top)));
         if let Ok(Some(other)) = AT_HAND.try_with(|at_hand| at_hand.replace(Some(stack))) {
-            self.put(other);
+            self.put(*other);
         }
         Ok(result.expect("the work has run"))
     }
@@ -107,7 +110,7 @@ impl StackPool {
     /// Takes over the stack that the thread has at hand, so that its memory goes when the runtime does.
     pub fn take_back(&self) {
         if let Ok(Some(stack)) = AT_HAND.try_with(std::cell::Cell::take) {
-            self.put(stack);
+            self.put(*stack);
         }
     }
 
