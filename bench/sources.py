@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def renamed(source: str, suffix: str) -> tuple[str, str]:
-    """The source with a suffix on each top-level name and nothing that runs as `main`, and what to call instead."""
+    """The source with a suffix on each top-level name and no `main`, and what to call in its place."""
     source = source.replace(" main(", " benchmark(")
     names = re.findall(r"^(?:static box|box|function|enum|interface|global) (\w+)", source, re.MULTILINE)
     text = re.sub(rf"(?<!\w)(?<![^.]\.)({'|'.join(names)})\b", rf"\g<1>{suffix}", source)

@@ -161,7 +161,7 @@ impl Player {
 
     fn evaluate<R: FromNyash>(&self, action: &Action) -> Result<R> {
         let session = &self.session;
-        let nothing = |()| session.value(())?.to();
+        let nothing = || session.value(())?.to();
         match action {
             Action::Data(data) => session.value(data)?.to(),
             Action::Call(name, args) => with_arguments!(self, args, |args| session.call(name, args)),
@@ -174,25 +174,31 @@ impl Player {
             }
             Action::New(name, args) => with_arguments!(self, args, |args| session.new_box(name, args)?.to()),
             Action::Global(name) => session.global(name),
-            Action::SetGlobal(name, value) => nothing(match as_data(value) {
-                Some(data) => session.set_global(name, data)?,
-                None => session.set_global(name, self.value(value)?)?,
-            }),
+            Action::SetGlobal(name, value) => {
+                match as_data(value) {
+                    Some(data) => session.set_global(name, data)?,
+                    None => session.set_global(name, self.value(value)?)?,
+                }
+                nothing()
+            }
             Action::Get(holder, name) => self.value(holder)?.get(name),
-            Action::Set(holder, name, value) => nothing(match as_data(value) {
-                Some(data) => self.value(holder)?.set(name, data)?,
-                None => self.value(holder)?.set(name, self.value(value)?)?,
-            }),
+            Action::Set(holder, name, value) => {
+                match as_data(value) {
+                    Some(data) => self.value(holder)?.set(name, data)?,
+                    None => self.value(holder)?.set(name, self.value(value)?)?,
+                }
+                nothing()
+            }
             Action::Display(value) => session.value(self.value(value)?.display()?)?.to(),
             Action::Keep(name, value) => {
                 self.keep(name, self.value(value)?);
-                nothing(())
+                nothing()
             }
             Action::Kept(name) => self.kept(name)?.to(),
             Action::Answer(value) => {
                 self.answer.replace(as_data(value).cloned().unwrap_or_default());
                 self.keep(ANSWER, self.value(value)?);
-                nothing(())
+                nothing()
             }
         }
     }
