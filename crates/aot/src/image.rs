@@ -8,10 +8,10 @@ use std::io::{self, Write};
 use foldhash::HashMap;
 use libloading::Library;
 use nyash_kernel::{JitStats, Outcome, Raw, Session, Value};
-use nyash_mir::graph::BlockId;
+use nyash_mir::Position;
 use nyash_model::FunctionId;
 use nyash_native::{Entry, Guard, Linker, Symbol};
-use nyash_vm::{Profile, Tier};
+use nyash_vm::{Answer, Profile, Tier};
 use serde::{Deserialize, Serialize};
 
 use crate::module::EXPORTS;
@@ -67,7 +67,7 @@ impl Precompiled {
         // SAFETY: the array has the table and then an entry for each door, and lives as long as the library.
         let exports = unsafe { std::slice::from_raw_parts(exports, 1 + image.doors.len()) };
 
-        let mut linker = Linker::default();
+        let mut linker = Linker::new(session.runtime().clone());
         for (index, &symbol) in image.symbols.iter().enumerate() {
             // SAFETY: the table has a word for each symbol, and this copy of the library is ours alone.
             unsafe { exports[0].add(index).write(linker.address(session, symbol)) };
@@ -107,33 +107,34 @@ fn memory_file() -> io::Result<(File, String)> {
 }
 
 impl Tier for Precompiled {
-    fn call(&self, session: &Session, _: &dyn Profile, id: FunctionId, inputs: &[Value]) -> Option<Outcome> {
-        let (entry, inputs) = (self.functions[id.0 as usize].as_ref()?, inputs.as_ptr().cast::<Raw>());
+    fn call(&self, session: &Session, _: &dyn Profile, id: FunctionId, inputs: &[Value]) -> Answer<Outcome> {
+        let Some(entry) = &self.functions[id.0 as usize] else { return Answer::Never };
+        let inputs = inputs.as_ptr().cast::<Raw>();
         // SAFETY: these are the function's inputs, and a VM offers only its own session's, and keeps its tier.
         unsafe {
             entry.offer(session, id);
-            entry.accepts(inputs).then(|| {
-                self.calls.update(|calls| calls + 1);
-                entry.call(inputs)
-            })
+            if !entry.accepts(inputs) {
+                return Answer::Never;
+            }
+            self.calls.update(|calls| calls + 1);
+            Answer::Ran(entry.call(session, inputs))
         }
     }
 
     unsafe fn run_loop(
         &self,
-        _: &Session,
+        session: &Session,
         _: &dyn Profile,
         id: FunctionId,
         number: usize,
         frame: *mut Raw,
-    ) -> Option<BlockId> {
-        let entry = self.loops.get(&(id, number))?;
+    ) -> Answer<Position> {
         // SAFETY: by the trait's contract, that is the loop's frame.
         unsafe {
-            entry.accepts(frame).then(|| {
-                self.loop_entries.update(|entries| entries + 1);
-                entry.run_loop(frame)
-            })
+            let entry = self.loops.get(&(id, number)).filter(|entry| entry.accepts(frame));
+            let Some(entry) = entry else { return Answer::Never };
+            self.loop_entries.update(|entries| entries + 1);
+            Answer::Ran(entry.run_loop(session, frame))
         }
     }
 

@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 use nyash_mir::graph::BlockId;
 use nyash_mir::{MirFunction, MirModule};
 use nyash_model::FunctionId;
-use nyash_opt::{Budget, EntryPoint, Heat, Optimizer, Unit};
+use nyash_opt::{Budget, EntryPoint, Heat, Meter, Optimizer, Unit};
 
 use crate::effort::{self, Bid, Effort};
 use crate::image::{Door, Image};
@@ -48,9 +48,15 @@ impl Plan {
     /// It fails if memory is short, or if verification finds a fault in the optimiser itself.
     pub fn new(mir: &Arc<MirModule>, settings: Settings) -> Result<Self, String> {
         let Settings { optimize, host_calls, interruptible } = settings;
-        let settings =
-            nyash_opt::Settings { optimize, host_calls, interruptible, budget: BUDGET, ..Default::default() };
-        let mut optimizer = Optimizer::new(mir.clone(), settings);
+        let settings = nyash_opt::Settings {
+            optimize,
+            open_world: host_calls,
+            interruptible,
+            is_thrifty: false,
+            budget: BUDGET,
+            ..Default::default()
+        };
+        let mut optimizer = Optimizer::new(mir.clone(), settings, None, Meter::default());
         let running: Vec<_> = mir.ids().filter(|&id| optimizer.can_run(id)).collect();
         let size = |id: &FunctionId| mir.function(*id).graph.size();
         let mut bytecode: HashSet<_> = running.iter().copied().filter(|id| size(id) > MAX_SIZE).collect();

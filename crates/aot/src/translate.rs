@@ -83,8 +83,10 @@ fn function(
     let params = graph[BlockId::ENTRY].params.iter();
     let params: Vec<_> =
         params.map(|&param| format!("{} %v{}", translator.type_of(param), param.0)).collect();
+    // An entry is also given the session, which this code has in its table.
+    let session = if convention == "ccc" { ", ptr %session" } else { "" };
     let result = result_type(source.signature.payload);
-    let head = format!("{convention} {result} {name}({}) {ATTRIBUTES}", params.join(", "));
+    let head = format!("{convention} {result} {name}({}{session}) {ATTRIBUTES}", params.join(", "));
     let mut text = format!(
         "start:\n  %scratch = alloca [{} x i8], align 8\n  %results = alloca {{ i64, i64 }}, align 8\n  \
          %second = getelementptr i8, ptr %results, i64 8\n  br label %b0\n",
@@ -235,8 +237,8 @@ impl Translator<'_> {
             Low::IntToFloat => format!("sitofp {} to {ty}", self.typed(args)),
             Low::FloatToInt => format!("fptosi {} to {ty}", self.typed(args)),
             Low::Reinterpret => format!("bitcast {} to {ty}", self.typed(args)),
-            Low::Load { offset, bytes, region } => self.load(args[0], offset, bytes, region, ty),
-            Low::Store { offset, bytes, region } => {
+            Low::Load { offset, bytes, region, .. } => self.load(args[0], offset, bytes, region, ty),
+            Low::Store { offset, bytes, region, .. } => {
                 let (pointer, mut value) = (self.pointer(args[0], offset), self.typed(&args[1..]));
                 if bytes < 8 {
                     let narrow = format!("i{}", bytes * 8);
@@ -247,6 +249,9 @@ impl Translator<'_> {
                 return None;
             }
             Low::Keep => return None,
+            Low::Gate | Low::CallAt => {
+                unreachable!("the passes leave no gate, and this back end asks for no tables")
+            }
             Low::Scratch => "ptrtoint ptr %scratch to i64".into(),
             // An atomic load would be a barrier to every other one, and a volatile one makes the same instruction.
             Low::StackBelow => {
@@ -304,7 +309,9 @@ impl Translator<'_> {
 
     fn call_helper(&mut self, helper: Helper, args: &[ValueId]) -> Option<String> {
         let (address, result) = (self.symbol(Symbol::Helper(helper), "ptr"), helper_result(helper));
-        let call = format!("call {result} {address}({}) nounwind", self.typed(args));
+        let session = helper.takes_session().then(|| format!("i64 {}", self.symbol(Symbol::Session, "i64")));
+        let args: Vec<_> = session.into_iter().chain(args.iter().map(|&arg| self.typed(&[arg]))).collect();
+        let call = format!("call {result} {address}({}) nounwind", args.join(", "));
         match helper.signature().1 {
             0 => {
                 self.line(call);
@@ -320,13 +327,16 @@ impl Translator<'_> {
     fn call_shim(&mut self, helper: Helper, args: &[ValueId]) -> String {
         let (result, word) = (helper_result(helper), self.module.word_of(Symbol::Helper(helper)));
         let params: Vec<_> = (0..args.len()).map(|n| format!("i64 %a{n}")).collect();
-        let mut call = format!("call {result} %helper({}) nounwind", params.join(", "));
+        let session = helper.takes_session().then(|| "i64 %session".to_owned());
+        let all: Vec<_> = session.into_iter().chain(params.clone()).collect();
+        let mut call = format!("call {result} %helper({}) nounwind", all.join(", "));
+        let session = self.module.word_of(Symbol::Session);
         if helper.signature().1 > 0 {
             call = format!("%result = {call}\n  store {result} %result, ptr %results, align 8");
         }
         self.module.require(format!(
             "define linkonce_odr hidden {KEEPING} void @shim.{helper:?}(ptr %results{}) cold noinline {ATTRIBUTES} {{\n  \
-             %helper = load ptr, ptr {word}, align 8\n  {call}\n  ret void\n}}",
+             %helper = load ptr, ptr {word}, align 8\n  %session = load i64, ptr {session}, align 8\n  {call}\n  ret void\n}}",
             params.iter().flat_map(|param| [", ", param]).collect::<String>(),
         ));
         let args: String = args.iter().map(|&arg| format!(", i64 {}", self.operand(arg))).collect();

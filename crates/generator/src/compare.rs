@@ -54,8 +54,8 @@ impl Engine {
         };
         let verifier = seed.is_multiple_of(31).then_some(Self::Verifier);
         let jit = |checked| Self::Jit { threshold, mode, checked };
-        // The tests of claims are uses too, and Cranelift does not optimise beside them.
-        let unchecked = seed.is_multiple_of(9).then(|| jit(false));
+        // The tests of claims are uses and calls too: no loop that has one is streamlined, and Cranelift does not optimise.
+        let unchecked = seed.is_multiple_of(3).then(|| jit(false));
         [Self::Vm, jit(true)].into_iter().chain(unchecked).chain(verifier).collect()
     }
 }

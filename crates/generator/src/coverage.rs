@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use nyash_mir::{MirModule, Op};
-use nyash_opt::{EntryPoint, Heat, Optimizer, Settings};
+use nyash_opt::{EntryPoint, Heat, Meter, Optimizer, Settings};
 
 use crate::compare::compile;
 use crate::host::needs_host;
@@ -52,8 +52,8 @@ impl Coverage {
     pub fn add(&mut self, source: &str) -> Result<(), String> {
         let runtime = compile(source).map_err(|fault| fault.detail)?.runtime().clone();
         let (start, mir) = (runtime.program().start, Arc::new(MirModule::new(runtime)));
-        let settings = Settings { host_calls: needs_host(source), verify: true, ..Settings::default() };
-        let mut optimizer = Optimizer::new(mir.clone(), settings);
+        let settings = Settings { open_world: needs_host(source), verify: true, ..Settings::default() };
+        let mut optimizer = Optimizer::new(mir.clone(), settings, None, Meter::default());
         for id in mir.ids().filter(|&id| optimizer.can_run(id)) {
             for inst in mir.function(id).graph.insts() {
                 *self.operations.entry(name(inst.op)).or_default() += 1;

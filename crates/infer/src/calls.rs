@@ -4,7 +4,8 @@ use std::hash::Hash;
 
 use nyash_kernel::protocol::method;
 use nyash_kernel::{
-    Access, Callee, ClassId, ClassKind, Intrinsic, Of, Selector, Signature, Storage, Tag, TagSet, layout,
+    Access, Callee, ClassId, ClassKind, Intrinsic, NativeMethod, Of, Selector, Signature, Storage, Tag,
+    TagSet, layout,
 };
 use nyash_mir::effects::{Calls, Effects, Slots};
 use nyash_model::hir::FunctionKind;
@@ -121,6 +122,10 @@ impl Solver {
                     solver.call_named(others, name, args);
                     Type::NULL
                 }
+                (Some(Intrinsic::TableSet), None) => {
+                    solver.note_key(this, None);
+                    solver.call_named(this, name, args)
+                }
                 _ => solver.call_named(this, name, args),
             },
             Target::Field(access) => {
@@ -153,7 +158,7 @@ impl Solver {
             args,
             |_, class| class,
             |solver, class, this| match runtime.resolve_method(class, name, args.len(), None) {
-                Callee::Native(method) => solver.call_native(method.signature, this, args),
+                Callee::Native(method) => solver.call_provided(method, this, args),
                 Callee::Missing => Type::NEVER,
                 _ => solver.foreign_call(&with_first(this, args)),
             },
@@ -229,6 +234,13 @@ impl Solver {
                 Type::NULL
             },
         )
+    }
+
+    pub(crate) fn call_provided(&mut self, method: &NativeMethod, receiver: Type, args: &[Type]) -> Type {
+        match method.host_code {
+            Some(code) => self.call_host(code, receiver, args),
+            None => self.call_native(method.signature, receiver, args),
+        }
     }
 
     pub(crate) fn call_native(
@@ -336,7 +348,7 @@ impl Solver {
     }
 }
 
-fn with_first(first: Type, rest: &[Type]) -> TypeList {
+pub(crate) fn with_first(first: Type, rest: &[Type]) -> TypeList {
     [first].iter().chain(rest).copied().collect()
 }
 

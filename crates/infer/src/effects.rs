@@ -5,12 +5,12 @@
 
 use foldhash::HashSet;
 use nyash_kernel::protocol::method::TO_STRING;
-use nyash_kernel::{Access, ClassKind, NyashRuntime, Storage, arities};
+use nyash_kernel::{Access, ClassId, ClassKind, NyashRuntime, Storage, arities};
 use nyash_mir::effects::{Calls, Effects, Slots};
 use nyash_model::FunctionId;
 
 use crate::solver::Phase;
-use crate::{ITEMS, KEYS, Solver, Type};
+use crate::{Atom, ITEMS, KEYS, Solver, Type};
 
 /// A set of slots. Each slot of each atom has a bit, and slots that share one are merely confused with each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -18,15 +18,22 @@ pub struct Locations(u128);
 
 impl Locations {
     pub const NONE: Self = Self(0);
-    const ALL: Self = Self(u128::MAX);
+    pub(crate) const ALL: Self = Self(u128::MAX);
     /// Any slot of a cell that has escaped.
     const FOREIGN: Self = Self(1);
     /// No slot, but a call of `exit`, which spreads to the callers as a write does.
     pub(crate) const EXIT: Self = Self(2);
-    const FIRST_SLOT_BIT: u32 = 2;
+    /// No slot either, but a call of the host, which may end the world. It comes only with [`Self::ALL`].
+    pub(crate) const WORLD: Self = Self(4);
+    const FIRST_SLOT_BIT: u32 = 3;
 
     pub fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0
+    }
+
+    /// Half the bits. The digests of two sets that meet also meet.
+    pub fn digest(self) -> u64 {
+        self.0 as u64 | (self.0 >> 64) as u64
     }
 }
 
@@ -73,7 +80,9 @@ pub(crate) struct CallGraph {
     edges: HashSet<(usize, usize)>,
     bits_given: u32,
     /// Whether freeing a box can run any of the program's code.
-    freeing_runs_code: bool,
+    pub freeing_runs_code: bool,
+    /// By atom, once the whole program has been solved: freeing one of its cells runs no code, whatever goes with it.
+    frees_quietly: Vec<bool>,
     /// By [`NyashRuntime::finalisers_may_exit`], until the whole program has been solved.
     finalisers_may_exit: bool,
     /// [`Locations::FOREIGN`], and the bits that slots were given before they escaped.
@@ -96,6 +105,7 @@ impl CallGraph {
             edges: HashSet::default(),
             bits_given: 0,
             freeing_runs_code,
+            frees_quietly: Vec::new(),
             finalisers_may_exit: runtime.finalisers_may_exit(),
             escaped: Locations::FOREIGN,
             observed: Locations::NONE,
@@ -200,8 +210,12 @@ impl Solver {
     pub(crate) fn note_writes(&mut self, locations: Locations) {
         self.calls.observed |= locations;
         if let Some(node) = self.current_node() {
-            self.calls.writes[node.index()] |= locations;
+            self.note_writes_of(node, locations);
         }
+    }
+
+    pub(crate) fn note_writes_of(&mut self, node: Node, locations: Locations) {
+        self.calls.writes[node.index()] |= locations;
     }
 
     pub(crate) fn note_call(&mut self, callee: Node) {
@@ -235,7 +249,8 @@ impl Solver {
 
     /// Whether releasing a value of that type may run the program's code, which could tell what else is alive.
     pub fn release_may_call(&self, ty: Type) -> bool {
-        ty.has_boxes() && self.calls.freeing_runs_code
+        let is_quiet = |atom: &Atom| self.calls.frees_quietly.get(atom.0 as usize) == Some(&true);
+        self.calls.freeing_runs_code && (ty.is_foreign() || !self.types.atoms(ty).iter().all(is_quiet))
     }
 
     /// Any function may free a box, so the call graph has no edges for that.
@@ -267,5 +282,35 @@ impl Solver {
             }
         }
         self.calls.finalisers_may_exit &= self.writes_of(Node::Finalisers).meets(Locations::EXIT);
+        if self.calls.freeing_runs_code {
+            self.calls.frees_quietly = self.quiet_atoms();
+        }
+    }
+
+    /// Spreads the running of code from the atoms that have a finaliser, or may hold anything, to those that hold them.
+    fn quiet_atoms(&self) -> Vec<bool> {
+        let (runtime, atoms) = (self.runtime(), &self.heap.atoms);
+        let mut holders = vec![Vec::new(); atoms.len()];
+        let mut loud = Vec::new();
+        for (atom, facts) in (0..).map(Atom).zip(atoms) {
+            let class = self.types.shape(atom).class();
+            let has_finaliser =
+                runtime.declared_box(class).is_some_and(|id| runtime.program()[id].finaliser.is_some());
+            let holds_anything = facts.has_escaped || facts.slots.iter().any(|slot| slot.ty.is_foreign());
+            // A forgotten future displays its error.
+            if has_finaliser || holds_anything || class == ClassId::FUTURE {
+                loud.push(atom);
+            }
+            for slot in &facts.slots {
+                self.types.atoms(slot.ty).iter().for_each(|held| holders[held.0 as usize].push(atom));
+            }
+        }
+        let mut is_quiet = vec![true; atoms.len()];
+        while let Some(atom) = loud.pop() {
+            if std::mem::take(&mut is_quiet[atom.0 as usize]) {
+                loud.extend(&holders[atom.0 as usize]);
+            }
+        }
+        is_quiet
     }
 }

@@ -38,7 +38,7 @@ pub(crate) struct AtomFacts {
 
 #[derive(Clone, Default)]
 pub(crate) struct Slot {
-    ty: Type,
+    pub ty: Type,
     readers: Vec<InstanceId>,
     /// Its bit in [`crate::Locations`], once it has one.
     pub bit: Option<u8>,
@@ -87,8 +87,14 @@ impl Solver {
             slots: Vec::new(),
             record: None,
         });
-        if let (Shape::Class(class), Phase::Solving) = (shape, self.phase) {
-            self.introduce(atom, class);
+        self.growth += 1;
+        match shape {
+            _ if self.phase != Phase::Solving => {}
+            Shape::Class(class) => self.introduce(atom, class),
+            Shape::Escaped(class) if self.runtime().class(class).behaviour.is_host_class() => {
+                self.introduce_host_class(class)
+            }
+            _ => {}
         }
         atom
     }
@@ -119,6 +125,7 @@ impl Solver {
         // The kernel itself fills the slot of a library parent.
         for parent in &declaration.library_parents {
             self.fill(this, parent.slot, Type::ANY);
+            self.note_made_by_kernel(&runtime.program()[parent.name]);
         }
         for &function in &construction.functions {
             self.types.meter.charge(self.mir.function(function).graph.size() / 4);
@@ -175,6 +182,7 @@ impl Solver {
     }
 
     pub(crate) fn wake(&mut self, atom: Atom, slot: u32) {
+        self.growth += 1;
         for reader in std::mem::take(&mut self.slot(atom, slot).readers) {
             self.enqueue(reader);
         }
@@ -217,6 +225,7 @@ impl Solver {
 
     /// Code that we cannot see may read, write and call all that an escaped atom has.
     pub(crate) fn expose(&mut self, atom: Atom) {
+        self.growth += 1;
         self.facts_of(atom).is_mortal = true;
         for slot in 0..self.facts_of(atom).slots.len() as u32 {
             let held = self.slot(atom, slot).ty;
@@ -253,7 +262,9 @@ impl Solver {
             | Shape::Escaped(_)
             | Shape::Globals
             | Shape::Thrown
-            | Shape::CallbackResults(_) => {}
+            | Shape::CallbackResults(_)
+            | Shape::HeldByHost
+            | Shape::HostResults => {}
         }
     }
 

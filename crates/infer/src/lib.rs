@@ -6,8 +6,9 @@
 //! read a slot or a result is analysed again when that grows, until nothing does.
 //!
 //! Whatever reaches code that we cannot see *escapes*: it may hold anything and be called with anything. In an *open*
-//! world everything has escaped, so only what is local to a call tree is known. That is where the solver starts when a host
-//! may call in, and where it ends up when the program is too large for its budget.
+//! world everything has escaped, so only what is local to a call tree is known. That is where the solver starts when other
+//! code may do anything at all, and where it ends up when the program is too large even for its coarser types. What a host
+//! does through the embedding API is followed like the program's own code (`host`).
 //!
 //! # What compiled code relies on
 //!
@@ -27,6 +28,7 @@ mod construction;
 mod effects;
 mod flow;
 mod heap;
+mod host;
 mod meter;
 mod numbers;
 mod operators;

@@ -4,22 +4,31 @@
 //! a clock, gives every run of a program the same code.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
-/// The work between two looks at whether the system still gives memory.
+/// The work between two looks at whether the system still gives memory, and whether the work is still wanted.
 const PROBE_EVERY: usize = 1 << 16;
 /// More than that much work allocates, even if it doubles the largest table.
 const HEADROOM: usize = 24 << 20;
 /// Past any limit, with room to go on counting.
 const STARVED: usize = usize::MAX / 2;
 
-#[derive(Default)]
+/// Says, given the count so far, whether to stop for good.
+pub type Stop = Arc<dyn Fn(usize) -> bool + Send + Sync>;
+
+#[derive(Clone, Default)]
 pub struct Meter {
+    stop: Option<Stop>,
     spent: Cell<usize>,
     next_probe: Cell<usize>,
 }
 
 impl Meter {
-    /// Once memory is short, the count is past every limit for good.
+    pub fn until(stop: Stop) -> Self {
+        Self { stop: Some(stop), ..Self::default() }
+    }
+
+    /// Once memory is short or it has been told to stop, the count is past every limit for good.
     #[inline]
     pub fn charge(&self, work: usize) {
         self.spent.update(|spent| spent + work);
@@ -39,7 +48,7 @@ impl Meter {
 
     #[cold]
     fn probe(&self) {
-        if !has_headroom(HEADROOM) {
+        if self.stop.as_ref().is_some_and(|stop| stop(self.spent())) || !has_headroom(HEADROOM) {
             self.spent.update(|spent| spent.max(STARVED));
         }
         self.next_probe.set(self.spent() + PROBE_EVERY);

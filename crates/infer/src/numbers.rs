@@ -38,6 +38,17 @@ impl Solver {
         }
     }
 
+    /// Boxes of this type exist already, so their fields may hold any numbers.
+    pub(crate) fn note_held(&mut self, holders: Type) {
+        let runtime = self.runtime().clone();
+        for case in self.types.cases(holders) {
+            let declared = runtime.declared_box(case.class).map(|id| &runtime.program()[id]);
+            for field in declared.iter().flat_map(|declared| declared.fields.iter()) {
+                self.numbers.0.insert(Variable::Field(field.name), None);
+            }
+        }
+    }
+
     pub fn only_number_in_global(&self, id: GlobalId) -> Option<Constant> {
         *self.numbers.0.get(&Variable::Global(id))?
     }

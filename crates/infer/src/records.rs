@@ -17,6 +17,8 @@ use crate::{Atom, ITEMS, Solver, Type, TypeList};
 pub(crate) struct Record {
     keys: Box<[Symbol]>,
     is_fixed: bool,
+    /// The other literal keys that its maps are given, as far as a cell has room. None if they are given computed ones.
+    later_keys: Option<Vec<Symbol>>,
 }
 
 /// The keys of a map literal whose operands are these string literals, if it can be a record.
@@ -35,7 +37,11 @@ impl Solver {
         let map = self.made_here(class, 0, all_values, all_keys);
         if let Some(keys) = record_keys(literals).filter(|_| self.phase == Phase::Solving) {
             let atom = self.types.atoms(map)[0];
-            self.heap.atoms[atom.0 as usize].record.get_or_insert(Record { keys, is_fixed: true });
+            self.heap.atoms[atom.0 as usize].record.get_or_insert(Record {
+                keys,
+                is_fixed: true,
+                later_keys: Some(Vec::new()),
+            });
             for (position, value) in values.into_iter().enumerate() {
                 self.fill(map, entry_slot(position), value);
             }
@@ -51,7 +57,7 @@ impl Solver {
 
     pub(crate) fn fixed_keys(&self, atom: Atom) -> &[Symbol] {
         match &self.heap.atoms[atom.0 as usize].record {
-            Some(Record { keys, is_fixed: true }) if !self.has_escaped(atom) => keys,
+            Some(Record { keys, is_fixed: true, .. }) if !self.has_escaped(atom) => keys,
             _ => &[],
         }
     }
@@ -98,7 +104,35 @@ impl Solver {
             self.fill(record, ITEMS, value);
             self.note_effects(Effects::NONE.writing(Slots::Numbered(slot)).freeing(), &[record]);
         }
+        self.note_key(maps, Some(key));
         maps
+    }
+
+    /// These maps may be given a key, which is that literal if there is one.
+    pub(crate) fn note_key(&mut self, maps: Type, key: Option<Symbol>) {
+        for &atom in self.types.atoms(maps).iter() {
+            let Some(Record { keys, later_keys, .. }) = &mut self.heap.atoms[atom.0 as usize].record else {
+                continue;
+            };
+            match (later_keys, key) {
+                (Some(later), Some(key)) => {
+                    let is_new = !keys.contains(&key) && !later.contains(&key);
+                    later.extend((is_new && keys.len() + later.len() < MAX_INLINE_ENTRIES).then_some(key));
+                }
+                (later, _) => *later = None,
+            }
+        }
+    }
+
+    /// How many keys the maps of a literal are likely to gain, or 0 if that is not known. Nothing relies on it.
+    pub fn later_keys(&self, maps: Type) -> usize {
+        let known = |&atom: &Atom| self.heap.atoms[atom.0 as usize].record.as_ref()?.later_keys.as_ref();
+        self.types
+            .atoms(maps)
+            .first()
+            .filter(|&&atom| !self.has_escaped(atom))
+            .and_then(known)
+            .map_or(0, Vec::len)
     }
 
     /// These maps may gain or lose a key.

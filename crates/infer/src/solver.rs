@@ -1,11 +1,10 @@
 //! The instances of functions, and the queue of those that must be analysed again.
 
 use std::collections::VecDeque;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use nyash_kernel::{ClassId, NyashRuntime, Selector};
+use nyash_kernel::{ClassId, Crossing, NyashRuntime, Selector};
 use nyash_mir::graph::{Graph, ValueId};
 use nyash_mir::{MirModule, Op, ValueInfo};
 use nyash_model::FunctionId;
@@ -14,10 +13,14 @@ use crate::body::cut_loop;
 use crate::effects::{CallGraph, Node};
 use crate::heap::Heap;
 use crate::numbers::Numbers;
-use crate::{BodyId, LoopBody, Origin, Target, Type, TypeList, Types, flow};
+use crate::{BodyId, LoopBody, Meter, Origin, Target, Type, TypeList, Types, flow};
 
 /// Instances of one function, past which its calls share one.
 const MAX_INSTANCES: usize = 10;
+/// What takes the place of that, and of the limit on a type's atoms, once a quarter of the budget has gone and once half has.
+const COARSER: [(usize, usize); 2] = [(1, 64), (0, 8)];
+/// What each instruction of a function that can run adds to the budget, so that no program is refused for its size alone.
+const WORK_PER_INSTRUCTION: usize = 100;
 /// How deep a new instance is analysed at once, which spares its caller a second visit.
 const MAX_NESTING: usize = 40;
 /// In an open world, a callee with more values than this is not looked into.
@@ -30,7 +33,7 @@ pub struct Instance {
     pub body: BodyId,
     pub params: TypeList,
     pub result: Type,
-    pub facts: Rc<flow::Facts>,
+    pub facts: Arc<flow::Facts>,
     callers: Vec<InstanceId>,
     /// Code that we cannot see gets its result.
     pub(crate) is_exposed: bool,
@@ -67,8 +70,13 @@ pub struct Solver {
     /// The instance and the instruction that are being analysed.
     pub(crate) current: Option<InstanceId>,
     pub(crate) origin: Origin,
+    /// Whether the host announces all that it does, and code looks for the end of its world.
+    pub(crate) follows_host: bool,
+    /// It changes whenever a slot, a result or the set of atoms does.
+    pub(crate) growth: usize,
+    max_instances: usize,
     families: HashMap<BodyId, Family>,
-    loops: HashMap<BodyId, Rc<LoopBody>>,
+    loops: HashMap<BodyId, Arc<LoopBody>>,
     queue: VecDeque<InstanceId>,
     nesting: usize,
     /// The meter's count at which solving gives up, and an open world stops looking into callees.
@@ -76,11 +84,13 @@ pub struct Solver {
 }
 
 impl Solver {
-    fn new(mir: Arc<MirModule>, phase: Phase) -> Self {
+    fn new(mir: Arc<MirModule>, phase: Phase, meter: Meter) -> Self {
+        let mut types = Types::default();
+        types.meter = meter;
         Self {
             calls: CallGraph::new(mir.runtime(), phase),
             mir,
-            types: Types::default(),
+            types,
             instances: Vec::new(),
             phase,
             heap: Heap::default(),
@@ -89,6 +99,9 @@ impl Solver {
             initialising: HashSet::default(),
             current: None,
             origin: Origin::default(),
+            follows_host: false,
+            growth: 0,
+            max_instances: MAX_INSTANCES,
             families: HashMap::default(),
             loops: HashMap::default(),
             queue: VecDeque::new(),
@@ -97,17 +110,27 @@ impl Solver {
         }
     }
 
-    pub fn open(mir: Arc<MirModule>) -> Self {
-        Self::new(mir, Phase::Open)
+    pub fn open(mir: Arc<MirModule>, meter: Meter) -> Self {
+        Self::new(mir, Phase::Open, meter)
     }
 
-    /// Solves the whole program. If that takes more work than `budget`, all of it is dropped.
-    pub fn whole_program(mir: Arc<MirModule>, budget: usize) -> Option<Self> {
-        let mut solver = Self::new(mir, Phase::Solving);
+    /// Solves the whole program, with the `crossings` of a host that announces them. Its types get coarser as it uses up the
+    /// budget, and only if that is not enough is all of it dropped.
+    pub fn whole_program(
+        mir: Arc<MirModule>,
+        crossings: Option<&[Crossing]>,
+        meter: Meter,
+        budget: usize,
+    ) -> Option<Self> {
+        let mut solver = Self { follows_host: crossings.is_some(), ..Self::new(mir, Phase::Solving, meter) };
         solver.grant(budget);
         let args = solver.made_here(ClassId::LIST, 0, Type::TEXT, Type::NEVER);
-        solver.root(solver.runtime().program().start, &[args]);
+        let start = solver.runtime().program().start;
+        solver.root(start, &[args]);
         solver.settle();
+        if let Some(crossings) = crossings {
+            solver.cross_all(crossings, (start, args));
+        }
         if solver.has_given_up() {
             return None;
         }
@@ -117,6 +140,7 @@ impl Solver {
         solver.close_call_graph();
         solver.types.freeze();
         solver.phase = Phase::Frozen;
+        solver.max_instances = MAX_INSTANCES;
         Some(solver)
     }
 
@@ -161,12 +185,12 @@ impl Solver {
         }
     }
 
-    pub fn loop_body(&mut self, body: BodyId) -> Option<Rc<LoopBody>> {
+    pub fn loop_body(&mut self, body: BodyId) -> Option<Arc<LoopBody>> {
         let (function, number) = (self.mir.function(body.function), body.looped?);
         let cut = || {
             let looped = cut_loop(function, number);
             self.types.meter.charge(looped.graph.size());
-            Rc::new(looped)
+            Arc::new(looped)
         };
         Some(self.loops.entry(body).or_insert_with(cut).clone())
     }
@@ -211,7 +235,9 @@ impl Solver {
         let general = family.general;
         match exact.filter(|&&id| Some(id) != general || self.phase != Phase::Solving) {
             Some(&id) => id,
-            None if count < MAX_INSTANCES || body.looped.is_some() => self.add_instance(body, params.into()),
+            None if count < self.max_instances || body.looped.is_some() => {
+                self.add_instance(body, params.into())
+            }
             None if self.phase == Phase::Solving => self.widen(body, general, params),
             None => {
                 let inputs =
@@ -247,12 +273,19 @@ impl Solver {
             body,
             params,
             result: Type::NEVER,
-            facts: Rc::default(),
+            facts: Arc::default(),
             callers: Vec::new(),
             is_exposed: false,
             is_queued: false,
         });
-        self.families.entry(body).or_default().instances.push(id);
+        let family = self.families.entry(body).or_default();
+        family.instances.push(id);
+        if self.phase == Phase::Solving && family.instances.len() == 1 && !self.has_given_up() {
+            self.grant(
+                self.limit - self.types.meter.spent()
+                    + WORK_PER_INSTRUCTION * self.mir.function(body.function).graph.size(),
+            );
+        }
         if self.nesting < MAX_NESTING && !self.has_given_up() {
             self.analyse(id)
         } else {
@@ -299,7 +332,7 @@ impl Solver {
         }
     }
 
-    fn settle(&mut self) {
+    pub(crate) fn settle(&mut self) {
         while !self.has_given_up() {
             if let Some(atom) = self.next_to_expose() {
                 self.expose(atom);
@@ -312,7 +345,18 @@ impl Solver {
         }
     }
 
+    fn coarsen_if_due(&mut self) {
+        let quarters = self.types.meter.spent() / (self.limit / 4 + 1);
+        if let Some(step) =
+            quarters.min(COARSER.len()).checked_sub(1).filter(|_| self.phase == Phase::Solving)
+        {
+            self.max_instances = self.max_instances.min(COARSER[step].0);
+            self.types.max_atoms = self.types.max_atoms.min(COARSER[step].1);
+        }
+    }
+
     fn analyse(&mut self, id: InstanceId) {
+        self.coarsen_if_due();
         let outer = (self.current.replace(id), self.origin, self.calls.observed);
         self.nesting += 1;
         let (facts, result) =
@@ -321,9 +365,10 @@ impl Solver {
         (self.current, self.origin, self.calls.observed) = outer;
         let result = self.types.union(self.instance(id).result, result);
         let instance = &mut self.instances[id.0 as usize];
-        instance.facts = Rc::new(facts);
+        instance.facts = Arc::new(facts);
         if std::mem::replace(&mut instance.result, result) != result {
             let is_exposed = instance.is_exposed;
+            self.growth += 1;
             for caller in std::mem::take(&mut instance.callers) {
                 self.enqueue(caller);
             }

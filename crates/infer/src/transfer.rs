@@ -90,11 +90,11 @@ impl Solver {
                 args[0] = self.types.with_tags(args[0], TagSet::of(Tag::Function));
                 self.call_value(args[0], &args[1..])
             }
-            Op::ExternCall(name) => match runtime.registry().get_extern(&runtime.program()[name], args.len())
-            {
-                Some(function) => self.call_native(function.signature, Type::NULL, args),
-                None => Type::NEVER,
-            },
+            Op::ExternCall(name) => {
+                let runtime = runtime.clone();
+                let function = runtime.registry().get_extern(&runtime.program()[name], args.len());
+                function.map_or(Type::NEVER, |function| self.call_provided(function, Type::NULL, args))
+            }
 
             Op::LoopKeys | Op::LoopItems { .. } => self.sequence(op, &mut args[0]),
             Op::SequenceLength => self.sequence_length(args[0]),
@@ -175,6 +175,9 @@ impl Solver {
         let behaviour = &self.mir.runtime().class(class).behaviour;
         if behaviour.traits().storage == Storage::Stateless && args.is_empty() {
             return self.of_shape(Shape::Class(class));
+        }
+        if let Some(code) = behaviour.host_constructor(args.len()) {
+            return self.call_host(code, Type::NULL, args);
         }
         self.call_native(behaviour.constructor_signature(args.len()).copied(), Type::NULL, args)
     }

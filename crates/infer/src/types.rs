@@ -5,7 +5,7 @@
 //! types takes long, and a table of thousands of literals costs only its own precision.
 
 use std::hash::Hash;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use nyash_kernel::{ClassId, ClassKind, NyashRuntime, Storage, Tag, TagSet};
@@ -47,6 +47,9 @@ pub enum Shape {
     Globals,
     Thrown,
     CallbackResults(Origin),
+    /// What the host has been given, and what its functions have given back.
+    HeldByHost,
+    HostResults,
 }
 
 impl Shape {
@@ -54,7 +57,11 @@ impl Shape {
         match self {
             Self::Class(class) | Self::Made { class, .. } | Self::Escaped(class) => class,
             Self::Closure(_) => ClassId::FUNCTION,
-            Self::Globals | Self::Thrown | Self::CallbackResults(_) => ClassId::VARIABLE,
+            Self::Globals
+            | Self::Thrown
+            | Self::CallbackResults(_)
+            | Self::HeldByHost
+            | Self::HostResults => ClassId::VARIABLE,
         }
     }
 }
@@ -135,11 +142,12 @@ pub struct Case {
 pub struct Types {
     shapes: Vec<(Shape, Tag)>,
     atoms: HashMap<Shape, Atom>,
-    sets: Vec<(Rc<[Atom]>, TagSet)>,
-    numbers: HashMap<Rc<[Atom]>, u32>,
+    sets: Vec<(Arc<[Atom]>, TagSet)>,
+    numbers: HashMap<Arc<[Atom]>, u32>,
     unions: HashMap<(u32, u32), u32>,
     /// The atoms of the sets that have overflowed, which have yet to escape. `None` once nothing can escape any more.
     overflow: Option<Vec<Atom>>,
+    pub(crate) max_atoms: usize,
     pub meter: Meter,
 }
 
@@ -161,10 +169,11 @@ impl Default for Types {
         Self {
             shapes: Vec::new(),
             atoms: HashMap::default(),
-            sets: vec![(Rc::default(), TagSet::NONE); OVERFLOWED as usize + 1],
+            sets: vec![(Arc::default(), TagSet::NONE); OVERFLOWED as usize + 1],
             numbers: HashMap::default(),
             unions: HashMap::default(),
             overflow: Some(Vec::new()),
+            max_atoms: MAX_ATOMS,
             meter: Meter::default(),
         }
     }
@@ -195,7 +204,7 @@ impl Types {
             let tags = atoms
                 .iter()
                 .fold(TagSet::NONE, |tags, atom| tags.or(TagSet::of(self.shapes[atom.0 as usize].1)));
-            let (set, number) = (Rc::<[Atom]>::from(atoms), self.sets.len() as u32);
+            let (set, number) = (Arc::<[Atom]>::from(atoms), self.sets.len() as u32);
             self.meter.charge(1 + set.len() / ATOMS_PER_UNIT);
             self.sets.push((set.clone(), tags));
             self.numbers.insert(set, number);
@@ -204,7 +213,7 @@ impl Types {
         Type { tags: TagSet::NONE, atoms }
     }
 
-    pub fn atoms(&self, ty: Type) -> Rc<[Atom]> {
+    pub fn atoms(&self, ty: Type) -> Arc<[Atom]> {
         let atoms = &self.sets[ty.atoms as usize].0;
         self.meter.charge(atoms.len() / ATOMS_PER_UNIT);
         atoms.clone()
@@ -259,7 +268,7 @@ impl Types {
         all.sort();
         all.dedup();
         match &mut self.overflow {
-            Some(overflow) if sets[0] == OVERFLOWED || all.len() > MAX_ATOMS => {
+            Some(overflow) if sets[0] == OVERFLOWED || all.len() > self.max_atoms => {
                 overflow.extend(all);
                 OVERFLOWED
             }

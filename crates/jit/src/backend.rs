@@ -1,4 +1,9 @@
-//! One session's Cranelift module: its settings, its code memory, and the functions that it has.
+//! One world's Cranelift module: its settings, its code memory, and the functions that it has.
+//!
+//! The session that runs the code is in a pinned register, which each entry sets and restores.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use cranelift_codegen::ir::{AbiParam, Signature, types};
 use cranelift_codegen::isa::CallConv;
@@ -7,17 +12,19 @@ use cranelift_codegen::{Context, ir};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, default_libcall_names};
 use foldhash::HashMap;
-use nyash_kernel::{Session, address_space};
+use nyash_kernel::address_space;
 use nyash_native::{Helper, Linker};
 use nyash_opt::{InstanceId, Optimizer, Unit, low};
 use region::Protection;
 
+use crate::shared::Program;
 use crate::translate::{self, machine_type};
 
 /// Address space for code, reserved at once so that every call is a near one. Under a limit on that, it takes less.
 const CODE_SPACE: usize = 120 << 20;
 
 pub struct Backend {
+    program: Arc<Program>,
     /// `None` only while it is being dropped.
     module: Option<JITModule>,
     context: Context,
@@ -28,7 +35,7 @@ pub struct Backend {
 
 /// What the translation of one function may ask for.
 pub struct Links<'a> {
-    pub session: &'a Session,
+    pub program: &'a Program,
     pub linker: &'a mut Linker,
     pub module: &'a mut JITModule,
     pub instances: &'a HashMap<InstanceId, FuncId>,
@@ -50,7 +57,7 @@ fn signature(signature: &low::Signature, convention: CallConv) -> Signature {
 
 impl Backend {
     /// Code that checks proofs is slow whatever is done to it, so that is only made quickly.
-    pub fn new(checks_proofs: bool) -> Result<Self, String> {
+    pub fn new(program: Arc<Program>, checks_proofs: bool) -> Result<Self, String> {
         // Cranelift panics if the system refuses it executable pages, so we ask first.
         let page = region::alloc(1, Protection::READ_WRITE).map_err(text)?;
         // SAFETY: the page is ours, and nothing refers to it.
@@ -66,6 +73,7 @@ impl Backend {
             ("enable_verifier", verify),
             ("unwind_info", "false"),
             ("is_pic", "false"),
+            ("enable_pinned_reg", "true"),
         ] {
             flags.set(name, value).map_err(text)?;
         }
@@ -78,21 +86,17 @@ impl Backend {
         Ok(Self {
             module: Some(JITModule::new(builder)),
             context: Context::new(),
-            linker: Linker::default(),
+            linker: Linker::new(program.mir.runtime().clone()),
+            program,
             instances,
             shims,
         })
     }
 
     /// Gives the address of the unit's entry, and the size of each instance and then of the entry.
-    pub fn define(
-        &mut self,
-        session: &Session,
-        optimizer: &Optimizer,
-        unit: &Unit,
-    ) -> Result<(*const u8, Vec<usize>), String> {
+    pub fn define(&mut self, optimizer: &Optimizer, unit: &Unit) -> Result<(*const u8, Vec<usize>), String> {
         let module = self.module.as_mut().expect("it is not being dropped");
-        self.linker.add_claims(session, &unit.claims);
+        self.linker.add_claims(&unit.claims);
         let convention = module.isa().default_call_conv();
         let mut functions = Vec::new();
         for (id, function) in &unit.instances {
@@ -103,11 +107,14 @@ impl Backend {
             self.instances.insert(*id, declared);
             functions.push((declared, function));
         }
-        let entry =
-            module.declare_anonymous_function(&signature(&unit.entry.signature, convention)).map_err(text)?;
+        let mut entry_signature = signature(&unit.entry.signature, convention);
+        entry_signature.params.push(AbiParam::new(types::I64));
+        let entry = module.declare_anonymous_function(&entry_signature).map_err(text)?;
         functions.push((entry, &unit.entry));
+        let tables = || unit.functions().flat_map(|function| &function.tables);
+        tables().for_each(|(number, table)| _ = self.linker.table(*number, table.classes().len()));
         let mut links = Links {
-            session,
+            program: &self.program,
             linker: &mut self.linker,
             module,
             instances: &self.instances,
@@ -117,8 +124,8 @@ impl Backend {
         let mut compiled = Vec::new();
         for &(id, function) in &functions {
             self.context.clear();
-            self.context.func.signature = signature(&function.signature, convention);
-            translate::function(function, &mut self.context.func, &mut links)?;
+            self.context.func.signature = links.module.declarations().get_function_decl(id).signature.clone();
+            translate::function(function, id == entry, &mut self.context.func, &mut links)?;
             self.context
                 .compile(links.module.isa(), &mut Default::default())
                 .map_err(|error| text(error.inner))?;
@@ -137,6 +144,13 @@ impl Backend {
             links.module.define_function_bytes(id, (*alignment).max(32), bytes, relocations).map_err(text)?;
         }
         links.module.finalize_definitions().map_err(text)?;
+        for (number, table) in tables() {
+            let words = links.linker.table(*number, table.classes().len());
+            for (class, id) in &table.0 {
+                let address = links.module.get_finalized_function(links.instances[id]);
+                words[(class.0 - table.classes().start) as usize].store(address as u64, Ordering::Release);
+            }
+        }
         Ok((links.module.get_finalized_function(entry), compiled.iter().map(|code| code.0.len()).collect()))
     }
 }
@@ -145,19 +159,19 @@ impl Links<'_> {
     pub fn helper_signature(&self, helper: Helper) -> Signature {
         let ((params, returns), word) = (helper.signature(), AbiParam::new(types::I64));
         Signature {
-            params: vec![word; params],
+            params: vec![word; usize::from(helper.takes_session()) + params],
             returns: vec![word; returns],
             call_conv: self.module.isa().default_call_conv(),
         }
     }
 
     /// A function that calls a helper and keeps every register, so that a rare call costs the code around it nothing.
-    /// It takes the address for the results, then the helper's arguments.
+    /// It takes the helper's arguments, and leaves the results in the session's spare words.
     pub fn shim(&mut self, helper: Helper) -> Result<FuncId, String> {
         if let Some(&known) = self.shims.get(&helper) {
             return Ok(known);
         }
-        let params = vec![AbiParam::new(types::I64); 1 + helper.signature().0];
+        let params = vec![AbiParam::new(types::I64); helper.signature().0];
         let signature = Signature { params, returns: Vec::new(), call_conv: CallConv::PreserveAll };
         let id = self.module.declare_anonymous_function(&signature).map_err(text)?;
         let mut context =
@@ -172,7 +186,7 @@ impl Links<'_> {
 impl Drop for Backend {
     fn drop(&mut self) {
         if let Some(module) = self.module.take() {
-            // SAFETY: the JIT is dropped with its session's engine, when no compiled code is running or can be entered.
+            // SAFETY: each entry keeps its backend, and a session keeps the entries that it has taken until its engine goes.
             unsafe { module.free_memory() }
         }
     }

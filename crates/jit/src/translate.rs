@@ -8,11 +8,13 @@ use cranelift_codegen::ir::{
 };
 use cranelift_module::{FuncId, Module};
 use foldhash::HashMap;
+use nyash_kernel::layout;
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId};
-use nyash_native::Helper;
+use nyash_native::{Helper, Link, Symbol};
 use nyash_opt::low::{self, Comparison, Constant, FloatOp, IntOp, Low, Machine, Region};
 
 use crate::backend::Links;
+use crate::lock;
 
 pub fn machine_type(machine: Machine) -> ir::Type {
     match machine {
@@ -31,16 +33,22 @@ struct Translator<'a, 'b> {
     second: Option<Value>,
     callees: HashMap<FuncId, ir::FuncRef>,
     signatures: HashMap<Helper, ir::SigRef>,
-    /// The scratch bytes, and after them, room for a shim's results.
     stack: StackSlot,
+    uses: Vec<u32>,
     /// Whether the current block is expected not to run.
     is_cold: bool,
 }
 
-pub fn function(source: &low::Function, target: &mut ir::Function, links: &mut Links) -> Result<(), String> {
+/// An entry takes the session as well.
+pub fn function(
+    source: &low::Function,
+    is_entry: bool,
+    target: &mut ir::Function,
+    links: &mut Links,
+) -> Result<(), String> {
     let graph = &source.graph;
-    let size = source.scratch + 16;
-    let stack = target.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, size, 3));
+    let stack =
+        target.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, source.scratch, 3));
     let blocks: Vec<_> = graph.blocks.iter().map(|_| target.dfg.make_block()).collect();
     let mut values = vec![None; graph.values.len()];
     for (block, &made) in graph.blocks.iter().zip(&blocks) {
@@ -59,10 +67,17 @@ pub fn function(source: &low::Function, target: &mut ir::Function, links: &mut L
         callees,
         signatures,
         stack,
+        uses: graph.use_counts(),
         is_cold: false,
     };
+    let mut outer_session = None;
     for id in graph.block_ids() {
         translator.cursor.insert_block(blocks[id.index()]);
+        if is_entry && id == BlockId::ENTRY {
+            let session = translator.cursor.func.dfg.append_block_param(blocks[0], types::I64);
+            outer_session = Some(translator.session());
+            translator.cursor.ins().set_pinned_reg(session);
+        }
         if graph[id].cold && id != BlockId::ENTRY {
             translator.cursor.func.layout.set_cold(blocks[id.index()]);
         }
@@ -80,6 +95,9 @@ pub fn function(source: &low::Function, target: &mut ir::Function, links: &mut L
             // Cranelift lays a branch's second target out first, and allocates registers best along that way.
             translator.cursor.ins().brif(opposite, blocks[otherwise.index()], &[], blocks[then.index()], &[]);
             continue;
+        }
+        if let (Terminator::Return(_), Some(outer)) = (&graph[id].end, outer_session) {
+            translator.cursor.ins().set_pinned_reg(outer);
         }
         let ins = translator.cursor.ins();
         match graph[id].end {
@@ -99,13 +117,15 @@ pub fn function(source: &low::Function, target: &mut ir::Function, links: &mut L
 pub fn shim(helper: Helper, signature: ir::Signature, target: &mut ir::Function) {
     let (block, signature) = (target.dfg.make_block(), target.import_signature(signature));
     let params: Vec<_> =
-        (0..=helper.signature().0).map(|_| target.dfg.append_block_param(block, types::I64)).collect();
+        (0..helper.signature().0).map(|_| target.dfg.append_block_param(block, types::I64)).collect();
     let mut cursor = FuncCursor::new(target);
     cursor.insert_block(block);
     let address = cursor.ins().iconst(types::I64, helper.address() as i64);
-    let call = cursor.ins().call_indirect(signature, address, &params[1..]);
+    let session = cursor.ins().get_pinned_reg(types::I64);
+    let args: Vec<_> = helper.takes_session().then_some(session).into_iter().chain(params).collect();
+    let call = cursor.ins().call_indirect(signature, address, &args);
     for (offset, result) in [0, 8].into_iter().zip(cursor.func.dfg.inst_results(call).to_vec()) {
-        cursor.ins().store(MemFlagsData::trusted(), result, params[0], offset);
+        cursor.ins().store(MemFlagsData::trusted(), result, session, layout::SPARE_WORDS as i32 + offset);
     }
     cursor.ins().return_(&[]);
 }
@@ -118,12 +138,36 @@ impl Translator<'_, '_> {
                 self.cursor.ins().iconst(machine_type(self.source.graph[arg].machine), value)
             }
             Some(Constant::Float(bits)) => self.cursor.ins().f64const(f64::from_bits(bits)),
-            Some(Constant::Address(symbol)) => self
-                .cursor
-                .ins()
-                .iconst(types::I64, self.links.linker.address(self.links.session, symbol) as i64),
+            Some(Constant::Address(symbol)) => self.address(symbol),
         });
         operands.collect()
+    }
+
+    fn session(&mut self) -> Value {
+        self.cursor.ins().get_pinned_reg(types::I64)
+    }
+
+    fn word_in_session(&mut self, offset: usize, region: Region) -> Value {
+        let (session, flags) = (self.session(), self.flags(region));
+        self.cursor.ins().load(types::I64, flags, session, offset as i32)
+    }
+
+    fn address(&mut self, symbol: Symbol) -> Value {
+        match self.links.linker.link(symbol) {
+            Link::Fixed(address) => self.cursor.ins().iconst(types::I64, address as i64),
+            Link::InSession(0) => self.session(),
+            Link::InSession(offset) => {
+                let (session, offset) = (self.session(), self.cursor.ins().iconst(types::I64, offset as i64));
+                self.cursor.ins().iadd(session, offset)
+            }
+            Link::StoredInSession(offset) => self.word_in_session(offset, Region::Link),
+            Link::Constant(constant) => {
+                let offset = lock(&self.links.program.constants).place_of(constant) * size_of::<u64>();
+                let (table, flags) =
+                    (self.word_in_session(layout::CONSTANTS, Region::Link), self.flags(Region::Link));
+                self.cursor.ins().load(types::I64, flags, table, offset as i32)
+            }
+        }
     }
 
     /// The opposite of a condition, if it is a comparison.
@@ -202,6 +246,11 @@ impl Translator<'_, '_> {
             Low::Load { offset, .. } => ins.load(ty, flags, args[0], offset),
             Low::Store { offset, bytes, .. } => {
                 match bytes {
+                    // Only so does a constant need no register.
+                    1 if let Some(byte) = self.source.graph[inst.args[1]].integer() => {
+                        let byte = ins.iconst(types::I8, byte & 0xFF);
+                        self.cursor.ins().store(flags, byte, args[0], offset)
+                    }
                     1 => ins.istore8(flags, args[1], args[0], offset),
                     4 => ins.istore32(flags, args[1], args[0], offset),
                     _ => ins.store(flags, args[1], args[0], offset),
@@ -226,16 +275,18 @@ impl Translator<'_, '_> {
                 self.cursor.ins().icmp(IntCC::UnsignedLessThan, pointer, word)
             }
             Low::Call(id) => return Ok(self.call(self.links.instances[&id], &args)),
-            Low::CallUnboxed { .. } => {
+            Low::Gate => unreachable!("the passes leave none"),
+            Low::CallAt | Low::CallUnboxed { .. } => {
                 let mut signature = ir::Signature::new(self.links.module.isa().default_call_conv());
                 let types = args[1..].iter().map(|&arg| self.cursor.func.dfg.value_type(arg));
                 signature.params.extend(types.map(ir::AbiParam::new));
                 signature.returns.push(ir::AbiParam::new(ty));
+                signature.returns.extend((inst.op == Low::CallAt).then(|| ir::AbiParam::new(types::I64)));
                 let signature = self.cursor.func.import_signature(signature);
                 let call = self.cursor.ins().call_indirect(signature, args[0], &args[1..]);
                 return Ok(self.results(call));
             }
-            Low::CallHelper(helper) => return self.call_helper(helper, args),
+            Low::CallHelper(helper) => return self.call_helper(helper, args, inst.result),
         }))
     }
 
@@ -275,19 +326,33 @@ impl Translator<'_, '_> {
         results.first().copied()
     }
 
-    fn call_helper(&mut self, helper: Helper, mut args: Vec<Value>) -> Result<Option<Value>, String> {
+    fn call_helper(
+        &mut self,
+        helper: Helper,
+        mut args: Vec<Value>,
+        result: Option<ValueId>,
+    ) -> Result<Option<Value>, String> {
         // Freeing a cell is never all that rare.
         if self.is_cold && helper != Helper::Destroy {
-            let (results, shim) = (
-                self.cursor.ins().stack_addr(types::I64, self.stack, self.source.scratch as i32),
-                self.links.shim(helper)?,
-            );
-            args.insert(0, results);
+            let shim = self.links.shim(helper)?;
             self.call(shim, &args);
-            let [first, second] = [0, 8]
-                .map(|offset| self.cursor.ins().load(types::I64, MemFlagsData::trusted(), results, offset));
+            if result.is_none_or(|result| self.uses[result.index()] == 0) {
+                return Ok(None);
+            }
+            let session = self.session();
+            let [first, second] = [0, 8].map(|offset| {
+                self.cursor.ins().load(
+                    types::I64,
+                    MemFlagsData::trusted(),
+                    session,
+                    layout::SPARE_WORDS as i32 + offset,
+                )
+            });
             self.second = Some(second);
             return Ok(Some(first));
+        }
+        if helper.takes_session() {
+            args.insert(0, self.session());
         }
         let signature = self.signatures.entry(helper);
         let signature = *signature

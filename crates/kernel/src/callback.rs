@@ -23,6 +23,8 @@ pub struct Callback<'a, const N: usize> {
 #[derive(Clone, Copy)]
 struct Compiled<const N: usize> {
     code: NativeCode,
+    /// It may run only while this is the session's.
+    world: u64,
     /// For each argument, a bit for every tag that the code accepts.
     accepts: [u16; N],
 }
@@ -52,7 +54,7 @@ impl<'a, const N: usize> Callback<'a, N> {
         if let Some(first) = &self.first {
             accepts = has_tag(accepts[0], first).then_some(&accepts[1..])?;
         }
-        Some(Compiled { code: entry.code, accepts: *accepts.first_chunk()? })
+        Some(Compiled { code: entry.code, world: self.session.world(), accepts: *accepts.first_chunk()? })
     }
 
     #[inline(always)]
@@ -63,13 +65,15 @@ impl<'a, const N: usize> Callback<'a, N> {
         let all = unsafe { std::slice::from_raw_parts((&raw const inputs).cast::<Value>(), N + 1) };
         let inputs = &all[usize::from(self.first.is_none())..];
         match self.compiled.get() {
-            Some(Compiled { code, accepts })
-                if (0..N).all(|at| has_tag(accepts[at], args[at])) && !self.session.is_finished.get() =>
+            Some(Compiled { code, world, accepts })
+                if (0..N).all(|at| has_tag(accepts[at], args[at])) && self.session.world() == world =>
             {
-                self.session.safepoint()?;
+                if self.session.wants_safepoint() {
+                    return self.call_generally(inputs);
+                }
                 // SAFETY: by the contract of `set_direct_entry`, since the session keeps its engine while it is
                 // borrowed and unfinished. A function only reads its inputs.
-                unsafe { code(inputs.as_ptr().cast_mut().cast()).into_outcome() }
+                unsafe { code(inputs.as_ptr().cast_mut().cast(), self.session).into_outcome() }
             }
             _ => self.call_generally(inputs),
         }

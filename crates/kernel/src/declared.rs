@@ -82,7 +82,7 @@ impl DeclaredClass {
     }
 
     /// It is no [`crate::BoxLifecycle`], which anyone could call with a box of another class.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn on_fini(&self, session: &Session, this: &Value) -> Result<(), Raised> {
         match self.finaliser {
             Some(finaliser) if session.halted.borrow().is_none() => {

@@ -2,7 +2,7 @@
 
 use nyash_model::FunctionId;
 
-use crate::{Outcome, Session, Value};
+use crate::{Crossing, Outcome, Raw, Session, Value};
 
 pub trait Engine {
     /// Runs a function. `inputs` are borrowed.
@@ -11,6 +11,27 @@ pub trait Engine {
     /// This is the session's engine, the inputs are as many as the function takes, and they are as
     /// [`crate::unchecked::call_function`] requires.
     unsafe fn call(&self, session: &Session, function: FunctionId, inputs: &[Value]) -> Outcome;
+
+    /// Runs the rest of a function for compiled code whose world has ended. `position` is in the engine's own terms.
+    ///
+    /// # Safety
+    /// The engine made that code, and `homes` are the function's, as they are at that position.
+    unsafe fn resume(
+        &self,
+        _session: &Session,
+        _function: FunctionId,
+        _position: u64,
+        _homes: *mut Raw,
+    ) -> Outcome {
+        unreachable!("this engine compiles nothing")
+    }
+
+    /// Whether it must be told of each new kind of [`Crossing`].
+    fn follows_crossings(&self) -> bool {
+        false
+    }
+
+    fn admit(&self, _session: &Session, _crossing: &Crossing) {}
 
     fn jit_stats(&self, _session: &Session) -> JitStats {
         JitStats::default()
@@ -25,12 +46,31 @@ pub trait Engine {
     fn settings_changed(&self, _session: &Session) {}
 }
 
+/// Who may call into the program besides its one start, from the fewest to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Callers {
+    Nobody,
+    /// A host that announces each [`Crossing`].
+    Announced,
+    Anyone,
+}
+
+/// What matters most while code is being compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// The least CPU time: the program waits for the compiler, unless it is large.
+    Throughput,
+    /// No stalls: it goes on meanwhile, if there is a second core.
+    Latency,
+}
+
 /// The one set of controls behind the JIT's flags, their variables and JitConfigBox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct JitSettings {
     /// Whether hot code is compiled and entered. On by default.
     pub exec: bool,
     /// Entries, or passes of a loop, before it is compiled. With 0, each function is compiled before it first runs.
+    /// Only with the default does the JIT choose a later moment, or another thread.
     pub threshold: u32,
     /// A function that fails to compile ends the run, instead of staying on the VM. Off by default, like the next three.
     pub only: bool,
@@ -41,7 +81,7 @@ pub struct JitSettings {
     pub stats_json: bool,
     /// Whether types are inferred across the program and the passes run. On by default.
     pub optimize: bool,
-    /// Infers only what holds whatever a host may do, even where no host can call in. For tests, like the next.
+    /// Infers only what holds whatever other code may do. For tests, like the next.
     pub open_world: bool,
     /// Compiled code tests each type that inference claims, and freed cells are poisoned. A false claim aborts the process.
     pub check_proofs: bool,

@@ -179,6 +179,8 @@ pub(crate) enum Cause {
     Thrown(Value),
     Exit(i32),
     Halted(Halt),
+    /// No error, but a result that compiled code must not look at, since its world has ended. See [`crate::Crossing`].
+    Detour(Value),
 }
 
 pub(crate) struct Pending {
@@ -245,6 +247,20 @@ impl Session {
     /// Why the run was ended, if it was.
     pub fn halt(&self) -> Option<Halt> {
         self.halted.borrow().clone()
+    }
+
+    /// Sends a result the way that an error would go.
+    pub(crate) fn detour(&self, result: Value) -> Raised {
+        self.set_pending(Cause::Detour(result))
+    }
+
+    /// That result, unless it is an error that is under way.
+    pub(crate) fn end_detour(&self) -> Outcome {
+        let detour = self.pending.borrow_mut().take_if(|pending| matches!(pending.cause, Cause::Detour(_)));
+        match detour {
+            Some(Pending { cause: Cause::Detour(result), .. }) => Ok(result),
+            _ => Err(Raised),
+        }
     }
 
     fn set_pending(&self, cause: Cause) -> Raised {
@@ -383,6 +399,7 @@ impl Session {
             Cause::Thrown(error) => error,
             Cause::Exit(status) => return Failure::Exit(status),
             Cause::Halted(halt) => return Failure::Halted(halt, trace.to_vec()),
+            Cause::Detour(_) => unreachable!("a detour ends where compiled code was entered"),
         };
         let memory = self.limits.max_memory.min(crate::address_space());
         let owned = |text: Value| abridge(text.as_str().unwrap_or_default(), memory);

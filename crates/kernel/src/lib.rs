@@ -15,6 +15,7 @@
 //! [`Storage`]); and what it shows the collector ([`Contents`]).
 
 mod callback;
+mod crossing;
 mod declared;
 mod dispatch;
 mod display;
@@ -45,9 +46,10 @@ mod universal;
 mod value;
 
 pub use callback::Callback;
+pub use crossing::{Action, Crossing, Sort};
 pub use display::Printer;
 pub use ending::READER_GONE;
-pub use engine::{Engine, FunctionStats, JitSettings, JitStats};
+pub use engine::{Callers, Engine, FunctionStats, JitSettings, JitStats, Pace};
 pub use errors::{ErrorKind, Failure, Halt, Outcome, Raised};
 pub use handles::{Handle, HandleRegistry, Slot};
 pub use heap::{Bytes, Counted, List, Map, Record, Table, Text, destroy, layout};

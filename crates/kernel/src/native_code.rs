@@ -2,8 +2,13 @@
 //!
 //! An engine may give the session a function's compiled entry. Calls from the kernel and from providers, such as a
 //! finaliser or a sort's comparator, then go straight there and not through the engine.
+//!
+//! Sessions share the JIT's code, so it holds no address of one. It is given the session, and finds the rest in its [`Links`].
+
+use std::cell::{Cell, RefCell};
 
 use nyash_model::FunctionId;
+use nyash_model::hir::Constant;
 
 use crate::{Halt, Outcome, Raised, Raw, Session, Tag, Value};
 
@@ -43,7 +48,19 @@ impl From<Outcome> for JitValue {
 }
 
 /// It takes the address of a function's inputs, or of a loop's frame.
-pub type NativeCode = unsafe extern "C" fn(*mut Raw) -> JitValue;
+pub type NativeCode = unsafe extern "C" fn(*mut Raw, &Session) -> JitValue;
+
+/// The words of a session that are there for compiled code.
+#[derive(Default)]
+pub(crate) struct Links {
+    pub globals: Cell<usize>,
+    /// The address of `table`'s first word.
+    pub constants: Cell<usize>,
+    /// The number of the world whose code may run, or 0.
+    pub world: Cell<u64>,
+    pub spare: Cell<[u64; 2]>,
+    table: RefCell<Vec<u64>>,
+}
 
 #[derive(Clone, Copy)]
 pub struct DirectEntry {
@@ -57,6 +74,44 @@ impl DirectEntry {
 }
 
 impl Session {
+    /// The number of the world whose code may run, or 0.
+    #[inline(always)]
+    pub fn world(&self) -> u64 {
+        self.links.world.get()
+    }
+
+    /// Forgets every direct entry.
+    ///
+    /// # Safety
+    /// That world covers all that has happened in the session. Code of another is running only if it looks for such a change.
+    pub unsafe fn set_world(&self, world: u64) {
+        self.links.world.set(world);
+        self.direct_entries.take();
+    }
+
+    /// Makes the table of constants hold the cells of these.
+    ///
+    /// # Safety
+    /// They begin with those that this engine has given before.
+    pub unsafe fn link_constants(&self, constants: &[Constant]) {
+        if self.links.constants.get() == 0 {
+            // Code reads a constant's hash, and finds the preallocated texts without the table.
+            self.hash_preallocated_texts();
+        }
+        let mut table = self.links.table.borrow_mut();
+        let missing = &constants[table.len().min(constants.len())..];
+        table.extend(missing.iter().map(|&constant| self.constant(constant).raw().bits));
+        self.links.constants.set(table.as_ptr() as usize);
+    }
+
+    /// For an engine that has just been set.
+    pub(crate) fn restart_links(&self) {
+        self.direct_entries.take();
+        self.links.table.take();
+        self.links.world.set(0);
+        self.links.globals.set(self.globals_address() as usize);
+    }
+
     /// # Safety
     /// The entry is that function's, and is linked for this session. It lives as long as the session's engine does.
     pub unsafe fn set_direct_entry(&self, function: FunctionId, entry: DirectEntry) {
@@ -79,15 +134,15 @@ impl Session {
         let accepts = |entry: &DirectEntry| {
             inputs.iter().zip(entry.accepts).all(|(input, tags)| tags >> input.tag() as u16 & 1 != 0)
         };
-        let Some(entry) = entry.filter(accepts) else {
+        // A safepoint's finalisers may end the entry's world, so that is left to the engine too.
+        let Some(entry) = entry.filter(|entry| accepts(entry) && !self.wants_safepoint()) else {
             if self.is_finished.get() {
                 return Err(self.stop(Halt::Internal("the session has finished".into())));
             }
             // SAFETY: the kernel calls only what it has resolved on these inputs, with their number checked.
             return unsafe { self.engine().call(self, function, inputs) };
         };
-        self.safepoint()?;
         // SAFETY: by the contract of `set_direct_entry`. A function only reads its inputs.
-        unsafe { (entry.code)(inputs.as_ptr().cast_mut().cast()).into_outcome() }
+        unsafe { (entry.code)(inputs.as_ptr().cast_mut().cast(), self).into_outcome() }
     }
 }

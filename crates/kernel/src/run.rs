@@ -38,10 +38,11 @@ impl ExecutionSession {
     /// # Safety
     /// The engine was made for this session and its runtime, whose program the model has compiled without errors. Code
     /// runs only inside [`Session::enter`], and [`Self::finish`] is not called while it does. If the engine takes the
-    /// world for closed, the program is started once, and neither the host nor a provider calls into it by name, sets
-    /// its globals or makes its boxes.
+    /// world for closed, the program is started once, and whoever calls into it by name, sets its globals or makes its
+    /// boxes first announces that, to an engine that follows crossings.
     pub unsafe fn set_engine(&mut self, engine: Rc<dyn Engine>) {
-        self.direct_entries.take();
+        self.restart_links();
+        self.crossings.restart(engine.follows_crossings());
         // SAFETY: `&mut self` shows that no code is running, and only this field is written.
         unsafe { (*self.session.as_ptr()).engine = Some(engine) }
     }
@@ -158,7 +159,8 @@ impl ExecutionSession {
             self.send_held_or_report();
             self.reporting_errors(|| self.flush());
             self.is_finished.set(true);
-            self.direct_entries.take();
+            // SAFETY: no code is running, and none is of this world.
+            unsafe { self.set_world(u64::MAX) };
             self.constants.take();
             self.characters.take();
             // A limit that was passed after the last safepoint counts too.

@@ -106,7 +106,12 @@ impl Session {
     /// For function entries and loops. It may collect cycles, and so run finalisers.
     #[inline(always)]
     pub fn safepoint(&self) -> Result<(), Raised> {
-        if stack_pointer() < self.safepoint_word.load(Ordering::Relaxed) { self.attend() } else { Ok(()) }
+        if self.wants_safepoint() { self.attend() } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn wants_safepoint(&self) -> bool {
+        stack_pointer() < self.safepoint_word.load(Ordering::Relaxed)
     }
 
     /// Whether a safepoint has work to do, the stack aside.

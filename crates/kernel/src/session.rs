@@ -10,11 +10,13 @@ use foldhash::HashMap;
 use nyash_model::hir::{Constant, FunctionKind};
 use nyash_model::{FunctionId, GlobalId, Program};
 
+use crate::crossing::Crossings;
 use crate::ending::Ending;
 use crate::errors::Pending;
 use crate::hash::Hasher;
 use crate::heap::Heap;
 use crate::held::Held;
+use crate::native_code::Links;
 use crate::{
     Access, Callee, ClassId, DirectEntry, Engine, ErrorKind, Halt, HandleRegistry, Host, Interrupter,
     JitSettings, JitStats, NyashRuntime, Raised, Raw, Selector, Value,
@@ -53,6 +55,8 @@ pub struct Session {
     /// Both the stack's limit and, at its maximum, the request for attention. See `safepoint.rs`.
     pub(crate) safepoint_word: AtomicUsize,
     pub(crate) heap: Heap,
+    pub(crate) links: Links,
+    pub(crate) crossings: Crossings,
     pub(crate) runtime: Arc<NyashRuntime>,
     pub(crate) engine: Option<Rc<dyn Engine>>,
     pub(crate) host: Rc<dyn Host>,
@@ -106,7 +110,9 @@ pub struct Session {
 
 impl Session {
     pub(crate) fn new(runtime: Arc<NyashRuntime>, host: Rc<dyn Host>, limits: Limits) -> Self {
-        Self {
+        let session = Self {
+            links: Links::default(),
+            crossings: Crossings::default(),
             safepoint_word: AtomicUsize::new(0),
             heap: Heap::new(limits.max_memory),
             globals: runtime.program().globals.iter().map(|_| Cell::default()).collect(),
@@ -143,7 +149,9 @@ impl Session {
             data_depth: Cell::default(),
             stack_limit: Cell::default(),
             interrupter: OnceCell::new(),
-        }
+        };
+        session.restart_links();
+        session
     }
 
     #[inline]

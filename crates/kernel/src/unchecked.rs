@@ -7,7 +7,7 @@
 use nyash_model::{BoxId, FunctionId, VariantId};
 
 use crate::layout::Header;
-use crate::{ClassId, Outcome, Record, Session, Value};
+use crate::{ClassId, Outcome, Raised, Raw, Record, Session, Value};
 
 /// A cell of at least `size` bytes with a count of 1.
 ///
@@ -94,4 +94,24 @@ pub unsafe fn call_function(session: &Session, function: FunctionId, inputs: &[V
 #[inline]
 pub unsafe fn empty_map(session: &Session, class: ClassId, entries: usize) -> Value {
     session.empty_map(class, entries)
+}
+
+/// Sends a result the way that an error would go, for compiled code whose world has ended.
+///
+/// # Safety
+/// Nothing looks at what is under way before [`end_detour`] does.
+pub unsafe fn detour(session: &Session, result: Value) -> Raised {
+    session.detour(result)
+}
+
+/// The result of a [`detour`], or else the error that is under way. It is safe, and stands here for its use.
+pub fn end_detour(session: &Session) -> Outcome {
+    session.end_detour()
+}
+
+/// # Safety
+/// As for [`crate::Engine::resume`].
+pub unsafe fn resume(session: &Session, function: FunctionId, position: u64, homes: *mut Raw) -> Outcome {
+    // SAFETY: by the contract.
+    unsafe { session.engine().resume(session, function, position, homes) }
 }

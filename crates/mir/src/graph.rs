@@ -14,6 +14,7 @@ pub struct ValueId(pub u32);
 pub struct BlockId(pub u32);
 
 impl ValueId {
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -22,6 +23,7 @@ impl ValueId {
 impl BlockId {
     pub const ENTRY: Self = Self(0);
 
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -52,6 +54,7 @@ pub enum Terminator {
 }
 
 impl Terminator {
+    #[inline]
     pub fn args(&self) -> &[ValueId] {
         match self {
             Self::Jump(_, args) | Self::Return(args) => args,
@@ -60,6 +63,7 @@ impl Terminator {
         }
     }
 
+    #[inline]
     pub fn args_mut(&mut self) -> &mut [ValueId] {
         match self {
             Self::Jump(_, args) | Self::Return(args) => args,
@@ -68,6 +72,7 @@ impl Terminator {
         }
     }
 
+    #[inline]
     pub fn targets(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
         let targets = match *self {
             Self::Jump(target, _) => [Some(target), None],
@@ -312,6 +317,7 @@ impl Dominators {
 }
 
 /// What an instruction or a jump with that many operands counts as, in instructions.
+#[inline]
 pub fn weight(operands: usize) -> usize {
     1 + operands / 4
 }

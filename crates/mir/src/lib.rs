@@ -15,19 +15,23 @@ pub mod effects;
 mod function;
 pub mod graph;
 pub mod join;
+mod liveness;
 mod lower;
 mod op;
 mod perform;
 pub mod print;
+mod resume;
 pub mod verify;
 
 use std::sync::{Arc, OnceLock};
 
 pub use function::{Home, MirFunction, MirLoop, ValueInfo};
+pub use liveness::Liveness;
 use nyash_kernel::NyashRuntime;
 use nyash_model::FunctionId;
 pub use op::{Expectation, Op, Place, Side, Test};
 pub use perform::perform;
+pub use resume::{Position, finish_block};
 
 /// Lowers the functions of a program.
 pub struct MirCompiler<'a> {

@@ -1,6 +1,6 @@
 //! The claims of inference that code with checked proofs tests as it runs.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use nyash_kernel::layout::{POISONED, entry_slot};
@@ -10,14 +10,14 @@ use nyash_model::FunctionId;
 #[derive(Clone)]
 pub struct Claim {
     /// The function and the instruction.
-    pub place: Rc<str>,
+    pub place: Arc<str>,
     pub claimed: Claimed,
 }
 
 #[derive(Clone)]
 pub enum Claimed {
     /// A value, such as "an operand", is one of a type's members, and has at least that many slots.
-    Member { subject: &'static str, of: Rc<Members>, slots: u32 },
+    Member { subject: &'static str, of: Arc<Members>, slots: u32 },
     /// Something, such as "raise", never happens. The claim is false if it is reached at all.
     Never(&'static str),
 }

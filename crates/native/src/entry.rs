@@ -1,7 +1,7 @@
 //! The crossing from the VM into compiled code.
 
 use nyash_kernel::{DirectEntry, NativeCode, Outcome, Raw, Session, TagSet};
-use nyash_mir::graph::BlockId;
+use nyash_mir::Position;
 use nyash_model::FunctionId;
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +29,7 @@ impl Entry {
     /// Lets the kernel and providers call it without the VM.
     ///
     /// # Safety
-    /// It is that function's, is linked for the session, and lives as long as the session's engine does.
+    /// It is that function's, may run in the session, and lives as long as the session's engine does.
     pub unsafe fn offer(&self, session: &Session, function: FunctionId) {
         let accepted = |input| self.guards.iter().find(|guard| guard.position as usize == input);
         let accepts = std::array::from_fn(|input| accepted(input).map_or(TagSet::ALL, |guard| guard.tags).0);
@@ -46,19 +46,19 @@ impl Entry {
     }
 
     /// # Safety
-    /// It is a function's, and accepts the inputs, which belong to the session that it was linked for.
+    /// It is a function's, and accepts the inputs, which belong to a session that it may run in.
     #[inline(always)]
-    pub unsafe fn call(&self, inputs: *const Raw) -> Outcome {
+    pub unsafe fn call(&self, session: &Session, inputs: *const Raw) -> Outcome {
         // SAFETY: by the contract. A function only reads its inputs.
-        unsafe { (self.code)(inputs.cast_mut()).into_outcome() }
+        unsafe { (self.code)(inputs.cast_mut(), session).into_outcome() }
     }
 
-    /// Gives the block at which the VM goes on.
+    /// Gives the position at which the VM goes on.
     ///
     /// # Safety
-    /// It is a loop's, and accepts the frame, which belongs to the session that it was linked for.
-    pub unsafe fn run_loop(&self, frame: *mut Raw) -> BlockId {
+    /// It is a loop's, and accepts the frame, which belongs to a session that it may run in.
+    pub unsafe fn run_loop(&self, session: &Session, frame: *mut Raw) -> Position {
         // SAFETY: by the contract.
-        BlockId(unsafe { (self.code)(frame) }.bits as u32)
+        Position::from_bits(unsafe { (self.code)(frame, session) }.bits)
     }
 }

@@ -1,15 +1,16 @@
 //! The functions that compiled code calls. Every argument is a 64-bit integer, in the C convention.
 //!
-//! Each trusts its caller, which passes live values, and sites that a [`crate::Linker`] made for a live session.
+//! Most take the session first, which the back end adds to the arguments that are listed here. Each trusts its caller, which
+//! passes live values, and sites that a [`crate::Linker`] made.
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the reason above holds for each")]
 
 use nyash_kernel::layout::Header;
-use nyash_kernel::{Outcome, Raised, Raw, Session, Table, Tag, Value};
+use nyash_kernel::{Outcome, Raised, Raw, Session, Table, Tag, Value, unchecked};
 use nyash_mir::perform;
-use nyash_model::Span;
+use nyash_model::{FunctionId, Span};
 use serde::{Deserialize, Serialize};
 
-use crate::linker::{InSession, Shortcut, Site};
+use crate::linker::{Shortcut, Site};
 use crate::{Claim, JitValue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -19,6 +20,12 @@ pub enum Helper {
     /// `(site, tag, bits)`, `(site, tag, bits, tag, bits)`: the same, with the operands in registers.
     PerformOne,
     PerformTwo,
+    /// As `Perform`, for an operation that may end the world. If it does, its result takes a detour.
+    PerformWatched,
+    /// `(function, position, homes)`: has the VM run the rest of a function. Its result takes a detour.
+    Resume,
+    /// `()`: the result of a detour, or else the error.
+    EndDetour,
     /// As `PerformTwo`, for a `+` with text on one side and no null.
     JoinTwo,
     /// `(place)`: adds it to the trace.
@@ -29,17 +36,17 @@ pub enum Helper {
     Destroy,
     /// `(tag, bits)`: a whole release, for code that should be small.
     Release,
-    /// `(session, size)`: a cell with a count of 1, when the free list has none.
+    /// `(size)`: a cell with a count of 1, when the free list has none.
     Allocate,
     /// `(place, list, count)`: makes room for that many more elements.
     Reserve,
-    /// `(session, class, entries)`: an empty map with room for those in its cell.
+    /// `(class, entries)`: an empty map with room for those in its cell.
     NewMap,
     /// `(text, text)`: a number with the sign of their order.
     OrderText,
-    /// `(session, table, tag, bits)`: the position of a key that is no variant, or -1.
+    /// `(table, tag, bits)`: the position of a key that is no variant, or -1.
     Find,
-    /// `(session, table, bits)`: the same, for a key that is known to be a text or an integer.
+    /// `(table, bits)`: the same, for a key that is known to be a text or an integer.
     FindText,
     FindInteger,
     /// As `Perform`, for a read of one character. It gives the session's own string of that, borrowed.
@@ -49,18 +56,24 @@ pub enum Helper {
 }
 
 impl Helper {
-    /// How many integers it takes, and how many it returns. Two are a [`JitValue`].
+    pub fn takes_session(self) -> bool {
+        !matches!(self, Self::Destroy | Self::Release | Self::OrderText)
+    }
+
+    /// How many integers it takes besides the session, and how many it returns. Two are a [`JitValue`].
     pub fn signature(self) -> (usize, usize) {
         match self {
-            Self::Perform | Self::Character => (2, 2),
+            Self::Perform | Self::PerformWatched | Self::Character => (2, 2),
+            Self::Resume => (3, 0),
+            Self::EndDetour => (0, 2),
             Self::PerformOne | Self::Reserve => (3, 2),
             Self::PerformTwo | Self::JoinTwo => (5, 2),
             Self::Locate | Self::Destroy => (1, 0),
             Self::Release => (2, 0),
             Self::Attend => (1, 2),
-            Self::Allocate | Self::OrderText => (2, 1),
-            Self::NewMap | Self::FindText | Self::FindInteger => (3, 1),
-            Self::Find => (4, 1),
+            Self::Allocate => (1, 1),
+            Self::OrderText | Self::NewMap | Self::FindText | Self::FindInteger => (2, 1),
+            Self::Find => (3, 1),
             Self::Check => (3, 0),
         }
     }
@@ -70,6 +83,9 @@ impl Helper {
             Self::Perform => perform_many as *const (),
             Self::PerformOne => perform_one as *const (),
             Self::PerformTwo => perform_two as *const (),
+            Self::PerformWatched => perform_watched as *const (),
+            Self::Resume => resume as *const (),
+            Self::EndDetour => end_detour as *const (),
             Self::JoinTwo => join_two as *const (),
             Self::Locate => locate as *const (),
             Self::Attend => attend as *const (),
@@ -89,48 +105,68 @@ impl Helper {
 }
 
 #[inline(always)]
-unsafe fn located(site: &Site, run: impl FnOnce(&Session) -> Outcome) -> JitValue {
-    let session = unsafe { &*site.session };
-    run(session).map_err(|Raised| session.locate(site.key.span)).into()
+fn located(session: &Session, site: &Site, outcome: Outcome) -> JitValue {
+    outcome.map_err(|Raised| session.locate(site.key.span)).into()
 }
 
 #[inline(always)]
-unsafe fn perform_at(site: &Site, operands: &[Raw]) -> JitValue {
+unsafe fn perform_at(session: &Session, site: &Site, operands: &[Raw]) -> JitValue {
     unsafe {
         let args = Raw::as_values(operands);
-        if let Some(method) = site.method {
-            return located(site, |session| {
-                (*method)(session, args.get_unchecked(0), args.get_unchecked(1..))
-            });
+        if let Some(method) = &site.method {
+            return located(session, site, method(session, args.get_unchecked(0), args.get_unchecked(1..)));
         }
-        located(site, |session| match site.shortcut {
-            Shortcut::Function(function) => (*function)(session, &Value::NULL, args),
-            Shortcut::New(class) => session.ny_new_box(class, args),
+        let outcome = match &site.shortcut {
+            Shortcut::Function(function) => function(session, &Value::NULL, args),
+            Shortcut::New(class) => session.ny_new_box(*class, args),
+            Shortcut::Call(function) => unchecked::call_function(session, *function, args),
             Shortcut::Join => session.join(args),
             Shortcut::None => perform(session, &site.key.op, operands),
-        })
+        };
+        located(session, site, outcome)
     }
 }
 
-unsafe extern "C" fn perform_many(site: &Site, operands: *const Raw) -> JitValue {
-    unsafe { perform_at(site, std::slice::from_raw_parts(operands, site.key.operands as usize)) }
+unsafe extern "C" fn perform_many(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
+    unsafe { perform_at(session, site, std::slice::from_raw_parts(operands, site.key.operands as usize)) }
 }
 
-unsafe extern "C" fn perform_one(site: &Site, tag: Tag, bits: u64) -> JitValue {
-    unsafe { perform_at(site, &[Raw { tag, bits }]) }
+unsafe extern "C" fn perform_one(session: &Session, site: &Site, tag: Tag, bits: u64) -> JitValue {
+    unsafe { perform_at(session, site, &[Raw { tag, bits }]) }
 }
 
 unsafe extern "C" fn perform_two(
+    session: &Session,
     site: &Site,
     tag: Tag,
     bits: u64,
     second_tag: Tag,
     second_bits: u64,
 ) -> JitValue {
-    unsafe { perform_at(site, &[Raw { tag, bits }, Raw { tag: second_tag, bits: second_bits }]) }
+    unsafe { perform_at(session, site, &[Raw { tag, bits }, Raw { tag: second_tag, bits: second_bits }]) }
+}
+
+unsafe extern "C" fn perform_watched(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
+    let world = session.world();
+    let result = unsafe { perform_many(session, site, operands) };
+    if session.world() == world {
+        return result;
+    }
+    unsafe { result.into_outcome().and_then(|result| Err(unchecked::detour(session, result))).into() }
+}
+
+unsafe extern "C" fn resume(session: &Session, function: u64, position: u64, homes: *mut Raw) {
+    if let Ok(result) = unsafe { unchecked::resume(session, FunctionId(function as u32), position, homes) } {
+        _ = unsafe { unchecked::detour(session, result) };
+    }
+}
+
+extern "C" fn end_detour(session: &Session) -> JitValue {
+    unchecked::end_detour(session).into()
 }
 
 unsafe extern "C" fn join_two(
+    session: &Session,
     site: &Site,
     tag: Tag,
     bits: u64,
@@ -138,22 +174,22 @@ unsafe extern "C" fn join_two(
     second_bits: u64,
 ) -> JitValue {
     let (left, right) = (Raw { tag, bits }, Raw { tag: second_tag, bits: second_bits });
-    unsafe { located(site, |session| session.join_two(left.as_value(), right.as_value())) }
+    located(session, site, unsafe { session.join_two(left.as_value(), right.as_value()) })
 }
 
-unsafe extern "C" fn locate(place: &InSession<Span>) {
-    _ = unsafe { &*place.session }.locate(place.subject);
+extern "C" fn locate(session: &Session, place: &Span) {
+    _ = session.locate(*place);
 }
 
-unsafe extern "C" fn check(claim: &InSession<Claim>, tag: u64, bits: u64) {
-    if let Some(refutation) = unsafe { claim.subject.refutation(&*claim.session, tag, bits) } {
-        eprintln!("internal error: a false claim {}: {refutation}", claim.subject.place);
+unsafe extern "C" fn check(session: &Session, claim: &Claim, tag: u64, bits: u64) {
+    if let Some(refutation) = unsafe { claim.refutation(session, tag, bits) } {
+        eprintln!("internal error: a false claim {}: {refutation}", claim.place);
         std::process::abort();
     }
 }
 
-unsafe extern "C" fn attend(site: &Site) -> JitValue {
-    unsafe { located(site, |session| session.attend().map(Value::from)) }
+extern "C" fn attend(session: &Session, site: &Site) -> JitValue {
+    located(session, site, session.attend().map(Value::from))
 }
 
 unsafe extern "C" fn release(tag: Tag, bits: u64) {
@@ -161,19 +197,17 @@ unsafe extern "C" fn release(tag: Tag, bits: u64) {
 }
 
 unsafe extern "C" fn allocate(session: &Session, size: usize) -> *mut Header {
-    unsafe { nyash_kernel::unchecked::allocate(session, size, 0, 0, 0) }
+    unsafe { unchecked::allocate(session, size, 0, 0, 0) }
 }
 
-unsafe extern "C" fn reserve(place: &InSession<Span>, list: u64, count: usize) -> JitValue {
-    let (session, list) = (unsafe { &*place.session }, Raw { tag: Tag::List, bits: list });
+unsafe extern "C" fn reserve(session: &Session, place: &Span, list: u64, count: usize) -> JitValue {
+    let list = Raw { tag: Tag::List, bits: list };
     let reserved = unsafe { list.as_value() }.as_list().map_or(Ok(()), |list| list.reserve(count));
-    reserved.map(Value::from).map_err(|Raised| session.locate(place.subject)).into()
+    reserved.map(Value::from).map_err(|Raised| session.locate(*place)).into()
 }
 
 unsafe extern "C" fn new_map(session: &Session, class: u64, entries: usize) -> u64 {
-    unsafe { nyash_kernel::unchecked::empty_map(session, nyash_kernel::ClassId(class as u32), entries) }
-        .into_raw()
-        .bits
+    unsafe { unchecked::empty_map(session, nyash_kernel::ClassId(class as u32), entries) }.into_raw().bits
 }
 
 unsafe extern "C" fn order_text(left: u64, right: u64) -> i64 {
@@ -182,15 +216,14 @@ unsafe extern "C" fn order_text(left: u64, right: u64) -> i64 {
     texts.map_or(0, |(left, right)| left.order(right) as i64)
 }
 
-unsafe extern "C" fn character(site: &Site, operands: *const Raw) -> JitValue {
+unsafe extern "C" fn character(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
     unsafe {
-        let (session, operands) =
-            (&*site.session, std::slice::from_raw_parts(operands, site.key.operands as usize));
+        let operands = std::slice::from_raw_parts(operands, site.key.operands as usize);
         let (text, position) = (operands[0].as_value().as_text(), operands[1].as_value().as_integer());
         let inside = text.zip(position).and_then(|(text, position)| text.char_at(position.try_into().ok()?));
         let character = inside.map_or_else(
             || {
-                Ok(perform_many(site, operands.as_ptr())
+                Ok(perform_many(session, site, operands.as_ptr())
                     .into_outcome()?
                     .as_str()
                     .and_then(|text| text.chars().next()))
@@ -202,15 +235,30 @@ unsafe extern "C" fn character(site: &Site, operands: *const Raw) -> JitValue {
 }
 
 unsafe extern "C" fn find_text(session: &Session, table: u64, bits: u64) -> i64 {
-    unsafe { find(session, table, Tag::Text, bits) }
+    let key = Raw { tag: Tag::Text, bits };
+    let found = unsafe { key.as_value() }
+        .as_text()
+        .and_then(|key| unsafe { table_at(table) }.glance_for_text(session, key));
+    found.map_or_else(|| unsafe { find(session, table, Tag::Text, bits) }, position)
 }
 
 unsafe extern "C" fn find_integer(session: &Session, table: u64, bits: u64) -> i64 {
-    unsafe { find(session, table, Tag::Integer, bits) }
+    let found = unsafe { table_at(table) }.glance_for_integer(session, bits as i64);
+    found.map_or_else(|| unsafe { find(session, table, Tag::Integer, bits) }, position)
+}
+
+#[inline(never)]
+unsafe extern "C" fn find(session: &Session, table: u64, tag: Tag, bits: u64) -> i64 {
+    let key = Raw { tag, bits };
+    position(unsafe { table_at(table).find(session, key.as_value()) }.ok().flatten())
 }
 
 #[inline(always)]
-unsafe extern "C" fn find(session: &Session, table: u64, tag: Tag, bits: u64) -> i64 {
-    let (table, key) = (Raw { tag: Tag::Native, bits: table }, Raw { tag, bits });
-    unsafe { Table::of(table).find(session, key.as_value()) }.ok().flatten().map_or(-1, |at| at as i64)
+unsafe fn table_at<'a>(cell: u64) -> &'a Table {
+    unsafe { Table::of(Raw { tag: Tag::Native, bits: cell }) }
+}
+
+#[inline(always)]
+fn position(found: Option<usize>) -> i64 {
+    found.map_or(-1, |at| at as i64)
 }

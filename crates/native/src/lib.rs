@@ -1,7 +1,6 @@
 //! What compiled code needs at run time, whichever compiler made it.
 //!
-//! Compiled code knows the kernel's layouts but no addresses: it names [`Symbol`]s, which a [`Linker`] resolves for one
-//! session. What it does not do inline, it asks of a [`Helper`]. The VM enters it through an [`Entry`], and values
+//! Compiled code knows the kernel's layouts but no addresses: it names [`Symbol`]s, which a [`Linker`] resolves. What it does not do inline, it asks of a [`Helper`]. The VM enters it through an [`Entry`], and values
 //! cross in either direction only as [`JitValue`]s.
 
 mod claim;
@@ -12,5 +11,5 @@ mod linker;
 pub use claim::{Claim, Claimed, Members};
 pub use entry::{Entry, Guard};
 pub use helpers::Helper;
-pub use linker::{Linker, SiteKey, Symbol};
+pub use linker::{Link, Linker, SiteKey, Symbol};
 pub use nyash_kernel::JitValue;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use nyash_kernel::{Engine, NyashRuntime, Session};
+use nyash_kernel::{Callers, Engine, NyashRuntime, Pace, Session};
 use nyash_mir::MirModule;
 use nyash_vm::{BytecodeModule, Vm};
 
@@ -66,30 +66,43 @@ impl FromStr for Backend {
 }
 
 /// The compiled code that the sessions of one program share, on any thread. Each function is compiled at its first use.
-pub(crate) type SharedCode = Arc<BytecodeModule>;
+pub(crate) struct SharedCode {
+    pub bytecode: Arc<BytecodeModule>,
+    #[cfg(feature = "jit")]
+    native: Arc<nyash_jit::SharedJit>,
+}
 
-pub(crate) fn shared_code(runtime: Arc<NyashRuntime>) -> SharedCode {
-    Arc::new(BytecodeModule::new(Arc::new(MirModule::new(runtime))))
+impl SharedCode {
+    pub fn new(runtime: Arc<NyashRuntime>) -> Self {
+        let mir = Arc::new(MirModule::new(runtime));
+        Self {
+            #[cfg(feature = "jit")]
+            native: Arc::new(nyash_jit::SharedJit::new(mir.clone(), None)),
+            bytecode: Arc::new(BytecodeModule::new(mir)),
+        }
+    }
+
+    pub fn mir(&self) -> &Arc<MirModule> {
+        self.bytecode.mir()
+    }
 }
 
 /// An engine for one session, whose JIT settings and limits are in place.
-///
-/// `host_calls` says that the host may call the program's functions and hand values in. Without it, all that runs is
-/// reached from the program's start.
 #[cfg_attr(not(feature = "jit"), allow(unused_variables))]
 pub(crate) fn engine(
     backend: Backend,
     code: &SharedCode,
     session: &Session,
-    host_calls: bool,
+    callers: Callers,
+    pace: Pace,
 ) -> Result<Rc<dyn Engine>> {
     match backend {
         Backend::Interpreter => Ok(Rc::new(nyash_interpreter::Interpreter)),
-        Backend::Vm => Ok(Rc::new(Vm::new(session, code.clone(), None))),
+        Backend::Vm => Ok(Rc::new(Vm::new(session, code.bytecode.clone(), None))),
         #[cfg(feature = "jit")]
         Backend::Jit if has_jit() => {
-            let jit = nyash_jit::Jit::new(code.mir().clone(), host_calls);
-            Ok(Rc::new(Vm::new(session, code.clone(), Some(Box::new(jit)))))
+            let jit = nyash_jit::Jit::new(code.native.clone(), callers, pace);
+            Ok(Rc::new(Vm::new(session, code.bytecode.clone(), Some(Box::new(jit)))))
         }
         Backend::Jit => Err(Error::Setup("this build has no JIT; choose the `vm` backend".into())),
         Backend::Llvm if cfg!(feature = "llvm") => Err(Error::Setup(

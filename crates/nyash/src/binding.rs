@@ -198,7 +198,7 @@ impl<T: 'static> Class<T> {
         let class =
             ProvidedClass::of::<State<T>>(name.to_owned()).with_lifecycle(DropState::<T>(PhantomData));
         // SAFETY: all that runs is the `Drop` of a `T`, which can hold a value only by its handle.
-        let class = unsafe { class.into_host_class() };
+        let class = unsafe { class.into_host_class(std::mem::needs_drop::<T>()) };
         Self { name: name.to_owned(), class, state: PhantomData }
     }
 

@@ -4,11 +4,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nyash_kernel::{BoxFactory, JitSettings, NyashRuntime, NyashRuntimeBuilder, Provider};
+use nyash_kernel::{BoxFactory, Callers, JitSettings, NyashRuntime, NyashRuntimeBuilder, Provider};
 use nyash_model::{Loader, NoImports};
 use nyash_project::Project;
 
-use crate::backend::{SharedCode, shared_code};
+use crate::backend::SharedCode;
 use crate::binding::native_function;
 use crate::setup::Setup;
 use crate::watchdog::Timer;
@@ -71,7 +71,8 @@ impl<T: Into<String>> From<T> for Source {
 #[must_use]
 pub struct Nyash {
     pub(crate) providers: NyashRuntimeBuilder,
-    has_host_code: bool,
+    /// Those that its providers bring.
+    pub(crate) callers: Callers,
     pub(crate) backend: Backend,
     pub(crate) jit: JitSettings,
     pub(crate) sandbox: bool,
@@ -105,7 +106,7 @@ impl Nyash {
     pub fn bare() -> Self {
         Self {
             providers: NyashRuntimeBuilder::new(),
-            has_host_code: false,
+            callers: Callers::Nobody,
             backend: Backend::default(),
             jit: JitSettings::default(),
             sandbox: false,
@@ -121,7 +122,7 @@ impl Nyash {
 
     /// Adds a provider. It replaces any earlier one's boxes and functions of the same names.
     pub fn with_factory(self, factory: Arc<dyn BoxFactory>) -> Self {
-        Self { providers: self.providers.with_factory(factory), has_host_code: true, ..self }
+        Self { providers: self.providers.with_factory(factory), callers: Callers::Anyone, ..self }
     }
 
     /// Adds a provider for a binding that is built on this crate.
@@ -130,7 +131,7 @@ impl Nyash {
     /// Each of its methods has a [`nyash_kernel::HostCode`], and each class is a host's.
     #[doc(hidden)]
     pub unsafe fn with_host_provider(self, provider: Provider) -> Self {
-        self.with_factory(Arc::new(provider))
+        Self { callers: self.callers.max(Callers::Announced), ..self.with_factory(Arc::new(provider)) }
     }
 
     /// Adds a closure as a library function.
@@ -209,12 +210,12 @@ impl Nyash {
             setup.providers(&self.providers, Some(&program)).and_then(|providers| providers.build(program));
         let runtime = runtime.map_err(Error::Setup)?;
         Ok(Program(Arc::new(Compiled {
-            code: shared_code(runtime.clone()),
+            code: SharedCode::new(runtime.clone()),
             runtime,
             backend: self.backend,
             jit: self.jit,
             sandbox: self.sandbox,
-            has_host_code: self.has_host_code,
+            callers: self.callers,
             #[cfg(feature = "llvm")]
             images: crate::llvm::Images::new(self.clang.clone()),
             timer: Arc::default(),
@@ -262,13 +263,20 @@ pub(crate) struct Compiled {
     pub backend: Backend,
     pub jit: JitSettings,
     pub sandbox: bool,
-    /// Whether the host has added providers, which may call into the program.
-    pub has_host_code: bool,
+    /// Those that the host's providers bring.
+    pub callers: Callers,
     pub timer: Arc<Timer>,
     /// The project file's defaults for the environment.
     pub variables: Vec<(String, String)>,
     #[cfg(feature = "llvm")]
     pub images: crate::llvm::Images,
+}
+
+impl Compiled {
+    #[cfg(feature = "llvm")]
+    pub fn has_host_code(&self) -> bool {
+        self.callers != Callers::Nobody
+    }
 }
 
 impl Program {

@@ -1,6 +1,6 @@
 //! The [`Host`] of an embedded session: it captures what the program writes, or passes it to the embedder's own host.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;
 use std::io;
@@ -8,8 +8,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::Duration;
 
-use nyash_kernel::{CapturedHost, Host, Stream};
+use nyash_kernel::{CapturedHost, ErrorKind, Host, Stream};
 
+use crate::Error;
 use crate::binding::panic_message;
 
 #[derive(Default)]
@@ -24,6 +25,7 @@ pub(crate) struct Console {
     /// The project's variables. A custom host's, and then the embedder's, take their place.
     pub defaults: Vec<(String, String)>,
     pub variables: Vec<(String, String)>,
+    pub is_asking: Cell<bool>,
 }
 
 impl Console {
@@ -32,7 +34,22 @@ impl Console {
         let host = self.custom.as_deref()?;
         let failed =
             |panic: Box<_>| io::Error::other(format!("the host panicked: {}", panic_message(&*panic)));
-        Some(catch_unwind(AssertUnwindSafe(|| ask(host))).unwrap_or_else(|panic| Err(failed(panic))))
+        let was_asking = self.is_asking.replace(true);
+        let answer = catch_unwind(AssertUnwindSafe(|| ask(host)));
+        self.is_asking.set(was_asking);
+        Some(answer.unwrap_or_else(|panic| Err(failed(panic))))
+    }
+
+    /// The library promises that `print` and the clocks change nothing, so the custom host may not call in from those.
+    #[inline]
+    pub fn expect_idle(&self) -> crate::Result<()> {
+        if self.is_asking.get() {
+            return Err(Error::of_kind(
+                ErrorKind::Value,
+                "a session cannot be used from inside a method of its `Host`",
+            ));
+        }
+        Ok(())
     }
 
     /// For what cannot fail: the custom host's answer, or if there is none, that of [`Host`]'s own methods.

@@ -3,8 +3,12 @@
 //! The Rust API and the bindings that are built on it come through here, and never ask the kernel for these themselves.
 //! All else that they do is to copy data, which reads old values and makes fresh ones. Each function is called on the
 //! session's stack, perhaps from inside the host's own code while the program runs.
+//!
+//! Each announces its crossing to the engine first. Where the kernel has no word for one, its operands are exposed.
 
-use nyash_kernel::{ClassId, ErrorKind, ExecutionSession, Handle, Outcome, Raised, Selector, Session, Value};
+use nyash_kernel::{
+    Action, ClassId, ErrorKind, ExecutionSession, Handle, Outcome, Raised, Selector, Session, Value,
+};
 use nyash_model::hir::Constant;
 use nyash_model::{FunctionId, GlobalId, Symbol};
 
@@ -18,12 +22,16 @@ pub(crate) fn start(session: &ExecutionSession, args: &[String]) -> Outcome {
 pub fn call_named(session: &Session, name: &str, args: &[Value]) -> Outcome {
     match session.top_level_function(name, args.len())? {
         Some(function) => call_top_level(session, function, args),
-        None => session.call_extern(name, args),
+        None => {
+            session.announce(Action::Expose, None, args);
+            session.call_extern(name, args)
+        }
     }
 }
 
 #[inline]
 fn call_top_level(session: &Session, function: FunctionId, args: &[Value]) -> Outcome {
+    session.announce(Action::Call(function), None, args);
     // SAFETY: a top-level function has no receiver or closure.
     unsafe { nyash_kernel::unchecked::call_function(session, function, args) }
 }
@@ -38,6 +46,7 @@ pub fn function(session: &Session, name: &str, arity: usize) -> Outcome {
 
 #[inline]
 pub fn call_value(session: &Session, callee: &Value, args: &[Value]) -> Outcome {
+    session.announce(Action::CallValue, Some(callee), args);
     session.call_value(callee, args)
 }
 
@@ -58,6 +67,7 @@ impl<'a> MethodName<'a> {
 
 #[inline]
 pub fn call_method(session: &Session, receiver: &Value, name: MethodName, args: &[Value]) -> Outcome {
+    session.announce(name.symbol.map_or(Action::Expose, Action::CallMethod), Some(receiver), args);
     match name.symbol {
         Some(name) => session.ny_call_method(receiver, Selector { name, from: None }, args),
         None => session.call_method(receiver, name.text, args),
@@ -65,34 +75,42 @@ pub fn call_method(session: &Session, receiver: &Value, name: MethodName, args: 
 }
 
 pub fn new_box(session: &Session, class: ClassId, args: &[Value]) -> Outcome {
+    let is_declared = session.runtime().declared_box(class).is_some();
+    session.announce(if is_declared { Action::New(class) } else { Action::Expose }, None, args);
     session.ny_new_box(class, args)
 }
 
 /// For a static box, it gives the one instance.
 pub(crate) fn new_box_named(session: &Session, name: &str, args: &[Value]) -> Outcome {
-    let program = session.program();
-    match program.box_id(name) {
-        Some(id) if program[id].is_static => Ok(session.constant(Constant::StaticBox(id))),
+    match session.program().box_id(name) {
         Some(id) => new_box(session, session.runtime().box_class(id), args),
         None => new_box(session, session.provided_class(name)?, args),
     }
 }
 
 pub(crate) fn global(session: &Session, id: GlobalId) -> Value {
+    session.announce(Action::GetGlobal(id), None, &[]);
     session.global(id)
 }
 
 pub(crate) fn set_global(session: &Session, id: GlobalId, value: Value) {
+    session.announce(Action::SetGlobal(id), Some(&value), &[]);
     session.set_global(id, value);
 }
 
 /// It may run a property.
 pub(crate) fn get_field(session: &Session, receiver: &Value, name: &str) -> Outcome {
+    session.announce(on_field(session, name, Action::GetField), Some(receiver), &[]);
     session.get_field_named(receiver, name)
 }
 
 pub(crate) fn set_field(session: &Session, receiver: &Value, name: &str, value: Value) -> Result<(), Raised> {
+    session.announce(on_field(session, name, Action::SetField), Some(receiver), std::slice::from_ref(&value));
     session.set_field_named(receiver, name, value)
+}
+
+fn on_field(session: &Session, name: &str, action: fn(Symbol) -> Action) -> Action {
+    session.program().names.find(name).map_or(Action::Expose, action)
 }
 
 /// It may run `toString`.

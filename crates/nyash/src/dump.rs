@@ -52,7 +52,7 @@ impl Program {
                     each(&|id| print::join_function(program, &MirCompiler::new(self.runtime()).join_ir(id)))
                 }
                 Form::Mir => each(&|id| print::function(program, mir.function(id))),
-                Form::Bytecode => each(&|id| code.disassemble(id)),
+                Form::Bytecode => each(&|id| code.bytecode.disassemble(id)),
                 #[cfg(feature = "jit")]
                 Form::Typed | Form::Low => {
                     let stage =

@@ -30,7 +30,7 @@ impl Program {
     /// For a session that runs as the command does.
     pub(crate) fn whole_run_settings(&self, has_time_limit: bool) -> Settings {
         let interruptible = has_time_limit || self.runtime().has_clean_up();
-        Settings { optimize: self.0.jit.optimize, host_calls: self.0.has_host_code, interruptible }
+        Settings { optimize: self.0.jit.optimize, host_calls: self.0.has_host_code(), interruptible }
     }
 
     pub(crate) fn plan(&self, settings: Settings) -> Result<Plan> {
@@ -62,6 +62,6 @@ impl Program {
         session.set_jit_settings(JitSettings { threshold: 0, ..session.jit_settings() });
         // SAFETY: by the contract, and a VM serves one session.
         let tier = unsafe { Precompiled::link(image, session) }.map_err(Error::Setup)?;
-        Ok(Rc::new(Vm::new(session, self.0.code.clone(), Some(Box::new(tier)))))
+        Ok(Rc::new(Vm::new(session, self.0.code.bytecode.clone(), Some(Box::new(tier)))))
     }
 }

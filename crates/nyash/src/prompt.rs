@@ -1,18 +1,19 @@
 //! A session that takes its program entry by entry.
 //!
-//! The model appends each entry to the program, and the kernel keeps the heap and the globals. All compiled code, and
-//! all that the optimiser knew, is dropped: each entry gets a new engine.
+//! The model appends each entry to the program, and the kernel keeps the heap and the globals. Each entry gets a new
+//! engine, which is told what the heap holds, and proves its types from that and from the entry.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
 use nyash_kernel::{
-    self as kernel, ExecutionSession, Host, Interrupter, JitSettings, JitStats, Limits, NyashRuntime,
+    self as kernel, Callers, ExecutionSession, Host, Interrupter, JitSettings, JitStats, Limits,
+    NyashRuntime, Pace,
 };
 use nyash_model::hir::Constant;
 use nyash_model::{Compiler, FileId, Loader, Meaning};
 
-use crate::backend::{engine, shared_code};
+use crate::backend::{SharedCode, engine};
 use crate::compile::on_large_stack;
 use crate::console::Console;
 use crate::error::OrError;
@@ -27,6 +28,7 @@ pub struct Prompt {
     loader: Box<dyn Loader>,
     is_library_function: Box<dyn Fn(&str) -> bool>,
     backend: Backend,
+    callers: Callers,
     entries: usize,
 }
 
@@ -46,7 +48,8 @@ impl Nyash {
         };
         let mut kernel = ExecutionSession::with_host(runtime.clone(), Rc::new(console), limits);
         kernel.set_jit_settings(self.jit);
-        let engine = engine(self.backend, &shared_code(runtime), &kernel, true)?;
+        let engine =
+            engine(self.backend, &SharedCode::new(runtime), &kernel, Callers::Anyone, Pace::Throughput)?;
         // SAFETY: it was made for this session, with an open world.
         unsafe { kernel.set_engine(engine) };
         Ok(Prompt {
@@ -55,6 +58,7 @@ impl Nyash {
             loader: self.loader(&place, &project),
             is_library_function: Box::new(self.providers.library_functions()),
             backend: self.backend,
+            callers: self.callers.max(Callers::Announced),
             entries: 0,
         })
     }
@@ -99,13 +103,16 @@ impl Prompt {
 
     /// This also lifts a halt.
     fn go_on_with(&mut self, runtime: Arc<NyashRuntime>) {
-        let (code, backend) = (shared_code(runtime.clone()), self.backend);
-        // SAFETY: the compiler only appends to its program, and the engine is made for that, with an open world.
+        let (code, backend) = (SharedCode::new(runtime.clone()), self.backend);
+        let callers = if self.kernel.affords_census() { self.callers } else { Callers::Anyone };
+        // SAFETY: the compiler only appends to its program, and the engine is made for that and told of the heap.
         unsafe {
             self.kernel.extend(runtime, |session| {
-                engine(backend, &code, session, true).expect("this backend made the first engine")
+                engine(backend, &code, session, callers, Pace::Throughput)
+                    .expect("this backend made the first engine")
             })
         };
+        self.kernel.announce_heap();
     }
 
     /// Ends the entry that is running, from any thread.

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nyash_kernel::{
-    self as kernel, ErrorKind, ExecutionSession, Host, Interrupter, JitSettings, JitStats, Limits,
-    NyashRuntime,
+    self as kernel, Callers, ErrorKind, ExecutionSession, Host, Interrupter, JitSettings, JitStats, Limits,
+    NyashRuntime, Pace,
 };
 use nyash_model::GlobalId;
 
@@ -99,23 +99,23 @@ impl SessionBuilder {
     }
 
     pub fn build(self) -> Result<Session> {
-        self.assemble(true)
+        self.assemble(Callers::Announced, Pace::Latency)
     }
 
-    /// A session that can only run from start to end, which lets the optimiser know every caller of every function.
+    /// A session that can only run from start to end, in the least CPU time: it waits for the compiler.
     /// If the program has anything to clean up, it is [interruptible](Self::interruptible), so that a signal reaches it.
     pub fn build_whole_run(mut self) -> Result<WholeRun> {
         self.limits.interruptible |= self.program.runtime().has_clean_up();
-        let host_calls = self.program.0.has_host_code;
-        self.assemble(host_calls).map(WholeRun)
+        self.assemble(Callers::Nobody, Pace::Throughput).map(WholeRun)
     }
 
-    fn assemble(self, host_calls: bool) -> Result<Session> {
+    fn assemble(self, callers: Callers, pace: Pace) -> Result<Session> {
+        let callers = callers.max(self.program.0.callers);
         let (backend, program) = (self.backend, self.program.clone());
         self.assemble_with(|session| match backend {
             #[cfg(feature = "llvm")]
-            Backend::Llvm => program.llvm_engine(session, host_calls),
-            _ => backend::engine(backend, &program.0.code, session, host_calls),
+            Backend::Llvm => program.llvm_engine(session, callers != Callers::Nobody),
+            _ => backend::engine(backend, &program.0.code, session, callers, pace),
         })
     }
 
@@ -129,7 +129,7 @@ impl SessionBuilder {
             ExecutionSession::with_host(self.program.runtime().clone(), console.clone(), self.limits);
         kernel.set_jit_settings(self.jit);
         let engine = engine(&kernel)?;
-        // SAFETY: it was made for this session. Only a `WholeRun` without the host's code gets a closed world.
+        // SAFETY: it was made for this session, and for whoever may call in. This crate announces its own crossings.
         unsafe { kernel.set_engine(engine) };
         let watchdog =
             self.timeout.map(|limit| self.program.0.timer.watch(limit, kernel.interrupter())).transpose()?;
@@ -318,6 +318,7 @@ impl Session {
     #[doc(hidden)]
     #[inline]
     pub unsafe fn with_kernel<R>(&self, work: impl FnOnce(&kernel::Session) -> Result<R>) -> Result<R> {
+        self.0.console.expect_idle()?;
         self.start_if_fresh()?;
         self.enter_even_if_halted(|session| Ok(work(session)?))
     }
@@ -350,6 +351,7 @@ impl Session {
 
     #[inline(always)]
     pub(crate) fn enter<R>(&self, work: impl FnOnce(&kernel::Session) -> Attempt<R>) -> Result<R> {
+        self.0.console.expect_idle()?;
         self.enter_even_if_halted(|session| {
             session.poll().or_boxed_error(session)?;
             work(session)

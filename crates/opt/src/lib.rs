@@ -7,6 +7,7 @@
 //! tests a tag or a class, has the known cases inline, and leaves the rest to the kernel's general route. The optimiser names
 //! no library box or method: what it knows of them comes from their providers' signatures and intrinsics.
 
+mod intake;
 mod listing;
 pub mod low;
 mod passes;
@@ -16,15 +17,16 @@ mod typed;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-pub use nyash_infer::InstanceId;
+use intake::Intake;
 use nyash_infer::{BodyId, Solver, Type, TypeList, has_headroom, home_slot};
+pub use nyash_infer::{InstanceId, Meter};
 use nyash_kernel::{Tag, TagSet};
 use nyash_mir::MirModule;
 use nyash_mir::graph::ValueId;
 use nyash_model::FunctionId;
 use nyash_native::{Claim, Guard};
 pub use passes::{Pass, PassChanges};
-pub use settings::{Budget, Settings, Stage};
+pub use settings::{Budget, HostWorld, Settings, Stage};
 
 /// In an open world, the work that is spent on a unit's callees before they are taken to give anything.
 const OPEN_BUDGET: usize = 80_000;
@@ -33,6 +35,8 @@ const REFUND: usize = 200_000;
 const REFUND_PER_INSTRUCTION: usize = 1_000;
 /// What one instruction of the low IR costs in the passes and the back end.
 const WORK_PER_INSTRUCTION: usize = 50;
+/// The instructions of the low IR past which a call costs little beside the function, and a second copy of it much.
+const BULKY: usize = 250;
 const BYTES_PER_INSTRUCTION: usize = 4 << 10;
 
 /// How much a function has run, as far as the compiler cares.
@@ -53,6 +57,13 @@ pub enum EntryPoint {
     Loop(FunctionId, usize),
 }
 
+impl EntryPoint {
+    pub fn function(self) -> FunctionId {
+        let (Self::Function(id) | Self::Loop(id, _)) = self;
+        id
+    }
+}
+
 /// What one request compiles.
 pub struct Unit {
     /// It takes the address of the inputs, or of the frame, and returns as [`nyash_native::Entry`] expects.
@@ -62,6 +73,8 @@ pub struct Unit {
     pub guards: Box<[Guard]>,
     /// What each [`nyash_native::Symbol::Claim`] in it stands for.
     pub claims: Vec<Claim>,
+    /// All that has been done since the last unit, with the back end's share of this one, in the units of a [`Budget`].
+    pub work: usize,
 }
 
 impl Unit {
@@ -75,40 +88,51 @@ pub struct Optimizer {
     solver: Solver,
     settings: Settings,
     confirmed: HashSet<InstanceId>,
+    /// The functions of those instances, and the ones among them that have come out large.
+    compiled: HashSet<FunctionId>,
+    bulky: HashSet<FunctionId>,
     changes: PassChanges,
     numbering: low::Numbering,
     listing: String,
     /// The meter's count at which the current request fails.
     limit: usize,
+    /// Its count at the end of the last unit.
+    accounted: usize,
     /// A request is under way. If one finds this set, the one before has panicked, and inference may be half done.
     is_busy: bool,
 }
 
 impl Optimizer {
     /// Runs whole-program inference, if the settings allow it.
-    pub fn new(mir: Arc<MirModule>, settings: Settings) -> Self {
-        let sources = &mir.runtime().program().sources;
-        // A byte of source is worth about two units of work, so a far larger program need not even be tried.
-        let bytes: usize = sources.files().map(|file| sources.text(file).len()).sum();
-        let is_closed = settings.optimize && !settings.host_calls && 2 * bytes <= settings.budget.inference;
-        let closed = is_closed.then(|| Solver::whole_program(mir.clone(), settings.budget.inference));
-        let solver = closed.flatten().unwrap_or_else(|| Solver::open(mir));
+    pub fn new(mir: Arc<MirModule>, settings: Settings, host: Option<HostWorld>, meter: Meter) -> Self {
+        let (is_closed, crossings) =
+            (settings.optimize && !settings.open_world, host.map(|host| host.crossings));
+        let closed = is_closed
+            .then(|| Solver::whole_program(mir.clone(), crossings, meter.clone(), settings.budget.inference));
+        let solver = closed.flatten().unwrap_or_else(|| Solver::open(mir, meter));
         Self {
             limit: solver.types.meter.limit(settings.budget.compiling),
             solver,
             settings,
             confirmed: HashSet::default(),
+            compiled: HashSet::default(),
+            bulky: HashSet::default(),
             changes: PassChanges::new(),
-            numbering: low::Numbering::default(),
+            numbering: low::Numbering::in_world(host.map_or(0, |host| host.number)),
             listing: String::new(),
+            accounted: 0,
             is_busy: false,
         }
     }
 
     /// Compiles every function that can run, with all its callees taken to be warm.
     pub fn compile_all(mir: &Arc<MirModule>, settings: Settings) -> Result<Self, String> {
-        let mut optimizer =
-            Self::new(mir.clone(), Settings { budget: settings.budget.only_on_inference(), ..settings });
+        let mut optimizer = Self::new(
+            mir.clone(),
+            Settings { budget: settings.budget.only_on_inference(), ..settings },
+            None,
+            Meter::default(),
+        );
         for id in mir.ids() {
             if optimizer.can_run(id) {
                 let unit = optimizer.compile(EntryPoint::Function(id), None, &|_| Heat::Warm(0))?;
@@ -197,6 +221,9 @@ impl Optimizer {
         self.solver.grant(OPEN_BUDGET);
         // Past half of its budget a unit takes in no more callees, so that it can finish those that it has.
         let half = self.limit.midpoint(self.solver.types.meter.spent());
+        let intake =
+            Intake::new(self.solver.mir.clone(), self.compiled.clone(), self.settings.budget.callees);
+        let heat = &|callee| intake.admit(callee, heat(callee));
         let root = self.solver.solve(body, &params);
         let entry = match body.looped {
             None => low::adapter(&mut self.solver, root),
@@ -214,7 +241,9 @@ impl Optimizer {
                 instances.push((id, function));
             }
         }
-        Ok(Unit { entry, instances, guards, claims: std::mem::take(&mut self.numbering.claims) })
+        let spent = self.solver.types.meter.spent();
+        let work = spent - std::mem::replace(&mut self.accounted, spent);
+        Ok(Unit { entry, instances, guards, claims: std::mem::take(&mut self.numbering.claims), work })
     }
 
     /// The types that a body is compiled for, and the guards that let in only those.
@@ -234,6 +263,12 @@ impl Optimizer {
     /// Notes that a unit's instances now exist, so later units only call them.
     pub fn confirm(&mut self, unit: &Unit) {
         self.confirmed.extend(unit.instances.iter().map(|instance| instance.0));
+        self.compiled.extend(unit.instances.iter().map(|&(id, _)| self.solver.instance(id).body.function));
+        let large = unit
+            .instances
+            .iter()
+            .filter(|(_, function)| function.graph.size() > BULKY && self.settings.is_thrifty);
+        self.bulky.extend(large.map(|&(id, _)| self.solver.instance(id).body.function));
     }
 
     /// The machine types of the parameters and results of an instance.
@@ -257,7 +292,9 @@ impl Optimizer {
         // An inlined function has no safepoint at its entry.
         let inlines = settings.optimize && !self.solver.finalisers_may_exit();
 
-        let mut graph = typed::build(&mut self.solver, id, heat, inlines, self.limit);
+        let tables = settings.is_thrifty.then_some(&mut self.numbering.tables);
+        let callees = typed::Callees { heat, bulky: &self.bulky, tables, inlines };
+        let mut graph = typed::build(&mut self.solver, id, callees, self.limit);
         self.afford(graph.size())?;
         passes::optimise_typed(&mut graph, &mut self.solver, settings, &mut self.changes)
             .map_err(in_function)?;

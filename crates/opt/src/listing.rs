@@ -1,6 +1,7 @@
 //! The typed IR and the low IR as text, for people and for the file tests.
 //!
-//! A block's heading says if it is cold, and names the innermost loop that it is in by that loop's header. A typed value that
+//! A block's heading says if it is cold, and names the innermost loop that it is in by that loop's header. The way from a rare
+//! case back to a gate counts as no loop. A typed value that
 //! has a count of its own is marked `!`.
 
 use nyash_infer::{Solver, Type};
@@ -21,7 +22,13 @@ fn function<O, V>(
     notation: &impl Notation<V>,
 ) -> String {
     let mut headers = vec![None; graph.blocks.len()];
-    for looped in loops::find(graph) {
+    let is_repeated_warm = |looped: &loops::Loop| {
+        looped
+            .blocks
+            .iter()
+            .any(|&id| !graph[id].cold && graph[id].end.targets().any(|target| target == looped.header))
+    };
+    for looped in loops::find(graph).into_iter().filter(is_repeated_warm) {
         for block in looped.blocks {
             headers[block.index()] = Some(looped.header);
         }
@@ -68,6 +75,8 @@ impl Names<'_> {
             }
             Kind::Get { slot, .. } => format!("Get {slot}"),
             Kind::Set { slot, .. } => format!("Set {slot}"),
+            Kind::Spill { home, .. } => format!("Spill({home})"),
+            Kind::Resume(..) => "Resume".into(),
             Kind::SetEntry { .. } => "SetEntry".into(),
             Kind::Is { ty, .. } => format!("Is {}", self.ty(ty)),
             Kind::Call(id) => format!("Call <{}>", self.0.describe(id)),
@@ -84,8 +93,8 @@ impl Names<'_> {
             Low::Float(op) => format!("Float {op:?}"),
             Low::Compare(comparison) => format!("Compare {comparison:?}"),
             Low::CompareFloats(comparison) => format!("CompareFloats {comparison:?}"),
-            Low::Load { offset, bytes: 8, region } => format!("Load {region:?} +{offset}"),
-            Low::Load { offset, bytes, region } => format!("Load {region:?} +{offset}:{bytes}"),
+            Low::Load { offset, bytes: 8, region, .. } => format!("Load {region:?} +{offset}"),
+            Low::Load { offset, bytes, region, .. } => format!("Load {region:?} +{offset}:{bytes}"),
             Low::Store { offset, region, .. } => format!("Store {region:?} +{offset}"),
             Low::Call(id) => format!("Call <{}>", self.0.describe(id)),
             Low::CallHelper(helper) => format!("Helper {helper:?}"),

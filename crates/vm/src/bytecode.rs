@@ -11,6 +11,7 @@
 //! has succeeded. Paths that only see numbers need not even look.
 
 use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicI32;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use foldhash::HashSet;
@@ -178,13 +179,24 @@ pub struct Bytecode {
     pub blocks: Vec<u32>,
     /// Where each instruction starts.
     pub instructions: Vec<u32>,
+    pub loop_ends: Vec<LoopEnd>,
     pub frame_size: usize,
+}
+
+/// An instruction that ends a pass of a loop.
+pub struct LoopEnd {
+    pub at: u32,
+    pub number: usize,
+    /// How often the sessions that are gone have run it, as far as they counted.
+    pub passes: AtomicI32,
 }
 
 /// A program's bytecode, which sessions share. A function is compiled when it is first called.
 pub struct BytecodeModule {
     pub(crate) mir: Arc<MirModule>,
     functions: Vec<OnceLock<Box<Bytecode>>>,
+    /// By function, from the sessions that are gone.
+    pub(crate) heat: Vec<AtomicI32>,
     /// Names that are a computed member of some box, so that reading one may be a call.
     pub(crate) properties: HashSet<Symbol>,
     /// Whether the way into a loop needs a safepoint, as the end of each pass has.
@@ -199,6 +211,7 @@ impl BytecodeModule {
         let properties = nyash_model::Members::union(properties).map(|property| property.name).collect();
         Self {
             functions: mir.ids().map(|_| OnceLock::new()).collect(),
+            heat: mir.ids().map(|_| AtomicI32::new(0)).collect(),
             properties,
             checks_loop_entries: mir.runtime().finalisers_may_exit(),
             mir,

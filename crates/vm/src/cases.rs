@@ -50,6 +50,27 @@ pub unsafe fn element(list: Raw, index: Raw) -> Option<Elements> {
     }
 }
 
+/// Of a tag, or of an element's mark.
+#[inline(always)]
+pub fn is_number(tag: u8) -> bool {
+    tag == Tag::Integer as u8 || tag == Tag::Float as u8
+}
+
+#[inline(always)]
+pub unsafe fn read_retained(element: Elements) -> Raw {
+    // SAFETY: the caller passes the place of an element, and a number's mark is its tag.
+    unsafe {
+        let mark = *element.marks;
+        if is_number(mark) {
+            return Raw {
+                tag: std::mem::transmute::<u64, Tag>(mark.into()),
+                bits: (*element.payloads).assume_init(),
+            };
+        }
+        element.read().retain()
+    }
+}
+
 /// The place of the value that a table has for a key, which is the cell of a text.
 #[inline(never)]
 pub unsafe fn entry(session: &Session, table: Raw, key: usize) -> Option<*mut Raw> {

@@ -136,7 +136,11 @@ impl<'a> Compiler<'a> {
     }
 
     fn emit(&mut self, op: Opcode, flags: u8, x: u16, [a, b, c]: [i32; 3]) {
-        self.code.instructions.push(self.code.words.len() as u32);
+        let at = self.code.words.len() as u32;
+        self.code.instructions.push(at);
+        if matches!(op, Opcode::Loop | Opcode::LoopLess) {
+            self.code.loop_ends.push(LoopEnd { at, number: c as usize, passes: 0.into() });
+        }
         self.push(Word { instruction: Instruction { op, flags, x, a, b, c } });
     }
 

@@ -14,6 +14,8 @@ mod plain;
 mod print;
 mod run;
 mod slow;
+mod tier;
 
 pub use bytecode::BytecodeModule;
-pub use machine::{Profile, Tier, Vm};
+pub use machine::Vm;
+pub use tier::{Answer, Profile, Tier};

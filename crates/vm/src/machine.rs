@@ -2,14 +2,18 @@
 
 use std::cell::{Cell, OnceCell, UnsafeCell};
 use std::mem::MaybeUninit;
+use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError};
 
-use nyash_kernel::{Engine, FunctionStats, Halt, JitStats, Outcome, Raw, Session, Value};
-use nyash_mir::graph::BlockId;
+use nyash_kernel::{Crossing, Engine, FunctionStats, Halt, JitStats, Outcome, Raw, Session, Value};
+use nyash_mir::{Position, finish_block};
 use nyash_model::FunctionId;
 use nyash_model::hir::FunctionKind;
 
-use crate::bytecode::{BytecodeModule, FRAME_HEADER, Opcode, Word};
+use crate::bytecode::{BytecodeModule, FRAME_HEADER, LoopEnd, Word};
+use crate::frame::Pc;
+use crate::{Profile, Tier};
 
 /// Bytes of frames, at most. Only the part that is used takes memory.
 const STACK: usize = if cfg!(target_family = "wasm") { 32 << 20 } else { 128 << 20 };
@@ -17,47 +21,12 @@ const STACK: usize = if cfg!(target_family = "wasm") { 32 << 20 } else { 128 << 
 pub(crate) const RESERVE: usize = 2 << 20;
 const SLACK: usize = 64 << 10;
 
-/// Something faster than the VM, to which it offers hot code. `None` leaves the code on the VM for good.
-pub trait Tier {
-    fn call(
-        &self,
-        session: &Session,
-        profile: &dyn Profile,
-        id: FunctionId,
-        inputs: &[Value],
-    ) -> Option<Outcome>;
-
-    /// Runs a function's loop from its header, and gives the block outside it at which the VM goes on.
-    ///
-    /// # Safety
-    /// `frame` holds the function's homes, as they are at that header.
-    unsafe fn run_loop(
-        &self,
-        session: &Session,
-        profile: &dyn Profile,
-        id: FunctionId,
-        number: usize,
-        frame: *mut Raw,
-    ) -> Option<BlockId>;
-
-    /// Its own counters. The VM adds the rest.
-    fn stats(&self) -> JitStats;
-
-    fn has_compiled(&self, id: FunctionId) -> bool;
-}
-
-/// What the VM has seen so far.
-pub trait Profile {
-    /// How many times it has entered a function, with an allowance for what that has had the library do.
-    fn heat(&self, id: FunctionId) -> u64;
-}
-
 pub(crate) struct Function {
     /// Calls take the slow way in once this is negative: at first, to load the code, and later, because it is hot.
     pub countdown: Cell<i64>,
     /// The sum of all that the countdown has been given.
     pub granted: Cell<i64>,
-    /// What it has run in library methods that compiled code does better, counted like calls.
+    /// What it has run in library methods that compiled code does better, counted like calls, and its heat in earlier sessions.
     pub extra_heat: Cell<i64>,
     pub start: Cell<*mut Word>,
     pub frame_size: Cell<usize>,
@@ -74,6 +43,18 @@ impl Function {
 
     fn entries(&self) -> u64 {
         (self.granted.get() - self.countdown.get()) as u64
+    }
+
+    /// Of this session's copy of the code, once that is loaded.
+    pub fn first_word(&self) -> *mut Word {
+        UnsafeCell::raw_get(self.words.get().map_or(std::ptr::null(), |words| words.as_ptr()))
+    }
+
+    /// Before a loop of the loaded function is offered.
+    pub fn passes_left(&self, end: &LoopEnd) -> &Cell<i32> {
+        let word = self.words.get().expect("the function is loaded")[end.at as usize].get();
+        // SAFETY: an instruction starts there, and the VM holds no reference to a word while other code runs.
+        unsafe { &*(&raw mut (*word).instruction.b).cast() }
     }
 
     pub fn heat(&self) -> i64 {
@@ -102,6 +83,8 @@ pub struct Vm {
     pub(crate) polymorphic: OnceCell<Box<[Cell<Polymorphic>; POLYMORPHIC_ENTRIES]>>,
     pub(crate) module: Arc<BytecodeModule>,
     pub(crate) tier: Option<Box<dyn Tier>>,
+    /// Calls or passes to let by before offering code to the tier.
+    pub(crate) patience: Cell<i32>,
     /// The session that the caches and constants belong to.
     session: *const Session,
     stack: Box<[MaybeUninit<Raw>]>,
@@ -129,7 +112,7 @@ impl Vm {
         let functions = module.mir.ids().zip(session.runtime().fn_space()).map(|(id, function)| Function {
             countdown: Cell::new(0),
             granted: Cell::new(0),
-            extra_heat: Cell::new(0),
+            extra_heat: Cell::new(module.heat[id.0 as usize].load(Relaxed).into()),
             start: Cell::default(),
             frame_size: Cell::new(0),
             arity: function.arity,
@@ -137,7 +120,8 @@ impl Vm {
             id,
             words: OnceCell::new(),
         });
-        Self {
+        let vm = Self {
+            patience: Cell::new(0),
             top: Cell::new(bottom),
             runs: Cell::new(0),
             limit: bottom.wrapping_add(usable.min(session.limits().max_memory / 2)),
@@ -148,17 +132,14 @@ impl Vm {
             tier,
             session,
             stack,
-        }
+        };
+        vm.set_patience(session);
+        vm
     }
 
-    /// Calls or passes to let by before offering code to the tier.
-    pub(crate) fn patience(&self, session: &Session) -> i32 {
-        let settings = session.jit_settings();
-        if self.tier.is_some() && settings.exec {
-            settings.threshold.min(i32::MAX as u32) as i32
-        } else {
-            i32::MAX
-        }
+    fn set_patience(&self, session: &Session) {
+        let threshold = self.active_tier(session).map(|_| session.jit_settings().threshold);
+        self.patience.set(threshold.and_then(|threshold| threshold.try_into().ok()).unwrap_or(i32::MAX));
     }
 
     pub(crate) fn active_tier(&self, session: &Session) -> Option<&dyn Tier> {
@@ -175,16 +156,29 @@ impl Vm {
         let words = function.words.get_or_init(|| words.into_iter().map(UnsafeCell::new).collect());
         function.start.set(UnsafeCell::raw_get(words.as_ptr().wrapping_add(code.constants.len())));
         function.frame_size.set(code.frame_size);
-        self.reset_loops(session, function);
+        self.reset_loops(function);
     }
 
-    fn reset_loops(&self, session: &Session, function: &Function) {
-        let Some(words) = function.words.get() else { return };
-        for &at in &self.module.function(function.id).instructions {
-            // SAFETY: an instruction starts there, and the VM holds no reference to a word while other code runs.
-            let instruction = unsafe { &mut (*words[at as usize].get()).instruction };
-            if matches!(instruction.op, Opcode::Loop | Opcode::LoopLess) {
-                instruction.b = self.patience(session);
+    /// Those of a function that is loaded, each with its passes left.
+    fn loop_ends(&self, id: FunctionId) -> impl Iterator<Item = (&LoopEnd, &Cell<i32>)> {
+        let function = &self.functions[id.0 as usize];
+        let ends = function.words.get().map_or(&[][..], |_| &self.module.function(id).loop_ends);
+        ends.iter().map(|end| (end, function.passes_left(end)))
+    }
+
+    fn reset_loops(&self, function: &Function) {
+        for (end, left) in self.loop_ends(function.id) {
+            left.set(self.patience.get().saturating_sub(end.passes.load(Relaxed)).max(0));
+        }
+    }
+
+    /// Lets later sessions start with this one's counts, so that code gets hot even if each of them is short.
+    fn hand_heat_on(&self) {
+        for function in self.functions.iter().filter(|function| function.entries() > 0) {
+            let heat = function.heat().try_into().unwrap_or(i32::MAX);
+            self.module.heat[function.id.0 as usize].fetch_max(heat, Relaxed);
+            for (end, left) in self.loop_ends(function.id) {
+                end.passes.fetch_max(self.patience.get().saturating_sub(left.get()), Relaxed);
             }
         }
     }
@@ -201,9 +195,44 @@ impl Engine for Vm {
             return outcome;
         }
         // SAFETY: the function is loaded, its frame fits, and the inputs outlive the run.
-        let outcome = unsafe { self.run(session, function, inputs) };
+        let outcome = unsafe { self.run(session, function, inputs, Pc(function.start.get())) };
         self.top.set(top);
         outcome
+    }
+
+    unsafe fn resume(&self, session: &Session, id: FunctionId, position: u64, homes: *mut Raw) -> Outcome {
+        let (function, mir) = (&self.functions[id.0 as usize], self.module.mir.function(id));
+        // SAFETY: by the contract.
+        let block = match unsafe { finish_block(session, mir, Position::from_bits(position), homes) } {
+            ControlFlow::Continue(block) => block,
+            ControlFlow::Break(outcome) => return outcome,
+        };
+        if function.start.get().is_null() {
+            self.load(session, function);
+        }
+        let (top, size) = (self.top.get(), function.frame_size.get());
+        let frame = top.wrapping_add(FRAME_HEADER as usize);
+        if frame as usize + size > self.limit as usize + RESERVE {
+            return Err(session.stop(Halt::OutOfMemory));
+        }
+        let start = self.module.function(id).blocks[block.index()] as usize;
+        // SAFETY: the frame fits, and is given the homes as they are at the start of that block.
+        let outcome = unsafe {
+            frame.copy_from_nonoverlapping(homes.cast(), size);
+            self.run(session, function, &[], Pc(function.first_word().add(start)))
+        };
+        self.top.set(top);
+        outcome
+    }
+
+    fn follows_crossings(&self) -> bool {
+        self.tier.as_ref().is_some_and(|tier| tier.follows_crossings())
+    }
+
+    fn admit(&self, session: &Session, crossing: &Crossing) {
+        if let Some(tier) = &self.tier {
+            tier.admit(session, crossing);
+        }
     }
 
     fn jit_stats(&self, session: &Session) -> JitStats {
@@ -227,9 +256,10 @@ impl Engine for Vm {
     }
 
     fn settings_changed(&self, session: &Session) {
+        self.set_patience(session);
         for function in &self.functions {
             function.grant(0);
-            self.reset_loops(session, function);
+            self.reset_loops(function);
         }
     }
 }
@@ -238,10 +268,28 @@ impl Profile for Vm {
     fn heat(&self, id: FunctionId) -> u64 {
         self.functions[id.0 as usize].heat() as u64
     }
+
+    fn passes(&self, id: FunctionId, number: usize) -> u64 {
+        let ends = self.loop_ends(id).filter(|(end, _)| end.number == number);
+        ends.map(|(_, left)| self.patience.get().saturating_sub(left.get()).max(0) as u64).sum()
+    }
+
+    fn hasten(&self, id: FunctionId, looped: Option<usize>) {
+        if looped.is_none() {
+            let function = &self.functions[id.0 as usize];
+            let missing = i64::from(self.patience.get()) - function.heat();
+            function.extra_heat.update(|heat| heat + missing.max(0));
+            function.grant(0);
+        }
+        self.loop_ends(id).filter(|(end, _)| Some(end.number) == looped).for_each(|(_, left)| left.set(0));
+    }
 }
 
 impl Drop for Vm {
     fn drop(&mut self) {
+        if self.patience.get() < i32::MAX {
+            self.hand_heat_on();
+        }
         if !self.stack.is_empty() {
             let mut idle = self.module.idle_stacks.lock().unwrap_or_else(PoisonError::into_inner);
             idle.push(std::mem::take(&mut self.stack));

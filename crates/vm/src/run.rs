@@ -43,8 +43,14 @@ enum Stop {
 
 impl Vm {
     /// # Safety
-    /// The function is loaded, its frame fits above `top`, and it takes these inputs.
-    pub(crate) unsafe fn run(&self, session: &Session, function: &Function, inputs: &[Value]) -> Outcome {
+    /// The function is loaded, its frame fits above `top`, and with these inputs that frame is as `pc` expects it.
+    pub(crate) unsafe fn run(
+        &self,
+        session: &Session,
+        function: &Function,
+        inputs: &[Value],
+        mut pc: Pc,
+    ) -> Outcome {
         // A library method may call back for a long time, with runs that are each too short to end a turn.
         if TURN.is_some() && self.runs.replace(self.runs.get().wrapping_add(1)) == u8::MAX {
             session.host().keep_up();
@@ -59,7 +65,6 @@ impl Vm {
                 FrameHeader { resume: halt, caller: outermost, result: &raw mut result, function };
             inputs.iter().enumerate().for_each(|(index, input)| *frame.0.add(index) = input.raw());
             self.top.set(frame.0.byte_add(function.frame_size.get()).cast());
-            let mut pc = Pc(function.start.get());
             loop {
                 (frame, pc) = match self.take_turn(session, frame, pc) {
                     Stop::Returned => return Ok(Raw::load(&raw const result).into_value()),
@@ -429,7 +434,7 @@ impl Vm {
                     Opcode::ListGet => {
                         let b = operand!(b);
                         let Some(element) = element(b, operand!(c)) else { go!(pc.next(1)) };
-                        let value = element.read().retain();
+                        let value = read_retained(element);
                         free!(FREE_B, b);
                         frame.set(field!(a), value);
                         skip!(3)
@@ -437,10 +442,15 @@ impl Vm {
                     Opcode::ListSet => {
                         let (b, value) = (operand!(b), operand!(a));
                         let Some(element) = element(b, operand!(c)) else { go!(pc.next(1)) };
-                        let old = element.read();
-                        element.write(value.retain());
-                        old.release();
-                        free!(FREE_C, value);
+                        if is_number(value.tag as u8) && is_number(*element.marks) {
+                            *element.marks = value.tag as u8;
+                            (*element.payloads).write(value.bits);
+                        } else {
+                            let old = element.read();
+                            element.write(value.retain());
+                            old.release();
+                            free!(FREE_C, value);
+                        }
                         free!(FREE_B, b);
                         skip!(5)
                     }
@@ -466,7 +476,7 @@ impl Vm {
                         _ => general!(),
                     },
                     Opcode::SequenceItem => match element(frame.get(field!(b)), frame.get(field!(c))) {
-                        Some(element) => give!(element.read().retain()),
+                        Some(element) => give!(read_retained(element)),
                         None => general!(),
                     },
 

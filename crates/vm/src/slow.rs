@@ -2,13 +2,15 @@
 //!
 //! Throughout, `pc` is an instruction of the function whose frame is `frame`.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::Cell;
+use std::ops::ControlFlow;
 
 use nyash_kernel::{Access, Callee, ClassId, NativeMethod, Outcome, Raw, Session, Value};
-use nyash_mir::{Op, perform};
+use nyash_mir::{Op, Position, finish_block, perform};
 use nyash_model::hir::Constant;
 use smallvec::SmallVec;
 
+use crate::Answer;
 use crate::bytecode::{Bytecode, Opcode, Site, WHEN, Word, call_words};
 use crate::compile::NO_CLASS;
 use crate::frame::{Frame, Pc};
@@ -43,15 +45,16 @@ impl Vm {
             return Some(Err(raised));
         }
         if function.countdown.get() < 0 {
-            let patience = i64::from(self.patience(session));
+            let patience = i64::from(self.patience.get());
             let is_hot = function.heat() > patience;
             match self
                 .active_tier(session)
                 .filter(|_| is_hot)
                 .map(|tier| tier.call(session, self, function.id, inputs))
             {
-                Some(Some(outcome)) => return Some(outcome),
-                Some(None) => function.grant(i32::MAX.into()),
+                Some(Answer::Ran(outcome)) => return Some(outcome),
+                Some(Answer::Later(calls)) => function.grant(calls.into()),
+                Some(Answer::Never) => function.grant(i32::MAX.into()),
                 None if is_hot => function.grant(patience),
                 None => function.grant(patience - function.heat()),
             }
@@ -69,8 +72,7 @@ impl Vm {
     unsafe fn code(&self, frame: Frame) -> (&Bytecode, *mut Word) {
         // SAFETY: a running frame's header names a loaded function.
         let function = unsafe { &*frame.header().function };
-        let words = function.words.get().map_or(std::ptr::null(), |words| words.as_ptr());
-        (self.module.function(function.id), UnsafeCell::raw_get(words))
+        (self.module.function(function.id), function.first_word())
     }
 
     /// The site of the instruction that has a word at `pc`.
@@ -98,12 +100,10 @@ impl Vm {
             function.grant(function.countdown.get() - i64::from(passes));
             let (loops, here) =
                 (&self.module.mir.function(function.id).loops, pc.0.offset_from_unsigned(words) as u32);
-            for &end in code.instructions.iter().filter(|&&at| at > here) {
-                let instruction = &mut (*words.add(end as usize)).instruction;
-                if matches!(instruction.op, Opcode::Loop | Opcode::LoopLess)
-                    && code.blocks[loops[instruction.c as usize].blocks.start as usize] <= here
-                {
-                    instruction.b = instruction.b.saturating_sub(passes).max(0);
+            for end in code.loop_ends.iter().filter(|end| end.at > here) {
+                if code.blocks[loops[end.number].blocks.start as usize] <= here {
+                    let left = function.passes_left(end);
+                    left.set(left.get().saturating_sub(passes).max(0));
                 }
             }
         }
@@ -222,16 +222,36 @@ impl Vm {
             let instruction = pc.instruction();
             if instruction.b < 0 {
                 let (id, number) = ((*frame.header().function).id, instruction.c as usize);
-                let exit = self
-                    .active_tier(session)
-                    .and_then(|tier| tier.run_loop(session, self, id, number, frame.0));
-                (*pc.0).instruction.b = if exit.is_some() { 0 } else { i32::MAX };
-                if let Some(exit) = exit {
-                    let (code, words) = self.code(frame);
-                    return Pc(words.add(code.blocks[exit.index()] as usize));
+                let tier = self.active_tier(session);
+                let answer =
+                    tier.map_or(Answer::Never, |tier| tier.run_loop(session, self, id, number, frame.0));
+                (*pc.0).instruction.b = match answer {
+                    Answer::Ran(_) => 0,
+                    Answer::Later(passes) => passes.into(),
+                    Answer::Never => i32::MAX,
+                };
+                if let Answer::Ran(position) = answer {
+                    return self.after_loop(session, frame, position);
                 }
             }
             pc.jump(instruction.a)
+        }
+    }
+
+    /// The instruction that follows a compiled loop, which has stopped at that position.
+    unsafe fn after_loop(&self, session: &Session, frame: Frame, position: Position) -> Pc {
+        // SAFETY: the loop has left each live value in its home.
+        unsafe {
+            let mut block = position.block;
+            if position != Position::start_of(block) {
+                let function = self.module.mir.function((*frame.header().function).id);
+                let ControlFlow::Continue(next) = finish_block(session, function, position, frame.0) else {
+                    unreachable!("no block of a loop returns")
+                };
+                block = next;
+            }
+            let (code, words) = self.code(frame);
+            Pc(words.add(code.blocks[block.index()] as usize))
         }
     }
 }

@@ -100,7 +100,7 @@ fn a_huge_function_has_native_loops() {
 
 fn a_large_program_has_native_code_where_it_repeats() {
     let function =
-        |name: String| format!("function {name}(x) {{ {}return x }}\n", "x = x % 1000 + 1\n".repeat(150));
+        |name: String| format!("function {name}(x) {{ {}return x }}\n", "x = x * 2 / 2 + 1\n".repeat(150));
     let (mut main, mut once, mut often) = (String::new(), String::new(), String::new());
     for n in 0..21 {
         main.extend([format!("once{n}"), format!("often{n}")].map(function));
@@ -112,7 +112,7 @@ fn a_large_program_has_native_code_where_it_repeats() {
     let folder = Folder::new().with("main.nyash", main);
     let ir = folder.nyash().args(["--dump-llvm", "main.nyash"]).run().stdout;
     assert!(ir.len() > 5 << 18, "{} bytes of IR are one run of clang", ir.len());
-    built(folder, &[]).executable("main").run().prints("601 21\n");
+    built(folder, &[]).executable("main").run().prints("12601 21\n");
 }
 
 fn clang_works_hardest_on_the_hottest_code() {

@@ -104,7 +104,7 @@ fn a_large_table_of_literals_costs_only_its_own_types() {
     let code = format!("global TABLE = [{rows}]\n{HOT}\nprint(TABLE[7][1])");
     let folder = Folder::new().with("a.nyash", code);
     let small = |args: &[&str]| folder.nyash().limited(libc::RLIMIT_DATA, 400 << 20).args(args).run();
-    let ended = small(&["--jit-dump", "a.nyash"]);
+    let ended = small(&["--jit-dump", "--jit-threshold", "1000", "a.nyash"]);
     assert_eq!(ended.stdout, "[7]\n");
     ended.fails(0, "compiled flips/1 loop 0(");
     assert!(!ended.stderr.contains("any"), "{ended:?}");

@@ -28,13 +28,14 @@ pub enum Feature {
 use Feature::*;
 
 /// The text by which a template shows that it needs a feature.
-const SIGNS: [(&str, Feature); 14] = [
+const SIGNS: [(&str, Feature); 15] = [
     ("fini", Finalisers),
     ("Noisy", Finalisers),
     ("Defer", Finalisers),
     ("$D", Finalisers),
     ("toString", Display),
     ("Both", Parents),
+    ("troupe(", Parents),
     ("bound(", BoundMethods),
     ("nowait", Futures),
     ("JSONBox.parse", Json),

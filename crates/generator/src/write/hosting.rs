@@ -62,7 +62,14 @@ impl Writer {
         if !self.features.has(Feature::Driven) || !self.chance(percent) {
             return String::new();
         }
-        line(self.one_of(["hostTick()", "hostTick()", "new HostSentry()", "new HostSentry().tick()"]))
+        line(self.one_of([
+            "hostTick()",
+            "hostTick()",
+            "new HostSentry()",
+            "new HostSentry().tick()",
+            "new Watchman()",
+            "new Watchman().tick()",
+        ]))
     }
 
     fn own_scene(&mut self) -> Option<Scene> {

@@ -15,6 +15,7 @@ const DECLARATIONS: &[(&str, &str)] = &[
     ("viaHost(", "function viaHost(x) { return new HostCell(x).get() }"),
     ("Stack", "box Stack from ArrayBox {\npeek() { return me.get(me.length() - 1) }\n}"),
     ("Table", "box Table from MapBox {\nbirth(x) { from MapBox.set(0, x) }\n}"),
+    ("Watchman", "box Watchman from HostSentry {\nbirth() { from HostSentry.birth() }\n}"),
     ("SHELF", "global SHELF = new HostCell(null)"),
     ("FRAGILE", "global FRAGILE = false"),
     ("LEAKED", "global LEAKED = null"),
@@ -27,6 +28,18 @@ const DECLARATIONS: &[(&str, &str)] = &[
     ("former", "function former(a, b) { return a }"),
     ("apply(", "function apply(f, x) { return f(x) }"),
     ("descend(", "function descend(n, x) {\nif n > 0 { return descend(n - 1, x) }\nreturn x\n}"),
+    (
+        "troupe(",
+        "function troupe(x) {
+return [new Holder(x), new Mime(x), new Mute(x), new Juggler(x), new Clown(x), new Usher(x), new Understudy(x)]
+}
+box Mime from Holder { override swap(x) { return x } }
+box Mute from Holder { override swap(x) { return null } }
+box Juggler from Holder { override swap(x) { return [from Holder.swap(x), x] } }
+box Clown from Holder { override swap(x) { return me.held ?? 1.5 } }
+box Usher from Holder { override swap(x) { return from Holder.swap(new Link(x, null)) } }
+box Understudy from Clown { }",
+    ),
     (
         "Both",
         "interface Gives { get() }

@@ -501,6 +501,31 @@ pub const COMPOUND_STATEMENTS: &[Rule] = &[
     ),
     some(1, "{\nlocal $1 = new RandomBox($i)\nfor $2 in 0..3 { print($1.random(), $1.random() < 0.5) }\n}"),
     some(1, "{\nlocal $1 = [[$T], [$T]]\nfor $2 in 0..2 { $p = $1[$2][0]; $1[1 - $2] = [$T] }\n}"),
+    // Loops that call nothing, with a rare case that changes what the other passes take as fixed.
+    always(
+        3,
+        "{\nlocal $1 = [[$i, 1, 2, 3], [4, $h ? $f : 5, 6], $b ? [7] : [8, 9, $i, 0]]\nlocal row = $n, sum = $i, step = $d\nfor $2 in 0..9 { sum += $1[row % 3][$2 % 3] * step + $1[0][1]; if $2 == 5 { $1[0][1] = sum % 7; row += 1 } }\nprint(sum)\n}",
+    ),
+    always(
+        3,
+        "{\nlocal $1 = new Holder([$i, $i, 3]), other = $b ? $1 : new Holder([1.5, 2, 3, 4])\nlocal sum = 0, spare = $b ? [$i] : null\nfor $2 in 0..8 { sum += $1.held[$2 & 1] + other.held.length(); if $2 == 3 { other.held = [$2, 2.5] }; if spare != null { sum -= spare[0] } }\nprint(sum)\n}",
+    ),
+    always(
+        2,
+        "{\nlocal $1 = $b ? new Holder($i) : $b ? {held: $f} : new Both($i), list = [$i, 2, 3, 4]\nlocal sum = 0, base = $i\nfor $2 in 0..7 { sum += $1.held + (list[$2] ?? list.length()) * base; if $2 == 2 { $1.held = $2; list.pop() } }\nprint(sum)\n}",
+    ),
+    always(
+        2,
+        "{\nlocal scale = $i, shift = $f, $1 = [fn(n) { n * scale }, fn(n) { n + shift + scale }, fn(n) { n }]\nlocal step = $1[$# % 3], sum = 0\nfor $2 in 0..7 { sum += step($2) + step(1); if $2 == 4 { step = $1[1] } }\nprint(sum)\n}",
+    ),
+    always(
+        3,
+        "{\nlocal $1 = troupe($T)\nfor $2 in 0..14 { if $2 == 9 and $b { $1[3] = $b ? new Both($x) : $1[4] }; print($1[$2 % 7].swap($b ? $x : $2)?.typeName()) }\n}",
+    ),
+    daring(
+        1,
+        "{\nlocal $1 = troupe($T)\nfor $2 in 0..14 { if $2 == 9 { $1[4].fini() }; print($1[$2 % 7].swap($2)?.typeName()) }\n}",
+    ),
     some(1, "{\nlocal $1 = counting($x)\nprint($1($x))\n$B\nprint($1($x))\n}"),
     always(10, "try $B$H"),
     some(2, "$B$H"),

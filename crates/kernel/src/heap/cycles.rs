@@ -183,7 +183,7 @@ unsafe fn boxes_of(
 }
 
 #[inline(always)]
-unsafe fn for_each_value(cell: CellPointer, mut visit: impl FnMut(Raw)) {
+pub(super) unsafe fn for_each_value(cell: CellPointer, mut visit: impl FnMut(Raw)) {
     // SAFETY: the caller passes a live cell that is not text, which `visit` does not change.
     unsafe {
         if (*cell).class == ClassId::LIST.0 {

@@ -133,6 +133,21 @@ pub const IS_OK: u32 = 1;
 /// Offsets from the session: the word that safepoints compare the stack pointer with, and the preallocated texts.
 pub const SAFEPOINT_WORD: usize = offset_of!(Session, safepoint_word);
 pub const CHARACTERS: usize = offset_of!(Session, heap.characters);
+/// The same for the address of the globals, that of the table of constants, the world's number, and two words to spare.
+pub const GLOBALS: usize = offset_of!(Session, links.globals);
+pub const CONSTANTS: usize = offset_of!(Session, links.constants);
+pub const WORLD: usize = offset_of!(Session, links.world);
+pub const SPARE_WORDS: usize = offset_of!(Session, links.spare);
+
+/// The offset from the session of a text's cell, if it is one of the preallocated.
+pub fn preallocated_text(text: &str) -> Option<usize> {
+    let index = match *text.as_bytes() {
+        [] => EMPTY_TEXT,
+        [byte] => byte.into(),
+        _ => return None,
+    };
+    Some(CHARACTERS + index * size_of::<CharacterCell>())
+}
 
 /// Where a list's cell has room for its first elements.
 pub const INLINE_ITEMS: usize = size_of::<ListCell>().next_multiple_of(GRAIN);

@@ -8,6 +8,7 @@
 
 mod blocks;
 mod bytes;
+mod census;
 mod chunks;
 mod cycles;
 mod elements;

@@ -173,18 +173,42 @@ impl Session {
 
     /// Frees a list, a map or a record, and what it holds, for as long as no foreign code has to run. Gives whether that was
     /// all. If not, the rest is on the work list with the first to go at the bottom.
+    #[inline(always)]
     unsafe fn free_quietly(&self, cell: *mut Header, depth: u32) -> bool {
         // SAFETY: as in `dismantle`. Nothing allocates before this returns.
         unsafe {
             if (*cell).class == ClassId::LIST.0 {
-                return self.free_list_quietly(cell.cast(), depth);
+                self.free_list_quietly(cell.cast(), depth)
+            } else if (*cell).flags == MAP {
+                self.free_map_quietly(cell.cast(), depth)
+            } else {
+                self.free_record_quietly(cell, depth)
             }
-            if (*cell).flags == MAP {
-                return self.free_map_quietly(cell.cast(), depth);
+        }
+    }
+
+    /// A box is made after its fields' values, so this order gives the free list back as it was.
+    #[inline(never)]
+    unsafe fn free_record_quietly(&self, mut cell: *mut Header, depth: u32) -> bool {
+        // SAFETY: as in `free_quietly`.
+        unsafe {
+            loop {
+                let [last, others @ ..] = slots(cell) else {
+                    self.free(cell);
+                    return true;
+                };
+                let last = *last;
+                if !self.free_before(cell, || self.release_quietly(others.iter().rev().copied(), depth)) {
+                    return self.postpone([last].into_iter());
+                }
+                // What goes last takes no call of its own if it is a record too.
+                cell = last.cell();
+                if !matches!(last.tag, Tag::Record | Tag::Variant) || (*cell).count > 1 || (*cell).flags != 0
+                {
+                    return self.release_quietly([last].into_iter(), depth);
+                }
+                (*cell).count = 0;
             }
-            // A box is made after its fields' values, so this order gives the free list back as it was.
-            let slots = slots(cell);
-            self.free_before(cell, || self.release_quietly(slots.iter().rev().copied(), depth))
         }
     }
 
@@ -298,8 +322,11 @@ impl Session {
 
     #[inline(always)]
     pub(super) unsafe fn run_implicit_finaliser(&self, cell: *mut Header) {
-        // SAFETY: the caller holds a count on the cell.
-        self.reporting_errors(|| unsafe { self.run_finaliser(cell) });
+        self.reporting_errors(
+            #[inline(always)]
+            // SAFETY: the caller holds a count on the cell.
+            || unsafe { self.run_finaliser(cell) },
+        );
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! When cycles are collected, in which pages, and how those are put in order afterwards.
 //!
-//! All of the heap is collected once it has doubled, so that work is in proportion to what has been made. If that finds much
-//! garbage, the young pages alone are collected in between, each time a little has been made, for as long as this pays. A program
+//! All of the heap is collected once it has doubled, or trebled if the last time found little, so that work is in proportion to what
+//! has been made. If that finds much garbage, the young pages alone are collected in between, each time a little has been made, for as long as this pays. A program
 //! that keeps making short-lived cycles so costs the same whatever else it holds.
 //!
 //! Cells are reused in the order in which they were freed, which can scatter what is made next over all the pages. So whenever half
@@ -85,6 +85,8 @@ impl Heap {
         if scope == Scope::All {
             // It costs by the pages, however little of them is in use.
             let growth = self.in_use().max(self.footprint() / 2);
+            let has_found_little = in_use_before.saturating_sub(self.in_use()) < in_use_before / 16;
+            let growth = if has_found_little { growth.saturating_mul(2) } else { growth };
             next_of_all.set(self.in_use().saturating_add(growth).max(FIRST_COLLECTION));
         }
         let has_paid = in_use_before.saturating_sub(self.in_use()) > work * WORTHWHILE;

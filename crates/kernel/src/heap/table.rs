@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 
 use super::blocks::Blocks;
 use super::layout::{MAX_INLINE_ENTRIES, STATE, TableEntry as Entry};
-use crate::{ErrorKind, Raised, Raw, Session, Tag, Tracer, Value};
+use crate::{ErrorKind, Raised, Raw, Session, Tag, Text, Tracer, Value};
 
 /// Up to this many entries need no index.
 const SMALL: usize = 8;
@@ -148,6 +148,51 @@ impl Table {
         }
     }
 
+    /// [`Self::find`] for an integer, if one look settles it. That needs no frame and few registers.
+    #[inline(always)]
+    pub fn glance_for_integer(&self, session: &Session, key: i64) -> Option<Option<usize>> {
+        if let Some(start) = self.run_start.get() {
+            return Some(self.in_run(start, key));
+        }
+        self.glance(session.hash_bits(key as u64), |entry| {
+            entry.bits == key as u64 && entry.tag == Tag::Integer as u32
+        })
+    }
+
+    /// The same for a text.
+    #[inline(always)]
+    pub fn glance_for_text(&self, session: &Session, key: &Text) -> Option<Option<usize>> {
+        key.packed()?;
+        // SAFETY: the table keeps its keys alive.
+        self.glance(session.text_hash(key), |entry| unsafe { entry.key().as_value().as_text() == Some(key) })
+    }
+
+    #[inline(always)]
+    fn glance(&self, hash: u32, same: impl FnOnce(&Entry) -> bool) -> Option<Option<usize>> {
+        let (entries, index) = (self.entries.get(), self.index.get());
+        // SAFETY: the index has only positions that are in use.
+        unsafe {
+            let position = if index.is_null() {
+                self.first_with(hash)
+            } else {
+                let mask = index_slots(self.capacity.get()) as u32 - 1;
+                let slot = *index.add((hash & mask) as usize);
+                (slot != 0).then(|| (slot & mask) as usize - 1)
+            };
+            position.map_or(Some(None), |position| same(&*entries.add(position)).then_some(Some(position)))
+        }
+    }
+
+    /// In a table without an index. All entries are looked at, since where a search would stop is what a processor cannot guess.
+    #[inline(always)]
+    fn first_with(&self, hash: u32) -> Option<usize> {
+        let used = if self.run_start.get().is_some() { 0 } else { self.used.get() };
+        // SAFETY: the entries that are in use are initialised.
+        let has_hash = |at: usize| unsafe { (*self.entries.get().add(at)).hash } == hash;
+        Some((0..used).rfold(used, |first, at| select_unpredictable(has_hash(at), at, first)))
+            .filter(|&at| at < used)
+    }
+
     #[inline(never)]
     fn find_any(&self, session: &Session, key: &Value) -> Result<Option<usize>, Raised> {
         if let Some(start) = self.run_start.get() {
@@ -174,11 +219,8 @@ impl Table {
         // SAFETY: the index has only positions that are in use, and always some empty slots.
         unsafe {
             if index.is_null() {
-                let used = if self.run_start.get().is_some() { 0 } else { self.used.get() };
-                // All are looked at, since where a search would stop is what a processor cannot guess.
-                let has_hash = |at: usize| (*entries.add(at)).hash == hash;
-                let first = (0..used).rfold(used, |first, at| select_unpredictable(has_hash(at), at, first));
-                return (first..used).find(|&at| has_hash(at) && same((*entries.add(at)).key()));
+                let is_it = |&at: &usize| (*entries.add(at)).hash == hash && same((*entries.add(at)).key());
+                return (self.first_with(hash)?..self.used.get()).find(is_it);
             }
             let mask = index_slots(self.capacity.get()) as u32 - 1;
             let mut at = hash & mask;

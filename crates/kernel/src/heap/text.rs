@@ -584,6 +584,13 @@ impl Session {
         self.text(draft)
     }
 
+    pub(crate) fn hash_preallocated_texts(&self) {
+        for index in 0..=EMPTY_TEXT {
+            // SAFETY: a preallocated text is always alive.
+            unsafe { _ = self.hash(Raw::of(Tag::Text, self.character_cell(index)).as_value()) };
+        }
+    }
+
     /// The text's hash, computed once.
     #[inline(always)]
     pub(crate) fn text_hash(&self, text: &Text) -> u32 {

@@ -8,7 +8,7 @@ use std::any::TypeId;
 
 use super::{Of, Signature};
 use crate::protocol::{Sequence, method};
-use crate::{Callee, ClassId, NyashRuntime};
+use crate::{Callee, ClassId, NyashRuntime, arities};
 
 /// What a host's function, constructor or method takes and gives.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,8 +38,21 @@ impl NyashRuntime {
         self.registry().class_of_state(state)
     }
 
+    /// Whether a method of the class may give a value that the host holds.
+    pub fn gives_references(&self, class: ClassId) -> bool {
+        let gives = |name, arity| match self.resolve_method(class, name, arity, None) {
+            Callee::Native(method) => method.host_code == Some(HostCode::References),
+            _ => false,
+        };
+        self.class(class)
+            .behaviour
+            .method_names()
+            .into_iter()
+            .any(|name| arities().any(|arity| gives(name, arity)))
+    }
+
     /// A copy walks and makes collections by their methods, and a provider's may do anything unless it says otherwise.
-    fn copying_data_runs_no_code(&self) -> bool {
+    pub fn copying_data_runs_no_code(&self) -> bool {
         let is_signed = |class, name, arity| matches!(self.resolve_method(class, name, arity, None), Callee::Native(method) if method.signature.is_some());
         let walks_plainly = |class| {
             let iteration = self.iteration(class);

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Arity, HostCode, Intrinsic, Signature};
-use crate::{ErrorKind, Outcome, Session, Value};
+use crate::{Action, ErrorKind, Outcome, Session, Value};
 
 /// The session, the receiver (null for a library function) and the arguments, whose number has been checked.
 pub type NativeFunction = dyn Fn(&Session, &Value, &[Value]) -> Outcome + Send + Sync;
@@ -92,7 +92,14 @@ impl NativeMethod {
     /// # Safety
     /// The function takes and gives what `code` says, whatever it is given, and does all else through the embedding API.
     pub unsafe fn with_host_code(self, code: HostCode) -> Self {
-        Self(MethodParts { host_code: Some(code), ..self.0 })
+        let mut function = self.0.function;
+        if code == HostCode::References {
+            function = Arc::new(move |session, this, args| {
+                function(session, this, args)
+                    .inspect(|result| session.announce(Action::Return, Some(result), &[]))
+            });
+        }
+        Self(MethodParts { host_code: Some(code), function, ..self.0 })
     }
 
     /// Makes it a library function, or a method that also works on its type's name.

@@ -90,8 +90,13 @@ pub unsafe trait BoxClass: Send + Sync {
         None
     }
 
-    /// Whether finalising or freeing one of its boxes runs the host's code, which is handed no value but may call back.
+    /// Whether it is a type of the host's, all of whose methods have a [`HostCode`].
     fn is_host_class(&self) -> bool {
+        false
+    }
+
+    /// Whether finalising or freeing a box of such a class runs the host's code, which is handed no value but may call back.
+    fn frees_by_host_code(&self) -> bool {
         false
     }
 }

@@ -53,6 +53,7 @@ pub struct ProvidedClass {
     methods: Vec<NativeMethod>,
     lifecycle: Option<Box<dyn BoxLifecycle>>,
     is_host_class: bool,
+    frees_by_host_code: bool,
 }
 
 impl ProvidedClass {
@@ -80,6 +81,7 @@ impl ProvidedClass {
             methods: Vec::new(),
             lifecycle: None,
             is_host_class: false,
+            frees_by_host_code: false,
         }
     }
 
@@ -109,9 +111,9 @@ impl ProvidedClass {
     }
 
     /// # Safety
-    /// The lifecycle and the state's `Drop` are as [`BoxClass::is_host_class`] says, and the state holds no value.
-    pub unsafe fn into_host_class(self) -> Self {
-        Self { is_host_class: true, ..self }
+    /// The lifecycle and the state's `Drop` are as [`BoxClass::frees_by_host_code`] says, and the state holds no value.
+    pub unsafe fn into_host_class(self, frees_by_host_code: bool) -> Self {
+        Self { is_host_class: true, frees_by_host_code, ..self }
     }
 
     pub fn with_iteration(mut self, iteration: Iteration) -> Self {
@@ -182,6 +184,10 @@ unsafe impl BoxClass for ProvidedClass {
 
     fn is_host_class(&self) -> bool {
         self.is_host_class
+    }
+
+    fn frees_by_host_code(&self) -> bool {
+        self.frees_by_host_code
     }
 }
 

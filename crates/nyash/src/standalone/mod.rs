@@ -61,7 +61,7 @@ impl Nyash {
         let omitted = if self.embed_env { Vec::new() } else { std::mem::take(&mut setup.variables) };
         let mut recorder = Recorder::new(&source.file, self.loader(&source, &project));
         let program = on_large_stack(|| self.compile_in(&setup, source.file, &mut recorder))?;
-        if program.0.has_host_code {
+        if program.0.has_host_code() {
             return Err(Error::Setup("an executable cannot carry the host's functions and boxes".into()));
         }
         let payload = Payload {

@@ -148,6 +148,26 @@ fn a_panic_in_the_hosts_stream_is_an_error() {
 }
 
 #[test]
+fn a_host_cannot_use_the_session_from_its_own_methods() {
+    #[derive(Default)]
+    struct Meddler(std::cell::RefCell<Option<Value>>);
+    impl Host for Meddler {
+        fn write(&self, _: Stream, _: &[u8]) -> io::Result<()> {
+            let list = self.0.take().unwrap();
+            list.call_method::<()>("clear", ()).map_err(|error| io::Error::other(error.to_string()))
+        }
+    }
+    on_each_engine(|nyash| {
+        let host = Rc::new(Meddler::default());
+        let program = nyash.compile("global list = [1]\nfunction show() { print(list) }").unwrap();
+        let session = program.session_builder().host(host.clone()).build().unwrap();
+        host.0.replace(Some(session.global("list").unwrap()));
+        assert!(message(session.call::<()>("show", ())).contains("from inside a method of its `Host`"));
+        assert_eq!(session.global::<Vec<i64>>("list").unwrap(), [1]);
+    });
+}
+
+#[test]
 fn a_cycle_through_the_hosts_state_ends_with_the_session() {
     struct Button(Option<Value>);
     on_each_engine(|nyash| {

@@ -1,12 +1,12 @@
 //! What happens when the JIT cannot compile a function.
 
-use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use nyash::kernel::{CapturedHost, Limits};
+use nyash::kernel::{Callers, CapturedHost, Limits, Pace};
 use nyash::{ExecutionSession, JitSettings, JitStats, Nyash};
-use nyash_jit::Jit;
+use nyash_jit::{Jit, SharedJit};
 use nyash_mir::MirModule;
 use nyash_vm::{BytecodeModule, Vm};
 
@@ -31,9 +31,10 @@ struct Run {
 fn run(settings: JitSettings, fault: fn() -> Result<(), String>) -> Run {
     let runtime = Nyash::new().compile(PROGRAM).unwrap().runtime().clone();
     let (mir, host) = (Arc::new(MirModule::new(runtime.clone())), Rc::new(CapturedHost::default()));
-    let attempts = Cell::new(0);
-    let inspector = move |_: &_| if attempts.replace(attempts.get() + 1) < 2 { fault() } else { Ok(()) };
-    let jit = Jit::new(mir.clone(), false).with_inspector(Box::new(inspector));
+    let attempts = AtomicU32::new(0);
+    let inspector = move |_: &_| if attempts.fetch_add(1, Ordering::Relaxed) < 2 { fault() } else { Ok(()) };
+    let shared = Arc::new(SharedJit::new(mir.clone(), Some(Box::new(inspector))));
+    let jit = Jit::new(shared, Callers::Nobody, Pace::Throughput);
 
     let mut session = ExecutionSession::with_host(runtime, host.clone(), Limits::default());
     session.set_jit_settings(JitSettings { threshold: 50, ..settings });

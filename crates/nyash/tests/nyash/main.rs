@@ -14,6 +14,8 @@ mod proofs;
 mod refusals;
 mod sandbox;
 mod sessions;
+#[cfg(feature = "jit")]
+mod sharing;
 mod surprises;
 
 use nyash::{Error, Nyash, Session};

@@ -296,6 +296,27 @@ fn a_hosts_function_gives_a_new_type_late() {
 }
 
 #[test]
+fn the_hosts_class_is_made_only_as_a_parent() {
+    for statement in ["kid.tick()", "new Kid()"] {
+        on_each_engine(|nyash| {
+            let class =
+                Class::<Sentry>::new("Sentry").constructor(|| Sentry).method("tick", |_: &mut Sentry| tick());
+            let source = format!(
+                "box Kid from Sentry {{ birth() {{ from Sentry.birth() }} }}
+                global list = [1], kid = new Kid()
+                function work() {{ local old = list; {statement}; return old[0] + list[0] }}"
+            );
+            let session = Rc::new(crate::session(&nyash.class(class), &source));
+            let own = session.clone();
+            SURPRISE.set(Some(Box::new(move || own.set_global("list", [0.5]).unwrap())));
+            TICKS_LEFT.set(HOT);
+            let sums: Vec<f64> = (0..HOT + 2).map(|_| session.call("work", ()).unwrap()).collect();
+            assert_eq!(sums[HOT as usize - 1..], [2.0, 1.5, 1.0]);
+        });
+    }
+}
+
+#[test]
 fn a_hosts_function_exits_late() {
     on_each_engine(|nyash| {
         let nyash = nyash.function("check", |n: i64| if n < HOT { Ok(n) } else { Err(Error::Exit(3)) });

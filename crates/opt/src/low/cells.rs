@@ -105,7 +105,7 @@ impl Lowering<'_> {
             self.out.give_known(&mut merge, Tag::Integer, cell);
             self.out.resume(empty);
         }
-        let args = [session, self.out.int(size as i64)];
+        let args = [self.out.int(size as i64)];
         let cell = self.out.op(Low::CallHelper(Helper::Allocate), &args, Machine::I64);
         self.out.give_known(&mut merge, Tag::Integer, cell);
         let cell = self.out.finish(merge).payload;

@@ -6,7 +6,7 @@
 //! - what is loaded from a slot, or comes back from a call, has its type. The tag is loaded even where it is known;
 //! - an operation without an error edge does not raise, and code that was proved unreachable is not reached.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use nyash_infer::{Shape, Solver, Type};
@@ -25,7 +25,7 @@ use crate::typed::{Kind, Typed};
 pub(super) struct Checking {
     function: String,
     /// The function and the instruction that is being lowered.
-    place: Rc<str>,
+    place: Arc<str>,
 }
 
 impl Checking {
@@ -36,11 +36,11 @@ impl Checking {
 
 /// The members of each type that has been claimed.
 #[derive(Default)]
-pub struct MembersByType(HashMap<Type, Rc<Members>>);
+pub struct MembersByType(HashMap<Type, Arc<Members>>);
 
 impl MembersByType {
-    fn of(&mut self, solver: &mut Solver, ty: Type) -> Rc<Members> {
-        self.0.entry(ty).or_insert_with(|| Rc::new(members(solver, ty))).clone()
+    fn of(&mut self, solver: &mut Solver, ty: Type) -> Arc<Members> {
+        self.0.entry(ty).or_insert_with(|| Arc::new(members(solver, ty))).clone()
     }
 }
 
@@ -118,7 +118,9 @@ impl Lowering<'_> {
         let is_literal = self.out.graph[value.payload].constant.is_some();
         let is_borrowed = self.source[inst.args[index]].ownership == Ownership::Borrowed;
         // The clean-up after an error is most of the code, and has little to say about a box that it owns.
-        let may_have_changed = !is_literal && (is_borrowed || ty.has_boxes() && !self.out.is_cold());
+        let is_leaving = matches!(inst.op.kind, Kind::Spill { .. });
+        let may_have_changed =
+            !is_literal && !is_leaving && (is_borrowed || ty.has_boxes() && !self.out.is_cold());
         if slots == 0 && !may_have_changed {
             return self.claim_tag("an operand", value, ty);
         }

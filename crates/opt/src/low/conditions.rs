@@ -38,7 +38,7 @@ impl Lowering<'_> {
                 let (record, mut result) = (self.out.expect_payload(a, Tag::Record, &mut slow), Label::WARM);
                 self.has_class(record, &[ClassId::RESULT.0], &mut result, &mut slow);
                 self.out.resume(result);
-                let is_ok = self.out.load(record, layout::slot_offset(layout::IS_OK) + 8, Region::Slot);
+                let is_ok = self.out.load_fixed(record, layout::IS_OK);
                 let has_failed = self.out.compare_to(Comparison::Equal, is_ok, 0);
                 self.out.branch(has_failed, no, yes);
                 false
@@ -101,7 +101,7 @@ impl Lowering<'_> {
             numbers.sort_unstable();
             numbers.dedup();
             if tag == Tag::Function {
-                let id = this.out.load(value.payload, layout::slot_offset(0) + 8, Region::Slot);
+                let id = this.out.load_fixed(value.payload, 0);
                 this.is_one_of(id, &numbers, yes, no);
             } else {
                 this.has_class(value.payload, &numbers, yes, no);
@@ -259,7 +259,11 @@ impl Lowering<'_> {
                 let holds = this.out.op(Low::CompareFloats(Comparison::Equal), &args, Machine::Bool);
                 this.out.branch(holds, yes, no);
             }
-            Tag::Text => this.texts_equal(a.payload, b.payload, yes, no),
+            Tag::Text => {
+                // That follows from the other's tag, but a load must have a test of its own value, or `lift` could part them.
+                let b = this.out.expect(b, TagSet::of(Tag::Text), no);
+                this.texts_equal(a.payload, b.payload, yes, no)
+            }
             _ => this.out.jump(slow),
         });
         self.out.resume(unlike);

@@ -1,6 +1,8 @@
 //! Writes low IR. Where no path leads, everything is ignored, so lowering can be written as straight lines of guards.
 
-use nyash_kernel::{Tag, TagSet};
+use std::mem::offset_of;
+
+use nyash_kernel::{Raw, Tag, TagSet, layout};
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
 use nyash_native::Symbol;
 
@@ -63,6 +65,9 @@ pub struct Emitter {
     pub block: Option<BlockId>,
     /// How many instructions it has written.
     pub size: usize,
+    /// The digests of the slots that the typed instruction at hand reads and writes.
+    pub reads: u64,
+    pub writes: u64,
 }
 
 /// The machine type of the payload of values with such tags, if they have one.
@@ -137,8 +142,28 @@ impl Emitter {
         self.load_bytes(address, offset, 8, region)
     }
 
+    /// The payload in a slot that is never written again, such as a closure's function.
+    pub fn load_fixed(&mut self, cell: ValueId, slot: u32) -> ValueId {
+        let offset = (layout::slot_offset(slot) + offset_of!(Raw, bits)) as i32;
+        self.op(Low::Load { offset, bytes: 8, region: Region::Slot, among: 0 }, &[cell], Machine::I64)
+    }
+
     pub fn load_bytes(&mut self, address: ValueId, offset: usize, bytes: u8, region: Region) -> ValueId {
-        self.op(Low::Load { offset: offset as i32, bytes, region }, &[address], Machine::I64)
+        self.load_as(Machine::I64, address, offset, bytes, region)
+    }
+
+    pub fn load_as(
+        &mut self,
+        machine: Machine,
+        address: ValueId,
+        offset: usize,
+        bytes: u8,
+        region: Region,
+    ) -> ValueId {
+        let among = Some(self.reads | self.writes)
+            .filter(|&slots| slots != 0 && region.has_slots())
+            .unwrap_or(u64::MAX);
+        self.op(Low::Load { offset: offset as i32, bytes, region, among }, &[address], machine)
     }
 
     pub fn store(&mut self, address: ValueId, offset: usize, value: ValueId, region: Region) {
@@ -153,7 +178,8 @@ impl Emitter {
         value: ValueId,
         region: Region,
     ) {
-        self.push(Low::Store { offset: offset as i32, bytes, region }, &[address, value], None);
+        let among = if region.has_slots() { self.writes } else { u64::MAX };
+        self.push(Low::Store { offset: offset as i32, bytes, region, among }, &[address, value], None);
     }
 
     pub fn terminate(&mut self, end: Terminator) {
@@ -342,11 +368,7 @@ impl Emitter {
     /// Reads a value that is known to have one of `tags`.
     pub fn load_value(&mut self, address: ValueId, offset: usize, tags: TagSet, region: Region) -> Unpacked {
         self.unpack(tags, |this, machine, is_tag| {
-            this.op(
-                Low::Load { offset: offset as i32 + if is_tag { 0 } else { 8 }, bytes: 8, region },
-                &[address],
-                machine,
-            )
+            this.load_as(machine, address, offset + if is_tag { 0 } else { 8 }, 8, region)
         })
     }
 

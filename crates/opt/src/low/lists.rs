@@ -81,8 +81,8 @@ impl Lowering<'_> {
         let has_bools = tags.has(Tag::Bool);
         let tag = if has_bools { self.out.int_op(IntOp::And, mark, i64::from(TRUE_MARK) - 1) } else { mark };
         let truth = self.out.int_op(IntOp::ShiftRight, mark, TRUE_BIT);
-        let load = Low::Load { offset: payload.1 as i32, bytes: 8, region: Region::Element };
-        let mut bits = stored_payload(tags).map_or(truth, |machine| self.out.op(load, &[payload.0], machine));
+        let load = |machine| self.out.load_as(machine, payload.0, payload.1, 8, Region::Element);
+        let mut bits = stored_payload(tags).map_or(truth, load);
         if has_bools && bits != truth {
             let is_bool = self.out.compare_to(Comparison::Equal, tag, Tag::Bool as i64);
             bits = self.out.op(Low::Select, &[is_bool, truth, bits], Machine::I64);

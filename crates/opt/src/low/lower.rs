@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::claims::{Checking, MembersByType};
 use super::emit::{Emitter, Label, Merge, Unpacked, machines_of, payload_of};
-use super::{Comparison, Function, IntOp, Low, LowValue, Machine, Region, Signature};
+use super::{Comparison, Function, IntOp, Low, LowValue, Machine, MethodTable, Region, Signature};
 use crate::Settings;
 use crate::typed::{Kind, Typed, TypedGraph, is};
 
@@ -32,6 +32,7 @@ pub(super) struct Lowering<'a> {
     frame: Option<ValueId>,
     payload: Machine,
     scratch: usize,
+    tables: Vec<(u32, MethodTable)>,
     /// By the place of a call and where its errors go.
     failures: HashMap<(Span, Option<BlockId>), BlockId>,
     /// Strings that the session keeps, which are equal only if they are one.
@@ -41,10 +42,19 @@ pub(super) struct Lowering<'a> {
 /// What gives the symbols of one optimiser's functions their numbers.
 #[derive(Default)]
 pub struct Numbering {
+    /// That of the world that it compiles for.
+    world: u64,
     pub(super) caches: u32,
+    pub tables: Vec<MethodTable>,
     /// Those of the unit that is being compiled.
     pub claims: Vec<Claim>,
     pub(super) members: MembersByType,
+}
+
+impl Numbering {
+    pub fn in_world(world: u64) -> Self {
+        Self { world, ..Self::default() }
+    }
 }
 
 /// A typed instruction with its operands unpacked.
@@ -102,9 +112,27 @@ pub fn adapter(solver: &mut Solver, id: InstanceId) -> Function {
     let tag = out.op(Low::Call(id), &args, Machine::I64);
     let payload = out.op(Low::Second, &[tag], signature(solver, id).payload);
     let bits = out.payload(Unpacked::new(TagSet::ALL, tag, payload), Machine::I64);
+    let mut raised = Label::COLD;
+    if solver.may_end_world(solver.function_writes(solver.instance(id).body.function)) {
+        let has_raised = out.compare_to(Comparison::Equal, tag, JitValue::RAISED as i64);
+        out.guard(has_raised, false, &mut raised);
+    }
     out.terminate(Terminator::Return([tag, bits][..].into()));
+    if out.resume(raised) {
+        let tag = out.op(Low::CallHelper(Helper::EndDetour), &[], Machine::I64);
+        let bits = out.op(Low::Second, &[tag], Machine::I64);
+        out.terminate(Terminator::Return([tag, bits][..].into()));
+    }
+    out.graph.reorder(&out.graph.reverse_postorder());
     let name = format!("entry to {}", solver.describe(id));
-    Function { name, signature: entry_signature(), graph: out.graph, scratch: 0, bool_phis: 0 }
+    Function {
+        name,
+        signature: entry_signature(),
+        graph: out.graph,
+        scratch: 0,
+        tables: Vec::new(),
+        bool_phis: 0,
+    }
 }
 
 /// `frame` says where the inputs of a loop are. It gives nothing if the function is far past the budget.
@@ -131,6 +159,7 @@ pub fn lower(
         values: vec![None; source.values.len()],
         payload: signature.payload,
         scratch: 0,
+        tables: Vec::new(),
         failures: HashMap::default(),
         kept: HashSet::default(),
     };
@@ -145,7 +174,8 @@ pub fn lower(
     }
     let phis = source.blocks[1..].iter().flat_map(|block| &block.params);
     let bool_phis = phis.filter(|&&phi| lowering.tags(phi) == TagSet::of(Tag::Bool)).count() as u32;
-    Some(Function { name, signature, graph: lowering.out.graph, scratch: lowering.scratch as u32, bool_phis })
+    let Lowering { out, scratch, tables, .. } = lowering;
+    Some(Function { name, signature, graph: out.graph, scratch: scratch as u32, tables, bool_phis })
 }
 
 impl<'a> Lowering<'a> {
@@ -183,6 +213,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn step(&mut self, inst: &'a Inst<Typed>) -> Step<'a> {
+        (self.out.reads, self.out.writes) = (inst.op.reads.digest(), inst.op.writes.digest());
         self.claim_at(inst);
         let args = inst.args.iter().enumerate().map(|(index, &arg)| {
             let value = self.value(arg);
@@ -247,7 +278,7 @@ impl<'a> Lowering<'a> {
                 return self.out.branch(is_false, &mut otherwise, &mut then);
             }
             Terminator::Return(values) => {
-                // A loop's code gives the number of a block.
+                // A loop's code gives a position.
                 let ty = if self.frame.is_some() {
                     Type::INTEGER
                 } else {
@@ -301,7 +332,7 @@ impl<'a> Lowering<'a> {
             Kind::Mir(_) => self.general(step),
             Kind::Make { tag, class, flags } => self.make(tag, class, flags, args),
             Kind::MakeList => self.make_list(args),
-            Kind::MakeMap(class) => self.make_map(class, args),
+            Kind::MakeMap(class) => self.make_map(class, args, self.solver.later_keys(step.ty)),
             Kind::Get { slot, only: None, .. } => self.get(step, slot),
             Kind::Get { slot, only: Some(number), .. } => self.get_number(step, slot, number),
             Kind::Set { slot, held } => self.set(args, slot, held),
@@ -312,7 +343,9 @@ impl<'a> Lowering<'a> {
             Kind::Find => self.find(step),
             Kind::Entry => self.entry(step),
             Kind::SetEntry { held } => self.set_entry(args, held),
-            Kind::Call(id) => self.call(step, id),
+            Kind::Call(id) => self.call(step, Low::Call(id), id),
+            Kind::LookUp(table) => self.look_up(args[0], table),
+            Kind::CallAt(table) => self.call(step, Low::CallAt, self.numbering.tables[table as usize].0[0].1),
             Kind::Native { intrinsic: Some(intrinsic), ignores_receiver, held, .. } => {
                 self.intrinsic(step, intrinsic, &args[usize::from(ignores_receiver)..], held, gives_up)
             }
@@ -321,10 +354,25 @@ impl<'a> Lowering<'a> {
                 self.locate(inst.span);
                 self.out.null()
             }
-            Kind::Spill(home) => {
-                let frame = self.frame.expect("only a loop's code spills");
-                self.out.store_value(frame, home as usize * VALUE_SIZE, args[0], TagSet::ALL, Region::Stack);
+            Kind::Spill { home, is_in_frame, .. } => {
+                let homes = match self.frame.filter(|_| is_in_frame) {
+                    Some(frame) => frame,
+                    None => self.scratch(home as usize + 1),
+                };
+                self.out.store_value(homes, home as usize * VALUE_SIZE, args[0], TagSet::ALL, Region::Stack);
                 args[0]
+            }
+            Kind::HasWorldEnded => self.outcome_of(|this, yes, no| {
+                let session = this.out.address(Symbol::Session);
+                let world = this.out.load(session, layout::WORLD, Region::Allocator);
+                let lasts = this.out.compare_to(Comparison::Equal, world, this.numbering.world as i64);
+                this.out.branch(lasts, no, yes);
+            }),
+            Kind::Resume(function, position) => {
+                let homes = self.scratch(self.solver.mir.function(function).homes as usize);
+                let args = [self.out.int(function.0.into()), self.out.int(position.to_bits() as i64), homes];
+                self.out.push(Low::CallHelper(Helper::Resume), &args, None);
+                self.out.null()
             }
         };
         if let Some(result) = inst.result {
@@ -400,15 +448,38 @@ impl<'a> Lowering<'a> {
         self.claim("its result", Unpacked::new(TagSet::ALL, tag, payload), step.ty)
     }
 
-    fn call(&mut self, step: &Step, id: InstanceId) -> Unpacked {
-        let mut args = Values::new();
-        for (&arg, ty) in step.args.iter().zip(self.solver.instance(id).params.clone()) {
+    /// The callee has the machine types of the instance `like`.
+    fn call(&mut self, step: &Step, op: Low, like: InstanceId) -> Unpacked {
+        let (address, inputs) = step.args.split_at(usize::from(op == Low::CallAt));
+        let mut args: Values = address.iter().map(|address| address.payload).collect();
+        for (&arg, ty) in inputs.iter().zip(self.solver.instance(like).params.clone()) {
             let arg = self.claim_tag("an argument", arg, ty);
             args.extend(self.out.pack(arg, self.solver.types.tags(ty)));
         }
-        let tag = self.out.op(Low::Call(id), &args, Machine::I64);
+        let tag = self.out.op(op, &args, Machine::I64);
         let located = Step { error: Some(self.failure_of(step)), args: SmallVec::new(), ..*step };
-        self.returned(&located, tag, signature(self.solver, id).payload)
+        self.returned(&located, tag, signature(self.solver, like).payload)
+    }
+
+    fn look_up(&mut self, receiver: Unpacked, number: u32) -> Unpacked {
+        let table = self.numbering.tables[number as usize].clone();
+        let (mut absent, mut merge) = (Label::COLD, Merge::default());
+        let cell = self.out.expect_payload(receiver, Tag::Record, &mut absent);
+        let class = self.out.load_bytes(cell, super::cells::CLASS, 4, Region::Class);
+        let position = self.out.int_op(IntOp::Subtract, class, table.classes().start.into());
+        let is_inside = self.out.compare_to(Comparison::Below, position, table.classes().len() as i64);
+        self.out.guard(is_inside, true, &mut absent);
+        let place = [self.out.address(Symbol::Table(number)), self.out.int_op(IntOp::ShiftLeft, position, 3)];
+        let place = self.out.op(Low::Int(IntOp::Add), &place, Machine::I64);
+        let address = self.out.load(place, 0, Region::Link);
+        self.out.give_known(&mut merge, Tag::Integer, address);
+        self.out.resume(absent);
+        let nothing = self.out.int(0);
+        self.out.give_known(&mut merge, Tag::Integer, nothing);
+        if self.tables.iter().all(|known| known.0 != number) {
+            self.tables.push((number, table));
+        }
+        self.out.finish(merge)
     }
 
     /// The block that adds a call's place to the trace. The cases of one dynamic call share it.
@@ -430,6 +501,7 @@ impl<'a> Lowering<'a> {
     /// The instruction by the kernel's general route.
     pub fn general(&mut self, step: &Step) -> Unpacked {
         let helper = match step.args.len() {
+            _ if self.is_watched(step) => Helper::PerformWatched,
             1 => Helper::PerformOne,
             2 => Helper::PerformTwo,
             _ => Helper::Perform,
@@ -437,11 +509,21 @@ impl<'a> Lowering<'a> {
         self.by_helper(step, helper)
     }
 
+    /// Whether it may end the world.
+    pub fn is_watched(&self, step: &Step) -> bool {
+        step.error.is_some() && self.solver.may_end_world(step.inst.op.writes)
+    }
+
+    /// The address of room on the stack for that many values.
+    fn scratch(&mut self, values: usize) -> ValueId {
+        self.scratch = self.scratch.max(values.max(1) * VALUE_SIZE);
+        self.out.op(Low::Scratch, &[], Machine::I64)
+    }
+
     pub fn by_helper(&mut self, step: &Step, helper: Helper) -> Unpacked {
         let mut args = Values::from_elem(self.out.address(Symbol::Site(step.site())), 1);
-        if matches!(helper, Helper::Perform | Helper::Character) {
-            let scratch = self.out.op(Low::Scratch, &[], Machine::I64);
-            self.scratch = self.scratch.max(step.args.len().max(1) * VALUE_SIZE);
+        if matches!(helper, Helper::Perform | Helper::PerformWatched | Helper::Character) {
+            let scratch = self.scratch(step.args.len());
             for (index, &arg) in step.args.iter().enumerate() {
                 let bits = self.out.payload(arg, Machine::I64);
                 self.out.store(scratch, index * VALUE_SIZE, arg.tag, Region::Stack);
@@ -492,7 +574,7 @@ impl<'a> Lowering<'a> {
         let nothing = self.out.null();
         self.out.give(&mut merge, nothing);
         self.out.resume(slow);
-        self.by_helper(step, Helper::Attend);
+        self.by_helper(step, if self.is_watched(step) { Helper::PerformWatched } else { Helper::Attend });
         self.out.give(&mut merge, nothing);
         self.out.finish(merge)
     }

@@ -16,6 +16,7 @@ mod operators;
 mod tables;
 
 pub(crate) use lower::{Numbering, adapter, lower, signature};
+use nyash_kernel::ClassId;
 use nyash_mir::graph::Graph;
 use nyash_native::{Helper, Symbol};
 
@@ -55,11 +56,12 @@ impl LowValue {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Low {
     /// It wraps. A divisor is neither 0 nor -1. A shift by less than 0 or more than 63 gives a value that reaches no effect.
     Int(IntOp),
     /// A signed add, subtract or multiply, whose `Second` says whether it overflowed. If so, the result reaches no effect.
+    /// Between the passes, one without a `Second` has been proved not to overflow.
     Checked(IntOp),
     /// The second result of the `Checked` or the call that made its operand, which is the instruction just before.
     Second,
@@ -74,17 +76,20 @@ pub enum Low {
     FloatToInt,
     /// The same 64 bits as the result's machine type.
     Reinterpret,
-    /// `address`. Fewer than 8 bytes are extended with zeros.
+    /// `address`. Fewer than 8 bytes are extended with zeros. A store changes what it gives only if the two are in one
+    /// region, and are `among` slots that meet.
     Load {
         offset: i32,
         bytes: u8,
         region: Region,
+        among: u64,
     },
-    /// `address, value`, of which the lowest 1, 4 or 8 bytes.
+    /// `address, value`, of which the lowest 1, 4 or 8 bytes. One that fills a fresh cell is among no slots.
     Store {
         offset: i32,
         bytes: u8,
         region: Region,
+        among: u64,
     },
     /// `value`: does nothing, but the value is to have been computed by here.
     Keep,
@@ -92,7 +97,11 @@ pub enum Low {
     Scratch,
     /// `address`: whether the stack pointer is below the word there, which is read atomically.
     StackBelow,
+    /// A condition that holds, though the passes do not know that: the end of the tests before a streamlined loop.
+    Gate,
     Call(InstanceId),
+    /// `address, operands..`: an instance from a [`MethodTable`], whose payload is an `I64`.
+    CallAt,
     CallHelper(Helper),
     /// `address, operands..`: a provider's function in the C convention, which touches no cell's slots or count.
     CallUnboxed {
@@ -100,7 +109,7 @@ pub enum Low {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum IntOp {
     Add,
     Subtract,
@@ -123,7 +132,7 @@ impl IntOp {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FloatOp {
     Add,
     Subtract,
@@ -180,11 +189,19 @@ pub enum Region {
     Table,
     /// A text's length, address and bytes, which never change while it lives.
     Text,
+    /// Tables of methods, and the words by which shared code finds its session's constants and globals.
+    Link,
     /// The scratch bytes and the VM's frame.
     Stack,
 }
 
 impl Region {
+    /// Whether the table of effects tells each store to it that is not to a fresh cell. Only a fresh cell is given a class.
+    pub fn has_slots(self) -> bool {
+        use Region::*;
+        matches!(self, Class | Slot | ListLength | ListStorage | Element | Mark | Byte)
+    }
+
     /// What every word that is loaded from it lies in, if that is known.
     pub fn range(self) -> Option<std::ops::Range<i64>> {
         match self {
@@ -203,18 +220,33 @@ pub struct Signature {
     pub payload: Machine,
 }
 
+/// The instance that a call leads to for each class of receiver. In memory it has a word for each class from the first to the
+/// last: the instance's address, or 0.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct MethodTable(pub Vec<(ClassId, InstanceId)>);
+
+impl MethodTable {
+    pub fn classes(&self) -> std::ops::Range<u32> {
+        self.0[0].0.0..self.0[self.0.len() - 1].0.0 + 1
+    }
+}
+
 pub struct Function {
     /// With its types, for people.
     pub name: String,
     pub signature: Signature,
     pub graph: LowGraph,
     pub scratch: u32,
+    /// Those that it calls through, each with the number in its symbol.
+    pub tables: Vec<(u32, MethodTable)>,
     /// How many of its phis carry a Nyash bool.
     pub bool_phis: u32,
 }
 
 impl Function {
     pub fn callees(&self) -> impl Iterator<Item = InstanceId> {
-        self.graph.insts().filter_map(|inst| if let Low::Call(id) = inst.op { Some(id) } else { None })
+        let direct =
+            self.graph.insts().filter_map(|inst| if let Low::Call(id) = inst.op { Some(id) } else { None });
+        direct.chain(self.tables.iter().flat_map(|(_, table)| &table.0).map(|method| method.1))
     }
 }

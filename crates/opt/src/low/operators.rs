@@ -72,7 +72,9 @@ impl Lowering<'_> {
 
     pub(super) fn binary(&mut self, step: &Step, op: BinaryOp) -> Unpacked {
         let (a, b, text) = (step.args[0], step.args[1], TagSet::of(Tag::Text));
-        if op == BinaryOp::Add && (a.tags == text || b.tags == text) && !a.tags.or(b.tags).has(Tag::Null) {
+        let joins =
+            op == BinaryOp::Add && (a.tags == text || b.tags == text) && !a.tags.or(b.tags).has(Tag::Null);
+        if joins && !self.is_watched(step) {
             return self.by_helper(step, Helper::JoinTwo);
         }
         let float_op = match op {

@@ -15,10 +15,10 @@ use super::{Comparison, IntOp, Low, Machine, Region};
 const VALUE: usize = offset_of!(TableEntry, value);
 
 impl Lowering<'_> {
-    pub(super) fn make_map(&mut self, class: ClassId, pairs: &[Unpacked]) -> Unpacked {
+    pub(super) fn make_map(&mut self, class: ClassId, pairs: &[Unpacked], later_keys: usize) -> Unpacked {
         let (pairs, _) = pairs.as_chunks::<2>();
         let count = self.out.int(pairs.len() as i64);
-        let args = [self.out.address(Symbol::Session), self.out.int(class.0.into()), count];
+        let args = [self.out.int(class.0.into()), self.out.int((pairs.len() + later_keys) as i64)];
         let cell = self.out.op(Low::CallHelper(Helper::NewMap), &args, Machine::I64);
         self.out.store_bytes(cell, TABLE_USED, 4, count, Region::Table);
         for (position, &[key, value]) in pairs.iter().enumerate() {
@@ -57,16 +57,25 @@ impl Lowering<'_> {
             self.out.give_known(&mut merge, Tag::Integer, guess);
             self.out.resume(missed);
         }
-        let (session, bits) = (self.out.address(Symbol::Session), self.out.payload(key, Machine::I64));
-        let (helper, args): (_, &[_]) = match key.tags.only() {
-            Some(Tag::Text) => (Helper::FindText, &[session, table.payload, bits]),
-            Some(Tag::Integer) => (Helper::FindInteger, &[session, table.payload, bits]),
-            _ => (Helper::Find, &[session, table.payload, key.tag, bits]),
+        let bits = self.out.payload(key, Machine::I64);
+        // A key that may be null, since it was read from a list, seldom is.
+        let usual = match key.tags.without(TagSet::of(Tag::Null)).only() {
+            Some(Tag::Text) => Some((Tag::Text, Helper::FindText)),
+            Some(Tag::Integer) => Some((Tag::Integer, Helper::FindInteger)),
+            _ => None,
         };
-        let position = self.out.op(Low::CallHelper(helper), args, Machine::I64);
-        if let Some(last_position) = last_position {
-            self.out.store(last_position, 0, position, Region::Table);
+        if let Some((tag, helper)) = usual {
+            let mut other = Label::COLD;
+            self.out.expect(key, TagSet::of(tag), &mut other);
+            let position = self.out.op(Low::CallHelper(helper), &[table.payload, bits], Machine::I64);
+            if let Some(last_position) = last_position {
+                self.out.store(last_position, 0, position, Region::Table);
+            }
+            self.out.give_known(&mut merge, Tag::Integer, position);
+            self.out.resume(other);
         }
+        let position =
+            self.out.op(Low::CallHelper(Helper::Find), &[table.payload, key.tag, bits], Machine::I64);
         self.out.give_known(&mut merge, Tag::Integer, position);
         self.out.finish(merge)
     }

@@ -1,11 +1,11 @@
 //! Proves checks away: a comparison that an earlier branch has settled, the bounds test of a position that is below the length and
-//! never negative, and the overflow test of a step that a loop's bound leaves room for.
+//! never negative, and the overflow test of arithmetic on numbers that are known to leave room for it.
 //!
 //! **Invariant.** A fact is used only in blocks that the edge which established it dominates.
 //!
 //! **Why it is sound.** Facts are about SSA values, which never change, and not about memory: a length that is loaded again is
-//! another value. A value is *natural* if no run can make it negative. A checked sum of naturals is one, since a sum that has
-//! overflowed reaches no effect.
+//! another value. Each integer has an interval. That of a checked sum is cut down to 64 bits, since a sum that has overflowed reaches
+//! no effect, and any other that might wrap has none.
 //!
 //! ```text
 //! Branch i < n                      Branch i < n
@@ -18,53 +18,41 @@ use foldhash::HashMap;
 use nyash_mir::graph::{BlockId, Dominators, Terminator, ValueId, Values};
 
 use super::cleanup::Renaming;
-use crate::low::{Comparison, Constant, IntOp, Low, LowGraph, LowValue, Machine, Region};
+use super::intervals::Intervals;
+use crate::low::{Comparison, Constant, IntOp, Low, LowGraph, LowValue, Machine};
 
 /// Constants are told apart by what they are, not by which value they are.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Term {
-    Value(ValueId),
-    Integer(i64),
-    /// In a fact, some number: `Less(x, Any)` says that `x` is not the greatest.
-    Any,
-}
-
+type Term = Result<i64, ValueId>;
 type Question = (Comparison, Term, Term);
 
 struct Prover {
     dominators: Dominators,
     /// The blocks from which on each question has an answer.
     facts: HashMap<Question, Vec<(BlockId, bool)>>,
-    is_natural: Vec<bool>,
+    intervals: Intervals,
 }
 
-pub fn prove_checks(graph: &mut LowGraph) {
-    let dominators = Dominators::new(graph.blocks.len(), |block| graph[block].successors());
-    let mut prover = Prover { dominators, facts: HashMap::default(), is_natural: naturals(graph) };
-    let predecessors = graph.predecessors();
+/// Gives whether it has proved any.
+pub fn prove_checks(graph: &mut LowGraph) -> bool {
+    let dominators = Dominators::new(graph.blocks.len(), |block| graph[block].end.targets());
+    let mut prover = Prover { dominators, facts: HashMap::default(), intervals: Intervals::new(graph) };
+    let mut ways_in = vec![0; graph.blocks.len()];
+    graph.blocks.iter().flat_map(|block| block.end.targets()).for_each(|target| ways_in[target.index()] += 1);
     let mut renaming = Renaming::new(graph.values.len());
     let answers = [0, 1]
         .map(|n| graph.add_value(LowValue { machine: Machine::Bool, constant: Some(Constant::Integer(n)) }));
-    let mut questions = HashMap::<ValueId, Question>::default();
+    let mut has_proved = false;
     for id in graph.block_ids() {
         let mut insts = std::mem::take(&mut graph[id].insts);
-        let mut cannot_overflow = None;
+        let mut has_room = false;
         for inst in &mut insts {
-            let term = |index: usize| term(graph, inst.args[index]);
-            let is_natural = |index: usize| prover.is_natural[inst.args[index].index()];
+            let is_natural = |arg: &ValueId| prover.intervals.at(id, *arg, &prover.dominators).low >= 0;
             let answer = match inst.op {
                 Low::Compare(comparison) => {
-                    questions.extend(inst.result.map(|result| (result, (comparison, term(0), term(1)))));
-                    prover.answer(id, (comparison, term(0), term(1)), is_natural(0))
+                    prover.answer(graph, id, comparison, [inst.args[0], inst.args[1]])
                 }
-                Low::Checked(op)
-                    if prover.has_room(id, op, term(0), term(1), is_natural(0) && is_natural(1)) =>
-                {
-                    (inst.op, cannot_overflow) = (Low::Int(op), inst.result);
-                    None
-                }
-                Low::Second if cannot_overflow == Some(inst.args[0]) => Some(false),
-                Low::Int(op @ (IntOp::Divide | IntOp::Remainder)) if is_natural(0) && is_natural(1) => {
+                Low::Second if has_room => Some(false),
+                Low::Int(op @ (IntOp::Divide | IntOp::Remainder)) if inst.args.iter().all(is_natural) => {
                     inst.op = Low::Int(if op == IntOp::Divide {
                         IntOp::DivideUnsigned
                     } else {
@@ -74,48 +62,63 @@ pub fn prove_checks(graph: &mut LowGraph) {
                 }
                 _ => None,
             };
+            has_room = prover.intervals.define(id, inst, &prover.dominators);
             if let Some((answer, result)) = answer.zip(inst.result) {
                 renaming.replace(result, answers[usize::from(answer)]);
+                has_proved = true;
             }
         }
         graph[id].insts = insts;
         let Terminator::Branch(condition, then, otherwise) = graph[id].end else { continue };
         if let Some(answer) = graph[renaming.get(condition)].integer() {
             graph[id].end = Terminator::Jump(if answer != 0 { then } else { otherwise }, Values::new());
-        } else if let Some(&question) = questions.get(&condition) {
+            has_proved = true;
+        } else if let Some(test) = graph[id].insts.iter().rfind(|inst| inst.result == Some(condition))
+            && let Low::Compare(comparison) = test.op
+        {
             for (side, holds) in [(then, true), (otherwise, false)] {
-                if predecessors[side.index()].len() == 1 {
-                    prover.learn(side, question, holds);
+                if ways_in[side.index()] == 1 {
+                    prover.learn(graph, side, comparison, [test.args[0], test.args[1]], holds);
                 }
             }
         }
     }
     renaming.apply(graph);
+    has_proved
 }
 
-fn term(graph: &LowGraph, value: ValueId) -> Term {
-    graph[value].integer().map_or(Term::Value(value), Term::Integer)
+/// Makes plain operations of the checked ones that have lost their tests. Until now they have said that they do not wrap.
+pub fn forget_proofs(graph: &mut LowGraph) {
+    for block in &mut graph.blocks {
+        let mut is_tested = false;
+        for inst in block.insts.iter_mut().rev() {
+            if let (Low::Checked(op), false) = (inst.op, is_tested) {
+                inst.op = Low::Int(op);
+            }
+            is_tested = inst.op == Low::Second;
+        }
+    }
+}
+
+fn terms(graph: &LowGraph, operands: [ValueId; 2]) -> [Term; 2] {
+    operands.map(|value| graph[value].integer().ok_or(value))
 }
 
 impl Prover {
-    fn learn(&mut self, block: BlockId, question @ (comparison, a, b): Question, holds: bool) {
-        let mut facts = vec![(question, holds)];
-        match (comparison, holds) {
-            (Comparison::Less, true) => {
-                facts.extend(
-                    [(Comparison::Less, a, Term::Any), (Comparison::Less, Term::Any, b)]
-                        .map(|fact| (fact, true)),
-                );
-            }
-            (Comparison::LessOrEqual, false) => {
-                let less = [(b, a), (b, Term::Any), (Term::Any, a)];
-                facts.extend(less.map(|(low, high)| ((Comparison::Less, low, high), true)));
-            }
-            _ => {}
+    fn learn(
+        &mut self,
+        graph: &LowGraph,
+        block: BlockId,
+        comparison: Comparison,
+        operands: [ValueId; 2],
+        holds: bool,
+    ) {
+        let [a, b] = terms(graph, operands);
+        self.facts.entry((comparison, a, b)).or_default().push((block, holds));
+        if (comparison, holds) == (Comparison::LessOrEqual, false) {
+            self.facts.entry((Comparison::Less, b, a)).or_default().push((block, true));
         }
-        for (question, holds) in facts {
-            self.facts.entry(question).or_default().push((block, holds));
-        }
+        self.intervals.learn(block, comparison, operands, holds, &self.dominators);
     }
 
     fn fact(&self, block: BlockId, question: Question) -> Option<bool> {
@@ -124,62 +127,27 @@ impl Prover {
         known.find(|&&(from, _)| self.dominators.dominates(from, block)).map(|&(_, holds)| holds)
     }
 
-    fn answer(&self, block: BlockId, question: Question, is_natural: bool) -> Option<bool> {
-        match question {
-            (comparison, Term::Integer(a), Term::Integer(b)) => Some(comparison.holds(a, b)),
-            (Comparison::Below, a, b)
-                if is_natural && self.fact(block, (Comparison::Less, a, b)) == Some(true) =>
-            {
-                Some(true)
-            }
-            _ => self.fact(block, question),
+    fn answer(
+        &self,
+        graph: &LowGraph,
+        block: BlockId,
+        comparison: Comparison,
+        operands: [ValueId; 2],
+    ) -> Option<bool> {
+        let [a, b] = terms(graph, operands);
+        if let (Ok(a), Ok(b)) = (a, b) {
+            return Some(comparison.holds(a, b));
+        }
+        let [of_a, of_b] = operands.map(|value| self.intervals.at(block, value, &self.dominators));
+        let is_less = || of_a.high < of_b.low || self.fact(block, (Comparison::Less, a, b)) == Some(true);
+        match comparison {
+            Comparison::Below if of_a.low >= 0 && is_less() => Some(true),
+            Comparison::Below if of_b.low >= 0 && of_a.low >= of_b.high => Some(false),
+            Comparison::Less | Comparison::LessOrEqual if of_a.high < of_b.low => Some(true),
+            Comparison::LessOrEqual if of_a.high == of_b.low => Some(true),
+            Comparison::Less if of_a.low >= of_b.high => Some(false),
+            Comparison::Equal if of_a.high < of_b.low || of_b.high < of_a.low => Some(false),
+            _ => self.fact(block, (comparison, a, b)),
         }
     }
-
-    fn has_room(&self, block: BlockId, op: IntOp, a: Term, b: Term, are_natural: bool) -> bool {
-        match (op, b) {
-            (IntOp::Subtract, _) if are_natural => true,
-            (IntOp::Add, Term::Integer(1)) => {
-                self.fact(block, (Comparison::Less, a, Term::Any)) == Some(true)
-            }
-            (IntOp::Subtract, Term::Integer(1)) => {
-                self.fact(block, (Comparison::Less, Term::Any, a)) == Some(true)
-            }
-            _ => false,
-        }
-    }
-}
-
-/// Which values are never negative: the largest set that the operations below keep within.
-fn naturals(graph: &LowGraph) -> Vec<bool> {
-    let mut is_natural: Vec<_> =
-        graph.values.iter().map(|value| value.constant.is_none() || value.integer() >= Some(0)).collect();
-    graph.blocks[0].params.iter().for_each(|param| is_natural[param.index()] = false);
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for (number, block) in graph.blocks.iter().enumerate() {
-            for inst in &block.insts {
-                let mut operands = inst.args.iter().map(|arg| is_natural[arg.index()]);
-                let stays = match inst.op {
-                    Low::Checked(IntOp::Add | IntOp::Multiply)
-                    | Low::Int(IntOp::Divide | IntOp::Or | IntOp::Xor) => operands.all(|is| is),
-                    Low::Int(IntOp::Remainder | IntOp::ShiftRight) => operands.next() == Some(true),
-                    Low::Int(IntOp::And) => operands.any(|is| is),
-                    Low::Int(IntOp::DivideUnsigned | IntOp::RemainderUnsigned) => true,
-                    Low::Load { region, bytes, .. } => bytes < 8 || region == Region::ListLength,
-                    _ => false,
-                };
-                if let Some(result) = inst.result {
-                    is_natural[result.index()] &= stays;
-                }
-            }
-            let Terminator::Jump(target, args) = &block.end else { continue };
-            for (param, arg) in graph[*target].params.iter().zip(args) {
-                if !is_natural[arg.index()] && std::mem::take(&mut is_natural[param.index()]) {
-                    changed |= target.index() <= number;
-                }
-            }
-        }
-    }
-    is_natural
 }

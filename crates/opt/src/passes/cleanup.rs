@@ -41,7 +41,7 @@ impl Tidy<TypedValue> for Typed {
 impl Tidy<LowValue> for Low {
     fn is_pure(inst: &Inst<Self>) -> bool {
         match inst.op {
-            Low::Store { .. } | Low::Keep | Low::Call(_) | Low::CallHelper(_) => false,
+            Low::Store { .. } | Low::Keep | Low::Call(_) | Low::CallAt | Low::CallHelper(_) => false,
             Low::CallUnboxed { is_pure } => is_pure,
             Low::Int(_) | Low::Checked(_) | Low::Second | Low::Float(_) | Low::Select => true,
             Low::Compare(_)
@@ -49,7 +49,7 @@ impl Tidy<LowValue> for Low {
             | Low::IntToFloat
             | Low::FloatToInt
             | Low::Reinterpret => true,
-            Low::Load { .. } | Low::Scratch | Low::StackBelow => true,
+            Low::Load { .. } | Low::Scratch | Low::StackBelow | Low::Gate => true,
         }
     }
 

@@ -14,7 +14,7 @@ pub struct Editor<'a> {
     pub graph: &'a mut LowGraph,
     pub predecessors: Vec<SmallVec<[BlockId; 4]>>,
     /// The blocks that may use each value.
-    pub users: HashMap<ValueId, Vec<BlockId>>,
+    pub users: HashMap<ValueId, SmallVec<[BlockId; 4]>>,
     effort: usize,
 }
 
@@ -44,7 +44,8 @@ impl<'a> Editor<'a> {
     pub fn new(graph: &'a mut LowGraph) -> Self {
         let effort = EFFORT * graph.blocks.len();
         let predecessors = graph.predecessors();
-        let mut editor = Self { graph, predecessors, users: HashMap::default(), effort };
+        let users = HashMap::with_capacity_and_hasher(graph.values.len() / 2, Default::default());
+        let mut editor = Self { graph, predecessors, users, effort };
         editor.graph.block_ids().for_each(|block| editor.note_uses(block));
         editor
     }
@@ -90,12 +91,30 @@ impl<'a> Editor<'a> {
         values.sort_unstable();
         for (value, copy) in values {
             let users = self.users.remove(&value).unwrap_or_default();
-            let (inside, after): (Vec<_>, Vec<_>) =
+            let (inside, after): (SmallVec<_>, SmallVec<[_; 4]>) =
                 users.into_iter().partition(|user| copies.blocks.contains_key(user));
             self.users.insert(value, inside);
             if !after.is_empty() {
                 let reaching = copies.blocks.iter().flat_map(|(&old, &new)| [(old, value), (new, copy)]);
                 self.rename(value, after.into_iter(), reaching.collect());
+            }
+        }
+    }
+
+    /// The same, where the copies also lead into the middle of the originals, so that uses there may be reached by either.
+    pub fn merge_entered(&mut self, copies: &Copies) {
+        let mut originals: Vec<_> = copies.blocks.keys().copied().collect();
+        originals.sort_unstable();
+        for block in originals {
+            let defined: Vec<_> =
+                self.graph[block].definitions().filter(|value| copies.values.contains_key(value)).collect();
+            for value in defined {
+                let users = self.users.remove(&value).unwrap_or_default();
+                if users.iter().any(|&user| user != block) {
+                    let copied = copies.blocks.values().map(|&copy| (copy, copies.values[&value]));
+                    let reaching = copied.chain([(block, value)]).collect();
+                    self.rename(value, users.into_iter().filter(|&user| user != block), reaching);
+                }
             }
         }
     }

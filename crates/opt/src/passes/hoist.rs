@@ -34,16 +34,21 @@ pub fn hoist_arithmetic(graph: &mut LowGraph) {
     keep_costly(graph, &used_in_loops);
 }
 
-/// Only what every ordinary pass does is moved, lest a short loop with many branches pay for them all.
-fn hoist(graph: &mut LowGraph, looped: &Loop, dominators: &Dominators) {
+/// The blocks that every ordinary pass runs.
+pub fn in_every_pass(graph: &LowGraph, looped: &Loop, dominators: &Dominators) -> HashSet<BlockId> {
     let repeats = |block: &BlockId| graph[*block].end.targets().any(|target| target == looped.header);
     let ends: Vec<_> =
         looped.blocks.iter().copied().filter(|block| !graph[*block].cold && repeats(block)).collect();
-    let mut room = if ends.is_empty() { 0 } else { MAX_HOISTED };
+    let is_passed =
+        |block: &BlockId| !ends.is_empty() && ends.iter().all(|&end| dominators.dominates(*block, end));
+    looped.blocks.iter().copied().filter(is_passed).collect()
+}
+
+/// Only what every ordinary pass does is moved, lest a short loop with many branches pay for them all.
+fn hoist(graph: &mut LowGraph, looped: &Loop, dominators: &Dominators) {
+    let (always, mut room) = (in_every_pass(graph, looped, dominators), MAX_HOISTED);
     looped.hoist(graph, |graph, block, inst| {
-        let moves = room > 0
-            && can_run_early(graph, inst)
-            && ends.iter().all(|&end| dominators.dominates(block, end));
+        let moves = room > 0 && can_run_early(graph, inst) && always.contains(&block);
         room -= usize::from(moves);
         // A `Second` is only offered once the instruction that it must follow has gone. It is still tested in the loop.
         moves || inst.op == Low::Second
@@ -51,7 +56,7 @@ fn hoist(graph: &mut LowGraph, looped: &Loop, dominators: &Dominators) {
 }
 
 /// Whether it is arithmetic that does no harm before the tests that guard it.
-fn can_run_early(graph: &LowGraph, inst: &Inst<Low>) -> bool {
+pub fn can_run_early(graph: &LowGraph, inst: &Inst<Low>) -> bool {
     match inst.op {
         Low::Int(op) if op.divides() => graph[inst.args[1]].integer() > Some(0),
         Low::Int(_) | Low::Checked(_) | Low::Float(_) | Low::IntToFloat => true,

@@ -67,3 +67,11 @@ pub fn find<O, V>(graph: &Graph<O, V>) -> Vec<Loop> {
     });
     loops.collect()
 }
+
+/// Those that hold no other.
+pub fn innermost<O, V>(graph: &Graph<O, V>) -> Vec<Loop> {
+    let mut loops = find(graph);
+    let headers: HashSet<_> = loops.iter().map(|looped| looped.header).collect();
+    loops.retain(|looped| !looped.blocks[1..].iter().any(|block| headers.contains(block)));
+    loops
+}

@@ -9,8 +9,10 @@ mod cleanup;
 mod editor;
 mod fuse;
 mod hoist;
+mod intervals;
 mod layout;
 mod lifetimes;
+mod lift;
 mod loads;
 pub mod loops;
 mod ranges;
@@ -18,6 +20,7 @@ mod safepoints;
 mod scalar;
 mod selects;
 mod split;
+mod streamline;
 mod thread;
 mod walks;
 
@@ -64,6 +67,8 @@ passes! {
     Loads "loads"
     Walks "walks"
     Thread "thread"
+    Streamline "streamline"
+    Lift "lift"
     Split "split"
     Checks "checks"
     Ranges "ranges"
@@ -87,10 +92,13 @@ pub fn optimise_typed(
     if !settings.optimize {
         return Ok(());
     }
+    let keeps_safepoints = solver.finalisers_may_exit();
+    let drop_safepoints = |runner: &mut Runner<_, _>| match keeps_safepoints {
+        true => Ok(()),
+        false => runner.run(Pass::Safepoints, |graph| safepoints::drop_idle(graph, settings.interruptible)),
+    };
     for _ in 0..MAX_ROUNDS {
-        if !solver.finalisers_may_exit() {
-            runner.run(Pass::Safepoints, |graph| safepoints::drop_idle(graph, settings.interruptible))?;
-        }
+        drop_safepoints(&mut runner)?;
         runner.run(Pass::Fuse, |graph| fuse::fuse(graph, solver))?;
         runner.run(Pass::Borrow, |graph| borrow::borrow(graph, solver))?;
         if !runner.run(Pass::Scalar, |graph| scalar::replace_boxes(graph, solver))? {
@@ -98,6 +106,7 @@ pub fn optimise_typed(
         }
         runner.tidy()?;
     }
+    drop_safepoints(&mut runner)?;
     runner.run(Pass::Loads, loads::reuse_loads)?;
     runner.run(Pass::Walks, |graph| walks::borrow_walks(graph, solver))?;
     runner.tidy()
@@ -113,12 +122,21 @@ pub fn optimise_low(
     runner.tidy()?;
     if settings.optimize {
         runner.run_and_tidy(Pass::Thread, thread::thread_jumps)?;
+        if runner.run_and_tidy(Pass::Streamline, streamline::streamline)? {
+            runner.run_and_tidy(Pass::Thread, thread::thread_jumps)?;
+            runner.run_and_tidy(Pass::Lift, lift::lift_invariants)?;
+        }
         runner.run_and_tidy(Pass::Split, split::split_rare_cases)?;
-        runner.run_and_tidy(Pass::Checks, checks::prove_checks)?;
         // A test that has been proved away may leave a jump that decides the next.
-        runner.run_and_tidy(Pass::Thread, thread::thread_jumps)?;
-        runner.run_and_tidy(Pass::Checks, checks::prove_checks)?;
-        runner.run_and_tidy(Pass::Ranges, ranges::prove_ranges)?;
+        if runner.run_and_tidy(Pass::Checks, checks::prove_checks)?
+            && runner.run_and_tidy(Pass::Thread, thread::thread_jumps)?
+        {
+            runner.run_and_tidy(Pass::Checks, checks::prove_checks)?;
+        }
+        runner.run(Pass::Ranges, ranges::prove_ranges)?;
+        streamline::open_gates(runner.graph);
+        runner.tidy()?;
+        checks::forget_proofs(runner.graph);
         runner.run_and_tidy(Pass::Selects, selects::use_selects)?;
         runner.run(Pass::Hoist, hoist::hoist_arithmetic)?;
     }
@@ -154,9 +172,13 @@ impl<O: cleanup::Tidy<V>, V> Runner<'_, O, V> {
         self.run(Pass::Cleanup, cleanup::cleanup)
     }
 
-    fn run_and_tidy(&mut self, pass: Pass, work: fn(&mut Graph<O, V>)) -> Result<(), String> {
-        self.run(pass, work)?;
-        self.tidy()
+    /// Both the pass and this give whether anything has changed.
+    fn run_and_tidy(&mut self, pass: Pass, work: fn(&mut Graph<O, V>) -> bool) -> Result<bool, String> {
+        let has_changed = self.run(pass, work)?;
+        if has_changed {
+            self.tidy()?;
+        }
+        Ok(has_changed)
     }
 }
 

@@ -1,47 +1,44 @@
 //! Removes overflow tests from innermost loops, by the ranges of their integers.
 //!
 //! Lengths, bytes, masks and remainders have ranges of their own. Most other sums in a loop are of its counter and of invariants,
-//! which are nearly always small. So one test before the loop chooses between the loop as it was and a copy that takes them to be
-//! small.
+//! which are nearly always small. So the gate of a streamlined loop tests that they are.
 //!
 //! **Invariant.** An operation loses its test only where all that its range assumes has been tested.
 //!
 //! **Why it is sound.** Ranges are computed in 128 bits, and one that leaves 64 is dropped. The only phi with a range is a counter
-//! that starts in a range, only rises, and is tested against a bound before anything but the header uses it.
+//! that starts in a range, only rises, and is tested against a bound before the loop does anything else.
 //!
 //! ```text
-//! loop i < n:                            if row, n are small:  loop i < n: k = row * n + i
-//!     k = checked row * n + i       →    else:                 the loop as it was
+//! loop i < n:                            gate: row, n are small
+//!     k = checked row * n + i       →    loop i < n: k = row * n + i
 //! ```
 
 use foldhash::{HashMap, HashSet};
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
 
-use super::editor::{Editor, copy_blocks};
+use super::intervals::Interval;
 use super::loops::{self, Loop};
-use crate::low::{Comparison, Constant, IntOp, Low, LowGraph, LowValue, MAX_LIST_LENGTH, Machine, Region};
+use super::streamline::Gate;
+use crate::low::{Comparison, Constant, IntOp, Low, LowGraph, LowValue, Machine};
 
-/// A small number is at least `-SMALL` and less than `SMALL`, so the product of two sums of such still fits.
-const SMALL: i64 = 1 << 30;
-/// A loop is copied if that saves a test for every so many of its instructions, and at least two.
-const SIZE_PER_TEST: usize = 40;
-/// Each copy costs time in proportion to the whole function, so a larger one gets none.
-const MAX_BLOCKS: usize = 2000;
+/// A small number is at least the negative of its limit, and less than that. The product of two factors fits, with room to add.
+const FACTOR_LIMIT: i64 = 1 << 31;
+/// For an invariant that goes into no product, such as a time in microseconds.
+const TERM_LIMIT: i64 = 1 << 58;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Range {
-    low: i128,
-    high: i128,
+    interval: Interval,
     /// The invariants that must be small for it to hold.
     assumes: Values,
 }
 
 impl Range {
-    fn new(low: i128, high: i128, from: &[&Range]) -> Option<Self> {
+    fn new(interval: Interval, from: &[Range]) -> Option<Self> {
         let mut assumes: Values = from.iter().flat_map(|range| &range.assumes).copied().collect();
         assumes.sort_unstable();
         assumes.dedup();
-        (low >= i64::MIN.into() && high <= i64::MAX.into()).then_some(Self { low, high, assumes })
+        interval.fits().then_some(Self { interval, assumes })
     }
 }
 
@@ -49,50 +46,64 @@ impl Range {
 struct Proof {
     result: ValueId,
     assumes: Values,
+    is_product: bool,
 }
 
 struct Analysis<'a> {
     graph: &'a LowGraph,
     inside: HashSet<ValueId>,
     ranges: HashMap<ValueId, Range>,
+    /// The invariants that go into products. Until they are known, all are taken to.
+    factors: Option<&'a HashSet<ValueId>>,
 }
 
 pub fn prove_ranges(graph: &mut LowGraph) {
     graph.spread_cold();
-    let loops = loops::find(graph);
-    let headers: HashSet<_> = loops.iter().map(|looped| looped.header).collect();
-    let is_innermost = |looped: &&Loop| !looped.blocks[1..].iter().any(|block| headers.contains(block));
+    let mut gates: HashMap<_, _> =
+        Gate::find_all(graph).into_iter().map(|(looped, gate)| (looped.header, gate)).collect();
     let mut proved = HashSet::default();
-    // From the last, since copying a loop changes only the code that follows it.
-    for looped in loops.iter().rev().filter(is_innermost) {
-        let proofs = Analysis::of(graph, looped);
-        let assumed = proofs.iter().filter(|proof| !proof.assumes.is_empty()).count();
-        let size: usize = looped.blocks.iter().map(|&block| graph[block].insts.len() + 1).sum();
-        if let Some(before) = looped.before(graph)
-            && assumed >= size.div_ceil(SIZE_PER_TEST).max(2)
-            && graph.blocks.len() < MAX_BLOCKS
-        {
-            specialise(graph, looped, before, &proofs, &mut proved);
+    for looped in loops::innermost(graph) {
+        let products = Analysis::of(graph, &looped, None).into_iter().filter(|proof| proof.is_product);
+        let factors = products.flat_map(|proof| proof.assumes).collect();
+        let mut proofs = Analysis::of(graph, &looped, Some(&factors));
+        let mut assumed: Vec<_> = proofs.iter().flat_map(|proof| &proof.assumes).copied().collect();
+        assumed.sort_unstable();
+        assumed.dedup();
+        match gates.remove(&looped.header).filter(|_| !assumed.is_empty()) {
+            Some(mut gate) => {
+                let (factors, terms): (Vec<_>, Vec<_>) =
+                    assumed.iter().partition(|value| factors.contains(value));
+                require_small(graph, &mut gate, &factors, FACTOR_LIMIT);
+                require_small(graph, &mut gate, &terms, TERM_LIMIT);
+            }
+            None => proofs.retain(|proof| proof.assumes.is_empty()),
         }
-        proved.extend(proofs.iter().filter(|proof| proof.assumes.is_empty()).map(|proof| proof.result));
+        proved.extend(proofs.iter().map(|proof| proof.result));
     }
     drop_tests(graph, &proved);
 }
 
+pub fn tests_that_small_invariants_save(graph: &LowGraph, looped: &Loop) -> usize {
+    Analysis::of(graph, looped, None).iter().filter(|proof| !proof.assumes.is_empty()).count()
+}
+
 impl<'a> Analysis<'a> {
-    fn of(graph: &'a LowGraph, looped: &Loop) -> Vec<Proof> {
-        let mut analysis = Self { graph, inside: looped.definitions(graph), ranges: HashMap::default() };
-        let mut proofs = Vec::new();
+    fn of(graph: &'a LowGraph, looped: &Loop, factors: Option<&'a HashSet<ValueId>>) -> Vec<Proof> {
+        let mut analysis =
+            Self { graph, inside: looped.definitions(graph), ranges: HashMap::default(), factors };
+        let (mut proofs, first_choice) = (Vec::new(), first_choice(graph, looped));
         for &block in &looped.blocks {
-            for inst in &graph[block].insts {
+            for (index, inst) in graph[block].insts.iter().enumerate() {
                 let Some((result, range)) = inst.result.zip(analysis.of_result(inst)) else { continue };
-                if matches!(inst.op, Low::Checked(_)) && !graph[block].cold {
-                    proofs.push(Proof { result, assumes: range.assumes.clone() });
+                let is_tested = graph[block].insts.get(index + 1).is_some_and(|next| next.op == Low::Second);
+                if matches!(inst.op, Low::Checked(_)) && is_tested && !graph[block].cold {
+                    let is_product = inst.op == Low::Checked(IntOp::Multiply);
+                    proofs.push(Proof { result, assumes: range.assumes.clone(), is_product });
                 }
                 analysis.ranges.insert(result, range);
             }
-            if block == looped.header {
-                analysis.ranges.extend(analysis.of_counter(looped));
+            if block == first_choice {
+                analysis.ranges.extend(analysis.of_counter(looped, block));
             }
         }
         proofs
@@ -100,54 +111,32 @@ impl<'a> Analysis<'a> {
 
     fn of_value(&self, value: ValueId) -> Option<Range> {
         match self.graph[value] {
-            info if let Some(known) = info.integer() => Range::new(known.into(), known.into(), &[]),
+            info if let Some(known) = info.integer() => Range::new(Interval::new(known, known), &[]),
             _ if self.inside.contains(&value) => self.ranges.get(&value).cloned(),
             LowValue { machine: Machine::I64, constant: None } => {
-                Some(Range { low: (-SMALL).into(), high: (SMALL - 1).into(), assumes: [value][..].into() })
+                let is_factor = self.factors.is_none_or(|factors| factors.contains(&value));
+                let limit = if is_factor { FACTOR_LIMIT } else { TERM_LIMIT };
+                Some(Range { interval: Interval::new(-limit, limit - 1), assumes: [value][..].into() })
             }
             _ => None,
         }
     }
 
     fn of_result(&self, inst: &Inst<Low>) -> Option<Range> {
-        let operand = |index: usize| self.of_value(inst.args[index]);
-        let op = match inst.op {
-            Low::Load { region: Region::ListLength, .. } => {
-                return Range::new(0, MAX_LIST_LENGTH.into(), &[]);
-            }
-            Low::Load { bytes: bytes @ ..8, .. } => return Range::new(0, (1 << (8 * bytes)) - 1, &[]),
-            Low::Int(op) | Low::Checked(op) => op,
-            _ => return None,
-        };
-        let b = operand(1)?;
-        match op {
-            IntOp::And if b.low >= 0 => return Range::new(0, b.high, &[&b]),
-            IntOp::Remainder | IntOp::RemainderUnsigned => {
-                let size = b.high.max(-b.low);
-                return Range::new(-size, size, &[&b]);
-            }
-            _ => {}
-        }
-        let a = operand(0)?;
-        let (low, high) = match op {
-            IntOp::Add => (a.low + b.low, a.high + b.high),
-            IntOp::Subtract => (a.low - b.high, a.high - b.low),
-            IntOp::Multiply => {
-                let products = [a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high];
-                (products.into_iter().min()?, products.into_iter().max()?)
-            }
-            _ => return None,
-        };
-        Range::new(low, high, &[&a, &b])
+        let mut operands = Vec::new();
+        let interval = Interval::of(inst.op, |index| {
+            Some(operands.push_mut(self.of_value(inst.args[index])?).interval)
+        })?;
+        Range::new(interval, &operands)
     }
 
-    /// A parameter that only rises, and that the header tests against a bound. Its range holds past that test.
-    fn of_counter(&self, looped: &Loop) -> Option<(ValueId, Range)> {
+    /// A parameter that only rises, and that a block tests against a bound. Its range holds past that test.
+    fn of_counter(&self, looped: &Loop, testing: BlockId) -> Option<(ValueId, Range)> {
         let graph = self.graph;
         let header = &graph[looped.header];
-        let Terminator::Branch(condition, _, otherwise) = header.end else { return None };
+        let Terminator::Branch(condition, _, otherwise) = graph[testing].end else { return None };
         let before = looped.before(graph)?;
-        let test = header.insts.iter().find(|inst| inst.result == Some(condition))?;
+        let test = graph[testing].insts.iter().find(|inst| inst.result == Some(condition))?;
         let is_bound = matches!(test.op, Low::Compare(Comparison::Less | Comparison::LessOrEqual));
         let counter = *test.args.first().filter(|_| is_bound && !looped.contains(otherwise))?;
         let position = header.params.iter().position(|&param| param == counter)?;
@@ -155,7 +144,7 @@ impl<'a> Analysis<'a> {
         let bound = self.of_value(test.args[1])?;
         let insts = || looped.blocks.iter().flat_map(|&block| &graph[block].insts);
         let is_step = |inst: &Inst<Low>| {
-            let fits = |step: i64| step >= 0 && bound.high + i128::from(step) <= i64::MAX.into();
+            let fits = |step: i64| step >= 0 && bound.interval.high + i128::from(step) <= i64::MAX.into();
             matches!(inst.op, Low::Int(IntOp::Add) | Low::Checked(IntOp::Add))
                 && inst.args[0] == counter
                 && graph[inst.args[1]].integer().is_some_and(fits)
@@ -166,22 +155,30 @@ impl<'a> Analysis<'a> {
             }
             _ => true,
         });
-        Some((
-            counter,
-            Range::new(start.low, bound.high.max(start.low), &[&start, &bound]).filter(|_| rises)?,
-        ))
+        let Interval { low, .. } = start.interval;
+        let range = Range::new(Interval { low, high: bound.interval.high.max(low) }, &[start, bound.clone()]);
+        Some((counter, range.filter(|_| rises)?))
     }
 }
 
-/// Makes plain operations of the checked ones that have these results.
+/// The first block of a loop that does more than send rare cases out of it, as a safepoint does.
+fn first_choice(graph: &LowGraph, looped: &Loop) -> BlockId {
+    let next = |&block: &BlockId| match graph[block].end {
+        Terminator::Branch(_, rare, next) | Terminator::Branch(_, next, rare)
+            if graph[rare].cold && !looped.contains(rare) && looped.contains(next) && next > block =>
+        {
+            Some(next)
+        }
+        _ => None,
+    };
+    std::iter::successors(Some(looped.header), next).last().unwrap_or(looped.header)
+}
+
+/// Drops the tests of the checked operations that have these results.
 fn drop_tests(graph: &mut LowGraph, proved: &HashSet<ValueId>) {
     for block in graph.block_ids() {
         let mut insts = std::mem::take(&mut graph[block].insts);
-        insts.retain_mut(|inst| match (inst.op, inst.result) {
-            (Low::Checked(op), Some(result)) if proved.contains(&result) => {
-                inst.op = Low::Int(op);
-                true
-            }
+        insts.retain(|inst| match (inst.op, inst.result) {
             (Low::Second, Some(overflow)) if proved.contains(&inst.args[0]) => {
                 graph[overflow].constant = Some(Constant::Integer(0));
                 false
@@ -197,45 +194,16 @@ fn drop_tests(graph: &mut LowGraph, proved: &HashSet<ValueId>) {
     }
 }
 
-/// Copies a loop for small invariants, and notes what is proved in the copy.
-fn specialise(
-    graph: &mut LowGraph,
-    looped: &Loop,
-    before: BlockId,
-    proofs: &[Proof],
-    proved: &mut HashSet<ValueId>,
-) {
-    let copies = copy_blocks(graph, &looped.blocks);
-    let mut invariants: Vec<_> = proofs.iter().flat_map(|proof| &proof.assumes).copied().collect();
-    invariants.sort_unstable();
-    invariants.dedup();
-    let are_small = test_smallness(graph, before, &invariants);
-    let args: Values = graph[before].end.args().into();
-    let [fast, slow] = [copies.blocks[&looped.header], looped.header].map(|header| {
-        let entry = graph.add_block();
-        graph[entry].end = Terminator::Jump(header, args.clone());
-        entry
-    });
-    graph[before].end = Terminator::Branch(are_small, fast, slow);
-
-    Editor::new(graph).merge(&copies);
-    proved.extend(proofs.iter().map(|proof| copies.values[&proof.result]));
-}
-
-/// Ends a block with the test that all the values are small.
-fn test_smallness(graph: &mut LowGraph, block: BlockId, values: &[ValueId]) -> ValueId {
-    let [zero, offset, limit] = [0, SMALL, 2 * SMALL]
+fn require_small(graph: &mut LowGraph, gate: &mut Gate, values: &[ValueId], limit: i64) {
+    if values.is_empty() {
+        return;
+    }
+    let [zero, offset, limit] = [0, limit, 2 * limit]
         .map(|n| graph.add_value(LowValue { machine: Machine::I64, constant: Some(Constant::Integer(n)) }));
-    let mut push = |op, args: [ValueId; 2], machine| {
-        let result = graph.add_value(LowValue { machine, constant: None });
-        let inst =
-            Inst { result: Some(result), op, args: args[..].into(), error: None, span: Default::default() };
-        graph[block].insts.push(inst);
-        result
-    };
     let all = values.iter().fold(zero, |all, &value| {
-        let shifted = push(Low::Int(IntOp::Add), [value, offset], Machine::I64);
-        push(Low::Int(IntOp::Or), [shifted, all], Machine::I64)
+        let shifted = gate.compute(graph, Low::Int(IntOp::Add), &[value, offset], Machine::I64);
+        gate.compute(graph, Low::Int(IntOp::Or), &[shifted, all], Machine::I64)
     });
-    push(Low::Compare(Comparison::Below), [all, limit], Machine::Bool)
+    let are_small = gate.compute(graph, Low::Compare(Comparison::Below), &[all, limit], Machine::Bool);
+    gate.require(graph, are_small, true);
 }

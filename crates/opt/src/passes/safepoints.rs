@@ -23,11 +23,12 @@ use crate::typed::{Kind, Typed, TypedGraph, is};
 
 pub fn drop_idle(graph: &mut TypedGraph, interruptible: bool) {
     let mut is_needed = vec![false; graph.blocks.len()];
-    is_needed[0] = graph.insts().any(|inst| matches!(inst.op.kind, Kind::Call(_)));
+    is_needed[0] = graph.insts().any(|inst| matches!(inst.op.kind, Kind::Call(_) | Kind::CallAt(_)));
     for looped in loops::find(graph) {
         let mut insts = looped.blocks.iter().flat_map(|&block| &graph[block].insts);
+        let lets_go = insts.clone().any(|inst| inst.op.effects().frees && !is(inst, Op::Safepoint));
         is_needed[looped.header.index()] =
-            interruptible || insts.any(grows_heap) || is_endless(graph, &looped);
+            interruptible || insts.any(|inst| makes_garbage(inst, lets_go)) || is_endless(graph, &looped);
     }
     for (block, is_needed) in graph.blocks.iter_mut().zip(is_needed) {
         block.insts.retain(|inst| is_needed || !is(inst, Op::Safepoint));
@@ -35,14 +36,16 @@ pub fn drop_idle(graph: &mut TypedGraph, interruptible: bool) {
     cleanup::renumber(graph);
 }
 
-fn grows_heap(inst: &Inst<Typed>) -> bool {
-    // A list that grows in place is no garbage, and the kernel itself refuses to grow it past the memory limit.
-    let replaces = matches!(
-        inst.op.kind,
-        Kind::Reserve | Kind::Native { intrinsic: Some(Intrinsic::ListSet | Intrinsic::BytesSet), .. }
-    );
+/// `lets_go` says whether its loop releases anything.
+fn makes_garbage(inst: &Inst<Typed>, lets_go: bool) -> bool {
+    let is_harmless = match inst.op.kind {
+        Kind::Native { intrinsic: Some(Intrinsic::ListSet | Intrinsic::BytesSet), .. } => true,
+        // A list that grows is no garbage while it is held, and the kernel itself refuses to grow it past the memory limit.
+        Kind::Reserve | Kind::Native { intrinsic: Some(Intrinsic::ListPush), .. } => !lets_go,
+        _ => false,
+    };
     let effects = inst.op.effects();
-    effects.allocates && !replaces || effects.calls != Calls::Nothing
+    effects.allocates && !is_harmless || effects.calls != Calls::Nothing
 }
 
 /// A loop with no way out but an error can only be ended from outside.

@@ -19,7 +19,8 @@ use crate::low::{IntOp, Low, LowGraph, LowValue, Machine};
 /// The steps and selects that may take the place of a branch.
 const MAX_STEPS: usize = 4;
 
-pub fn use_selects(graph: &mut LowGraph) {
+pub fn use_selects(graph: &mut LowGraph) -> bool {
+    let mut has_changed = false;
     graph.spread_cold();
     let predecessors = graph.predecessors();
     for id in graph.block_ids() {
@@ -28,10 +29,11 @@ pub fn use_selects(graph: &mut LowGraph) {
                 .iter()
                 .all(|side| predecessors[side.index()].len() == 1 && !graph[*side].cold)
         {
-            convert(graph, id, [then, otherwise]);
+            has_changed |= convert(graph, id, [then, otherwise]).is_some();
         }
     }
     super::cleanup::renumber(graph);
+    has_changed
 }
 
 fn convert(graph: &mut LowGraph, id: BlockId, sides: [BlockId; 2]) -> Option<()> {

@@ -22,7 +22,8 @@ use crate::low::LowGraph;
 /// The instructions and terminators that are copied for one rare case.
 const MAX_COPIED: usize = 64;
 
-pub fn split_rare_cases(graph: &mut LowGraph) {
+pub fn split_rare_cases(graph: &mut LowGraph) -> bool {
+    let mut has_changed = false;
     graph.spread_cold();
     let mut editor = Editor::new(graph);
     let is_header: Vec<_> = (editor.graph.block_ids().zip(&editor.predecessors))
@@ -30,10 +31,10 @@ pub fn split_rare_cases(graph: &mut LowGraph) {
         .collect();
     // From the last, so that a stretch no longer holds the rare cases of those within it.
     for join in editor.graph.block_ids().rev() {
-        if !editor.is_tired() && !editor.graph[join].cold {
-            editor.split(join, &is_header);
-        }
+        has_changed |=
+            !editor.is_tired() && !editor.graph[join].cold && editor.split(join, &is_header).is_some();
     }
+    has_changed
 }
 
 impl Editor<'_> {

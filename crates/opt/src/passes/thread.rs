@@ -22,14 +22,14 @@ use crate::low::{Comparison, LowGraph};
 /// The instructions that are copied for one jump.
 const MAX_COPIED: usize = 6;
 
-pub fn thread_jumps(graph: &mut LowGraph) {
+pub fn thread_jumps(graph: &mut LowGraph) -> bool {
     let mut editor = Editor::new(graph);
+    let mut has_changed = false;
     let is_join = |id: &BlockId| editor.predecessors[id.index()].iter().all(|from| from < id);
     for join in editor.graph.block_ids().skip(1).filter(is_join).collect::<Vec<_>>() {
-        if !editor.is_tired() {
-            editor.thread(join);
-        }
+        has_changed |= !editor.is_tired() && editor.thread(join).is_some();
     }
+    has_changed
 }
 
 impl Editor<'_> {

@@ -6,13 +6,15 @@ use nyash_kernel::{ClassId, Intrinsic, Iteration, Tag, TagSet, layout};
 use nyash_mir::effects::Calls;
 use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId, Values};
 use nyash_mir::verify::Ownership;
-use nyash_mir::{Op, Test};
+use nyash_mir::{Op, Position, Test};
 use nyash_model::hir::Constant;
 use nyash_model::{FunctionId, Span, Symbol};
 
 use super::inline::{Exits, MAX_INLINED};
+use super::leaving::{Doubts, Frame};
 use super::{Kind, Typed, TypedGraph, TypedValue};
 use crate::Heat;
+use crate::low::MethodTable;
 
 /// What making one instruction costs, with the passes on it.
 const WORK_PER_INSTRUCTION: usize = 10;
@@ -40,9 +42,19 @@ pub(super) struct Site {
     pub is_crowded: bool,
 }
 
+/// What decides how a call is made.
+pub struct Callees<'a> {
+    pub heat: &'a dyn Fn(FunctionId) -> Heat,
+    /// Those that are never inlined.
+    pub bulky: &'a HashSet<FunctionId>,
+    /// Those that the optimiser has made so far, if it may make any.
+    pub tables: Option<&'a mut Vec<MethodTable>>,
+    pub inlines: bool,
+}
+
 pub(super) struct Builder<'a> {
     pub solver: &'a mut Solver,
-    pub heat: &'a dyn Fn(FunctionId) -> Heat,
+    pub callees: Callees<'a>,
     pub graph: TypedGraph,
     /// `None` where no path leads.
     pub block: Option<BlockId>,
@@ -55,20 +67,16 @@ pub(super) struct Builder<'a> {
     pub new_maps: HashSet<ValueId>,
     /// The values that are text literals.
     pub literals: HashMap<ValueId, Symbol>,
+    /// Since the current instruction of the MIR began.
+    pub doubts: Doubts,
 }
 
 /// If the meter passes `limit`, the graph is left unfinished, and must not be used.
-pub fn build(
-    solver: &mut Solver,
-    id: InstanceId,
-    heat: &dyn Fn(FunctionId) -> Heat,
-    inlines: bool,
-    limit: usize,
-) -> TypedGraph {
-    let inlining_room = if inlines { MAX_INLINED } else { 0 };
+pub fn build<'a>(solver: &'a mut Solver, id: InstanceId, callees: Callees<'a>, limit: usize) -> TypedGraph {
+    let inlining_room = if callees.inlines { MAX_INLINED } else { 0 };
     let mut builder = Builder {
         solver,
-        heat,
+        callees,
         graph: Graph::default(),
         block: None,
         stack: Vec::new(),
@@ -76,6 +84,7 @@ pub fn build(
         limit,
         new_maps: HashSet::default(),
         literals: HashMap::default(),
+        doubts: Doubts::default(),
     };
     let entry = builder.graph.add_block();
     let body = builder.solver.instance(id).body;
@@ -86,12 +95,6 @@ pub fn build(
     let inputs: Values =
         params.map(|(ty, ownership)| builder.graph.add_param(entry, typed_value(ty, ownership))).collect();
     builder.block = Some(entry);
-    if body.looped.is_none() {
-        let overflow = builder.graph.add_block();
-        builder.graph[overflow].end = Terminator::Raise;
-        let safepoint = Typed::inst(builder.solver, Kind::Mir(Op::Safepoint), &[], None);
-        builder.push(Inst { error: Some(overflow), ..safepoint });
-    }
     builder.body(id, &inputs, None);
     builder.graph
 }
@@ -104,10 +107,18 @@ fn typed_value(ty: Type, ownership: Ownership) -> TypedValue {
 }
 
 impl Builder<'_> {
+    pub fn heat(&self, function: FunctionId) -> Heat {
+        (self.callees.heat)(function)
+    }
+
     /// Gives its result, or for one without, a value that means nothing.
     pub fn push(&mut self, inst: Inst<Typed>) -> ValueId {
         let result = inst.result.unwrap_or(NO_VALUE);
         self.solver.types.meter.charge(WORK_PER_INSTRUCTION * nyash_mir::graph::weight(inst.args.len()));
+        if self.solver.may_end_world(inst.op.writes) {
+            self.doubts.on_error = true;
+            self.doubts.afterwards |= !inst.op.takes_detours() || inst.error.is_none();
+        }
         if let Some(block) = self.block {
             self.graph[block].insts.push(inst);
         }
@@ -221,6 +232,11 @@ impl Builder<'_> {
                 values[param.index()] = self.graph.add_param(blocks[block.index()], info);
             }
         }
+        let frame = Frame { instance: id, mir, exits, liveness: Default::default() };
+        if exits.is_none() && looped.is_none() {
+            self.entry_safepoint(&frame, &values);
+        }
+        let mut doubts = self.doubts;
         self.stack.push(body.function);
         let mut is_reached = vec![false; mir.blocks.len()];
         is_reached[0] = true;
@@ -241,6 +257,10 @@ impl Builder<'_> {
                     is_reached[error.index()] = true;
                 }
                 let error = error.map(|error| blocks[error.index()]);
+                let watched =
+                    error.filter(|_| self.solver.follows_host()).map(|error| [self.graph.add_block(), error]);
+                let error = watched.map(|[watch, _]| watch).or(error);
+                self.doubts = Doubts::default();
                 let value = self.inst(
                     Site { op: inst.op, error, span: inst.span, origin, ty, is_cold, is_crowded: false },
                     &args,
@@ -248,6 +268,14 @@ impl Builder<'_> {
                 if let Some(result) = inst.result {
                     values[result.index()] = value;
                 }
+                let after = Position { block: id, index: index as u32 + 1, awaits: false };
+                if let Some(watched) = watched {
+                    self.watch_errors(&frame, &values, after, watched);
+                }
+                if self.doubts.afterwards {
+                    self.leave_if_ended(&frame, &values, after);
+                }
+                doubts.on_error |= self.doubts.on_error;
                 let is_spent = self.solver.types.meter.spent() > self.limit;
                 if known.stops_at == Some(index) || self.block.is_none() || is_spent {
                     self.terminate(Terminator::Unreachable);
@@ -265,6 +293,15 @@ impl Builder<'_> {
             }
         }
         self.stack.pop();
+        self.doubts = doubts;
+    }
+
+    fn entry_safepoint(&mut self, frame: &Frame, values: &[ValueId]) {
+        let [watch, overflow] = [(); 2].map(|()| self.graph.add_block());
+        self.graph[overflow].end = Terminator::Raise;
+        let safepoint = Typed::inst(self.solver, Kind::Mir(Op::Safepoint), &[], None);
+        self.push(Inst { error: Some(watch), ..safepoint });
+        self.watch_errors(frame, values, Position::start_of(BlockId::ENTRY), [watch, overflow]);
     }
 
     /// `targets` are those that inference has found to be reachable.
@@ -288,9 +325,9 @@ impl Builder<'_> {
             (Terminator::Return(_), _, _, Some((looped, block))) => {
                 let (next, homes) = &looped.exits[&block];
                 for (&home, &value) in homes.iter().zip(args) {
-                    self.simple(Kind::Spill(home), &[value], None);
+                    self.simple(Kind::Spill { home, is_in_frame: true, takes: true }, &[value], None);
                 }
-                Terminator::Return([self.integer(next.0.into()).0][..].into())
+                Terminator::Return([self.integer(Position::start_of(*next).to_bits() as i64).0][..].into())
             }
             (Terminator::Return(_), ..) => Terminator::Return(values),
             (Terminator::Raise, ..) => Terminator::Raise,

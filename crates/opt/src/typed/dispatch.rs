@@ -7,10 +7,11 @@ use nyash_infer::{ITEMS, Locations, Shape, Target, Type};
 use nyash_kernel::{Access, ClassId, Intrinsic, Selector, Tag, TagSet, layout};
 use nyash_mir::Op;
 use nyash_mir::effects::{Effects, Raises};
-use nyash_mir::graph::{Terminator, ValueId};
+use nyash_mir::graph::{BlockId, Terminator, ValueId};
 use nyash_model::hir::{Constant, FunctionKind};
 
 use super::build::{Builder, NO_VALUE, Site, Use, types_of};
+use super::method_tables::Tabled;
 use super::{Kind, TypedValue};
 use crate::Heat;
 
@@ -53,6 +54,7 @@ impl Builder<'_> {
         &mut self,
         site: Site,
         args: &[Use],
+        tabled: Option<Tabled>,
         cases: Vec<(K, Type)>,
         direct: impl Fn(&mut Self, K, &[Use]) -> ValueId,
     ) -> ValueId {
@@ -67,19 +69,26 @@ impl Builder<'_> {
             is_merged |= builder.block.is_some();
             builder.terminate(Terminator::Jump(merge, result.map(|_| value).into_iter().collect()));
         };
+        if let Some(tabled) = tabled {
+            let (address, is_present) = self.look_up(&tabled, args[0]);
+            rest = self.solver.types.difference(rest, tabled.receivers);
+            if self.solver.is_mortal(tabled.receivers) {
+                mortals = tabled.receivers;
+            }
+            let otherwise = (!rest.is_never() || !mortals.is_never()).then(|| self.go_on_if(is_present));
+            let value = self.call_at(site, &tabled, address, &args);
+            finish(self, value);
+            self.block = otherwise;
+        }
         for (key, ty) in cases.into_iter().take(MAX_CASES) {
             let mortal = self.solver.is_mortal(ty);
             let possible = self.solver.types.union(rest, mortals);
             rest = self.solver.types.difference(rest, ty);
             mortals = self.solver.types.union(mortals, if mortal { ty } else { Type::NEVER });
-            let mut otherwise = None;
-            if !rest.is_never() || !mortals.is_never() {
+            let otherwise = (!rest.is_never() || !mortals.is_never()).then(|| {
                 let holds = self.test((receiver, possible), ty, mortal);
-                let then = self.graph.add_block();
-                let other = *otherwise.insert(self.graph.add_block());
-                self.terminate(Terminator::Branch(holds, then, other));
-                self.block = Some(then);
-            }
+                self.go_on_if(holds)
+            });
             args[0].1 = ty;
             let value = direct(self, key, &args);
             finish(self, value);
@@ -101,6 +110,14 @@ impl Builder<'_> {
         result.unwrap_or(NO_VALUE)
     }
 
+    /// Gives the block that is gone to otherwise.
+    fn go_on_if(&mut self, condition: ValueId) -> BlockId {
+        let [then, otherwise] = [(); 2].map(|()| self.graph.add_block());
+        self.terminate(Terminator::Branch(condition, then, otherwise));
+        self.block = Some(then);
+        otherwise
+    }
+
     pub(super) fn field(&mut self, site: Site, selector: Selector, args: &[Use]) -> ValueId {
         let reads = matches!(site.op, Op::GetField(_));
         let cases = self.cases(args[0].1, |builder, class| match builder.solver.access(class, selector) {
@@ -112,7 +129,7 @@ impl Builder<'_> {
             }
             _ => None,
         });
-        self.dispatch(site, args, cases, |builder, access, args| match access {
+        self.dispatch(site, args, None, cases, |builder, access, args| match access {
             Access::Property(getter) => builder.call(site, getter, args),
             Access::Slot(slot) if reads => {
                 let held = builder.solver.read(args[0].1, slot);
@@ -132,7 +149,7 @@ impl Builder<'_> {
         let is_guess = args[0].1.is_foreign();
         let mut cases = self.cases(args[0].1, |builder, class| {
             match builder.solver.target(class, selector, args.len() - 1) {
-                Target::Declared(function) if is_guess && (builder.heat)(function) == Heat::Unused => None,
+                Target::Declared(function) if is_guess && builder.heat(function) == Heat::Unused => None,
                 target @ (Target::Declared(_) | Target::Native { .. } | Target::Field(Access::Slot(_))) => {
                     Some(target)
                 }
@@ -140,11 +157,15 @@ impl Builder<'_> {
             }
         });
         cases.sort_by_key(|case| match case.0 {
-            Target::Declared(function) => std::cmp::Reverse(Some((self.heat)(function))),
+            Target::Declared(function) => std::cmp::Reverse(Some(self.heat(function))),
             _ => std::cmp::Reverse(None),
         });
         let site = Site { is_crowded: cases.len() > FEW_CASES, ..site };
-        self.dispatch(site, args, cases, |builder, target, args| match target {
+        let tabled = self.table_of(&mut cases, args);
+        // What is left beside a table has seldom run, and the general route serves it as well as a call through the VM.
+        let is_seldom = |target| matches!(target, Target::Declared(function) if !matches!(self.heat(function), Heat::Warm(_)));
+        cases.retain(|case| tabled.is_none() || !is_seldom(case.0));
+        self.dispatch(site, args, tabled, cases, |builder, target, args| match target {
             Target::Declared(function) => builder.call(site, function, args),
             Target::Native { class, intrinsic, ignores_receiver } => {
                 builder.native(site, Some(class), intrinsic, ignores_receiver, args)
@@ -198,9 +219,9 @@ impl Builder<'_> {
             _ => None,
         });
         let mut cases: Vec<_> = closures.collect();
-        cases.sort_by_key(|case| std::cmp::Reverse((self.heat)(case.0)));
+        cases.sort_by_key(|case| std::cmp::Reverse(self.heat(case.0)));
         let site = Site { is_crowded: cases.len() > FEW_CASES, ..site };
-        self.dispatch(site, args, cases, |builder, id, args| match runtime.program()[id].kind {
+        self.dispatch(site, args, None, cases, |builder, id, args| match runtime.program()[id].kind {
             FunctionKind::Plain => builder.call(site, id, &args[1..]),
             FunctionKind::Lambda => builder.call(site, id, args),
             FunctionKind::Method => {

@@ -43,7 +43,11 @@ impl Builder<'_> {
         if !self.is_worth_a_loop(site, inputs) {
             return None;
         }
-        let (answers, _) = self.solver.evaluate(Op::CallValue, inputs, site.origin);
+        let (answers, writes) = self.solver.evaluate(Op::CallValue, inputs, site.origin);
+        // The VM could not take over in the middle of the method.
+        if self.solver.may_end_world(writes | self.solver.finalisers_write()) {
+            return None;
+        }
         if each == Each::Fold && self.solver.types.union(site.ty, answers) != site.ty {
             return None;
         }
@@ -88,7 +92,7 @@ impl Builder<'_> {
         let program = self.solver.runtime().program();
         let suits = |shape| match shape {
             Shape::Closure(id) => {
-                program[id].arity as usize == inputs.len() - 1 && matches!((self.heat)(id), Heat::Warm(_))
+                program[id].arity as usize == inputs.len() - 1 && matches!(self.heat(id), Heat::Warm(_))
             }
             _ => false,
         };

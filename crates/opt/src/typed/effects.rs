@@ -17,7 +17,13 @@ impl Typed {
         let effects = op.effects();
         op.reads = solver.locate(effects.reads, operands);
         op.writes = solver.locate(effects.writes, operands);
-        if effects.frees {
+        #[expect(clippy::wildcard_enum_match_arm, reason = "anything may be freed, unless a row says less")]
+        let freed = match kind {
+            Kind::Mir(Op::Release) => operands[0],
+            Kind::Set { held, .. } | Kind::SetEntry { held } | Kind::Native { held, .. } => held,
+            _ => Type::ANY,
+        };
+        if effects.frees && solver.release_may_call(freed) {
             op.writes |= solver.finalisers_write();
         }
         op
@@ -48,8 +54,8 @@ impl Typed {
             Kind::Make { .. } | Kind::MakeList | Kind::MakeMap(_) => none.allocating(),
             Kind::Get { slot, .. } => none.reading(slot_after(0, slot)),
             Kind::Set { slot, held } => replacing(held).writing(slot_after(1, slot)),
-            Kind::Is { .. } => none,
-            Kind::Call(_) | Kind::Native { intrinsic: None, .. } => Effects::CALL,
+            Kind::Is { .. } | Kind::LookUp(_) => none,
+            Kind::Call(_) | Kind::CallAt(_) | Kind::Native { intrinsic: None, .. } => Effects::CALL,
             Kind::Native { intrinsic: Some(intrinsic), held, .. } => {
                 let effects = Effects::of_intrinsic(intrinsic);
                 Effects { frees: effects.frees && held.has_boxes(), ..effects }
@@ -59,7 +65,10 @@ impl Typed {
             Kind::Append => none.writing(Slots::Items),
             Kind::Find => none.reading(Slots::Keys),
             Kind::SetEntry { held } => replacing(held).writing(Slots::Items),
-            Kind::Locate | Kind::Spill(_) => Effects { changes_session: true, ..none },
+            // Nothing follows a `Resume` but the way out, where only what is owned is used.
+            Kind::Locate | Kind::Spill { .. } | Kind::HasWorldEnded | Kind::Resume(..) => {
+                Effects { changes_session: true, ..none }
+            }
         }
     }
 
@@ -79,6 +88,14 @@ impl Typed {
         } else {
             effects
         }
+    }
+
+    /// Whether all of it is a call, which does not come back to code whose world has ended, except by its error edge.
+    pub fn takes_detours(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::Call(_) | Kind::CallAt(_) | Kind::Mir(_) | Kind::Native { intrinsic: None, .. }
+        )
     }
 
     /// Whether it only reads a slot, and gives what is there.

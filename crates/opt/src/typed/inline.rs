@@ -30,7 +30,7 @@ pub(super) struct Exits {
 impl Builder<'_> {
     pub fn call(&mut self, site: Site, function: FunctionId, args: &[Use]) -> ValueId {
         let site = Site { op: Op::Call(function), ..site };
-        let heat = (self.heat)(function);
+        let heat = self.heat(function);
         let writes = self.solver.function_writes(function);
         if heat == Heat::Unused && self.solver.is_open() || self.solver.is_opaque(function) {
             return self.work(site, Kind::Mir(site.op), args, (site.ty, writes));
@@ -49,7 +49,7 @@ impl Builder<'_> {
         let function = self.solver.instance(id).body.function;
         let size = self.size(id);
         let limit = match self.stack.iter().filter(|&&outer| outer == function).count() {
-            _ if site.is_cold || self.stack.len() > MAX_DEPTH => 0,
+            _ if site.is_cold || self.stack.len() > MAX_DEPTH || self.callees.bulky.contains(&function) => 0,
             0 if is_warm && !site.is_crowded => MAX_CALLEE,
             0 => TINY,
             1..=MAX_RECURSION if is_warm && !site.is_crowded => MAX_RECURSIVE_CALLEE,

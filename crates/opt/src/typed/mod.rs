@@ -8,17 +8,20 @@ mod dispatch;
 mod each;
 mod effects;
 mod inline;
+mod leaving;
+mod method_tables;
 mod results;
 mod slots;
 mod tables;
 
-pub use build::build;
+pub use build::{Callees, build};
 pub use dispatch::takes_any_number;
 use nyash_infer::{InstanceId, Locations, Type, TypeList};
 use nyash_kernel::{ClassId, Intrinsic, Tag};
-use nyash_mir::Op;
 use nyash_mir::graph::{Graph, Inst};
 use nyash_mir::verify::{Operation, Ownership};
+use nyash_mir::{Op, Position};
+use nyash_model::FunctionId;
 use nyash_model::hir::Constant;
 
 pub type TypedGraph = Graph<Typed, TypedValue>;
@@ -68,6 +71,10 @@ pub enum Kind {
     Is { ty: Type, mortal: bool },
     /// `inputs..`
     Call(InstanceId),
+    /// `receiver`: the address that the method table of this number has for its class, or 0.
+    LookUp(u32),
+    /// `address, inputs..`: a call of what was found there.
+    CallAt(u32),
     /// A call of a provider's method or function. An array's elements are `held`s.
     Native {
         op: Op,
@@ -92,15 +99,21 @@ pub enum Kind {
     SetEntry { held: Type },
     /// Adds the place of an inlined call to the trace.
     Locate,
-    /// `value!`: writes a home of the VM's frame, on the way out of a loop.
-    Spill(u32),
+    /// `value`: writes a home, on the way out of compiled code. It is in the VM's frame if that is a loop's.
+    Spill { home: u32, is_in_frame: bool, takes: bool },
+    /// Whether the world that the code was compiled for has ended.
+    HasWorldEnded,
+    /// Has the VM run the rest of a function, whose homes have just been spilled. An error or a detour is then under way.
+    Resume(FunctionId, Position),
 }
 
 impl Operation for Typed {
     fn takes(&self, index: usize, count: usize) -> bool {
         match self.kind {
             Kind::Mir(op) => op.takes(index, count),
-            Kind::Make { .. } | Kind::MakeList | Kind::Spill(_) => true,
+            Kind::Make { .. } | Kind::MakeList => true,
+            Kind::Spill { takes, .. } => takes,
+            Kind::HasWorldEnded | Kind::Resume(..) | Kind::LookUp(_) | Kind::CallAt(_) => false,
             Kind::MakeMap(_) => index % 2 == 1,
             Kind::Set { .. } | Kind::SetEntry { .. } | Kind::Append => index + 1 == count,
             Kind::Get { .. } | Kind::Is { .. } | Kind::Call(_) | Kind::Native { .. } | Kind::Locate => false,

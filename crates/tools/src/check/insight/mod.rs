@@ -12,7 +12,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use nyash_infer::{BodyId, ITEMS, InstanceId, Shape, Solver, Type};
+use nyash_infer::{BodyId, ITEMS, InstanceId, Meter, Shape, Solver, Type};
 use nyash_kernel::protocol::method::TO_STRING;
 use nyash_kernel::{ClassId, ErrorKind, Tag};
 use nyash_mir::graph::{BlockId, Inst};
@@ -105,9 +105,10 @@ struct Site {
 impl Insight {
     /// `is_handled` says whether the code around a place catches the errors of mistakes.
     pub fn new(mir: Arc<MirModule>, is_handled: &dyn Fn(Span) -> bool) -> Self {
-        let mut closed = Solver::whole_program(mir.clone(), CLOSED_BUDGET).map(World::new);
+        let mut closed =
+            Solver::whole_program(mir.clone(), None, Meter::default(), CLOSED_BUDGET).map(World::new);
         let called = closed.as_mut().map(|world| world.follow_run(is_handled)).unwrap_or_default();
-        let mut open = World::new(Solver::open(mir));
+        let mut open = World::new(Solver::open(mir, Meter::default()));
         open.take_each_alone(is_handled, |id| closed.as_ref().is_none_or(|world| !world.has_explored(id)));
 
         let local = std::mem::take(&mut open.faults);

@@ -1,0 +1,173 @@
+//! The host, as one more caller of the program.
+//!
+//! Each kind of [`Crossing`] that it has made is an operation, on values that are known by their [`Sort`]. A provider's box does
+//! not show where it was made, so it may be any of its class that the host has been given, or one of the host's own making.
+//!
+//! **Invariant.** The solution holds for as long as the host makes only those kinds of crossing.
+//!
+//! The host's own functions may make new kinds while the program runs. So they write [`Locations::ALL`], which says that the
+//! world may have ended.
+
+use nyash_kernel::{Action, ClassId, ClassKind, Crossing, HostCode, Selector, Sort, Storage, Tag};
+use nyash_mir::{Home, Op, Place};
+use nyash_model::{BoxId, FunctionId};
+
+use crate::calls::with_first;
+use crate::effects::Node;
+use crate::{Locations, Origin, Shape, Solver, Type, TypeList};
+
+/// No instruction has it.
+const IN_HOST: Origin = Origin(FunctionId(u32::MAX), None);
+
+impl Solver {
+    /// Follows the crossings until nothing grows. The first is always the call of the start function with its arguments.
+    pub(crate) fn cross_all(&mut self, crossings: &[Crossing], (start, args): (FunctionId, Type)) {
+        // A literal is then of whatever class has that name, and the host's functions give foreign values.
+        if !self.runtime().copying_data_runs_no_code() {
+            ["ArrayBox", "MapBox"].into_iter().for_each(|name| self.note_made_by_kernel(name));
+            let results = self.of_shape(Shape::HostResults);
+            self.escape(results);
+        }
+        let mut seen = None;
+        while seen.replace(self.growth) != Some(self.growth) && !self.has_given_up() {
+            let result = self.call(start, &[args]);
+            self.hand_to_host(result);
+            for crossing in crossings {
+                self.origin = IN_HOST;
+                self.types.meter.charge(4);
+                let operands = crossing.operands.iter().map(|&sort| self.of_sort(sort)).collect();
+                let result = self.cross(crossing.action, operands);
+                self.hand_to_host(result);
+            }
+            self.settle();
+        }
+    }
+
+    fn hand_to_host(&mut self, values: Type) {
+        let held = self.of_shape(Shape::HeldByHost);
+        self.fill(held, 0, values);
+    }
+
+    fn of_sort(&mut self, sort: Sort) -> Type {
+        let class = match sort {
+            Sort::Closure(function) => return self.of_shape(Shape::Closure(function)),
+            Sort::Class(class) if class <= ClassId::TEXT => return Type::of(Tag::ALL[class.0 as usize]),
+            Sort::Class(class) => class,
+        };
+        let runtime = self.runtime().clone();
+        match runtime.class(class).kind {
+            // Whatever has finalised it has made its class mortal.
+            ClassKind::Dead(id) => self.of_shape(Shape::Class(runtime.box_class(id))),
+            ClassKind::Provided(_)
+                if runtime.class(class).behaviour.traits().storage != Storage::Stateless =>
+            {
+                let held = self.of_shape(Shape::HeldByHost);
+                let held = self.read(held, 0);
+                let ours = self.types.filter(held, Default::default(), |shape, _| shape.class() == class);
+                let others = self.of_shape(Shape::Escaped(class));
+                self.types.union(ours, others)
+            }
+            _ => self.of_shape(Shape::Class(class)),
+        }
+    }
+
+    fn cross(&mut self, action: Action, mut operands: TypeList) -> Type {
+        let from_outside = |name| Selector { name, from: None };
+        let op = match action {
+            Action::Call(function) => Op::Call(function),
+            Action::CallValue => Op::CallValue,
+            Action::CallMethod(name) => Op::BoxCall(from_outside(name)),
+            Action::GetField(name) => Op::GetField(from_outside(name)),
+            Action::SetField(name) => Op::SetField(from_outside(name)),
+            Action::GetGlobal(global) => Op::Load(Place::Global(global)),
+            Action::SetGlobal(global) => Op::Store(Place::Global(global)),
+            Action::New(class) => {
+                let declared =
+                    self.runtime().declared_box(class).expect("the host announces only declared boxes");
+                return self.construct(declared, &operands);
+            }
+            Action::Exists => return Type::NEVER,
+            Action::Holds(slot) => {
+                self.note_held(operands[0]);
+                self.fill(operands[0], slot, operands[1]);
+                return Type::NEVER;
+            }
+            Action::Return => {
+                let results = self.of_shape(Shape::HostResults);
+                self.fill(results, 0, operands[0]);
+                return Type::NEVER;
+            }
+            Action::Expose => return self.foreign_call(&operands),
+        };
+        // What the host stores is no literal.
+        self.note_store(op, Home::Slot(0));
+        let literals = vec![None; operands.len()];
+        self.transfer(op, &mut operands, &literals)
+    }
+
+    /// As the kernel makes a declared box.
+    fn construct(&mut self, id: BoxId, args: &[Type]) -> Type {
+        let runtime = self.runtime().clone();
+        let (program, this) = (runtime.program(), self.of_shape(Shape::Class(runtime.box_class(id))));
+        if !program[id].is_static {
+            for &initialiser in program[id].initialisers.iter() {
+                self.call(initialiser, &[this]);
+            }
+            let mut constructors = program[id].constructors.iter().copied();
+            if let Some(birth) = constructors.find(|&birth| program[birth].arity as usize == args.len()) {
+                self.call(birth, &with_first(this, args));
+            }
+        }
+        this
+    }
+
+    /// A call of one of the host's functions, methods or constructors.
+    pub(crate) fn call_host(&mut self, code: HostCode, receiver: Type, args: &[Type]) -> Type {
+        self.note_writes(Locations::ALL);
+        let made = self.runtime().class_made_by(code).map(|class| self.of_shape(Shape::Escaped(class)));
+        if !self.follows_host || !self.runtime().copying_data_runs_no_code() {
+            return self.foreign_call(&with_first(receiver, args));
+        }
+        match (code, made) {
+            (_, Some(made)) => made,
+            (HostCode::References, _) => {
+                args.iter().for_each(|&arg| self.hand_to_host(arg));
+                let results = self.of_shape(Shape::HostResults);
+                self.read(results, 0)
+            }
+            _ => self.call_native(self.runtime().host_signature(code), receiver, args),
+        }
+    }
+
+    /// The kernel makes boxes of the provided class of that name, with no `new` in the program. It may be one of the host's.
+    pub(crate) fn note_made_by_kernel(&mut self, name: &str) {
+        let runtime = self.runtime().clone();
+        let class = runtime.registry().get_class(name);
+        if let Some(class) = class.filter(|&class| runtime.class(class).behaviour.is_host_class()) {
+            self.of_shape(Shape::Escaped(class));
+        }
+    }
+
+    /// A box of one of the host's classes exists. Any foreign box may be that one, and the host sees it go.
+    pub(crate) fn introduce_host_class(&mut self, class: ClassId) {
+        self.note_writes_of(Node::Foreign, Locations::ALL);
+        if self.runtime().class(class).behaviour.frees_by_host_code() {
+            self.note_writes_of(Node::Finalisers, Locations::ALL);
+            self.calls.freeing_runs_code = true;
+        }
+        // A method that is called on a foreign box gives only what has escaped.
+        if self.runtime().gives_references(class) {
+            let results = self.of_shape(Shape::HostResults);
+            self.escape(results);
+        }
+    }
+
+    pub fn follows_host(&self) -> bool {
+        self.follows_host
+    }
+
+    /// Whether an operation that writes these may end the world, so that code must look for that afterwards.
+    pub fn may_end_world(&self, writes: Locations) -> bool {
+        self.follows_host && writes.meets(Locations::WORLD)
+    }
+}

@@ -1,0 +1,160 @@
+//! What the sessions of one program share: its latest worlds, and the thread that compiles for those that must not wait.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use foldhash::{HashMap, HashSet};
+use nyash_kernel::Crossing;
+use nyash_mir::MirModule;
+use nyash_model::hir::Constant;
+use nyash_opt::{Settings, Unit};
+
+use crate::lock;
+use crate::world::{Job, World};
+
+/// Each world is proved and compiled anew. So a program gets this many at once, and then one for each second that passes.
+const WORLDS_AT_ONCE: u32 = 24;
+const TIME_PER_WORLD: Duration = Duration::from_secs(1);
+
+/// Looks at each unit before it is translated, and may refuse it.
+pub type Inspector = dyn Fn(&Unit) -> Result<(), String> + Send + Sync;
+
+pub struct SharedJit {
+    pub(crate) program: Arc<Program>,
+    worlds: Mutex<Worlds>,
+    queue: Arc<Mutex<Queue>>,
+}
+
+/// What every world of the program needs.
+pub(crate) struct Program {
+    pub mir: Arc<MirModule>,
+    /// Their places are the same in every world, since code may still be leaving one when another begins.
+    pub constants: Mutex<Constants>,
+    pub inspector: Option<Box<Inspector>>,
+    /// No session is left, so work that is under way may stop.
+    pub is_gone: AtomicBool,
+}
+
+#[derive(Default)]
+pub(crate) struct Constants {
+    pub in_order: Vec<Constant>,
+    places: HashMap<Constant, usize>,
+}
+
+impl Constants {
+    pub fn place_of(&mut self, constant: Constant) -> usize {
+        *self.places.entry(constant).or_insert_with(|| {
+            self.in_order.push(constant);
+            self.in_order.len() - 1
+        })
+    }
+}
+
+#[derive(Default)]
+struct Worlds {
+    /// One for each of the settings that sessions have had.
+    latest: Vec<Arc<World>>,
+    made: u64,
+    /// When all that have been made will have been paid for.
+    paid_at: Option<Instant>,
+}
+
+impl Worlds {
+    fn afford_another(&mut self) -> bool {
+        let now = Instant::now();
+        let paid_at = self.paid_at.map_or(now, |at| at.max(now)) + TIME_PER_WORLD;
+        let affords = paid_at <= now + TIME_PER_WORLD * WORLDS_AT_ONCE;
+        if affords {
+            self.paid_at = Some(paid_at);
+        }
+        affords
+    }
+}
+
+#[derive(Default)]
+struct Queue {
+    jobs: VecDeque<(Arc<World>, Arc<Job>)>,
+    /// It ends when it finds no job.
+    thread: Option<JoinHandle<()>>,
+    is_working: bool,
+}
+
+impl SharedJit {
+    pub fn new(mir: Arc<MirModule>, inspector: Option<Box<Inspector>>) -> Self {
+        let program =
+            Arc::new(Program { mir, constants: Mutex::default(), inspector, is_gone: false.into() });
+        Self { program, worlds: Mutex::default(), queue: Arc::default() }
+    }
+
+    /// A world that covers a session's crossings. A new one covers the last one's too, so sessions soon settle on one.
+    /// While they do not, the open world serves.
+    pub(crate) fn world_for(&self, settings: Settings, crossings: Option<Vec<Crossing>>) -> Arc<World> {
+        let mut worlds = lock(&self.worlds);
+        let place = worlds.latest.iter().position(|world| world.is_for(settings, crossings.is_some()));
+        let last = place.map(|place| worlds.latest[place].clone());
+        let covers = |world: &&Arc<World>| crossings.iter().flatten().all(|crossing| world.covers(crossing));
+        if let Some(world) = last.as_ref().filter(covers) {
+            return world.clone();
+        }
+        let earlier = last.iter().flat_map(|world| world.crossings().cloned());
+        let all: Option<HashSet<_>> = crossings.map(|own| own.into_iter().chain(earlier).collect());
+        let is_too_much = |all: &HashSet<_>| all.len() > Crossing::MOST_KINDS || !worlds.afford_another();
+        if !settings.open_world && all.as_ref().is_some_and(is_too_much) {
+            drop(worlds);
+            return self.world_for(Settings { open_world: true, ..settings }, Some(Vec::new()));
+        }
+        worlds.made += 1;
+        let world = Arc::new(World::new(self.program.clone(), worlds.made, settings, all));
+        place.map(|place| worlds.latest.swap_remove(place));
+        worlds.latest.push(world.clone());
+        world
+    }
+
+    pub(crate) fn do_in_background(&self, world: Arc<World>, job: Arc<Job>) {
+        if job.is_queued.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let mut queue = lock(&self.queue);
+        if !queue.is_working {
+            let shared = self.queue.clone();
+            match std::thread::Builder::new().name("nyash-jit".into()).spawn(move || work(&shared)) {
+                Ok(thread) => (queue.thread, queue.is_working) = (Some(thread), true),
+                Err(error) => return job.refuse(format!("cannot start a thread: {error}")),
+            }
+        }
+        queue.jobs.push_back((world, job));
+    }
+}
+
+fn work(queue: &Mutex<Queue>) {
+    let next = || {
+        let mut queue = lock(queue);
+        queue.is_working = !queue.jobs.is_empty();
+        queue.jobs.pop_front()
+    };
+    while let Some((world, job)) = next() {
+        if Arc::strong_count(&world) == 1 {
+            job.abandon();
+        } else if let Err(error) = nyash_kernel::on_large_stack(|| world.work_on(&job, &|| true)) {
+            job.refuse(format!("cannot reserve a stack: {error}"));
+        }
+    }
+}
+
+impl Drop for SharedJit {
+    /// No thread outlives the program, whose host may be about to unload this library.
+    fn drop(&mut self) {
+        self.program.is_gone.store(true, Ordering::Relaxed);
+        let thread = {
+            let mut queue = lock(&self.queue);
+            queue.jobs.clear();
+            queue.thread.take()
+        };
+        if let Some(thread) = thread {
+            _ = thread.join();
+        }
+    }
+}
