@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use nyash_kernel::{
@@ -28,6 +29,8 @@ const MAX_WORLDS: u32 = 100;
 const BETWEEN_OFFERS: u16 = 200;
 /// With more hot entry points than this, no one of them is worth waiting for.
 const MANY_POINTS: usize = 48;
+/// A run that has lasted this long, and does not wait for the compiler, has all of its hot code compiled.
+const LONG_RUN: Duration = Duration::from_secs(1);
 
 static HAS_SECOND_CORE: LazyLock<bool> =
     LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
@@ -205,12 +208,14 @@ impl Jit {
     fn put_off(&self, point: EntryPoint, profile: &dyn Profile, waits: bool, threshold: u32) -> Option<u16> {
         let asked_for = self.asked_for.borrow();
         let is_busy = asked_for.last().is_some_and(|job| !waits && job.is_pending());
-        let is_thrifty = waits || self.pace == Pace::Throughput;
+        let age = self.earnings.age();
+        let is_choosy = waits || age < LONG_RUN;
+        let is_thrifty = waits || is_choosy && self.pace == Pace::Throughput;
         let is_in_debt = || is_busy || asked_for.last().is_some_and(|job| !self.has_earned(job));
         let function = self.shared.program.mir.function(point.function());
-        (self.choice.probation(point, self.earnings.age(), threshold))
+        (self.choice.probation(point, age, threshold).filter(|_| is_choosy))
             .or_else(|| (is_thrifty && is_in_debt()).then_some(BETWEEN_OFFERS))
-            .or_else(|| self.choice.give_way(point, function, profile, self.earnings.age(), is_busy))
+            .or_else(|| self.choice.give_way(point, function, profile, age, is_busy))
     }
 
     /// The tag of each input of a function, or of each home that is in use at a loop's header.
