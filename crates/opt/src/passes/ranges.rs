@@ -21,8 +21,9 @@ use super::loops::{self, Loop};
 use super::streamline::Gate;
 use crate::low::{Comparison, Constant, IntOp, Low, LowGraph, LowValue, Machine};
 
-/// A small number is at least the negative of its limit, and less than that. The product of two factors fits, with room to add.
-const FACTOR_LIMIT: i64 = 1 << 31;
+/// A small number is at least the negative of its limit, and less than that. Under the first of these, the product of two sums
+/// of factors fits. The second admits the usual moduli, and is taken if it proves as much.
+const FACTOR_LIMITS: [i64; 2] = [1 << 30, 1 << 31];
 /// For an invariant that goes into no product, such as a time in microseconds.
 const TERM_LIMIT: i64 = 1 << 58;
 
@@ -55,6 +56,7 @@ struct Analysis<'a> {
     ranges: HashMap<ValueId, Range>,
     /// The invariants that go into products. Until they are known, all are taken to.
     factors: Option<&'a HashSet<ValueId>>,
+    factor_limit: i64,
 }
 
 pub fn prove_ranges(graph: &mut LowGraph) {
@@ -63,9 +65,12 @@ pub fn prove_ranges(graph: &mut LowGraph) {
         Gate::find_all(graph).into_iter().map(|(looped, gate)| (looped.header, gate)).collect();
     let mut proved = HashSet::default();
     for looped in loops::innermost(graph) {
-        let products = Analysis::of(graph, &looped, None).into_iter().filter(|proof| proof.is_product);
+        let products =
+            Analysis::of(graph, &looped, None, FACTOR_LIMITS[0]).into_iter().filter(|proof| proof.is_product);
         let factors = products.flat_map(|proof| proof.assumes).collect();
-        let mut proofs = Analysis::of(graph, &looped, Some(&factors));
+        let [narrow, wide] =
+            FACTOR_LIMITS.map(|limit| (Analysis::of(graph, &looped, Some(&factors), limit), limit));
+        let (mut proofs, factor_limit) = std::cmp::max_by_key(narrow, wide, |(proofs, _)| proofs.len());
         let mut assumed: Vec<_> = proofs.iter().flat_map(|proof| &proof.assumes).copied().collect();
         assumed.sort_unstable();
         assumed.dedup();
@@ -73,7 +78,7 @@ pub fn prove_ranges(graph: &mut LowGraph) {
             Some(mut gate) => {
                 let (factors, terms): (Vec<_>, Vec<_>) =
                     assumed.iter().partition(|value| factors.contains(value));
-                require_small(graph, &mut gate, &factors, FACTOR_LIMIT);
+                require_small(graph, &mut gate, &factors, factor_limit);
                 require_small(graph, &mut gate, &terms, TERM_LIMIT);
             }
             None => proofs.retain(|proof| proof.assumes.is_empty()),
@@ -84,13 +89,26 @@ pub fn prove_ranges(graph: &mut LowGraph) {
 }
 
 pub fn tests_that_small_invariants_save(graph: &LowGraph, looped: &Loop) -> usize {
-    Analysis::of(graph, looped, None).iter().filter(|proof| !proof.assumes.is_empty()).count()
+    Analysis::of(graph, looped, None, FACTOR_LIMITS[0])
+        .iter()
+        .filter(|proof| !proof.assumes.is_empty())
+        .count()
 }
 
 impl<'a> Analysis<'a> {
-    fn of(graph: &'a LowGraph, looped: &Loop, factors: Option<&'a HashSet<ValueId>>) -> Vec<Proof> {
-        let mut analysis =
-            Self { graph, inside: looped.definitions(graph), ranges: HashMap::default(), factors };
+    fn of(
+        graph: &'a LowGraph,
+        looped: &Loop,
+        factors: Option<&'a HashSet<ValueId>>,
+        factor_limit: i64,
+    ) -> Vec<Proof> {
+        let mut analysis = Self {
+            graph,
+            inside: looped.definitions(graph),
+            ranges: HashMap::default(),
+            factors,
+            factor_limit,
+        };
         let (mut proofs, first_choice) = (Vec::new(), first_choice(graph, looped));
         for &block in &looped.blocks {
             for (index, inst) in graph[block].insts.iter().enumerate() {
@@ -115,7 +133,7 @@ impl<'a> Analysis<'a> {
             _ if self.inside.contains(&value) => self.ranges.get(&value).cloned(),
             LowValue { machine: Machine::I64, constant: None } => {
                 let is_factor = self.factors.is_none_or(|factors| factors.contains(&value));
-                let limit = if is_factor { FACTOR_LIMIT } else { TERM_LIMIT };
+                let limit = if is_factor { self.factor_limit } else { TERM_LIMIT };
                 Some(Range { interval: Interval::new(-limit, limit - 1), assumes: [value][..].into() })
             }
             _ => None,
