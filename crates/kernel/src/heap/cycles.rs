@@ -11,6 +11,7 @@ use super::layout::{FINALISED, HAS_FINALISER, Header, ListCell, MAP, NATIVE, Nat
 use super::list::cells_of;
 use super::map::contents_of;
 use super::pages::{Page, cells, page_of};
+use super::prefetch::Lookahead;
 use super::release::{is_quiet, slots};
 use super::sweep::Scope;
 use crate::{ClassId, Raw, Session, Tag};
@@ -98,15 +99,18 @@ impl Session {
         let mut found = 0;
         // SAFETY: only garbage refers to garbage, which the kernel stores, and releasing text runs no code.
         unsafe {
+            let mut ahead = Lookahead::default();
+            let mut let_go =
+                |text: CellPointer| if (*text).count == 1 { texts.push(text) } else { (*text).count -= 1 };
             search.work += self.sweep(scope, scope == Scope::All, |cell| {
                 if is_reached(cell) || (*cell).class == ClassId::TEXT.0 {
                     (*cell).count &= COUNT;
                     return false;
                 }
-                for_each_value(cell, |value| match value.tag {
-                    Tag::Text if (*value.cell()).count == 1 => texts.push(value.cell()),
-                    Tag::Text => (*value.cell()).count -= 1,
-                    _ => {}
+                for_each_value(cell, |value| {
+                    if value.tag == Tag::Text {
+                        ahead.swap(value.cell()).map(&mut let_go);
+                    }
                 });
                 if (*cell).flags & MAP == MAP {
                     self.free_entries(cell.cast());
@@ -116,7 +120,11 @@ impl Session {
                 found += 1;
                 true
             });
-            texts.into_iter().for_each(|text| Raw::of(Tag::Text, text).release());
+            ahead.for_each(let_go);
+            let release = |text| Raw::of(Tag::Text, text).release();
+            let mut ahead = Lookahead::default();
+            texts.into_iter().filter_map(|text| ahead.swap(text)).for_each(release);
+            ahead.for_each(release);
         }
         found
     }
@@ -219,10 +227,12 @@ impl Search {
     ) {
         // SAFETY: the cells are alive, and no foreign code but `trace` runs.
         unsafe {
+            let lower = |cell: CellPointer| (*cell).count = ((*cell).count - 1) | LOWERED;
+            let mut ahead = Lookahead::default();
             suspects.clone().for_each(|cell| {
                 let mut leaf = LEAF;
                 self.work += 1 + boxes_of(cell, is_suspect, |child| {
-                    (*child).count = ((*child).count - 1) | LOWERED;
+                    ahead.swap(child).map(lower);
                     leaf = 0;
                 });
                 (*cell).count |= leaf;
@@ -230,20 +240,39 @@ impl Search {
                     self.loud.push(cell);
                 }
             });
+            ahead.by_ref().for_each(lower);
             suspects.for_each(|root| {
                 if (*root).count & COUNT > held && !is_reached(root) {
                     (*root).count |= REACHED;
                     self.pending.push(root);
-                }
-                while let Some(cell) = self.pending.pop() {
-                    boxes_of(cell, is_suspect, |child| {
-                        if (*child).count & (REACHED | LEAF) == 0 {
-                            self.pending.push(child);
-                        }
-                        (*child).count = ((*child).count + 1) | REACHED;
-                    });
+                    self.spread(&mut ahead, is_suspect);
                 }
             });
+            while let Some(cell) = ahead.next() {
+                self.reach(cell);
+                self.spread(&mut ahead, is_suspect);
+            }
+        }
+    }
+
+    /// Follows the references of the pending cells. The last few are left on their way.
+    #[inline(always)]
+    unsafe fn spread(&mut self, ahead: &mut Lookahead, is_suspect: impl Fn(CellPointer) -> bool + Copy) {
+        while let Some(cell) = self.pending.pop() {
+            // SAFETY: as in `mark`.
+            unsafe { boxes_of(cell, is_suspect, |child| _ = ahead.swap(child).map(|cell| self.reach(cell))) };
+        }
+    }
+
+    /// Gives a suspect back the count of one reference from a cell that has been reached.
+    #[inline(always)]
+    unsafe fn reach(&mut self, cell: CellPointer) {
+        // SAFETY: as in `mark`.
+        unsafe {
+            if (*cell).count & (REACHED | LEAF) == 0 {
+                self.pending.push(cell);
+            }
+            (*cell).count = ((*cell).count + 1) | REACHED;
         }
     }
 

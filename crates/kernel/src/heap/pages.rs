@@ -21,6 +21,7 @@ use foldhash::{HashMap, HashSet};
 use super::blocks::Blocks;
 use super::chunks::{CHUNK_SIZE, Chunks};
 use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, HEADER_SIZE, Header, MAX_POOLED, POISONED};
+use super::prefetch::prefetch_line;
 use super::sweep::Pace;
 use crate::{Halt, Raised, Session};
 
@@ -205,8 +206,7 @@ impl Session {
                 let cell = if list.get().is_null() { self.refill(size) } else { list.get() };
                 list.set((*cell).next);
                 // The next may have been freed long ago, and its link is read as soon as it is wanted.
-                #[cfg(target_arch = "x86_64")]
-                std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(list.get().cast());
+                prefetch_line(list.get().cast());
                 cell.cast::<Header>()
             } else {
                 self.new_page(size, FIRST_CELL + size).byte_add(FIRST_CELL).cast()

@@ -21,6 +21,8 @@ const FIRST_COLLECTION: usize = 8 << 20;
 const NURSERY: usize = 2 << 20;
 /// A collection has paid if it frees this many bytes for each cell and reference that it looks at.
 const WORTHWHILE: usize = 4;
+/// The collections of all that go by once one of the young pages has not paid. It doubles each time that happens again.
+const FIRST_PAUSE: u32 = 2;
 
 /// A smaller heap lies in the processor's caches anyway.
 const FIRST_TIDYING: usize = 2 << 20;
@@ -40,6 +42,8 @@ pub(super) struct Pace {
     next: Cell<usize>,
     next_of_all: Cell<usize>,
     max_footprint: usize,
+    /// How many collections of all are to come before the young pages are tried again, and how many after that if it fails.
+    young_pause: Cell<(u32, u32)>,
     /// The bytes that are still to be freed before tidying is due.
     until_tidying: Cell<isize>,
 }
@@ -50,6 +54,7 @@ impl Pace {
             next: Cell::new(FIRST_COLLECTION),
             next_of_all: Cell::new(FIRST_COLLECTION),
             max_footprint,
+            young_pause: Cell::new((0, FIRST_PAUSE)),
             until_tidying: Cell::new(FIRST_TIDYING as isize),
         }
     }
@@ -81,7 +86,7 @@ impl Heap {
 
     /// After a collection that began with so much in use, and looked at so many cells and references.
     pub(super) fn plan_next(&self, scope: Scope, in_use_before: usize, work: usize) {
-        let Pace { next, next_of_all, .. } = &self.pace;
+        let Pace { next, next_of_all, young_pause, .. } = &self.pace;
         if scope == Scope::All {
             // It costs by the pages, however little of them is in use.
             let growth = self.in_use().max(self.footprint() / 2);
@@ -90,7 +95,17 @@ impl Heap {
             next_of_all.set(self.in_use().saturating_add(growth).max(FIRST_COLLECTION));
         }
         let has_paid = in_use_before.saturating_sub(self.in_use()) > work * WORTHWHILE;
-        next.set(next_of_all.get().min(if has_paid { self.in_use() + NURSERY } else { usize::MAX }));
+        let (pause, next_pause) = young_pause.get();
+        young_pause.set(match scope {
+            Scope::All => (pause.saturating_sub(1), next_pause),
+            Scope::Young if has_paid => (0, FIRST_PAUSE),
+            Scope::Young => (next_pause, next_pause.saturating_mul(2)),
+        });
+        next.set(next_of_all.get().min(if has_paid && pause == 0 {
+            self.in_use() + NURSERY
+        } else {
+            usize::MAX
+        }));
     }
 
     /// Whether the cells of a long free list lie fewer than four together.
