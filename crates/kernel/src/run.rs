@@ -21,6 +21,7 @@ const FINAL_COLLECTIONS: usize = 64;
 /// One run's state, for any engine. Dropping it finishes the run.
 pub struct ExecutionSession {
     session: NonNull<Session>,
+    leaves_heap: Cell<bool>,
 }
 
 impl ExecutionSession {
@@ -30,7 +31,8 @@ impl ExecutionSession {
     }
 
     pub fn with_host(runtime: Arc<NyashRuntime>, host: Rc<dyn Host>, limits: Limits) -> Self {
-        let this = Self { session: NonNull::from(Box::leak(Box::new(Session::new(runtime, host, limits)))) };
+        let session = NonNull::from(Box::leak(Box::new(Session::new(runtime, host, limits))));
+        let this = Self { session, leaves_heap: Cell::new(false) };
         this.prepare_characters();
         this
     }
@@ -78,6 +80,12 @@ impl ExecutionSession {
     /// Drops an interrupt or a signal that came too late for the code that it was meant for.
     pub fn forget_interrupts(&self) {
         self.interrupter.get().map(|interrupter| interrupter.take());
+    }
+
+    /// The process ends with this session, so if no box has anything to finalise, the heap is left to the system.
+    pub fn end_with_process(&self) {
+        // A memory checker would take that for a leak.
+        self.leaves_heap.set(!self.runtime().has_finalisers() && !cfg!(feature = "system-cells"));
     }
 
     /// Steps 1 to 3 of a run. Globals stay, so a host may go on to call functions.
@@ -149,7 +157,7 @@ impl ExecutionSession {
             self.pending.take();
             self.handles.clear();
             // Finalisers may store into what has been released, so this goes on until nothing is held.
-            for _ in 0..FINAL_COLLECTIONS {
+            for _ in 0..if self.leaves_heap.get() { 0 } else { FINAL_COLLECTIONS } {
                 self.release_statics();
                 if self.collect_cycles() == 0 && !self.statics_hold_cells() {
                     break;

@@ -307,10 +307,17 @@ impl NyashRuntime {
     /// whose provider has more to do than free it.
     pub fn has_clean_up(&self) -> bool {
         let program = self.program();
-        let mut provided =
-            program.library_types.iter().filter_map(|&name| self.registry.get_class(&program[name]));
-        program.in_handler.is_some()
-            || program.boxes.iter().any(|declared| declared.finaliser.is_some())
+        let named = program.library_types.iter().filter_map(|&name| self.registry.get_class(&program[name]));
+        program.in_handler.is_some() || self.has_finalisers_among(named)
+    }
+
+    /// Whether freeing any box may do more than the end of the process would.
+    pub(crate) fn has_finalisers(&self) -> bool {
+        self.has_finalisers_among(self.classes())
+    }
+
+    fn has_finalisers_among(&self, mut provided: impl Iterator<Item = ClassId>) -> bool {
+        self.program().boxes.iter().any(|declared| declared.finaliser.is_some())
             || provided
                 .any(|class| self.class(class).behaviour.lifecycle().is_some_and(|hooks| !hooks.only_frees()))
     }

@@ -421,6 +421,12 @@ impl WholeRun {
         Ok(status)
     }
 
+    /// Says that the process will end as soon as the run has. If no box has a finaliser, the run then does not free what is left
+    /// at its end, nor drop any of the host's values in that.
+    pub fn end_with_process(&self) {
+        self.0.0.kernel.end_with_process();
+    }
+
     pub fn interrupter(&self) -> Interrupter {
         self.0.interrupter()
     }

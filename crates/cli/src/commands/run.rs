@@ -109,6 +109,7 @@ pub fn main(arguments: Arguments, after_run: &dyn Fn(&WholeRun)) -> Outcome {
 pub fn to_the_end(session: WholeRun, timeout: Option<Duration>, after_run: &dyn Fn(&WholeRun)) -> Outcome {
     let at_stake = if session.runtime().has_clean_up() { AtStake::CleanUp } else { AtStake::Nothing };
     let watch = signals::watch(session.interrupter(), timeout, at_stake);
+    session.end_with_process();
     let status = session.run()?;
     show_statistics(session.jit_settings(), || session.jit_stats());
     after_run(&session);
