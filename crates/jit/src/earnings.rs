@@ -9,10 +9,10 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-const HEAD_START: Duration = Duration::from_micros(3500);
+const HEAD_START: Duration = Duration::from_micros(2300);
 /// What a unit of [`nyash_opt::Unit::work`] takes.
 const NANOS_PER_WORK: u64 = 60;
-const SHARE_OF_RUN: f64 = 0.15;
+const SHARE_OF_RUN: f64 = 0.17;
 /// What compiled code is taken to save for each second that it runs. Arithmetic saves ten times this, and library calls nothing.
 const SAVED_BY_CODE: f64 = 0.7;
 /// After an entry shorter than this, the clock is left alone for so many, which are taken to be as long.

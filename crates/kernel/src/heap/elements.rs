@@ -136,9 +136,7 @@ impl Elements {
         unsafe {
             // Without a branch for each, since most long lists that start with a number have only numbers.
             let marks = self.marks(count);
-            let has_none = count > FEW
-                && !is_counted(marks[0])
-                && !is_counted(marks.iter().fold(0, |all, mark| all | mark));
+            let has_none = count > FEW && !is_counted(marks[0]) && !is_counted(union_of(marks));
             let positions = 0..if has_none { 0 } else { count };
             positions.filter_map(move |index| {
                 let mark = *marks.get_unchecked(index);
@@ -156,4 +154,12 @@ impl Elements {
         // SAFETY: the places hold elements.
         unsafe { std::slice::from_raw_parts(self.marks, count) }
     }
+}
+
+/// The bits that any of the marks has.
+#[inline(never)]
+fn union_of(marks: &[u8]) -> u8 {
+    let (words, rest) = marks.as_chunks();
+    let lanes = words.iter().fold(0, |all, &word| all | u64::from_ne_bytes(word)).to_ne_bytes();
+    lanes.iter().chain(rest).fold(0, |all, mark| all | mark)
 }
