@@ -18,6 +18,11 @@ const SAVED_BY_CODE: f64 = 0.7;
 /// After an entry shorter than this, the clock is left alone for so many, which are taken to be as long.
 const BRIEF: Duration = Duration::from_micros(10);
 const UNTIMED: u32 = 63;
+/// So much of an entry's time saves nothing: that of the clock, and of going in and out.
+const CROSSING: Duration = Duration::from_nanos(100);
+/// Inference comes first, all at once. It is expected to take this long for each function that has run, up to a limit.
+const INFERENCE: Duration = Duration::from_micros(100);
+const MOST_INFERENCE: Duration = Duration::from_millis(6);
 
 pub(crate) struct Earnings {
     began: Instant,
@@ -41,9 +46,16 @@ impl Earnings {
     }
 
     pub fn cover_charges(&self) -> bool {
+        self.charged.get() < self.allowance()
+    }
+
+    pub fn cover_inference(&self, functions: usize) -> bool {
+        (INFERENCE * functions as u32).min(MOST_INFERENCE) < self.allowance()
+    }
+
+    fn allowance(&self) -> Duration {
         let age = self.age();
-        let saved = self.in_code.get().min(age).mul_f64(SAVED_BY_CODE);
-        self.charged.get() < HEAD_START + age.mul_f64(SHARE_OF_RUN) + saved
+        HEAD_START + age.mul_f64(SHARE_OF_RUN) + self.in_code.get().min(age).mul_f64(SAVED_BY_CODE)
     }
 
     pub fn charge(&self, work: usize) {
@@ -88,7 +100,7 @@ impl Earnings {
     fn stop_timer(&self, start: Duration) {
         let time = self.age().saturating_sub(start);
         let untimed = if time < BRIEF { UNTIMED } else { 0 };
-        self.in_code.update(|sum| sum + time * (1 + untimed));
+        self.in_code.update(|sum| sum + time.saturating_sub(CROSSING) * (1 + untimed));
         self.untimed.set(untimed);
         self.is_timing.set(false);
     }

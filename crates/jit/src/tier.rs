@@ -54,6 +54,8 @@ pub struct Jit {
     asked_for: RefCell<Vec<Arc<Job>>>,
     /// One that could not be afforded at once, and goes before any other.
     unfinished: Cell<Option<Arc<Job>>>,
+    /// How many functions had run when the first code got hot.
+    first_functions: OnceCell<usize>,
     choice: Choice,
     earnings: Earnings,
     failures: Cell<u64>,
@@ -75,6 +77,7 @@ impl Jit {
             taken: RefCell::default(),
             asked_for: RefCell::default(),
             unfinished: Cell::default(),
+            first_functions: OnceCell::new(),
             choice: Choice::default(),
             earnings: Earnings::new(),
             failures: Cell::default(),
@@ -144,6 +147,9 @@ impl Jit {
     ) -> Answer<NonNull<Entry>> {
         let (world, controls) = (self.world(session), session.jit_settings());
         let is_exact = controls.only || controls.threshold != JitSettings::default().threshold;
+        if !is_exact && !self.may_begin(profile) {
+            return Answer::Later(BETWEEN_OFFERS);
+        }
         let waits = is_exact || self.waits_for(&world);
         let work_on = |job: &Arc<Job>| {
             self.earnings.wait_for(|| world.work_on(job, &|| self.has_earned(job) || is_exact));
@@ -188,6 +194,11 @@ impl Jit {
             }
         }
         self.give_up(session, point, "inference did not foresee these inputs")
+    }
+
+    fn may_begin(&self, profile: &dyn Profile) -> bool {
+        let count = || self.shared.program.mir.ids().filter(|&id| profile.heat(id) > 0).count();
+        self.pace == Pace::Latency || self.earnings.cover_inference(*self.first_functions.get_or_init(count))
     }
 
     fn waits_for(&self, world: &World) -> bool {
