@@ -9,7 +9,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-const HEAD_START: Duration = Duration::from_micros(2300);
+const HEAD_START: Duration = Duration::from_micros(3000);
 /// What a unit of [`nyash_opt::Unit::work`] takes.
 const NANOS_PER_WORK: u64 = 60;
 const SHARE_OF_RUN: f64 = 0.17;

@@ -26,13 +26,45 @@ pub fn thread_jumps(graph: &mut LowGraph) -> bool {
     let mut editor = Editor::new(graph);
     let mut has_changed = false;
     let is_join = |id: &BlockId| editor.predecessors[id.index()].iter().all(|from| from < id);
-    for join in editor.graph.block_ids().skip(1).filter(is_join).collect::<Vec<_>>() {
-        has_changed |= !editor.is_tired() && editor.thread(join).is_some();
+    let joins: Vec<_> = editor.graph.block_ids().skip(1).filter(is_join).collect();
+    for &join in &joins {
+        has_changed |=
+            !editor.is_tired() && editor.bypass(join, &joins).or_else(|| editor.thread(join)).is_some();
     }
     has_changed
 }
 
 impl Editor<'_> {
+    /// Takes away a join that only hands its parameters to one of the `joins`, which then sees the constants among them.
+    fn bypass(&mut self, id: BlockId, joins: &[BlockId]) -> Option<()> {
+        let block = &self.graph[id];
+        let Terminator::Jump(target, passed) = block.end.clone() else { return None };
+        let is_bare =
+            block.insts.is_empty() && !block.params.is_empty() && block.cold == self.graph[target].cold;
+        if !is_bare
+            || joins.binary_search(&target).is_err()
+            || block.params.iter().any(|param| self.is_used_after(id, param))
+        {
+            return None;
+        }
+        let params = std::mem::take(&mut self.graph[id]).params;
+        self.predecessors[target.index()].retain(|known| *known != id);
+        for from in std::mem::take(&mut self.predecessors[id.index()]) {
+            let args = self.graph[from].end.args();
+            let given = |value: &ValueId| {
+                params.iter().position(|param| param == value).map_or(*value, |at| args[at])
+            };
+            self.graph[from].end = Terminator::Jump(target, passed.iter().map(given).collect());
+            self.predecessors[target.index()].push(from);
+            self.note_uses(from);
+        }
+        Some(())
+    }
+
+    fn is_used_after(&self, id: BlockId, value: &ValueId) -> bool {
+        self.users.get(value).is_some_and(|users| users.iter().any(|&user| user != id))
+    }
+
     fn thread(&mut self, id: BlockId) -> Option<()> {
         let block = &self.graph[id];
         let Terminator::Branch(_, then, otherwise) = block.end else { return None };
@@ -47,9 +79,7 @@ impl Editor<'_> {
             self.predecessors[id.index()].iter().filter_map(|&from| Some((from, outcome(from)?))).collect();
         threaded.first()?;
 
-        let is_used_later =
-            |value: &ValueId| self.users.get(value).is_some_and(|users| users.iter().any(|&user| user != id));
-        let handed: Values = block.definitions().filter(is_used_later).collect();
+        let handed: Values = block.definitions().filter(|value| self.is_used_after(id, value)).collect();
         let later: Vec<_> = handed.iter().map(|value| self.users.remove(value).unwrap_or_default()).collect();
         let sides = [then, otherwise].map(|side| self.open_side(id, side, &handed));
         for (index, (&value, users)) in handed.iter().zip(later).enumerate() {
