@@ -162,6 +162,21 @@ fn a_box_is_finalised_in_a_program_without_finalisers() {
 }
 
 #[test]
+fn a_box_is_finalised_while_a_frame_borrows_it() {
+    on_each_engine(|nyash| {
+        let source =
+            format!("{CAT}\nfunction pat(pet) {{ tick(); local age = pet.age; pet = null; return age }}");
+        let session = crate::session(&nyash.function("tick", tick), &source);
+        let cat = global(&session, "cat");
+        let doomed = cat.clone();
+        SURPRISE.set(Some(Box::new(move || doomed.call_method("fini", ()).unwrap())));
+        TICKS_LEFT.set(HOT);
+        (0..HOT).for_each(|_| assert_eq!(session.call::<i64>("pat", (&cat,)).unwrap(), 3));
+        assert!(message(session.call::<i64>("pat", (&cat,))).starts_with("UseAfterFini"));
+    });
+}
+
+#[test]
 fn dropping_a_held_box_runs_a_finaliser_that_changes_a_type() {
     survives("global n = 1; box Last { fini() { n = 0.5 } }", "n + 1", ["2", "1.5"], |session| {
         let last = session.new_box("Last", ()).unwrap();

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use nyash_infer::{Shape, Solver, Type};
 use nyash_kernel::TagSet;
+use nyash_mir::Op;
 use nyash_mir::graph::{Inst, Terminator, ValueId};
 use nyash_mir::verify::Ownership;
 use nyash_native::{Claim, Claimed, Helper, Members, Symbol};
@@ -19,7 +20,7 @@ use super::emit::{Label, Unpacked};
 use super::lower::Lowering;
 use super::{Low, Region};
 use crate::listing;
-use crate::typed::{Kind, Typed};
+use crate::typed::{Kind, Typed, is};
 
 /// The state of checking one function.
 pub(super) struct Checking {
@@ -117,8 +118,10 @@ impl Lowering<'_> {
         };
         let is_literal = self.out.graph[value.payload].constant.is_some();
         let is_borrowed = self.source[inst.args[index]].ownership == Ownership::Borrowed;
+        // What a frame hands over, perhaps with a new count, may have been finalised by the host that ended its world.
+        let is_counted_for_that = is(inst, Op::Retain) && self.out.is_cold() && self.solver.follows_host();
+        let is_leaving = matches!(inst.op.kind, Kind::Spill { .. }) || is_counted_for_that;
         // The clean-up after an error is most of the code, and has little to say about a box that it owns.
-        let is_leaving = matches!(inst.op.kind, Kind::Spill { .. });
         let may_have_changed =
             !is_literal && !is_leaving && (is_borrowed || ty.has_boxes() && !self.out.is_cold());
         if slots == 0 && !may_have_changed {
