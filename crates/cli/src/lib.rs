@@ -77,8 +77,8 @@ enum Command {
     Lsp(commands::lsp::Arguments),
 }
 
-/// Does what the arguments say, and ends the process. `after_run` sees a program's session once it has finished.
-pub fn main(args: impl IntoIterator<Item = OsString>, after_run: &dyn Fn(&WholeRun)) -> ! {
+/// Does what the arguments say, and ends the process. `after_run` sees a program's session once it has freed its heap.
+pub fn main(args: impl IntoIterator<Item = OsString>, after_run: Option<&dyn Fn(&WholeRun)>) -> ! {
     prepare_process();
     let cli = Cli::try_parse_from(args).unwrap_or_else(|answer| exit_with(&answer));
     let outcome = match cli.command.unwrap_or(Command::Run(cli.run)) {

@@ -1,3 +1,3 @@
 fn main() {
-    nyash_cli::main(std::env::args_os(), &|_| {})
+    nyash_cli::main(std::env::args_os(), None)
 }

@@ -37,5 +37,5 @@ fn start() -> Outcome {
     let limits = program.limits();
     let session = program
         .session(&this, |session| session.host(Rc::new(StandardHost::new(limits.max_memory))).args(args))?;
-    run::to_the_end(session, limits.timeout, &|_| {})
+    run::to_the_end(session, limits.timeout, None)
 }

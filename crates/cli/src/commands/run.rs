@@ -66,7 +66,7 @@ struct Inspection {
     emit_cfg: Option<PathBuf>,
 }
 
-pub fn main(arguments: Arguments, after_run: &dyn Fn(&WholeRun)) -> Outcome {
+pub fn main(arguments: Arguments, after_run: Option<&dyn Fn(&WholeRun)>) -> Outcome {
     let Arguments { options, inspection, .. } = &arguments;
     let has_program = !arguments.file.is_empty() || !arguments.code.is_empty();
     let has_job = inspection.dump_ast || inspection.replaces_run() || arguments.emit_exe.is_some();
@@ -106,13 +106,21 @@ pub fn main(arguments: Arguments, after_run: &dyn Fn(&WholeRun)) -> Outcome {
 }
 
 /// Runs the process's one session.
-pub fn to_the_end(session: WholeRun, timeout: Option<Duration>, after_run: &dyn Fn(&WholeRun)) -> Outcome {
+pub fn to_the_end(
+    session: WholeRun,
+    timeout: Option<Duration>,
+    after_run: Option<&dyn Fn(&WholeRun)>,
+) -> Outcome {
     let at_stake = if session.runtime().has_clean_up() { AtStake::CleanUp } else { AtStake::Nothing };
     let watch = signals::watch(session.interrupter(), timeout, at_stake);
-    session.end_with_process();
+    if after_run.is_none() {
+        session.end_with_process();
+    }
     let status = session.run()?;
     show_statistics(session.jit_settings(), || session.jit_stats());
-    after_run(&session);
+    if let Some(after_run) = after_run {
+        after_run(&session);
+    }
     drop(watch);
     // The session has finished, and the process is about to give all memory back at once.
     std::mem::forget(session);

@@ -63,9 +63,12 @@ use {on_each_engine, once};
 
 fn main() {
     if std::env::args_os().nth(1).is_some_and(|first| first == AS_COMMAND) {
-        nyash_cli::main(std::env::args_os().skip(1), &|session| {
-            assert_eq!(session.live_cells(), 0, "heap cells are alive after the run");
-        });
+        nyash_cli::main(
+            std::env::args_os().skip(1),
+            Some(&|session| {
+                assert_eq!(session.live_cells(), 0, "heap cells are alive after the run");
+            }),
+        );
     }
     let groups = [
         check::trials,
