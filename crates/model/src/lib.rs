@@ -13,7 +13,7 @@ mod program;
 
 pub use compile::{CompileErrors, Compiler, Meaning, compile, is_exported};
 pub use inherited::{Entry, Inherited};
-pub use loader::{LoadError, Loader, NoImports, Source, is_path};
+pub use loader::{LoadError, Loader, NoImports, Package, Source, is_path};
 pub use names::{Names, Symbol};
 pub use nyash_syntax::{Diagnostic, FileId, SourceMap, Span};
 pub use program::*;

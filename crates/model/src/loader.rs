@@ -22,19 +22,38 @@ pub trait Loader {
 
     /// The contents of a file that `find` has named.
     fn read(&mut self, name: &str) -> Result<Vec<u8>, LoadError>;
+
+    /// The package of the root, or of a file that `find` has named.
+    fn package(&self, _name: &str) -> Package {
+        Package::default()
+    }
 }
 
-/// Why a target gives no file. It is reported at the `using`.
+/// Files that see each other's names without an alias. The default is the program's own; each dependency is another.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Package {
+    /// The same for all files of a package, and for no others. It is 0 for the root's.
+    pub id: u32,
+    /// For messages only, since two versions of a package share it. It is empty for the root's.
+    pub name: String,
+    /// Its files are copies in the cache, which tools must not edit.
+    pub is_fetched: bool,
+}
+
+/// Why a target gives no file. It is reported at the `using`, unless it is deferred.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LoadError {
     pub message: String,
     /// Further lines, such as the places tried.
     pub note: Option<String>,
+    /// The program still compiles, and a use of the alias raises NameError with the message and the note. Only `find`
+    /// defers.
+    pub is_deferred: bool,
 }
 
 impl LoadError {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), note: None }
+        Self { message: message.into(), note: None, is_deferred: false }
     }
 }
 

@@ -129,7 +129,12 @@ impl FileLoader {
         (has_source_extension(&file) || !self.is_confined).then_some(file)
     }
 
-    fn not_found(&self, target: &str, places: &[PathBuf]) -> LoadError {
+    /// Projects with `[module_roots]` are written for a compiler that passes over a dotted name with no file.
+    fn is_optional(&self, target: &str) -> bool {
+        !self.modules.roots.is_empty() && target.contains('.') && !is_path(target)
+    }
+
+    fn not_found(&self, target: &str, places: &[PathBuf], is_deferred: bool) -> LoadError {
         let mut seen = HashSet::new();
         let tried =
             places.iter().filter(|&place| seen.insert(place)).map(|place| format!("\n  {}", shown(place)));
@@ -140,7 +145,7 @@ impl FileLoader {
         if self.is_confined {
             note += "\nthe sandbox allows only source files under the project's or the script's folder";
         }
-        LoadError { message: format!("cannot find `{target}`"), note: Some(note) }
+        LoadError { message: format!("cannot find `{target}`"), note: Some(note), is_deferred }
     }
 }
 
@@ -151,7 +156,7 @@ impl Loader for FileLoader {
         let places = self.places(&rewritten, &beside)?;
         match places.iter().find_map(|place| self.source_at(place)) {
             Some(file) => Ok(self.name(file, shown)),
-            None => Err(self.not_found(target, &places)),
+            None => Err(self.not_found(target, &places, self.is_optional(&rewritten))),
         }
     }
 

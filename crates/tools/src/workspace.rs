@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use nyash_kernel::NyashRuntimeBuilder;
-use nyash_model::{FileId, LoadError, Loader, Source, Span};
+use nyash_model::{FileId, LoadError, Loader, Package, Source, Span};
 use nyash_plugin::Plugins;
 use nyash_project::{FileLoader, Project};
 
@@ -160,5 +160,9 @@ impl Loader for Overlay<'_> {
             Some(text) => Ok(marked(text)),
             None => self.files.read(name).inspect_err(|_| self.has_failed = true),
         }
+    }
+
+    fn package(&self, name: &str) -> Package {
+        self.files.package(name)
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use nyash_model::{LoadError, Loader, Source};
+use nyash_model::{LoadError, Loader, Package, Source};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -12,7 +12,16 @@ pub(super) struct Files<'a> {
     #[serde(borrow)]
     contents: BTreeMap<String, Bytes<'a>>,
     /// The name of the file that a target means in an importer.
-    found: BTreeMap<(String, String), String>,
+    found: BTreeMap<(String, String), Result<String, Deferred>>,
+    /// The id and the name of each file's package, unless that is the program's own.
+    packages: BTreeMap<String, (u32, String)>,
+}
+
+/// The only kind of [`LoadError`] that a program compiles with.
+#[derive(Clone, Serialize, Deserialize)]
+struct Deferred {
+    message: String,
+    note: Option<String>,
 }
 
 /// Serde borrows a `Cow` only where it is a field.
@@ -37,21 +46,32 @@ pub(super) struct Recorder {
 impl Recorder {
     pub fn new(root: &Source, loader: Box<dyn Loader>) -> Self {
         let contents = [(root.name.clone(), Bytes(root.bytes.clone().into()))].into();
-        Self { loader, files: Files { root: root.name.clone(), contents, found: BTreeMap::new() } }
+        let files =
+            Files { root: root.name.clone(), contents, found: BTreeMap::new(), packages: BTreeMap::new() };
+        Self { loader, files }
     }
 }
 
 impl Loader for Recorder {
     fn find(&mut self, target: &str, importer: &str) -> Result<String, LoadError> {
-        let name = self.loader.find(target, importer)?;
-        self.files.found.insert((target.into(), importer.into()), name.clone());
-        Ok(name)
+        let found = self.loader.find(target, importer);
+        let kept = found.clone().map_err(|LoadError { message, note, .. }| Deferred { message, note });
+        self.files.found.insert((target.into(), importer.into()), kept);
+        found
     }
 
     fn read(&mut self, name: &str) -> Result<Vec<u8>, LoadError> {
         let bytes = self.loader.read(name)?;
         self.files.contents.insert(name.into(), Bytes(bytes.clone().into()));
+        let package = self.loader.package(name);
+        if package.id != 0 {
+            self.files.packages.insert(name.into(), (package.id, package.name));
+        }
         Ok(bytes)
+    }
+
+    fn package(&self, name: &str) -> Package {
+        self.loader.package(name)
     }
 }
 
@@ -59,11 +79,17 @@ pub(super) struct Replay<'a>(pub &'a Files<'a>);
 
 impl Loader for Replay<'_> {
     fn find(&mut self, target: &str, importer: &str) -> Result<String, LoadError> {
-        self.0.found.get(&(target.into(), importer.into())).cloned().ok_or_else(|| absent(target))
+        let found = self.0.found.get(&(target.into(), importer.into())).ok_or_else(|| absent(target))?;
+        found.clone().map_err(|Deferred { message, note }| LoadError { message, note, is_deferred: true })
     }
 
     fn read(&mut self, name: &str) -> Result<Vec<u8>, LoadError> {
         self.0.contents.get(name).map(|bytes| bytes.0.to_vec()).ok_or_else(|| absent(name))
+    }
+
+    fn package(&self, name: &str) -> Package {
+        let (id, name) = self.0.packages.get(name).cloned().unwrap_or_default();
+        Package { id, name, is_fetched: false }
     }
 }
 
