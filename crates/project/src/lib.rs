@@ -5,14 +5,16 @@
 
 mod loader;
 mod modules;
+mod scope;
 mod toml_file;
 pub mod trust;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub use crate::loader::{FileLoader, has_source_extension};
+pub use crate::loader::FileLoader;
 use crate::modules::Modules;
+pub use crate::scope::has_source_extension;
 pub use crate::toml_file::{Fault, Item, TomlFile, Warning};
 
 /// In the order of preference.
@@ -56,8 +58,6 @@ impl std::error::Error for ProjectError {}
 impl Project {
     /// The project of a script or, without one, of the working directory. `nyash_root` is the value of `NYASH_ROOT`.
     pub fn find(script: Option<&Path>, nyash_root: Option<&Path>) -> Result<Self, ProjectError> {
-        let file_in =
-            |folder: &Path| FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
         let start = script_folder(script);
         if let Some(file) = start.ancestors().find_map(file_in) {
             let project = Self::open_found(&file, None)?;
@@ -85,7 +85,7 @@ impl Project {
     pub fn open(file: &Path) -> Result<Self, ProjectError> {
         let source = TomlFile::read(file)?;
         let (project, warnings) = source.parse(|root| {
-            let mut project = Self { modules: Modules::read(root, source.folder()), ..Self::default() };
+            let mut project = Self { modules: Modules::read(root), ..Self::default() };
             for item in root.entries_of("env", &mut Vec::new()) {
                 match item.as_variable() {
                     Ok(value) => project.env.push((item.key.to_owned(), value)),
@@ -126,8 +126,13 @@ impl Project {
     /// why it cannot be read.
     pub fn warnings(&self) -> Vec<Result<Warning, ProjectError>> {
         let mut warnings: Vec<_> = self.warnings.iter().cloned().map(Ok).collect();
-        for manifest in &self.modules.members {
-            match Modules::default().read_manifest(manifest) {
+        let Some(source) = &self.source else { return warnings };
+        for member in &self.modules.members {
+            let above =
+                || Some(file_above(source.folder())?.with_file_name(member)).filter(|file| file.exists());
+            let own = source.folder().join(member);
+            let manifest = if own.exists() { own } else { above().unwrap_or(own) };
+            match Modules::default().read_manifest(&manifest) {
                 Ok(found) => warnings.extend(found.into_iter().map(Ok)),
                 Err(error) => warnings.push(Err(error)),
             }
@@ -139,6 +144,17 @@ impl Project {
     pub fn loader(&self, script: Option<&Path>) -> FileLoader {
         FileLoader::new(self.modules.clone(), self.source.as_ref().map(TomlFile::folder), script)
     }
+}
+
+fn file_in(folder: &Path) -> Option<PathBuf> {
+    FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+}
+
+/// The next project file above a project's folder, unless others can write it. A path of the lower file that is absent is
+/// also tried from there.
+pub fn file_above(folder: &Path) -> Option<PathBuf> {
+    let file = folder.canonicalize().ok()?.ancestors().skip(1).find_map(file_in)?;
+    trust::check_writers(&file, None).is_ok().then_some(file)
 }
 
 /// The folder that a script is really in. A pipe, or a file that is not saved yet, is where its name says.

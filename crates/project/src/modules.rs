@@ -1,4 +1,5 @@
-//! The tables of a project file that give names to source files.
+//! The tables of a project file that give names to source files. Paths are kept as they are written, but for a
+//! manifest's, which are absolute.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ pub struct Modules {
     /// Those that follow the default ones.
     pub search_roots: Vec<PathBuf>,
     pub aliases: Named<String>,
-    pub packages: Named<Package>,
+    pub bundles: Named<Bundle>,
     pub files: Named<PathBuf>,
     /// The manifests of the workspace, which are read only when a name is sought.
     pub members: Vec<PathBuf>,
@@ -25,44 +26,40 @@ pub struct Modules {
 
 /// `[using.<name>]`
 #[derive(Clone, Debug)]
-pub struct Package {
+pub struct Bundle {
     /// A source file or a folder.
     pub path: PathBuf,
     pub main: Option<String>,
 }
 
 impl Modules {
-    pub fn read(root: Item, folder: &Path) -> Self {
+    pub fn read(root: Item) -> Self {
         let mut modules = Self::default();
         let faults = &mut modules.nameless_faults;
         modules.aliases.extend(flattened(root.entries_of("aliases", faults), Item::string));
-        modules.roots.extend(flattened(root.entries_of("module_roots", faults), Item::path));
+        modules.roots.extend(flattened(root.entries_of("module_roots", faults), as_written));
 
         let mut files = root.entries_of("modules", faults);
         for workspace in files.extract_if(.., |item| item.key == "workspace" && item.get("members").is_some())
         {
-            modules
-                .members
-                .extend(workspace.strings_of("members", faults).iter().map(|path| folder.join(path)));
+            modules.members.extend(workspace.strings_of("members", faults).iter().map(PathBuf::from));
             let others = workspace.entries().into_iter().flatten().filter(|item| item.key != "members");
-            let others = flattened(others.collect(), Item::path).into_iter();
+            let others = flattened(others.collect(), as_written).into_iter();
             modules.files.extend(others.map(|(name, file)| (format!("workspace.{name}"), file)));
         }
-        modules.files.extend(flattened(files, Item::path));
+        modules.files.extend(flattened(files, as_written));
 
         for item in root.entries_of("using", faults) {
             if let Some(path) = item.get("path").filter(|_| item.key != "aliases") {
-                let package = match (path.path(), item.optional("main", Item::string)) {
-                    (Ok(path), Ok(main)) => Ok(Package { path, main }),
+                let bundle = match (as_written(path), item.optional("main", Item::string)) {
+                    (Ok(path), Ok(main)) => Ok(Bundle { path, main }),
                     (Err(fault), _) | (_, Err(fault)) => Err(fault),
                 };
-                modules.packages.insert(item.key.to_owned(), package);
+                modules.bundles.insert(item.key.to_owned(), bundle);
             }
         }
         if let Some(using) = root.get("using") {
-            modules
-                .search_roots
-                .extend(using.strings_of("paths", faults).iter().map(|path| folder.join(path)));
+            modules.search_roots.extend(using.strings_of("paths", faults).iter().map(PathBuf::from));
             modules.aliases.extend(flattened(using.entries_of("aliases", faults), Item::string));
         }
         modules
@@ -91,6 +88,10 @@ impl Modules {
             Err(fault) => self.nameless_faults.push(fault),
         }
     }
+}
+
+fn as_written(item: Item) -> Result<PathBuf, Fault> {
+    item.string().map(PathBuf::from)
 }
 
 /// The values of some entries, and of the tables among them, under their dotted names.

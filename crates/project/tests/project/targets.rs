@@ -121,3 +121,51 @@ fn a_bad_entry_fails_only_the_targets_that_come_to_it() {
         "{note}"
     );
 }
+
+#[test]
+fn a_nested_project_also_starts_at_the_one_above() {
+    let settings = "using = { paths = ['vendor'], kit = { path = 'kit/', main = 'start.nyash' } }
+        module_roots = { shop = 'shop' }
+        modules = { both = 'both.nyash', one = 'one.nyash', workspace.members = ['member/module.toml'] }";
+    let tree = Tree::new(&[
+        ("project/nyash.toml", settings),
+        ("hako.toml", "modules = { one = 'both.nyash', theirs = 'deep/theirs.nyash' }"),
+        ("member/module.toml", "module.name = 'm'\nexports.x = 'x.nyash'"),
+        ("both.nyash", "the upper one"),
+    ]);
+    let cases = [
+        ("kit", "kit/start.nyash"),
+        ("one", "one.nyash"),
+        ("both", "project/both.nyash"),
+        ("shop.till", "shop/till.nyash"),
+        ("far", "vendor/far.nyash"),
+        ("m.x", "member/x.nyash"),
+        ("deep/path.nyash", "deep/path.nyash"),
+        ("theirs", "deep/theirs.nyash"),
+    ];
+    cases.iter().for_each(|(_, file)| tree.write(file, file.as_bytes()));
+    let (mut free, mut confined) = (loader(&tree), loader(&tree).confined());
+    for (target, file) in cases {
+        assert_eq!(load(&mut free, target).as_deref(), Ok(file), "{target}");
+        assert_eq!(load(&mut confined, target).is_ok(), target == "both", "{target}");
+    }
+    assert!(Project::open(&tree.path("project/nyash.toml")).unwrap().warnings().is_empty());
+
+    std::fs::remove_file(tree.path("hako.toml")).unwrap();
+    assert!(load(&mut loader(&tree), "one").is_err());
+}
+
+#[test]
+fn only_a_dotted_name_in_a_project_with_module_roots_is_deferred() {
+    let tree =
+        Tree::new(&[("project/nyash.toml", "module_roots.shop = 'shop'\naliases.short = 'shop.gone'")]);
+    for (target, is_deferred) in
+        [("shop.gone", true), ("other.gone", true), ("short", true), ("gone", false), ("./gone.nyash", false)]
+    {
+        let error = load(&mut loader(&tree), target).unwrap_err();
+        assert_eq!(error.is_deferred, is_deferred, "{target}");
+        assert!(error.note.unwrap().contains("gone.nyash"), "{target}");
+    }
+    tree.write("project/nyash.toml", b"");
+    assert!(!load(&mut loader(&tree), "shop.gone").unwrap_err().is_deferred);
+}
