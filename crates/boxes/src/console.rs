@@ -19,6 +19,7 @@ pub fn provider() -> Provider {
         .function(line_writer("env.console.log", Stream::Output))
         .function(line_writer("env.console.warn", Stream::Error))
         .function(line_writer("env.console.error", Stream::Error))
+        .function(line_writer("env.error", Stream::Error))
 }
 
 fn methods(class: ProvidedClass) -> ProvidedClass {

@@ -233,7 +233,7 @@ impl NyashRuntime {
             return (ErrorKind::Argument, arity_message(name, given, accepts));
         }
         let message = match name.split_once('.') {
-            Some((owner, method)) if owner != "env" => match registry.get_class(owner) {
+            Some((owner, method)) if !owner.starts_with(char::is_lowercase) => match registry.get_class(owner) {
                 None => self.explain_missing_box(owner),
                 Some(class) if self.member_names(class).contains(&method) => {
                     format!("`{method}` needs an instance: `new {owner}().{method}(..)`")

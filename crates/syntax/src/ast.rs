@@ -102,6 +102,8 @@ pub struct Function {
     pub is_static: bool,
     pub is_override: bool,
     pub is_private: bool,
+    /// Another language's keyword before a method's name, such as `func`. It means nothing.
+    pub stray_word: Option<Span>,
     pub signature: Signature,
     /// With handlers after it, the body is a block of one [`Try`] of the form [`TryForm::Body`].
     pub body: Block,
@@ -324,6 +326,8 @@ pub enum ExprKind {
     New(Box<New>),
     /// `from Parent.method(args)`
     From(Box<FromCall>),
+    /// `externcall "symbol"(args)`
+    ExternCall(Box<ExternCall>),
     /// `Shape::Circle(1.5)`
     Variant(Box<VariantValue>),
     Paren(Box<Expr>),
@@ -416,6 +420,13 @@ pub struct New {
 pub struct FromCall {
     pub parent: Ident,
     pub method: Ident,
+    pub args: List<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ExternCall {
+    /// Without quotes.
+    pub symbol: Text,
     pub args: List<Expr>,
 }
 

@@ -228,6 +228,7 @@ impl Print for Expr {
                 put!(p, "(new ", new.name, After("", &new.generics), Spaced(&new.args), ")")
             }
             ExprKind::From(call) => put!(p, "(from ", call.parent, ".", call.method, Spaced(&call.args), ")"),
+            ExprKind::ExternCall(call) => put!(p, "(extern ", Shown(&call.symbol), Spaced(&call.args), ")"),
             ExprKind::Variant(value) => put!(p, value.enum_name, "::", value.name, value.parts),
             ExprKind::Paren(inner) => put!(p, "(paren ", inner, ")"),
             ExprKind::Assign(assignment) => assignment.print(p),

@@ -132,11 +132,14 @@ fn lints() {
             if n { return 1 } else { throw 2 }
             print(3)
         }
-        f(1, 2)";
+        f(1, 2)
+        box Job { id, func start() { } async stop() { } }";
     let expected = [
         "a.nyash:3 warning `written` is never used",
         "a.nyash:5 warning `<<` is mixed with `+` without parentheses",
         "a.nyash:7 warning this code is never reached",
+        "a.nyash:10 warning `func` before a method means nothing",
+        "a.nyash:10 warning `async` before a method declares a field",
     ];
     assert_eq!(of_source(source), expected);
 }

@@ -10,6 +10,14 @@ use nyash::{Boxed, Class, Error, Host, Nyash, Stream, Value};
 use crate::{message, on_each_engine, output, session};
 
 #[test]
+fn a_host_supplies_hostbridge_and_extern_symbols() {
+    on_each_engine(|nyash| {
+        let nyash = nyash.function("hostbridge.twice", |n: i64| n * 2).function("mem.size-of", |n: i64| n + 1);
+        assert_eq!(output(&nyash, r#"print(hostbridge.twice(4), externcall "mem.size-of"(4))"#), "8 5\n");
+    });
+}
+
+#[test]
 fn a_closure_is_a_function() {
     on_each_engine(|nyash| {
         let nyash = nyash

@@ -1,6 +1,7 @@
 //! Declarations: `using`, functions, boxes and their members, interfaces, enums and type annotations.
 
 use super::{Parse, Parser, T};
+use crate::Span;
 use crate::ast::*;
 
 /// The words before a member's name.
@@ -11,6 +12,7 @@ struct Modifiers {
     is_private: bool,
     is_weak: bool,
     property: Option<PropertyKind>,
+    stray_word: Option<Span>,
 }
 
 /// Where a function is declared.
@@ -72,7 +74,7 @@ impl Parser<'_> {
 
     pub(super) fn at_type_declaration(&self) -> bool {
         match self.token.kind {
-            T::Box => self.peek().kind != T::OpenParen,
+            T::Box => !matches!(self.peek().kind, T::OpenParen | T::Dot),
             T::Static => self.peek().kind == T::Box,
             T::Name => match self.source(self.token) {
                 "interface" if self.peek().kind == T::Box => !self.peek().starts_line,
@@ -165,7 +167,7 @@ impl Parser<'_> {
             let value = self.handlers(body.span.start, TryForm::Body, body)?;
             body = Self::block_of(value);
         }
-        let Modifiers { is_static, is_override, is_private, .. } = *modifiers;
+        let Modifiers { is_static, is_override, is_private, stray_word, .. } = *modifiers;
         let span = self.since(start);
         Ok(Box::new(Function {
             owner: None,
@@ -173,6 +175,7 @@ impl Parser<'_> {
             is_static,
             is_override,
             is_private,
+            stray_word,
             signature,
             body,
             skipped_at_depth,
@@ -189,7 +192,7 @@ impl Parser<'_> {
     pub(super) fn signature(&mut self) -> Parse<Signature> {
         let generics = self.generics()?;
         let params = self.list(T::OpenParen, |parser| {
-            let name = parser.name("a parameter")?;
+            let name = if parser.at(T::Box) { parser.take_ident() } else { parser.name("a parameter")? };
             let annotation = parser.annotation()?;
             if parser.at(T::Equal) {
                 let hint = "declare it a second time with fewer parameters";
@@ -348,10 +351,7 @@ impl Parser<'_> {
                 "once" => modifiers.property = Some(PropertyKind::Once),
                 "birth_once" => modifiers.property = Some(PropertyKind::BirthOnce),
                 "method" | "fn" if before_method() => {}
-                word @ ("def" | "func" | "fun") if before_method() => {
-                    let hint = "a method needs no keyword: `name(a, b) { ... }`";
-                    self.complain(self.span(), &format!("Nyash has no `{word}`"), hint);
-                }
+                "def" | "func" | "fun" if before_method() => modifiers.stray_word = Some(self.span()),
                 "local" | "let" | "var" | "const" => {
                     let hint = "write only its name, and perhaps a value: `count = 0`";
                     self.complain(self.span(), "a field is declared without a keyword", hint);

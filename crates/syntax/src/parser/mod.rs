@@ -336,7 +336,7 @@ fn push<Node>(list: &mut Vec<Node>, node: Node) {
 
 fn starts_expression(kind: T) -> bool {
     use T::*;
-    matches!(kind, Name | False | Function | If | Match | Me | New | Not | Null | True)
+    matches!(kind, Name | Box | False | Function | If | Match | Me | New | Not | Null | True)
         || matches!(kind, Integer | Float | String | RawString | FormatStart | UnclosedString)
         || matches!(kind, OpenParen | OpenBracket | OpenBrace | OpenMap | Minus | Bang | Tilde)
 }

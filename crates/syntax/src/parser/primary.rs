@@ -20,6 +20,7 @@ impl<'a> Parser<'a> {
             T::Name => match self.source(self.token) {
                 "fn" if self.at_lambda() => Self::lambda,
                 "from" if self.before_name() && self.after(self.peek()).kind == T::Dot => Self::parent_call,
+                "externcall" if self.at_extern_call() => Self::extern_call,
                 "try" if self.at_try() => Self::try_expression,
                 "throw" | "lambda" if self.at_foreign_expression() => Self::refuse_foreign_expression,
                 _ => Self::name_or_variant,
@@ -27,6 +28,7 @@ impl<'a> Parser<'a> {
             T::Me | T::Null | T::True | T::False | T::Integer | T::Float | T::String | T::RawString => {
                 |parser| Ok(parser.literal(None))
             }
+            T::Box if self.at_box_parameter() => Self::name_or_variant,
             T::FormatStart => Self::format_string,
             T::OpenParen => Self::paren,
             T::OpenBracket => Self::array,
@@ -97,6 +99,11 @@ impl<'a> Parser<'a> {
             }
             _ => self.refuse(self.span(), "Nyash has no `lambda`", LAMBDA_HINT),
         })
+    }
+
+    /// A parameter may be called `box`, so the word is a value wherever it does not start a declaration.
+    pub(super) fn at_box_parameter(&self) -> bool {
+        self.at(T::Box) && !self.before_name()
     }
 
     fn name_or_variant(&mut self) -> Parse<Expr> {
@@ -231,7 +238,7 @@ impl<'a> Parser<'a> {
             token = self.after(token);
             match token.kind {
                 T::Name | T::Null | T::Dot | T::ColonColon | T::Less | T::Greater | T::GreaterGreater => {}
-                T::Comma | T::Colon if commas => {}
+                T::Comma | T::Colon | T::Box if commas => {}
                 _ => return token,
             }
         };
@@ -278,6 +285,18 @@ impl<'a> Parser<'a> {
             Box::new(FromCall { parent, method: self.word("a method's name")?, args: List::default() });
         node.args = self.arguments()?;
         self.finish(start, ExprKind::From(node))
+    }
+
+    fn at_extern_call(&self) -> bool {
+        let symbol = self.peek();
+        symbol.kind == T::String && !symbol.starts_line && self.after(symbol).kind == T::OpenParen
+    }
+
+    fn extern_call(&mut self) -> Parse<Expr> {
+        let start = self.bump().start;
+        let mut node = Box::new(ExternCall { symbol: self.string(), args: List::default() });
+        node.args = self.arguments()?;
+        self.finish(start, ExprKind::ExternCall(node))
     }
 
     pub(super) fn at_foreign_else_if(&self) -> bool {

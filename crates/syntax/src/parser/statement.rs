@@ -36,6 +36,7 @@ impl<'a> Parser<'a> {
             T::Loop => Self::loop_statement,
             T::Break | T::Continue => Self::jump,
             T::Using => using,
+            T::Box if self.at_box_parameter() => Self::expression_statement,
             T::Box | T::Static => misplaced,
             T::Function | T::Name if self.at_function() => {
                 |parser| Ok(StmtKind::Function(parser.function(Place::Block)?))

@@ -1,8 +1,8 @@
 //! Warnings about code that runs, but hardly as it was meant.
 
 use foldhash::HashSet;
-use nyash_syntax::Diagnostic;
-use nyash_syntax::ast::{BinaryOp, Block, Expr, ExprKind, Operation, Stmt, StmtKind};
+use nyash_syntax::{Diagnostic, Span};
+use nyash_syntax::ast::{BinaryOp, Block, Expr, ExprKind, Item, Member, Operation, Stmt, StmtKind};
 
 use super::Analysis;
 use super::survey::Meaning;
@@ -21,6 +21,31 @@ pub fn unused_locals(analysis: &Analysis) -> impl Iterator<Item = Diagnostic> {
         Diagnostic::warning(local.span, format!("`{name}` is never used"))
             .with_hint(format!("if it is there only to hold its value, name it `_{name}`"))
     })
+}
+
+pub fn stray_words(analysis: &Analysis) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    for item in analysis.program().sources.files().flat_map(|file| &analysis.survey.tree(file).items) {
+        let Item::Box(tree) = item else { continue };
+        for (index, member) in tree.members.iter().enumerate() {
+            let Member::Method(method) = member else { continue };
+            let mut warn = |word: Span, effect: &str| {
+                let message = format!("`{}` before a method {effect}", analysis.text(word));
+                let hint = "a method needs no keyword: `name(a, b) { ... }`";
+                found.push(Diagnostic::warning(word, message).with_hint(hint));
+            };
+            if let Some(Member::Field(field)) = tree.members[..index].last()
+                && field.span == field.name.span
+                && analysis.text(Span { start: field.span.end, end: method.span.start, ..field.span }) == " "
+            {
+                warn(field.span, "declares a field");
+            }
+            if let Some(word) = method.stray_word {
+                warn(word, "means nothing");
+            }
+        }
+    }
+    found
 }
 
 pub fn unreachable_code(statements: &[&Stmt]) -> Option<Diagnostic> {

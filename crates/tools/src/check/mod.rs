@@ -121,6 +121,7 @@ impl Analysis {
         }
         let mut all = mistakes::report(self, &mut self.solve_with(effort, |_, _| {}));
         all.extend(self.survey.lints.iter().cloned().chain(lints::unused_locals(self)));
+        all.extend(lints::stray_words(self));
         all.sort_by_key(Diagnostic::span);
         all
     }

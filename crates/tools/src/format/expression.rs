@@ -40,6 +40,12 @@ impl Writer<'_> {
                 self.words(call.method.span.end);
                 self.arguments(&call.args);
             }
+            ExprKind::ExternCall(call) => {
+                self.copy();
+                self.space();
+                self.copy();
+                self.arguments(&call.args);
+            }
             ExprKind::Variant(value) => self.variant_value(value),
             ExprKind::Paren(inner) => self.enclosed(inner),
             ExprKind::Assign(assignment) => self.assignment(assignment),
@@ -211,7 +217,7 @@ impl Writer<'_> {
     fn after_propagation(&mut self) {
         match self.token.kind {
             T::Dot | T::DotDot | T::Question | T::QuestionDot => self.space(),
-            T::OpenParen | T::OpenBracket | T::OpenBrace | T::If | T::Name => self.gap(Gap::Hard),
+            T::OpenParen | T::OpenBracket | T::OpenBrace | T::If | T::Name | T::Box => self.gap(Gap::Hard),
             _ => {}
         }
     }

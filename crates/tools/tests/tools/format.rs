@@ -134,6 +134,7 @@ fn layout_never_changes_the_meaning() {
         "function f(r) { print(r? .size(), r? ?, r?\n[0], r?\n- 1) }",
         "function f(r) { if r?\n{ return\n1 } }",
         "function f(r) { for i in r? ..3 { } }",
+        "function f(r, box) { r?\nbox.close(); return box }",
         "local x: A<B<C> >= 1",
         "using ./a/b.hako as B; using 'c'; box A { using d.e; x }",
         "match x { 1 => { a }, -1 => {}, _ => 2 }",
@@ -141,6 +142,12 @@ fn layout_never_changes_the_meaning() {
     ] {
         checked(text);
     }
+}
+
+#[test]
+fn older_spellings_are_kept() {
+    let text = "box A {\n    func send(box) { return externcall \"host.send\"(box, 1) }\n}\n";
+    assert_eq!(checked(&text.replace("func ", "func   ").replace("call ", "call")), text);
 }
 
 #[test]

@@ -38,6 +38,7 @@ impl Lowering<'_> {
             Tree::Pipe { value, stages } => return self.pipeline(value, stages, span),
             Tree::New(new) => return self.instantiation(new, span),
             Tree::From(call) => return self.parent_call(call, span),
+            Tree::ExternCall(call) => self.extern_call(call),
             Tree::Variant(value) => return self.variant(value, span),
             Tree::Lambda(lambda) => {
                 return self.lambda("<lambda>", &lambda.signature, span, |this| {
@@ -66,6 +67,18 @@ impl Lowering<'_> {
             Tree::Try(tree) => self.attempt(tree, usage, span),
         };
         Expr { kind, span }
+    }
+
+    /// No declaration hides the symbol. A type before its dot is needed as if the program had named it.
+    #[inline(never)]
+    fn extern_call(&mut self, call: &ast::ExternCall) -> ExprKind {
+        if let Some((owner, _)) = call.symbol.split_once('.')
+            && owner.starts_with(char::is_uppercase)
+        {
+            let owner = self.intern(owner);
+            self.compiler.use_library_type(owner);
+        }
+        ExprKind::Extern(self.intern(&call.symbol), self.exprs(&call.args))
     }
 
     pub(super) fn literal(&mut self, tree: &ast::Expr) -> Constant {

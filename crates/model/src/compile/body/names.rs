@@ -7,8 +7,8 @@ use crate::compile::methods::UNIVERSAL;
 use crate::hir::{Constant, Expr, ExprKind, Fault, Link, LinkKind, Variable};
 use crate::{BareCall, BoxId, Diagnostic, FunctionId, Member, Role, Span, Symbol};
 
-/// The name under which the host's functions are gathered.
-const HOST: &str = "env";
+/// The names under which the host's functions are gathered.
+const HOSTS: [&str; 2] = ["env", "hostbridge"];
 
 /// A name where it is used.
 #[derive(Clone, Copy)]
@@ -256,19 +256,20 @@ impl Lowering<'_> {
     fn undeclared_value(&mut self, name: Name, links: &mut Vec<Link>) -> Expr {
         let Name { text, symbol, span } = name;
         let is_out_of_reach = self.top_level_locals.contains_key(text);
-        if text == HOST || name.may_be_provided() {
+        let is_host = HOSTS.contains(&text);
+        if is_host || name.may_be_provided() {
             // Only the host's functions come in groups, as `env.console.log` does.
-            let is_group = |link: &&Link| text == HOST && matches!(link.kind, LinkKind::Field(_));
+            let is_group = |link: &&Link| is_host && matches!(link.kind, LinkKind::Field(_));
             let groups = links.iter().take_while(is_group).count();
             if let Some(Link { kind: LinkKind::Method(..), .. }) = links.get(groups) {
-                if text != HOST {
+                if !is_host {
                     self.compiler.use_library_type(symbol);
                 }
                 return self.library_call(name, links.drain(..=groups));
             }
         }
-        let message = if text == HOST && !is_out_of_reach {
-            format!("`{HOST}` is not a value; call one of its functions, such as `{HOST}.get(name)`")
+        let message = if is_host && !is_out_of_reach {
+            format!("`{text}` is not a value; call one of its functions, such as `env.get(name)`")
         } else if (self.is_library_function)(text) && !is_out_of_reach {
             format!("`{text}` is a library function, which is not a value; write `fn(x) {{ {text}(x) }}`")
         } else if name.may_be_provided() {

@@ -343,6 +343,7 @@ impl Walk<'_> {
                 self.annotation(new.generics.as_deref());
                 self.exprs(&new.args);
             }
+            ExprKind::ExternCall(call) => self.exprs(&call.args),
             ExprKind::From(call) => {
                 self.type_name(&call.parent);
                 let receiver = Receiver::Type(call.parent.name.clone());
