@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::cell::Cell;
 
-use nyash_kernel::{JitSettings, NyashBox, ProvidedClass, Provider, Raised, Storage};
+use nyash_kernel::{FunctionStats, JitSettings, NyashBox, Outcome, ProvidedClass, Provider, Raised, Storage};
 
 use crate::call::{Call, method, quoted};
 use crate::class::LazyClass;
@@ -71,6 +71,14 @@ fn stats_methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(method("summary", 0, gives::TEXT, |c| {
             c.session.text(&c.session.jit_stats().summary())
         }))
+        .static_method(method("top5", 0, gives::TEXT, |c| json_array(c, &c.session.jit_stats().top5)))
+        .static_method(method("perFunction", 0, gives::TEXT, |c| {
+            json_array(c, &c.session.jit_stats().per_function)
+        }))
+}
+
+fn json_array(c: &Call, functions: &[FunctionStats]) -> Outcome {
+    c.session.text(&serde_json::Value::from_iter(functions.iter().map(FunctionStats::to_json)).to_string())
 }
 
 fn this<'a>(c: &Call<'a>) -> &'a Cell<JitSettings> {

@@ -115,7 +115,10 @@ pub struct JitStats {
     pub handles: u64,
     pub phi_total_slots: u64,
     pub phi_b1_slots: u64,
+    /// The first five of `per_function`.
     pub top5: Vec<FunctionStats>,
+    /// Each function that the VM has entered, the hottest first.
+    pub per_function: Vec<FunctionStats>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -123,6 +126,12 @@ pub struct FunctionStats {
     pub name: String,
     pub hits: u64,
     pub compiled: bool,
+}
+
+impl FunctionStats {
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::json!({"name": self.name, "hits": self.hits, "compiled": self.compiled})
+    }
 }
 
 impl JitStats {
@@ -134,10 +143,7 @@ impl JitStats {
     }
 
     pub fn to_json(&self) -> String {
-        let top5 = self
-            .top5
-            .iter()
-            .map(|f| serde_json::json!({"name": f.name, "hits": f.hits, "compiled": f.compiled}));
+        let top5 = self.top5.iter().map(FunctionStats::to_json);
         let json = serde_json::json!({
             "version": 1, "sites": self.sites, "compiled": self.compiled, "hits": self.hits,
             "exec_ok": self.exec_ok, "trap": self.trap, "fallback_rate": self.fallback_rate(),

@@ -233,18 +233,20 @@ impl NyashRuntime {
             return (ErrorKind::Argument, arity_message(name, given, accepts));
         }
         let message = match name.split_once('.') {
-            Some((owner, method)) if !owner.starts_with(char::is_lowercase) => match registry.get_class(owner) {
-                None => self.explain_missing_box(owner),
-                Some(class) if self.member_names(class).contains(&method) => {
-                    format!("`{method}` needs an instance: `new {owner}().{method}(..)`")
+            Some((owner, method)) if !owner.starts_with(char::is_lowercase) => {
+                match registry.get_class(owner) {
+                    None => self.explain_missing_box(owner),
+                    Some(class) if self.member_names(class).contains(&method) => {
+                        format!("`{method}` needs an instance: `new {owner}().{method}(..)`")
+                    }
+                    Some(class) => {
+                        format!(
+                            "no method `{method}` on {owner}{}",
+                            did_you_mean(method, self.member_names(class))
+                        )
+                    }
                 }
-                Some(class) => {
-                    format!(
-                        "no method `{method}` on {owner}{}",
-                        did_you_mean(method, self.member_names(class))
-                    )
-                }
-            },
+            }
             _ => format!(
                 "no function `{name}`{}",
                 did_you_mean(name, registry.externs().map(|f| &*f.name).collect())

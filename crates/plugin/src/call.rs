@@ -25,7 +25,12 @@ pub(crate) struct Caller<'a> {
 /// A reply, out of the buffers. Taking in a handle may need them again.
 enum Reply {
     Value(Value),
-    Handle { type_id: u32, instance_id: u32 },
+    Handle {
+        type_id: u32,
+        instance_id: u32,
+    },
+    /// The error of a method that returns a result.
+    Failure(Value),
 }
 
 impl Fault {
@@ -50,13 +55,12 @@ impl Caller<'_> {
 
     #[inline]
     pub fn call(self, instance: u32, plan: &MethodPlan, args: &[Value]) -> Outcome {
-        match self.exchange(instance, plan, args)? {
-            Reply::Value(value) => Ok(value),
-            Reply::Handle { type_id, instance_id } => {
-                let value = self.take_handle(instance, type_id, instance_id)?;
-                Ok(if plan.returns_result { self.session.result(Ok(value)) } else { value })
-            }
-        }
+        let value = match self.exchange(instance, plan, args)? {
+            Reply::Value(value) => value,
+            Reply::Handle { type_id, instance_id } => self.take_handle(instance, type_id, instance_id)?,
+            Reply::Failure(error) => return Ok(self.session.result(Err(error))),
+        };
+        Ok(if plan.returns_result { self.session.result(Ok(value)) } else { value })
     }
 
     #[inline]
@@ -64,8 +68,8 @@ impl Caller<'_> {
         self.holdings.with_buffers(|buffers| {
             self.encode(buffers, plan, args)?;
             match self.port.call(buffers, instance, plan.id) {
-                Ok(entry) => self.decode(entry, plan),
-                Err(fault) => self.fail(&fault, plan).map(Reply::Value),
+                Ok(entry) => self.decode(entry),
+                Err(fault) => self.fail(&fault, plan).map(Reply::Failure),
             }
         })
     }
@@ -87,11 +91,8 @@ impl Caller<'_> {
             };
             let bytes = (value.tag() == Tag::Native).then(|| nyash_boxes::buffer_bytes(value)).flatten();
             let entry = if let Some(integer) = value.as_integer() {
-                match (plan.narrow.contains(&position), i32::try_from(integer)) {
-                    (false, _) => Entry::I64(integer),
-                    (true, Ok(narrow)) => Entry::I32(narrow),
-                    (true, Err(_)) => return Err(refuse(ErrorKind::Value, format!("{integer} is no i32"))),
-                }
+                let entry = plan.integer_entry(position, integer);
+                entry.ok_or_else(|| refuse(ErrorKind::Value, format!("{integer} is no i32")))?
             } else if let Some(instance) = value.state::<Instance>() {
                 Entry::Handle {
                     type_id: instance.port.type_id.unwrap_or(0),
@@ -118,7 +119,7 @@ impl Caller<'_> {
     }
 
     #[inline]
-    fn decode(self, entry: Entry, plan: &MethodPlan) -> Result<Reply, Raised> {
+    fn decode(self, entry: Entry) -> Result<Reply, Raised> {
         let value = match entry {
             Entry::Handle { type_id, instance_id } => return Ok(Reply::Handle { type_id, instance_id }),
             Entry::Void => Value::NULL,
@@ -134,11 +135,7 @@ impl Caller<'_> {
                 Err(_) => nyash_boxes::new_buffer(self.session, bytes)?,
             },
         };
-        Ok(Reply::Value(match entry {
-            _ if !plan.returns_result => value,
-            Entry::String(_) | Entry::Bytes(_) => self.session.result(Err(value)),
-            _ => self.session.result(Ok(value)),
-        }))
+        Ok(Reply::Value(value))
     }
 
     #[cold]
@@ -148,7 +145,7 @@ impl Caller<'_> {
             return Err(fault.raise(session, port, &plan.name));
         }
         let (kind, message) = (ErrorKind::Plugin.name(), fault.message(port, &plan.name));
-        Ok(session.result(Err(session.error_box(session.text(kind)?, session.text(&message)?))))
+        Ok(session.error_box(session.text(kind)?, session.text(&message)?))
     }
 
     fn take_handle(self, receiver: u32, type_id: u32, id: u32) -> Outcome {

@@ -3,10 +3,10 @@
 //! Other tables and keys are ignored. A bad entry becomes a [`Fault`] of the smallest thing that it is about (a method,
 //! a box, a type or a library), and is raised only when a program uses that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use nyash_project::{Fault, Item, TomlFile, Warning, trust};
+use nyash_project::{Fault, Item, TomlFile, Warning, is_shared_library, trust};
 use serde::{Deserialize, Serialize};
 
 /// What a project file says about plugins. Making one loads nothing; the default says nothing.
@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 pub struct Plugins {
     pub(crate) tables: Tables,
     pub(crate) keeps_builtin_types: bool,
+    /// The libraries that had no file, once that is [settled](Self::settle).
+    pub(crate) absent_libraries: Option<BTreeSet<String>>,
     /// The project file, or the executable that carries these tables. Relative paths start beside it, and its owner may
     /// own libraries.
     #[serde(skip)]
@@ -73,6 +75,8 @@ impl Plugins {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Tables {
     pub types: BTreeMap<String, Result<TypeTable, Fault>>,
+    /// `[verify.required_methods]`, which adds to those of `types`.
+    pub required_methods: BTreeMap<String, Result<Vec<String>, Fault>>,
     pub providers: BTreeMap<String, ProviderTable>,
     pub policy: Result<Policy, Fault>,
     pub libraries: BTreeMap<String, LibraryTable>,
@@ -88,6 +92,7 @@ impl Default for Tables {
     fn default() -> Self {
         Self {
             types: BTreeMap::new(),
+            required_methods: BTreeMap::new(),
             providers: BTreeMap::new(),
             policy: Ok(Policy::PluginFirst),
             libraries: BTreeMap::new(),
@@ -108,6 +113,15 @@ impl Tables {
         tables.box_types = by_key(root.entries_of("box_types", faults), Item::id);
         tables.libraries =
             by_key(root.entries_of("libraries", faults), |item| LibraryTable::read(item, faults));
+        // What else is wrong with `[using]` is the business of the project's modules.
+        let packages = root.get("using").filter(|using| using.is_table()).map(Item::entries);
+        for package in packages.into_iter().flatten().flatten().filter(|&item| is_shared_library(item)) {
+            let library = LibraryTable::read_package(package, faults);
+            tables.libraries.entry(package.key.to_owned()).or_insert(library);
+        }
+        if let Some(verify) = root.get("verify") {
+            tables.required_methods = by_key(verify.entries_of("required_methods", faults), method_names);
+        }
         if let Some(policy) = root.get("policy") {
             tables.policy = Policy::read(policy);
         }
@@ -117,6 +131,14 @@ impl Tables {
             tables.search_paths = folders.into_iter().map(PathBuf::from).collect();
         }
         tables
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.types.is_empty()
+            && self.required_methods.is_empty()
+            && self.providers.is_empty()
+            && self.libraries.is_empty()
+            && self.nameless_faults.is_empty()
     }
 
     pub fn allows_override(&self, name: &str) -> bool {
@@ -130,6 +152,12 @@ fn by_key<'a, T>(entries: Vec<Item<'a>>, mut read: impl FnMut(Item<'a>) -> T) ->
 
 fn owned(strings: Vec<&str>) -> Vec<String> {
     strings.into_iter().map(String::from).collect()
+}
+
+/// An array of names, or a table that has one under `methods`.
+fn method_names(entry: Item) -> Result<Vec<String>, Fault> {
+    let names = entry.get("methods").unwrap_or(entry).items("an array of strings")?;
+    names.into_iter().map(Item::string).collect()
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -154,16 +182,18 @@ impl TypeTable {
 pub(crate) struct ProviderTable {
     /// One without a path is linked in.
     pub path: Option<Result<String, Fault>>,
+    pub crate_name: Option<Result<String, Fault>>,
     pub overrides: bool,
 }
 
 impl ProviderTable {
     fn read(table: Item) -> Self {
         let path = table.entries().and_then(|_| table.optional("path", Item::string)).transpose();
+        let crate_name = table.get("crate").map(Item::string);
         match table.optional("override", Item::boolean) {
-            Ok(overrides) => Self { path, overrides: overrides.unwrap_or(false) },
+            Ok(overrides) => Self { path, crate_name, overrides: overrides.unwrap_or(false) },
             // It may have been meant to, so every type that it could take must hear of the fault.
-            Err(fault) => Self { path: Some(Err(fault)), overrides: true },
+            Err(fault) => Self { path: Some(Err(fault)), crate_name, overrides: true },
         }
     }
 }
@@ -191,7 +221,9 @@ impl Policy {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct LibraryTable {
-    pub boxes: Option<Vec<String>>,
+    pub boxes: Vec<String>,
+    /// Whether it also has the boxes that its `nyash_box.toml` provides.
+    pub has_described_boxes: bool,
     pub path: Result<String, Fault>,
     pub settings: BoxTables,
 }
@@ -200,13 +232,28 @@ impl LibraryTable {
     fn read(table: Item, faults: &mut Vec<Fault>) -> Self {
         if let Err(fault) = table.entries() {
             faults.push(fault.clone());
-            return Self { boxes: None, path: Err(fault), settings: BoxTables::new() };
+            return Self::at(Err(fault));
         }
         let boxes = table.get("boxes").map(|_| owned(table.strings_of("boxes", faults)));
         let path = table.get("path").map_or_else(|| Ok(table.key.to_owned()), Item::string);
         // A library that has no file cannot say which boxes it would have had.
         faults.extend(path.clone().err().filter(|_| boxes.is_none()));
-        Self { boxes, path, settings: box_tables(table) }
+        let has_described_boxes = boxes.is_none();
+        Self { boxes: boxes.unwrap_or_default(), has_described_boxes, path, settings: box_tables(table) }
+    }
+
+    /// `[using.<name>]` with `kind = "dylib"`, whose `bid` names one of its boxes.
+    fn read_package(table: Item, faults: &mut Vec<Fault>) -> Self {
+        let no_path = || Err(table.fault(format!("`{}` needs the `path` of its library", table.key)));
+        let path = table.get("path").map_or_else(no_path, Item::string);
+        let named = table.optional("bid", Item::string).map_err(|fault| faults.push(fault)).ok().flatten();
+        faults.extend(path.clone().err().filter(|_| named.is_none()));
+        Self { boxes: Vec::from_iter(named), settings: box_tables(table), ..Self::at(path) }
+    }
+
+    /// One of which only the place is known.
+    pub fn at(path: Result<String, Fault>) -> Self {
+        Self { boxes: Vec::new(), has_described_boxes: true, path, settings: BoxTables::new() }
     }
 }
 
@@ -238,9 +285,18 @@ impl BoxTable {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct MethodTable {
     pub method_id: Option<u32>,
-    /// The positions of the arguments that are declared `i32`.
-    pub narrow: Vec<usize>,
+    /// For each argument, the width that is declared for it.
+    pub widths: Vec<Option<Width>>,
     pub returns_result: Option<bool>,
+}
+
+/// How an integer is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Width {
+    I32,
+    I64,
+    /// I32 if it fits.
+    Least,
 }
 
 impl MethodTable {
@@ -249,10 +305,14 @@ impl MethodTable {
             return Err(table.must_be("a table such as `{ method_id = 1 }`"));
         }
         let args = table.optional("args", |args| args.items("an array"))?.unwrap_or_default();
-        let is_narrow = |arg: Item| matches!(arg.get("kind").and_then(Item::as_str), Some("int" | "i32"));
+        let width = |arg: Item| match arg.get("kind")?.as_str()? {
+            "int" | "i32" => Some(Width::I32),
+            "i64" => Some(Width::I64),
+            _ => None,
+        };
         Ok(Self {
             method_id: table.get("method_id").or(table.get("id")).map(Item::id).transpose()?,
-            narrow: (0..args.len()).filter(|&position| is_narrow(args[position])).collect(),
+            widths: args.into_iter().map(width).collect(),
             returns_result: table.optional("returns_result", Item::boolean)?,
         })
     }

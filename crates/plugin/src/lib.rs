@@ -8,6 +8,7 @@
 //! | `port` | One box of a loaded library, and the protocol of a call |
 //! | `source` | A configured library: finding it, and loading it when it is first wanted |
 //! | `select` | Which provider each type gets, and verification before the run |
+//! | `install` | The factories that those choices add to a runtime |
 //! | `call`, `instance` | Values to TLV and back; who holds each instance |
 //! | `class`, `value_class` | What the kernel sees: plugin boxes, and strings and numbers with a plugin's methods |
 //! | `verify` | The checks of `nyash plugin verify` |
@@ -20,6 +21,7 @@ mod call;
 #[allow(unsafe_code)]
 mod class;
 mod config;
+mod install;
 #[allow(unsafe_code)]
 mod instance;
 #[allow(unsafe_code)]
@@ -32,7 +34,7 @@ mod value_class;
 mod verify;
 
 pub use config::Plugins;
+pub use install::Selection;
 pub use nyash_plugin_sdk::{abi, tlv};
 pub use port::MAX_LONG_REPLY;
-pub use select::Selection;
 pub use verify::{Check, Verdict};

@@ -4,7 +4,7 @@
 use std::fmt;
 
 use crate::abi::{BIRTH, FINI, Status};
-use crate::config::{BoxTable, MethodTable};
+use crate::config::{BoxTable, MethodTable, Width};
 use crate::library::{Gate, Turn};
 use crate::tlv::{self, Entry, Writer};
 
@@ -26,11 +26,25 @@ pub(crate) struct Port {
 pub(crate) struct MethodPlan {
     pub name: String,
     pub id: u32,
-    /// The positions of the arguments that are declared `i32`.
-    pub narrow: Vec<usize>,
+    /// For each argument, the width that is declared for it.
+    pub widths: Vec<Option<Width>>,
+    pub default_width: Width,
     pub returns_result: bool,
     /// What is wrong with its entry in the configuration. Such a method is never called.
     pub bad_entry: Option<String>,
+}
+
+impl MethodPlan {
+    /// There is none if the argument is declared too narrow for it.
+    #[inline]
+    pub fn integer_entry(&self, position: usize, integer: i64) -> Option<Entry<'static>> {
+        let narrow = i32::try_from(integer).ok().map(Entry::I32);
+        match self.widths.get(position).copied().flatten().unwrap_or(self.default_width) {
+            Width::I32 => narrow,
+            Width::I64 => Some(Entry::I64(integer)),
+            Width::Least => narrow.or(Some(Entry::I64(integer))),
+        }
+    }
 }
 
 /// The two messages of a call. They are used again for the next.
@@ -152,13 +166,15 @@ impl Port {
 
     fn plan(&self, name: &str, id: u32) -> MethodPlan {
         let [configured, described] = self.entries(name);
-        // The types in `nyash_box.toml` can be wrong, so only the project file narrows an integer.
-        let narrow = configured.map(|method| method.narrow.clone()).unwrap_or_default();
+        // The types in `nyash_box.toml` can be wrong, so only the project file declares a width.
+        let widths = configured.map(|method| method.widths.clone()).unwrap_or_default();
         let returns_result = [configured, described].iter().find_map(|&method| method?.returns_result);
         MethodPlan {
             name: name.into(),
             id,
-            narrow,
+            widths,
+            // Plugins of the v1 interface were written for a host that sent I32, and some read nothing else.
+            default_width: if self.gate.is_v1() { Width::Least } else { Width::I64 },
             returns_result: returns_result.unwrap_or(false),
             bad_entry: self.bad_entry(name).cloned(),
         }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use nyash_project::{Fault, trust};
 
 use crate::Plugins;
-use crate::config::{BoxTable, BoxTables, Manifest};
+use crate::config::{BoxTable, LibraryTable, Manifest};
 use crate::library::Library;
 use crate::port::Port;
 
@@ -24,6 +24,7 @@ pub(crate) struct Source {
     trusted_owner: Option<u32>,
     /// For a provider, each type that it might export.
     boxes: BTreeMap<String, Slot>,
+    is_absent: OnceLock<bool>,
     loaded: OnceLock<Result<Loaded, String>>,
 }
 
@@ -47,26 +48,24 @@ struct Loaded {
 pub(crate) struct Sources(pub Vec<Source>);
 
 impl Source {
-    /// Without `boxes`, it has those that its `nyash_box.toml` provides.
-    pub fn new(
-        plugins: &Plugins,
-        (id, role): (&str, Role),
-        path: Result<&Path, &Fault>,
-        boxes: Option<Vec<String>>,
-        settings: &BoxTables,
-    ) -> Self {
+    pub fn new(plugins: &Plugins, id: &str, role: Role, table: &LibraryTable) -> Self {
+        let LibraryTable { boxes, has_described_boxes, path, settings } = table;
         let mut source = Self {
             id: id.into(),
             role,
-            places: path.map(|path| plugins.places(path)).map_err(Fault::clone),
+            places: path.as_ref().map(|path| plugins.places(Path::new(path))).map_err(Fault::clone),
             search_faults: plugins.tables.search_faults.clone(),
             listing_faults: Vec::new(),
             trusted_owner: plugins.trusted_owner(),
             boxes: BTreeMap::new(),
+            is_absent: OnceLock::new(),
             loaded: OnceLock::new(),
         };
-        let names = boxes.unwrap_or_else(|| source.described_boxes());
-        for name in names {
+        if let Some(absent) = &plugins.absent_libraries {
+            source.is_absent = absent.contains(id).into();
+        }
+        let described = if *has_described_boxes { source.described_boxes() } else { Vec::new() };
+        for name in boxes.iter().cloned().chain(described) {
             let configured = settings.get(&name).cloned().unwrap_or_else(|| Ok(BoxTable::default()));
             let configured = configured.and_then(|table| match plugins.tables.box_types.get(&name) {
                 Some(id) if table.type_id.is_none() => Ok(BoxTable { type_id: Some(id.clone()?), ..table }),
@@ -100,6 +99,12 @@ impl Source {
 
     pub fn is_loaded(&self) -> bool {
         self.loaded.get().is_some()
+    }
+
+    /// Whether it has no file, and no bad entry can be why.
+    pub fn is_absent(&self) -> bool {
+        let is_well_placed = || self.places.is_ok() && self.search_faults.is_empty();
+        *self.is_absent.get_or_init(|| is_well_placed() && self.find().is_err())
     }
 
     pub fn find(&self) -> Result<&Path, String> {
@@ -165,22 +170,27 @@ impl Source {
 impl Sources {
     pub fn new(plugins: &Plugins) -> Self {
         let tables = &plugins.tables;
-        let libraries = tables.libraries.iter().map(|(id, library)| {
-            let path = library.path.as_ref().map(Path::new);
-            Source::new(plugins, (id, Role::Library), path, library.boxes.clone(), &library.settings)
-        });
+        let libraries =
+            tables.libraries.iter().map(|(id, table)| Source::new(plugins, id, Role::Library, table));
         let providers = tables.providers.iter().filter_map(|(id, provider)| {
             let role = Role::Provider { overrides: provider.overrides };
-            let types = Some(tables.types.keys().cloned().collect());
-            Some(Source::new(
-                plugins,
-                (id, role),
-                provider.path.as_ref()?.as_ref().map(Path::new),
-                types,
-                &BTreeMap::new(),
-            ))
+            let boxes = tables.types.keys().cloned().collect();
+            let table = LibraryTable {
+                boxes,
+                has_described_boxes: false,
+                ..LibraryTable::at(provider.path.clone()?)
+            };
+            Some(Source::new(plugins, id, role, &table))
         });
         Self(libraries.chain(providers).collect())
+    }
+
+    /// The `[libraries]` entries that list a box, with their places.
+    pub fn libraries_of(&self, name: &str) -> impl Iterator<Item = (usize, &Source)> {
+        self.0
+            .iter()
+            .enumerate()
+            .filter(move |(_, source)| source.role == Role::Library && source.lists(name))
     }
 
     /// The box that a returned handle means. Type ids are compiled into plugins, and so collide or are 0: this is a

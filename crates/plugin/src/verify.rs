@@ -1,7 +1,6 @@
 //! `nyash plugin verify`. Unlike the verification before a run, it runs the plugin: it makes an instance of each box
 //! and finalises it. It calls no other method, since no name promises that there is no effect: `get` may send a request.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use nyash_kernel::BoxFactory;
 
 use crate::Plugins;
 use crate::abi::Status;
+use crate::config::LibraryTable;
 use crate::port::{Buffers, Fault, Port};
 use crate::select::{Choice, Selector};
 use crate::source::{Role, Source};
@@ -79,7 +79,8 @@ impl Plugins {
 
     fn verify_file(&self, name: &str, file: Option<&Path>) -> Result<Vec<Check>, String> {
         let file = file.ok_or_else(|| format!("{name} is neither a configured library nor a file"))?;
-        let source = Source::new(self, (name, Role::Library), Ok(file), None, &BTreeMap::new());
+        let source =
+            Source::new(self, name, Role::Library, &LibraryTable::at(Ok(file.display().to_string())));
         let checks: Vec<_> =
             source.names().flat_map(|name| label(&source, name, examine(&source, name))).collect();
         if checks.is_empty() {
@@ -126,13 +127,14 @@ fn exercise(port: &Port, findings: &mut Vec<Finding>) {
     let mut buffers = Buffers::default();
     let mut arguments = buffers.arguments();
     // A type of plain values is always born from one.
-    _ = match &*port.name {
-        "StringBox" => arguments.push(Entry::String("nyash")),
-        "IntegerBox" => arguments.push(Entry::I64(1)),
-        "FloatBox" => arguments.push(Entry::F64(1.0)),
-        "BoolBox" => arguments.push(Entry::Bool(true)),
-        _ => Ok(()),
+    let sample = match &*port.name {
+        "StringBox" => Some(Entry::String("nyash")),
+        "IntegerBox" => port.birth_plan().integer_entry(0, 1),
+        "FloatBox" => Some(Entry::F64(1.0)),
+        "BoolBox" => Some(Entry::Bool(true)),
+        _ => None,
     };
+    _ = sample.map(|entry| arguments.push(entry));
     let id = match port.birth(&mut buffers) {
         Ok(id) => id,
         Err(fault @ Fault::Status(Status::BAD_ARGUMENTS, _)) => {

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 pub use crate::loader::FileLoader;
 use crate::modules::Modules;
+pub use crate::modules::is_shared_library;
 pub use crate::scope::has_source_extension;
 pub use crate::toml_file::{Fault, Item, TomlFile, Warning};
 

@@ -9,6 +9,9 @@ use crate::modules::Modules;
 use crate::scope::{Scope, has_source_extension};
 use crate::{Project, file_above, script_folder, shown};
 
+/// What a `using` of a shared library imports. It is empty, since a plugin's boxes need no import.
+const LIBRARY_FILE: &str = "<shared library>";
+
 #[derive(Clone, Debug)]
 pub struct FileLoader {
     /// The project's own, and then those of [`Self::look_above`].
@@ -124,6 +127,9 @@ impl FileLoader {
 impl Loader for FileLoader {
     fn find(&mut self, target: &str, importer: &str) -> Result<String, LoadError> {
         let beside = self.folder_of(importer);
+        if self.scopes[0].modules.libraries.contains(&self.scopes[0].follow_aliases(target)?) {
+            return Ok(LIBRARY_FILE.into());
+        }
         let (mut tried, mut scope) = (Vec::new(), 0);
         while scope < self.scopes.len() || self.look_above() {
             let places = self.places(scope, target, &beside)?;
@@ -138,6 +144,9 @@ impl Loader for FileLoader {
     }
 
     fn read(&mut self, name: &str) -> Result<Vec<u8>, LoadError> {
+        if name == LIBRARY_FILE {
+            return Ok(Vec::new());
+        }
         let path = self.path_of(name).ok_or(std::io::ErrorKind::NotFound.into());
         path.and_then(std::fs::read).map_err(|error| LoadError::new(format!("cannot read {name}: {error}")))
     }

@@ -15,6 +15,8 @@ pub struct Modules {
     pub search_roots: Vec<PathBuf>,
     pub aliases: Named<String>,
     pub bundles: Named<Bundle>,
+    /// The entries of `[using]` that are shared libraries, and so have no source.
+    pub libraries: Vec<String>,
     pub files: Named<PathBuf>,
     /// The manifests of the workspace, which are read only when a name is sought.
     pub members: Vec<PathBuf>,
@@ -50,7 +52,9 @@ impl Modules {
         modules.files.extend(flattened(files, as_written));
 
         for item in root.entries_of("using", faults) {
-            if let Some(path) = item.get("path").filter(|_| item.key != "aliases") {
+            if is_shared_library(item) {
+                modules.libraries.push(item.key.to_owned());
+            } else if let Some(path) = item.get("path").filter(|_| item.key != "aliases") {
                 let bundle = match (as_written(path), item.optional("main", Item::string)) {
                     (Ok(path), Ok(main)) => Ok(Bundle { path, main }),
                     (Err(fault), _) | (_, Err(fault)) => Err(fault),
@@ -92,6 +96,11 @@ impl Modules {
 
 fn as_written(item: Item) -> Result<PathBuf, Fault> {
     item.string().map(PathBuf::from)
+}
+
+/// Whether an entry of `[using]` is a plugin, which is configured as `[libraries]` are.
+pub fn is_shared_library(entry: Item) -> bool {
+    entry.key != "aliases" && entry.get("kind").and_then(Item::as_str) == Some("dylib")
 }
 
 /// The values of some entries, and of the tables among them, under their dotted names.

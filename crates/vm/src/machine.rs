@@ -238,15 +238,17 @@ impl Engine for Vm {
     fn jit_stats(&self, session: &Session) -> JitStats {
         let mut seen: Vec<_> = self.functions.iter().filter(|function| function.entries() > 0).collect();
         seen.sort_by_key(|function| std::cmp::Reverse(function.entries()));
-        let top5 = seen.iter().take(5).map(|function| FunctionStats {
+        let per_function = seen.iter().map(|function| FunctionStats {
             name: nyash_mir::print::function_name(session.program(), function.id),
             hits: function.entries(),
             compiled: self.tier.as_ref().is_some_and(|tier| tier.has_compiled(function.id)),
         });
+        let per_function: Vec<_> = per_function.collect();
         JitStats {
             sites: seen.len() as u64,
             hits: seen.iter().map(|function| function.entries()).sum(),
-            top5: top5.collect(),
+            top5: per_function.iter().take(5).cloned().collect(),
+            per_function,
             ..self.tier.as_ref().map(|tier| tier.stats()).unwrap_or_default()
         }
     }

@@ -46,6 +46,7 @@ pub fn trials() -> Vec<Trial> {
         a_graph_does_not_grow_with_each_call,
         the_jit_dump_shows_signatures_and_sizes,
         the_statistics_count_what_was_compiled,
+        the_statistics_list_functions_by_their_entries,
         a_program_controls_the_jit_and_reads_its_statistics,
     ];
     once.into_iter().chain(crate::on_each_engine![the_programs_that_are_shown_also_run]).collect()
@@ -284,6 +285,17 @@ fn the_statistics_count_what_was_compiled() {
     }
     let summary = folder.nyash().env("NYASH_JIT_STATS", "1").code(HOT).run();
     summary.fails(0, "jit: flips/1 hits=1 compiled=true");
+}
+
+fn the_statistics_list_functions_by_their_entries() {
+    let functions: String =
+        (1..=6).map(|n| format!("function f{n}() {{ }} for i in 0..{n}0 {{ f{n}() }}\n")).collect();
+    let code = functions
+        + "local all = JSONBox.parse(JitStatsBox.perFunction())
+        print(all.slice(0, 6).map(fn(f) { f.hits }), all[0].name.contains('f6'), all[0].compiled)
+        print(JSONBox.parse(new JitStatsBox().top5()).equals(all.slice(0, 5)))";
+    let ended = Folder::new().nyash().args(["--backend", "vm"]).code(&code).run();
+    ended.prints("[60, 50, 40, 30, 20, 10] true false\ntrue\n");
 }
 
 fn a_program_controls_the_jit_and_reads_its_statistics() {

@@ -55,7 +55,7 @@ fn rows(table: &str) -> Vec<String> {
 }
 
 fn list_shows_each_provider_and_loads_nothing() {
-    let folder = with_probe(&format!("{CONFIG}[libraries.absent]\nboxes = ['LostBox']"));
+    let folder = with_probe(&format!("{CONFIG}[libraries.absent]\nboxes = ['LostBox', 'MathBox', 'MapBox']"));
     let listed = rows(&folder.nyash().args(["plugin", "list"]).run().stdout);
     let file = folder.path(&library()).canonicalize().unwrap();
     assert!(listed.contains(&format!("ProbeBox libprobe {}", file.display())), "{listed:?}");
@@ -63,6 +63,9 @@ fn list_shows_each_provider_and_loads_nothing() {
         listed.iter().any(|row| row.starts_with("LostBox absent the library was not found")),
         "{listed:?}"
     );
+    let stand_in = "MathBox kernel:math@1.0 in place of absent: the library was not found";
+    assert!(listed.iter().any(|row| row.starts_with(stand_in)), "{listed:?}");
+    assert!(listed.contains(&"MapBox kernel:map@1.0".into()), "{listed:?}");
     assert_eq!(events(&folder), [""; 0]);
 
     let without_project = rows(&Folder::new().nyash().args(["plugin", "list"]).run().stdout);

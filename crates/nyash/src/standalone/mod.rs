@@ -58,6 +58,8 @@ impl Nyash {
     pub fn standalone(&self, source: Source, limits: RunLimits) -> Result<Standalone<'static>> {
         let project = self.project(&source)?;
         let mut setup = self.setup(&project).map_err(Error::Setup)?;
+        #[cfg(feature = "plugins")]
+        setup.plugins.settle();
         let omitted = if self.embed_env { Vec::new() } else { std::mem::take(&mut setup.variables) };
         let mut recorder = Recorder::new(&source.file, self.loader(&source, &project));
         let program = on_large_stack(|| self.compile_in(&setup, source.file, &mut recorder))?;

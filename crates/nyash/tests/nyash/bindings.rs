@@ -12,7 +12,8 @@ use crate::{message, on_each_engine, output, session};
 #[test]
 fn a_host_supplies_hostbridge_and_extern_symbols() {
     on_each_engine(|nyash| {
-        let nyash = nyash.function("hostbridge.twice", |n: i64| n * 2).function("mem.size-of", |n: i64| n + 1);
+        let nyash =
+            nyash.function("hostbridge.twice", |n: i64| n * 2).function("mem.size-of", |n: i64| n + 1);
         assert_eq!(output(&nyash, r#"print(hostbridge.twice(4), externcall "mem.size-of"(4))"#), "8 5\n");
     });
 }

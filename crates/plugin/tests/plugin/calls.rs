@@ -67,6 +67,17 @@ fn integers_are_wide_unless_the_project_file_says_otherwise() {
 }
 
 #[test]
+fn the_v1_entry_gets_integers_narrow_where_they_fit() {
+    let config = "[libraries.libv1]\nboxes = ['OldBox']
+        OldBox = { type_id = 8, methods = { tag.method_id = 7, wideTag = { method_id = 7, args = [{ kind = 'i64' }] } } }";
+    let manifest = "[OldBox.methods.tag]\nargs = [{ type = 'i64', kind = 'i64' }]";
+    let program = "local old = new OldBox()
+        print([404, 2147483647, 2147483648, -2147483648, -2147483649].map(fn(n) { old.tag(n) }), old.wideTag(1))";
+    let project = Project::new(config).library("v1", &[]).file("nyash_box.toml", manifest);
+    project.prints(program, &["[2, 2, 3, 2, 3] 3"]);
+}
+
+#[test]
 fn an_argument_is_never_cut_short() {
     let body = r#"print(p.echo("x".repeat(65535)).length())
         fails(fn() { return p.echo("x".repeat(65536)) })"#;
@@ -199,7 +210,7 @@ fn a_failing_status_raises_unless_the_method_returns_a_result() {
         &program(body),
         &[
             &format!("Err({error})"),
-            "Ok(null) Ok(1) Err(no) Err(n) true",
+            "Ok(null) Ok(1) Ok(no) Ok(n) true",
             "PluginError: `ProbeBox.raw` of libprobe gave a malformed reply: tag 99 is unknown",
         ],
     );

@@ -93,6 +93,19 @@ fn an_executable_seeks_libraries_only_relative_to_itself() {
 }
 
 #[test]
+fn an_executable_keeps_the_providers_that_it_was_built_with() {
+    let config = "libraries.libprobe.boxes = ['MathBox']";
+    let (with, without) = (Project::new(config).library("probe", &[]), Project::new(config));
+    let provider = |built: &Project, run: &Project| {
+        let mut plugins = Plugins::parse(config, &built.path("nyash.toml")).unwrap();
+        plugins.settle();
+        let listed = plugins.shipped_with(&run.path("main")).list(&nyash_boxes::providers()).unwrap();
+        listed.into_iter().find(|selection| selection.type_name == "MathBox").unwrap().provider
+    };
+    assert_eq!([provider(&with, &without), provider(&without, &with)], ["libprobe", "kernel:math@1.0"]);
+}
+
+#[test]
 fn verify_makes_and_finalises_each_box_and_reports_what_is_wrong() {
     let config = "[types.PartBox]\nrequired_methods = ['purr']
         [libraries.libprobe]\nboxes = ['ProbeBox', 'PartBox', 'GhostBox']

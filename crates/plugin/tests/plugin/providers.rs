@@ -1,6 +1,6 @@
 //! `[types]`, `[providers]` and `[policy]`.
 
-use crate::support::Project;
+use crate::support::{PROBE, Project};
 
 fn replacing(types: &[&str]) -> Project {
     let tables = types.iter().map(|name| format!("[types.{name}]\nallow_override = true\n"));
@@ -62,21 +62,92 @@ fn map_literals_and_entries_go_through_the_provider() {
 }
 
 #[test]
-fn a_stock_file_replaces_nothing_unless_the_policy_says_so() {
-    let stock = "[libraries.absent]\nboxes = ['StringBox', 'ArrayBox', 'MapBox', 'ErrorBox']
-        [libraries.libprobe]\nboxes = ['MathBox', 'ProbeBox']\nabi_version = 1\n[plugins]\nold = 'table'\n[policy]\n";
-    let program = r#"print(new MathBox().sqrt(4), MathBox.sqrt(4), [new ErrorBox("a")].length(), {"a": "b"}.a.length())"#;
-    let project = |policy: &str| Project::new(&format!("{stock}{policy}")).library("probe", &[]);
-    project("").prints(program, &["2 2 1 1"]);
-    project("factory = 'compat_plugin_first'").prints(program, &["Math Math 1 1"]);
-    project("[types.MathBox]\nallow_override = true").prints(program, &["Math Math 1 1"]);
-    let pinned = "factory = 'compat_plugin_first'\n[types.MathBox]\nprovider = 'kernel:math@1.0'";
-    project(pinned).prints(program, &["2 2 1 1"]);
-    for run in project("factory = 'static_only'").run("new ProbeBox()") {
+fn a_listed_library_takes_any_type_outside_the_bootstrap_pack() {
+    let stock = "[libraries.libliterals]\nboxes = ['StringBox', 'ArrayBox', 'MapBox', 'ErrorBox']
+        [libraries.libprobe]\nboxes = ['MathBox', 'ConsoleBox', 'ProbeBox']\nabi_version = 1
+        [plugins]\nold = 'table'\n[policy]\n";
+    let program = r#"print(new MathBox().sqrt(4), MathBox.sqrt(4), [new ErrorBox("a")].length(), {"a": "猫"}.a.length())
+        print(try { new ConsoleBox().name() } catch (NameError e) { "linked in" })"#;
+    let project =
+        |more: &str| Project::new(&format!("{stock}{more}")).library("probe", &[]).library("literals", &[]);
+    project("").prints(program, &["Math Math 1 1", "linked in"]);
+    project("factory = 'compat_plugin_first'").prints(program, &["Math Math 1 1", "Other"]);
+    project("[types.ConsoleBox]\nallow_override = true").prints(program, &["Math Math 1 1", "Other"]);
+    project("[types.MathBox]\nprovider = 'libprobe'").prints(program, &["Math Math 1 1", "linked in"]);
+    project("[types.MathBox]\nprovider = 'kernel:math@1.0'").prints(program, &["2 2 1 1", "linked in"]);
+    for run in project("factory = 'static_only'").run("print(MathBox.sqrt(4))\nnew ProbeBox()") {
+        assert_eq!((&*run.output, run.log("probe").len()), ("2\n", 0));
+        assert!(run.errors.contains("no box named `ProbeBox`"), "{}", run.errors);
+    }
+}
+
+#[test]
+fn an_absent_library_gives_way_unless_a_replacement_was_asked_for() {
+    let (absent, program) = ("[libraries.absent]\nboxes = ['MathBox']\n", "print(MathBox.sqrt(4))");
+    Project::new(absent).prints(program, &["2"]);
+    let later = Project::new(&format!("{absent}[libraries.libprobe]\nboxes = ['MathBox']"));
+    later.library("probe", &[]).prints(program, &["Math"]);
+    for (more, cause) in [
+        ("[types.MathBox]\nallow_override = true", "the library was not found"),
+        ("[types.MathBox]\nprovider = 'absent'", "the library was not found"),
+        ("path = 1", "`path` must be a string"),
+    ] {
+        let error = Project::new(&format!("{absent}{more}")).refusal(program);
+        assert!(error.starts_with("cannot load MathBox from absent: ") && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_package_may_be_a_shared_library() {
+    let config = "[using]\npaths = ['lib']\naliases.short = 'probe'
+        [using.probe]\nkind = 'dylib'\npath = 'libprobe.so'\nbid = 'ProbeBox'";
+    let project = Project::new(config).library("probe", &[]);
+    project.prints("using probe\nusing short\nprint(new ProbeBox().name())", &["Probe"]);
+    let described = project.file("nyash_box.toml", "provides.boxes = ['PartBox']");
+    described.prints("using probe\nprint(new ProbeBox().name(), new PartBox().name())", &["Probe Part"]);
+
+    let pathless = Project::new("using.probe = { kind = 'dylib', bid = 'ProbeBox' }");
+    let error = pathless.refusal("using probe\nnew ProbeBox()");
+    assert!(error.ends_with("nyash.toml:1:15: `probe` needs the `path` of its library"), "{error}");
+}
+
+#[test]
+fn methods_may_be_required_under_verify() {
+    let project = |table: &str| {
+        Project::new(&format!("{PROBE}\n[verify.required_methods]\n{table}")).library("probe", &[])
+    };
+    let program = "print(new ProbeBox().name())";
+    project("StringBox = ['length']\nProbeBox = ['name']\nPartBox = ['purr']\nGhostBox = 1")
+        .prints(program, &["Probe"]);
+    for (table, error) in [
+        ("StringBox = ['length', 'purr']", "StringBox of kernel:string@1.0 lacks the required method `purr`"),
+        ("ProbeBox.methods = ['purr']", "ProbeBox of libprobe lacks the required method `purr`"),
+        ("ProbeBox = 'name'", "./nyash.toml:7:12: `ProbeBox` must be an array of strings"),
+    ] {
+        assert_eq!(project(table).refusal(program), error);
+    }
+}
+
+#[test]
+fn a_crate_must_be_linked_in_once_its_provider_is_chosen() {
+    let program = "print(MathBox.abs(-1))";
+    for config in [
+        "providers.'kernel:math@1.0'.crate = 'nyash-boxes'",
+        "providers.'kernel:math@1.0'.crate = 'nyash-plugin-base-math'",
+        "providers.'kernel:regex@1.0'.crate = 'acme'",
+        "providers.'acme:math@1' = { crate = 'acme', override = true }",
+    ] {
+        Project::new(config).prints(program, &["1"]);
+    }
+    for config in [
+        "providers.'kernel:math@1.0'.crate = 'acme'",
+        "providers.'acme:math@1'.crate = 'acme'\ntypes.MathBox.provider = 'acme:math@1'",
+        "providers.'acme:math@1' = { crate = 'acme', override = true }\ntypes.MathBox.allow_override = true",
+    ] {
+        let error = Project::new(config).refusal(program);
         assert!(
-            run.errors.contains("no box named `ProbeBox`") && run.log("probe").is_empty(),
-            "{}",
-            run.errors
+            error.starts_with("cannot take MathBox from ") && error.contains("`acme` is not linked in"),
+            "{error}"
         );
     }
 }

@@ -1,8 +1,8 @@
 //! Warnings about code that runs, but hardly as it was meant.
 
 use foldhash::HashSet;
-use nyash_syntax::{Diagnostic, Span};
 use nyash_syntax::ast::{BinaryOp, Block, Expr, ExprKind, Item, Member, Operation, Stmt, StmtKind};
+use nyash_syntax::{Diagnostic, Span};
 
 use super::Analysis;
 use super::survey::Meaning;
