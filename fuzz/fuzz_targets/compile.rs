@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|source: &[u8]| on_large_stack(|| compile(source)).u
 
 fn compile(source: &[u8]) {
     let source = Source::new("main.nyash", source);
-    let program = match nyash_model::compile(source, &mut NoImports, &LIBRARY.library_functions()) {
+    let program = match nyash_model::compile(source, &mut NoImports, LIBRARY.library()) {
         Ok(program) => program,
         Err(errors) => return assert!(errors.to_string().contains("main.nyash")),
     };

@@ -119,7 +119,7 @@ impl Solver {
         let runtime = self.runtime().clone();
         let holds = |class: ClassId| match test {
             Test::Null => class == ClassId::NULL,
-            Test::Type(name) => runtime.conforms(class, &runtime.program()[name]),
+            Test::Type(test) => runtime.passes(class, test),
             Test::Variant(id) => class == runtime.variant_class(id),
             Test::Ok | Test::Selector(_) => false,
         };
@@ -129,6 +129,11 @@ impl Solver {
             Test::Variant(_) => ty.foreign().and(TagSet::of(Tag::Variant)),
             Test::Type(_) => ty.foreign(),
         };
+        self.split_by(ty, foreign, holds)
+    }
+
+    /// The same for any test of a class, which the `foreign` values may pass or fail.
+    pub fn split_by(&mut self, ty: Type, foreign: TagSet, holds: impl Fn(ClassId) -> bool) -> (Type, Type) {
         let values = TagSet::PLAIN.iter().filter(|&tag| ty.has(tag) && holds(ClassId(tag as u32)));
         let values = values.map(TagSet::of).fold(TagSet::NONE, TagSet::or);
         let yes = self.types.filter(ty, values.or(foreign), |shape: Shape, _| holds(shape.class()));

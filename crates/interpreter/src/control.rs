@@ -90,7 +90,7 @@ impl Frame<'_> {
         match pattern {
             Pattern::Any(_) => Ok(true),
             Pattern::Literal(literal) => self.at(place, session.equal(value, &session.constant(*literal))),
-            Pattern::Type(name, _) => Ok(session.is(value, &session.program()[*name])),
+            Pattern::Type(test, _) => Ok(session.runtime().passes(value.class(), *test)),
             Pattern::Variant(id, _) if value.class() != session.runtime().variant_class(*id) => Ok(false),
             Pattern::Variant(_, parts) => {
                 let mut each =
@@ -121,7 +121,7 @@ impl Frame<'_> {
     pub fn attempt(&mut self, body: &Expr, catches: &[Catch]) -> Flow {
         let (result, session) = (self.evaluate(body), self.session);
         let Err(Leave::Error) = result else { return result };
-        let fits = |catch: &&Catch| session.error_fits(catch.filter.map(|name| &session.program()[name]));
+        let fits = |catch: &&Catch| session.error_fits(catch.filter);
         let Some(catch) = catches.iter().find(fits) else { return result };
         let error = session.catch();
         match catch.binding {

@@ -135,6 +135,7 @@ impl Session {
             None if !named.is_empty() => {
                 Err(self.wrong_arity(name, arity, |arity| with_arity(arity).is_some()))
             }
+            None => Ok(self.program().function_id(name, arity)),
             found => Ok(found),
         }
     }

@@ -6,7 +6,7 @@
 use std::fmt;
 
 use nyash_model::hir::Fault;
-use nyash_model::{Diagnostic, FileId, Program, Span};
+use nyash_model::{Diagnostic, FileId, Program, Span, TypeTest};
 
 use crate::dispatch::slots_of;
 use crate::ending::exit_status;
@@ -280,11 +280,18 @@ impl Session {
     }
 
     /// Whether a `catch` with this filter handles the error under way.
-    pub fn error_fits(&self, filter: Option<&str>) -> bool {
+    pub fn error_fits(&self, filter: Option<TypeTest>) -> bool {
         let Some(Pending { cause: Cause::Thrown(error), .. }) = &*self.pending.borrow() else { return false };
-        filter.is_none_or(|name| {
-            let kind = self.error_parts(error).map(|(kind, _)| kind);
-            name == "Error" || kind.is_some_and(|kind| kind.as_str() == Some(name)) || self.is(error, name)
+        filter.is_none_or(|test| {
+            let (runtime, name) = (self.runtime(), self.program().name_of_test(test));
+            let has_kind = || self.error_parts(error).is_some_and(|(kind, _)| kind.as_str() == Some(name));
+            runtime.passes(error.class(), test)
+                || match test {
+                    TypeTest::Library(_) => has_kind(),
+                    // Another file's box of that name is likely to have it as its kind too.
+                    TypeTest::Either(_) => has_kind() && !runtime.has_type_named(error.class(), name),
+                    TypeTest::Declared(_) => false,
+                }
         })
     }
 

@@ -22,6 +22,9 @@ pub mod method {
     pub const REPEAT: &str = "repeat";
     /// The display form of a declared box. Displaying any box may call it on all that the box reaches.
     pub const TO_STRING: &str = "toString";
+
+    /// All that may be called on a declared box although no code names it, apart from constructors and finalisers.
+    pub const IMPLICIT: [&str; 8] = [GET, SET, HAS, LENGTH, TO_STRING, "equals", "keys", "values"];
 }
 
 /// What may stand where a condition is wanted.

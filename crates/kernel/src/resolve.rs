@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use nyash_model::hir::FIRST_ONLY;
-use nyash_model::{BoxId, FunctionId, Inherited, LibraryParent, Members, Symbol};
+use nyash_model::{BoxId, FunctionId, Inherited, LibraryParent, Members, Sought, Symbol, TypeId, TypeTest};
 use nyash_syntax::suggest;
 use serde::{Deserialize, Serialize};
 
@@ -137,18 +137,46 @@ impl NyashRuntime {
         found.unwrap_or(Access::Missing)
     }
 
-    /// Whether the values of a class answer `is(name)`.
+    /// Whether the values of a class answer `is(name)`, which goes by the bare name.
     pub fn conforms(&self, class: ClassId, name: &str) -> bool {
-        let is_library = |full: &str| full == name || full.strip_suffix("Box") == Some(name);
+        self.is_of_library(class, name) || self.has_type_named(class, name)
+    }
+
+    /// Whether they fit a pattern.
+    pub fn passes(&self, class: ClassId, test: TypeTest) -> bool {
+        let is_of_library = || self.is_of_library(class, self.program().name_of_test(test));
+        match test {
+            TypeTest::Library(_) => is_of_library(),
+            TypeTest::Declared(id) => self.declared_types(class).contains(&id),
+            TypeTest::Either(id) => self.declared_types(class).contains(&id) || is_of_library(),
+        }
+    }
+
+    pub(crate) fn has_type_named(&self, class: ClassId, name: &str) -> bool {
+        let program = self.program();
+        self.declared_types(class).iter().any(|&id| program[program[id].name] == *name)
+    }
+
+    fn declared_types(&self, class: ClassId) -> &[TypeId] {
+        let program = self.program();
+        match &self.class(class).kind {
+            ClassKind::Provided(_) => &[],
+            ClassKind::Variant(id) => std::slice::from_ref(&program[*id].enum_type),
+            ClassKind::Declared(declared) => &program[declared.id].conforms_to,
+            ClassKind::Dead(id) => &program[*id].conforms_to,
+        }
+    }
+
+    fn is_of_library(&self, class: ClassId, name: &str) -> bool {
+        let is_named = |full: &str| full == name || full.strip_suffix("Box") == Some(name);
         let id = match &self.class(class).kind {
-            ClassKind::Provided(_) => return is_library(&self.class(class).name),
-            ClassKind::Variant(_) => return *self.class(class).name == *name,
+            ClassKind::Provided(_) => return is_named(&self.class(class).name),
+            ClassKind::Variant(_) => return false,
             ClassKind::Declared(declared) => declared.id,
             ClassKind::Dead(id) => *id,
         };
         let program = self.program();
-        program[id].conforms_to.iter().any(|&ancestor| program[ancestor] == *name)
-            || program[id].library_parents.iter().any(|parent| is_library(&program[parent.name]))
+        program[id].library_parents.iter().any(|parent| is_named(&program[parent.name]))
     }
 
     /// The names that may follow a dot, in order.
@@ -233,6 +261,9 @@ impl NyashRuntime {
             return (ErrorKind::Argument, arity_message(name, given, accepts));
         }
         let message = match name.split_once('.') {
+            _ if let Some(hint) = self.program().hint_for_host(name, Sought::Call(given)) => {
+                format!("no function `{name}`; {hint}")
+            }
             Some((owner, method)) if !owner.starts_with(char::is_lowercase) => {
                 match registry.get_class(owner) {
                     None => self.explain_missing_box(owner),
@@ -256,6 +287,9 @@ impl NyashRuntime {
     }
 
     pub fn explain_missing_box(&self, name: &str) -> String {
+        if let Some(hint) = self.program().hint_for_host(name, Sought::Type) {
+            return format!("no box named `{name}`; {hint}");
+        }
         let provided = self.registry().provided().map(|(name, _)| name);
         let mut known: Vec<_> =
             provided.chain(self.type_space().iter().map(|declared| &*declared.name)).collect();

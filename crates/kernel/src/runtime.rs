@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use nyash_model::hir::Function;
-use nyash_model::{BoxDeclaration, BoxId, FunctionId, Program, VariantId};
+use nyash_model::{BoxDeclaration, BoxId, FunctionId, Library, Program, Supplier, VariantId};
 use serde::{Deserialize, Serialize};
 
 use crate::declared::DeclaredClass;
+use crate::protocol::method;
 use crate::stack::StackPool;
 use crate::{BoxClass, BoxFactory, Method, NativeMethod, ProvidedClass, Storage, universal};
 
@@ -181,10 +182,20 @@ impl NyashRuntimeBuilder {
         &self.factories
     }
 
-    /// What the model asks when it resolves a call by a bare name.
-    pub fn library_functions(&self) -> impl Fn(&str) -> bool + use<> {
-        let externs: Vec<_> = self.factories.iter().flat_map(|factory| factory.externs()).collect();
-        move |name| externs.iter().any(|function| function.name == name)
+    /// What the compiler needs to know of these providers.
+    pub fn library(&self) -> Library {
+        let mut library = Library::default();
+        library.implicit_methods = &method::IMPLICIT;
+        ClassId::BUILTIN_NAMES.iter().for_each(|name| library.add_type(name, Supplier::Standard));
+        for factory in &self.factories {
+            let supplier =
+                if factory.id().starts_with("kernel:") { Supplier::Standard } else { Supplier::Foreign };
+            for function in factory.externs() {
+                library.add_function(&function.name, function.arity.least..=function.arity.most, supplier);
+            }
+            factory.declarations().iter().for_each(|declared| library.add_type(&declared.name, supplier));
+        }
+        library
     }
 
     /// Fails with the reason that a factory gave for not building a class.
@@ -259,13 +270,16 @@ impl NyashRuntime {
         })
     }
 
-    /// The top-level functions of that name, one for each number of arguments.
+    /// The top-level functions that a bare name means to a host, one for each number of arguments.
     #[inline]
     pub(crate) fn functions_named(&self, name: &str) -> &[FunctionId] {
         let by_name = self.top_level.get_or_init(|| {
             let mut by_name = HashMap::<_, Vec<_>>::default();
             for &(name, function) in &self.program.named_functions {
-                by_name.entry(self.program[name].into()).or_default().push(function);
+                let name = &self.program[name];
+                if self.program.function_id(name, self.program[function].arity as usize) == Some(function) {
+                    by_name.entry(name.into()).or_default().push(function);
+                }
             }
             by_name
         });

@@ -3,7 +3,7 @@
 
 use nyash_kernel::Selector;
 use nyash_model::hir::{BinaryOp, CompareOp, Constant, Fault, FormatSpec, UnaryOp};
-use nyash_model::{BoxId, FunctionId, GlobalId, Symbol, VariantId};
+use nyash_model::{BoxId, FunctionId, GlobalId, Symbol, TypeTest, VariantId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -99,7 +99,7 @@ pub enum Op {
     /// `subject`
     NoMatch,
     /// Whether a `catch` with this filter handles the error under way.
-    ErrorFits(Option<Symbol>),
+    ErrorFits(Option<TypeTest>),
     /// Takes the error under way.
     Catch,
     /// Around a handler that runs because of an error. The first fails, and the handler is skipped, if the run is halted.
@@ -123,7 +123,7 @@ pub enum Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Test {
     Null,
-    Type(Symbol),
+    Type(TypeTest),
     Variant(VariantId),
     /// Raises for what is no ResultBox.
     Ok,

@@ -43,10 +43,8 @@ pub fn op(program: &Program, op: Op) -> String {
         Op::GetField(selector) | Op::SetField(selector) | Op::BoxCall(selector) => {
             program[selector.name].into()
         }
-        Op::NewProvided(name)
-        | Op::ExternCall(name)
-        | Op::Is(Test::Type(name))
-        | Op::ErrorFits(Some(name)) => program[name].into(),
+        Op::NewProvided(name) | Op::ExternCall(name) => program[name].into(),
+        Op::Is(Test::Type(test)) | Op::ErrorFits(Some(test)) => program.name_of_test(test).into(),
         Op::ParentCall { parent, method } => {
             format!("{}.{}", &program[parent], method.map_or("birth", |method| &program[method]))
         }

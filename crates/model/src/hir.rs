@@ -8,7 +8,7 @@
 use serde::{Deserialize, Serialize};
 
 pub use crate::body::Body;
-use crate::{BoxId, FunctionId, GlobalId, Span, Symbol, VariantId};
+use crate::{BoxId, FunctionId, GlobalId, Span, Symbol, TypeTest, VariantId};
 
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -331,8 +331,7 @@ pub enum Pattern {
     Any(Option<LocalId>),
     /// Fits what is `==` to it.
     Literal(Constant),
-    /// Fits what `is` that type.
-    Type(Symbol, Option<LocalId>),
+    Type(TypeTest, Option<LocalId>),
     /// The parts are in the order of declaration.
     Variant(VariantId, Vec<Pattern>),
     /// Fits if one of them does. They bind nothing: alternatives that do become one arm each.
@@ -342,7 +341,7 @@ pub enum Pattern {
 #[derive(Clone, Debug)]
 pub struct Catch {
     /// `None` fits every error, as `Error` does.
-    pub filter: Option<Symbol>,
+    pub filter: Option<TypeTest>,
     /// The error is held, in a scope around the body, whether it has a name or not.
     pub binding: Option<LocalId>,
     pub body: Block,

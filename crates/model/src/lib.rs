@@ -7,13 +7,18 @@ mod body;
 mod compile;
 pub mod hir;
 mod inherited;
+mod library;
 mod loader;
 mod names;
+mod namespace;
 mod program;
+pub mod walk;
 
 pub use compile::{CompileErrors, Compiler, Meaning, compile, is_exported};
 pub use inherited::{Entry, Inherited};
+pub use library::{Library, Supplier};
 pub use loader::{LoadError, Loader, NoImports, Package, Source, is_path};
 pub use names::{Names, Symbol};
+pub use namespace::{Alias, Candidates, Declaration, Declared, Referent, Sought};
 pub use nyash_syntax::{Diagnostic, FileId, SourceMap, Span};
 pub use program::*;

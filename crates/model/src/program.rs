@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::hir::Function;
-use crate::{Inherited, Names, SourceMap, Span, Symbol};
+use crate::namespace::Namespace;
+use crate::{Diagnostic, Inherited, Names, Referent, SourceMap, Span, Symbol};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $id:ident in $table:ident: $item:ty;)*) => {$(
@@ -26,6 +27,8 @@ ids! {
     /// A function, method, property getter or lambda.
     FunctionId in functions: Function;
     BoxId in boxes: BoxDeclaration;
+    /// A box, an interface or an enum. Two of one name are two types.
+    TypeId in types: DeclaredType;
     /// One variant of one enum.
     VariantId in variants: Variant;
     GlobalId in globals: Global;
@@ -37,9 +40,10 @@ pub struct Program {
     pub names: Names,
     pub functions: Vec<Function>,
     pub boxes: Vec<BoxDeclaration>,
+    pub types: Vec<DeclaredType>,
     pub variants: Vec<Variant>,
     pub globals: Vec<Global>,
-    /// The top-level functions, for hosts that call them by name. One name may come with several arities.
+    /// The top-level functions of all files. One name may come several times.
     pub named_functions: Vec<(Symbol, FunctionId)>,
     /// Steps 1 to 3 of a run as one function: initialisers, the top-level statements, then a `return` of the entry
     /// point's result. Its one parameter is the array of arguments.
@@ -50,22 +54,37 @@ pub struct Program {
     pub library_types: Vec<Symbol>,
     /// If there is any `cleanup { }` or `fini { }`: a hidden global that is true while one runs, so that a signal waits.
     pub in_handler: Option<GlobalId>,
-    /// What calls such as `f(x)` mean where their name alone does not say, by the place of that name. Tools read this.
-    pub bare_calls: Vec<(Span, BareCall)>,
+    /// Each `using` that names no file and is no compile error, as a warning.
+    pub missing_imports: Vec<Diagnostic>,
+    /// What each name in the code has been resolved to, by its place. A name that may mean several things comes once for
+    /// each, and a member after a dot not at all. Only [`crate::Compiler::for_tools`] fills it.
+    pub uses: Vec<(Span, Referent)>,
+    pub(crate) namespace: Namespace,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BareCall {
-    /// A function of the library, although the program has one of that name with another arity.
-    Library,
-    /// A method of the box around the call.
-    Method,
+#[derive(Clone, Debug)]
+pub struct DeclaredType {
+    pub name: Symbol,
+    pub what: crate::Declared,
+}
+
+/// What a pattern or a `catch` asks of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum TypeTest {
+    /// It is of the library's type of that name, or derives from it. In a `catch`, the name may also be an error's kind.
+    Library(Symbol),
+    /// It is of that type, or derives from it.
+    Declared(TypeId),
+    /// A bare name: the declared type, or the library's of that name, which literals and the library's errors still have.
+    Either(TypeId),
 }
 
 impl Program {
-    /// The box that the program declares under that name.
-    pub fn box_id(&self, name: &str) -> Option<BoxId> {
-        self.boxes.iter().position(|declared| declared.name == name).map(|index| BoxId(index as u32))
+    pub fn name_of_test(&self, test: TypeTest) -> &str {
+        match test {
+            TypeTest::Library(name) => &self[name],
+            TypeTest::Declared(id) | TypeTest::Either(id) => &self[self[id].name],
+        }
     }
 }
 
@@ -98,8 +117,8 @@ pub struct BoxDeclaration {
     pub name: String,
     pub span: Span,
     pub is_static: bool,
-    /// Every name that `is` accepts: the box's own, its ancestors' (library ones too) and their interfaces'.
-    pub conforms_to: Vec<Symbol>,
+    /// Its own type first, then those of its declared ancestors and of all their interfaces.
+    pub conforms_to: Vec<TypeId>,
     /// In slot order: inherited, declared, then assigned.
     pub fields: Inherited<Field>,
     /// Computed members. A `once` or `birth_once` member is a getter over hidden fields.
@@ -121,6 +140,11 @@ impl BoxDeclaration {
     /// The declaration of a box that a provider implements.
     pub fn provided(name: &str) -> Self {
         Self { name: name.to_owned(), ..Self::default() }
+    }
+
+    /// Only for a box that the program declares.
+    pub fn own_type(&self) -> TypeId {
+        self.conforms_to[0]
     }
 }
 
@@ -227,6 +251,7 @@ pub struct LibraryParent {
 
 #[derive(Clone, Debug)]
 pub struct Variant {
+    pub enum_type: TypeId,
     pub enum_name: Symbol,
     pub name: Symbol,
     pub span: Span,

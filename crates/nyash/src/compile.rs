@@ -204,7 +204,7 @@ impl Nyash {
         root: nyash_model::Source,
         loader: &mut dyn Loader,
     ) -> Result<Program> {
-        let program = nyash_model::compile(root, loader, &self.providers.library_functions())
+        let program = nyash_model::compile(root, loader, setup.library(&self.providers))
             .map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
         let runtime =
             setup.providers(&self.providers, Some(&program)).and_then(|providers| providers.build(program));

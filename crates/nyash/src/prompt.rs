@@ -26,7 +26,6 @@ pub struct Prompt {
     kernel: ExecutionSession,
     compiler: Compiler,
     loader: Box<dyn Loader>,
-    is_library_function: Box<dyn Fn(&str) -> bool>,
     backend: Backend,
     callers: Callers,
     entries: usize,
@@ -37,8 +36,8 @@ impl Nyash {
     pub fn prompt(&self, host: Rc<dyn Host>, max_memory: Option<usize>) -> Result<Prompt> {
         let place = Source::from("").in_working_directory();
         let project = self.project(&place)?;
-        let providers = self.setup(&project).and_then(|setup| setup.providers(&self.providers, None));
-        let providers = providers.map_err(Error::Setup)?;
+        let setup = self.setup(&project).map_err(Error::Setup)?;
+        let providers = setup.providers(&self.providers, None).map_err(Error::Setup)?;
         let runtime = providers.build(nyash_model::Program::default()).map_err(Error::Setup)?;
         let console = Console { custom: Some(host), defaults: project.env().to_vec(), ..Console::default() };
         let limits = Limits {
@@ -54,9 +53,8 @@ impl Nyash {
         unsafe { kernel.set_engine(engine) };
         Ok(Prompt {
             kernel,
-            compiler: Compiler::default(),
+            compiler: Compiler::new(setup.library(&self.providers)),
             loader: self.loader(&place, &project),
-            is_library_function: Box::new(self.providers.library_functions()),
             backend: self.backend,
             callers: self.callers.max(Callers::Announced),
             entries: 0,
@@ -76,7 +74,7 @@ impl Prompt {
         self.entries += 1;
         let entry = nyash_model::Source::new(format!("<entry {}>", self.entries), text);
         let runtime = on_large_stack(|| {
-            let added = self.compiler.add_entry(entry, &mut *self.loader, &self.is_library_function);
+            let added = self.compiler.add_entry(entry, &mut *self.loader);
             added.map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
             Ok(self.kernel.runtime().extended(self.compiler.program().clone()))
         })?;
@@ -152,13 +150,13 @@ impl Prompt {
     /// It runs no code: a path leads only through variables and stored fields.
     pub fn completions(&self, path: &[&str]) -> Vec<String> {
         let runtime = self.kernel.runtime();
-        let mut names = match path.first().and_then(|first| self.compiler.meaning(first)) {
-            Some(Meaning::Global(id)) => self.members(self.kernel.global(id), &path[1..]),
-            Some(Meaning::StaticBox(id)) => {
-                self.members(self.kernel.constant(Constant::StaticBox(id)), &path[1..])
-            }
-            Some(Meaning::Type(members)) if path.len() == 1 => members,
-            Some(Meaning::Type(_)) => Vec::new(),
+        let static_box = |id, fields| self.members(self.kernel.constant(Constant::StaticBox(id)), fields);
+        let mut names = match self.compiler.meaning(path) {
+            Some((Meaning::Global(id), fields)) => self.members(self.kernel.global(id), fields),
+            Some((Meaning::StaticBox(id), fields)) => static_box(id, fields),
+            Some((Meaning::Alias(Some(id), names), fields)) => [names, static_box(id, fields)].concat(),
+            Some((Meaning::Type(names) | Meaning::Alias(None, names), [])) => names,
+            Some(_) => Vec::new(),
             None => self.library_names(path),
         };
         if path.is_empty() {

@@ -13,7 +13,7 @@ use nyash_kernel::{
     self as kernel, Callers, ErrorKind, ExecutionSession, Host, Interrupter, JitSettings, JitStats, Limits,
     NyashRuntime, Pace,
 };
-use nyash_model::GlobalId;
+use nyash_model::{GlobalId, Sought};
 
 use crate::console::Console;
 use crate::convert::Within;
@@ -469,8 +469,8 @@ pub(crate) fn call<R: FromNyash>(
 
 fn find_global(session: &kernel::Session, name: &str) -> Result<GlobalId> {
     let program = session.program();
-    let found = (0..).map(GlobalId).zip(&program.globals).find(|known| program[known.1.name] == *name);
-    found
-        .map(|known| known.0)
-        .ok_or_else(|| Error::of_kind(ErrorKind::Name, format_args!("no global `{name}`")))
+    program.global_id(name).ok_or_else(|| {
+        let hint = program.hint_for_host(name, Sought::Anything).map(|hint| format!("; {hint}"));
+        Error::of_kind(ErrorKind::Name, format_args!("no global `{name}`{}", hint.unwrap_or_default()))
+    })
 }

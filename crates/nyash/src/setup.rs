@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use nyash_kernel::{ErrorKind, NativeMethod, NyashRuntimeBuilder, Provider};
+use nyash_model::{Library, Supplier};
 use nyash_project::{Fault, Project};
 
 use crate::Nyash;
@@ -12,6 +13,8 @@ use crate::Nyash;
 pub(crate) struct Setup {
     #[cfg(feature = "plugins")]
     pub plugins: nyash_plugin::Plugins,
+    /// What its shared libraries may provide. An executable keeps this list, so that its names mean what they did in the build.
+    pub plugin_types: Vec<String>,
     /// Defaults for the environment.
     pub variables: Vec<(String, String)>,
     pub unusable_variables: Vec<(String, Fault)>,
@@ -19,12 +22,18 @@ pub(crate) struct Setup {
 
 impl Nyash {
     pub(crate) fn setup(&self, project: &Project) -> Result<Setup, String> {
+        #[cfg(feature = "plugins")]
+        let plugins = match self.plugins_of(project)? {
+            plugins if project.is_incidental() => plugins.keeping_builtin_types(),
+            plugins => plugins,
+        };
         Ok(Setup {
             #[cfg(feature = "plugins")]
-            plugins: match self.plugins_of(project)? {
-                plugins if project.is_incidental() => plugins.keeping_builtin_types(),
-                plugins => plugins,
-            },
+            plugin_types: plugins.dynamic_types(self.providers.factories()),
+            #[cfg(not(feature = "plugins"))]
+            plugin_types: Vec::new(),
+            #[cfg(feature = "plugins")]
+            plugins,
             variables: project.env().to_vec(),
             unusable_variables: project.unusable_env().to_vec(),
         })
@@ -32,6 +41,12 @@ impl Nyash {
 }
 
 impl Setup {
+    pub fn library(&self, linked: &NyashRuntimeBuilder) -> Library {
+        let mut library = linked.library();
+        self.plugin_types.iter().for_each(|name| library.add_type(name, Supplier::Foreign));
+        library
+    }
+
     /// The linked-in providers, then those that the project selects for this program, or for one still to come.
     #[cfg_attr(not(feature = "plugins"), allow(unused_variables))]
     pub fn providers(

@@ -21,6 +21,32 @@ pub struct Ident {
     pub span: Span,
 }
 
+/// The name of a type where it is used: `Parser`, or `Md.Parser`.
+#[derive(Clone, Debug)]
+pub struct Path {
+    pub alias: Option<Box<Ident>>,
+    pub ident: Ident,
+}
+
+impl Path {
+    pub fn span(&self) -> Span {
+        self.alias.as_ref().map_or(self.ident.span, |alias| alias.span.to(self.ident.span))
+    }
+}
+
+impl From<Ident> for Path {
+    fn from(ident: Ident) -> Self {
+        Self { alias: None, ident }
+    }
+}
+
+impl std::fmt::Display for Path {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.alias.iter().try_for_each(|alias| write!(f, "{}.", alias.name))?;
+        f.write_str(&self.ident.name)
+    }
+}
+
 /// An annotation, or the `<T, U>` after a name, in normal spelling: `MapBox<K, V>`. It has no effect on a run.
 #[derive(Clone, Debug)]
 pub struct Type {
@@ -81,6 +107,7 @@ pub struct Using {
 /// `global A = 1, B`
 #[derive(Clone, Debug)]
 pub struct Global {
+    pub is_private: bool,
     pub variables: List<Variable>,
     pub span: Span,
 }
@@ -97,7 +124,7 @@ pub struct Variable {
 #[derive(Clone, Debug)]
 pub struct Function {
     /// `Dog` in the top-level `static function Dog.stray()`.
-    pub owner: Option<Ident>,
+    pub owner: Option<Path>,
     pub name: Ident,
     pub is_static: bool,
     pub is_override: bool,
@@ -124,9 +151,10 @@ pub struct BoxDecl {
     pub name: Ident,
     /// `static box` or `flow`.
     pub is_static: bool,
+    pub is_private: bool,
     pub generics: Option<Box<Type>>,
-    pub parents: List<Ident>,
-    pub interfaces: List<Ident>,
+    pub parents: List<Path>,
+    pub interfaces: List<Path>,
     pub members: List<Member>,
     pub span: Span,
 }
@@ -188,6 +216,7 @@ pub enum PropertyKind {
 #[derive(Clone, Debug)]
 pub struct Interface {
     pub name: Ident,
+    pub is_private: bool,
     pub generics: Option<Box<Type>>,
     pub methods: List<InterfaceMethod>,
     pub span: Span,
@@ -203,6 +232,7 @@ pub struct InterfaceMethod {
 #[derive(Clone, Debug)]
 pub struct Enum {
     pub name: Ident,
+    pub is_private: bool,
     pub generics: Option<Box<Type>>,
     pub variants: List<Variant>,
     pub span: Span,
@@ -411,14 +441,14 @@ pub struct Lambda {
 
 #[derive(Clone, Debug)]
 pub struct New {
-    pub name: Ident,
+    pub name: Path,
     pub generics: Option<Box<Type>>,
     pub args: List<Expr>,
 }
 
 #[derive(Clone, Debug)]
 pub struct FromCall {
-    pub parent: Ident,
+    pub parent: Path,
     pub method: Ident,
     pub args: List<Expr>,
 }
@@ -432,7 +462,7 @@ pub struct ExternCall {
 
 #[derive(Clone, Debug)]
 pub struct VariantValue {
-    pub enum_name: Ident,
+    pub enum_name: Path,
     pub name: Ident,
     pub parts: Parts<Expr, (Ident, Expr)>,
 }
@@ -566,8 +596,9 @@ pub enum PatternKind {
 
 #[derive(Clone, Debug)]
 pub struct NamedPattern {
-    pub enum_name: Option<Ident>,
-    pub name: Ident,
+    pub enum_name: Option<Path>,
+    /// After an enum's name, it has no alias.
+    pub name: Path,
     /// The short form `Rect { w }` is given as `w: w`, a binding with the span of the name.
     pub parts: Parts<Pattern, (Ident, Pattern)>,
 }
@@ -597,7 +628,7 @@ pub enum TryForm {
 /// `catch (Kind name) { .. }`, `catch (name) { .. }` or `catch { .. }`.
 #[derive(Clone, Debug)]
 pub struct Catch {
-    pub kind: Option<Ident>,
+    pub kind: Option<Path>,
     pub name: Option<Ident>,
     pub body: Block,
     pub span: Span,

@@ -137,6 +137,7 @@ macro_rules! prints {
 
 prints! {
     Ident(n) => n.name;
+    Path(n) => After("", &n.alias), flag(n.alias.is_some(), "."), n.ident;
     Type(n) => n.text;
     Param(n) => n.name, After(": ", &n.annotation);
     Using(n) => "using ", Shown(&n.target), After(" as ", &n.alias);
@@ -144,16 +145,16 @@ prints! {
     Signature(n) => After("", &n.generics), "(", n.params, ")", After(": ", &n.result);
     Function(n) => flag(n.is_private, "private "), flag(n.is_static, "static "), flag(n.is_override, "override "),
         "function ", After("", &n.owner), flag(n.owner.is_some(), "."), n.name, n.signature, " ", n.body;
-    BoxDecl(n) => flag(n.is_static, "static "), "box ", n.name, After("", &n.generics),
+    BoxDecl(n) => flag(n.is_private, "private "), flag(n.is_static, "static "), "box ", n.name, After("", &n.generics),
         flag(!n.parents.is_empty(), " from "), n.parents,
         flag(!n.interfaces.is_empty(), " implements "), n.interfaces, " ", Lines(&n.members);
     Field(n) => flag(n.is_private, "private "), flag(n.is_weak, "weak "), "field ", n.name,
         After(": ", &n.annotation), After(" = ", &n.value);
     Property(n) => flag(n.is_private, "private "), "property ", Shown(n.kind), " ", n.name,
         After(": ", &n.annotation), " ", n.body;
-    Interface(n) => "interface ", n.name, After("", &n.generics), " ", Lines(&n.methods);
+    Interface(n) => flag(n.is_private, "private "), "interface ", n.name, After("", &n.generics), " ", Lines(&n.methods);
     InterfaceMethod(n) => n.name, n.signature;
-    Enum(n) => "enum ", n.name, After("", &n.generics), " ", Lines(&n.variants);
+    Enum(n) => flag(n.is_private, "private "), "enum ", n.name, After("", &n.generics), " ", Lines(&n.variants);
     Variant(n) => n.name, n.parts;
     Block(n) => Lines(&n.statements);
     Assign(n) => "(", n.op.map_or("", BinaryOp::symbol), "= ", n.target, " ", n.value, ")";
@@ -168,7 +169,7 @@ prints! {
 impl Print for Item {
     fn print(&self, p: &mut Printer) {
         match self {
-            Item::Global(global) => put!(p, "global ", global.variables),
+            Item::Global(global) => put!(p, flag(global.is_private, "private "), "global ", global.variables),
             Item::Function(function) => function.print(p),
             Item::Box(declaration) => declaration.print(p),
             Item::Interface(interface) => interface.print(p),

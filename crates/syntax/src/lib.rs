@@ -14,6 +14,6 @@ mod span;
 
 pub use diagnostic::{Diagnostic, Label, Severity, render, suggest};
 pub use dump::dump;
-pub use parser::{MAX_NESTING, Parsed, ParsedBody, parse, parse_body, parse_outline};
+pub use parser::{MAX_NESTING, Parsed, ParsedBody, field_names, parse, parse_body, parse_outline};
 pub use source::{DecodeError, Location, SourceMap, decode};
 pub use span::{FileId, Span};

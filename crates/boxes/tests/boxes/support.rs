@@ -81,7 +81,8 @@ impl Library {
             captures: Vec::new(),
             body: Body::default(),
         };
-        let program = Program { functions: (0..=2).map(function).collect(), ..Program::default() };
+        let mut program = Program::default();
+        program.functions = (0..=2).map(function).collect();
         let builder = nyash_boxes::providers()
             .into_iter()
             .fold(NyashRuntimeBuilder::new(), NyashRuntimeBuilder::with_factory);

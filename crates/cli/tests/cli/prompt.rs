@@ -320,8 +320,14 @@ fn imports_and_their_aliases_stay() {
         using missing // !cannot find
         using greet as G
         using greet
-        local count = 0 // !declared twice
-        [G.hello(), greet.hello()] // [5, 5]
+        local count = 0
+        [G.hello(), greet.hello(), G.count, count] // [5, 5, 5, 0]
+        box Greeter { }
+        [new Greeter(), G.Greeter.hello()] // [Greeter {}, 5]
+        function early() { return LATE }
+        global A = early(), LATE = 1 // !before its initialiser
+        LATE = 2
+        early() // 2
         ";
     converse(repl(&folder), dialogue);
 }

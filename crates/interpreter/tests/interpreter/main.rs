@@ -11,11 +11,8 @@ fn output(text: &str) -> String {
     let run = || {
         let providers = nyash_boxes::providers().into_iter();
         let builder = providers.fold(NyashRuntimeBuilder::new(), NyashRuntimeBuilder::with_factory);
-        let program = nyash_model::compile(
-            Source::new("main.nyash", text),
-            &mut NoImports,
-            &builder.library_functions(),
-        );
+        let program =
+            nyash_model::compile(Source::new("main.nyash", text), &mut NoImports, builder.library());
         let runtime = builder.build(program.unwrap_or_else(|errors| panic!("{errors}"))).unwrap();
         let host = Rc::new(CapturedHost::default());
         let mut session = ExecutionSession::with_host(runtime, host.clone(), Limits::default());

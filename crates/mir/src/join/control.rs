@@ -66,7 +66,7 @@ impl Builder<'_> {
                 let args = [subject, self.constant(*constant)];
                 self.value(Op::Compare(CompareOp::Equal), &args, span)
             }
-            Pattern::Type(name, _) => self.value(Op::Is(Test::Type(*name)), &[subject], span),
+            Pattern::Type(test, _) => self.value(Op::Is(Test::Type(*test)), &[subject], span),
             Pattern::Variant(id, _) => self.value(Op::Is(Test::Variant(*id)), &[subject], span),
             Pattern::OneOf(alternatives) => {
                 return self.scope(|builder, hit| {
@@ -107,7 +107,7 @@ impl Builder<'_> {
     }
 
     /// Jumps to `miss` unless the error under way fits, and otherwise takes it.
-    fn catch(&mut self, filter: Option<nyash_model::Symbol>, miss: Label) -> Operand {
+    fn catch(&mut self, filter: Option<nyash_model::TypeTest>, miss: Label) -> Operand {
         let fits = self.value(Op::ErrorFits(filter), &[], Span::default());
         self.jump_if(fits, false, miss, Span::default());
         self.value(Op::Catch, &[], Span::default())

@@ -128,8 +128,7 @@ fn dominators_are_right_for_every_small_graph_without_loops() {
 
 fn lowered(source: &str) -> Vec<MirFunction> {
     let builder = NyashRuntimeBuilder::new();
-    let program =
-        nyash_model::compile(Source::new("sample", source), &mut NoImports, &builder.library_functions());
+    let program = nyash_model::compile(Source::new("sample", source), &mut NoImports, builder.library());
     let Ok(program) = program else { panic!("the sample does not compile") };
     let module = MirModule::new(builder.build(program).unwrap());
     module.ids().map(|id| module.function(id).clone()).collect()

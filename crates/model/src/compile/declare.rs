@@ -1,52 +1,21 @@
-//! Enters the declarations of all files in the global namespace, before any code is looked at.
+//! Enters the declarations of all files in the namespace, before any code is looked at.
 
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use nyash_syntax::ast::{self, Ident, Item, Member, Parts};
+use nyash_syntax::ast::{self, Ident, Item, Member, Parts, Path};
 
 use super::Compiler;
 use super::imports::ParsedFile;
 use super::methods::BoxScope;
 use crate::hir::{Body, Function, FunctionKind};
 use crate::{
-    BoxDeclaration, BoxId, Diagnostic, FileId, FunctionId, Global, GlobalId, MAX_SLOTS, Span, Static, Symbol,
-    Variant, VariantId,
+    BoxDeclaration, BoxId, Candidates, Declaration, Declared, DeclaredType, Diagnostic, FileId, FunctionId,
+    Global, GlobalId, MAX_SLOTS, Span, Static, Symbol, TypeId, Variant, VariantId,
 };
-
-#[derive(Clone)]
-pub(super) struct Declaration {
-    pub name: Symbol,
-    pub span: Span,
-    pub what: Declared,
-}
-
-#[derive(Clone)]
-pub(super) enum Declared {
-    Global(GlobalId),
-    /// One for each arity.
-    Functions(Vec<FunctionId>),
-    Box(BoxId),
-    Interface(usize),
-    Enum(usize),
-}
-
-impl Declared {
-    pub fn describe(&self) -> &'static str {
-        match self {
-            Self::Global(_) => "a global variable",
-            Self::Functions(_) => "a function",
-            Self::Box(_) => "a box",
-            Self::Interface(_) => "an interface",
-            Self::Enum(_) => "an enum",
-        }
-    }
-}
 
 /// The place of each method, by its name and arity.
 pub(super) type Interface = BTreeMap<(Symbol, u32), Span>;
-
-pub(super) type Enum = Vec<VariantId>;
 
 /// What has been declared and is still to be compiled.
 #[derive(Default)]
@@ -57,6 +26,8 @@ pub(super) struct Work<'a> {
     pub functions: Vec<(FunctionId, &'a ast::Function)>,
     /// The last of the program's boxes, in the order of their ids.
     pub boxes: Vec<BoxWork<'a>>,
+    /// The globals from this one on have no value from an earlier root.
+    pub first_global: GlobalId,
     /// Step 1 of the run. Only a global has a value.
     pub statics: Vec<(Static, Option<&'a ast::Expr>)>,
 }
@@ -78,6 +49,7 @@ impl Work<'_> {
 impl Compiler {
     pub(super) fn declare<'a>(&mut self, files: &'a [ParsedFile]) -> Work<'a> {
         let mut work = Work { root: files[files.len() - 1].id, ..Work::default() };
+        work.first_global = GlobalId(self.program.globals.len() as u32);
         let mut detached_methods = Vec::new();
         for file in files {
             let is_root = file.id == work.root;
@@ -85,7 +57,9 @@ impl Compiler {
                 match item {
                     Item::Stmt(statement) => work.statements.push(statement),
                     Item::Global(global) => {
-                        global.variables.iter().for_each(|variable| self.declare_global(variable, &mut work));
+                        for variable in &global.variables {
+                            self.declare_global(variable, global.is_private, &mut work);
+                        }
                     }
                     Item::Function(function) => match &function.owner {
                         Some(owner) => detached_methods.push((owner, &**function)),
@@ -96,6 +70,10 @@ impl Compiler {
                     Item::Enum(tree) => self.declare_enum(tree),
                 }
             }
+        }
+        files.iter().for_each(|file| self.declare_aliases(file));
+        if self.is_entry(work.root) {
+            self.inherit_aliases(work.root);
         }
         for (owner, method) in detached_methods {
             self.attach_method(owner, method, &mut work);
@@ -119,70 +97,90 @@ impl Compiler {
         FunctionId(self.program.functions.len() as u32 - 1)
     }
 
-    fn enter(&mut self, ident: &Ident, what: Declared) -> Symbol {
-        let name = self.intern(&ident.name);
-        let position = *self.namespace.entry(name).or_insert(self.declarations.len());
-        let declaration = Declaration { name, span: ident.span, what };
-        match self.declarations.get(position) {
-            Some(first) if self.replaces(ident.span, first.span) => {
-                let old = std::mem::replace(&mut self.declarations[position], declaration);
-                self.forget(name, old.what);
-            }
-            Some(first) => self.report_twice(ident, first.span),
-            None => self.declarations.push(declaration),
+    fn enter(&mut self, ident: &Ident, what: Declared, is_private: bool) {
+        let (name, span) = (self.intern(&ident.name), ident.span);
+        let namespace = &self.program.namespace;
+        let new = Declaration { name, span, what, is_private, home: namespace.home(span.file) };
+        let before = Candidates::from_slice(namespace.own(span.file, name));
+        let (mut kept, clashing): (Candidates, Candidates) =
+            before.iter().copied().partition(|old| old.what.overloads(what));
+        if let Some(first) = clashing.iter().find(|old| !self.replaces(span, old.span)) {
+            return self.report_twice(ident, first.span);
         }
-        name
+        if !clashing.is_empty() {
+            self.forget(name, &clashing, before);
+        }
+        kept.push(new);
+        self.program.namespace.set_own(span.file, name, kept);
     }
 
-    fn declare_global<'a>(&mut self, variable: &'a ast::Variable, work: &mut Work<'a>) {
-        let id = match self.replaced_by(&variable.name) {
-            Some(&Declared::Global(id)) => id,
+    /// At the prompt, a type that is declared again keeps its id, so that the values which are alive still fit its name.
+    fn declare_type(
+        &mut self,
+        ident: &Ident,
+        is_private: bool,
+        what: impl FnOnce(TypeId) -> Declared,
+    ) -> TypeId {
+        let replaced = self.replaced_by(ident).find_map(|old| self.program.type_of(old));
+        let id = replaced.unwrap_or(TypeId(self.program.types.len() as u32));
+        let declared = DeclaredType { name: self.intern(&ident.name), what: what(id) };
+        self.enter(ident, declared.what, is_private);
+        match self.program.types.get_mut(id.0 as usize) {
+            Some(old) => *old = declared,
+            None => self.program.types.push(declared),
+        }
+        self.private_types.extend(is_private.then_some(id));
+        id
+    }
+
+    fn declare_global<'a>(&mut self, variable: &'a ast::Variable, is_private: bool, work: &mut Work<'a>) {
+        let replaced = self.replaced_by(&variable.name).next();
+        let id = match replaced {
+            Some(Declared::Global(id)) => id,
             _ => {
                 let name = self.intern(&variable.name.name);
                 self.program.globals.push(Global { name, span: variable.name.span });
                 GlobalId(self.program.globals.len() as u32 - 1)
             }
         };
-        self.enter(&variable.name, Declared::Global(id));
+        self.enter(&variable.name, Declared::Global(id), is_private);
         work.statics.push((Static::Global(id), variable.value.as_ref()));
     }
 
     fn declare_function(&mut self, tree: &ast::Function) -> FunctionId {
         let (name, arity) = (self.intern(&tree.name.name), tree.signature.params.len());
-        if let Some(id) = self.replaced_function(name, tree) {
-            self.program.functions[id.0 as usize].span = tree.span;
-            return id;
-        }
-        let id =
-            self.reserve_function(tree.name.name.to_string(), tree.span, FunctionKind::Plain, None, arity);
-        self.program.named_functions.push((name, id));
-        match self.namespace.get(&name).map(|&position| &mut self.declarations[position].what) {
-            Some(Declared::Functions(overloads)) => {
-                let mut others = overloads.iter().map(|&other| &self.program[other]);
-                match others.find(|other| other.arity as usize == arity).map(|other| other.span) {
-                    Some(first) => self.report_twice(&tree.name, Span { end: first.start, ..first }),
-                    None => overloads.push(id),
-                }
-            }
-            _ => _ = self.enter(&tree.name, Declared::Functions(vec![id])),
-        }
+        let replaced = self.replaced_by(&tree.name).find_map(|old| match old {
+            Declared::Function(id, taken) if taken as usize == arity => Some(id),
+            _ => None,
+        });
+        let id = replaced.unwrap_or_else(|| {
+            let id = self.reserve_function(
+                tree.name.name.to_string(),
+                tree.span,
+                FunctionKind::Plain,
+                None,
+                arity,
+            );
+            self.program.named_functions.push((name, id));
+            id
+        });
+        self.program.functions[id.0 as usize].span = tree.span;
+        self.enter(&tree.name, Declared::Function(id, arity as u32), tree.is_private);
         id
-    }
-
-    fn replaced_function(&self, name: Symbol, tree: &ast::Function) -> Option<FunctionId> {
-        let Declared::Functions(overloads) = self.declared(name)? else { return None };
-        overloads.iter().copied().find(|&id| {
-            let old = &self.program[id];
-            old.arity as usize == tree.signature.params.len() && self.replaces(tree.span, old.span)
-        })
     }
 
     fn declare_box<'a>(&mut self, tree: &'a ast::BoxDecl, work: &mut Work<'a>) {
         let id = BoxId(self.program.boxes.len() as u32);
-        self.enter(&tree.name, Declared::Box(id));
+        let conforms_to = vec![self.declare_type(&tree.name, tree.is_private, |_| Declared::Box(id))];
         let (name, span, is_static) = (tree.name.name.to_string(), tree.name.span, tree.is_static);
-        self.program.boxes.push(BoxDeclaration { name, span, is_static, ..BoxDeclaration::default() });
-        self.boxes.push(BoxScope::default());
+        self.program.boxes.push(BoxDeclaration {
+            name,
+            span,
+            is_static,
+            conforms_to,
+            ..BoxDeclaration::default()
+        });
+        self.boxes.push(BoxScope::of_text(tree.span));
         if is_static {
             self.static_boxes.entry(span.file).or_default().push(id);
             work.statics.push((Static::Fields(id), None));
@@ -201,46 +199,54 @@ impl Compiler {
         self.reserve_function(name, tree.span, kind, Some(owner), tree.signature.params.len())
     }
 
-    fn attach_method<'a>(&mut self, owner: &Ident, method: &'a ast::Function, work: &mut Work<'a>) {
-        let name = self.intern(&owner.name);
-        if let Some(&Declared::Box(id)) = self.declared(name)
-            && let Some(position) = work.position(id)
-        {
-            return work.boxes[position].methods.push((self.reserve_method(id, method), method));
-        }
-        if let Some(Declared::Box(_)) = self.replaced_by(owner) {
-            let error = Diagnostic::error(
-                owner.span,
-                format!("`{}` is complete, and cannot gain a method", owner.name),
-            );
-            return self.report(error.with_hint("declare the box again, with the method inside it"));
-        }
-        let message = format!("there is no declaration of a box `{}` to add this method to", owner.name);
-        let hint = self.did_you_mean(&owner.name, self.program.boxes.iter().map(|known| &*known.name));
-        self.report(Diagnostic { hint, ..Diagnostic::error(owner.span, message) });
+    fn attach_method<'a>(&mut self, owner: &Path, method: &'a ast::Function, work: &mut Work<'a>) {
+        let span = owner.span();
+        let (message, hint) = match self.type_named(owner) {
+            Err(error) => return self.report(*error),
+            Ok(Some(Declared::Box(id))) => match work.position(id) {
+                _ if !self.program.namespace.share_package(span.file, self.program[id].span.file) => (
+                    format!("`{owner}` belongs to another package, and cannot gain a method"),
+                    Some("declare a function, or a box that derives from it".into()),
+                ),
+                Some(position) => {
+                    self.boxes[id.0 as usize].texts.push(method.span);
+                    return work.boxes[position].methods.push((self.reserve_method(id, method), method));
+                }
+                None => (
+                    format!("`{owner}` is complete, and cannot gain a method"),
+                    Some("declare the box again, with the method inside it".into()),
+                ),
+            },
+            Ok(_) => {
+                let name = self.intern(&owner.ident.name);
+                let boxes = self.names_of(span.file, |what| matches!(what, Declared::Box(_)));
+                let hint = self
+                    .type_out_of_reach(name, span)
+                    .or_else(|| self.did_you_mean(&owner.ident.name, boxes));
+                (format!("there is no declaration of a box `{owner}` to add this method to"), hint)
+            }
+        };
+        self.report(Diagnostic { hint, ..Diagnostic::error(span, message) });
     }
 
     fn declare_interface(&mut self, tree: &ast::Interface) {
-        self.enter(&tree.name, Declared::Interface(self.interfaces.len()));
+        let id = self.declare_type(&tree.name, tree.is_private, Declared::Interface);
         let methods = tree.methods.iter();
         let methods = methods.map(|method| {
             ((self.intern(&method.name.name), method.signature.params.len() as u32), method.span)
         });
         let methods = methods.collect();
-        self.interfaces.push(methods);
+        self.interfaces.insert(id, methods);
     }
 
     fn declare_enum(&mut self, tree: &ast::Enum) {
-        let enum_name = self.enter(&tree.name, Declared::Enum(self.enums.len()));
-        let (first, mut members) = (self.program.variants.len() as u32, Vec::new());
+        let enum_type = self.declare_type(&tree.name, tree.is_private, Declared::Enum);
+        let (enum_name, mut members) = (self.program[enum_type].name, Vec::new());
         for variant in &tree.variants {
             let (id, name) = (VariantId(self.program.variants.len() as u32), self.intern(&variant.name.name));
-            let known = *self.variants.entry((enum_name, name)).or_insert(id);
+            let known = *self.variants.entry((enum_type, name)).or_insert(id);
             if known != id {
-                // An earlier enum of the same name has been reported already.
-                if known.0 >= first {
-                    self.report_twice(&variant.name, self.program[known].span);
-                }
+                self.report_twice(&variant.name, self.program[known].span);
                 continue;
             }
             let (parts, part_names) = match &variant.parts {
@@ -252,11 +258,18 @@ impl Compiler {
             if parts > MAX_SLOTS {
                 self.report(Diagnostic::error(span, format!("a variant can have at most {MAX_SLOTS} parts")));
             }
-            self.program.variants.push(Variant { enum_name, name, span, parts: parts as u32, part_names });
+            self.program.variants.push(Variant {
+                enum_type,
+                enum_name,
+                name,
+                span,
+                parts: parts as u32,
+                part_names,
+            });
             self.unqualified_variants.entry(name).or_default().push(id);
             members.push(id);
         }
-        self.enums.push(members);
+        self.enums.insert(enum_type, members);
     }
 
     fn part_names(&mut self, parts: &[ast::Param]) -> Vec<Symbol> {
@@ -278,7 +291,7 @@ pub fn is_exported(item: &Item) -> bool {
         Item::Stmt(_) => false,
         Item::Box(declaration) => declaration.name.name != "Main",
         Item::Function(function) => match &function.owner {
-            Some(owner) => owner.name != "Main",
+            Some(owner) => owner.ident.name != "Main",
             None => function.name.name != "main",
         },
         Item::Global(_) | Item::Interface(_) | Item::Enum(_) => true,

@@ -1,6 +1,7 @@
 //! How an entry at the prompt differs from a file.
 //!
 //! - Its top-level locals are globals, so that they outlive it. It has no entry point, and yields its last value.
+//! - All entries share their declarations and their imports, as one file does.
 //! - It may declare again what an earlier entry declared. A variable, or a function of the same arity, keeps its id.
 //!   A box or an enum gets a new one, since values of the old may be alive.
 //! - The functions and methods of earlier entries that mention a name which it declares are lowered again, in place.
@@ -12,29 +13,26 @@ use foldhash::{HashMap, HashSet};
 use nyash_syntax::ast::{self, Ident, Item, Stmt, StmtKind};
 
 use super::Compiler;
-use super::declare::{Declared, Work};
+use super::declare::Work;
 use super::imports::ParsedFile;
-use crate::Role;
-use crate::{BoxId, CompileErrors, FileId, FunctionId, GlobalId, Loader, Source, Span, Symbol};
+use crate::{
+    BoxId, Candidates, CompileErrors, Declaration, Declared, FileId, FunctionId, GlobalId, Loader, Role,
+    Sought, Source, Span, Symbol, TypeId,
+};
 
 #[derive(Clone, Default)]
 pub(super) struct Entries {
     files: HashSet<FileId>,
     latest: Option<FileId>,
     /// What the names that this entry declares again meant before it.
-    replaced: HashMap<Symbol, Declared>,
+    replaced: HashMap<Symbol, Candidates>,
     /// The functions and methods that can be lowered again.
     code: Vec<(FunctionId, Arc<ast::Function>)>,
 }
 
 impl Compiler {
     /// As [`Self::add`], for an entry at the prompt. One with errors changes nothing.
-    pub fn add_entry(
-        &mut self,
-        entry: Source,
-        loader: &mut dyn Loader,
-        is_library_function: &dyn Fn(&str) -> bool,
-    ) -> Result<(), CompileErrors> {
+    pub fn add_entry(&mut self, entry: Source, loader: &mut dyn Loader) -> Result<(), CompileErrors> {
         let mut next = self.clone();
         next.names_compared.take();
         next.entries.replaced.clear();
@@ -43,43 +41,68 @@ impl Compiler {
             let start = &mut next.program.functions[next.program.start.0 as usize];
             start.body = Default::default();
         }
-        let mut files = next.load(entry, loader);
+        let home = next.entries.latest.map(|latest| next.program.namespace.home(latest));
+        let mut files = next.load(entry, home, loader);
         let root = files.last_mut().expect("the root is last");
         make_locals_global(root);
         next.entries.files.insert(root.id);
-        let diagnostics = next.compile_files(&files, is_library_function);
+        let diagnostics = next.compile_files(&files);
         if !diagnostics.is_empty() {
             return Err(CompileErrors { sources: next.program.sources, diagnostics });
         }
+        next.guard_early_reads();
         *self = next;
         Ok(())
     }
 
     /// The names that the next entry can use: declarations, and the aliases of `using`.
     pub fn visible_names(&self) -> impl Iterator<Item = &str> {
-        let aliases = self.aliases.keys().filter(|key| Some(key.0) == self.entries.latest).map(|key| key.1);
-        self.namespace.keys().copied().chain(aliases).map(|name| &self.program[name])
+        let program = &self.program;
+        let names = self.entries.latest.into_iter().flat_map(move |file| {
+            let declared = program.declarations().filter(move |each| program.is_in_sight(file, each));
+            declared.map(|each| each.name).chain(program.aliases(file).map(|(name, _)| name))
+        });
+        names.map(|name| &program[name])
     }
 
-    /// What one of those names means.
-    pub fn meaning(&self, name: &str) -> Option<Meaning<'_>> {
-        let name = self.program.names.find(name)?;
-        let alias = self.entries.latest.and_then(|file| self.aliases.get(&(file, name)));
-        match (self.declared(name), alias) {
-            (Some(&Declared::Global(id)), _) => Some(Meaning::Global(id)),
-            (_, Some(&(id, _))) | (Some(&Declared::Box(id)), _) if self.program[id].is_static => {
-                Some(Meaning::StaticBox(id))
+    /// What a path such as `Md.Parser.x` starts with, if that is one of those names, and the rest of the path.
+    pub fn meaning<'p>(&self, path: &'p [&'p str]) -> Option<(Meaning<'_>, &'p [&'p str])> {
+        let (program, file) = (&self.program, self.entries.latest?);
+        let (name, mut rest) = (program.names.find(path.first()?)?, &path[1..]);
+        let mut found = program.seek(file, name, Sought::Anything).first().map(|first| first.what);
+        if let Some(alias) = program.alias(file, name).filter(|_| !matches!(found, Some(Declared::Global(_))))
+        {
+            let passed_on = program.declarations().filter(|each| program.is_passed_on(alias, each));
+            let Some(&member) = rest.first() else {
+                let mut names: Vec<_> = passed_on.map(|each| &program[each.name]).collect();
+                names.extend(found.into_iter().flat_map(|namesake| self.names_after(namesake)));
+                return Some((Meaning::Alias(alias.static_box, names), rest));
+            };
+            match passed_on.into_iter().find(|each| program[each.name] == *member) {
+                Some(declaration) => (found, rest) = (Some(declaration.what), &rest[1..]),
+                None => found = alias.static_box.map(Declared::Box),
             }
-            (Some(&Declared::Box(id)), _) => {
-                let methods = self.boxes[id.0 as usize].methods.iter();
-                let methods = methods.filter(|method| method.role == Role::Static);
-                Some(Meaning::Type(methods.map(|method| &self.program[method.name]).collect()))
+        }
+        let meaning = match found? {
+            Declared::Global(id) => Meaning::Global(id),
+            Declared::Box(id) if program[id].is_static => Meaning::StaticBox(id),
+            what @ (Declared::Box(_) | Declared::Enum(_)) => Meaning::Type(self.names_after(what)),
+            Declared::Function(..) | Declared::Interface(_) => return None,
+        };
+        Some((meaning, rest))
+    }
+
+    /// The static methods of a box, or the variants of an enum.
+    fn names_after(&self, what: Declared) -> Vec<&str> {
+        let program = &self.program;
+        match what {
+            Declared::Box(id) => {
+                let methods =
+                    self.boxes[id.0 as usize].methods.iter().filter(|method| method.role == Role::Static);
+                methods.map(|method| &program[method.name]).collect()
             }
-            (Some(&Declared::Enum(position)), _) => {
-                let variants = self.enums[position].iter();
-                Some(Meaning::Type(variants.map(|&id| &self.program[self.program[id].name]).collect()))
-            }
-            _ => None,
+            Declared::Enum(id) => self.enums[&id].iter().map(|&id| &program[program[id].name]).collect(),
+            _ => Vec::new(),
         }
     }
 
@@ -87,68 +110,62 @@ impl Compiler {
         self.entries.files.contains(&file)
     }
 
-    /// Whether a declaration at `new` may take the place of one at `old`. Those of imported files stay.
+    /// Whether a declaration at `new` may take the place of one at `old`.
     pub(super) fn replaces(&self, new: Span, old: Span) -> bool {
         new.file != old.file && self.is_entry(new.file) && self.is_entry(old.file)
     }
 
-    /// What `ident` takes the place of, if anything.
-    pub(super) fn replaced_by(&self, ident: &Ident) -> Option<&Declared> {
-        let &position = self.namespace.get(&self.program.names.find(&ident.name)?)?;
-        let old = &self.declarations[position];
-        self.replaces(ident.span, old.span).then_some(&old.what)
+    /// What earlier entries have declared under the name of `ident`.
+    pub(super) fn replaced_by(&self, ident: &Ident) -> impl Iterator<Item = Declared> {
+        let name = self.is_entry(ident.span.file).then(|| self.program.names.find(&ident.name)).flatten();
+        let own = name.into_iter().flat_map(|name| self.program.namespace.own(ident.span.file, name));
+        own.filter(|old| self.replaces(ident.span, old.span)).map(|old| old.what)
     }
 
-    /// Drops all that leads from source to a declaration whose name now means something else.
-    pub(super) fn forget(&mut self, name: Symbol, what: Declared) {
-        match what {
-            Declared::Enum(position) => {
-                for &id in &self.enums[position] {
-                    let variant = self.program[id].name;
-                    self.variants.remove(&(name, variant));
-                    let others = self.unqualified_variants.entry(variant).or_default();
-                    others.retain(|&other| other != id);
-                    if others.is_empty() {
-                        self.unqualified_variants.remove(&variant);
-                    }
+    /// Drops all that leads from source to declarations whose name now means something else. It meant `before`.
+    pub(super) fn forget(&mut self, name: Symbol, replaced: &[Declaration], before: Candidates) {
+        for declaration in replaced {
+            match declaration.what {
+                Declared::Enum(id) => self.forget_variants(id),
+                // To the old box and its children, the name must go on meaning the old box.
+                Declared::Box(id) => {
+                    let old = self.program[id].own_type();
+                    let is_old = |owner: BoxId| self.program[owner].conforms_to.contains(&old);
+                    self.entries.code.retain(|&(id, _)| !self.program[id].owner.is_some_and(is_old));
                 }
+                Declared::Global(_) | Declared::Function(..) | Declared::Interface(_) => {}
             }
-            // To the old box and its children, the name must go on meaning the old box.
-            Declared::Box(_) => {
-                let is_old = |owner: BoxId| self.program[owner].conforms_to.contains(&name);
-                self.entries.code.retain(|&(id, _)| !self.program[id].owner.is_some_and(is_old));
-            }
-            Declared::Global(_) | Declared::Functions(_) | Declared::Interface(_) => {}
         }
-        self.entries.replaced.insert(name, what);
+        self.entries.replaced.insert(name, before);
+    }
+
+    fn forget_variants(&mut self, owner: TypeId) {
+        for &id in &self.enums[&owner] {
+            let name = self.program[id].name;
+            self.variants.remove(&(owner, name));
+            self.unqualified_variants.entry(name).or_default().retain(|&other| other != id);
+        }
     }
 
     /// Gives a variable of this entry its earlier meaning, or none, until [`Self::reveal`].
-    pub(super) fn hide(&mut self, name: Symbol) -> Option<(usize, Declared)> {
-        let position = *self.namespace.get(&name)?;
-        let new = self.declarations[position].what.clone();
-        match self.entries.replaced.get(&name) {
-            Some(old) => self.declarations[position].what = old.clone(),
-            None => _ = self.namespace.remove(&name),
-        }
-        Some((position, new))
+    pub(super) fn hide(&mut self, name: Symbol, entry: FileId) -> Candidates {
+        let hidden = Candidates::from_slice(self.program.namespace.own(entry, name));
+        let earlier = self.entries.replaced.get(&name).cloned().unwrap_or_default();
+        self.program.namespace.set_own(entry, name, earlier);
+        hidden
     }
 
-    pub(super) fn reveal(&mut self, name: Symbol, hidden: Option<(usize, Declared)>) {
-        if let Some((position, what)) = hidden {
-            self.namespace.insert(name, position);
-            self.declarations[position].what = what;
-        }
+    pub(super) fn reveal(&mut self, name: Symbol, entry: FileId, hidden: Candidates) {
+        self.program.namespace.set_own(entry, name, hidden);
     }
 
     /// An alias holds until an entry gives it another meaning, or declares its name.
     pub(super) fn inherit_aliases(&mut self, entry: FileId) {
-        let previous = self.entries.latest.replace(entry);
-        let inherited = self.aliases.iter().filter(|(key, _)| Some(key.0) == previous);
-        let inherited: Vec<_> = inherited.map(|(key, &meaning)| (key.1, meaning)).collect();
-        for (name, meaning) in inherited {
-            if self.namespace.get(&name).is_none_or(|&at| self.declarations[at].span.file != entry) {
-                self.aliases.entry((entry, name)).or_insert(meaning);
+        let Some(previous) = self.entries.latest.replace(entry) else { return };
+        let namespace = &mut self.program.namespace;
+        for (name, alias) in namespace.file(previous).aliases.clone() {
+            if namespace.own(entry, name).iter().all(|declared| declared.span.file != entry) {
+                namespace.file_mut(entry).aliases.entry(name).or_insert(alias);
             }
         }
     }
@@ -157,11 +174,10 @@ impl Compiler {
     pub(super) fn outdated_code(&mut self, work: &Work) -> Vec<(FunctionId, Arc<ast::Function>)> {
         let program = &self.program;
         let is_new = |span: Span| span.file >= work.root;
-        let declarations = self.declarations.iter().filter(|known| is_new(known.span));
+        let declarations = program.declarations().filter(|known| is_new(known.span));
         let variants = program.variants.iter().filter(|known| is_new(known.span));
         let names = declarations.map(|known| known.name).chain(variants.map(|known| known.name));
-        let functions = work.functions.iter().map(|(_, tree)| &*tree.name.name);
-        let names: HashSet<_> = names.map(|name| &program[name]).chain(functions).collect();
+        let names: HashSet<_> = names.map(|name| &program[name]).collect();
 
         let code = &mut self.entries.code;
         code.retain(|(id, _)| !is_new(program[*id].span));
@@ -184,6 +200,8 @@ pub enum Meaning<'a> {
     StaticBox(BoxId),
     /// A box with its static methods, or an enum with its variants.
     Type(Vec<&'a str>),
+    /// An alias, with the static box that it denotes and the names that it passes on.
+    Alias(Option<BoxId>, Vec<&'a str>),
 }
 
 fn ends_word(c: char) -> bool {
@@ -228,7 +246,7 @@ fn assigned_global(value: ast::Expr, name: Ident, span: Span) -> [Item; 2] {
     let assign = ast::Assign { target: named(&name), op: None, op_span: name.span, value };
     let variables = [ast::Variable { name, annotation: None, value: None }].into();
     [
-        Item::Global(Box::new(ast::Global { variables, span })),
+        Item::Global(Box::new(ast::Global { is_private: false, variables, span })),
         Item::Stmt(Stmt { kind: StmtKind::Assign(Box::new(assign)), span }),
     ]
 }

@@ -1,7 +1,7 @@
 //! Wording that several errors share, and guesses at what a wrong name was meant to be.
 
 use super::Compiler;
-use super::declare::Declared;
+use crate::{Declaration, Declared, FileId};
 
 /// "Did you mean" looks at this many names in all, so that many mistakes among many names stay quick.
 const MAX_NAMES_COMPARED: usize = 100_000;
@@ -21,10 +21,15 @@ impl Compiler {
         nyash_syntax::suggest(name, known).map(|found| format!("did you mean `{found}`?"))
     }
 
-    /// The declared names of one kind, for [`Self::did_you_mean`].
-    pub(super) fn names_of(&self, wanted: fn(&Declared) -> bool) -> impl Iterator<Item = &str> {
-        let all = self.declarations.iter().take_while(|_| self.may_compare());
-        all.filter(move |known| wanted(&known.what)).map(|known| &self.program[known.name])
+    /// The names of one kind that a file can use, for [`Self::did_you_mean`].
+    pub(super) fn names_of(&self, file: FileId, wanted: fn(Declared) -> bool) -> impl Iterator<Item = &str> {
+        let is_wanted =
+            move |known: &&Declaration| wanted(known.what) && self.program.is_in_sight(file, known);
+        self.compared_declarations().filter(is_wanted).map(|known| &self.program[known.name])
+    }
+
+    pub(super) fn compared_declarations(&self) -> impl Iterator<Item = &Declaration> {
+        self.program.declarations().take_while(|_| self.may_compare())
     }
 
     fn may_compare(&self) -> bool {

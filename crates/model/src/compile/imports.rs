@@ -1,10 +1,13 @@
 //! Finds and parses the files of a program, and works out what the aliases of `using` denote.
 
+use std::sync::Arc;
+
 use nyash_syntax::ast::{self, Item, Member, Using};
 use nyash_syntax::{DecodeError, Parsed};
 
+use super::hints::with_hint;
 use super::{Compiler, is_exported};
-use crate::{BoxId, Diagnostic, FileId, LoadError, Loader, Source, Span, is_path};
+use crate::{Alias, BoxId, Diagnostic, FileId, LoadError, Loader, Source, Span, is_path};
 
 /// Older programs import the library by this name.
 const STANDARD_LIBRARY: &str = "nyashstd";
@@ -12,27 +15,44 @@ const STANDARD_LIBRARY: &str = "nyashstd";
 pub(super) struct ParsedFile {
     pub id: FileId,
     pub tree: ast::File,
-    /// The file that each of the tree's `usings` names, if any.
-    imports: Vec<Option<FileId>>,
+    /// One for each of the tree's `usings`.
+    imports: Vec<Import>,
     /// Bodies may have been skipped, and the rest has no syntax error.
     is_outline: bool,
 }
 
+enum Import {
+    File(FileId),
+    /// It names no file, and a use of its alias raises with this message.
+    Missing(String),
+    Nothing,
+}
+
 impl Compiler {
-    /// The files that are not merged yet, each after those it uses. So the root is last.
-    pub(super) fn load(&mut self, root: Source, loader: &mut dyn Loader) -> Vec<ParsedFile> {
-        let (mut open, mut done) = (vec![self.parse(root, |_| true)], Vec::new());
+    /// The files that are not merged yet, each after those it uses. So the root is last. With a `home`, it continues that file.
+    pub(super) fn load(
+        &mut self,
+        root: Source,
+        home: Option<FileId>,
+        loader: &mut dyn Loader,
+    ) -> Vec<ParsedFile> {
+        let root = self.parse(root, loader, |_| true);
+        self.program.namespace.root = root.id;
+        self.program.namespace.file_mut(root.id).home = home.unwrap_or(root.id);
+        let (mut open, mut done) = (vec![root], Vec::new());
         while let Some(mut file) = open.pop() {
             let Some(using) = file.tree.usings.get(file.imports.len()) else {
                 done.push(file);
                 continue;
             };
-            let (id, first_seen) = self.import(using, loader).unwrap_or_else(|error| {
-                let diagnostic = Diagnostic::error(using.target_span, error.message);
-                self.report(Diagnostic { notes: Vec::from_iter(error.note), ..diagnostic });
-                (None, None)
-            });
-            file.imports.push(id);
+            let (import, first_seen) =
+                self.import(using, loader).unwrap_or_else(|error| (self.failed_import(using, error), None));
+            if let Import::File(id) = import {
+                let namespace = &mut self.program.namespace;
+                let imports = &mut namespace.file_mut(namespace.home(file.id)).imports;
+                imports.entry(id).or_insert_with(|| using.target.to_string());
+            }
+            file.imports.push(import);
             open.push(file);
             open.extend(first_seen);
         }
@@ -43,20 +63,41 @@ impl Compiler {
         &mut self,
         using: &Using,
         loader: &mut dyn Loader,
-    ) -> Result<(Option<FileId>, Option<ParsedFile>), LoadError> {
+    ) -> Result<(Import, Option<ParsedFile>), LoadError> {
         if using.target == STANDARD_LIBRARY {
-            return Ok((None, None));
+            return Ok((Import::Nothing, None));
         }
         let name = loader.find(&using.target, self.program.sources.name(using.span.file))?;
         if let Some(&id) = self.files.get(&name) {
-            return Ok((Some(id), None));
+            return Ok((Import::File(id), None));
         }
-        let file = self.parse(Source { bytes: loader.read(&name)?, name }, is_exported);
-        Ok((Some(file.id), Some(file)))
+        let file = self.parse(Source { bytes: loader.read(&name)?, name }, loader, is_exported);
+        Ok((Import::File(file.id), Some(file)))
+    }
+
+    fn failed_import(
+        &mut self,
+        using: &Using,
+        LoadError { message, note, is_deferred }: LoadError,
+    ) -> Import {
+        let notes = Vec::from_iter(note.clone());
+        if !is_deferred {
+            self.report(Diagnostic { notes, ..Diagnostic::error(using.target_span, message) });
+            return Import::Nothing;
+        }
+        let warning = Diagnostic::warning(using.target_span, &*message)
+            .with_label("a use of its alias raises NameError");
+        self.program.missing_imports.push(Diagnostic { notes, ..warning });
+        Import::Missing(with_hint(message, note))
     }
 
     /// `is_compiled` tells the items whose bodies will be read later.
-    fn parse(&mut self, Source { name, bytes }: Source, is_compiled: fn(&Item) -> bool) -> ParsedFile {
+    fn parse(
+        &mut self,
+        Source { name, bytes }: Source,
+        loader: &dyn Loader,
+        is_compiled: fn(&Item) -> bool,
+    ) -> ParsedFile {
         let mut is_outline = false;
         let (id, tree) = match nyash_syntax::decode(&bytes) {
             Ok(text) => {
@@ -85,6 +126,7 @@ impl Compiler {
                 (id, ast::File::default())
             }
         };
+        self.program.namespace.add_file(id, loader.package(&name));
         self.files.insert(name, id);
         ParsedFile { id, tree, imports: Vec::new(), is_outline }
     }
@@ -98,30 +140,44 @@ impl Compiler {
         parsed.diagnostics.into_iter().filter(Diagnostic::is_error).collect()
     }
 
-    pub(super) fn declare_aliases(&mut self, files: &[ParsedFile]) {
-        for file in files {
-            for (using, imported) in file.tree.usings.iter().zip(&file.imports) {
-                let (alias, span) = match &using.alias {
-                    Some(alias) => (&*alias.name, alias.span),
-                    None if is_path(&using.target) => continue,
-                    None => (using.target.rsplit('.').next().unwrap_or_default(), using.target_span),
-                };
-                let Some(meaning) = imported.and_then(|id| self.denoted_box(id, alias)) else { continue };
-                let name = self.intern(alias);
-                let (first, first_span) = *self.aliases.entry((file.id, name)).or_insert((meaning, span));
-                if first != meaning {
-                    let error = Diagnostic::error(span, format!("the alias `{alias}` has two meanings"))
-                        .with_label(format!("`{}` here", self.program[meaning].name))
-                        .with_secondary(first_span, format!("`{}` here", self.program[first].name));
-                    self.report(error.with_hint("give one of them another name with `as`"));
-                }
+    pub(super) fn declare_aliases(&mut self, file: &ParsedFile) {
+        for (using, import) in file.tree.usings.iter().zip(&file.imports) {
+            let (text, span) = match &using.alias {
+                _ if matches!(import, Import::Nothing) => continue,
+                Some(alias) => (&*alias.name, alias.span),
+                None if is_path(&using.target) => continue,
+                None => (using.target.rsplit('.').next().unwrap_or_default(), using.target_span),
+            };
+            let name = self.intern(text);
+            let earlier = self.program.namespace.file_mut(file.id).aliases.remove(&name);
+            let mut alias = earlier.map_or_else(|| Alias { span, ..Alias::default() }, Arc::unwrap_or_clone);
+            match import {
+                &Import::File(id) => self.add_to_alias(&mut alias, id, text, span),
+                Import::Missing(fault) if alias.files.is_empty() => alias.fault = Some(fault.clone()),
+                Import::Missing(_) | Import::Nothing => {}
             }
+            self.program.namespace.file_mut(file.id).aliases.insert(name, Arc::new(alias));
+        }
+    }
+
+    fn add_to_alias(&mut self, alias: &mut Alias, file: FileId, text: &str, span: Span) {
+        alias.fault = None;
+        alias.files.push(file);
+        match (alias.static_box, self.denoted_box(file, text)) {
+            (Some(first), Some(meaning)) if first != meaning => {
+                let error = Diagnostic::error(span, format!("the alias `{text}` has two meanings"))
+                    .with_label(format!("`{}` here", self.program[meaning].name))
+                    .with_secondary(alias.span, format!("`{}` here", self.program[first].name));
+                self.report(error.with_hint("give one of them another name with `as`"));
+            }
+            (first, meaning) => alias.static_box = first.or(meaning),
         }
     }
 
     fn denoted_box(&self, file: FileId, alias: &str) -> Option<BoxId> {
         let all = self.static_boxes.get(&file)?.iter().copied();
-        let mut candidates = all.filter(|&id| self.program[id].name != "Main");
+        let is_private = |id: BoxId| self.private_types.contains(&self.program[id].own_type());
+        let mut candidates = all.filter(|&id| self.program[id].name != "Main" && !is_private(id));
         match candidates.clone().nth(1) {
             None => candidates.next(),
             Some(_) => candidates.find(|&id| self.program[id].name == alias),

@@ -9,7 +9,7 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use nyash_syntax::ast::{self, Item, Member};
 
 use super::imports::ParsedFile;
@@ -31,8 +31,6 @@ struct Kept {
     compiler: Compiler,
     /// The functions whose bodies the outlines skip, by their spans.
     trees: HashMap<Span, Box<ast::Function>>,
-    /// Those that the program names.
-    library_functions: HashSet<String>,
 }
 
 /// Which body to make.
@@ -44,12 +42,7 @@ pub(crate) struct Recipe {
 }
 
 impl LateCompiler {
-    pub(super) fn keep(
-        &self,
-        compiler: &mut Compiler,
-        files: Vec<ParsedFile>,
-        library_functions: HashSet<String>,
-    ) {
+    pub(super) fn keep(&self, compiler: &mut Compiler, files: Vec<ParsedFile>) {
         let functions = std::mem::take(&mut compiler.program.functions);
         let mut copy = Compiler { late: None, ..compiler.clone() };
         copy.program.functions = functions.iter().map(without_code).collect();
@@ -69,15 +62,15 @@ impl LateCompiler {
                 _ => {}
             }
         }
-        self.0.get_or_init(|| Mutex::new(Kept { compiler: copy, trees, library_functions }));
+        self.0.get_or_init(|| Mutex::new(Kept { compiler: copy, trees }));
     }
 
     pub(crate) fn lower(&self, recipe: Recipe) -> Block {
         let kept = self.0.get().expect("no dropped body is read before its program is complete");
         let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
-        let Kept { compiler, trees, library_functions } = &mut *kept;
+        let Kept { compiler, trees } = &mut *kept;
         let tree = &trees[&compiler.program[recipe.function].span];
-        body::lower_late(compiler, recipe, tree, &|name| library_functions.contains(name))
+        body::lower_late(compiler, recipe, tree)
     }
 }
 

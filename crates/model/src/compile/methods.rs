@@ -5,13 +5,16 @@ use std::collections::btree_map::Entry;
 use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
-use nyash_syntax::ast::{self, Ident};
+use nyash_syntax::ast::{self, Path, Text};
 
 use super::Compiler;
-use super::declare::{BoxWork, Declared, Work};
+use super::declare::{BoxWork, Work};
 use super::hints::arguments;
+use super::resolve::Checked;
 use crate::hir::FunctionKind;
-use crate::{BoxId, Diagnostic, FunctionId, Inherited, Member, Members, Role, Span, Symbol};
+use crate::{
+    BoxId, Declared, Diagnostic, FunctionId, Inherited, Member, Members, Role, Span, Symbol, TypeId,
+};
 
 /// A box lists its ancestors, and a search for a member may visit each, so a line of them costs the square of its length.
 const MAX_GENERATIONS: usize = 1024;
@@ -30,6 +33,10 @@ pub(super) struct BoxScope {
     /// One for each arity.
     pub constructors: Vec<FunctionId>,
     pub library_ancestors: Vec<Symbol>,
+    /// Its declaration, and the methods that are declared outside it.
+    pub texts: Vec<Span>,
+    /// The fields and properties in those, once they have been asked for.
+    pub field_names: Option<HashSet<Text>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,10 +59,14 @@ struct Family {
     /// The methods that two parents define differently.
     disputed: BTreeMap<Key, (Member, Member)>,
     /// For each interface that has been asked about, those of its methods that the parents do not give.
-    unmet: HashMap<usize, Vec<(Key, Span)>>,
+    unmet: HashMap<TypeId, Vec<(Key, Span)>>,
 }
 
 impl BoxScope {
+    pub fn of_text(declaration: Span) -> Self {
+        Self { texts: vec![declaration], ..Self::default() }
+    }
+
     pub fn method(&self, name: &str, arity: usize) -> Option<Member> {
         self.methods.get(name, arity as u32).map(|entry| entry.value)
     }
@@ -115,13 +126,13 @@ impl Compiler {
             }
             states[position] = State::Open;
             let child = &work.boxes[position];
-            let Some(ident) = child.tree.parents.get(next) else {
+            let Some(path) = child.tree.parents.get(next) else {
                 self.complete(child, &mut families);
                 states[position] = State::Done;
                 order.push(child.id);
                 continue;
             };
-            let parent = self.parent_named(ident);
+            let parent = self.parent_named(path).map_err(|error| self.report(*error)).ok();
             let new_parent = match parent {
                 Some(Parent::Declared(id)) => work.position(id),
                 _ => None,
@@ -133,31 +144,46 @@ impl Compiler {
                 }
                 Some((_, State::Open)) => {
                     let message = format!("`{}` is its own ancestor", child.tree.name.name);
-                    self.report(Diagnostic::error(ident.span, message).with_label("through this parent"));
+                    self.report(Diagnostic::error(path.span(), message).with_label("through this parent"));
                 }
-                _ => parent.into_iter().for_each(|parent| self.adopt(child.id, parent, ident)),
+                _ => parent.into_iter().for_each(|parent| self.adopt(child.id, parent, path.span())),
             }
             stack.push((position, next + 1));
         }
         order
     }
 
-    fn parent_named(&mut self, ident: &Ident) -> Option<Parent> {
-        let name = self.intern(&ident.name);
-        match (self.declared(name), self.alias(name, ident.span)) {
-            (Some(&Declared::Box(id)), _) | (None, Some(id)) => Some(Parent::Declared(id)),
-            (None, None) => Some(Parent::Library(name)),
-            (Some(other), _) => {
-                let message = format!("a parent must be a box, but `{}` is {}", ident.name, other.describe());
-                let hint = matches!(other, Declared::Interface(_))
-                    .then(|| format!("write `implements {}`", ident.name));
-                self.report(Diagnostic { hint, ..Diagnostic::error(ident.span, message) });
-                None
-            }
-        }
+    fn parent_named(&mut self, path: &Path) -> Checked<Parent> {
+        let (name, span) = (self.intern(&path.ident.name), path.span());
+        let of_file = self.program.namespace.own(span.file, name).first().map(|own| own.what);
+        let (message, hint) = match self.box_named(path)?.or(of_file) {
+            Some(Declared::Box(id)) => return Ok(Parent::Declared(id)),
+            Some(other) => (
+                format!("a parent must be a box, but `{path}` is {}", other.describe()),
+                matches!(other, Declared::Interface(_)).then(|| format!("write `implements {path}`")),
+            ),
+            None => match self.type_out_of_reach(name, span) {
+                None => return Ok(Parent::Library(name)),
+                hint => (format!("no box named `{path}`"), hint),
+            },
+        };
+        Err(Box::new(Diagnostic { hint, ..Diagnostic::error(span, message) }))
     }
 
-    fn adopt(&mut self, child: BoxId, parent: Parent, ident: &Ident) {
+    fn interface_named(&mut self, path: &Path) -> Checked<TypeId> {
+        let (name, span) = (self.intern(&path.ident.name), path.span());
+        let hint = match self.type_named(path)? {
+            Some(Declared::Interface(id)) => return Ok(id),
+            Some(Declared::Box(_)) => Some(format!("it is a box; to inherit, write `from {path}`")),
+            _ => self.type_out_of_reach(name, span).or_else(|| {
+                let known = self.names_of(span.file, |what| matches!(what, Declared::Interface(_)));
+                self.did_you_mean(&path.ident.name, known)
+            }),
+        };
+        Err(Box::new(Diagnostic { hint, ..Diagnostic::error(span, format!("no interface named `{path}`")) }))
+    }
+
+    fn adopt(&mut self, child: BoxId, parent: Parent, span: Span) {
         let generations = match parent {
             Parent::Declared(id) => self.boxes[id.0 as usize].generations + 1,
             Parent::Library(name) => {
@@ -167,7 +193,7 @@ impl Compiler {
         };
         if generations > MAX_GENERATIONS {
             let message = format!("a box can have at most {MAX_GENERATIONS} generations of ancestors");
-            return self.report(Diagnostic::error(ident.span, message));
+            return self.report(Diagnostic::error(span, message));
         }
         let scope = &mut self.boxes[child.0 as usize];
         scope.generations = scope.generations.max(generations);
@@ -177,13 +203,12 @@ impl Compiler {
     /// Fills in a box whose parents are complete.
     fn complete(&mut self, work: &BoxWork, families: &mut Families) {
         let mut scope = std::mem::take(&mut self.boxes[work.id.0 as usize]);
-        let mut conforms_to = vec![self.intern(&work.tree.name.name)];
+        let mut conforms_to = vec![self.program[work.id].own_type()];
         for &parent in &scope.parents {
             let id = match parent {
                 Parent::Declared(id) => id,
                 Parent::Library(name) => {
                     scope.library_ancestors.push(name);
-                    conforms_to.push(name);
                     continue;
                 }
             };
@@ -192,7 +217,14 @@ impl Compiler {
             scope.library_ancestors.extend(&parent.library_ancestors);
             scope.constructors.extend(&parent.constructors);
         }
-        conforms_to.extend(work.tree.interfaces.iter().map(|interface| self.intern(&interface.name)));
+        let mut interfaces = Vec::new();
+        for path in &work.tree.interfaces {
+            match self.interface_named(path) {
+                Ok(id) => interfaces.push((id, path)),
+                Err(error) => self.report(*error),
+            }
+        }
+        conforms_to.extend(interfaces.iter().map(|interface| interface.0));
         self.program.boxes[work.id.0 as usize].conforms_to = distinct(conforms_to);
         scope.library_ancestors = distinct(scope.library_ancestors);
 
@@ -212,8 +244,8 @@ impl Compiler {
             self.report(error);
         }
         scope.constructors = self.constructors(&own, &scope.constructors);
-        for interface in &work.tree.interfaces {
-            self.check_interface(interface, &own, &scope, family);
+        for (id, path) in interfaces {
+            self.check_interface(id, path, &own, &scope, family);
         }
         let mut methods = scope.methods.extend();
         for ((name, arity), method) in own {
@@ -340,9 +372,9 @@ impl Compiler {
             overriding.insert((self.intern(&method.name.name), method.signature.params.len() as u32), ());
         }
         let mut promised = HashSet::default();
-        for &name in self.program[work.id].conforms_to.iter().filter(|_| !overriding.is_empty()) {
-            if let Some(&Declared::Interface(id)) = self.declared(name) {
-                promised.extend(common_keys(&self.interfaces[id], &overriding));
+        for id in self.program[work.id].conforms_to.iter().filter(|_| !overriding.is_empty()) {
+            if let Some(interface) = self.interfaces.get(id) {
+                promised.extend(common_keys(interface, &overriding));
             }
         }
         promised
@@ -359,24 +391,13 @@ impl Compiler {
 
     fn check_interface(
         &mut self,
-        ident: &Ident,
+        id: TypeId,
+        path: &Path,
         own: &OwnMethods,
         inherited: &BoxScope,
         family: &mut Family,
     ) {
-        let name = self.intern(&ident.name);
-        let Some(&Declared::Interface(id)) = self.declared(name) else {
-            let hint = match self.declared(name) {
-                Some(Declared::Box(_)) => {
-                    Some(format!("it is a box; to inherit, write `from {}`", ident.name))
-                }
-                _ => self
-                    .did_you_mean(&ident.name, self.names_of(|what| matches!(what, Declared::Interface(_)))),
-            };
-            let error = Diagnostic::error(ident.span, format!("no interface named `{}`", ident.name));
-            return self.report(Diagnostic { hint, ..error });
-        };
-        let required = &self.interfaces[id];
+        let required = &self.interfaces[&id];
         let is_static = |method: &Member| method.role == Role::Static;
         let unmet = family.unmet.entry(id).or_insert_with(|| {
             let is_unmet = |&((name, arity), _): &(Key, Span)| {
@@ -390,8 +411,8 @@ impl Compiler {
         let missing = absent.chain(made_static).find(|&(key, _)| !self.may_be_provided(key, inherited));
         if let Some(((name, arity), span)) = missing {
             let (name, arguments) = (&self.program[name], arguments(arity as usize));
-            let message = format!("`{}` needs a method `{name}` that takes {arguments}", ident.name);
-            self.report(Diagnostic::error(ident.span, message).with_secondary(span, "required here"));
+            let message = format!("`{path}` needs a method `{name}` that takes {arguments}");
+            self.report(Diagnostic::error(path.span(), message).with_secondary(span, "required here"));
         }
     }
 

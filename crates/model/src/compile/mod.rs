@@ -2,65 +2,64 @@
 //!
 //! 1. `imports` parses the root and every file that it uses, and puts them in order. [`compile`] has it skip the bodies
 //!    of functions, so that the syntax tree of only one of them exists at a time.
-//! 2. `declare` gives each declaration its id and its place in the one global namespace.
+//! 2. `declare` gives each declaration its id and its place in the namespace. `resolve` reports what a search there fails to find.
 //! 3. `methods` works out each box's ancestors and methods.
 //! 4. `body` lowers all code to HIR, which also shows the fields that methods assign.
 //! 5. `fields` lays out each box.
+//! 6. `early_reads` guards the globals that may be read before they are initialised.
 //!
 //! No pass stops at an error. It reports, puts something harmless in the place, and goes on.
 //! `entries` has what is different at the prompt, and `late` what is different in a large program.
 
 mod body;
 mod declare;
+mod early_reads;
 mod entries;
 mod fields;
 mod hints;
 mod imports;
 mod late;
 mod methods;
+mod resolve;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use nyash_syntax::ast::Ident;
 
+use self::declare::Interface;
 pub use self::declare::is_exported;
-use self::declare::{Declaration, Declared, Enum, Interface};
+use self::early_reads::Initialisers;
 use self::entries::Entries;
 pub use self::entries::Meaning;
 use self::imports::ParsedFile;
 pub(crate) use self::late::{LateCompiler, Recipe};
 use self::methods::BoxScope;
-use crate::{BoxId, Diagnostic, FileId, Loader, Program, Source, SourceMap, Span, Symbol, VariantId};
+use crate::{
+    BoxId, Diagnostic, FileId, Library, Loader, Program, Source, SourceMap, Span, Symbol, TypeId, VariantId,
+};
 
 /// More errors than this are only counted.
 const MAX_ERRORS: usize = 100;
 
 /// Compiles a whole program. It recurses as deep as the source is nested, which at the limit takes several
 /// megabytes of stack.
-pub fn compile(
-    root: Source,
-    loader: &mut dyn Loader,
-    is_library_function: &dyn Fn(&str) -> bool,
-) -> Result<Program, CompileErrors> {
-    let mut compiler = Compiler { parses_bodies_late: true, ..Compiler::default() };
-    let files = compiler.load(root, loader);
+pub fn compile(root: Source, loader: &mut dyn Loader, library: Library) -> Result<Program, CompileErrors> {
+    let mut compiler = Compiler { parses_bodies_late: true, ..Compiler::new(library) };
+    let files = compiler.load(root, None, loader);
     let size: usize = files.iter().map(|file| compiler.program.sources.text(file.id).len()).sum();
     compiler.late = (size >= late::MIN_PROGRAM).then(Arc::default);
 
-    let library_functions = RefCell::new(HashSet::default());
-    let diagnostics = compiler.compile_files(&files, &|name| {
-        let mut known = library_functions.borrow_mut();
-        known.contains(name) || is_library_function(name) && known.insert(name.to_owned())
-    });
+    let diagnostics = compiler.compile_files(&files);
     if !diagnostics.is_empty() {
         return Err(CompileErrors { sources: compiler.program.sources, diagnostics });
     }
     if let Some(late) = compiler.late.take() {
-        late.keep(&mut compiler, files, library_functions.into_inner());
+        late.keep(&mut compiler, files);
     }
+    compiler.guard_early_reads();
     Ok(compiler.program)
 }
 
@@ -86,27 +85,26 @@ impl fmt::Display for CompileErrors {
 
 impl std::error::Error for CompileErrors {}
 
-/// A program and its global namespace. It only ever appends, so ids stay valid as more source is added.
+/// A program that is being made. It only ever appends, so ids stay valid as more source is added.
 #[derive(Clone, Default)]
 pub struct Compiler {
     program: Program,
     /// The files that have been merged, by the loader's names.
     files: HashMap<String, FileId>,
-    declarations: Vec<Declaration>,
-    /// Positions in `declarations`.
-    namespace: HashMap<Symbol, usize>,
     /// One for each of the program's boxes.
     boxes: Vec<BoxScope>,
-    interfaces: Vec<Interface>,
-    enums: Vec<Enum>,
-    /// Variants by the names of their enum and themselves.
-    variants: HashMap<(Symbol, Symbol), VariantId>,
+    interfaces: HashMap<TypeId, Interface>,
+    enums: HashMap<TypeId, Vec<VariantId>>,
+    /// Variants by their enum and their name.
+    variants: HashMap<(TypeId, Symbol), VariantId>,
     /// Variants by their own name, which is all that a pattern needs to give.
     unqualified_variants: HashMap<Symbol, Vec<VariantId>>,
     static_boxes: HashMap<FileId, Vec<BoxId>>,
-    aliases: HashMap<(FileId, Symbol), (BoxId, Span)>,
+    private_types: HashSet<TypeId>,
     library_types: HashSet<Symbol>,
+    initialisers: Initialisers,
     entries: Entries,
+    is_for_tools: bool,
     /// A body with a syntax error is then lost whole, so this is not for tools.
     parses_bodies_late: bool,
     /// Where the bodies that are dropped will be made again, if any are to be.
@@ -117,35 +115,36 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// Adds a root file and the files that it is the first to use, and makes [`Program::start`] run them.
-    /// Gives the compile errors. If there are any, the program may be inspected but must not be run.
-    pub fn add(
-        &mut self,
-        root: Source,
-        loader: &mut dyn Loader,
-        is_library_function: &dyn Fn(&str) -> bool,
-    ) -> Vec<Diagnostic> {
-        let files = self.load(root, loader);
-        self.compile_files(&files, is_library_function)
+    pub fn new(library: Library) -> Self {
+        let mut compiler = Self::default();
+        compiler.program.namespace.library = Arc::new(library);
+        compiler
     }
 
-    fn compile_files(
-        &mut self,
-        files: &[ParsedFile],
-        is_library_function: &dyn Fn(&str) -> bool,
-    ) -> Vec<Diagnostic> {
+    /// Its program is to be inspected, and not run. It has [`Program::uses`], and no tests that the source does not spell out
+    /// for globals that may be read too early.
+    pub fn for_tools(library: Library) -> Self {
+        Self { is_for_tools: true, ..Self::new(library) }
+    }
+
+    /// Adds a root file and the files that it is the first to use, and makes [`Program::start`] run them.
+    /// Gives the compile errors. If there are any, the program may be inspected but must not be run.
+    pub fn add(&mut self, root: Source, loader: &mut dyn Loader) -> Vec<Diagnostic> {
+        let files = self.load(root, None, loader);
+        let errors = self.compile_files(&files);
+        self.guard_early_reads();
+        errors
+    }
+
+    fn compile_files(&mut self, files: &[ParsedFile]) -> Vec<Diagnostic> {
         // Engines call these for `a[i]` and for map literals.
         self.intern("get");
         self.intern("set");
 
         let mut unreadable = std::mem::take(&mut self.diagnostics);
         let work = self.declare(files);
-        self.declare_aliases(files);
-        if self.is_entry(work.root) {
-            self.inherit_aliases(work.root);
-        }
         let parents_first = self.inherit_methods(&work);
-        let own_fields = body::lower(self, &work, &parents_first, is_library_function);
+        let own_fields = body::lower(self, &work, &parents_first);
         self.lay_out(&parents_first, own_fields);
 
         if self.parses_bodies_late && !(self.diagnostics.is_empty() && unreadable.is_empty()) {
@@ -178,15 +177,6 @@ impl Compiler {
 
     fn intern(&mut self, text: &str) -> Symbol {
         self.program.names.intern(text)
-    }
-
-    fn declared(&self, name: Symbol) -> Option<&Declared> {
-        self.namespace.get(&name).map(|&position| &self.declarations[position].what)
-    }
-
-    /// The static box that an alias denotes in the file of that place.
-    fn alias(&self, name: Symbol, place: Span) -> Option<BoxId> {
-        self.aliases.get(&(place.file, name)).map(|alias| alias.0)
     }
 
     fn use_library_type(&mut self, name: Symbol) {

@@ -3,7 +3,7 @@
 use nyash_model::hir::{ExprKind, Statement};
 use nyash_model::{NoImports, Source};
 
-use crate::{compile_with, errors, is_library_function, program};
+use crate::{compile_with, errors, library, program};
 
 /// The error of each program, which must have exactly one.
 #[track_caller]
@@ -91,18 +91,39 @@ fn patterns() {
 #[test]
 fn files() {
     let files = [("a", "static box A { }"), ("b", "static box B { }"), ("broken", "local a =")];
-    let programs = [
-        "using absent\nprint(echo)",
-        "using a as X\nusing b as X",
-        "using a\nbox A { }",
-        "using broken\nprint(echo)",
-    ];
+    let programs = ["using absent\nprint(echo)", "using a as X\nusing b as X", "using broken\nprint(echo)"];
     let mut all = Vec::from(programs.map(|text| compile_with(text, &files).unwrap_err().render(false)));
     for bytes in [&b"print(1)\nprint(\"caf\xe9\")"[..], b"using a"] {
-        let errors =
-            nyash_model::compile(Source::new("main.nyash", bytes), &mut NoImports, &is_library_function);
+        let errors = nyash_model::compile(Source::new("main.nyash", bytes), &mut NoImports, library());
         all.push(errors.unwrap_err().render(false));
     }
+    insta::assert_snapshot!(all.join("\n"));
+}
+
+#[test]
+fn names_of_other_files() {
+    let files = [
+        (
+            "./a",
+            "box Parser { }\nprivate function helper() { }\nenum Token { Rule }\nstatic box One { go() { } }\nstatic box Two { }",
+        ),
+        ("./b", "box Parser { }"),
+        ("./c", "using ./a\nusing ./b"),
+    ];
+    let programs = [
+        "using ./a as A\nusing ./b as B\nnew Parser()",
+        "using ./a\nusing ./b\nnew Parser()",
+        "using ./c\nnew Parser()",
+        "using ./c as C\nnew C.Parser()",
+        "using ./a as A\nA.helper()",
+        "using ./a\nprint(helper)",
+        "using ./a as A\nnew A.Parsr()",
+        "using ./a as A\nA.go()",
+        "using ./a as A\nA.Parser = 1",
+        "using ./a as Alias\nbox B from Alais.Parser { }",
+        "using ./a as A\nbox Parser from A.Parser { f() { from Parser.f() } }",
+    ];
+    let all = programs.map(|text| compile_with(text, &files).unwrap_err().render(false));
     insta::assert_snapshot!(all.join("\n"));
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use nyash_model::{Compiler, Source};
 
-use crate::{Files, compile_with, errors, is_library_function, program};
+use crate::{Files, compile_with, errors, library, program};
 
 /// Makes a program large.
 fn padded(text: &str) -> String {
@@ -14,8 +14,8 @@ fn padded(text: &str) -> String {
 /// Holds `compile` to the compiler of the tools, which parses whole files and keeps every body.
 #[track_caller]
 fn compiles_as_if_whole(text: &str) {
-    let mut whole = Compiler::default();
-    let diagnostics = whole.add(Source::new("main.nyash", text), &mut Files(&[]), &is_library_function);
+    let mut whole = Compiler::new(library());
+    let diagnostics = whole.add(Source::new("main.nyash", text), &mut Files(&[]));
     let shown = text.trim_end_matches([' ', '*', '/']);
     match compile_with(text, &[]) {
         Ok(program) => {

@@ -3,7 +3,7 @@ mod late;
 mod limits;
 mod structure;
 
-use nyash_model::{CompileErrors, LoadError, Loader, Program, Source};
+use nyash_model::{CompileErrors, Library, LoadError, Loader, Program, Source, Supplier};
 
 /// Files by name, which is also their target.
 struct Files<'a>(&'a [(&'a str, &'a str)]);
@@ -19,12 +19,14 @@ impl Loader for Files<'_> {
     }
 }
 
-fn is_library_function(name: &str) -> bool {
-    name == "print"
+fn library() -> Library {
+    let mut library = Library::default();
+    library.add_function("print", 0..=usize::MAX, Supplier::Standard);
+    library
 }
 
 fn compile_with(text: &str, files: &[(&str, &str)]) -> Result<Program, CompileErrors> {
-    nyash_model::compile(Source::new("main.nyash", text), &mut Files(files), &is_library_function)
+    nyash_model::compile(Source::new("main.nyash", text), &mut Files(files), library())
 }
 
 #[track_caller]

@@ -3,7 +3,7 @@
 use nyash_model::hir::{Constant, ExprKind, Function, Statement, Variable};
 use nyash_model::{Compiler, NoImports, Program, Source};
 
-use crate::{compile_with, is_library_function, program};
+use crate::{compile_with, library, program};
 
 fn function<'a>(program: &'a Program, name: &str) -> &'a Function {
     program.functions.iter().find(|function| function.name == name).unwrap()
@@ -36,7 +36,7 @@ fn a_shared_ancestor_is_inherited_once() {
     assert_eq!(fields, ["MapBox#parent", "a", "b", "c", "d"]);
     let initialisers: Vec<_> = child.initialisers.iter().map(|&id| &*program[id].name).collect();
     assert_eq!(initialisers, ["A.<fields>", "B.<fields>", "D.<fields>"]);
-    assert_eq!((child.library_parents.len(), child.conforms_to.len()), (1, 5));
+    assert_eq!((child.library_parents.len(), child.conforms_to.len()), (1, 4));
 }
 
 #[test]
@@ -65,9 +65,14 @@ fn a_file_that_uses_the_root_does_not_merge_it_again() {
 
 #[test]
 fn more_source_leaves_ids_as_they_were() {
-    let mut compiler = Compiler::default();
+    let mut compiler = Compiler::new(library());
     let mut add = |text: &str| {
-        assert_eq!(compiler.add(Source::new("entry", text), &mut NoImports, &is_library_function), []);
+        assert_eq!(
+            compiler
+                .add_entry(Source::new("entry", text), &mut NoImports)
+                .map_err(|errors| errors.to_string()),
+            Ok(())
+        );
         compiler.program().functions.iter().map(|function| function.name.clone()).collect::<Vec<_>>()
     };
     let before = add("global g = 1 box A { x = 1 f() { } } function main() { }");

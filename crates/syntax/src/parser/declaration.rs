@@ -41,16 +41,22 @@ impl Parser<'_> {
 
     pub(super) fn item(&mut self) -> Parse<Item> {
         let start = self.token.start;
+        let is_private = self.at_private() && self.eat_word("private");
         if self.at_type_declaration() {
-            return self.type_declaration();
+            return self.type_declaration(start, is_private);
         }
         if self.at(T::Static) || self.at_function() {
-            return Ok(Item::Function(self.function(Place::Outline)?));
+            let mut function = self.function(Place::Outline)?;
+            (function.is_private, function.span.start) = (is_private, start);
+            return Ok(Item::Function(function));
         }
         if self.at_global() {
             self.bump();
             let variables = self.separated(Self::variable)?;
-            return Ok(Item::Global(Box::new(Global { variables, span: self.since(start) })));
+            return Ok(Item::Global(Box::new(Global { is_private, variables, span: self.since(start) })));
+        }
+        if is_private {
+            return Err(self.expected("a declaration after `private`"));
         }
         if self.at(T::CloseBrace) {
             return Err(self.refuse(
@@ -66,6 +72,16 @@ impl Parser<'_> {
     pub(super) fn before_name(&self) -> bool {
         let next = self.peek();
         next.kind == T::Name && !next.starts_line
+    }
+
+    pub(super) fn at_private(&self) -> bool {
+        let declares = |next| {
+            matches!(
+                self.source(next),
+                "box" | "static" | "flow" | "function" | "fn" | "enum" | "interface" | "global"
+            )
+        };
+        self.at_word("private") && !self.peek().starts_line && declares(self.peek())
     }
 
     pub(super) fn at_global(&self) -> bool {
@@ -137,15 +153,26 @@ impl Parser<'_> {
             self.complain(self.span(), &message, "declare a function with `function name(a, b) { ... }`");
         }
         self.bump();
-        let mut name = self.name("a function's name")?;
-        let mut owner = None;
-        if is_static && self.eat(T::Dot) {
-            owner = Some(std::mem::replace(&mut name, self.word("a method's name")?));
-        }
+        let (owner, name) = match self.name("a function's name")? {
+            first if is_static && self.at(T::Dot) => {
+                self.owner_and_method(first).map(|(owner, name)| (Some(owner), name))?
+            }
+            name => (None, name),
+        };
         let mut function =
             self.method(start, name, &Modifiers { is_static, ..Modifiers::default() }, place)?;
         function.owner = owner;
         Ok(function)
+    }
+
+    /// The rest of `Dog.bark` or `Pets.Dog.bark`, from the first dot.
+    pub(super) fn owner_and_method(&mut self, first: Ident) -> Parse<(Path, Ident)> {
+        self.bump();
+        let second = self.word("a method's name")?;
+        Ok(match self.eat(T::Dot) {
+            true => (Path { alias: Some(Box::new(first)), ident: second }, self.word("a method's name")?),
+            false => (first.into(), second),
+        })
     }
 
     /// A function or method, after its name.
@@ -207,8 +234,7 @@ impl Parser<'_> {
     }
 
     #[inline(never)]
-    fn type_declaration(&mut self) -> Parse<Item> {
-        let start = self.token.start;
+    fn type_declaration(&mut self, start: u32, is_private: bool) -> Parse<Item> {
         let keyword = self.source(self.token);
         if matches!(keyword, "class" | "struct") {
             let hint = "declare a box: `box Name { ... }`, with a `birth` method as its constructor";
@@ -223,11 +249,17 @@ impl Parser<'_> {
         Ok(match keyword {
             "interface" => {
                 let methods = self.members(Self::interface_method)?;
-                Item::Interface(Box::new(Interface { name, generics, methods, span: self.since(start) }))
+                Item::Interface(Box::new(Interface {
+                    name,
+                    is_private,
+                    generics,
+                    methods,
+                    span: self.since(start),
+                }))
             }
             "enum" => {
                 let variants = self.members(Self::variant)?;
-                Item::Enum(Box::new(Enum { name, generics, variants, span: self.since(start) }))
+                Item::Enum(Box::new(Enum { name, is_private, generics, variants, span: self.since(start) }))
             }
             _ => {
                 let is_static = matches!(keyword, "static" | "flow");
@@ -237,13 +269,22 @@ impl Parser<'_> {
                 });
                 let members = self.members(|parser| parser.member(is_static))?;
                 let span = self.since(start);
-                Item::Box(Box::new(BoxDecl { name, is_static, generics, parents, interfaces, members, span }))
+                Item::Box(Box::new(BoxDecl {
+                    name,
+                    is_static,
+                    is_private,
+                    generics,
+                    parents,
+                    interfaces,
+                    members,
+                    span,
+                }))
             }
         })
     }
 
     /// The parents and the interfaces of a box.
-    fn ancestry(&mut self) -> Parse<(List<Ident>, List<Ident>)> {
+    fn ancestry(&mut self) -> Parse<(List<Path>, List<Path>)> {
         let (mut parents, mut interfaces) = (Vec::new(), Vec::new());
         while !self.at(T::OpenBrace) {
             let (list, what) = match self.source(self.token) {
@@ -261,7 +302,7 @@ impl Parser<'_> {
             };
             self.bump();
             loop {
-                list.push(self.name(what)?);
+                list.push(self.path(what)?);
                 self.generics()?;
                 if !self.eat(T::Comma) || self.at(T::OpenBrace) {
                     break;
@@ -325,6 +366,7 @@ impl Parser<'_> {
             let hint = format!("write `{}() {{ ... }}`", name.name);
             self.complain(name.span, "a method needs parentheses after its name", &hint);
         }
+        self.note_field(&name);
         let body = self.property_body()?;
         let kind = modifiers.property.unwrap_or(PropertyKind::Computed);
         let (is_private, span) = (modifiers.is_private, self.since(start));
@@ -377,6 +419,7 @@ impl Parser<'_> {
         annotation: Option<Box<Type>>,
         modifiers: &Modifiers,
     ) -> Parse<Field> {
+        self.note_field(&name);
         let value = if self.eat(T::Equal) { Some(self.expression()?) } else { None };
         let Modifiers { is_private, is_weak, .. } = *modifiers;
         Ok(Field { name, is_private, is_weak, annotation, value, span: self.since(start) })

@@ -267,9 +267,24 @@ impl Parser<'_> {
                     }
                 }
             };
+            if links.is_empty()
+                && self.at_variant()
+                && let (ExprKind::Name(alias), LinkKind::Field { name, null_safe: false }) =
+                    (&base.kind, &kind)
+            {
+                return self.qualified_variant(alias, base.span, name);
+            }
             push(&mut links, Link { kind, span: self.since(start) });
         }
         Ok(Expr { span: self.since(base.span.start), kind: ExprKind::Chain { base, links: links.into() } })
+    }
+
+    /// `Md.Token::Rule` and its links, from the `::`.
+    #[inline(never)]
+    fn qualified_variant(&mut self, alias: &Text, span: Span, name: &Ident) -> Parse<Expr> {
+        let alias = Some(Box::new(Ident { name: alias.clone(), span }));
+        let value = self.variant_value(Path { alias, ident: name.clone() })?;
+        self.links(value)
     }
 
     /// The name after a dot. A missing one is empty, so that an editor still sees what to complete.

@@ -21,8 +21,8 @@ mod recovery;
 mod statement;
 mod string;
 
-pub use self::outline::{ParsedBody, parse_body, parse_outline};
-use crate::ast::{File, Ident, List, Using};
+pub use self::outline::{ParsedBody, field_names, parse_body, parse_outline};
+use crate::ast::{File, Ident, List, Path, Text, Using};
 use crate::lexer::{self, Token, TokenKind as T};
 use crate::{Diagnostic, FileId, Span};
 
@@ -103,6 +103,8 @@ struct Parser<'a> {
     skips_from: Option<u32>,
 
     usings: Vec<Using>,
+    /// Only for [`field_names`].
+    fields: Option<Vec<Text>>,
     comments: Vec<Span>,
     diagnostics: Vec<Diagnostic>,
     unfinished: bool,
@@ -127,6 +129,7 @@ impl<'a> Parser<'a> {
             head: None,
             skips_from: None,
             usings: Vec::new(),
+            fields: None,
             comments: Vec::new(),
             diagnostics: Vec::new(),
             unfinished: false,
@@ -231,6 +234,15 @@ impl<'a> Parser<'a> {
             self.reserved_word(what);
         }
         Ok(self.take_ident())
+    }
+
+    /// A name, perhaps after an alias.
+    fn path(&mut self, what: &str) -> Parse<Path> {
+        let first = self.name(what)?;
+        Ok(match self.eat(T::Dot) {
+            true => Path { alias: Some(Box::new(first)), ident: self.name(what)? },
+            false => first.into(),
+        })
     }
 
     /// A name or a reserved word.

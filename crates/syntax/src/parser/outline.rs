@@ -7,7 +7,7 @@
 //! target is not made of tokens. Such a body is parsed at once, which [`File::usings`](crate::ast::File::usings) needs anyway.
 
 use super::{Parsed, Parser, T};
-use crate::ast::{Block, Function, List};
+use crate::ast::{Block, Function, Ident, List, Text};
 use crate::lexer::token_at;
 use crate::{Diagnostic, FileId, Span};
 
@@ -42,6 +42,15 @@ pub fn parse_body(function: &Function, text: &str) -> Result<ParsedBody, Box<Dia
     }
 }
 
+/// The fields and properties that the declaration at `span` lists, and those that its code assigns as `me.name = ..`.
+/// An outline does not show the latter. `text` is the whole file.
+pub fn field_names(span: Span, text: &str) -> Vec<Text> {
+    let mut parser = Parser::new(span.file, &text[..span.end as usize], span.start);
+    parser.fields = Some(Vec::new());
+    _ = parser.item();
+    parser.fields.unwrap_or_default()
+}
+
 /// The bytes that can start a brace, a string or a comment.
 const MATTERS: [bool; 256] = {
     let mut table = [false; 256];
@@ -54,6 +63,12 @@ const MATTERS: [bool; 256] = {
 };
 
 impl Parser<'_> {
+    pub(super) fn note_field(&mut self, name: &Ident) {
+        if let Some(fields) = &mut self.fields {
+            fields.push(name.name.clone());
+        }
+    }
+
     /// Moves past the body that starts here and gives an empty one in its place, if that may be done.
     #[inline(never)]
     pub(super) fn skip_body(&mut self) -> Option<Block> {

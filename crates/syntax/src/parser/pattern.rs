@@ -80,11 +80,21 @@ impl Parser<'_> {
         Ok(Pattern { kind, span: self.since(start) })
     }
 
+    /// Whether a dot follows the name here, and then what would be a type or an enum if it stood alone.
+    fn at_qualified_type(&self) -> bool {
+        let dot = self.peek();
+        dot.kind == T::Dot && {
+            let second = self.after(dot);
+            self.source(second).starts_with(char::is_uppercase)
+                || matches!(self.after(second).kind, T::OpenParen | T::ColonColon)
+        }
+    }
+
     fn named_pattern(&mut self) -> Parse<PatternKind> {
-        let mut name = self.take_ident();
+        let mut name = if self.at_qualified_type() { self.path("a type")? } else { self.take_ident().into() };
         let mut enum_name = None;
         if self.eat(T::ColonColon) {
-            enum_name = Some(std::mem::replace(&mut name, self.word("a variant's name")?));
+            enum_name = Some(std::mem::replace(&mut name, self.word("a variant's name")?.into()));
         }
         let parts = match self.token.kind {
             T::OpenParen => Parts::Positional(self.list(T::OpenParen, Self::pattern)?),
@@ -94,9 +104,9 @@ impl Parser<'_> {
                     "a variant is `Shape::Empty`; to compare with a value, use a guard: `x if x == a.b =>`";
                 return Err(self.refuse(self.span(), "a pattern cannot read a field", hint));
             }
-            _ if enum_name.is_some() || name.name.starts_with(char::is_uppercase) => Parts::None,
-            _ if name.name == "_" => return Ok(PatternKind::Wildcard),
-            _ => return Ok(PatternKind::Binding(name)),
+            _ if enum_name.is_some() || name.ident.name.starts_with(char::is_uppercase) => Parts::None,
+            _ if name.ident.name == "_" => return Ok(PatternKind::Wildcard),
+            _ => return Ok(PatternKind::Binding(name.ident)),
         };
         Ok(PatternKind::Named(Box::new(NamedPattern { enum_name, name, parts })))
     }

@@ -108,15 +108,20 @@ impl<'a> Parser<'a> {
 
     fn name_or_variant(&mut self) -> Parse<Expr> {
         let name = self.take_ident();
-        // In `f"{x::>5}"` the second colon is the fill.
-        if self.at(T::ColonColon) && (self.peek().kind.is_word() || !self.in_format_string()) {
-            return self.variant_value(name);
+        if self.at_variant() {
+            return self.variant_value(name.into());
         }
         Ok(Expr { kind: ExprKind::Name(name.name), span: name.span })
     }
 
+    /// In `f"{x::>5}"` the second colon is the fill.
+    #[inline]
+    pub(super) fn at_variant(&self) -> bool {
+        self.at(T::ColonColon) && (self.peek().kind.is_word() || !self.in_format_string())
+    }
+
     #[inline(never)]
-    fn variant_value(&mut self, enum_name: Ident) -> Parse<Expr> {
+    pub(super) fn variant_value(&mut self, enum_name: Path) -> Parse<Expr> {
         self.bump();
         let name = self.word("a variant's name")?;
         let parts = if self.at(T::OpenParen) && !self.breaks_line(self.token) {
@@ -131,7 +136,7 @@ impl<'a> Parser<'a> {
             Parts::None
         };
         self.finish(
-            enum_name.span.start,
+            enum_name.span().start,
             ExprKind::Variant(Box::new(VariantValue { enum_name, name, parts })),
         )
     }
@@ -266,11 +271,11 @@ impl<'a> Parser<'a> {
 
     fn new_box(&mut self) -> Parse<Expr> {
         let start = self.bump().start;
-        let name = self.name("a box's name")?;
+        let name = self.path("a box's name")?;
         let generics = self.generics()?;
         if !self.at(T::OpenParen) && !self.at(T::End) {
             let hint = "write the box's own name and its arguments, even if there are none: `new Point()`";
-            return Err(self.refuse(name.span, "expected `(` after the box's name", hint));
+            return Err(self.refuse(name.span(), "expected `(` after the box's name", hint));
         }
         let mut node = Box::new(New { name, generics, args: List::default() });
         node.args = self.arguments()?;
@@ -279,10 +284,9 @@ impl<'a> Parser<'a> {
 
     fn parent_call(&mut self) -> Parse<Expr> {
         let start = self.bump().start;
-        let parent = self.take_ident();
-        self.bump();
-        let mut node =
-            Box::new(FromCall { parent, method: self.word("a method's name")?, args: List::default() });
+        let first = self.take_ident();
+        let (parent, method) = self.owner_and_method(first)?;
+        let mut node = Box::new(FromCall { parent, method, args: List::default() });
         node.args = self.arguments()?;
         self.finish(start, ExprKind::From(node))
     }

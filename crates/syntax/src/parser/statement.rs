@@ -50,6 +50,7 @@ impl<'a> Parser<'a> {
                 "fini" if self.peek().kind == T::OpenBrace => Self::fini,
                 "include" if self.at_include() => using,
                 "global" if self.at_global() => misplaced,
+                "private" if self.at_private() => misplaced,
                 "interface" | "enum" | "flow" | "class" | "struct" if self.at_type_declaration() => misplaced,
                 word => match self.foreign_statement(word) {
                     Some(_) => Self::refuse_foreign_statement,
@@ -121,7 +122,7 @@ impl<'a> Parser<'a> {
     /// Reports a declaration that is not at the top level, and parses it for its own errors.
     #[cold]
     pub(super) fn misplaced_declaration(&mut self) -> Failed {
-        if !(self.at_global() || self.at(T::Static) || self.at_type_declaration()) {
+        if !(self.at_global() || self.at_private() || self.at(T::Static) || self.at_type_declaration()) {
             return self.expected("the start of a statement");
         }
         let keyword = self.source(self.token);
@@ -305,6 +306,12 @@ impl<'a> Parser<'a> {
             return Err(self.refuse(target.span, "this cannot be assigned to", hint));
         }
         let op = self.assignment_operator().flatten();
+        if let ExprKind::Chain { base, links } = &target.kind
+            && let (ExprKind::Me, [Link { kind: LinkKind::Field { name, .. }, .. }], None) =
+                (&base.kind, &links[..], op)
+        {
+            self.note_field(name);
+        }
         let op_span = self.bump();
         Ok(Box::new(Assign { target, op, op_span, value: self.expression()? }))
     }
@@ -358,9 +365,7 @@ impl<'a> Parser<'a> {
         }
         if self.at(T::OpenParen) {
             self.open(T::OpenParen, "`(`")?;
-            if !self.at(T::CloseParen) {
-                name = Some(self.name("a name for the error")?);
-            }
+            let first = if self.at(T::CloseParen) { None } else { Some(self.path("a name for the error")?) };
             if self.at(T::Colon) {
                 return Err(self.refuse(
                     self.span(),
@@ -368,9 +373,11 @@ impl<'a> Parser<'a> {
                     "write `catch (TypeError e)`",
                 ));
             }
-            if self.at(T::Name) {
-                kind = name.replace(self.take_ident());
-            }
+            (kind, name) = match first {
+                Some(Path { alias: None, ident }) if !self.at(T::Name) => (None, Some(ident)),
+                Some(kind) => (Some(kind), Some(self.name("a name for the error")?)),
+                None => (None, None),
+            };
             self.close(T::CloseParen, "`)`")?;
         }
         Ok(Catch { kind, name, body: Block::default(), span })

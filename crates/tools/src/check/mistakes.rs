@@ -9,12 +9,13 @@ use std::cell::LazyCell;
 use foldhash::HashSet;
 use nyash_kernel::{ErrorKind, NyashRuntime, Storage, arities, arity_message};
 use nyash_model::hir::{self, ExprKind};
+use nyash_model::walk::walk_program;
 use nyash_model::{Diagnostic, Program, Span, Symbol};
 
 use super::insight::{Fault, Operand, Reach};
 use super::stand_ins::StandIns;
 use super::survey::Meaning;
-use super::{Analysis, ROOT, Solution, flags, rewrite};
+use super::{Analysis, ROOT, Solution, flags};
 
 /// A guess at a name looks at every member of every box, so none is made after this many findings.
 const MAX_GUESSES: usize = 100;
@@ -44,7 +45,7 @@ pub fn take_unknown_names(
     stand_ins: StandIns,
 ) -> Vec<Mistake> {
     let mut found = Vec::new();
-    rewrite::walk_program(program, |expr| {
+    walk_program(program, |expr| {
         let is_stand_in = matches!(expr.kind, ExprKind::Extern(name, _) if [stand_ins.probe, stand_ins.value].contains(&name));
         if !is_stand_in
             && let Some((kind, message)) = unknown_name(&expr.kind, runtime)

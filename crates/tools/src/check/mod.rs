@@ -84,8 +84,8 @@ impl Checker {
 
     /// Like the compiler, this and the methods of its result recurse as deep as the source is nested.
     pub fn analyse(&self, root: Source, loader: &mut dyn Loader) -> Analysis {
-        let mut compiler = Compiler::default();
-        let compile_errors = compiler.add(root, loader, &self.providers.library_functions());
+        let mut compiler = Compiler::for_tools(self.providers.library());
+        let compile_errors = compiler.add(root, loader);
         let mut program = compiler.program().clone();
         let bindings = rewrite::bindings(&mut program);
         let runtime = self.library.extended(program);
@@ -122,6 +122,7 @@ impl Analysis {
         let mut all = mistakes::report(self, &mut self.solve_with(effort, |_, _| {}));
         all.extend(self.survey.lints.iter().cloned().chain(lints::unused_locals(self)));
         all.extend(lints::stray_words(self));
+        all.extend(self.program().missing_imports.iter().cloned());
         all.sort_by_key(Diagnostic::span);
         all
     }

@@ -33,7 +33,9 @@ impl Writer<'_> {
                 self.body(&lambda.body);
             }
             ExprKind::New(new) => {
-                self.words(new.generics.as_ref().map_or(new.name.span.end, |generics| generics.span.end));
+                self.words(
+                    new.generics.as_ref().map_or(new.name.ident.span.end, |generics| generics.span.end),
+                );
                 self.arguments(&new.args);
             }
             ExprKind::From(call) => {
@@ -300,7 +302,7 @@ impl Writer<'_> {
     }
 
     fn named_pattern(&mut self, named: &NamedPattern) {
-        self.words(named.name.span.end);
+        self.words(named.name.span().end);
         match &named.parts {
             Parts::None => {}
             Parts::Positional(parts) => self.list(parts, Gap::Soft, Self::pattern),

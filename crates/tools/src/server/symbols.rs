@@ -104,7 +104,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn lineage(&self, declared: &'a BoxDeclaration) -> impl Iterator<Item = &'a str> {
-        declared.conforms_to.iter().map(|&name| &self.analysis.program()[name])
+        declared.conforms_to.iter().map(|&id| &self.analysis.program()[self.analysis.program()[id].name])
     }
 
     fn inherited(&self, declared: &'a BoxDeclaration) -> impl Iterator<Item = &Vec<&'a Name>> {

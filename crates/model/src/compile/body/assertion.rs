@@ -9,7 +9,7 @@
 
 use super::{Lowering, block, block_expr, chain, constant, local};
 use crate::hir::{Catch, Constant, Expr, ExprKind, FormatPart, Link, LinkKind, LocalId, Statement};
-use crate::{Span, Symbol};
+use crate::{Span, Symbol, TypeTest};
 
 const FAILED: &str = "assertion failed";
 
@@ -48,7 +48,11 @@ impl Lowering<'_> {
         // A value that cannot be shown, such as a finalised box, must not change the kind of the error.
         let message = attempt(shown, None, self.text(FAILED, span));
         let explained = call(vec![constant(Constant::Bool(false), span), message]);
-        let checked = attempt(call(vec![local(holds, span)]), Some(self.intern("AssertionError")), explained);
+        let checked = attempt(
+            call(vec![local(holds, span)]),
+            Some(TypeTest::Library(self.intern("AssertionError"))),
+            explained,
+        );
         block_expr(block(operands, checked), span)
     }
 
@@ -63,7 +67,7 @@ impl Lowering<'_> {
     }
 }
 
-fn attempt(body: Expr, filter: Option<Symbol>, otherwise: Expr) -> Expr {
+fn attempt(body: Expr, filter: Option<TypeTest>, otherwise: Expr) -> Expr {
     let catch = Catch { filter, binding: None, body: block(Vec::new(), otherwise) };
     Expr { span: body.span, kind: ExprKind::Try(Box::new(body), vec![catch]) }
 }

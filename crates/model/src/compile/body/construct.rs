@@ -1,28 +1,35 @@
 //! `new`, `from` and the values of enums.
 
 use foldhash::HashMap;
-use nyash_syntax::ast::{self, Ident, Parts};
+use nyash_syntax::ast::{self, Ident, Parts, Path};
 
 use super::{Checked, Lowering, block, block_expr, chain, constant, local};
 use crate::Role;
-use crate::compile::declare::Declared;
 use crate::compile::hints::{with_hint, wrong_arity};
 use crate::compile::methods::UNIVERSAL;
 use crate::hir::{BinaryOp, Block, CompareOp, Constant, Expr, ExprKind, Fault, Link, LinkKind, Statement};
-use crate::{BoxId, Diagnostic, Span, Symbol, VariantId};
+use crate::{BoxId, Declared, Diagnostic, Referent, Span, Symbol, VariantId};
 
 impl Lowering<'_> {
     #[inline(never)]
     pub(super) fn instantiation(&mut self, tree: &ast::New, span: Span) -> Expr {
         let args = self.exprs(&tree.args);
-        let (text, name) = (&tree.name.name, self.intern(&tree.name.name));
-        let id = match (self.compiler.declared(name), self.compiler.alias(name, span)) {
-            (Some(&Declared::Box(id)), _) | (_, Some(id)) => id,
-            (Some(what @ (Declared::Enum(_) | Declared::Interface(_))), _) => {
-                let message = format!("`new` makes boxes, but `{text}` is {}", what.describe());
+        let (path, name) = (&tree.name, self.intern(&tree.name.ident.name));
+        let found = self.compiler.box_named(path);
+        if let Some(fault) = self.fault_of_path(path, &found) {
+            return self.fail(Fault::Name, fault, args, span);
+        }
+        let id = match found {
+            Err(error) => return self.refuse(*error),
+            Ok(Some(Declared::Box(id))) => id,
+            Ok(Some(what)) => {
+                let message = format!("`new` makes boxes, but `{path}` is {}", what.describe());
                 return self.fail(Fault::Type, message, args, span);
             }
-            _ => {
+            Ok(None) if let Some(hint) = self.compiler.type_out_of_reach(name, span) => {
+                return self.fail(Fault::Name, format!("no box named `{path}`; {hint}"), args, span);
+            }
+            Ok(None) => {
                 self.compiler.use_library_type(name);
                 return Expr { kind: ExprKind::NewProvided(name, args), span };
             }
@@ -31,9 +38,17 @@ impl Lowering<'_> {
             (false, _) => Expr { kind: ExprKind::New(id, args), span },
             (true, 0) => constant(Constant::StaticBox(id), span),
             (true, given) => {
-                self.fail(Fault::Argument, wrong_arity(&format!("new {text}"), given, [0]), args, span)
+                self.fail(Fault::Argument, wrong_arity(&format!("new {path}"), given, [0]), args, span)
             }
         }
+    }
+
+    /// Why a path for which that was `found` raises, if it starts with an alias whose file is missing.
+    fn fault_of_path(&mut self, path: &Path, found: &Checked<Option<Declared>>) -> Option<String> {
+        let is_known = path.alias.is_none()
+            && (!matches!(found, Ok(None))
+                || self.compiler.program.namespace.library.has_type(&path.ident.name));
+        if is_known { None } else { self.compiler.fault_of_alias(path) }
     }
 
     /// `from Parent.method(args)`
@@ -44,27 +59,42 @@ impl Lowering<'_> {
             return self.refuse(Diagnostic::error(span, "`from` is outside a box"));
         };
         let me = self.receiver(span);
-        let (parent, method) = (self.intern(&tree.parent.name), self.intern(&tree.method.name));
+        let (parent, method) = (self.intern(&tree.parent.ident.name), self.intern(&tree.method.name));
+        let found = self.compiler.box_named(&tree.parent);
         let program = &self.compiler.program;
-        let ancestors = &program[owner].conforms_to[1..];
-        match (self.compiler.declared(parent), self.compiler.alias(parent, span)) {
-            (Some(&Declared::Box(id)), _) | (None, Some(id))
-                if ancestors.contains(&program[id].conforms_to[0]) =>
+        let library_ancestors = &self.compiler.boxes[owner.0 as usize].library_ancestors;
+        match found {
+            Ok(Some(Declared::Box(id)))
+                if program[owner].conforms_to[1..].contains(&program[id].own_type()) =>
             {
                 self.declared_parent_call(id, method, me, args, span)
             }
-            _ if self.compiler.boxes[owner.0 as usize].library_ancestors.contains(&parent) => {
+            _ if tree.parent.alias.is_none() && library_ancestors.contains(&parent) => {
                 args.insert(0, me);
                 let method = (!matches!(&program[method], "birth" | "pack" | "init")).then_some(method);
                 Expr { kind: ExprKind::FromProvided { parent, method, args }, span }
             }
-            _ => {
-                let (text, child) = (&tree.parent.name, &program[owner].name);
-                let hint = self.compiler.did_you_mean(text, ancestors.iter().map(|&name| &program[name]));
-                let error =
-                    Diagnostic::error(tree.parent.span, format!("`{text}` is no ancestor of `{child}`"));
-                self.refuse(Diagnostic { hint, ..error })
-            }
+            Ok(_) => self.refuse(self.no_ancestor(owner, &tree.parent, parent)),
+            Err(error) => self.refuse(*error),
+        }
+    }
+
+    #[cold]
+    fn no_ancestor(&self, child: BoxId, path: &Path, name: Symbol) -> Diagnostic {
+        let (program, span) = (&self.compiler.program, path.span());
+        let ancestors = &program[child].conforms_to[1..];
+        let is_ancestor = |what| program.type_of(what).is_some_and(|id| ancestors.contains(&id));
+        let namesake =
+            program.namespace.named(name).iter().find(|each| !each.is_private && is_ancestor(each.what));
+        let known = ancestors.iter().map(|&id| program[id].name);
+        let known = known.chain(self.compiler.boxes[child.0 as usize].library_ancestors.iter().copied());
+        let hint = match namesake {
+            Some(ancestor) => Some(program.how_to_write(span.file, ancestor)),
+            None => self.compiler.did_you_mean(&path.ident.name, known.map(|name| &program[name])),
+        };
+        Diagnostic {
+            hint,
+            ..Diagnostic::error(span, format!("`{path}` is no ancestor of `{}`", program[child].name))
         }
     }
 
@@ -133,30 +163,35 @@ impl Lowering<'_> {
         chain(me, kinds.into_iter().map(|kind| Link { kind, span }).collect(), span)
     }
 
-    /// The variant `Enum::Name`.
-    pub(super) fn qualified_variant(&mut self, owner: &Ident, ident: &Ident) -> Checked<VariantId> {
-        let key = (self.intern(&owner.name), self.intern(&ident.name));
-        let compiler = &*self.compiler;
-        if let Some(&id) = compiler.variants.get(&key) {
-            return Ok(id);
-        }
-        let (span, message, hint) = match compiler.declared(key.0) {
-            Some(&Declared::Enum(id)) => {
-                let known = compiler.enums[id].iter().map(|&id| &compiler.program[compiler.program[id].name]);
-                let message = format!("`{}` has no variant `{}`", owner.name, ident.name);
+    /// The variant `path::ident`, where the path means `owner`.
+    pub(super) fn variant_of(
+        &mut self,
+        owner: Option<Declared>,
+        path: &Path,
+        ident: &Ident,
+    ) -> Checked<VariantId> {
+        let (enum_name, name) = (self.intern(&path.ident.name), self.intern(&ident.name));
+        let (compiler, span) = (&*self.compiler, path.span());
+        let (span, message, hint) = match owner {
+            Some(Declared::Enum(owner)) => {
+                if let Some(&id) = compiler.variants.get(&(owner, name)) {
+                    self.compiler.note(ident.span, Referent::Variant(id));
+                    return Ok(id);
+                }
+                let known =
+                    compiler.enums[&owner].iter().map(|&id| &compiler.program[compiler.program[id].name]);
+                let message = format!("`{path}` has no variant `{}`", ident.name);
                 (ident.span, message, compiler.did_you_mean(&ident.name, known))
             }
             what => {
                 let hint = match what {
-                    Some(Declared::Box(_)) => {
-                        Some(format!("a member of a box is `{}.{}`", owner.name, ident.name))
-                    }
-                    _ => compiler.did_you_mean(
-                        &owner.name,
-                        compiler.names_of(|what| matches!(what, Declared::Enum(_))),
-                    ),
+                    Some(Declared::Box(_)) => Some(format!("a member of a box is `{path}.{}`", ident.name)),
+                    _ => compiler.type_out_of_reach(enum_name, span).or_else(|| {
+                        let known = compiler.names_of(span.file, |what| matches!(what, Declared::Enum(_)));
+                        compiler.did_you_mean(&path.ident.name, known)
+                    }),
                 };
-                (owner.span, format!("no enum named `{}`", owner.name), hint)
+                (span, format!("no enum named `{path}`"), hint)
             }
         };
         Err(Box::new(Diagnostic { hint, ..Diagnostic::error(span, message) }))
@@ -210,9 +245,17 @@ impl Lowering<'_> {
             Parts::Positional(parts) => self.exprs(parts),
             Parts::Named(parts) => parts.iter().map(|(_, value)| self.expr(value)).collect(),
         };
-        let id = match self.qualified_variant(&tree.enum_name, &tree.name) {
-            Ok(id) => id,
-            Err(error) => return self.fail(Fault::Name, with_hint(error.message, error.hint), values, span),
+        let path = &tree.enum_name;
+        let owner = self.compiler.type_named(path);
+        if let Some(fault) = self.fault_of_path(path, &owner) {
+            return self.fail(Fault::Name, fault, values, span);
+        }
+        let id = match owner.map(|owner| self.variant_of(owner, path, &tree.name)) {
+            Ok(Ok(id)) => id,
+            Ok(Err(error)) if path.alias.is_none() => {
+                return self.fail(Fault::Name, with_hint(error.message, error.hint), values, span);
+            }
+            Ok(Err(error)) | Err(error) => return self.refuse(*error),
         };
         let Some(positions) = self.part_positions(id, &tree.parts) else {
             let message = format!("these are not the parts of `{}`", self.variant_form(id));

@@ -133,8 +133,10 @@ impl Lowering<'_> {
         if tree.kind == PropertyKind::Computed {
             return compute;
         }
+        // A box may have the name of one of its ancestors.
         let fields = ["state", "value", "error"].map(|part| {
-            let name = self.intern(&format!("{}.{name}#{part}", self.compiler.program[owner].name));
+            let name =
+                self.intern(&format!("{}.{name}#{part}{}", self.compiler.program[owner].name, owner.0));
             own.declared.push(Field {
                 name,
                 span: tree.name.span,

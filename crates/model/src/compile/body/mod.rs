@@ -1,7 +1,7 @@
 //! Lowers code to HIR, resolving each name as it is met.
 //!
 //! `scopes` keeps the variables and what lambdas capture. `statement`, `expression` and `pattern` follow the grammar;
-//! `names` says what a name means as a value or in a call; `construct` covers `new`, `from` and enum values.
+//! `names` says what a name means as a value or in a call, and `qualified` after an alias; `construct` covers `new`, `from` and enum values.
 //! `members`, `start` and `assertion` write the code that the source does not spell out.
 
 mod assertion;
@@ -10,6 +10,7 @@ mod expression;
 mod members;
 mod names;
 mod pattern;
+mod qualified;
 mod renumber;
 mod scopes;
 mod start;
@@ -24,6 +25,7 @@ use super::Compiler;
 use super::declare::Work;
 use super::fields::OwnFields;
 use super::late::{self, Recipe};
+use super::resolve::Checked;
 use crate::hir::{Block, Body, Constant, Expr, ExprKind, Fault, Link, LocalId, Statement, Variable};
 use crate::{BoxId, Diagnostic, FunctionId, Span, Symbol};
 
@@ -32,10 +34,8 @@ pub(super) fn lower(
     compiler: &mut Compiler,
     work: &Work,
     parents_first: &[BoxId],
-    is_library_function: &dyn Fn(&str) -> bool,
 ) -> HashMap<BoxId, OwnFields> {
-    let mut lowering =
-        Lowering { top_level_locals: top_level_locals(work), ..Lowering::new(compiler, is_library_function) };
+    let mut lowering = Lowering { top_level_locals: top_level_locals(work), ..Lowering::new(compiler) };
     for &(id, function) in &work.functions {
         lowering.named_function(id, function);
     }
@@ -51,23 +51,16 @@ pub(super) fn lower(
 }
 
 /// Makes a body that has been dropped.
-pub(super) fn lower_late(
-    compiler: &mut Compiler,
-    recipe: Recipe,
-    tree: &ast::Function,
-    is_library_function: &dyn Fn(&str) -> bool,
-) -> Block {
+pub(super) fn lower_late(compiler: &mut Compiler, recipe: Recipe, tree: &ast::Function) -> Block {
     let owner = compiler.program[recipe.function].owner;
     let next_lambda = Some(recipe.first_lambda);
-    Lowering { owner, next_lambda, ..Lowering::new(compiler, is_library_function) }
-        .named_function(recipe.function, tree);
+    Lowering { owner, next_lambda, ..Lowering::new(compiler) }.named_function(recipe.function, tree);
     assert!(compiler.diagnostics.is_empty(), "a body that has compiled once does so again");
     compiler.program.functions[recipe.function.0 as usize].body.take()
 }
 
 struct Lowering<'a> {
     compiler: &'a mut Compiler,
-    is_library_function: &'a dyn Fn(&str) -> bool,
     /// The receiver is a variable by this name, which is reserved.
     me: Symbol,
     /// These three are only for hints.
@@ -95,9 +88,6 @@ enum Use {
     Effect,
 }
 
-/// A result whose error has not been reported yet.
-type Checked<T> = Result<T, Box<Diagnostic>>;
-
 fn top_level_locals<'a>(work: &Work<'a>) -> HashMap<&'a str, Span> {
     let variables = work.statements.iter().flat_map(|statement| match &statement.kind {
         ast::StmtKind::Local { variables, .. } => &variables[..],
@@ -107,11 +97,10 @@ fn top_level_locals<'a>(work: &Work<'a>) -> HashMap<&'a str, Span> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(compiler: &'a mut Compiler, is_library_function: &'a dyn Fn(&str) -> bool) -> Self {
+    fn new(compiler: &'a mut Compiler) -> Self {
         Self {
             me: compiler.intern("me"),
             compiler,
-            is_library_function,
             top_level_locals: HashMap::default(),
             in_top_level: false,
             member_names: HashSet::default(),

@@ -1,22 +1,14 @@
 //! What a bare name means, which depends on what follows it: a call, a member, or nothing.
 
-use super::{Lowering, chain, constant};
-use crate::compile::declare::Declared;
+use nyash_syntax::ast::Ident;
+
+use super::{Checked, Lowering, chain, constant};
 use crate::compile::hints::{habit, with_hint, wrong_arity};
 use crate::compile::methods::UNIVERSAL;
+use crate::compile::resolve::Name;
 use crate::hir::{Constant, Expr, ExprKind, Fault, Link, LinkKind, Variable};
-use crate::{BareCall, BoxId, Diagnostic, FunctionId, Member, Role, Span, Symbol};
-
-/// The names under which the host's functions are gathered.
-const HOSTS: [&str; 2] = ["env", "hostbridge"];
-
-/// A name where it is used.
-#[derive(Clone, Copy)]
-struct Name<'a> {
-    text: &'a str,
-    symbol: Symbol,
-    span: Span,
-}
+use crate::library::HOSTS;
+use crate::{BoxId, Declaration, Declared, Diagnostic, FunctionId, Member, Referent, Role, Sought, Span};
 
 impl Name<'_> {
     /// Whether a plugin might supply it, so that it is a mistake only when it is reached.
@@ -25,47 +17,79 @@ impl Name<'_> {
     }
 }
 
+pub(super) fn functions_among(declarations: &[Declaration]) -> Vec<FunctionId> {
+    let functions = declarations.iter().filter_map(|declaration| match declaration.what {
+        Declared::Function(id, _) => Some(id),
+        _ => None,
+    });
+    functions.collect()
+}
+
+/// The number of arguments, if the links start with a call.
+pub(super) fn arity_of_call(links: &[Link]) -> Option<usize> {
+    match &links.first()?.kind {
+        LinkKind::Call(args) => Some(args.len()),
+        _ => None,
+    }
+}
+
+/// Takes the call that the links start with. Gives its arguments, and its span from the name on.
+pub(super) fn take_call(name: Name, links: &mut Vec<Link>) -> (Vec<Expr>, Span) {
+    match links.remove(0) {
+        Link { kind: LinkKind::Call(args), span } => (args, name.span.to(span)),
+        _ => unreachable!("the links start with a call"),
+    }
+}
+
+/// The variable that a declaration is.
+pub(super) fn as_assignable(name: Name, what: Declared) -> Checked<Variable> {
+    let Declared::Global(id) = what else {
+        let message = format!("`{}` is {}, and cannot be assigned", name.text, what.describe());
+        return Err(Diagnostic::error(name.span, message).into());
+    };
+    Ok(Variable::Global(id))
+}
+
 impl Lowering<'_> {
     /// The name at `place` with the links that follow it. `span` covers them all.
     #[inline(never)]
     pub(super) fn named(&mut self, text: &str, place: Span, mut links: Vec<Link>, span: Span) -> Expr {
-        let name = Name { text, symbol: self.intern(text), span: place };
-        let first = if let Some(variable) = self.variable(name.symbol, false) {
-            Expr { kind: ExprKind::Variable(variable), span: place }
-        } else if let Some(Link { kind: LinkKind::Call(args), span }) = links.first_mut() {
-            let (args, span) = (std::mem::take(args), place.to(*span));
-            links.remove(0);
-            self.call(name, args, span)
-        } else {
-            self.declaration(name, &mut links)
+        let name = self.compiler.name(text, place);
+        let first = match (self.local_named(name, false), arity_of_call(&links)) {
+            (Some(variable), _) => Ok(Expr { kind: ExprKind::Variable(variable), span: place }),
+            (None, Some(arity)) => self.call(name, arity, &mut links),
+            (None, None) => self.declaration(name, &mut links),
         };
+        let first = first.unwrap_or_else(|error| self.refuse(*error));
         self.member_chain(first, links, span)
     }
 
-    fn variable(&mut self, name: Symbol, assigns: bool) -> Option<Variable> {
-        self.scopes.resolve(name, assigns).or_else(|| match self.compiler.declared(name) {
-            Some(&Declared::Global(id)) => Some(Variable::Global(id)),
-            _ => None,
-        })
+    fn local_named(&mut self, name: Name, assigns: bool) -> Option<Variable> {
+        if self.compiler.is_for_tools
+            && let Some(place) = self.scopes.place_of(name.symbol)
+        {
+            self.compiler.note(name.span, Referent::Local(place));
+        }
+        self.scopes.resolve(name.symbol, assigns)
     }
 
     /// The variable that an assignment names, or nothing after an error.
     pub(super) fn assignable(&mut self, text: &str, span: Span) -> Option<Variable> {
-        let name = Name { text, symbol: self.intern(text), span };
-        let variable = self.variable(name.symbol, true);
-        if variable.is_none() {
-            let error = match self.compiler.declared(name.symbol) {
-                Some(what) => Diagnostic::error(
-                    span,
-                    format!("`{text}` is {}, and cannot be assigned", what.describe()),
-                ),
-                None => self.undeclared(name),
-            };
-            let hint =
-                error.hint.clone().unwrap_or_else(|| format!("declare a variable with `local {text} = ..`"));
-            self.compiler.report(error.with_hint(hint));
+        let name = self.compiler.name(text, span);
+        if let Some(variable) = self.local_named(name, true) {
+            return Some(variable);
         }
-        variable
+        let mut found = self.compiler.program.seek(span.file, name.symbol, Sought::Anything);
+        found.dedup_by_key(|declaration| declaration.home);
+        let variable = self.compiler.only(&found, span).and_then(|found| match found {
+            Some(declaration) => as_assignable(name, declaration.what),
+            None => Err(self.undeclared(name).into()),
+        });
+        let report = |mut error: Box<Diagnostic>| {
+            error.hint.get_or_insert_with(|| format!("declare a variable with `local {text} = ..`"));
+            self.compiler.report(*error);
+        };
+        variable.map_err(report).ok()
     }
 
     /// `me`, written or implied.
@@ -81,33 +105,56 @@ impl Lowering<'_> {
         }
     }
 
-    /// `name(args)`: a declared function, a library function, or a method of the enclosing box.
-    fn call(&mut self, name: Name, mut args: Vec<Expr>, span: Span) -> Expr {
-        let compiler = &*self.compiler;
-        let functions = match compiler.declared(name.symbol) {
-            Some(Declared::Functions(functions)) => &functions[..],
-            _ => &[],
-        };
+    /// `name(args)`: a declaration, a library function, or a method of the enclosing box.
+    fn call(&mut self, name: Name, arity: usize, links: &mut Vec<Link>) -> Checked<Expr> {
         if name.text == "main" {
             self.entry.take_if(|entry| entry.owner.is_none());
         }
-        if let Some(&function) =
-            functions.iter().find(|&&id| compiler.program[id].arity as usize == args.len())
-        {
-            return Expr { kind: ExprKind::Call(function, args), span };
-        }
-        let is_declared = !functions.is_empty();
-        if (self.is_library_function)(name.text) {
-            if is_declared {
-                self.compiler.program.bare_calls.push((name.span, BareCall::Library));
+        let (namespace, file) = (&self.compiler.program.namespace, name.span.file);
+        let found = self.compiler.program.seek(file, name.symbol, Sought::Call(arity));
+        let method =
+            self.owner.and_then(|owner| self.compiler.boxes[owner.0 as usize].method(name.text, arity));
+        let can_call = |method: &Member| {
+            (method.role == Role::Static || self.scopes.has(self.me)) && self.check_privacy(*method).is_ok()
+        };
+        match found.first() {
+            Some(first) if first.home == namespace.home(file) || !method.as_ref().is_some_and(can_call) => {
+                self.compiler.only(&found, name.span)?;
+                return Ok(self.call_of(first.what, name, links));
             }
-            if name.text == "assert" && args.len() == 1 {
-                return self.assertion(name.symbol, args.remove(0), span);
+            None if namespace.library.takes(name.text, arity)
+                || method.is_none() && namespace.library.has_function(name.text) =>
+            {
+                self.compiler.note(name.span, Referent::LibraryFunction);
+                let (mut args, span) = take_call(name, links);
+                return Ok(match name.text == "assert" && arity == 1 {
+                    true => self.assertion(name.symbol, args.remove(0), span),
+                    false => Expr { kind: ExprKind::Extern(name.symbol, args), span },
+                });
             }
-            return Expr { kind: ExprKind::Extern(name.symbol, args), span };
+            _ => {}
         }
+        let (args, span) = take_call(name, links);
+        Ok(self.call_of_method(name, method, args, span))
+    }
+
+    /// For what a search for a call has found. A global is called as any value is, so it leaves the links alone.
+    pub(super) fn call_of(&mut self, what: Declared, name: Name, links: &mut Vec<Link>) -> Expr {
+        match what {
+            Declared::Function(id, _) => {
+                let (args, span) = take_call(name, links);
+                Expr { kind: ExprKind::Call(id, args), span }
+            }
+            _ => self.value_of(what, name, links),
+        }
+    }
+
+    /// A bare call that means no function: a method, or else a mistake.
+    fn call_of_method(&mut self, name: Name, method: Option<Member>, args: Vec<Expr>, span: Span) -> Expr {
+        let compiler = &*self.compiler;
+        let functions = compiler.program.seek(span.file, name.symbol, Sought::Function);
         let scope = self.owner.map(|owner| &compiler.boxes[owner.0 as usize]);
-        let mut candidates = functions.to_vec();
+        let mut candidates = functions_among(&functions);
         candidates.extend(
             scope.iter().flat_map(|scope| scope.methods_named(name.text)).map(|method| method.function),
         );
@@ -115,9 +162,10 @@ impl Lowering<'_> {
             && self.scopes.has(self.me)
             && (UNIVERSAL.contains(&(name.text, args.len()))
                 || scope.is_some_and(|scope| !scope.library_ancestors.is_empty()));
-        let method = scope.and_then(|scope| scope.method(name.text, args.len()));
-        if method.is_some() || is_implied || !is_declared && !candidates.is_empty() {
-            self.compiler.program.bare_calls.push((name.span, BareCall::Method));
+        if method.is_some() || is_implied || functions.is_empty() && !candidates.is_empty() {
+            self.compiler.note(name.span, Referent::Method);
+        } else {
+            functions.iter().for_each(|&each| self.compiler.note(name.span, Referent::Declared(each)));
         }
         match method {
             Some(method) if method.role == Role::Static => self.direct_call(method, args, span),
@@ -166,8 +214,10 @@ impl Lowering<'_> {
     #[cold]
     fn unknown_function(&mut self, name: Name, args: Vec<Expr>, span: Span) -> Expr {
         let text = name.text;
-        let hint = match self.compiler.declared(name.symbol) {
-            Some(Declared::Box(_)) => Some(format!("make a box with `new {text}(..)`")),
+        let hint = match self.compiler.program.seek(span.file, name.symbol, Sought::Type).first() {
+            Some(Declaration { what: Declared::Box(_), .. }) => {
+                Some(format!("make a box with `new {text}(..)`"))
+            }
             None if text.ends_with("Box") => Some(format!("make a box with `new {text}(..)`")),
             _ => self.variant_hint(name).or_else(|| self.undeclared(name).hint),
         };
@@ -178,28 +228,47 @@ impl Lowering<'_> {
         }
     }
 
-    /// A name that is no variable and is not called. It takes the first links if they are part of what it names.
-    fn declaration(&mut self, name: Name, links: &mut Vec<Link>) -> Expr {
-        let Name { text, symbol, span } = name;
-        if let Some(id) = self.compiler.alias(symbol, span) {
-            return constant(Constant::StaticBox(id), span);
+    /// A name that is no local and is not called. It takes the first links if they are part of what it names.
+    fn declaration(&mut self, name: Name, links: &mut Vec<Link>) -> Checked<Expr> {
+        let found = self.compiler.program.seek(name.span.file, name.symbol, Sought::Anything);
+        match self.through_alias(name, &found, links) {
+            Some(expr) => expr,
+            None if found.is_empty() => Ok(self.undeclared_value(name, links)),
+            None => self.value_among(&found, name, links),
         }
-        let message = match self.compiler.declared(symbol) {
-            Some(&Declared::Box(id)) if self.compiler.program[id].is_static => {
+    }
+
+    /// For what a search has found, which is something.
+    pub(super) fn value_among(
+        &mut self,
+        found: &[Declaration],
+        name: Name,
+        links: &mut Vec<Link>,
+    ) -> Checked<Expr> {
+        let overloads_the_rest =
+            |at: usize| found[at + 1..].iter().all(|other| other.what.overloads(found[at].what));
+        let only = self.compiler.only(found, name.span);
+        if found.len() > 1 && (0..found.len()).all(overloads_the_rest) {
+            let text = name.text;
+            let message = format!(
+                "`{text}` has several arities, so it is not a value; wrap a call in `fn(..) {{ .. }}`"
+            );
+            return Ok(self.fail(Fault::Name, message, Vec::new(), name.span));
+        }
+        only.map(|_| self.value_of(found[0].what, name, links))
+    }
+
+    fn value_of(&mut self, what: Declared, name: Name, links: &mut Vec<Link>) -> Expr {
+        let Name { text, span, .. } = name;
+        let message = match what {
+            Declared::Global(id) => return Expr { kind: ExprKind::Variable(Variable::Global(id)), span },
+            Declared::Function(id, _) => return constant(Constant::Function(id), span),
+            Declared::Box(id) if self.compiler.program[id].is_static => {
                 return constant(Constant::StaticBox(id), span);
             }
-            Some(&Declared::Box(id)) => return self.static_member(id, name, links),
-            Some(Declared::Functions(functions)) => match functions[..] {
-                [function] => return constant(Constant::Function(function), span),
-                _ => format!(
-                    "`{text}` has several arities, so it is not a value; wrap a call in `fn(..) {{ .. }}`"
-                ),
-            },
-            Some(Declared::Enum(_)) => {
-                format!("`{text}` is an enum; its values are written `{text}::Variant`")
-            }
-            Some(other) => format!("`{text}` is {}, not a value", other.describe()),
-            None => return self.undeclared_value(name, links),
+            Declared::Box(id) => return self.static_member(id, name, links),
+            Declared::Enum(_) => format!("`{text}` is an enum; its values are written `{text}::Variant`"),
+            Declared::Interface(_) => format!("`{text}` is an interface, not a value"),
         };
         self.fail(Fault::Name, message, Vec::new(), span)
     }
@@ -256,6 +325,9 @@ impl Lowering<'_> {
     fn undeclared_value(&mut self, name: Name, links: &mut Vec<Link>) -> Expr {
         let Name { text, symbol, span } = name;
         let is_out_of_reach = self.top_level_locals.contains_key(text);
+        if let Some(hint) = self.compiler.type_out_of_reach(symbol, span).filter(|_| name.may_be_provided()) {
+            return self.fail(Fault::Name, format!("no value named `{text}`; {hint}"), Vec::new(), span);
+        }
         let is_host = HOSTS.contains(&text);
         if is_host || name.may_be_provided() {
             // Only the host's functions come in groups, as `env.console.log` does.
@@ -270,7 +342,7 @@ impl Lowering<'_> {
         }
         let message = if is_host && !is_out_of_reach {
             format!("`{text}` is not a value; call one of its functions, such as `env.get(name)`")
-        } else if (self.is_library_function)(text) && !is_out_of_reach {
+        } else if self.compiler.program.namespace.library.has_function(text) && !is_out_of_reach {
             format!("`{text}` is a library function, which is not a value; write `fn(x) {{ {text}(x) }}`")
         } else if name.may_be_provided() {
             match (self.variant_hint(name).or_else(|| self.undeclared(name).hint), links.first()) {
@@ -308,7 +380,8 @@ impl Lowering<'_> {
 
     fn variant_hint(&self, name: Name) -> Option<String> {
         let program = &self.compiler.program;
-        let &variant = self.compiler.unqualified_variants.get(&name.symbol)?.first()?;
+        let path = Ident { name: name.text.into(), span: name.span }.into();
+        let variant = self.variants_by_path(&path, name.symbol).next()?;
         Some(format!("did you mean `{}::{}`?", &program[program[variant].enum_name], name.text))
     }
 
@@ -334,9 +407,12 @@ impl Lowering<'_> {
         }
         let methods = scope.into_iter().flat_map(|scope| scope.method_names());
         let known = self.scopes.names().map(|known| &compiler.program[known]).chain(methods);
-        let hint = habit(text).map(String::from);
+        let hint = compiler.program.out_of_reach(name.span.file, name.symbol, Sought::Anything);
+        let hint = hint.or_else(|| habit(text).map(String::from));
         Diagnostic {
-            hint: hint.or_else(|| compiler.did_you_mean(text, known.chain(compiler.names_of(|_| true)))),
+            hint: hint.or_else(|| {
+                compiler.did_you_mean(text, known.chain(compiler.names_of(name.span.file, |_| true)))
+            }),
             ..error
         }
     }

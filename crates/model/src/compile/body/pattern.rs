@@ -1,16 +1,15 @@
 //! `match`: its patterns, and the check that it names every variant.
 //!
 //! A pattern is lowered to a list of *choices*, each of which becomes an arm. There is more than one only where
-//! alternatives bind names. A variant that is written without its enum means each variant of that name, among the
-//! enums that have all the variants which the `match` names.
+//! alternatives bind names. A variant that is written without its enum means each variant of that name in the file's
+//! package (or after an alias, in what that passes on), among the enums that have all the variants which the `match` names.
 
 use foldhash::{HashMap, HashSet};
-use nyash_syntax::ast::{self, Ident, NamedPattern, Parts, PatternKind};
+use nyash_syntax::ast::{self, Ident, NamedPattern, Parts, Path, PatternKind};
 
 use super::{Checked, Lowering, Use};
-use crate::compile::declare::Declared;
 use crate::hir::{Arm, ExprKind, LocalId, Pattern};
-use crate::{Diagnostic, Span, Symbol, VariantId};
+use crate::{Declared, Diagnostic, Referent, Sought, Span, Symbol, TypeId, TypeTest, Variant, VariantId};
 
 /// The most arms that one arm may become.
 const MAX_CHOICES: usize = 4096;
@@ -56,31 +55,59 @@ impl Lowering<'_> {
 
     /// The enums that have every variant that the arms name.
     #[inline(never)]
-    fn likely_enums(&mut self, tree: &ast::Match) -> HashSet<Symbol> {
-        let mut named = Vec::new();
+    fn likely_enums(&mut self, tree: &ast::Match) -> HashSet<TypeId> {
+        let (mut owners, mut names, mut rarest) = (Vec::new(), Vec::new(), None);
         for pattern in tree.arms.iter().flat_map(|arm| alternatives(&arm.pattern)) {
-            if let PatternKind::Named(pattern) = &pattern.kind {
-                let owner = pattern.enum_name.as_ref().map(|owner| self.intern(&owner.name));
-                named.push((owner, self.intern(&pattern.name.name)));
+            let PatternKind::Named(pattern) = &pattern.kind else { continue };
+            let name = self.intern(&pattern.name.ident.name);
+            if let Some(path) = &pattern.enum_name {
+                let Ok(Some(Declared::Enum(owner))) = self.compiler.type_named(path) else { continue };
+                owners.push(owner);
+            } else if self.variants_by_path(&pattern.name, name).next().is_none() {
+                continue;
+            }
+            let Some(count) = self.compiler.unqualified_variants.get(&name).map(Vec::len) else { continue };
+            names.push(name);
+            if rarest.is_none_or(|(least, _, _)| count < least) {
+                rarest = Some((count, &pattern.name, name));
             }
         }
         let compiler = &*self.compiler;
-        named.retain(|(_, name)| compiler.unqualified_variants.contains_key(name));
-        let rarest =
-            named.iter().map(|(_, name)| &compiler.unqualified_variants[name]).min_by_key(|all| all.len());
-        let mut enums: HashSet<_> = match named.iter().find_map(|(owner, _)| *owner) {
-            Some(owner) => [owner].into_iter().collect(),
-            None => rarest.into_iter().flatten().map(|&id| compiler.program[id].enum_name).collect(),
+        let mut enums: HashSet<_> = match (owners.first(), rarest) {
+            (None, Some((_, path, name))) => {
+                self.variants_by_path(path, name).map(|id| compiler.program[id].enum_type).collect()
+            }
+            (owner, _) => owner.into_iter().copied().collect(),
         };
         enums.retain(|&likely| {
-            named.iter().all(|&(owner, name)| {
-                owner.is_none_or(|owner| owner == likely) && compiler.variants.contains_key(&(likely, name))
-            })
+            owners.iter().all(|&owner| owner == likely)
+                && names.iter().all(|&name| compiler.variants.contains_key(&(likely, name)))
         });
         enums
     }
 
-    fn arm(&mut self, tree: &ast::Arm, enums: &HashSet<Symbol>, usage: Use, out: &mut Vec<Arm>) {
+    /// The variants that `Rule` or `Md.Rule` may mean.
+    pub(super) fn variants_by_path(&self, path: &Path, name: Symbol) -> impl Iterator<Item = VariantId> {
+        let all = self.compiler.unqualified_variants.get(&name).into_iter().flatten().copied();
+        all.filter(|&id| self.reaches_variant(path, id))
+    }
+
+    fn reaches_variant(&self, path: &Path, id: VariantId) -> bool {
+        let (program, file) = (&self.compiler.program, path.ident.span.file);
+        let (namespace, variant) = (&program.namespace, &program[id]);
+        let Variant { span, enum_type, enum_name, .. } = variant;
+        let is_public = !self.compiler.private_types.contains(enum_type);
+        let Some(prefix) = &path.alias else {
+            return namespace.home(span.file) == namespace.home(file)
+                || is_public && namespace.share_package(span.file, file);
+        };
+        let alias = program.names.find(&prefix.name).and_then(|name| program.alias(file, name));
+        let found =
+            alias.map(|alias| program.seek_through(alias, *enum_name, Sought::Type)).unwrap_or_default();
+        is_public && found.iter().any(|each| each.what == Declared::Enum(*enum_type))
+    }
+
+    fn arm(&mut self, tree: &ast::Arm, enums: &HashSet<TypeId>, usage: Use, out: &mut Vec<Arm>) {
         let (mut bound, copied) = (Bound::new(), self.copied);
         let mut choices = self.pattern(&tree.pattern, enums, &mut bound);
         let mut seen = HashMap::default();
@@ -114,7 +141,7 @@ impl Lowering<'_> {
     fn pattern<'t>(
         &mut self,
         tree: &'t ast::Pattern,
-        enums: &HashSet<Symbol>,
+        enums: &HashSet<TypeId>,
         bound: &mut Bound<'t>,
     ) -> Choices {
         match &tree.kind {
@@ -159,7 +186,7 @@ impl Lowering<'_> {
         &mut self,
         tree: &'t NamedPattern,
         span: Span,
-        enums: &HashSet<Symbol>,
+        enums: &HashSet<TypeId>,
         bound: &mut Bound<'t>,
     ) -> Choices {
         let written: Vec<_> = match &tree.parts {
@@ -182,18 +209,24 @@ impl Lowering<'_> {
         }
     }
 
-    fn variants_named(&mut self, tree: &NamedPattern, enums: &HashSet<Symbol>) -> Checked<Vec<VariantId>> {
-        if let Some(owner) = &tree.enum_name {
-            return Ok(vec![self.qualified_variant(owner, &tree.name)?]);
+    fn variants_named(&mut self, tree: &NamedPattern, enums: &HashSet<TypeId>) -> Checked<Vec<VariantId>> {
+        let (path, ident) = (&tree.name, &tree.name.ident);
+        if let Some(enum_name) = &tree.enum_name {
+            let owner = self.compiler.type_named(enum_name)?;
+            return Ok(vec![self.variant_of(owner, enum_name, ident)?]);
         }
-        let name = self.intern(&tree.name.name);
-        let mut likely: Vec<_> =
-            enums.iter().filter_map(|&owner| self.compiler.variants.get(&(owner, name))).copied().collect();
-        likely.sort_unstable();
-        match self.compiler.unqualified_variants.get(&name) {
-            Some(all) if likely.is_empty() => Ok(all.clone()),
-            _ => Ok(likely),
+        let name = self.intern(&ident.name);
+        let likely = enums.iter().filter_map(|&owner| self.compiler.variants.get(&(owner, name)));
+        let mut variants: Vec<_> = likely.copied().filter(|&id| self.reaches_variant(path, id)).collect();
+        variants.sort_unstable();
+        if variants.is_empty() {
+            variants = self.variants_by_path(path, name).collect();
         }
+        if let Some(alias) = path.alias.as_ref().filter(|_| !variants.is_empty()) {
+            self.compiler.note(alias.span, Referent::Alias);
+        }
+        variants.iter().for_each(|&id| self.compiler.note(ident.span, Referent::Variant(id)));
+        Ok(variants)
     }
 
     fn type_pattern(&mut self, tree: &NamedPattern, parts: &[Choices], span: Span) -> Checked<Pattern> {
@@ -205,15 +238,33 @@ impl Lowering<'_> {
             },
             _ => None,
         };
-        let (text, name) = (&tree.name.name, self.intern(&tree.name.name));
-        binding.map(|binding| Pattern::Type(name, binding)).ok_or_else(|| {
-            let program = &self.compiler.program;
-            let hint = self
-                .compiler
-                .did_you_mean(text, program.variants.iter().map(|variant| &program[variant.name]));
+        let (path, name) = (&tree.name, self.intern(&tree.name.ident.name));
+        let test = self.compiler.type_test(path)?;
+        let (compiler, program) = (&*self.compiler, &self.compiler.program);
+        let elsewhere = || {
+            let &variant = compiler.unqualified_variants.get(&name)?.first()?;
+            let enums = program.namespace.named(program[variant].enum_name);
+            let owner = enums.iter().find(|each| each.what == Declared::Enum(program[variant].enum_type))?;
+            match program.qualified_name(span.file, owner).filter(|_| !owner.is_private) {
+                Some(owner) => Some(format!("write `{owner}::{path}`")),
+                None => program.out_of_reach(span.file, owner.name, Sought::Type),
+            }
+        };
+        // Such a pattern could never fit.
+        if matches!(test, TypeTest::Library(_))
+            && let Some(hint) = compiler.type_out_of_reach(name, span).or_else(elsewhere)
+            && !program.namespace.library.fits_pattern(&path.ident.name)
+        {
+            return Err(Diagnostic::error(span, format!("no type or variant is named `{path}`"))
+                .with_hint(hint)
+                .into());
+        }
+        binding.map(|binding| Pattern::Type(test, binding)).ok_or_else(|| {
+            let known = program.variants.iter().map(|variant| &program[variant.name]);
+            let hint = compiler.did_you_mean(&path.ident.name, known);
             let hint =
-                hint.unwrap_or_else(|| format!("a type takes one name for the whole value: `{text}(x)`"));
-            Diagnostic::error(span, format!("no variant is named `{text}`")).with_hint(hint).into()
+                hint.unwrap_or_else(|| format!("a type takes one name for the whole value: `{path}(x)`"));
+            Diagnostic::error(span, format!("no variant is named `{path}`")).with_hint(hint).into()
         })
     }
 
@@ -230,7 +281,7 @@ impl Lowering<'_> {
             let form = self.variant_form(variants[0]);
             return Err(Diagnostic::error(
                 span,
-                format!("this pattern does not list the parts of `{}`", tree.name.name),
+                format!("this pattern does not list the parts of `{}`", tree.name),
             )
             .with_secondary(self.compiler.program[variants[0]].span, "declared here")
             .with_hint(format!("its form is `{form}`, and `_` ignores a part"))
@@ -259,28 +310,27 @@ impl Lowering<'_> {
     }
 
     #[inline(never)]
-    fn check_coverage(&mut self, arms: &[Arm], likely: &HashSet<Symbol>, span: Span) {
+    fn check_coverage(&mut self, arms: &[Arm], likely: &HashSet<TypeId>, span: Span) {
         const MAX_SHOWN: usize = 5;
         let (mut named, mut types) = (HashSet::default(), HashSet::default());
         let mut patterns: Vec<_> = arms.iter().map(|arm| (&arm.pattern, arm.guard.is_some())).collect();
         while let Some((pattern, is_guarded)) = patterns.pop() {
             match pattern {
                 Pattern::Any(_) if !is_guarded => return,
-                Pattern::Type(name, _) if !is_guarded => _ = types.insert(*name),
+                Pattern::Type(TypeTest::Declared(id) | TypeTest::Either(id), _) if !is_guarded => {
+                    _ = types.insert(*id)
+                }
                 Pattern::Variant(id, _) => _ = named.insert(*id),
                 Pattern::OneOf(all) => patterns.extend(all.iter().map(|pattern| (pattern, is_guarded))),
                 _ => {}
             }
         }
         let compiler = &*self.compiler;
-        let enums: HashSet<_> = named.iter().map(|&id| compiler.program[id].enum_name).collect();
-        let missing = enums.iter().map(|name| match compiler.declared(*name) {
-            Some(&Declared::Enum(id)) if !types.contains(name) => compiler.enums[id]
-                .iter()
-                .filter(|id| !named.contains(*id))
-                .take(MAX_SHOWN + 1)
-                .copied()
-                .collect(),
+        let enums: HashSet<_> = named.iter().map(|&id| compiler.program[id].enum_type).collect();
+        let missing = enums.iter().map(|owner| match compiler.enums.get(owner) {
+            Some(variants) if !types.contains(owner) => {
+                variants.iter().filter(|id| !named.contains(*id)).take(MAX_SHOWN + 1).copied().collect()
+            }
             _ => Vec::new(),
         });
         // Where the arms fit several enums, it is enough that they cover one.

@@ -70,6 +70,12 @@ impl Scopes {
         self.innermost.contains_key(&name)
     }
 
+    /// Where the variable of that name is declared.
+    pub fn place_of(&self, name: Symbol) -> Option<Span> {
+        let home = self.bindings[*self.innermost.get(&name)?].home;
+        Some(self.frames[home.frame].locals[home.local as usize].span)
+    }
+
     /// Innermost first.
     pub fn names(&self) -> impl Iterator<Item = Symbol> {
         self.bindings.iter().rev().map(|binding| binding.name)

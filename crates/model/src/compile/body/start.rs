@@ -2,15 +2,16 @@
 
 use nyash_syntax::ast::{Stmt, StmtKind};
 
+use super::names::functions_among;
 use super::statement::is_lambda;
 use super::{Lowering, constant, local, null};
-use crate::compile::declare::{Declared, Work};
+use crate::compile::declare::Work;
 use crate::compile::entries::as_declaration;
 use crate::hir::{
     Arm, Block, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Pattern, Statement, Target,
     Variable,
 };
-use crate::{BoxId, FunctionId, Span, Static};
+use crate::{BoxId, Declaration, Declared, FunctionId, Span, Static, TypeTest};
 
 pub(super) struct Entry {
     /// The box whose `main` it is, unless it is the function.
@@ -31,6 +32,11 @@ impl Lowering<'_> {
             let mut statements = Vec::with_capacity(work.statics.len() + work.statements.len() + 1);
             for &(what, value) in &work.statics {
                 this.initialise(what, value, &mut statements);
+                let initialised = match what {
+                    Static::Global(id) if id >= work.first_global => Some(id),
+                    _ => None,
+                };
+                this.compiler.initialisers.steps.resize(statements.len(), initialised);
             }
             this.in_top_level = true;
             if this.compiler.is_entry(work.root) {
@@ -71,7 +77,7 @@ impl Lowering<'_> {
             let result = self.temporary("#result", span);
             let body = Expr { kind: ExprKind::Return(Box::new(local(result, span))), span };
             arms.push(Arm {
-                pattern: Pattern::Type(self.intern(type_name), Some(result)),
+                pattern: Pattern::Type(TypeTest::Library(self.intern(type_name)), Some(result)),
                 guard: None,
                 body,
             });
@@ -91,9 +97,9 @@ impl Lowering<'_> {
                 // As in a file, `local total = total(items)` does not see the variable that it declares.
                 Some((text, assign)) if !is_lambda(&assign.value) => {
                     let (name, span) = (self.intern(text), assign.target.span);
-                    let hidden = self.compiler.hide(name);
+                    let hidden = self.compiler.hide(name, span.file);
                     let value = Box::new(self.expr(&assign.value));
-                    self.compiler.reveal(name, hidden);
+                    self.compiler.reveal(name, span.file, hidden);
                     statements.extend(self.assignable(text, span).map(|variable| {
                         let kind = ExprKind::Assign(Box::new(Target::Variable(variable)), value);
                         Statement::Expr(Expr { kind, span })
@@ -137,15 +143,15 @@ impl Lowering<'_> {
             let candidates: Vec<_> = methods.map(|method| method.function).collect();
             (!candidates.is_empty()).then_some(Entry { owner: Some(id), candidates })
         };
-        if let Some(&Declared::Box(id)) = compiler.declared(main_box)
-            && let Some(entry) = of_box(id).filter(|_| compiler.program[id].span.file == work.root)
+        let own = |name| compiler.program.namespace.own(work.root, name);
+        if let [Declaration { what: Declared::Box(id), .. }] = *own(main_box)
+            && let Some(entry) = of_box(id)
         {
             return Some(entry);
         }
-        if let Some(Declared::Functions(functions)) = compiler.declared(main)
-            && functions.iter().all(|&id| compiler.program[id].span.file == work.root)
-        {
-            return Some(Entry { owner: None, candidates: functions.clone() });
+        let candidates = functions_among(own(main));
+        if !candidates.is_empty() {
+            return Some(Entry { owner: None, candidates });
         }
         let mut others = compiler.static_boxes.get(&work.root)?.iter().filter_map(|&id| of_box(id));
         others.next().filter(|_| others.next().is_none())

@@ -121,6 +121,12 @@ impl Lowering<'_> {
             ast::ExprKind::Chain { base, links } => (base, links.split_last()?),
             _ => return None,
         };
+        if let (ast::ExprKind::Name(prefix), ast::LinkKind::Field { name, .. }, []) =
+            (&base.kind, &last.kind, links)
+            && let Some(global) = self.qualified_target(prefix, base.span, name)
+        {
+            return global.map(Target::Variable).map_err(|error| self.compiler.report(*error)).ok();
+        }
         let receiver =
             self.chain(base, links, None, base.span.to(links.last().map_or(base.span, |link| link.span)));
         match &last.kind {
@@ -254,8 +260,10 @@ impl Lowering<'_> {
     }
 
     fn catch(&mut self, tree: &ast::Catch, usage: Use) -> Catch {
-        let filter =
-            tree.kind.as_ref().filter(|kind| kind.name != "Error").map(|kind| self.intern(&kind.name));
+        let kind = tree.kind.as_ref().filter(|kind| kind.alias.is_some() || kind.ident.name != "Error");
+        let filter = kind.and_then(|kind| {
+            self.compiler.type_test(kind).map_err(|error| self.compiler.report(*error)).ok()
+        });
         self.scope(|this| {
             let binding = tree.name.as_ref().map(|name| this.declare(name));
             Catch { filter, binding, body: this.block(&tree.body, usage) }

@@ -231,11 +231,11 @@ impl World {
     fn take_each_alone(&mut self, is_handled: &dyn Fn(Span) -> bool, wanted: impl Fn(FunctionId) -> bool) {
         let mir = self.solver.mir.clone();
         let (runtime, program) = (mir.runtime(), mir.runtime().program());
-        let mut members = HashMap::<&str, Vec<Type>>::default();
+        let mut members = HashMap::<_, Vec<Type>>::default();
         for (id, declaration) in (0..).map(nyash_model::BoxId).zip(&program.boxes) {
             let this = self.solver.of_shape(Shape::Class(runtime.box_class(id)));
-            for &name in &declaration.conforms_to {
-                members.entry(&program[name]).or_default().push(this);
+            for &ancestor in &declaration.conforms_to {
+                members.entry(ancestor).or_default().push(this);
             }
         }
         let families: HashMap<_, _> = members
@@ -245,7 +245,7 @@ impl World {
         for id in mir.ids().filter(|&id| wanted(id)) {
             let mut params = vec![Type::ANY; program[id].inputs()];
             if let (FunctionKind::Method, Some(owner)) = (program[id].kind, program[id].owner) {
-                params[0] = families.get(&*program[owner].name).copied().unwrap_or(Type::ANY);
+                params[0] = families.get(&program[owner].own_type()).copied().unwrap_or(Type::ANY);
             }
             self.solver.grant(OPEN_BUDGET + 2 * mir.function(id).graph.size());
             let instance = self.solver.solve(BodyId { function: id, looped: None }, &params);

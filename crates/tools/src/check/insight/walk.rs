@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use nyash_infer::{InstanceId, Origin, Shape, Solver, Target, Type};
 use nyash_kernel::{Access, Selector};
 use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId};
-use nyash_mir::{Home, Op, Test, ValueInfo};
+use nyash_mir::{Home, Op, ValueInfo};
 use nyash_model::hir::Constant;
 use nyash_model::{FunctionId, Symbol};
 
@@ -79,7 +79,9 @@ fn outcome(
         (Op::BoxCall(selector), _, Some(Constant::Text(name)))
             if &solver.runtime().program()[selector.name] == "is" && args.len() == 2 =>
         {
-            let (yes, no) = solver.split(args[0], Test::Type(name));
+            let runtime = solver.runtime().clone();
+            let conforms = |class| runtime.conforms(class, &runtime.program()[name]);
+            let (yes, no) = solver.split_by(args[0], args[0].foreign(), conforms);
             (yes.is_never() != no.is_never()).then_some(no.is_never())
         }
         _ => None,

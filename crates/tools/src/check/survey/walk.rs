@@ -3,7 +3,7 @@
 
 use foldhash::HashMap;
 use nyash_kernel::{ErrorKind, NyashRuntime};
-use nyash_model::{BareCall, BoxId, Diagnostic, FunctionId, Span};
+use nyash_model::{BoxId, Diagnostic, FunctionId, Referent, Span};
 use nyash_syntax::ast::{self, Expr, ExprKind, Ident, Item, LinkKind, Parts, PatternKind, StmtKind, Text};
 use nyash_syntax::lexer::{TokenKind, token_at};
 
@@ -148,8 +148,8 @@ impl Walk<'_> {
                     self.exprs(&variable.value);
                 }),
                 Item::Function(function) => {
-                    function.owner.iter().for_each(|owner| self.type_name(owner));
-                    self.method(function.owner.as_ref(), function);
+                    function.owner.iter().for_each(|owner| self.type_name(&owner.ident));
+                    self.method(function.owner.as_ref().map(|o| &o.ident), function);
                 }
                 Item::Box(tree) => self.box_declaration(tree),
                 Item::Interface(tree) => {
@@ -181,10 +181,10 @@ impl Walk<'_> {
     }
 
     fn box_declaration(&mut self, tree: &ast::BoxDecl) {
-        let others = || tree.parents.iter().chain(&tree.interfaces);
+        let others = || tree.parents.iter().chain(&tree.interfaces).map(|p| &p.ident);
         self.declare(&tree.name, Meaning::Global, tree.span.to(others().last().unwrap_or(&tree.name).span));
         others().for_each(|other| self.type_name(other));
-        self.out.parents.extend(tree.parents.iter().map(|parent| parent.span));
+        self.out.parents.extend(tree.parents.iter().map(|parent| parent.span()));
         self.owner = Some(tree.name.name.clone());
         for member in &tree.members {
             match member {
@@ -287,9 +287,10 @@ impl Walk<'_> {
         let (program, name) = (self.runtime.program(), &variable.name);
         let (start, is_guard) = match &variable.value {
             // It may be held just for the time of its finaliser.
-            Some(Expr { kind: ExprKind::New(new), span }) => {
-                (span.end, self.boxes.get(&*new.name.name).is_some_and(|&id| program[id].finaliser.is_some()))
-            }
+            Some(Expr { kind: ExprKind::New(new), span }) => (
+                span.end,
+                self.boxes.get(&*new.name.ident.name).is_some_and(|&id| program[id].finaliser.is_some()),
+            ),
             None | Some(Expr { kind: ExprKind::Lambda(_), .. }) => (name.span.end, false),
             Some(value) => (value.span.end, false),
         };
@@ -339,15 +340,15 @@ impl Walk<'_> {
             ExprKind::Map(entries) => self.exprs(entries.iter().flat_map(|entry| [&entry.key, &entry.value])),
             ExprKind::Lambda(lambda) => self.function(&lambda.signature, &lambda.body),
             ExprKind::New(new) => {
-                self.type_name(&new.name);
+                self.type_name(&new.name.ident);
                 self.annotation(new.generics.as_deref());
                 self.exprs(&new.args);
             }
             ExprKind::ExternCall(call) => self.exprs(&call.args),
             ExprKind::From(call) => {
-                self.type_name(&call.parent);
-                let receiver = Receiver::Type(call.parent.name.clone());
-                if self.is_constructor_like_box(&call.parent, &call.method) {
+                self.type_name(&call.parent.ident);
+                let receiver = Receiver::Type(call.parent.ident.name.clone());
+                if self.is_constructor_like_box(&call.parent.ident, &call.method) {
                     self.type_name(&call.method);
                 } else {
                     self.name(&call.method, Meaning::Member { receiver, site: expr.span }).is_call = true;
@@ -403,11 +404,11 @@ impl Walk<'_> {
     fn attempt(&mut self, tree: &ast::Try) {
         self.block(&tree.body);
         for catch in &tree.catches {
-            if catch.kind.as_ref().is_none_or(|kind| CATCHES_MISTAKES.contains(&&*kind.name)) {
+            if catch.kind.as_ref().is_none_or(|kind| CATCHES_MISTAKES.contains(&&*kind.ident.name)) {
                 self.out.handled.0.push(tree.body.span);
             }
             if let Some(kind) = &catch.kind {
-                self.caught_type(kind);
+                self.caught_type(&kind.ident);
             }
             catch.name.iter().for_each(|name| self.declare_local(name, catch.body.span, false));
             self.out.optional.0.push(catch.body.span);
@@ -417,14 +418,14 @@ impl Walk<'_> {
     }
 
     fn variant(&mut self, value: &ast::VariantValue) {
-        self.type_name(&value.enum_name);
-        self.name(&value.name, Meaning::Variant(Some(value.enum_name.name.clone())));
+        self.type_name(&value.enum_name.ident);
+        self.name(&value.name, Meaning::Variant(Some(value.enum_name.ident.name.clone())));
         match &value.parts {
             Parts::None => {}
             Parts::Positional(parts) => self.exprs(parts),
             Parts::Named(parts) => parts.iter().for_each(|(name, part)| {
                 self.expr(part);
-                let receiver = Receiver::Type(value.enum_name.name.clone());
+                let receiver = Receiver::Type(value.enum_name.ident.name.clone());
                 self.name(name, Meaning::Member { receiver, site: name.span });
             }),
         }
@@ -444,13 +445,13 @@ impl Walk<'_> {
             },
             PatternKind::Alternatives(all) => all.iter().for_each(|pattern| self.pattern(pattern, scope)),
             PatternKind::Named(named) => {
-                let implied = || self.enums.get(&*named.name.name).map(|&owner| Text::from(owner));
-                let written = named.enum_name.as_ref().map(|owner| owner.name.clone());
+                let implied = || self.enums.get(&*named.name.ident.name).map(|&owner| Text::from(owner));
+                let written = named.enum_name.as_ref().map(|owner| owner.ident.name.clone());
                 let owner = written.clone().or_else(implied);
-                named.enum_name.iter().for_each(|owner| self.type_name(owner));
+                named.enum_name.iter().for_each(|owner| self.type_name(&owner.ident));
                 match owner {
-                    Some(_) => _ = self.name(&named.name, Meaning::Variant(written)),
-                    None => self.tested_type(&named.name),
+                    Some(_) => _ = self.name(&named.name.ident, Meaning::Variant(written)),
+                    None => self.tested_type(&named.name.ident),
                 }
                 match &named.parts {
                     Parts::None => {}
@@ -470,8 +471,8 @@ impl Walk<'_> {
         let meaning = match self.bindings.get(&(span.file, span.start)) {
             Some(&Binding::Local(declaration)) => Meaning::Local(declaration),
             Some(&Binding::StaticBox(id)) if *text != program[id].name => Meaning::Alias(Some(id)),
-            Some(Binding::Call(BareCall::Library)) => Meaning::Library(text.clone()),
-            Some(Binding::Call(BareCall::Method)) => {
+            Some(Binding::Call(Referent::LibraryFunction)) => Meaning::Library(text.clone()),
+            Some(Binding::Call(Referent::Method)) => {
                 Meaning::Member { receiver: Receiver::Me(self.owner.clone().unwrap_or_default()), site: span }
             }
             _ => Meaning::Global,

@@ -1,0 +1,67 @@
+//! What the compiler knows of the library, of plugins and of the host: their names.
+
+use std::ops::RangeInclusive;
+
+use foldhash::{HashMap, HashSet};
+
+/// The names under which the host's functions are gathered.
+pub(crate) const HOSTS: [&str; 2] = ["env", "hostbridge"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Library {
+    functions: HashMap<String, Vec<RangeInclusive<usize>>>,
+    types: HashSet<String>,
+    /// The functions and types whose code may call anything in the program.
+    foreign: HashSet<String>,
+    /// The methods that the language or the library may call on a declared box, without the program naming them.
+    pub implicit_methods: &'static [&'static str],
+}
+
+/// Whose code a name of the [`Library`] leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Supplier {
+    Standard,
+    /// A host's or a plugin's.
+    Foreign,
+}
+
+impl Library {
+    /// `name` is dotted, as programs write it.
+    pub fn add_function(&mut self, name: &str, arities: RangeInclusive<usize>, supplier: Supplier) {
+        self.functions.entry(name.to_owned()).or_default().push(arities);
+        self.foreign.extend((supplier == Supplier::Foreign).then(|| name.to_owned()));
+    }
+
+    pub fn add_type(&mut self, name: &str, supplier: Supplier) {
+        self.types.insert(name.to_owned());
+        self.foreign.extend((supplier == Supplier::Foreign).then(|| name.to_owned()));
+    }
+
+    pub(crate) fn has_function(&self, name: &str) -> bool {
+        self.functions.contains_key(name)
+    }
+
+    pub(crate) fn takes(&self, name: &str, arity: usize) -> bool {
+        self.functions.get(name).is_some_and(|all| all.iter().any(|arities| arities.contains(&arity)))
+    }
+
+    pub(crate) fn has_type(&self, name: &str) -> bool {
+        self.types.contains(name)
+    }
+
+    /// Whether a pattern of that name fits one of its types, which may leave out the `Box`.
+    pub(crate) fn fits_pattern(&self, name: &str) -> bool {
+        self.has_type(name) || self.has_type(&format!("{name}Box"))
+    }
+
+    /// Whether the name may stand before a dot.
+    pub(crate) fn has_members(&self, name: &str) -> bool {
+        HOSTS.contains(&name) || self.has_type(name)
+    }
+
+    /// For a type, a function, or a method on a type's name.
+    pub(crate) fn is_foreign(&self, name: &str) -> bool {
+        self.foreign.contains(name)
+            || name.split_once('.').is_some_and(|(owner, _)| self.foreign.contains(owner))
+    }
+}
