@@ -36,6 +36,13 @@ impl std::fmt::Display for Failure {
     }
 }
 
+impl From<nyash_project::LoadError> for Failure {
+    fn from(error: nyash_project::LoadError) -> Self {
+        let note = error.note.iter().flat_map(|note| note.lines()).map(|line| format!("\n  {line}"));
+        Self::message(error.message + &note.collect::<String>())
+    }
+}
+
 impl From<nyash::Error> for Failure {
     fn from(error: nyash::Error) -> Self {
         Self::Nyash(error)

@@ -1,4 +1,4 @@
-//! The `nyash` command: the only code that reads the environment, prints, or handles signals.
+//! The `nyash` command: the only code that takes settings from the environment, prints, runs git, or handles signals.
 //!
 //! Each subcommand is a module of `commands`, with a struct of its arguments and a function that gives the exit status.
 //! `options` has the flags that several of them share.
@@ -9,6 +9,7 @@ mod draft;
 mod failure;
 mod memory;
 mod options;
+mod packages;
 mod permissions;
 pub mod runner;
 mod signals;
@@ -54,6 +55,21 @@ enum Command {
     /// Write a program as a native executable, through LLVM
     #[command(after_help = commands::build::EXAMPLES)]
     Build(commands::build::Arguments),
+    /// Start a project, with a program and a test
+    #[command(after_help = commands::init::EXAMPLES)]
+    Init(commands::init::Arguments),
+    /// Add a package to the project, or change where it comes from
+    #[command(after_help = commands::dependencies::EXAMPLES)]
+    Add(commands::dependencies::Add),
+    /// Remove a package from the project
+    #[command(after_help = commands::dependencies::EXAMPLES)]
+    Remove(commands::dependencies::Remove),
+    /// Get the packages that the lock file names, and repair damaged copies
+    #[command(after_help = commands::dependencies::EXAMPLES)]
+    Fetch(commands::dependencies::Fetch),
+    /// Move the lock file to what the tags and branches now name
+    #[command(after_help = commands::dependencies::EXAMPLES)]
+    Update(commands::dependencies::Update),
     /// List the provider of each type, or verify plugins
     #[command(after_help = commands::plugin::EXAMPLES)]
     Plugin(commands::plugin::Arguments),
@@ -84,6 +100,11 @@ pub fn main(args: impl IntoIterator<Item = OsString>, after_run: Option<&dyn Fn(
     let outcome = match cli.command.unwrap_or(Command::Run(cli.run)) {
         Command::Run(arguments) => commands::run::main(arguments, after_run),
         Command::Build(arguments) => commands::build::main(arguments),
+        Command::Init(arguments) => commands::init::main(&arguments),
+        Command::Add(arguments) => arguments.run(),
+        Command::Remove(arguments) => arguments.run(),
+        Command::Fetch(arguments) => arguments.run(),
+        Command::Update(arguments) => arguments.run(),
         Command::Plugin(arguments) => commands::plugin::main(arguments),
         Command::Repl(arguments) => commands::repl::main(&arguments.options),
         Command::Fmt(arguments) => commands::fmt::main(&arguments),

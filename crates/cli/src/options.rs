@@ -81,7 +81,8 @@ impl Options {
         let nyash = Nyash::new()
             .backend(self.backend)
             .jit_settings(JitSettings { optimize: !self.no_optimize, ..self.jit.settings()? })
-            .sandbox(self.limits.sandbox);
+            .sandbox(self.limits.sandbox)
+            .fetcher(crate::packages::fetcher());
         let nyash = self.clang.iter().fold(nyash, Nyash::clang);
         Ok(in_project(nyash, self.config.as_deref(), self.limits.no_plugins))
     }

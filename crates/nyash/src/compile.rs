@@ -7,6 +7,7 @@ use std::sync::Arc;
 use nyash_kernel::{BoxFactory, Callers, JitSettings, NyashRuntime, NyashRuntimeBuilder, Provider};
 use nyash_model::{Loader, NoImports};
 use nyash_project::Project;
+use nyash_project::packages::{Fetcher, Supply};
 
 use crate::backend::SharedCode;
 use crate::binding::native_function;
@@ -80,6 +81,7 @@ pub struct Nyash {
     pub(crate) plugins: bool,
     project_file: Option<PathBuf>,
     fallback_root: Option<PathBuf>,
+    packages: Supply,
     #[cfg(feature = "llvm")]
     pub(crate) embed_env: bool,
     #[cfg(feature = "llvm")]
@@ -113,6 +115,7 @@ impl Nyash {
             plugins: true,
             project_file: None,
             fallback_root: None,
+            packages: Supply::default(),
             #[cfg(feature = "llvm")]
             embed_env: false,
             #[cfg(feature = "llvm")]
@@ -176,6 +179,17 @@ impl Nyash {
         Self { fallback_root: Some(folder.into()), ..self }
     }
 
+    /// The folder of fetched packages, in place of `nyash/packages` in the user's cache. Only `nyash fetch` fills it.
+    pub fn package_cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self { packages: Supply { cache: Some(folder.into()), ..self.packages }, ..self }
+    }
+
+    /// How the command gets a package that is missing. A sandbox never calls it.
+    #[doc(hidden)]
+    pub fn fetcher(self, fetcher: Fetcher) -> Self {
+        Self { packages: Supply { fetcher: Some(fetcher), ..self.packages }, ..self }
+    }
+
     /// The clang that compiles through LLVM, in place of `clang` or `clang-NN` on the path.
     #[cfg(feature = "llvm")]
     pub fn clang(self, program: impl Into<PathBuf>) -> Self {
@@ -234,13 +248,17 @@ impl Nyash {
     }
 
     pub(crate) fn loader(&self, source: &Source, project: &Project) -> Box<dyn Loader> {
+        // A browser has no files, and its module is downloaded.
+        if cfg!(all(target_family = "wasm", target_os = "unknown")) {
+            return Box::new(NoImports);
+        }
         // Source that lies nowhere stands beside its project file, so that the working directory stays out of reach.
         let script = match (&source.origin, project.file()) {
             (Origin::Nowhere, None) => return Box::new(NoImports),
             (Origin::Nowhere, file) => file,
             _ => source.path(),
         };
-        let loader = project.loader(script);
+        let loader = project.loader(script).with_supply(self.packages.clone());
         Box::new(if self.sandbox { loader.confined() } else { loader })
     }
 

@@ -1,10 +1,12 @@
-//! The project file, `nyash.toml`, and the way from the target of a `using` to a file on disk.
+//! The project file, `nyash.toml`, its [`packages`], and the way from the target of a `using` to a file on disk.
 //!
 //! A run without a project file pays for a few look-ups of names, and one without a `using` touches no other file.
 //! The tables that configure plugins are not read here: [`Project::source`] leads to them.
 
 mod loader;
 mod modules;
+pub mod packages;
+mod reach;
 mod scope;
 mod toml_file;
 pub mod trust;
@@ -12,14 +14,19 @@ pub mod trust;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub use nyash_model::LoadError;
+
 pub use crate::loader::FileLoader;
 use crate::modules::Modules;
 pub use crate::modules::is_shared_library;
+use crate::packages::{Declared, Graph};
+use crate::reach::Reach;
+use crate::scope::Scope;
 pub use crate::scope::has_source_extension;
 pub use crate::toml_file::{Fault, Item, TomlFile, Warning};
 
 /// In the order of preference.
-const FILE_NAMES: [&str; 2] = ["hako.toml", "nyash.toml"];
+pub const FILE_NAMES: [&str; 2] = ["hako.toml", "nyash.toml"];
 
 /// The default is the project of a script that has no project file.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +35,7 @@ pub struct Project {
     env: Vec<(String, String)>,
     unusable_env: Vec<(String, Fault)>,
     modules: Modules,
+    declared: Declared,
     warnings: Vec<Warning>,
     is_incidental: bool,
 }
@@ -55,6 +63,12 @@ impl fmt::Display for ProjectError {
 }
 
 impl std::error::Error for ProjectError {}
+
+impl From<ProjectError> for LoadError {
+    fn from(error: ProjectError) -> Self {
+        Self::new(error.to_string())
+    }
+}
 
 impl Project {
     /// The project of a script or, without one, of the working directory. `nyash_root` is the value of `NYASH_ROOT`.
@@ -84,9 +98,14 @@ impl Project {
 
     /// Reads a project file that the user has named.
     pub fn open(file: &Path) -> Result<Self, ProjectError> {
-        let source = TomlFile::read(file)?;
+        Self::of(TomlFile::read(file)?)
+    }
+
+    /// The file need not have been saved.
+    pub fn of(source: TomlFile) -> Result<Self, ProjectError> {
         let (project, warnings) = source.parse(|root| {
-            let mut project = Self { modules: Modules::read(root), ..Self::default() };
+            let mut project =
+                Self { modules: Modules::read(root), declared: Declared::read(root), ..Self::default() };
             for item in root.entries_of("env", &mut Vec::new()) {
                 match item.as_variable() {
                     Ok(value) => project.env.push((item.key.to_owned(), value)),
@@ -133,7 +152,7 @@ impl Project {
                 || Some(file_above(source.folder())?.with_file_name(member)).filter(|file| file.exists());
             let own = source.folder().join(member);
             let manifest = if own.exists() { own } else { above().unwrap_or(own) };
-            match Modules::default().read_manifest(&manifest) {
+            match TomlFile::read(&manifest).and_then(|file| Modules::default().read_manifest(&file)) {
                 Ok(found) => warnings.extend(found.into_iter().map(Ok)),
                 Err(error) => warnings.push(Err(error)),
             }
@@ -143,7 +162,34 @@ impl Project {
 
     /// The loader for a script or, without one, for text that stands in the working directory.
     pub fn loader(&self, script: Option<&Path>) -> FileLoader {
-        FileLoader::new(self.modules.clone(), self.source.as_ref().map(TomlFile::folder), script)
+        FileLoader::new(self, script)
+    }
+
+    /// `name` under `[package]`.
+    pub fn name(&self) -> Option<&str> {
+        self.declared.name()
+    }
+
+    /// The file that other packages get by importing this one, if the project has one.
+    pub fn main_file(&self) -> Option<PathBuf> {
+        let places = self.declared.main_places(self.source.as_ref()?.folder(), self.name()?).ok()?;
+        places.iter().find(|place| place.exists()).or(places.last()).cloned()
+    }
+
+    /// The names under `[dependencies]`.
+    pub fn dependencies(&self) -> impl Iterator<Item = &str> {
+        self.declared.dependencies.keys().map(String::as_str)
+    }
+
+    /// The graph of its packages, with none but its own opened yet.
+    pub fn graph(&self) -> Graph {
+        self.graph_for(None)
+    }
+
+    /// Without a project file, paths start at the script's folder.
+    fn graph_for(&self, script: Option<&Path>) -> Graph {
+        let folder = self.source.as_ref().map_or_else(|| script_folder(script), |file| file.folder().into());
+        Graph::new(self.declared.clone(), Scope::new(self.modules.clone(), folder, Reach::Anywhere))
     }
 }
 
@@ -166,8 +212,14 @@ fn script_folder(script: Option<&Path>) -> PathBuf {
     folder.canonicalize().unwrap_or_else(|_| folder.to_owned())
 }
 
+/// The way to a path from a folder. Both are absolute, and the folder is canonical.
+pub fn relative(path: &Path, folder: &Path) -> PathBuf {
+    let path = path_clean::clean(path);
+    pathdiff::diff_paths(&path, folder).unwrap_or(path)
+}
+
 /// A path as messages show it: from the working directory, if it is under that.
-fn shown(path: &Path) -> String {
+pub fn shown(path: &Path) -> String {
     let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
     relative.unwrap_or(path).components().collect::<PathBuf>().display().to_string()
 }

@@ -1,159 +1,247 @@
 //! Resolves the target of a `using`: lists the places where its file could be, and takes the first that exists.
+//!
+//! A file belongs to the package of its importer, unless it is reached through `[dependencies]`. Its own targets are then
+//! sought by that package's tables, and within that package's [`Reach`].
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use nyash_model::{LoadError, Loader, is_path};
+use nyash_model::{LoadError, Loader, Package, is_path};
 
-use crate::modules::Modules;
-use crate::scope::{Scope, has_source_extension};
+use crate::packages::{Graph, Locked, Supply, blame, is_fetched, problem};
+use crate::reach::Reach;
+use crate::scope::{Scope, dotted};
 use crate::{Project, file_above, script_folder, shown};
 
+const ROOT: usize = Graph::ROOT;
 /// What a `using` of a shared library imports. It is empty, since a plugin's boxes need no import.
 const LIBRARY_FILE: &str = "<shared library>";
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct FileLoader {
-    /// The project's own, and then those of [`Self::look_above`].
-    scopes: Vec<Scope>,
-    has_looked_above: bool,
-    project_folder: Option<PathBuf>,
+    graph: Graph,
+    locked: Locked,
+    project_file: Option<PathBuf>,
     script: Option<PathBuf>,
-    is_confined: bool,
+    /// See [`Self::scopes_above`]. They are sought only once a target is not found.
+    above: Option<Vec<Scope>>,
     /// Each file that has been named, from its canonical path and back.
     names: HashMap<PathBuf, String>,
-    paths: HashMap<String, PathBuf>,
+    files: HashMap<String, File>,
+}
+
+#[derive(Clone)]
+struct File {
+    path: PathBuf,
+    package: usize,
+}
+
+/// Where a target's file could be.
+struct Places {
+    package: usize,
+    files: Vec<PathBuf>,
+    /// The program compiles without it.
+    is_optional: bool,
 }
 
 impl FileLoader {
-    pub(crate) fn new(modules: Modules, project_folder: Option<&Path>, script: Option<&Path>) -> Self {
-        let folder = project_folder.map_or_else(|| script_folder(script), Path::to_owned);
+    pub(crate) fn new(project: &Project, script: Option<&Path>) -> Self {
         Self {
-            scopes: vec![Scope::new(modules, folder)],
-            has_looked_above: false,
-            project_folder: project_folder.map(Path::to_owned),
+            graph: project.graph_for(script),
+            locked: Locked::default(),
+            project_file: project.file().map(Path::to_owned),
             script: script.map(Path::to_owned),
-            is_confined: false,
+            above: None,
             names: HashMap::new(),
-            paths: HashMap::new(),
+            files: HashMap::new(),
         }
     }
 
-    /// Reads only source files under the project's or the script's folder, wherever links lead.
-    pub fn confined(self) -> Self {
-        Self { is_confined: true, ..self }
+    pub fn with_supply(mut self, supply: Supply) -> Self {
+        self.locked.supply = supply;
+        self
+    }
+
+    /// Reads only source files under the project's or the script's folder, wherever links lead, and the git packages that
+    /// are locked and in the cache. It fetches none.
+    pub fn confined(mut self) -> Self {
+        let scope = &mut self.graph.packages[ROOT].scope;
+        let folders = [scope.folder.clone(), script_folder(self.script.as_deref())];
+        scope.reach = Reach::Sandbox(folders.iter().flat_map(|folder| folder.canonicalize()).collect());
+        self.locked.supply.fetcher = None;
+        Self { above: Some(Vec::new()), ..self }
     }
 
     /// The file that has been given that name.
     pub fn path_of(&self, name: &str) -> Option<&Path> {
-        self.paths.get(name).map(PathBuf::as_path)
+        self.files.get(name).map(|file| &*file.path)
     }
 
-    /// An importer that this loader has not named is the script.
-    fn folder_of(&mut self, importer: &str) -> PathBuf {
-        if !self.paths.contains_key(importer)
-            && let Some(script) = self.script.as_ref().and_then(|script| script.canonicalize().ok())
+    /// The package and the folder of an importer. One that this loader has not named is the script.
+    fn home_of(&mut self, importer: &str) -> (usize, PathBuf) {
+        if !self.files.contains_key(importer)
+            && let Some(path) = self.script.as_ref().and_then(|script| script.canonicalize().ok())
         {
-            self.name(script, |_| importer.to_owned());
+            let name = self.names.entry(path.clone()).or_insert_with(|| importer.to_owned());
+            self.files.insert(name.clone(), File { path, package: ROOT });
         }
-        let folder = self.paths.get(importer).and_then(|path| path.parent());
-        folder.map_or_else(|| script_folder(self.script.as_deref()), Path::to_owned)
+        let home = self.files.get(importer).and_then(|file| Some((file.package, file.path.parent()?.into())));
+        home.unwrap_or_else(|| (ROOT, script_folder(self.script.as_deref())))
     }
 
-    fn name(&mut self, file: PathBuf, make: impl FnOnce(&Path) -> String) -> String {
-        let name = self.names.entry(file.clone()).or_insert_with(|| make(&file)).clone();
-        self.paths.insert(name.clone(), file);
-        name
+    fn name(&mut self, path: PathBuf, package: usize) -> Result<String, LoadError> {
+        let name = self.names.entry(path.clone()).or_insert_with(|| shown(&path));
+        let first = self.files.entry(name.clone()).or_insert(File { path, package }).package;
+        if first == package {
+            return Ok(name.clone());
+        }
+        let [first, second] = [first, package].map(|id| match id {
+            ROOT => "this project".to_owned(),
+            _ => format!("the package `{}`", self.graph.packages[id].name),
+        });
+        let advice = "a file is in one package; import another package's file as `using package.file`";
+        Err(problem(format!("{name} is imported as a file of {first}, and here of {second}"), advice))
+    }
+
+    fn places(&mut self, package: usize, target: &str, beside: &Path) -> Result<Places, LoadError> {
+        let own = &mut self.graph.packages[package];
+        let target = own.scope.follow_aliases(target)?;
+        let mut places = Places { package, files: Vec::new(), is_optional: own.scope.is_optional(&target) };
+        if let Some(files) = own.scope.listed(&target)? {
+            return Ok(Places { files, ..places });
+        }
+        if is_path(&target) {
+            let has_folder = package != ROOT || self.project_file.is_some();
+            let folders = [beside].into_iter().chain(has_folder.then_some(&*own.scope.folder));
+            return Ok(Places { files: folders.map(|folder| folder.join(&target)).collect(), ..places });
+        }
+        let (first, rest) =
+            target.split_once('.').map_or((&*target, None), |(first, rest)| (first, Some(rest)));
+        if own.declared.dependencies.contains_key(first) {
+            let (locked, file) = (&mut self.locked, self.project_file.as_deref().unwrap_or(Path::new("")));
+            let package =
+                self.graph.follow(package, first, &mut |_, request| locked.locate(file, request))?;
+            let files = self.offered_by(package, first, rest).map_err(|error| self.about(package, error))?;
+            return Ok(Places { package, files, is_optional: false });
+        }
+        places.files = own.scope.searched(&target, beside)?;
+        // A package's tests can then import it as its users do.
+        if own.declared.name() == Some(first) {
+            places.files.extend(self.offered_by(package, first, rest)?);
+        }
+        Ok(places)
+    }
+
+    /// The places of a package's main file, or of the file beside it that the `rest` of a dotted name gives.
+    fn offered_by(
+        &self,
+        package: usize,
+        called: &str,
+        rest: Option<&str>,
+    ) -> Result<Vec<PathBuf>, LoadError> {
+        let package = &self.graph.packages[package];
+        let mains = package.declared.main_places(&package.scope.folder, called).map_err(LoadError::new)?;
+        Ok(match rest {
+            Some(rest) => dotted(mains[0].parent().unwrap_or(&mains[0]), rest).into(),
+            None => mains,
+        })
     }
 
     /// A nested project may be written to run from the project above it. So its tables are tried from that folder too, and
-    /// then that project's own. Gives whether there is more to try.
-    fn look_above(&mut self) -> bool {
-        if std::mem::replace(&mut self.has_looked_above, true) || self.is_confined {
-            return false;
-        }
-        let Some(file) = self.project_folder.as_deref().and_then(file_above) else { return false };
+    /// then that project's own.
+    fn scopes_above(&self) -> Vec<Scope> {
+        let own = &self.graph.packages[ROOT].scope;
+        let Some(file) = self.project_file.as_ref().and_then(|_| file_above(&own.folder)) else {
+            return Vec::new();
+        };
+        let tables = [own.modules.clone()].into_iter().chain(Project::open(&file).map(|above| above.modules));
         let folder = file.parent().unwrap_or(&file);
-        let own = self.scopes[0].modules.clone();
-        let theirs = Project::open(&file).map(|project| project.modules);
-        self.scopes.extend([own].into_iter().chain(theirs).map(|modules| Scope::new(modules, folder.into())));
-        true
+        tables.map(|modules| Scope::new(modules, folder.into(), Reach::Anywhere)).collect()
     }
 
-    fn places(&mut self, scope: usize, target: &str, beside: &Path) -> Result<Vec<PathBuf>, LoadError> {
-        let bounds = self.bounds();
-        let scope = &mut self.scopes[scope];
-        let target = scope.follow_aliases(target)?;
-        if let Some(places) = scope.listed(&target, |file| is_within(bounds.as_deref(), file))? {
-            return Ok(places);
+    /// Adds the places that it tries.
+    fn find_above(
+        &mut self,
+        target: &str,
+        beside: &Path,
+        tried: &mut Vec<PathBuf>,
+    ) -> Result<Option<PathBuf>, LoadError> {
+        let scopes = self.above.take().unwrap_or_else(|| self.scopes_above());
+        for scope in self.above.insert(scopes) {
+            let target = scope.follow_aliases(target)?;
+            let places = match scope.listed(&target)? {
+                Some(places) => places,
+                None if is_path(&target) => vec![scope.folder.join(&target)],
+                None => scope.searched(&target, beside)?,
+            };
+            if let Some(file) = scope.reach.first_source(&places)? {
+                return Ok(Some(file));
+            }
+            tried.extend(places);
         }
-        if is_path(&target) {
-            let folders = [beside].into_iter().chain(self.project_folder.is_some().then_some(&*scope.folder));
-            return Ok(folders.map(|folder| folder.join(&target)).collect());
+        Ok(None)
+    }
+
+    fn about(&self, package: usize, error: LoadError) -> LoadError {
+        if package == ROOT {
+            error
+        } else {
+            blame(&format!("`{}`", self.graph.packages[package].name), error)
         }
-        scope.searched(&target, beside)
     }
 
-    /// The only folders that may be read, in a sandbox.
-    fn bounds(&self) -> Option<Vec<PathBuf>> {
-        let folders = || self.project_folder.iter().cloned().chain([script_folder(self.script.as_deref())]);
-        self.is_confined.then(|| folders().flat_map(|folder| folder.canonicalize()).collect())
-    }
-
-    /// The canonical path of the file at that place. A sandbox does not even learn whether other files exist.
-    fn source_at(&self, place: &Path) -> Option<PathBuf> {
-        let file = place
-            .canonicalize()
-            .ok()
-            .filter(|file| file.is_file() && is_within(self.bounds().as_deref(), file))?;
-        (has_source_extension(&file) || !self.is_confined).then_some(file)
-    }
-
-    fn not_found(&self, target: &str, places: &[PathBuf], is_deferred: bool) -> LoadError {
+    fn not_found(&self, target: &str, places: &Places) -> LoadError {
+        let package = &self.graph.packages[places.package];
         let mut seen = HashSet::new();
-        let tried =
-            places.iter().filter(|&place| seen.insert(place)).map(|place| format!("\n  {}", shown(place)));
-        let mut note = format!("tried:{}", tried.collect::<String>());
-        for fault in self.scopes[0].modules.nameless_faults.iter().filter(|_| !is_path(target)) {
+        let tried = places.files.iter().filter(|&place| seen.insert(place));
+        let mut note =
+            format!("tried:{}", String::from_iter(tried.map(|place| format!("\n  {}", shown(place)))));
+        let faults = package.scope.modules.nameless_faults.iter().chain(&package.declared.faults);
+        for fault in faults.filter(|_| !is_path(target)) {
             note += &format!("\npassed over {fault}");
         }
-        if self.is_confined {
-            note += "\nthe sandbox allows only source files under the project's or the script's folder";
+        note.extend(package.scope.reach.rule().map(|rule| format!("\n{rule}")));
+        LoadError {
+            message: format!("cannot find `{target}`"),
+            note: Some(note),
+            is_deferred: places.is_optional,
         }
-        LoadError { message: format!("cannot find `{target}`"), note: Some(note), is_deferred }
     }
 }
 
 impl Loader for FileLoader {
     fn find(&mut self, target: &str, importer: &str) -> Result<String, LoadError> {
-        let beside = self.folder_of(importer);
-        if self.scopes[0].modules.libraries.contains(&self.scopes[0].follow_aliases(target)?) {
+        let (home, beside) = self.home_of(importer);
+        let own = &self.graph.packages[ROOT].scope;
+        if home == ROOT && own.modules.libraries.contains(&own.follow_aliases(target)?) {
             return Ok(LIBRARY_FILE.into());
         }
-        let (mut tried, mut scope) = (Vec::new(), 0);
-        while scope < self.scopes.len() || self.look_above() {
-            let places = self.places(scope, target, &beside)?;
-            if let Some(file) = places.iter().find_map(|place| self.source_at(place)) {
-                return Ok(self.name(file, shown));
-            }
-            tried.extend(places);
-            scope += 1;
+        let mut places = self.places(home, target, &beside).map_err(|error| self.about(home, error))?;
+        let reach = &self.graph.packages[places.package].scope.reach;
+        let mut found =
+            reach.first_source(&places.files).map_err(|error| self.about(places.package, error))?;
+        if found.is_none() && places.package == ROOT {
+            found = self.find_above(target, &beside, &mut places.files)?;
         }
-        let own = &self.scopes[0];
-        Err(self.not_found(target, &tried, own.is_optional(&own.follow_aliases(target)?)))
+        self.name(found.ok_or_else(|| self.not_found(target, &places))?, places.package)
     }
 
     fn read(&mut self, name: &str) -> Result<Vec<u8>, LoadError> {
         if name == LIBRARY_FILE {
             return Ok(Vec::new());
         }
-        let path = self.path_of(name).ok_or(std::io::ErrorKind::NotFound.into());
-        path.and_then(std::fs::read).map_err(|error| LoadError::new(format!("cannot read {name}: {error}")))
+        let file =
+            self.files.get(name).ok_or_else(|| LoadError::new(format!("no `using` has named {name}")))?;
+        let bytes = self.graph.packages[file.package].scope.reach.read(&file.path);
+        bytes.map_err(|error| self.about(file.package, error))
     }
-}
 
-fn is_within(bounds: Option<&[PathBuf]>, file: &Path) -> bool {
-    bounds.is_none_or(|folders| {
-        file.canonicalize().is_ok_and(|file| folders.iter().any(|folder| file.starts_with(folder)))
-    })
+    fn package(&self, name: &str) -> Package {
+        let file = self.files.get(name);
+        let id = file.map_or(ROOT, |file| file.package);
+        // An editor may open a file of the cache as the script.
+        let path = file.map(|file| &file.path).or(self.script.as_ref());
+        let is_fetched = path.is_some_and(|path| is_fetched(path));
+        Package { id: id as u32, name: self.graph.packages[id].name.clone(), is_fetched }
+    }
 }

@@ -2,7 +2,7 @@
 //! manifest's, which are absolute.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::toml_file::{Fault, Item, TomlFile, Warning};
 
@@ -69,12 +69,9 @@ impl Modules {
         modules
     }
 
-    /// Adds a member's exports, where no other entry has the name. Gives the faults in it, unless it cannot be read.
-    pub fn read_manifest(&mut self, path: &Path) -> Result<Vec<Warning>, crate::ProjectError> {
-        let parsed = TomlFile::read(path).and_then(|file| file.parse(|root| self.add_exports(root)));
-        parsed
-            .map(|((), warnings)| warnings)
-            .inspect_err(|error| self.nameless_faults.push(error.to_string()))
+    /// Adds a member's exports, where no other entry has the name. Gives the faults in it, unless it is not TOML.
+    pub fn read_manifest(&mut self, file: &TomlFile) -> Result<Vec<Warning>, crate::ProjectError> {
+        file.parse(|root| self.add_exports(root)).map(|((), warnings)| warnings)
     }
 
     fn add_exports(&mut self, root: Item) {

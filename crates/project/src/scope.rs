@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use nyash_model::{LoadError, is_path};
 
 use crate::modules::{Bundle, Modules};
+use crate::reach::Reach;
 use crate::{Fault, shown};
 
 /// In the order of preference.
@@ -17,12 +18,13 @@ const DEFAULT_ROOTS: [&str; 3] = ["apps", "lib", "."];
 pub struct Scope {
     pub modules: Modules,
     pub folder: PathBuf,
+    pub reach: Reach,
     has_read_manifests: bool,
 }
 
 impl Scope {
-    pub fn new(modules: Modules, folder: PathBuf) -> Self {
-        Self { modules, folder, has_read_manifests: false }
+    pub fn new(modules: Modules, folder: PathBuf, reach: Reach) -> Self {
+        Self { modules, folder, reach, has_read_manifests: false }
     }
 
     pub fn follow_aliases(&self, first: &str) -> Result<String, LoadError> {
@@ -39,16 +41,12 @@ impl Scope {
     }
 
     /// The places that an entry gives for this very name, if there is one.
-    pub fn listed(
-        &mut self,
-        target: &str,
-        may_read: impl Fn(&Path) -> bool,
-    ) -> Result<Option<Vec<PathBuf>>, LoadError> {
+    pub fn listed(&mut self, target: &str) -> Result<Option<Vec<PathBuf>>, LoadError> {
         if let Some(bundle) = self.modules.bundles.get(target) {
             return Ok(Some(self.bundle_places(used(bundle)?)));
         }
         if !is_path(target) && !self.modules.files.contains_key(target) {
-            self.read_manifests(may_read);
+            self.read_manifests();
         }
         self.modules.files.get(target).map(|file| Ok(vec![self.folder.join(used(file)?)])).transpose()
     }
@@ -75,17 +73,18 @@ impl Scope {
     }
 
     /// A manifest that cannot be read matters only if a name is then not found.
-    fn read_manifests(&mut self, may_read: impl Fn(&Path) -> bool) {
+    fn read_manifests(&mut self) {
         if std::mem::replace(&mut self.has_read_manifests, true) {
             return;
         }
         for member in self.modules.members.clone() {
             let manifest = self.folder.join(member);
-            if may_read(&manifest) {
-                _ = self.modules.read_manifest(&manifest);
-            } else {
-                self.modules.nameless_faults.push(format!("{}: cannot be read", shown(&manifest)));
-            }
+            let fault = match self.reach.toml_at(&manifest) {
+                Ok(Some(file)) => self.modules.read_manifest(&file).err().map(|error| error.to_string()),
+                Ok(None) => Some(format!("{}: cannot be read", shown(&manifest))),
+                Err(error) => Some(error.message),
+            };
+            self.modules.nameless_faults.extend(fault);
         }
     }
 
@@ -113,6 +112,6 @@ pub fn dotted(folder: &Path, name: &str) -> [PathBuf; 2] {
     with_extensions(name.split('.').fold(folder.to_owned(), |path, segment| path.join(segment)))
 }
 
-fn with_extensions(stem: PathBuf) -> [PathBuf; 2] {
+pub fn with_extensions(stem: PathBuf) -> [PathBuf; 2] {
     EXTENSIONS.map(|extension| stem.with_added_extension(extension))
 }

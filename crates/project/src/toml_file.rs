@@ -43,16 +43,19 @@ pub struct Item<'a> {
 
 impl TomlFile {
     pub fn read(path: &Path) -> Result<Self, ProjectError> {
-        let unreadable = |error| ProjectError::new(path, format!("cannot be read: {error}"));
-        let decoded = nyash_syntax::decode(&std::fs::read(path).map_err(unreadable)?);
-        let text = decoded.map_err(|error| match error {
+        Self::decode(path, &std::fs::read(path).map_err(|error| unreadable(path, &error))?)
+    }
+
+    /// It takes the bytes of the file at `path`.
+    pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self, ProjectError> {
+        let text = nyash_syntax::decode(bytes).map_err(|error| match error {
             DecodeError::NotText(place) => ProjectError {
                 place: Some((place.line, place.column)),
                 ..ProjectError::new(path, "these bytes are not text; save the file as UTF-8")
             },
             DecodeError::OutOfMemory => ProjectError::new(path, error),
         })?;
-        Ok(Self::new(std::path::absolute(path).map_err(unreadable)?, text))
+        Ok(Self::new(std::path::absolute(path).map_err(|error| unreadable(path, &error))?, text))
     }
 
     /// The file need not exist.
@@ -106,6 +109,10 @@ impl TomlFile {
         let place = self.sources.location(at);
         ProjectError { place: Some((place.line, place.column)), ..ProjectError::new(&self.path, message) }
     }
+}
+
+fn unreadable(path: &Path, error: &std::io::Error) -> ProjectError {
+    ProjectError::new(path, format!("cannot be read: {error}"))
 }
 
 fn span(bytes: Range<usize>) -> Span {

@@ -7,24 +7,25 @@ use std::{fs, io};
 
 use clap::{Args, ValueHint};
 use nyash::{Backend, RunLimits, Source, Standalone};
-use nyash_project::has_source_extension;
+use nyash_project::{has_source_extension, shown};
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{JitFlags, Limits, Options};
-use crate::{draft, runner, signals, stdio};
+use crate::{draft, packages, runner, signals, stdio};
 
 pub const EXAMPLES: &str = "\
 Examples:
+  nyash build                             Build the project's main file
   nyash build report.nyash                Write ./report
   nyash build report.nyash -o bin/sales   Write bin/sales
   nyash build --sandbox --timeout 2 quiz.nyash   Every run of ./quiz has these limits";
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The program
+    /// The program [default: the project's main file]
     #[arg(value_hint = ValueHint::FilePath)]
-    file: PathBuf,
-    /// The executable [default: FILE's name without its extension]
+    file: Option<PathBuf>,
+    /// The executable [default: FILE's name without its extension, or the package's name]
     #[arg(short, long, visible_alias = "emit-exe", value_name = "EXE")]
     output: Option<PathBuf>,
     /// The clang to use, in place of `clang` or `clang-NN` on the path
@@ -44,15 +45,26 @@ pub struct Arguments {
 }
 
 pub fn main(Arguments { file, output, clang, config, embed_env, no_optimize, limits }: Arguments) -> Outcome {
+    let (file, name) = match file {
+        Some(file) => (file.clone(), file.file_stem().unwrap_or_default().into()),
+        None => main_of_project(config.as_deref())?,
+    };
     let options =
         Options { backend: Backend::Llvm, clang, config, no_optimize, limits, jit: JitFlags::default() };
     let source = Source::read(&file)?;
     if let Some(output) = output {
         return emit(&options, source, &output, embed_env);
     }
-    let output = Path::new(file.file_stem().unwrap_or_default());
-    check_is_older_build(output).map_err(|error| cannot_write(output, error))?;
-    emit(&options, source, output, embed_env)
+    check_is_older_build(&name).map_err(|error| cannot_write(&name, error))?;
+    emit(&options, source, &name, embed_env)
+}
+
+/// Its main file, and the name of its executable.
+fn main_of_project(config: Option<&Path>) -> Result<(PathBuf, PathBuf), Failure> {
+    let project = packages::project_here(config)?;
+    let name = project.name().and_then(|name| Path::new(name).file_name());
+    let main = project.main_file().zip(name).map(|(file, name)| (shown(&file).into(), name.into()));
+    main.ok_or_else(|| Failure::Usage("name a FILE to build, or give `name` under `[package]`".into()))
 }
 
 pub fn emit(options: &Options, source: Source, output: &Path, embed_env: bool) -> Outcome {

@@ -5,14 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use nyash::CompileErrors;
 use nyash_project::has_source_extension;
 use nyash_syntax::SourceMap;
 
 use crate::failure::{Failure, Outcome};
 use crate::sources::Links;
-use crate::{draft, permissions, signals, sources, stdio};
+use crate::{draft, signals, sources, stdio};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -92,31 +91,10 @@ fn formatted(name: &str, bytes: &[u8]) -> Result<Vec<u8>, Failure> {
         sources.add(name.to_owned(), text);
         nyash::Error::Compile(Box::new(CompileErrors { sources, diagnostics }))
     })?;
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-    let mut encoded = bytes[..mark].to_vec();
-    // `encoding_rs` reads UTF-16, but does not write it.
-    if encoding == UTF_16LE {
-        encoded.extend(text.encode_utf16().flat_map(u16::to_le_bytes));
-    } else if encoding == UTF_16BE {
-        encoded.extend(text.encode_utf16().flat_map(u16::to_be_bytes));
-    } else {
-        encoded.extend(text.as_bytes());
-    }
-    Ok(encoded)
+    Ok(draft::encoded_like(bytes, &text))
 }
 
-/// At every moment the file is whole, either old or new. A link to it stays a link.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let path = path.canonicalize()?;
-    // A rename asks only whether the folder may be written.
-    if fs::metadata(&path)?.permissions().readonly() {
-        return Err(io::Error::other("the file is read-only"));
-    }
-    let old = fs::File::options().write(true).open(&path)?;
     let _guard = signals::put_off();
-    let new = draft::beside(&path, 0o600, bytes)?;
-    permissions::copy(&old, new.as_file())?;
-    new.as_file().sync_all()?;
-    new.persist(&path)?;
-    Ok(())
+    draft::Replacement::of(path, bytes)?.save()
 }

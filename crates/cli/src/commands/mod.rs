@@ -3,7 +3,9 @@
 pub mod build;
 pub mod check;
 pub mod completions;
+pub mod dependencies;
 pub mod fmt;
+pub mod init;
 pub mod lsp;
 pub mod plugin;
 pub mod repl;

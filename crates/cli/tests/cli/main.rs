@@ -18,11 +18,14 @@ mod hostile;
 mod limits;
 mod lsp;
 mod lsp_edits;
+mod packages;
 mod plugins;
 mod process;
 mod programs;
+mod projects;
 mod prompt;
 mod reports;
+mod repositories;
 mod signals;
 mod sizes;
 mod streams;
@@ -77,6 +80,8 @@ fn main() {
         command::trials,
         compiler::trials,
         plugins::trials,
+        packages::trials,
+        projects::trials,
         streams::trials,
         signals::trials,
         children::trials,

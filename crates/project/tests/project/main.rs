@@ -1,4 +1,5 @@
 mod file;
+mod packages;
 mod targets;
 
 use std::path::PathBuf;

@@ -7,13 +7,13 @@ use crate::Tree;
 
 const SCRIPT: &str = "project/src/main.nyash";
 
-fn loader(tree: &Tree) -> FileLoader {
+pub fn loader(tree: &Tree) -> FileLoader {
     tree.write(SCRIPT, b"script");
     Project::find(Some(&tree.path(SCRIPT)), None).unwrap().loader(Some(&tree.path(SCRIPT)))
 }
 
 /// The text of the file that the script's `using target` names.
-fn load(loader: &mut FileLoader, target: &str) -> Result<String, LoadError> {
+pub fn load(loader: &mut FileLoader, target: &str) -> Result<String, LoadError> {
     let name = loader.find(target, "the script")?;
     Ok(String::from_utf8(loader.read(&name)?).unwrap())
 }

@@ -1,0 +1,128 @@
+//! `nyash init`, and what `add` and `remove` do to the project file.
+
+use std::fs;
+
+use libtest_mimic::Trial;
+
+use crate::once;
+use crate::process::Folder;
+use crate::repositories::World;
+
+pub fn trials() -> Vec<Trial> {
+    Vec::from(once![
+        a_new_project_passes_every_tool,
+        init_replaces_no_file,
+        add_and_remove_keep_comments_and_layout,
+        add_keeps_the_encoding_and_the_line_ends,
+        a_path_starts_at_the_working_directory,
+        what_add_and_remove_refuse,
+    ])
+}
+
+fn a_new_project_passes_every_tool() {
+    let folder = Folder::new();
+    for (place, name) in
+        [("my site", "my_site"), ("2048", "app_2048"), ("box", "app_box"), ("src", "app_src")]
+    {
+        assert_eq!(folder.nyash().args(["init", place]).run().status, 0);
+        assert!(folder.read(&format!("{place}/nyash.toml")).contains(&format!("name = \"{name}\"")));
+    }
+    let inside =
+        |words: &[&str]| folder.nyash().with(|it| it.current_dir(folder.path("my site"))).args(words).run();
+    inside(&["src/main.nyash"]).prints("Hello, world!\n");
+    inside(&["fmt", "--check"]).prints("");
+    assert_eq!(inside(&["check"]).stderr, "Checked 2 files: 0 errors, 0 warnings\n");
+    assert!(inside(&["test"]).stdout.contains("1 passed, 0 failed\n"));
+}
+
+fn init_replaces_no_file() {
+    let folder = Folder::new().with(".gitignore", "mine").with("src/main.nyash", "print(1)");
+    let ended = folder.nyash().args(["init"]).run();
+    assert_eq!(ended.stderr, "Kept src/main.nyash\nKept .gitignore\nCreated nyash.toml\n");
+    assert_eq!([folder.read(".gitignore"), folder.read("src/main.nyash")], ["mine", "print(1)"]);
+    folder.nyash().args(["init"]).run().fails(1, "this is a project already: nyash.toml exists");
+}
+
+fn with_folders(text: &str) -> World {
+    let world = World::with_dependencies("");
+    world.write("app/nyash.toml", text);
+    for name in ["a", "b", "c"] {
+        world.write(&format!("app/{name}/{name}.nyash"), "");
+    }
+    world
+}
+
+fn add_and_remove_keep_comments_and_layout() {
+    let spaced = "# top\n[dependencies]  # heading\n# first\na   = { path='a' } # one\n\n# second\nb.path = 'b'\n\n[env]\nX=1";
+    let cases = [
+        ("", "add a --path a", "[dependencies]\na = { path = \"a\" }\n".to_owned()),
+        (
+            "[env]\nX=1\n# Y=2\n",
+            "add a --path a",
+            "[env]\nX=1\n# Y=2\n\n[dependencies]\na = { path = \"a\" }\n".into(),
+        ),
+        (spaced, "add c --path c", spaced.replace("'b'\n", "'b'\nc = { path = \"c\" }\n") + "\n"),
+        (spaced, "add a --path c", spaced.replace("{ path='a' }", "{ path = \"c\" }") + "\n"),
+        (spaced, "add b --path c", spaced.replace("'b'", "\"c\"") + "\n"),
+        (spaced, "remove a", spaced.replace("a   = { path='a' } # one\n", "") + "\n"),
+        (spaced, "remove b", spaced.replace("b.path = 'b'\n", "") + "\n"),
+        (
+            "# note\n[dependencies.a]\npath = 'a' # why\n",
+            "add a --path c",
+            "# note\n[dependencies.a]\npath = \"c\" # why\n".into(),
+        ),
+        (
+            "dependencies = { a.path = 'a', b = { path = 'b' } }\n",
+            "remove a",
+            "dependencies = { b = { path = 'b' } }\n".into(),
+        ),
+    ];
+    for (before, command, after) in cases {
+        let world = with_folders(before);
+        world.ok(command);
+        assert_eq!(world.0.read("app/nyash.toml"), after, "{command}");
+        assert!(!world.path("app/nyash.lock").exists());
+    }
+}
+
+fn add_keeps_the_encoding_and_the_line_ends() {
+    let before = "\u{FEFF}# café\r\n[dependencies]\r\n";
+    let after = format!("{before}a = {{ path = \"a\" }}\r\n");
+    let encodings: [fn(&str) -> Vec<u8>; 2] =
+        [|text| text.into(), |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect()];
+    for encoded in encodings {
+        let world = with_folders("");
+        fs::write(world.path("app/nyash.toml"), encoded(before)).unwrap();
+        world.ok("add a --path a");
+        assert_eq!(fs::read(world.path("app/nyash.toml")).unwrap(), encoded(&after));
+    }
+}
+
+fn a_path_starts_at_the_working_directory() {
+    let world = with_folders("");
+    let add =
+        |words| world.nyash(words).with(|command| command.current_dir(world.path("app/a"))).run().stderr;
+    assert_eq!(add("add b --path ../b"), "Added b\n");
+    assert_eq!(
+        add("add odd --path ."),
+        "Added odd\nwarning: it has no odd.nyash, so only `using odd.<file>` will work\n"
+    );
+    assert_eq!(
+        world.0.read("app/nyash.toml"),
+        "[dependencies]\nb = { path = \"b\" }\nodd = { path = \"a\" }\n"
+    );
+}
+
+fn what_add_and_remove_refuse() {
+    let world = with_folders("[dependencies]\nx.path = 'gone'\ny.path = 'gone'\n");
+    for words in
+        ["my-lib --path a", "box --path a", "a", "a --path a --tag v1", "a --git a --tag v1 --rev abcd"]
+    {
+        world.nyash(&format!("add {words}")).run().fails(2, "error: ");
+    }
+    world.refuses(world.nyash("remove z"), &["no dependency `z`"]);
+    assert!(world.ok("remove x").stderr.contains("warning: the lock file is left as it was"));
+    assert_eq!(world.ok("remove y").stderr, "Removed y\n");
+    world.refuses(world.nyash("add me_too --path ."), &["a circle: this project -> this project"]);
+    Folder::new().nyash().args(["fetch"]).run().fails(1, "run `nyash init`");
+}
