@@ -1,4 +1,4 @@
-//! `nyash init`, and what `add` and `remove` do to the project file.
+//! Whole projects: `nyash init`, programs made of packages, and what `add` and `remove` do to the project file.
 
 use std::fs;
 
@@ -11,6 +11,8 @@ use crate::repositories::World;
 pub fn trials() -> Vec<Trial> {
     Vec::from(once![
         a_new_project_passes_every_tool,
+        from_an_empty_folder_to_a_clone_without_the_repositories,
+        two_versions_of_a_package_are_two_types,
         init_replaces_no_file,
         add_and_remove_keep_comments_and_layout,
         add_keeps_the_encoding_and_the_line_ends,
@@ -33,6 +35,82 @@ fn a_new_project_passes_every_tool() {
     inside(&["fmt", "--check"]).prints("");
     assert_eq!(inside(&["check"]).stderr, "Checked 2 files: 0 errors, 0 warnings\n");
     assert!(inside(&["test"]).stdout.contains("1 passed, 0 failed\n"));
+}
+
+/// A package that declares `Parser` and `trim`, and strips that mark.
+fn parser_of(mark: &str) -> String {
+    format!(
+        "function trim(text) {{ return text.replace(\"{mark}\", \"\") }}
+        box Parser {{ parse(text) {{ return trim(text) }} }}"
+    )
+}
+
+fn from_an_empty_folder_to_a_clone_without_the_repositories() {
+    let world = World(Folder::new());
+    fs::create_dir(world.path("app")).unwrap();
+    world.release("markdown", "v1", &[("markdown.nyash", &parser_of("*"))]);
+    world.release(
+        "wiki",
+        "v1",
+        &[("nyash.toml", "package.main = 'src/all.nyash'"), ("src/all.nyash", &parser_of("="))],
+    );
+    world.ok("init");
+    world.ok("add markdown --git $/markdown --tag v1");
+    world.ok("add wiki --git $/wiki");
+    let program = r#"using markdown
+        using wiki
+
+        function greeting(name) { return f"Hello, {wiki.trim(markdown.trim(name))}!" }
+
+        function main() {
+            print(greeting("=*world*="), new markdown.Parser().parse("=*a"), new wiki.Parser().parse("=*b"))
+        }"#;
+    world.write("app/src/main.nyash", program);
+    let works = || {
+        assert!(world.ok("test").stdout.contains("1 passed, 0 failed\n"));
+        world.nyash("build").run().prints("");
+        world.0.executable("app/app").run().prints("Hello, world! =a *b\n");
+        assert_eq!(world.ok("check").stderr, "Checked 2 files: 0 errors, 0 warnings\n");
+    };
+    works();
+
+    world.git("app", &["init", "--quiet"]);
+    world.git("app", &["add", "--all"]);
+    world.git("app", &["commit", "--quiet", "--message", "Start"]);
+    fs::rename(world.path("app"), world.path("original")).unwrap();
+    let clone_works = || {
+        world.git("", &["clone", "--quiet", "original", "app"]);
+        assert!(!world.path("app/app").exists());
+        works();
+        assert_eq!(world.git("app", &["status", "--porcelain"]), "");
+        world.remove("app");
+    };
+    world.release("markdown", "v1", &[("markdown.nyash", &parser_of("a"))]);
+    world.release("wiki", "v2", &[("src/all.nyash", &parser_of("b"))]);
+    world.remove("cache");
+    clone_works();
+    world.remove("repositories");
+    clone_works();
+    world.remove("cache");
+    world.0.executable("original/app").run().prints("Hello, world! =a *b\n");
+}
+
+fn two_versions_of_a_package_are_two_types() {
+    let world = World::with_dependencies("text = { git = '$/text', tag = 'v2' }\nold = { git = '$/old' }");
+    world.release("text", "v1", &[("text.nyash", &parser_of("1"))]);
+    world.release("text", "v2", &[("text.nyash", &parser_of("2"))]);
+    let files = [
+        ("nyash.toml", "dependencies.text = { git = '$/text', tag = 'v1' }"),
+        ("old.nyash", "using text\nfunction parser() { return new text.Parser() }"),
+    ];
+    world.release("old", "v1", &files);
+    let program = r#"using text
+        using old
+        for parser in [new text.Parser(), old.parser()] {
+            try { throw parser } catch (text.Parser it) { print("ours", it.parse("12")) } catch (it) { print(it.parse("12")) }
+        }"#;
+    world.write("app/main.nyash", program);
+    assert_eq!(world.ok("main.nyash").stdout, "ours 1\n2\n");
 }
 
 fn init_replaces_no_file() {
