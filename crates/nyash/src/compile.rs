@@ -15,6 +15,9 @@ use crate::setup::Setup;
 use crate::watchdog::Timer;
 use crate::{Answer, Backend, Class, Error, FromNyash, HostFunction, Result, Session, SessionBuilder};
 
+/// A browser has none, and its module is downloaded: this keeps the code that reads projects out of it.
+const HAS_FILES: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+
 /// A program's first file, and where it lies.
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -240,6 +243,8 @@ impl Nyash {
     /// The project file that a source is compiled with.
     pub fn project(&self, source: &Source) -> Result<Project> {
         let project = match (&self.project_file, &source.origin) {
+            (Some(_), _) if !HAS_FILES => return Err(Error::Setup("there are no files here".into())),
+            (None, _) if !HAS_FILES => Ok(Project::default()),
             (Some(file), _) => Project::open(file),
             (None, Origin::Nowhere) => Ok(Project::default()),
             (None, _) => Project::find(source.path(), self.fallback_root.as_deref()),
@@ -248,8 +253,7 @@ impl Nyash {
     }
 
     pub(crate) fn loader(&self, source: &Source, project: &Project) -> Box<dyn Loader> {
-        // A browser has no files, and its module is downloaded.
-        if cfg!(all(target_family = "wasm", target_os = "unknown")) {
+        if !HAS_FILES {
             return Box::new(NoImports);
         }
         // Source that lies nowhere stands beside its project file, so that the working directory stays out of reach.

@@ -207,7 +207,8 @@ fn misplaced_tests(program: &Program, all: &HashSet<PathBuf>) -> Vec<String> {
         let mut namesakes = model.named_functions.iter().filter(|&&(other, _)| &model[other] == name);
         if function.span.file != root {
             let path = Path::new(file);
-            if !is_test_file(path) && !path.canonicalize().is_ok_and(|path| all.contains(&path)) {
+            let is_own = model.package(function.span.file).id == 0;
+            if is_own && !is_test_file(path) && !path.canonicalize().is_ok_and(|path| all.contains(&path)) {
                 misplaced.push(outside_test_file(file, name));
             }
         } else if function.arity > 0 && namesakes.any(|&(_, other)| model[other].arity == 0) {

@@ -120,7 +120,7 @@ impl<'a> Remote<'a> {
     }
 
     fn unreachable(&self, said: &str) -> LoadError {
-        let advice = "check the address and your access to it, then run `nyash fetch`";
+        let advice = "check the address and your access to it, then try again";
         problem(format!("cannot reach {}", self.request.shown_url()), format!("{said}\n{advice}"))
     }
 }
@@ -155,9 +155,9 @@ fn git(repository: Option<&Path>) -> Command {
 fn run(command: &mut Command) -> Result<Said> {
     let output = command.output().map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => {
-            problem("fetching needs `git`, which is not on the path", "install git, then run `nyash fetch`")
+            problem("fetching needs `git`, which is not on the path", "install git, then try again")
         }
-        _ => problem(format!("cannot run `git`: {error}"), "repair git, then run `nyash fetch`"),
+        _ => problem(format!("cannot run `git`: {error}"), "repair git, then try again"),
     })?;
     match output.status.code() {
         Some(0) => Ok(Ok(String::from_utf8_lossy(&output.stdout).into_owned())),

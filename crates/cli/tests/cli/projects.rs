@@ -41,6 +41,7 @@ fn a_new_project_passes_every_tool() {
 fn parser_of(mark: &str) -> String {
     format!(
         "function trim(text) {{ return text.replace(\"{mark}\", \"\") }}
+        function test_of_its_own() {{ }}
         box Parser {{ parse(text) {{ return trim(text) }} }}"
     )
 }

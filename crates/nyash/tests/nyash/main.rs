@@ -9,6 +9,7 @@ mod jit;
 mod limits;
 mod misuse;
 mod optimiser;
+mod packages;
 #[cfg(feature = "jit")]
 mod proofs;
 mod refusals;

@@ -20,7 +20,7 @@ pub(crate) use self::declared::Declared;
 pub use self::graph::Graph;
 pub use self::lock::{Lock, Pin};
 pub use self::request::{Commit, Reference, Request};
-use crate::{FILE_NAMES, shown};
+use crate::{file_in, script_folder, shown};
 
 /// Gets what the project of that file lacks, and completes its lock file.
 pub type Fetcher = Arc<dyn Fn(&Path) -> Result<(), LoadError> + Send + Sync>;
@@ -56,11 +56,16 @@ impl Locked {
             fetch(project_file)?;
             self.lock = Lock::of_project(project_file)?;
         }
-        entry_in(&self.lock).ok_or_else(|| {
-            let file = shown(project_file);
-            let flag = if FILE_NAMES.contains(&&*file) { String::new() } else { format!(" --config {file}") };
-            problem("it has not been fetched", format!("run `nyash fetch{flag}`"))
-        })
+        entry_in(&self.lock).ok_or_else(|| problem("it has not been fetched", how_to_fetch(project_file)))
+    }
+}
+
+fn how_to_fetch(project_file: &Path) -> String {
+    let nearest = script_folder(None).ancestors().find_map(file_in);
+    match project_file.parent().filter(|folder| file_in(folder).as_deref() == Some(project_file)) {
+        _ if nearest.as_deref() == Some(project_file) => "run `nyash fetch`".into(),
+        Some(folder) => format!("run `nyash fetch` in {}", folder.display()),
+        None => format!("run `nyash fetch --config {}`", shown(project_file)),
     }
 }
 
