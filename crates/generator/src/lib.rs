@@ -21,4 +21,4 @@ pub use draft::Draft;
 pub use script::is_driven;
 pub use shrink::shrink;
 pub use worker::{Worker, serve};
-pub use write::generate;
+pub use write::{WRONG_NAME, generate};

@@ -12,6 +12,7 @@ mod loader;
 mod names;
 mod namespace;
 mod program;
+mod sorted_map;
 pub mod walk;
 
 pub use compile::{CompileErrors, Compiler, Meaning, compile, is_exported};

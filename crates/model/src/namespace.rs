@@ -13,12 +13,12 @@
 //! The declarations of one name are kept together, in the order of their files. Most names have one or none, so a search is
 //! one look in a table. All the entries at the prompt count as one file, which is their *home*.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use crate::sorted_map::SortedMap;
 use crate::{BoxId, FileId, FunctionId, GlobalId, Library, Package, Program, Span, Symbol, TypeId};
 
 /// A search stops after this many, which are already too many.
@@ -112,8 +112,8 @@ pub(crate) struct FileScope {
     pub home: FileId,
     pub package: Package,
     /// Each with the target that names it. Only a home has any.
-    pub imports: BTreeMap<FileId, String>,
-    pub aliases: BTreeMap<Symbol, Arc<Alias>>,
+    pub imports: SortedMap<FileId, String>,
+    pub aliases: SortedMap<Symbol, Arc<Alias>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -198,7 +198,7 @@ impl Namespace {
     /// For a declaration that is in sight: whether it comes before the library.
     pub fn is_near(&self, file: FileId, declaration: &Declaration) -> bool {
         let home = self.home(file);
-        declaration.home == home || self.file(home).imports.contains_key(&declaration.home)
+        declaration.home == home || self.file(home).imports.get(declaration.home).is_some()
     }
 
     /// The first two steps.
@@ -210,9 +210,9 @@ impl Namespace {
         }
         let imports = &self.file(home).imports;
         if all.len() <= imports.len() {
-            self.choose(file, all.iter().filter(|each| imports.contains_key(&each.home)), sought)
+            self.choose(file, all.iter().filter(|each| imports.get(each.home).is_some()), sought)
         } else {
-            self.choose(file, imports.keys().flat_map(|&import| &all[at_home(all, import)]), sought)
+            self.choose(file, imports.iter().flat_map(|(import, _)| &all[at_home(all, import)]), sought)
         }
     }
 
@@ -267,11 +267,11 @@ impl Program {
     }
 
     pub fn alias(&self, file: FileId, name: Symbol) -> Option<&Arc<Alias>> {
-        self.namespace.file(file).aliases.get(&name)
+        self.namespace.file(file).aliases.get(name)
     }
 
     pub fn aliases(&self, file: FileId) -> impl Iterator<Item = (Symbol, &Alias)> {
-        self.namespace.file(file).aliases.iter().map(|(&name, alias)| (name, &**alias))
+        self.namespace.file(file).aliases.iter().map(|(name, alias)| (name, &**alias))
     }
 
     pub fn package(&self, file: FileId) -> &Package {
@@ -281,6 +281,10 @@ impl Program {
     /// Every declaration of every file.
     pub fn declarations(&self) -> impl Iterator<Item = &Declaration> {
         self.namespace.all()
+    }
+
+    pub fn declarations_named(&self, name: Symbol) -> &[Declaration] {
+        self.namespace.named(name)
     }
 
     /// Whether its bare name may mean it in that file.
@@ -318,7 +322,7 @@ impl Program {
         }
         let (name, imports) =
             (&self[declaration.name], &self.namespace.file(self.namespace.home(file)).imports);
-        match imports.get(&declaration.home) {
+        match imports.get(declaration.home) {
             Some(target) => {
                 format!("give its file an alias, as in `using \"{target}\" as Lib`, and write `Lib.{name}`")
             }
@@ -396,6 +400,9 @@ impl Program {
     /// Why a name gives a host nothing, if the program does have something of that name.
     pub fn hint_for_host(&self, name: &str, sought: Sought) -> Option<String> {
         let (root, found) = (self.namespace.root, self.seek_for_host(name, sought));
+        let is_alias =
+            |prefix| self.names.find(prefix).is_some_and(|prefix| self.alias(root, prefix).is_some());
+        let name = name.split_once('.').filter(|(prefix, _)| is_alias(prefix)).map_or(name, |(_, name)| name);
         match &found[..] {
             [] => self.out_of_reach(root, self.names.find(name)?, sought),
             [_] => None,

@@ -54,8 +54,8 @@ pub struct Program {
     pub library_types: Vec<Symbol>,
     /// If there is any `cleanup { }` or `fini { }`: a hidden global that is true while one runs, so that a signal waits.
     pub in_handler: Option<GlobalId>,
-    /// Each `using` that names no file and is no compile error, as a warning.
-    pub missing_imports: Vec<Diagnostic>,
+    /// For the checker: names that lead nowhere although the program compiles, such as a deferred `using`.
+    pub warnings: Vec<Diagnostic>,
     /// What each name in the code has been resolved to, by its place. A name that may mean several things comes once for
     /// each, and a member after a dot not at all. Only [`crate::Compiler::for_tools`] fills it.
     pub uses: Vec<(Span, Referent)>,

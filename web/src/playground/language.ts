@@ -7,8 +7,8 @@ const RESERVED = words("and box break continue else function if local loop match
 const CONSTANTS = words("true false null void me this");
 /** These are also valid names, so they count only where a name would not fit. */
 const CONTEXTUAL = words(
-  "as await birth birth_once catch cleanup enum fini fn for from global in include init interface " +
-    "method nowait once outbox override private public throw try weak while",
+  "as await birth birth_once catch cleanup enum fini flow fn for from global implements in include init " +
+    "interface method nowait once outbox override private public throw try weak while",
 );
 
 /** A string or comment that is still open, or the braces of an expression in a format string. */

@@ -64,6 +64,7 @@ pub fn trials() -> Vec<Trial> {
         a_flag_excuses_only_what_it_decides,
         libraries_are_checked_with_their_programs,
         runs_nothing_and_loads_no_library,
+        names_that_lead_nowhere,
         goes_on_after_a_bad_file,
         files_as_they_are_saved,
         deep_nesting,
@@ -219,6 +220,29 @@ fn runs_nothing_and_loads_no_library() {
     assert_eq!(summary(&folder), [""; 0]);
     assert!(!folder.path("ran.txt").exists());
     folder.nyash().args(["a.nyash"]).run().fails(1, "libbad");
+}
+
+fn names_that_lead_nowhere() {
+    let main = "using app.absent
+        using \"./lib.nyash\"
+        global EARLY = late(false), LATE = 1
+        function late(reads) { return reads ? LATE : 0 }
+        try { } catch (Oops e) { }
+        absent.run()";
+    let folder = Folder::new()
+        .with("nyash.toml", "[module_roots]\napp = \"src\"")
+        .with("lib.nyash", "private box Oops { }")
+        .with("a.nyash", main);
+    let expected = [
+        "a.nyash:1 warning cannot find `app.absent`",
+        "a.nyash:5 warning `Oops` is only a kind of error here, not a box",
+        "a.nyash:6 error cannot find `app.absent`",
+    ];
+    assert_eq!(summary(&folder), expected);
+    assert_eq!(
+        of_source("global A = B, B = 1"),
+        ["a.nyash:1 error the global `B` is read before its initialiser has run"]
+    );
 }
 
 fn goes_on_after_a_bad_file() {

@@ -30,7 +30,7 @@ impl Editor {
 
     /// `root` is the workspace, as a name in the folder.
     pub fn start(folder: Folder, root: Option<&str>, capabilities: Value) -> Self {
-        let nyash = unprivileged(folder.nyash()).args(["lsp"]);
+        let nyash = unprivileged(folder.nyash()).args(["lsp"]).env("XDG_CACHE_HOME", folder.path("cache"));
         let mut server = nyash.with(|command| command.stdin(Stdio::piped()).stdout(Stdio::piped())).spawn();
         let (input, mut output) =
             (server.child.stdin.take().unwrap(), BufReader::new(server.child.stdout.take().unwrap()));

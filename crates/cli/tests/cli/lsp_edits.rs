@@ -302,7 +302,7 @@ fn a_rename_tells_calls_apart_as_a_run_does() {
 }
 
 fn a_rename_that_would_miss_a_use_is_refused() {
-    let mut editor = Editor::new(Folder::new().with(LIB, "static box Tools { f() { } }"));
+    let mut editor = Editor::new(Folder::new());
     for (text, reason) in [
         ("box $P { }\nprint(new P().typeName() == \"P\")", "may stand for the type"),
         ("enum $E { V }\nprint(match E::V.typeName() { \"E\" => 1, _ => 0 })", "may stand for the type"),
@@ -316,7 +316,6 @@ fn a_rename_that_would_miss_a_use_is_refused() {
         ("box C { $inspect() { } }\nfor x in [1, new C()] { x.inspect() }", "language itself"),
         ("box D from ArrayBox { $length(x) { } }\nprint(new D().length())", "library method"),
         ("box $P { P() { } }\nnew P().P()", "would miss a use"),
-        ("using \"lib.nyash\" as $T\nbox B from T { }\nnew B().f()", "would miss a use"),
     ] {
         editor.set(A, &text.replace('$', ""));
         assert_refused(editor.ask("rename", A, text, json!({ "newName": "Other" })), reason);

@@ -18,6 +18,7 @@ mod hostile;
 mod limits;
 mod lsp;
 mod lsp_edits;
+mod lsp_names;
 mod packages;
 mod plugins;
 mod process;
@@ -77,6 +78,7 @@ fn main() {
         check::trials,
         lsp::trials,
         lsp_edits::trials,
+        lsp_names::trials,
         command::trials,
         compiler::trials,
         plugins::trials,

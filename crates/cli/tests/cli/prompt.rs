@@ -95,17 +95,20 @@ fn pasted_and_typed_ahead_lines_all_run() {
 }
 
 fn tab_completes_names_and_members() {
-    let folder = Folder::new();
+    let folder = Folder::new()
+        .with("pets.nyash", "box Dog { static adopt() { return 3 } }\nfunction feed() { return 6 }");
     let mut terminal = Terminal::start(repl(&folder));
     terminal.ask(
         "box Cat { 名前 = 'Tama'; purr() { return 1 } static stray() { return 2 } } enum Mood { Sleepy }",
     );
     terminal.ask("local kitten = new Cat()");
+    terminal.ask("using pets");
     for (keys, answer) in [
         ("kit\t.pu\t()", "1"),
         ("kitten.名\t.toUpperC\t()", "\"TAMA\""),
         ("Cat.str\t()", "2"),
         ("Mood::S\t == Mood::Sleepy", "true"),
+        ("pets.fe\t() + pets.D\t.ad\t()", "9"),
         ("MathB\t.sq\t(4)", "2.0"),
         ("env.cons\t.lo\t(5)", "5"),
         ("'ab'.leng\t() + [[1], 2].leng\t()", "4"),
@@ -325,7 +328,8 @@ fn imports_and_their_aliases_stay() {
         box Greeter { }
         [new Greeter(), G.Greeter.hello()] // [Greeter {}, 5]
         function early() { return LATE }
-        global A = early(), LATE = 1 // !before its initialiser
+        local held = fn() { early() }
+        global A = held(), LATE = 1 // !before its initialiser
         LATE = 2
         early() // 2
         ";

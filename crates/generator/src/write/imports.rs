@@ -29,7 +29,8 @@ impl Writer {
             }
             pending.push(name);
         }
-        format!("{}{}{main}{files}", imports(&pending), rest.concat())
+        let (uses, modules) = if self.chance(60) { self.namesakes() } else { Default::default() };
+        format!("{}{}{uses}{main}{files}{modules}", imports(&pending), rest.concat())
     }
 }
 

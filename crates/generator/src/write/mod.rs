@@ -21,6 +21,7 @@ mod features;
 mod hosting;
 mod imports;
 mod lifetimes;
+mod namesakes;
 mod patterns;
 mod prelude;
 mod probes;
@@ -31,6 +32,7 @@ mod types;
 
 use fastrand::Rng;
 use features::Features;
+pub use namesakes::WRONG_NAME;
 use types::{Class, Field, Routine, Type, Variable};
 
 use crate::Draft;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nyash::Backend;
 use nyash_generator::{
-    Coverage, Engine, Kind, Mode, Worker, compile, generate, is_driven, shrink, transcript,
+    Coverage, Engine, Kind, Mode, WRONG_NAME, Worker, compile, generate, is_driven, shrink, transcript,
 };
 
 fn worker() -> Worker {
@@ -43,6 +43,19 @@ fn most_programs_run_to_their_end() {
         program.session_builder().backend(Backend::Interpreter).build().unwrap().run::<()>().is_ok()
     };
     assert!((0..300).filter(runs).count() > 240);
+}
+
+#[test]
+fn each_name_means_the_declaration_that_was_intended() {
+    let sources = (0..600).map(|seed| generate(seed).source()).filter(|source| source.contains(WRONG_NAME));
+    let mut count = 0;
+    for source in sources {
+        let session = compile(&source).unwrap().session_builder().backend(Backend::Vm).build();
+        let error = session.unwrap().run::<()>().err().map(|error| error.to_string()).unwrap_or_default();
+        assert!(!error.contains(WRONG_NAME), "{error}\n{source}");
+        count += 1;
+    }
+    assert!(count > 50);
 }
 
 #[test]

@@ -48,7 +48,12 @@ impl Compiler {
         let Initialisers { steps, flags: earlier } = std::mem::take(&mut self.initialisers);
         let start = self.program.start.0 as usize;
         let mut statements = std::mem::take(&mut self.program.functions[start].body.statements);
+        let is_entry = self.is_entry(self.program.namespace.root);
         let mut search = Search::new(&mut self.program, steps.iter().flatten().copied().collect());
+        // What earlier entries have left in their variables may lead to any code.
+        if is_entry && !search.pending.is_empty() {
+            search.mention_all();
+        }
         for (statement, initialised) in statements.iter_mut().zip(&steps) {
             if let Statement::Expr(step) = statement
                 && !search.pending.is_empty()
@@ -211,8 +216,14 @@ impl<'a> Search<'a> {
     }
 
     fn mention_provided(&mut self, name: Symbol) {
+        if self.program.namespace.library.is_foreign(&self.program[name]) {
+            self.mention_all();
+        }
+    }
+
+    fn mention_all(&mut self) {
         let count = self.program.functions.len();
-        if self.mentioned.len() < count && self.program.namespace.library.is_foreign(&self.program[name]) {
+        if self.mentioned.len() < count {
             (0..count as u32).for_each(|id| self.mention(FunctionId(id)));
         }
     }

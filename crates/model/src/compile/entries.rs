@@ -163,9 +163,9 @@ impl Compiler {
     pub(super) fn inherit_aliases(&mut self, entry: FileId) {
         let Some(previous) = self.entries.latest.replace(entry) else { return };
         let namespace = &mut self.program.namespace;
-        for (name, alias) in namespace.file(previous).aliases.clone() {
+        for (name, alias) in namespace.file(previous).aliases.clone().iter() {
             if namespace.own(entry, name).iter().all(|declared| declared.span.file != entry) {
-                namespace.file_mut(entry).aliases.entry(name).or_insert(alias);
+                namespace.file_mut(entry).aliases.get_or_insert_with(name, || alias.clone());
             }
         }
     }

@@ -50,7 +50,7 @@ impl Compiler {
             if let Import::File(id) = import {
                 let namespace = &mut self.program.namespace;
                 let imports = &mut namespace.file_mut(namespace.home(file.id)).imports;
-                imports.entry(id).or_insert_with(|| using.target.to_string());
+                imports.get_or_insert_with(id, || using.target.to_string());
             }
             file.imports.push(import);
             open.push(file);
@@ -87,7 +87,7 @@ impl Compiler {
         }
         let warning = Diagnostic::warning(using.target_span, &*message)
             .with_label("a use of its alias raises NameError");
-        self.program.missing_imports.push(Diagnostic { notes, ..warning });
+        self.program.warnings.push(Diagnostic { notes, ..warning });
         Import::Missing(with_hint(message, note))
     }
 
@@ -149,28 +149,27 @@ impl Compiler {
                 None => (using.target.rsplit('.').next().unwrap_or_default(), using.target_span),
             };
             let name = self.intern(text);
-            let earlier = self.program.namespace.file_mut(file.id).aliases.remove(&name);
-            let mut alias = earlier.map_or_else(|| Alias { span, ..Alias::default() }, Arc::unwrap_or_clone);
+            let denoted = if let Import::File(id) = import { self.denoted_box(*id, text) } else { None };
+            let aliases = &mut self.program.namespace.file_mut(file.id).aliases;
+            let alias = Arc::make_mut(
+                aliases.get_or_insert_with(name, || Arc::new(Alias { span, ..Alias::default() })),
+            );
             match import {
-                &Import::File(id) => self.add_to_alias(&mut alias, id, text, span),
+                &Import::File(id) => {
+                    alias.files.push(id);
+                    alias.fault = None;
+                }
                 Import::Missing(fault) if alias.files.is_empty() => alias.fault = Some(fault.clone()),
                 Import::Missing(_) | Import::Nothing => {}
             }
-            self.program.namespace.file_mut(file.id).aliases.insert(name, Arc::new(alias));
-        }
-    }
-
-    fn add_to_alias(&mut self, alias: &mut Alias, file: FileId, text: &str, span: Span) {
-        alias.fault = None;
-        alias.files.push(file);
-        match (alias.static_box, self.denoted_box(file, text)) {
-            (Some(first), Some(meaning)) if first != meaning => {
+            let Some(meaning) = denoted else { continue };
+            let (first, first_span) = (*alias.static_box.get_or_insert(meaning), alias.span);
+            if first != meaning {
                 let error = Diagnostic::error(span, format!("the alias `{text}` has two meanings"))
                     .with_label(format!("`{}` here", self.program[meaning].name))
-                    .with_secondary(alias.span, format!("`{}` here", self.program[first].name));
+                    .with_secondary(first_span, format!("`{}` here", self.program[first].name));
                 self.report(error.with_hint("give one of them another name with `as`"));
             }
-            (first, meaning) => alias.static_box = first.or(meaning),
         }
     }
 

@@ -1,6 +1,7 @@
 mod diagnostics;
 mod late;
 mod limits;
+mod namespace;
 mod structure;
 
 use nyash_model::{CompileErrors, Library, LoadError, Loader, Program, Source, Supplier};

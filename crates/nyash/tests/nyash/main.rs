@@ -8,6 +8,7 @@ mod engines;
 mod jit;
 mod limits;
 mod misuse;
+mod names;
 mod optimiser;
 mod packages;
 #[cfg(feature = "jit")]

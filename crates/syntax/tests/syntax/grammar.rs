@@ -26,6 +26,24 @@ fn check(cases: &[(&str, &str)]) {
 }
 
 #[test]
+fn a_type_may_follow_an_alias_and_a_declaration_may_be_private() {
+    for text in [
+        "private static box A from M.P implements M.I { }",
+        "private function f() { }",
+        "private enum E { }",
+        "private interface I { }",
+        "static function M.A.f() { }",
+    ] {
+        assert!(tree(text).starts_with(text.trim_end_matches(['{', ' ', '}'])), "{}", tree(text));
+    }
+    for text in
+        ["new M.A()", "from M.A.f()", "M.E::V(1).x", "match x { M.A(a) => 1 }", "try { } catch (M.A e) { }"]
+    {
+        assert!(tree(text).contains("M.A") || tree(text).contains("M.E::V"), "{}", tree(text));
+    }
+}
+
+#[test]
 fn operators_bind_by_precedence() {
     check(&[
         ("a - b + c * d", "(a - b + (c * d))"),

@@ -87,9 +87,9 @@ impl Checker {
         let mut compiler = Compiler::for_tools(self.providers.library());
         let compile_errors = compiler.add(root, loader);
         let mut program = compiler.program().clone();
-        let bindings = rewrite::bindings(&mut program);
+        let uses = std::mem::take(&mut program.uses);
         let runtime = self.library.extended(program);
-        let survey = Survey::new(&runtime, bindings);
+        let survey = Survey::new(&runtime, uses);
         Analysis { runtime, survey, compile_errors, has_plugins: self.has_plugins }
     }
 }
@@ -122,7 +122,8 @@ impl Analysis {
         let mut all = mistakes::report(self, &mut self.solve_with(effort, |_, _| {}));
         all.extend(self.survey.lints.iter().cloned().chain(lints::unused_locals(self)));
         all.extend(lints::stray_words(self));
-        all.extend(self.program().missing_imports.iter().cloned());
+        all.extend(self.program().warnings.iter().cloned());
+        all.retain(|found| found.is_error() || !self.program().package(found.span().file).is_fetched);
         all.sort_by_key(Diagnostic::span);
         all
     }

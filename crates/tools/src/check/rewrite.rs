@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use nyash_model::hir::{Constant, Expr, ExprKind, FunctionKind, LinkKind, Statement, Target, Variable};
 use nyash_model::walk::{link_operands, target_operands, walk_block, walk_program};
-use nyash_model::{BoxId, FileId, FunctionId, Program, Referent, Span, Symbol};
+use nyash_model::{FunctionId, Program, Span, Symbol};
 
 use super::stand_ins::StandIns;
 
@@ -25,61 +25,6 @@ fn variable_of(expr: &Expr) -> Option<Variable> {
         },
         _ => None,
     }
-}
-
-/// What the compiler has taken a bare name to mean, where its text alone does not say.
-#[derive(Clone, Copy)]
-pub enum Binding {
-    /// By the place of its declaration.
-    Local(Span),
-    /// Perhaps under an alias.
-    StaticBox(BoxId),
-    Call(Referent),
-}
-
-/// By the place where the name starts.
-pub type Bindings = HashMap<(FileId, u32), Binding>;
-
-pub fn bindings(program: &mut Program) -> Bindings {
-    let me = program.names.find("me");
-    let captures: Vec<_> = program.functions.iter().map(|function| function.captures.clone()).collect();
-    let (mut found, mut captured) = (Bindings::default(), vec![Vec::new(); captures.len()]);
-    // A lambda comes after the function around it.
-    for (index, function) in program.functions.iter_mut().enumerate() {
-        let locals = function.locals.iter().map(|local| {
-            let is_written = Some(local.name) != me && !program.names[local.name].starts_with('#');
-            is_written.then_some(local.span)
-        });
-        let (locals, outer): (Vec<_>, Vec<Option<Span>>) =
-            (locals.collect(), std::mem::take(&mut captured[index]));
-        found.extend(locals.iter().flatten().map(|&span| ((span.file, span.start), Binding::Local(span))));
-        let declaration = |variable| match variable {
-            Variable::Local(id) => locals[id.0 as usize],
-            Variable::Capture(index) => *outer.get(index as usize)?,
-            Variable::Global(_) => None,
-        };
-        walk_block(&mut function.body, &mut |expr, _| {
-            let binding = match expr.kind {
-                ExprKind::Lambda(FunctionId(id)) => {
-                    let taken = captures[id as usize].iter();
-                    return captured[id as usize] = taken.map(|capture| declaration(capture.from)).collect();
-                }
-                ExprKind::Constant(Constant::StaticBox(id)) if expr.span != Span::default() => {
-                    Some(Binding::StaticBox(id))
-                }
-                _ => variable_of(expr).and_then(declaration).map(Binding::Local),
-            };
-            found.extend(binding.map(|binding| ((expr.span.file, expr.span.start), binding)));
-        });
-    }
-    found.extend(
-        program
-            .uses
-            .iter()
-            .filter(|each| matches!(each.1, Referent::Method | Referent::LibraryFunction))
-            .map(|&(span, call)| ((span.file, span.start), Binding::Call(call))),
-    );
-    found
 }
 
 /// A global that is declared with a constant and never assigned, such as a flag for debugging, settles conditions.

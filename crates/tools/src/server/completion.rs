@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use nyash_kernel::{Access, Callee, ClassId, ClassKind, arities};
 use nyash_model::hir::FunctionKind;
-use nyash_model::{BoxId, Span};
+use nyash_model::{BoxId, Declaration, Declared, Sought, Span, TypeId};
 use nyash_syntax::ast::Item;
 use nyash_syntax::lexer::{KEYWORDS, TokenKind, token_at};
 use serde_json::{Value, json};
@@ -50,7 +50,8 @@ pub fn complete(view: &View, params: &Value) -> Answer {
     let closers = closers(head.rsplit('\n').next().unwrap_or_default());
     let mut endings = vec![String::new()];
     endings.extend(
-        [("", ""), ("()", ""), ("", " {}"), ("", " => 0")].map(|(call, end)| [call, &closers, end].concat()),
+        [("", ""), ("()", ""), ("", " {}"), ("", " => 0"), ("()", " => 0"), (" e", " {}")]
+            .map(|(call, end)| [call, &closers, end].concat()),
     );
     endings.dedup();
     for ending in endings {
@@ -58,7 +59,16 @@ pub fn complete(view: &View, params: &Value) -> Answer {
         let analysis = view.workspace.load_text(&view.document.path, &text)?.analysis;
         if let Some(name) = analysis.survey.name_at(ROOT, head.len() as u32 + 1) {
             let mut list = List { analysis: &analysis, place: name.span, items: BTreeMap::new() };
-            list.fill(name, head.trim_end().strip_suffix("new").is_some_and(|rest| !rest.ends_with(is_word)));
+            let before_path =
+                name.prefix.as_ref().and_then(|alias| head.strip_suffix('.')?.strip_suffix(&**alias));
+            list.fill(
+                name,
+                before_path
+                    .unwrap_or(head)
+                    .trim_end()
+                    .strip_suffix("new")
+                    .is_some_and(|rest| !rest.ends_with(is_word)),
+            );
             return Ok(list.items.into_values().collect());
         }
     }
@@ -92,19 +102,27 @@ impl List<'_> {
             // A member's name and a top-level declaration both start with a word.
             Meaning::Member { .. } if name.header.is_some() => self.keywords(),
             _ if name.header.is_some() => {}
+            _ if let Some(prefix) = &name.prefix => self.after_alias(prefix, name.is_type, follows_new),
             // The compiler takes any bare call for a method, in a box that has a library parent.
             Meaning::Member { receiver: Receiver::Me(_), site } if name.is_call && *site == name.span => {
                 self.scope()
             }
             Meaning::Member { receiver: Receiver::Value, site } => self.of_value(*site),
-            Meaning::Member { receiver: Receiver::Me(owner), .. } => self.of_type(owner, true),
+            Meaning::Member { receiver: Receiver::Me(owner), .. } => self.of_type(*owner, true),
             Meaning::Member { receiver: Receiver::Type(owner), site } => {
                 // The operation of `from Parent.method()` starts before the name.
-                self.of_type(owner, site.start < name.span.start)
+                self.of_type(*owner, site.start < name.span.start)
             }
+            Meaning::Member { receiver: Receiver::Library(owner), .. } => self
+                .analysis
+                .runtime
+                .registry()
+                .get_class(owner)
+                .into_iter()
+                .for_each(|class| self.members(class)),
             Meaning::Library(dotted) => self.library(dotted.strip_suffix(MARKER).unwrap_or(dotted)),
-            Meaning::Variant(owner) => self.variants(owner.as_deref()),
-            _ if name.is_type => self.types(follows_new),
+            Meaning::Variant(owner, _) => self.variants(*owner),
+            _ if name.is_type => self.declarations(true, follows_new),
             _ => self.scope(),
         }
         // Only `from Parent.birth(..)` has a reason to call a constructor.
@@ -164,21 +182,7 @@ impl List<'_> {
                 self.add(analysis.text(local.span), Kind::Variable, "", None);
             }
         }
-        program
-            .globals
-            .iter()
-            .filter(|global| !program[global.name].starts_with('#'))
-            .for_each(|global| self.add(&program[global.name], Kind::Variable, "global", None));
-        self.types(false);
-        for name in &analysis.survey.names {
-            match (&name.meaning, name.header) {
-                (Meaning::Global, Some(header)) => {
-                    self.add(&name.text, Kind::Function, analysis.text(header), None)
-                }
-                (Meaning::Alias(_), _) if name.span.file == ROOT => self.add(&name.text, Kind::Box, "", None),
-                _ => {}
-            }
-        }
+        self.declarations(false, false);
         self.library("");
         if let Some(owner) = self.owner() {
             for method in &program[owner].methods {
@@ -188,26 +192,61 @@ impl List<'_> {
         self.keywords();
     }
 
-    fn types(&mut self, only_boxes: bool) {
-        let analysis = self.analysis;
-        for item in analysis.program().sources.files().flat_map(|file| &analysis.survey.tree(file).items) {
-            match item {
-                Item::Box(tree) => self.add(&tree.name.name, Kind::Box, "", None),
-                Item::Interface(tree) if !only_boxes => self.add(&tree.name.name, Kind::Interface, "", None),
-                Item::Enum(tree) if !only_boxes => self.add(&tree.name.name, Kind::Enum, "", None),
-                _ => {}
-            }
+    /// What a bare name may mean at the top level: the program's declarations, aliases, and the library's types.
+    fn declarations(&mut self, only_types: bool, only_boxes: bool) {
+        let program = self.analysis.program();
+        for declaration in program.declarations().filter(|each| program.is_in_sight(ROOT, each)) {
+            self.declaration(declaration, only_types, only_boxes);
         }
-        for (name, _) in analysis.runtime.registry().provided() {
+        for (name, alias) in program.aliases(ROOT) {
+            self.add(
+                &program[name],
+                if alias.static_box.is_some() { Kind::Box } else { Kind::Group },
+                "",
+                None,
+            );
+        }
+        for (name, _) in self.analysis.runtime.registry().provided() {
             self.add(name, Kind::Box, "", manual::of_box(name).as_deref());
         }
     }
 
-    fn variants(&mut self, owner: Option<&str>) {
+    fn declaration(&mut self, declaration: &Declaration, only_types: bool, only_boxes: bool) {
+        let (analysis, Span { file, start, .. }) = (self.analysis, declaration.span);
+        let (kind, detail) = match declaration.what {
+            Declared::Box(_) => (Kind::Box, ""),
+            Declared::Interface(_) if !only_boxes => (Kind::Interface, ""),
+            Declared::Enum(_) if !only_boxes => (Kind::Enum, ""),
+            Declared::Global(_) if !only_types => (Kind::Variable, "global"),
+            Declared::Function(..) if !only_types => {
+                let header = analysis.survey.name_at(file, start).and_then(|name| name.header);
+                (Kind::Function, header.map_or("", |header| analysis.text(header)))
+            }
+            _ => return,
+        };
+        self.add(&analysis.program()[declaration.name], kind, detail, None);
+    }
+
+    /// The members of the box that has the alias's name, or that it denotes, come before what it passes on.
+    fn after_alias(&mut self, prefix: &str, only_types: bool, only_boxes: bool) {
         let program = self.analysis.program();
-        for variant in
-            program.variants.iter().filter(|each| owner.is_none_or(|owner| *owner == program[each.enum_name]))
+        let Some((name, alias)) = program.aliases(ROOT).find(|&(name, _)| program[name] == *prefix) else {
+            return;
+        };
+        let namesake = || program.type_of(program.seek(ROOT, name, Sought::Type).first()?.what);
+        if let Some(owner) =
+            alias.static_box.map(|id| program[id].own_type()).or_else(namesake).filter(|_| !only_types)
         {
+            self.of_type(owner, false);
+        }
+        for declaration in program.declarations().filter(|each| program.is_passed_on(alias, each)) {
+            self.declaration(declaration, only_types, only_boxes);
+        }
+    }
+
+    fn variants(&mut self, owner: Option<TypeId>) {
+        let program = self.analysis.program();
+        for variant in program.variants.iter().filter(|each| owner == Some(each.enum_type)) {
             self.add(&program[variant.name], Kind::Variant, self.analysis.text(variant.span), None);
         }
     }
@@ -239,20 +278,16 @@ impl List<'_> {
         classes.into_iter().for_each(|class| self.members(class));
     }
 
-    fn of_type(&mut self, owner: &str, has_instance: bool) {
+    fn of_type(&mut self, owner: TypeId, has_instance: bool) {
         let (runtime, program) = (&self.analysis.runtime, self.analysis.program());
-        match program.box_id(owner) {
-            Some(id) if has_instance || program[id].is_static => self.members(runtime.box_class(id)),
-            Some(id) => {
-                let statics = program
-                    .functions
-                    .iter()
-                    .filter(|it| it.owner == Some(id) && it.kind == FunctionKind::Plain);
-                for name in statics.filter_map(|function| function.name.rsplit('.').next()) {
-                    self.add(name, Kind::Function, owner, None);
-                }
-            }
-            None => runtime.registry().get_class(owner).into_iter().for_each(|class| self.members(class)),
+        let Declared::Box(id) = program[owner].what else { return };
+        if has_instance || program[id].is_static {
+            return self.members(runtime.box_class(id));
+        }
+        let statics =
+            program.functions.iter().filter(|it| it.owner == Some(id) && it.kind == FunctionKind::Plain);
+        for name in statics.filter_map(|function| function.name.rsplit('.').next()) {
+            self.add(name, Kind::Function, &program[id].name, None);
         }
     }
 

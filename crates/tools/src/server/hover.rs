@@ -40,7 +40,7 @@ fn describe(analysis: &Analysis, name: &Name) -> Vec<String> {
     let mut parts: Vec<_> = declared.chain(provided).take(MAX_SHOWN).collect();
     if parts.is_empty() {
         parts.extend(match &name.meaning {
-            Meaning::Global => manual::of_box(&name.text)
+            Meaning::Global(_) => manual::of_box(&name.text)
                 .or_else(|| manual::of_function(&name.text).map(String::from))
                 .map(|text| entry(&name.text, &text)),
             Meaning::Library(dotted) => manual::of_function(dotted).map(|text| entry(dotted, text)),
@@ -73,7 +73,7 @@ fn heading(analysis: &Analysis, name: &Name, declaration: &Name, solution: &mut 
         *id != program.start && starts_there(function.span) && !function.name.contains('<')
     });
     match (&declaration.meaning, function) {
-        (Meaning::Global | Meaning::Member { .. }, Some((id, function))) => {
+        (Meaning::Global(_) | Meaning::Member { .. }, Some((id, function))) => {
             let (params, result) = solution.get_or_insert_with(|| analysis.solve()).insight.signature(id);
             let names =
                 function.locals[function.inputs() - params.len()..].iter().map(|local| &program[local.name]);
@@ -86,11 +86,11 @@ fn heading(analysis: &Analysis, name: &Name, declaration: &Name, solution: &mut 
         (Meaning::Local(_), _) => {
             typed(&format!("local {}", name.text), value_type(analysis, name, declaration))
         }
-        (Meaning::Global, _) => {
+        (Meaning::Global(_), _) => {
             typed(&format!("global {}", name.text), value_type(analysis, name, declaration))
         }
         (Meaning::Member { receiver, .. }, _) => {
-            let owner = receiver.owner().unwrap_or_default();
+            let owner = receiver.owner().map_or("", |id| &program[program[id].name]);
             typed(&format!("{owner}.{}", name.text), value_type(analysis, name, declaration))
         }
         _ => name.text.to_string(),

@@ -9,7 +9,6 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
-use nyash_syntax::ast::Item;
 use serde_json::{Value, json};
 
 use super::Answer;
@@ -44,6 +43,8 @@ pub struct Occurrence {
     pub may_be_library: bool,
     /// It stands in a pattern such as `Rect { w }`, for both a variable and a part.
     pub is_shorthand: bool,
+    /// Its file is a copy in the cache of packages.
+    pub is_fetched: bool,
 }
 
 #[derive(Default)]
@@ -102,7 +103,9 @@ impl Query {
                 {
                     for file in loaded.analysis.program().sources.files() {
                         let path = loaded.path(file);
-                        if !loaded.analysis.is_library(file) && listed.insert(path.to_owned()) {
+                        let is_fetched = loaded.analysis.program().package(file).is_fetched;
+                        if !is_fetched && !loaded.analysis.is_library(file) && listed.insert(path.to_owned())
+                        {
                             files.push(path.to_owned());
                         }
                     }
@@ -174,6 +177,7 @@ impl Query {
             occurrence.is_declaration |=
                 name.header.is_some() || target.nearest.iter().any(|it| it.span == name.span);
             occurrence.ties.extend(target.related.into_iter().map(place));
+            occurrence.is_fetched |= analysis.program().package(name.span.file).is_fetched;
             occurrence.is_guess |= target.is_guess;
             occurrence.may_be_library |=
                 !target.library.is_empty() || analysis.survey.library_tests.contains(&name.span);
@@ -183,19 +187,14 @@ impl Query {
 
     fn spelling(&self, loaded: &Loaded) -> Option<String> {
         let (program, survey) = (loaded.analysis.program(), &loaded.analysis.survey);
-        if self.kind != discriminant(&Meaning::Global) || !survey.reads_type_names {
+        if self.kind != discriminant(&Meaning::Global(Vec::new())) || !survey.reads_type_names {
             return None;
         }
         let (_, span) = survey.strings.iter().find(|(text, _)| *text == *self.text)?;
-        let items = program.sources.files().flat_map(|file| &survey.tree(file).items);
-        let mut types = items.filter_map(|item| match item {
-            Item::Box(tree) => Some(&tree.name),
-            Item::Interface(tree) => Some(&tree.name),
-            Item::Enum(tree) => Some(&tree.name),
-            _ => None,
-        });
-        types
-            .any(|declared| declared.name == *self.text)
+        let namesakes = program.declarations_named(program.names.find(&self.text)?);
+        namesakes
+            .iter()
+            .any(|declared| declared.what.is_type())
             .then(|| format!("{}:{}", loaded.path(span.file).display(), program.sources.location(*span).line))
     }
 }

@@ -69,8 +69,8 @@ pub fn rename(view: &View, params: &Value) -> Answer {
     if let Some(error) = &after.obstacle {
         return Err(format!("the new name would cause an error at {error}"));
     }
-    let fits_library =
-        name.meaning == Meaning::Global && after.occurrences.values().any(|each| each.may_be_library);
+    let fits_library = matches!(name.meaning, Meaning::Global(_))
+        && after.occurrences.values().any(|each| each.may_be_library);
     if fits_library || !after.occurrences.keys().eq(&expected) {
         return Err(format!("`{new}` is in use, so other code would change its meaning"));
     }
@@ -144,7 +144,7 @@ fn name_at(loaded: &Loaded, offset: u32) -> Result<&Name, String> {
 fn require_ordinary(name: &Name, text: &str) -> Result<(), String> {
     let special: &[&str] = match name.meaning {
         Meaning::Member { .. } => &SPECIAL_METHODS,
-        Meaning::Global => &SPECIAL_GLOBALS,
+        Meaning::Global(_) => &SPECIAL_GLOBALS,
         _ => &[],
     };
     match special.contains(&text) {
@@ -158,6 +158,10 @@ fn plan(view: &View, loaded: &Loaded, name: &Name) -> Result<(Query, Found), Str
     let query = Query::new(view, loaded, name);
     require_one_text(view, &query)?;
     let found = query.search(&view.workspace, true);
+    if let Some((place, _)) = found.occurrences.iter().find(|occurrence| occurrence.1.is_fetched) {
+        let place = describe(&found, place);
+        return Err(format!("`{}` at {place} belongs to a fetched package, which is not edited", name.text));
+    }
     if let Some(error) = &found.obstacle {
         return Err(format!("first fix the error at {error}"));
     }
@@ -167,7 +171,7 @@ fn plan(view: &View, loaded: &Loaded, name: &Name) -> Result<(Query, Found), Str
     if let Some((place, _)) = found.occurrences.iter().find(|occurrence| occurrence.1.may_be_library) {
         let place = describe(&found, place);
         let other = match name.meaning {
-            Meaning::Global => "a type or an error of the library",
+            Meaning::Global(_) => "a type or an error of the library",
             _ => "a library method or the key of a map",
         };
         return Err(format!("`{}` at {place} may also be {other}", name.text));

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use nyash_kernel::{ClassId, ClassKind};
-use nyash_model::{BoxDeclaration, Span};
+use nyash_model::{BoxDeclaration, Declared, Span, TypeId};
 use serde_json::Value;
 
 use super::Answer;
@@ -16,7 +16,7 @@ pub struct Resolver<'a> {
     /// Those that are not members.
     declarations: Vec<&'a Name>,
     /// The members, by their box, interface or enum. The first assignment stands for a field that is not listed.
-    members: HashMap<&'a str, Vec<&'a Name>>,
+    members: HashMap<TypeId, Vec<&'a Name>>,
     receivers: HashMap<Span, ReceiverType>,
 }
 
@@ -40,14 +40,14 @@ impl<'a> Resolver<'a> {
         for name in written().filter(|name| name.header.is_some()) {
             match &name.meaning {
                 Meaning::Member { receiver: Receiver::Type(owner), .. } => {
-                    members.entry(&**owner).or_default().push(name)
+                    members.entry(*owner).or_default().push(name)
                 }
                 _ => declarations.push(name),
             }
         }
         for name in written() {
             if let Meaning::Member { receiver: Receiver::Me(owner), .. } = &name.meaning {
-                members.entry(owner).or_insert_with(|| vec![name]);
+                members.entry(*owner).or_insert_with(|| vec![name]);
             }
         }
         let sites = names.iter().filter_map(|name| match name.meaning {
@@ -60,22 +60,23 @@ impl<'a> Resolver<'a> {
     pub fn resolve(&self, name: &Name) -> Target<'a> {
         let declares = |other: &&Name| match (&name.meaning, &other.meaning) {
             (Meaning::Alias(_), Meaning::Alias(_)) => name.span.file == other.span.file,
-            (Meaning::Variant(None), Meaning::Variant(_)) => true,
+            (Meaning::Global(places) | Meaning::Variant(_, places), _) => places.contains(&other.span),
             (meaning, declared) => meaning == declared,
         };
         let mut target = Target::default();
         match &name.meaning {
             Meaning::Member { receiver: Receiver::Value, site } => self.of_value(name, *site, &mut target),
-            Meaning::Member { receiver: Receiver::Type(owner), .. } => self.of_type(name, owner, &mut target),
+            Meaning::Member { receiver: Receiver::Type(owner), .. } => {
+                self.of_type(name, *owner, &mut target)
+            }
+            Meaning::Member { receiver: Receiver::Library(owner), .. } => {
+                target.library.extend(self.library_class(owner, name))
+            }
             Meaning::Member { receiver: Receiver::Me(owner), .. } => {
-                self.of_type(name, owner, &mut target);
+                self.of_type(name, *owner, &mut target);
                 let mut heirs = Target::default();
-                for heir in self
-                    .analysis
-                    .program()
-                    .boxes
-                    .iter()
-                    .filter(|heir| self.lineage(heir).any(|is| is == *owner))
+                for heir in
+                    self.analysis.program().boxes.iter().filter(|heir| heir.conforms_to.contains(owner))
                 {
                     self.of_box(name, heir, &mut heirs);
                 }
@@ -86,7 +87,19 @@ impl<'a> Resolver<'a> {
             }
             _ => {
                 target.nearest = self.declarations.iter().copied().filter(declares).collect();
-                target.related.clone_from(&target.nearest);
+                // The arities of a function in one file go together.
+                let is_beside = |other: &&Name| {
+                    let is_global = |name: &Name| matches!(name.meaning, Meaning::Global(_));
+                    let mut nearest = target.nearest.iter();
+                    is_global(other)
+                        && nearest.any(|near| is_global(near) && near.span.file == other.span.file)
+                };
+                target.related = self
+                    .declarations
+                    .iter()
+                    .copied()
+                    .filter(|other| declares(other) || is_beside(other))
+                    .collect();
             }
         }
         target.nearest.sort_by_key(|name| name.span);
@@ -103,12 +116,8 @@ impl<'a> Resolver<'a> {
             .map(|declared| self.inherited(declared).flatten().copied().collect())
     }
 
-    fn lineage(&self, declared: &'a BoxDeclaration) -> impl Iterator<Item = &'a str> {
-        declared.conforms_to.iter().map(|&id| &self.analysis.program()[self.analysis.program()[id].name])
-    }
-
     fn inherited(&self, declared: &'a BoxDeclaration) -> impl Iterator<Item = &Vec<&'a Name>> {
-        self.lineage(declared).filter_map(|owner| self.members.get(owner))
+        declared.conforms_to.iter().filter_map(|owner| self.members.get(owner))
     }
 
     fn of_value(&self, name: &Name, site: Span, target: &mut Target<'a>) {
@@ -129,22 +138,21 @@ impl<'a> Resolver<'a> {
                 ClassKind::Provided(_) => {
                     target.library.extend(self.provides(class, name, true).then_some(class))
                 }
-                _ => self.of_type(name, &runtime.class(class).name, target),
+                ClassKind::Declared(declared) => self.of_box(name, &runtime.program()[declared.id], target),
+                ClassKind::Dead(id) => self.of_box(name, &runtime.program()[*id], target),
+                ClassKind::Variant(id) => self.of_type(name, runtime.program()[*id].enum_type, target),
             }
         }
     }
 
-    fn of_type(&self, name: &Name, owner: &str, target: &mut Target<'a>) {
+    fn of_type(&self, name: &Name, owner: TypeId, target: &mut Target<'a>) {
         let program = self.analysis.program();
-        if let Some(id) = program.box_id(owner) {
+        if let Declared::Box(id) = program[owner].what {
             return self.of_box(name, &program[id], target);
         }
-        match self.members.get(owner) {
-            Some(members) => {
-                [&mut target.nearest, &mut target.related].into_iter().for_each(|list| list.extend(members))
-            }
-            None => target.library.extend(self.library_class(owner, name)),
-        }
+        let members = self.members.get(&owner).into_iter().flatten();
+        target.nearest.extend(members.clone());
+        target.related.extend(members);
     }
 
     fn of_box(&self, name: &Name, declared: &'a BoxDeclaration, target: &mut Target<'a>) {
@@ -173,6 +181,11 @@ pub fn definition(view: &View, params: &Value) -> Answer {
     let import = loaded.imports.iter().find(|import| (import.0.start..=import.0.end).contains(&offset));
     let places = match (import, analysis.survey.name_at(ROOT, offset)) {
         (Some(&(_, file)), _) => vec![Span::new(file, 0, 0)],
+        (_, Some(name)) if name.meaning == Meaning::Alias(None) => {
+            let program = analysis.program();
+            let alias = program.names.find(&name.text).and_then(|alias| program.alias(ROOT, alias));
+            alias.iter().flat_map(|alias| &alias.files).map(|&file| Span::new(file, 0, 0)).collect()
+        }
         (_, Some(name)) => {
             declarations(analysis, name).nearest.iter().map(|declaration| declaration.span).collect()
         }
@@ -186,7 +199,7 @@ pub fn declarations<'a>(analysis: &'a Analysis, name: &Name) -> Target<'a> {
     let name = &match name.meaning {
         Meaning::Alias(Some(id)) => Name {
             text: analysis.program()[id].name.as_str().into(),
-            meaning: Meaning::Global,
+            meaning: Meaning::Global(vec![analysis.program()[id].span]),
             ..name.clone()
         },
         _ => name.clone(),

@@ -178,7 +178,9 @@ impl Lowering<'_> {
     fn binding<'t>(&mut self, ident: &'t Ident, bound: &mut Bound<'t>) -> LocalId {
         bound.push(ident);
         let name = self.intern(&ident.name);
-        self.scopes.declared_here(name).unwrap_or_else(|| self.scopes.bind(name, ident.span))
+        let Some(id) = self.scopes.declared_here(name) else { return self.scopes.bind(name, ident.span) };
+        self.compiler.note(ident.span, Referent::Local(self.scopes.local(id).span));
+        id
     }
 
     #[inline(never)]

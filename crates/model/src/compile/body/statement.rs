@@ -9,7 +9,7 @@ use crate::hir::{
     Block, Catch, Constant, Expr, ExprKind, FIRST_ONLY, ForEach, ForRange, Link, LinkKind, Statement, Target,
     Variable,
 };
-use crate::{Diagnostic, Global, GlobalId, Span};
+use crate::{Diagnostic, Global, GlobalId, Span, TypeTest};
 
 impl Lowering<'_> {
     pub(super) fn block(&mut self, tree: &ast::Block, usage: Use) -> Block {
@@ -264,6 +264,13 @@ impl Lowering<'_> {
         let filter = kind.and_then(|kind| {
             self.compiler.type_test(kind).map_err(|error| self.compiler.report(*error)).ok()
         });
+        if let (Some(TypeTest::Library(name)), Some(kind), true) = (filter, kind, self.compiler.is_for_tools)
+            && let Some(hint) = self.compiler.type_out_of_reach(name, kind.span())
+        {
+            let warning =
+                Diagnostic::warning(kind.span(), format!("`{kind}` is only a kind of error here, not a box"));
+            self.compiler.program.warnings.push(warning.with_hint(hint));
+        }
         self.scope(|this| {
             let binding = tree.name.as_ref().map(|name| this.declare(name));
             Catch { filter, binding, body: this.block(&tree.body, usage) }

@@ -1,21 +1,23 @@
 //! Every name of a program with its meaning, and what else one walk over the syntax trees shows.
 
+mod meanings;
 mod walk;
 
 use foldhash::HashSet;
-use nyash_model::{BoxId, Diagnostic, FileId, Span};
+use nyash_model::{BoxId, Diagnostic, FileId, Span, TypeId};
 use nyash_syntax::ast::{self, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Meaning {
     /// By the place of its declaration.
     Local(Span),
-    /// A global, function, box, interface or enum of the program or the library, or an unknown name.
-    Global,
-    /// A name that `using` gives to a static box in one file.
+    /// A global, function, box, interface or enum, by the places of the declarations that it may mean. With none, it is the
+    /// library's or unknown.
+    Global(Vec<Span>),
+    /// A name that `using` gives in one file, with the static box that it denotes.
     Alias(Option<BoxId>),
-    /// With the name of its enum, if that is written.
-    Variant(Option<Text>),
+    /// With its enum, if that is written, and the places of the variants that it may mean.
+    Variant(Option<TypeId>, Vec<Span>),
     /// `site` is the span of the operation, under which inference knows it.
     Member { receiver: Receiver, site: Span },
     /// A dotted name of the library, such as `env.console.log`, or the start of one.
@@ -25,18 +27,20 @@ pub enum Meaning {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Receiver {
     /// `me`, in that box.
-    Me(Text),
+    Me(TypeId),
     /// A box, an interface or an enum by its name.
-    Type(Text),
+    Type(TypeId),
+    /// A parent that the program does not declare.
+    Library(Text),
     /// Only inference can say.
     Value,
 }
 
 impl Receiver {
-    pub fn owner(&self) -> Option<&str> {
+    pub fn owner(&self) -> Option<TypeId> {
         match self {
-            Self::Me(owner) | Self::Type(owner) => Some(owner),
-            Self::Value => None,
+            Self::Me(owner) | Self::Type(owner) => Some(*owner),
+            Self::Library(_) | Self::Value => None,
         }
     }
 }
@@ -53,6 +57,8 @@ pub struct Name {
     pub is_call: bool,
     /// Only a type can stand here.
     pub is_type: bool,
+    /// The name before its dot, if that is an alias.
+    pub prefix: Option<Text>,
 }
 
 pub struct Local {

@@ -1,14 +1,14 @@
-//! Makes the survey. The compiler has already said which variable or method a bare name is; all other declarations
-//! share one namespace, so their text is enough.
+//! Makes the survey: finds each name in the syntax trees, and puts the compiler's answer beside it.
 
-use foldhash::HashMap;
 use nyash_kernel::{ErrorKind, NyashRuntime};
-use nyash_model::{BoxId, Diagnostic, FunctionId, Referent, Span};
-use nyash_syntax::ast::{self, Expr, ExprKind, Ident, Item, LinkKind, Parts, PatternKind, StmtKind, Text};
+use nyash_model::{Diagnostic, FunctionId, Referent, Span, TypeId};
+use nyash_syntax::ast::{
+    self, Expr, ExprKind, Ident, Item, LinkKind, Parts, Path, PatternKind, StmtKind, Text,
+};
 use nyash_syntax::lexer::{TokenKind, token_at};
 
+use super::meanings::Meanings;
 use super::{Local, Meaning, Name, Receiver, Survey};
-use crate::check::rewrite::{Binding, Bindings};
 use crate::check::{ROOT, flags, lints};
 
 /// The kinds of a `catch` that fit the errors of mistakes.
@@ -18,36 +18,19 @@ const READ_TYPE_NAMES: [&str; 3] = ["is", "as", "typeName"];
 
 struct Walk<'a> {
     runtime: &'a NyashRuntime,
-    bindings: Bindings,
-    boxes: HashMap<&'a str, BoxId>,
-    /// The first enum that has a variant of each name.
-    enums: HashMap<&'a str, &'a str>,
+    meanings: Meanings<'a>,
     out: Survey,
-    owner: Option<Text>,
+    /// The type whose text is being walked.
+    owner: Option<TypeId>,
     /// The innermost block, or else the file.
     scope: Span,
-    /// The variables of the pattern at hand, of which alternatives share one for each name.
-    bound: HashMap<Text, Span>,
 }
 
 impl Survey {
-    pub(in crate::check) fn new(runtime: &NyashRuntime, bindings: Bindings) -> Self {
+    pub(in crate::check) fn new(runtime: &NyashRuntime, uses: Vec<(Span, Referent)>) -> Self {
         let program = runtime.program();
-        let mut walk = Walk {
-            runtime,
-            bindings,
-            boxes: program.boxes.iter().map(|declared| &*declared.name).zip((0..).map(BoxId)).collect(),
-            enums: program
-                .variants
-                .iter()
-                .rev()
-                .map(|each| (&program[each.name], &program[each.enum_name]))
-                .collect(),
-            out: Self::default(),
-            owner: None,
-            scope: Span::default(),
-            bound: HashMap::default(),
-        };
+        let meanings = Meanings::new(program, uses);
+        let mut walk = Walk { runtime, meanings, out: Self::default(), owner: None, scope: Span::default() };
         for file in program.sources.files() {
             let text = program.sources.text(file);
             let parsed = nyash_syntax::parse(file, text);
@@ -76,6 +59,7 @@ impl Walk<'_> {
             is_write: false,
             is_call: false,
             is_type: false,
+            prefix: None,
         })
     }
 
@@ -84,8 +68,14 @@ impl Walk<'_> {
         (name.header, name.is_write) = (Some(header), true);
     }
 
-    fn declare_member(&mut self, owner: &Ident, ident: &Ident, header: Span) {
-        let receiver = Receiver::Type(owner.name.clone());
+    /// A box, an interface or an enum, which owns the members that follow.
+    fn declare_type(&mut self, ident: &Ident, header: Span) {
+        self.declare(ident, Meaning::Global(vec![ident.span]), header);
+        self.owner = self.meanings.declared_type(ident.span);
+    }
+
+    fn declare_member(&mut self, ident: &Ident, header: Span) {
+        let receiver = self.owner.map_or(Receiver::Value, Receiver::Type);
         self.declare(ident, Meaning::Member { receiver, site: ident.span }, header);
     }
 
@@ -95,26 +85,48 @@ impl Walk<'_> {
         self.declare(ident, Meaning::Local(span), span);
     }
 
-    fn type_name(&mut self, ident: &Ident) {
-        self.name(ident, Meaning::Global).is_type = true;
+    /// `ident`, after the alias before it.
+    fn qualified(&mut self, prefix: Option<&Ident>, ident: &Ident, meaning: Meaning) -> &mut Name {
+        if let Some(prefix) = prefix {
+            self.name(prefix, self.meanings.of_alias(prefix));
+        }
+        let name = self.name(ident, meaning);
+        name.prefix = prefix.map(|prefix| prefix.name.clone());
+        name
     }
 
-    /// A type that a value is tested for. A run compares names, so a type of the library may pass too.
-    fn tested_type(&mut self, ident: &Ident) {
+    fn type_name(&mut self, path: &Path) -> Option<TypeId> {
+        let meaning = self.meanings.of(&path.ident);
+        let id = self.meanings.type_of(&meaning);
+        self.qualified(path.alias.as_deref(), &path.ident, meaning).is_type = true;
+        id
+    }
+
+    /// A type that a value is tested for. By a bare name, a type of the library may pass too.
+    fn tested_type(&mut self, path: &Path) {
+        if path.alias.is_none() {
+            self.note_library_test(&path.ident);
+        }
+        self.type_name(path);
+    }
+
+    fn note_library_test(&mut self, ident: &Ident) {
         let is_provided = |name: &str| self.runtime.registry().get_class(name).is_some();
         if is_provided(&ident.name) || is_provided(&format!("{}Box", ident.name)) {
             self.out.library_tests.insert(ident.span);
         }
-        self.type_name(ident);
     }
 
-    /// It is also compared with the kind of an ErrorBox, which is any string.
-    fn caught_type(&mut self, ident: &Ident) {
-        if ident.name == "Error" || ErrorKind::ALL.iter().any(|kind| ident.name == kind.name()) {
-            self.out.library_tests.insert(ident.span);
+    /// A bare name is also compared with the kind of an ErrorBox, which is any string.
+    fn caught_type(&mut self, path: &Path) {
+        let Ident { name, span } = &path.ident;
+        if path.alias.is_none() {
+            if name == "Error" || ErrorKind::ALL.iter().any(|kind| name == kind.name()) {
+                self.out.library_tests.insert(*span);
+            }
+            self.out.reads_type_names = true;
         }
-        self.out.reads_type_names = true;
-        self.tested_type(ident);
+        self.tested_type(path);
     }
 
     fn annotation(&mut self, annotation: Option<&ast::Type>) {
@@ -122,19 +134,29 @@ impl Walk<'_> {
         let text = self.runtime.program().sources.text(span.file);
         let tokens =
             std::iter::successors(Some(token_at(text, span.start)), |last| Some(token_at(text, last.end)));
+        let mut prefix = None;
         for token in
             tokens.take_while(|token| token.start < span.end).filter(|token| token.kind == TokenKind::Name)
         {
-            self.type_name(&Ident {
+            let ident = Ident {
                 name: text[token.range()].into(),
                 span: Span::new(span.file, token.start, token.end),
-            });
+            };
+            if prefix.is_none()
+                && token_at(text, token.end).kind == TokenKind::Dot
+                && self.meanings.is_alias(&ident)
+            {
+                prefix = Some(ident);
+                continue;
+            }
+            let meaning = self.meanings.of_annotation(prefix.as_ref(), &ident);
+            self.qualified(prefix.take().as_ref(), &ident, meaning).is_type = true;
         }
     }
 
     fn file(&mut self, tree: &ast::File) {
         for alias in tree.usings.iter().filter_map(|using| using.alias.as_ref()) {
-            self.declare(alias, Meaning::Alias(None), alias.span);
+            self.declare(alias, self.meanings.of_alias(alias), alias.span);
         }
         let mut statements = Vec::new();
         let is_root = self.scope.file == ROOT;
@@ -143,20 +165,22 @@ impl Walk<'_> {
                 Item::Stmt(ast::Stmt { kind: StmtKind::Using(_), .. }) => {}
                 Item::Stmt(statement) => statements.push(statement),
                 Item::Global(global) => global.variables.iter().for_each(|variable| {
-                    self.declare(&variable.name, Meaning::Global, variable.name.span);
+                    self.declare(
+                        &variable.name,
+                        Meaning::Global(vec![variable.name.span]),
+                        variable.name.span,
+                    );
                     self.annotation(variable.annotation.as_deref());
                     self.exprs(&variable.value);
                 }),
                 Item::Function(function) => {
-                    function.owner.iter().for_each(|owner| self.type_name(&owner.ident));
-                    self.method(function.owner.as_ref().map(|o| &o.ident), function);
+                    self.owner = function.owner.as_ref().and_then(|owner| self.type_name(owner));
+                    self.method(function.owner.as_ref().map(|owner| &owner.ident), function);
                 }
                 Item::Box(tree) => self.box_declaration(tree),
                 Item::Interface(tree) => {
-                    self.declare(&tree.name, Meaning::Global, tree.span.to(tree.name.span));
-                    tree.methods
-                        .iter()
-                        .for_each(|method| self.declare_member(&tree.name, &method.name, method.span));
+                    self.declare_type(&tree.name, tree.span.to(tree.name.span));
+                    tree.methods.iter().for_each(|method| self.declare_member(&method.name, method.span));
                 }
                 Item::Enum(tree) => self.enum_declaration(tree),
             }
@@ -166,14 +190,14 @@ impl Walk<'_> {
     }
 
     fn enum_declaration(&mut self, tree: &ast::Enum) {
-        self.declare(&tree.name, Meaning::Global, tree.span.to(tree.name.span));
+        self.declare_type(&tree.name, tree.span.to(tree.name.span));
         for variant in &tree.variants {
-            self.declare(&variant.name, Meaning::Variant(Some(tree.name.name.clone())), variant.span);
+            self.declare(&variant.name, Meaning::Variant(self.owner, vec![variant.name.span]), variant.span);
             match &variant.parts {
                 Parts::None => {}
                 Parts::Positional(types) => types.iter().for_each(|part| self.annotation(Some(part))),
                 Parts::Named(parts) => parts.iter().for_each(|part| {
-                    self.declare_member(&tree.name, &part.name, part.name.span);
+                    self.declare_member(&part.name, part.name.span);
                     self.annotation(part.annotation.as_deref());
                 }),
             }
@@ -181,19 +205,16 @@ impl Walk<'_> {
     }
 
     fn box_declaration(&mut self, tree: &ast::BoxDecl) {
-        let others = || tree.parents.iter().chain(&tree.interfaces).map(|p| &p.ident);
-        self.declare(&tree.name, Meaning::Global, tree.span.to(others().last().unwrap_or(&tree.name).span));
-        others().for_each(|other| self.type_name(other));
-        self.out.parents.extend(tree.parents.iter().map(|parent| parent.span()));
-        self.owner = Some(tree.name.name.clone());
+        let others = || tree.parents.iter().chain(&tree.interfaces);
+        self.declare_type(&tree.name, tree.span.to(others().last().map_or(tree.name.span, Path::span)));
+        others().for_each(|other| _ = self.type_name(other));
+        self.out.parents.extend(tree.parents.iter().map(Path::span));
         for member in &tree.members {
             match member {
-                ast::Member::Field(field) => self.field(&tree.name, field),
-                ast::Member::Fields { fields, .. } => {
-                    fields.iter().for_each(|field| self.field(&tree.name, field))
-                }
+                ast::Member::Field(field) => self.field(field),
+                ast::Member::Fields { fields, .. } => fields.iter().for_each(|field| self.field(field)),
                 ast::Member::Property(property) => {
-                    self.declare_member(&tree.name, &property.name, property.name.span);
+                    self.declare_member(&property.name, property.name.span);
                     self.annotation(property.annotation.as_deref());
                     self.expr(&property.body);
                 }
@@ -203,32 +224,38 @@ impl Walk<'_> {
         }
     }
 
-    fn field(&mut self, owner: &Ident, field: &ast::Field) {
-        self.declare_member(owner, &field.name, field.name.span);
+    fn field(&mut self, field: &ast::Field) {
+        self.declare_member(&field.name, field.name.span);
         self.annotation(field.annotation.as_deref());
         self.exprs(&field.value);
     }
 
     fn method(&mut self, owner: Option<&Ident>, tree: &ast::Function) {
         let header = Span { end: tree.body.span.start, ..tree.span };
-        self.owner = owner.map(|owner| owner.name.clone());
         match owner {
-            Some(owner) if self.is_constructor_like_box(owner, &tree.name) => self.type_name(&tree.name),
-            Some(owner) => self.declare_member(owner, &tree.name, header),
-            None => self.declare(&tree.name, Meaning::Global, header),
+            Some(_) if self.constructor_like_box(self.owner, &tree.name) => {}
+            Some(_) => self.declare_member(&tree.name, header),
+            None => self.declare(&tree.name, Meaning::Global(vec![tree.name.span]), header),
         }
         let called = owner.filter(|_| tree.name.name == "birth").unwrap_or(&tree.name);
         self.out.functions.push((tree.body.span, called.name.clone()));
         self.function(&tree.signature, &tree.body);
     }
 
-    /// A constructor may have the name of its box, and then follows it in a rename.
-    fn is_constructor_like_box(&self, owner: &Ident, method: &Ident) -> bool {
+    /// A constructor may have the name of its box, and then follows it in a rename. Gives whether this is one.
+    fn constructor_like_box(&mut self, owner: Option<TypeId>, method: &Ident) -> bool {
         let program = self.runtime.program();
+        let Some(declared) = owner.and_then(|owner| self.meanings.box_of(owner)).map(|id| &program[id])
+        else {
+            return false;
+        };
         let is_method =
             |constructor: &FunctionId| program[*constructor].name.rsplit('.').next() == Some(&*method.name);
-        owner.name == method.name
-            && self.boxes.get(&*owner.name).is_some_and(|&id| program[id].constructors.iter().any(is_method))
+        let is_one = method.name == *declared.name && declared.constructors.iter().any(is_method);
+        if is_one {
+            self.name(method, Meaning::Global(vec![declared.span])).is_type = true;
+        }
+        is_one
     }
 
     fn function(&mut self, signature: &ast::Signature, body: &ast::Block) {
@@ -287,10 +314,14 @@ impl Walk<'_> {
         let (program, name) = (self.runtime.program(), &variable.name);
         let (start, is_guard) = match &variable.value {
             // It may be held just for the time of its finaliser.
-            Some(Expr { kind: ExprKind::New(new), span }) => (
-                span.end,
-                self.boxes.get(&*new.name.ident.name).is_some_and(|&id| program[id].finaliser.is_some()),
-            ),
+            Some(Expr { kind: ExprKind::New(new), span }) => {
+                let made = self.meanings.type_of(&self.meanings.of(&new.name.ident));
+                (
+                    span.end,
+                    made.and_then(|id| self.meanings.box_of(id))
+                        .is_some_and(|id| program[id].finaliser.is_some()),
+                )
+            }
             None | Some(Expr { kind: ExprKind::Lambda(_), .. }) => (name.span.end, false),
             Some(value) => (value.span.end, false),
         };
@@ -340,17 +371,16 @@ impl Walk<'_> {
             ExprKind::Map(entries) => self.exprs(entries.iter().flat_map(|entry| [&entry.key, &entry.value])),
             ExprKind::Lambda(lambda) => self.function(&lambda.signature, &lambda.body),
             ExprKind::New(new) => {
-                self.type_name(&new.name.ident);
+                self.type_name(&new.name);
                 self.annotation(new.generics.as_deref());
                 self.exprs(&new.args);
             }
             ExprKind::ExternCall(call) => self.exprs(&call.args),
             ExprKind::From(call) => {
-                self.type_name(&call.parent.ident);
-                let receiver = Receiver::Type(call.parent.ident.name.clone());
-                if self.is_constructor_like_box(&call.parent.ident, &call.method) {
-                    self.type_name(&call.method);
-                } else {
+                let parent = self.type_name(&call.parent);
+                let receiver =
+                    parent.map_or(Receiver::Library(call.parent.ident.name.clone()), Receiver::Type);
+                if !self.constructor_like_box(parent, &call.method) {
                     self.name(&call.method, Meaning::Member { receiver, site: expr.span }).is_call = true;
                 }
                 self.exprs(&call.args);
@@ -392,7 +422,6 @@ impl Walk<'_> {
                 self.choice(expr, [&tree.subject]);
                 self.expr(&tree.subject);
                 for arm in &tree.arms {
-                    self.bound.clear();
                     self.pattern(&arm.pattern, arm.pattern.span.to(arm.body.span));
                     self.exprs(arm.guard.iter().chain([&arm.body]));
                 }
@@ -408,7 +437,7 @@ impl Walk<'_> {
                 self.out.handled.0.push(tree.body.span);
             }
             if let Some(kind) = &catch.kind {
-                self.caught_type(&kind.ident);
+                self.caught_type(kind);
             }
             catch.name.iter().for_each(|name| self.declare_local(name, catch.body.span, false));
             self.out.optional.0.push(catch.body.span);
@@ -418,17 +447,21 @@ impl Walk<'_> {
     }
 
     fn variant(&mut self, value: &ast::VariantValue) {
-        self.type_name(&value.enum_name.ident);
-        self.name(&value.name, Meaning::Variant(Some(value.enum_name.ident.name.clone())));
+        let owner = self.type_name(&value.enum_name);
+        self.name(&value.name, Meaning::Variant(owner, self.meanings.places(value.name.span)));
         match &value.parts {
             Parts::None => {}
             Parts::Positional(parts) => self.exprs(parts),
             Parts::Named(parts) => parts.iter().for_each(|(name, part)| {
                 self.expr(part);
-                let receiver = Receiver::Type(value.enum_name.ident.name.clone());
-                self.name(name, Meaning::Member { receiver, site: name.span });
+                self.part(owner, name);
             }),
         }
+    }
+
+    fn part(&mut self, owner: Option<TypeId>, name: &Ident) {
+        let receiver = owner.map_or(Receiver::Library(Text::new()), Receiver::Type);
+        self.name(name, Meaning::Member { receiver, site: name.span });
     }
 
     fn pattern(&mut self, pattern: &ast::Pattern, scope: Span) {
@@ -439,27 +472,33 @@ impl Walk<'_> {
                     self.out.strings.push((text.clone(), literal.span));
                 }
             }
-            PatternKind::Binding(name) => match *self.bound.entry(name.name.clone()).or_insert(name.span) {
-                first if first == name.span => self.declare_local(name, scope, false),
-                first => self.name(name, Meaning::Local(first)).is_write = true,
+            PatternKind::Binding(name) => match self.meanings.of(name) {
+                shared @ Meaning::Local(_) => self.name(name, shared).is_write = true,
+                _ => self.declare_local(name, scope, false),
             },
             PatternKind::Alternatives(all) => all.iter().for_each(|pattern| self.pattern(pattern, scope)),
             PatternKind::Named(named) => {
-                let implied = || self.enums.get(&*named.name.ident.name).map(|&owner| Text::from(owner));
-                let written = named.enum_name.as_ref().map(|owner| owner.ident.name.clone());
-                let owner = written.clone().or_else(implied);
-                named.enum_name.iter().for_each(|owner| self.type_name(&owner.ident));
-                match owner {
-                    Some(_) => _ = self.name(&named.name.ident, Meaning::Variant(written)),
-                    None => self.tested_type(&named.name.ident),
+                let Path { alias, ident } = &named.name;
+                let written = named.enum_name.as_ref().and_then(|owner| self.type_name(owner));
+                let owner = self.meanings.referents(ident.span).iter().find_map(|referent| match referent {
+                    Referent::Variant(id) => Some(self.runtime.program()[*id].enum_type),
+                    _ => None,
+                });
+                if owner.is_some() || named.enum_name.is_some() {
+                    self.qualified(
+                        alias.as_deref(),
+                        ident,
+                        Meaning::Variant(written, self.meanings.places(ident.span)),
+                    );
+                } else {
+                    self.tested_type(&named.name);
                 }
                 match &named.parts {
                     Parts::None => {}
                     Parts::Positional(parts) => parts.iter().for_each(|part| self.pattern(part, scope)),
                     Parts::Named(parts) => parts.iter().for_each(|(name, part)| {
                         self.pattern(part, scope);
-                        let receiver = Receiver::Type(owner.clone().unwrap_or_default());
-                        self.name(name, Meaning::Member { receiver, site: name.span });
+                        self.part(owner, name);
                     }),
                 }
             }
@@ -467,34 +506,38 @@ impl Walk<'_> {
     }
 
     fn bare_name(&mut self, text: &Text, span: Span, is_call: bool) -> Meaning {
-        let program = self.runtime.program();
-        let meaning = match self.bindings.get(&(span.file, span.start)) {
-            Some(&Binding::Local(declaration)) => Meaning::Local(declaration),
-            Some(&Binding::StaticBox(id)) if *text != program[id].name => Meaning::Alias(Some(id)),
-            Some(Binding::Call(Referent::LibraryFunction)) => Meaning::Library(text.clone()),
-            Some(Binding::Call(Referent::Method)) => {
-                Meaning::Member { receiver: Receiver::Me(self.owner.clone().unwrap_or_default()), site: span }
+        let ident = Ident { name: text.clone(), span };
+        let meaning = match (self.meanings.referents(span).first(), self.owner) {
+            (Some(Referent::LibraryFunction), _) => Meaning::Library(text.clone()),
+            (Some(Referent::Method), Some(owner)) => {
+                Meaning::Member { receiver: Receiver::Me(owner), site: span }
             }
-            _ => Meaning::Global,
+            _ => self.meanings.of(&ident),
         };
         self.out.reads_type_names |= is_call && READ_TYPE_NAMES.contains(&&**text);
-        self.name(&Ident { name: text.clone(), span }, meaning.clone()).is_call = is_call;
+        self.name(&ident, meaning.clone()).is_call = is_call;
         meaning
+    }
+
+    /// What a dot after a name with that meaning reaches into.
+    fn receiver_of(&self, meaning: &Meaning) -> Receiver {
+        let named = self.meanings.type_of(meaning).filter(|&id| self.meanings.box_of(id).is_some());
+        named.map_or(Receiver::Value, Receiver::Type)
     }
 
     fn chain(&mut self, base: &Expr, links: &[ast::Link]) {
         let program = self.runtime.program();
-        let (mut receiver, mut path) = (Receiver::Value, None);
+        let (mut receiver, mut path, mut alias) = (Receiver::Value, None, None);
         match &base.kind {
-            ExprKind::Me => receiver = self.owner.clone().map_or(Receiver::Value, Receiver::Me),
+            ExprKind::Me => receiver = self.owner.map_or(Receiver::Value, Receiver::Me),
             ExprKind::Name(text) => {
-                match self.bare_name(text, base.span, matches!(links[0].kind, LinkKind::Call(_))) {
-                    Meaning::Alias(Some(id)) => receiver = Receiver::Type(program[id].name.as_str().into()),
-                    Meaning::Global if self.boxes.contains_key(&**text) => {
-                        receiver = Receiver::Type(text.clone())
-                    }
-                    Meaning::Global if text == "env" || self.runtime.registry().get_class(text).is_some() => {
-                        path = Some(text.clone())
+                let meaning = self.bare_name(text, base.span, matches!(links[0].kind, LinkKind::Call(_)));
+                receiver = self.receiver_of(&meaning);
+                match meaning {
+                    Meaning::Alias(_) => alias = Some(text.clone()),
+                    Meaning::Global(places) if places.is_empty() => {
+                        let is_library = text == "env" || self.runtime.registry().get_class(text).is_some();
+                        path = is_library.then(|| text.clone());
                     }
                     _ => {}
                 }
@@ -502,7 +545,8 @@ impl Walk<'_> {
             _ => self.expr(base),
         }
         for link in links {
-            let (receiver, before) = (std::mem::replace(&mut receiver, Receiver::Value), path.take());
+            let (owner, before) = (std::mem::replace(&mut receiver, Receiver::Value), path.take());
+            let prefix = alias.take();
             let (name, args) = match &link.kind {
                 LinkKind::Field { name, .. } => (name, None),
                 LinkKind::Method { name, args, .. } => (name, Some(args)),
@@ -517,24 +561,36 @@ impl Walk<'_> {
                 LinkKind::Propagate => continue,
             };
             let site = name.span.to(link.span);
-            if let Receiver::Me(owner) = &receiver
-                && self.boxes.get(&**owner).is_some_and(|&id| !program[id].is_static)
+            if let Receiver::Me(owner) = owner
+                && self.meanings.box_of(owner).is_some_and(|id| !program[id].is_static)
             {
                 self.out.inheritable_sites.insert(site);
             }
             let dotted = before.map(|before| Text::from(format!("{before}.{}", name.name)));
             path = dotted.clone().filter(|_| args.is_none());
-            self.name(name, dotted.map_or(Meaning::Member { receiver, site }, Meaning::Library)).is_call =
-                args.is_some();
+            let is_qualified = prefix.is_some()
+                && (owner == Receiver::Value || !self.meanings.referents(name.span).is_empty());
+            let meaning = match dotted {
+                Some(dotted) => Meaning::Library(dotted),
+                None if is_qualified => self.meanings.of(name),
+                None => Meaning::Member { receiver: owner, site },
+            };
+            if is_qualified && args.is_none() {
+                receiver = self.receiver_of(&meaning);
+            }
+            let noted = self.name(name, meaning);
+            (noted.is_call, noted.prefix) = (args.is_some(), prefix);
             match args.map(|args| &args[..]).unwrap_or_default() {
                 // The text of `x.is("Point")` follows the box when that is renamed.
                 [Expr { kind: ExprKind::String(text), span }]
                     if matches!(&*name.name, "is" | "as") && span.range().len() == text.len() + 2 =>
                 {
-                    self.tested_type(&Ident {
+                    let ident = Ident {
                         name: text.clone(),
                         span: Span::new(span.file, span.start + 1, span.end - 1),
-                    })
+                    };
+                    self.note_library_test(&ident);
+                    self.name(&ident, self.meanings.of_type_name(text)).is_type = true;
                 }
                 args => {
                     self.out.reads_type_names |= READ_TYPE_NAMES.contains(&&*name.name);
