@@ -15,7 +15,6 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::sorted_map::SortedMap;
@@ -124,7 +123,8 @@ pub(crate) struct Namespace {
     files: Vec<FileScope>,
     /// For each name, in the order in which they were first declared.
     namesakes: Vec<Candidates>,
-    positions: HashMap<Symbol, usize>,
+    /// By symbol, its place in `namesakes`, or else one beyond all those.
+    positions: Vec<u32>,
 }
 
 /// What a name in the source has been resolved to.
@@ -163,8 +163,10 @@ impl Namespace {
     }
 
     /// In every file.
+    #[inline]
     pub fn named(&self, name: Symbol) -> &[Declaration] {
-        self.positions.get(&name).map_or(&[], |&position| &self.namesakes[position])
+        let position = self.positions.get(name.0 as usize);
+        position.and_then(|&position| self.namesakes.get(position as usize)).map_or(&[], |all| all)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Declaration> {
@@ -178,12 +180,12 @@ impl Namespace {
 
     /// Sets all that a file declares under one name.
     pub fn set_own(&mut self, file: FileId, name: Symbol, declarations: Candidates) {
-        let (home, next) = (self.home(file), self.namesakes.len());
-        let position = *self.positions.entry(name).or_insert(next);
-        if position == next {
+        let (home, index) = (self.home(file), name.0 as usize);
+        self.positions.resize(self.positions.len().max(index + 1), u32::MAX);
+        let Some(all) = self.namesakes.get_mut(self.positions[index] as usize) else {
+            self.positions[index] = self.namesakes.len() as u32;
             return self.namesakes.push(declarations);
-        }
-        let all = &mut self.namesakes[position];
+        };
         let old = at_home(all, home);
         all.drain(old.clone());
         all.insert_many(old.start, declarations);
@@ -235,8 +237,10 @@ impl Program {
     /// What a bare name means in a file. Two candidates that are not arities of one function make it ambiguous.
     pub fn seek(&self, file: FileId, name: Symbol, sought: Sought) -> Candidates {
         let (namespace, all) = (&self.namespace, self.namespace.named(name));
-        if all.is_empty() {
-            return Candidates::new();
+        match all {
+            [] => return Candidates::new(),
+            [only] if only.home == file && sought.accepts(only.what) => return Candidates::from_buf([*only]),
+            _ => {}
         }
         let near = namespace.seek_near(file, all, sought);
         let is_library = || match sought {

@@ -10,13 +10,17 @@
 //! function twice() { return B * 2 }   return { B#ready ?? raise; B } * 2
 //! ```
 //!
+//! A function with a loop also keeps its plain body, and takes that once all the globals that it reads are ready.
+//!
 //! The search errs on the side of a test. A function may run once it has been mentioned. A method may run once its box and
 //! its name both have been. A host's or a plugin's code may call anything.
 
 use foldhash::{HashMap, HashSet};
 
 use super::Compiler;
-use crate::hir::{Block, Constant, Expr, ExprKind, Fault, Link, LinkKind, Statement, Target, Variable};
+use crate::hir::{
+    Block, CompareOp, Constant, Expr, ExprKind, Fault, Link, LinkKind, Statement, Target, Variable,
+};
 use crate::walk::{walk, walk_block};
 use crate::{BoxId, FunctionId, Global, GlobalId, Program, Span, Symbol};
 
@@ -117,12 +121,25 @@ impl<'a> Search<'a> {
     fn read_functions(&mut self) {
         while let Some(id) = self.unread.pop() {
             let mut body = std::mem::take(&mut self.program.functions[id.0 as usize].body);
+            // Ids rise with the order of initialisation.
+            let (mut latest, mut has_loop) = (None, false);
             walk_block(&mut body, &mut |expr, _| {
                 self.note(expr);
-                if let Some(id) = self.early_read(expr) {
-                    self.guard(expr, id);
-                }
+                latest = latest.max(self.early_read(expr));
+                has_loop |=
+                    matches!(expr.kind, ExprKind::Loop(..) | ExprKind::ForRange(_) | ExprKind::ForEach(_));
             });
+            if let Some(latest) = latest {
+                let plain = has_loop.then(|| Block::clone(&body));
+                walk_block(&mut body, &mut |expr, _| {
+                    if let Some(id) = self.early_read(expr) {
+                        self.guard(expr, id);
+                    }
+                });
+                if let Some(plain) = plain {
+                    *body = choice(self.flag_of(latest), plain, body.take());
+                }
+            }
             self.program.functions[id.0 as usize].body = body;
         }
     }
@@ -149,14 +166,17 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn guard(&mut self, read: &mut Expr, id: GlobalId) {
+    fn flag_of(&mut self, id: GlobalId) -> GlobalId {
         let program = &mut *self.program;
-        let flag = *self.flags.entry(id).or_insert_with(|| {
+        *self.flags.entry(id).or_insert_with(|| {
             let name = format!("{}#ready", &program[program[id].name]);
             program.globals.push(Global { name: program.names.intern(&name), span: Span::default() });
             GlobalId(program.globals.len() as u32 - 1)
-        });
-        let span = read.span;
+        })
+    }
+
+    fn guard(&mut self, read: &mut Expr, id: GlobalId) {
+        let (flag, span) = (self.flag_of(id), read.span);
         let is_ready = Box::new(Expr { kind: ExprKind::Variable(Variable::Global(flag)), span });
         let otherwise = Link { kind: LinkKind::OrElse(Expr { kind: self.failure(id), span }), span };
         let test = Statement::Expr(Expr { kind: ExprKind::Chain(is_ready, vec![otherwise]), span });
@@ -226,6 +246,19 @@ impl<'a> Search<'a> {
         if self.mentioned.len() < count {
             (0..count as u32).for_each(|id| self.mention(FunctionId(id)));
         }
+    }
+}
+
+/// `if flag != null { ready } else { early }`
+fn choice(flag: GlobalId, ready: Block, early: Block) -> Block {
+    let expr = |kind| Expr { kind, span: Span::default() };
+    let kind = LinkKind::Compare(CompareOp::NotEqual, expr(ExprKind::Constant(Constant::Null)));
+    let flag = Box::new(expr(ExprKind::Variable(Variable::Global(flag))));
+    let is_ready = expr(ExprKind::Chain(flag, vec![Link { kind, span: Span::default() }]));
+    let [ready, early] = [ready, early].map(|block| expr(ExprKind::Block(block)));
+    Block {
+        statements: Vec::new(),
+        value: Some(Box::new(expr(ExprKind::If(vec![(is_ready, ready)], Some(Box::new(early)))))),
     }
 }
 

@@ -76,6 +76,12 @@ impl Lowering<'_> {
         if let Some(fault) = &alias.fault {
             return (!has_other_meaning).then(|| AliasUse::Missing(fault.clone()));
         }
+        // The usual case, `A.method()`, needs no search.
+        if let (Some(id), Some(member), []) = (alias.static_box, member, namesakes)
+            && program.namespace.named(member).is_empty()
+        {
+            return Some(AliasUse::StaticBox(id));
+        }
         let is_passed_on =
             member.is_some_and(|member| !program.seek_through(&alias, member, Sought::Anything).is_empty());
         if let Some(global) = namesakes.iter().find(|each| matches!(each.what, Declared::Global(_))) {
