@@ -112,6 +112,7 @@ pub(crate) struct FileScope {
     pub package: Package,
     /// Each with the target that names it. Only a home has any.
     pub imports: SortedMap<FileId, String>,
+    /// Only a home keeps any.
     pub aliases: SortedMap<Symbol, Arc<Alias>>,
 }
 
@@ -199,8 +200,20 @@ impl Namespace {
 
     /// For a declaration that is in sight: whether it comes before the library.
     pub fn is_near(&self, file: FileId, declaration: &Declaration) -> bool {
-        let home = self.home(file);
-        declaration.home == home || self.file(home).imports.get(declaration.home).is_some()
+        self.is_or_imports(file, declaration.home)
+    }
+
+    pub fn is_or_imports(&self, file: FileId, other: FileId) -> bool {
+        let (home, other) = (self.home(file), self.home(other));
+        other == home || self.file(home).imports.get(other).is_some()
+    }
+
+    /// Whether the author of `file` can know of it. What else the program has must not decide whether a package compiles.
+    fn is_known_to(&self, file: FileId, declaration: &Declaration) -> bool {
+        let mut imports = self.file(self.home(file)).imports.iter();
+        self.share_package(file, self.root)
+            || self.share_package(file, declaration.home)
+            || imports.any(|(import, _)| self.share_package(import, declaration.home))
     }
 
     /// The first two steps.
@@ -271,11 +284,11 @@ impl Program {
     }
 
     pub fn alias(&self, file: FileId, name: Symbol) -> Option<&Arc<Alias>> {
-        self.namespace.file(file).aliases.get(name)
+        self.namespace.file(self.namespace.home(file)).aliases.get(name)
     }
 
     pub fn aliases(&self, file: FileId) -> impl Iterator<Item = (Symbol, &Alias)> {
-        self.namespace.file(file).aliases.iter().map(|(name, alias)| (name, &**alias))
+        self.namespace.file(self.namespace.home(file)).aliases.iter().map(|(name, alias)| (name, &**alias))
     }
 
     pub fn package(&self, file: FileId) -> &Package {
@@ -330,6 +343,10 @@ impl Program {
             Some(target) => {
                 format!("give its file an alias, as in `using \"{target}\" as Lib`, and write `Lib.{name}`")
             }
+            None if !self.namespace.share_package(file, declaration.home) => {
+                let package = &self.package(declaration.home).name;
+                format!("import it from the package `{package}` with `as Lib`, and write `Lib.{name}`")
+            }
             None => format!("import {} with `as Lib`, and write `Lib.{name}`", self.file_of(declaration)),
         }
     }
@@ -343,7 +360,8 @@ impl Program {
         let fitting = self.namespace.named(name).iter().take(MAX_CANDIDATES);
         let fitting =
             fitting.filter(|each| sought.accepts(each.what) && each.home != self.namespace.home(file));
-        let nearest = fitting.min_by_key(|each| each.is_private)?;
+        let known = fitting.filter(|each| self.namespace.is_known_to(file, each));
+        let nearest = known.min_by_key(|each| each.is_private)?;
         let (name, place) = (&self[name], self.file_of(nearest));
         Some(match nearest.is_private {
             true => format!("`{name}` is private to {place}"),

@@ -181,6 +181,15 @@ impl Project {
         self.declared.dependencies.keys().map(String::as_str)
     }
 
+    /// Whether a module table gives that name, which then comes before a dependency's.
+    pub fn has_module(&self, name: &str) -> bool {
+        let Modules { aliases, bundles, files, libraries, .. } = &self.modules;
+        aliases.contains_key(name)
+            || bundles.contains_key(name)
+            || files.contains_key(name)
+            || libraries.iter().any(|library| library == name)
+    }
+
     /// The graph of its packages, with none but its own opened yet.
     pub fn graph(&self) -> Graph {
         self.graph_for(None)

@@ -190,7 +190,7 @@ impl FileLoader {
         }
     }
 
-    fn not_found(&self, target: &str, places: &Places) -> LoadError {
+    fn not_found(&self, target: &str, home: usize, places: &Places) -> LoadError {
         let package = &self.graph.packages[places.package];
         let mut seen = HashSet::new();
         let tried = places.files.iter().filter(|&place| seen.insert(place));
@@ -201,6 +201,14 @@ impl FileLoader {
             note += &format!("\npassed over {fault}");
         }
         note.extend(package.scope.reach.rule().map(|rule| format!("\n{rule}")));
+        if places.package == home && !is_path(target) {
+            let first = target.split('.').next().unwrap_or(target);
+            let near = nyash_syntax::suggest(first, package.declared.dependencies.keys().map(String::as_str));
+            note.extend(
+                near.filter(|&near| near != first)
+                    .map(|near| format!("\ndid you mean the package `{near}`?")),
+            );
+        }
         LoadError {
             message: format!("cannot find `{target}`"),
             note: Some(note),
@@ -223,7 +231,7 @@ impl Loader for FileLoader {
         if found.is_none() && places.package == ROOT {
             found = self.find_above(target, &beside, &mut places.files)?;
         }
-        self.name(found.ok_or_else(|| self.not_found(target, &places))?, places.package)
+        self.name(found.ok_or_else(|| self.not_found(target, home, &places))?, places.package)
     }
 
     fn read(&mut self, name: &str) -> Result<Vec<u8>, LoadError> {

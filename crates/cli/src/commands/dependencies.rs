@@ -116,7 +116,11 @@ impl Add {
         let commit = graph.request_of(name).and_then(|request| lock.commit(&request));
         let at = commit.map(|commit| format!(" at {}", commit.short())).unwrap_or_default();
         stdio::print_error(&format!("{verb} {name}{at}\n"));
-        if let Some(main) = graph.absent_main(name) {
+        if project.has_module(name) {
+            stdio::print_error(&format!(
+                "warning: `using {name}` still means the project file's other entry of that name; rename one of them\n"
+            ));
+        } else if let Some(main) = graph.absent_main(name) {
             let main = main.display();
             stdio::print_error(&format!(
                 "warning: it has no {main}, so only `using {name}.<file>` will work\n"

@@ -80,7 +80,29 @@ impl<'a> Editor<'a> {
                 line.set_suffix(format!("{}\n{above}", text(line.suffix())));
             }
         }
-        item.as_table_like_mut().and_then(|table| table.remove(name));
+        if let Some(Item::Table(removed)) = item.as_table_like_mut().and_then(|table| table.remove(name)) {
+            self.keep_comments_above(&removed);
+        }
+    }
+
+    /// They go to the heading that followed it, or else to the end.
+    fn keep_comments_above(&mut self, removed: &Table) {
+        let above = text(removed.decor().prefix());
+        if removed.is_dotted() || above.trim().is_empty() {
+            return;
+        }
+        let mut later = Vec::new();
+        each_table(&mut self.document, &mut |table| later.push(table.position()));
+        let Some(next) = later.into_iter().filter(|&position| position > removed.position()).min() else {
+            let end = format!("{above}{}", text(Some(self.document.trailing())));
+            return self.document.set_trailing(end);
+        };
+        each_table(&mut self.document, &mut |table| {
+            if table.position() == next {
+                let both = format!("{above}{}", text(table.decor().prefix()));
+                table.decor_mut().set_prefix(both);
+            }
+        });
     }
 
     /// The project as it now is, and the bytes of its file.
@@ -94,6 +116,23 @@ impl<'a> Editor<'a> {
 
 fn text(raw: Option<&RawString>) -> &str {
     raw.and_then(RawString::as_str).unwrap_or_default()
+}
+
+/// Visits the tables under this one that have a heading.
+fn each_table(parent: &mut Table, visit: &mut dyn FnMut(&mut Table)) {
+    for (_, item) in parent.iter_mut() {
+        let tables = match item {
+            Item::Table(table) => vec![table],
+            Item::ArrayOfTables(array) => array.iter_mut().collect(),
+            _ => continue,
+        };
+        for table in tables {
+            if !table.is_implicit() && !table.is_dotted() {
+                visit(table);
+            }
+            each_table(table, visit);
+        }
+    }
 }
 
 /// It keeps the comment that follows the old value.

@@ -13,6 +13,8 @@ pub fn trials() -> Vec<Trial> {
         a_new_project_passes_every_tool,
         from_an_empty_folder_to_a_clone_without_the_repositories,
         two_versions_of_a_package_are_two_types,
+        a_package_compiles_whatever_its_user_declares,
+        a_name_of_a_package_says_how_to_reach_it,
         init_replaces_no_file,
         add_and_remove_keep_comments_and_layout,
         add_keeps_the_encoding_and_the_line_ends,
@@ -114,6 +116,29 @@ fn two_versions_of_a_package_are_two_types() {
     assert_eq!(world.ok("main.nyash").stdout, "ours 1\n2\n");
 }
 
+fn a_package_compiles_whatever_its_user_declares() {
+    let world = World::with_dependencies("kit.path = 'kit'");
+    let kit = "function sort(x) { return match x { Widget => 1, Blank => 2, _ => 3 } }";
+    world.write("app/kit/kit.nyash", kit);
+    let program = "using kit\nbox Widget { }\nenum Cell { Blank }\nprint(kit.sort(new Widget()), kit.sort(Cell::Blank))";
+    world.write("app/main.nyash", program);
+    world.nyash("main.nyash").run().prints("3 3\n");
+}
+
+fn a_name_of_a_package_says_how_to_reach_it() {
+    let world = World::with_dependencies("toolkit.path = 'kit'\n[modules]\ntaken = 'part.nyash'");
+    world.write("app/kit/toolkit.nyash", "box Tool { }");
+    world.write("app/part.nyash", "using toolkit");
+    for (code, part) in [
+        ("using part; new Tool()", "import it from the package `toolkit` with `as Lib`"),
+        ("using tolkit.more", "did you mean the package `toolkit`?"),
+        ("using toolkit; print(toolkit)", "`toolkit` is an alias, which stands only before a dot"),
+    ] {
+        world.nyash(&format!("-c '{code}'")).run().fails(1, part);
+    }
+    assert!(world.ok("add taken --path kit").stderr.contains("warning: `using taken` still means"));
+}
+
 fn init_replaces_no_file() {
     let folder = Folder::new().with(".gitignore", "mine").with("src/main.nyash", "print(1)");
     let ended = folder.nyash().args(["init"]).run();
@@ -150,6 +175,12 @@ fn add_and_remove_keep_comments_and_layout() {
             "add a --path c",
             "# note\n[dependencies.a]\npath = \"c\" # why\n".into(),
         ),
+        (
+            "[env]\nX=1\n\n# ours\n[dependencies.a]\npath = 'a'\n[[x.y]]\n[dependencies.b]\npath = 'b'\n",
+            "remove a",
+            "[env]\nX=1\n\n# ours\n[[x.y]]\n[dependencies.b]\npath = 'b'\n".into(),
+        ),
+        ("# top\n[dependencies.a]\npath = 'a'\n# end\n", "remove a", "# top\n# end\n".into()),
         (
             "dependencies = { a.path = 'a', b = { path = 'b' } }\n",
             "remove a",

@@ -318,11 +318,17 @@ fn a_limit_ends_only_the_entry(engine: Engine) {
 
 fn imports_and_their_aliases_stay() {
     let library = "global count = 5\nstatic box Greeter { hello() { return count } }";
-    let folder = Folder::new().with("lib/greet.nyash", library);
+    let folder =
+        Folder::new().with("lib/greet.nyash", library).with("other.nyash", "function hello() { return 6 }");
     let dialogue = "
         using missing // !cannot find
+        function ask() { return Later.hello() }
         using greet as G
         using greet
+        using greet as Later
+        ask() // 5
+        using other as Later
+        [ask(), Later.hello()] // [6, 6]
         local count = 0
         [G.hello(), greet.hello(), G.count, count] // [5, 5, 5, 0]
         box Greeter { }

@@ -1,11 +1,11 @@
 //! How an entry at the prompt differs from a file.
 //!
 //! - Its top-level locals are globals, so that they outlive it. It has no entry point, and yields its last value.
-//! - All entries share their declarations and their imports, as one file does.
+//! - All entries share their declarations, imports and aliases, as one file does.
 //! - It may declare again what an earlier entry declared. A variable, or a function of the same arity, keeps its id.
 //!   A box or an enum gets a new one, since values of the old may be alive.
-//! - The functions and methods of earlier entries that mention a name which it declares are lowered again, in place.
-//!   So declarations can be typed in any order, and a corrected one takes effect everywhere.
+//! - The functions and methods of earlier entries that mention a name or an alias which it gives are lowered again, in
+//!   place. So declarations can be typed in any order, and a corrected one takes effect everywhere.
 
 use std::sync::Arc;
 
@@ -161,13 +161,16 @@ impl Compiler {
 
     /// An alias holds until an entry gives it another meaning, or declares its name.
     pub(super) fn inherit_aliases(&mut self, entry: FileId) {
-        let Some(previous) = self.entries.latest.replace(entry) else { return };
+        self.entries.latest = Some(entry);
         let namespace = &mut self.program.namespace;
-        for (name, alias) in namespace.file(previous).aliases.clone().iter() {
+        let (home, mut aliases) =
+            (namespace.home(entry), std::mem::take(&mut namespace.file_mut(entry).aliases));
+        for (name, alias) in namespace.file(home).aliases.iter() {
             if namespace.own(entry, name).iter().all(|declared| declared.span.file != entry) {
-                namespace.file_mut(entry).aliases.get_or_insert_with(name, || alias.clone());
+                aliases.get_or_insert_with(name, || alias.clone());
             }
         }
+        namespace.file_mut(home).aliases = aliases;
     }
 
     /// Keeps the entry's own functions and methods, and gives the earlier ones whose meaning it may have changed.
@@ -177,7 +180,9 @@ impl Compiler {
         let declarations = program.declarations().filter(|known| is_new(known.span));
         let variants = program.variants.iter().filter(|known| is_new(known.span));
         let names = declarations.map(|known| known.name).chain(variants.map(|known| known.name));
-        let names: HashSet<_> = names.map(|name| &program[name]).collect();
+        let aliases =
+            program.aliases(work.root).filter(|(_, alias)| is_new(alias.span)).map(|(name, _)| name);
+        let names: HashSet<_> = names.chain(aliases).map(|name| &program[name]).collect();
 
         let code = &mut self.entries.code;
         code.retain(|(id, _)| !is_new(program[*id].span));

@@ -107,7 +107,9 @@ impl Compiler {
         self.note(name.span, Referent::Declared(private));
         let message = format!("`{}` is private to {}", name.text, self.program.file_of(&private));
         let error = Diagnostic::error(name.span, message).with_secondary(private.span, "declared here");
-        Err(error.with_hint("remove `private` there to use it in other files").into())
+        let is_ours = self.program.namespace.share_package(name.span.file, private.home);
+        let hint = is_ours.then(|| "remove `private` there to use it in other files".into());
+        Err(Box::new(Diagnostic { hint, ..error }))
     }
 
     #[cold]

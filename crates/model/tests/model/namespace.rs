@@ -46,9 +46,10 @@ fn failures(mut program: Program) -> Vec<String> {
 #[test]
 fn another_package_is_reached_only_through_an_alias() {
     let qualified = "box P from md.Parser implements md.Reader { }\nmatch md.trim(md.limit) { md.Rule => 1 }";
-    let inside = failures(with_package(qualified).unwrap());
-    assert_eq!(inside.len(), 1);
-    assert!(inside[0].starts_with("no function `ours`; main.nyash has one"), "{inside:?}");
+    let mut program = with_package(qualified).unwrap();
+    let (ours, mut calls_ours) = (program.function_id("ours", 1).unwrap(), false);
+    walk_program(&mut program, |expr| calls_ours |= matches!(expr.kind, ExprKind::Call(id, _) if id == ours));
+    assert!(!calls_ours && failures(program).is_empty());
 
     for (text, spelling) in [
         ("new Parser()", "md.Parser"),

@@ -396,6 +396,12 @@ impl Lowering<'_> {
         {
             return error.with_hint(format!("a member of this box is written `me.{text}`"));
         }
+        if compiler.program.alias(name.span.file, name.symbol).is_some()
+            && !self.top_level_locals.contains_key(text)
+        {
+            return error
+                .with_hint(format!("`{text}` is an alias, which stands only before a dot: `{text}.name`"));
+        }
         if let Some(&place) = self.top_level_locals.get(text).filter(|place| place.file == name.span.file) {
             let hint = match self.in_top_level {
                 true => "a local exists only from the end of its declaration".to_owned(),
