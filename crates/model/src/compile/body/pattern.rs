@@ -3,6 +3,7 @@
 //! A pattern is lowered to a list of *choices*, each of which becomes an arm. There is more than one only where
 //! alternatives bind names. A variant that is written without its enum means each variant of that name in the file's
 //! package (or after an alias, in what that passes on), among the enums that have all the variants which the `match` names.
+//! But a type of the file or of its imports comes before the variants of other files, unless another arm settles on their enum.
 
 use foldhash::{HashMap, HashSet};
 use nyash_syntax::ast::{self, Ident, NamedPattern, Parts, Path, PatternKind};
@@ -63,7 +64,9 @@ impl Lowering<'_> {
             if let Some(path) = &pattern.enum_name {
                 let Ok(Some(Declared::Enum(owner))) = self.compiler.type_named(path) else { continue };
                 owners.push(owner);
-            } else if self.variants_by_path(&pattern.name, name).next().is_none() {
+            } else if self.variants_by_path(&pattern.name, name).next().is_none()
+                || self.means_a_nearer_type(pattern, name)
+            {
                 continue;
             }
             let Some(count) = self.compiler.unqualified_variants.get(&name).map(Vec::len) else { continue };
@@ -90,6 +93,24 @@ impl Lowering<'_> {
     pub(super) fn variants_by_path(&self, path: &Path, name: Symbol) -> impl Iterator<Item = VariantId> {
         let all = self.compiler.unqualified_variants.get(&name).into_iter().flatten().copied();
         all.filter(|&id| self.reaches_variant(path, id))
+    }
+
+    /// Otherwise an enum anywhere in the package would capture a file's patterns for its own boxes.
+    fn means_a_nearer_type(&self, tree: &NamedPattern, name: Symbol) -> bool {
+        let (program, file) = (&self.compiler.program, tree.name.ident.span.file);
+        let has_form_of_type = match &tree.parts {
+            Parts::None => true,
+            Parts::Positional(parts) => matches!(
+                parts[..],
+                [] | [ast::Pattern { kind: PatternKind::Wildcard | PatternKind::Binding(_), .. }]
+            ),
+            Parts::Named(_) => false,
+        };
+        let is_near = |span: Span| program.namespace.is_or_imports(file, span.file);
+        has_form_of_type
+            && tree.name.alias.is_none()
+            && program.seek(file, name, Sought::Type).first().is_some_and(|found| is_near(found.span))
+            && !self.variants_by_path(&tree.name, name).any(|id| is_near(program[id].span))
     }
 
     fn reaches_variant(&self, path: &Path, id: VariantId) -> bool {
@@ -221,7 +242,7 @@ impl Lowering<'_> {
         let likely = enums.iter().filter_map(|&owner| self.compiler.variants.get(&(owner, name)));
         let mut variants: Vec<_> = likely.copied().filter(|&id| self.reaches_variant(path, id)).collect();
         variants.sort_unstable();
-        if variants.is_empty() {
+        if variants.is_empty() && !self.means_a_nearer_type(tree, name) {
             variants = self.variants_by_path(path, name).collect();
         }
         if let Some(alias) = path.alias.as_ref().filter(|_| !variants.is_empty()) {
