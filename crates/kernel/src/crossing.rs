@@ -70,13 +70,13 @@ impl Crossing {
 }
 
 impl Sort {
-    #[inline]
+    #[inline(always)]
     pub fn of(value: &Value) -> Self {
         value.as_function().map_or_else(|| Self::Class(value.class()), Self::Closure)
     }
 
     /// It is never 0.
-    #[inline]
+    #[inline(always)]
     fn number(self) -> u32 {
         match self {
             Self::Class(class) => class.0 << 2 | 1,
@@ -87,7 +87,7 @@ impl Sort {
 
 impl Action {
     /// It is never 0. A program has far fewer of anything than would overflow it.
-    #[inline]
+    #[inline(always)]
     fn number(self) -> u32 {
         let (kind, subject) = match self {
             Self::Call(function) => (1, function.0),
@@ -118,28 +118,37 @@ impl Crossings {
 
 impl Session {
     /// Tells the engine of a crossing that is about to be made. Its operands are `first`, if there is one, and `rest`.
-    #[inline]
+    /// Inlined, it comes down to one comparison for operands whose types the host's compiler knows.
+    #[inline(always)]
     pub fn announce(&self, action: Action, first: Option<&Value>, rest: &[Value]) {
         if !self.crossings.is_wanted.get() {
             return;
         }
-        let sorts = first.into_iter().chain(rest).map(Sort::of);
-        if usize::from(first.is_some()) + rest.len() > 3 {
-            return self.admit_crossing(Crossing { action, operands: sorts.collect() });
-        }
-        let (mut key, mut hash) = (u128::from(action.number()), action.number());
-        for number in sorts.clone().map(Sort::number) {
-            key = key << 32 | u128::from(number);
-            hash = hash.rotate_left(7) ^ number;
-        }
+        let number = |value: Option<&Value>| value.map_or(0, |value| Sort::of(value).number());
+        let [a, b, c] = match (first, rest.len()) {
+            (None, ..=3) => [number(rest.first()), number(rest.get(1)), number(rest.get(2))],
+            (Some(_), ..=2) => [number(first), number(rest.first()), number(rest.get(1))],
+            _ => return self.announce_in_full(action, first, rest),
+        };
+        let hash = action.number().rotate_left(21) ^ a.rotate_left(14) ^ b.rotate_left(7) ^ c;
+        let key =
+            u128::from(action.number()) << 96 | u128::from(a) << 64 | u128::from(b) << 32 | u128::from(c);
         let recent =
             &self.crossings.recent[(hash.wrapping_mul(0x9E37_79B9) >> (32 - RECENT.ilog2())) as usize];
-        if recent.replace(key) != key {
-            self.admit_crossing(Crossing { action, operands: sorts.collect() });
+        if recent.get() != key {
+            recent.set(key);
+            self.announce_in_full(action, first, rest);
         }
     }
 
     #[inline(never)]
+    fn announce_in_full(&self, action: Action, first: Option<&Value>, rest: &[Value]) {
+        self.admit_crossing(Crossing {
+            action,
+            operands: first.into_iter().chain(rest).map(Sort::of).collect(),
+        });
+    }
+
     pub(crate) fn admit_crossing(&self, crossing: Crossing) {
         let known = &self.crossings.known;
         if known.borrow().len() <= Crossing::MOST_KINDS && !known.borrow().contains(&crossing) {

@@ -65,7 +65,8 @@ impl HandleRegistry {
     /// [`Self::get`], for a handle that has had that slot.
     #[inline(always)]
     pub fn get_at(&self, slot: Slot, handle: Handle) -> Option<Value> {
-        let table = self.0.borrow();
+        // SAFETY: nothing borrows the table while a value is cloned.
+        let table = unsafe { self.0.try_borrow_unguarded() }.ok()?;
         let root = table.slots.get(slot.0)?.as_ref()?;
         (root.handle == handle).then(|| root.value.clone())
     }

@@ -179,9 +179,12 @@ impl Session {
     #[inline]
     pub(crate) fn set_stack_limit(&self, limit: usize) {
         self.stack_limit.set(limit);
+        if limit == 0 {
+            return;
+        }
         let word = self.safepoint_word.load(Ordering::Relaxed);
         // A request for attention stays.
-        if limit != 0 && word != resting_word(limit) && word != ATTENTION {
+        if word != resting_word(limit) && word != ATTENTION {
             _ = self.safepoint_word.compare_exchange(
                 word,
                 resting_word(limit),

@@ -105,6 +105,7 @@ pub struct Session {
     pub(crate) data_depth: Cell<usize>,
     /// The lowest address that ordinary calls may use, or 0 outside the session's stack.
     pub(crate) stack_limit: Cell<usize>,
+    pub(crate) stack_allowance: usize,
     pub(crate) interrupter: OnceCell<Interrupter>,
 }
 
@@ -148,6 +149,7 @@ impl Session {
             finalising: Cell::default(),
             data_depth: Cell::default(),
             stack_limit: Cell::default(),
+            stack_allowance: crate::stack::allowance(limits.max_memory),
             interrupter: OnceCell::new(),
         };
         session.restart_links();

@@ -55,6 +55,11 @@ fn usable() -> usize {
     MAX_USABLE.min(if space < 512 << 20 { space / 8 } else { space / 4 })
 }
 
+/// What a session with that limit on memory may use of it.
+pub(crate) fn allowance(max_memory: usize) -> usize {
+    usable().min(max_memory / 2)
+}
+
 #[inline(always)]
 pub(crate) fn stack_pointer() -> usize {
     let marker = std::mem::MaybeUninit::<u8>::uninit();
@@ -153,15 +158,12 @@ impl Session {
         }
 
         let limit = self.stack_limit.get();
-        let allowed = usable().min(self.limits.max_memory / 2);
-        // A session that is running may be entered again from another's stack, where its limit means nothing.
-        let depth = (limit + allowed).wrapping_sub(stack_pointer());
-        if limit != 0 && (WASM || depth < usable() + RESERVE + SLACK / 2) {
+        if limit != 0 && self.is_on_own_stack() {
             return work();
         }
         let result = self.runtime.stacks.run_at_hand(|top| {
             let _leave = Leave(self, limit);
-            self.set_stack_limit(top.saturating_sub(allowed).max(1));
+            self.set_stack_limit(top.saturating_sub(self.stack_allowance).max(1));
             let result = work();
             // The host may look at a file as soon as it has its turn.
             match result {
@@ -171,5 +173,12 @@ impl Session {
             result
         });
         result.unwrap_or_else(|_| Err(self.stop(Halt::OutOfMemory)))
+    }
+
+    /// A session that is running may be entered again from another's stack, where its limit means nothing.
+    #[inline]
+    fn is_on_own_stack(&self) -> bool {
+        let depth = (self.stack_limit.get() + self.stack_allowance).wrapping_sub(stack_pointer());
+        WASM || depth < usable() + RESERVE + SLACK / 2
     }
 }

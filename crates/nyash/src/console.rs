@@ -41,15 +41,13 @@ impl Console {
     }
 
     /// The library promises that `print` and the clocks change nothing, so the custom host may not call in from those.
-    #[inline]
+    #[inline(always)]
     pub fn expect_idle(&self) -> crate::Result<()> {
-        if self.is_asking.get() {
-            return Err(Error::of_kind(
-                ErrorKind::Value,
-                "a session cannot be used from inside a method of its `Host`",
-            ));
+        #[cold]
+        fn refusal() -> Error {
+            Error::of_kind(ErrorKind::Value, "a session cannot be used from inside a method of its `Host`")
         }
-        Ok(())
+        if self.is_asking.get() { Err(refusal()) } else { Ok(()) }
     }
 
     /// For what cannot fail: the custom host's answer, or if there is none, that of [`Host`]'s own methods.

@@ -18,7 +18,7 @@ pub(crate) fn start(session: &ExecutionSession, args: &[String]) -> Outcome {
 }
 
 /// Calls a top-level function, or else one of the library.
-#[inline]
+#[inline(always)]
 pub fn call_named(session: &Session, name: &str, args: &[Value]) -> Outcome {
     match session.top_level_function(name, args.len())? {
         Some(function) => call_top_level(session, function, args),
@@ -29,7 +29,7 @@ pub fn call_named(session: &Session, name: &str, args: &[Value]) -> Outcome {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn call_top_level(session: &Session, function: FunctionId, args: &[Value]) -> Outcome {
     session.announce(Action::Call(function), None, args);
     // SAFETY: a top-level function has no receiver or closure.
@@ -44,7 +44,7 @@ pub fn function(session: &Session, name: &str, arity: usize) -> Outcome {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn call_value(session: &Session, callee: &Value, args: &[Value]) -> Outcome {
     session.announce(Action::CallValue, Some(callee), args);
     session.call_value(callee, args)
@@ -65,7 +65,7 @@ impl<'a> MethodName<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn call_method(session: &Session, receiver: &Value, name: MethodName, args: &[Value]) -> Outcome {
     session.announce(name.symbol.map_or(Action::Expose, Action::CallMethod), Some(receiver), args);
     match name.symbol {

@@ -352,10 +352,13 @@ impl Session {
     #[inline(always)]
     pub(crate) fn enter<R>(&self, work: impl FnOnce(&kernel::Session) -> Attempt<R>) -> Result<R> {
         self.0.console.expect_idle()?;
-        self.enter_even_if_halted(|session| {
-            session.poll().or_boxed_error(session)?;
-            work(session)
-        })
+        self.enter_even_if_halted(
+            #[cfg_attr(not(target_family = "wasm"), inline(always))]
+            |session| {
+                session.poll().or_boxed_error(session)?;
+                work(session)
+            },
+        )
     }
 
     #[inline(always)]
@@ -368,7 +371,11 @@ impl Session {
         }
         let _clock = self.0.watchdog.as_ref().and_then(Watchdog::run);
         let session = self.kernel();
-        session.enter(|| Ok(work(session))).or_boxed_error(session).flatten().map_err(|error| *error)
+        let entered = session.enter(
+            #[cfg_attr(not(target_family = "wasm"), inline(always))]
+            || Ok(work(session)),
+        );
+        entered.or_boxed_error(session).flatten().map_err(|error| *error)
     }
 
     #[inline]

@@ -48,10 +48,13 @@ impl Value {
 
     #[inline(always)]
     fn with<R>(&self, work: impl FnOnce(&kernel::Session, &kernel::Value) -> Attempt<R>) -> Result<R> {
-        self.session()?.enter(|session| match session.handles().get_at(self.slot, self.handle) {
-            Some(this) => work(session, &this),
-            None => Err(Error::SessionEnded.into()),
-        })
+        self.session()?.enter(
+            #[cfg_attr(not(target_family = "wasm"), inline(always))]
+            |session| match session.handles().get_at(self.slot, self.handle) {
+                Some(this) => work(session, &this),
+                None => Err(Error::SessionEnded.into()),
+            },
+        )
     }
 
     /// A copy as a Rust type.

@@ -52,7 +52,8 @@ impl Value {
     #[inline]
     pub fn as_function(&self) -> Option<FunctionId> {
         let closure = self.as_record().filter(|_| self.tag() == Tag::Function)?;
-        closure.get(0).as_integer().map(|id| FunctionId(id as u32))
+        // SAFETY: every closure has its function's number in its first slot.
+        Some(FunctionId(unsafe { (*closure.0.raw().cell().add(1).cast::<Raw>()).bits } as u32))
     }
 
     /// The `Ok` or `Err` of a ResultBox.

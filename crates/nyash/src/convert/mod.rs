@@ -80,7 +80,7 @@ impl<T: 'static> IntoNyash for Boxed<T> {
 }
 
 impl<T: DeserializeOwned> FromNyash for T {
-    #[inline]
+    #[inline(always)]
     fn from_nyash(value: &kernel::Value, Within(session): Within) -> Result<Self> {
         T::deserialize(read::Reader { session, value, depth: 0 })
     }
