@@ -39,6 +39,11 @@ fn maps_and_sets_agree_with_a_list_of_pairs() {
             let growing = (step / 250 + seed as i64 / 12) % 2 == 0;
             let key = match below(random, 2) {
                 0 if !growing && !model.is_empty() => model[below(random, model.len())].0.clone(),
+                // Others keep to integers that lie close together, but for a stray one now and then.
+                _ if seed % 5 == 4 && below(random, 200) != 0 => {
+                    let start = [-20, step / 4, i64::MAX - 99, i64::MIN][seed as usize / 5 % 4];
+                    integer(start + below(random, 100) as i64)
+                }
                 _ => key(&library, &boxes, random, variety),
             };
             let found = model.iter().position(|entry| library.equal(&entry.0, &key).unwrap());
