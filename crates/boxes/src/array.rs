@@ -153,7 +153,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             method("all", 1, gives::BOOL.calling(0, EACH), |c| Ok(first_tested(c, false)?.is_none()))
                 .inlined_as(Intrinsic::ListEach(Each::All)),
         )
-        .method(method("sum", 0, gives::NUMBER, sum))
+        .method(method("sum", 0, Signature::gives(Of::Either(&[Of::Integer, Of::Numbers(&ITEMS)])), sum))
         .method(method("min", 0, gives::ITEM_OR_NULL, |c| extreme(c, Ordering::Less)))
         .method(method("max", 0, gives::ITEM_OR_NULL, |c| extreme(c, Ordering::Greater)))
         .method(method("equals", 1, None, same_elements))

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use nyash_kernel::{
-    BoxClass, BoxLifecycle, ClassId, ClassTraits, Intrinsic, Iteration, Method, Outcome, ProvidedClass,
+    BoxClass, BoxLifecycle, ClassId, ClassTraits, Iteration, Method, NativeMethod, Outcome, ProvidedClass,
     Session, Signature, Storage, Value,
 };
 
@@ -71,7 +71,7 @@ unsafe impl BoxClass for LazyClass {
         self.table().constructor_signature(arity)
     }
 
-    fn constructor_intrinsic(&self, arity: usize) -> Option<Intrinsic> {
-        self.table().constructor_intrinsic(arity)
+    fn plain_constructor(&self, arity: usize) -> Option<&NativeMethod> {
+        self.table().plain_constructor(arity)
     }
 }

@@ -6,7 +6,6 @@ pub const NULL: Signature = Signature::gives(Of::Null);
 pub const BOOL: Signature = Signature::gives(Of::Bool);
 pub const INTEGER: Signature = Signature::gives(Of::Integer);
 pub const FLOAT: Signature = Signature::gives(Of::Float);
-pub const NUMBER: Signature = Signature::gives(Of::Either(&[Of::Integer, Of::Float]));
 pub const TEXT: Signature = Signature::gives(Of::Text);
 pub const TEXTS: Signature = Signature::gives(Of::List(&Of::Text));
 pub const INTEGER_OR_NULL: Signature = Signature::gives(Of::Either(&[Of::Integer, Of::Null]));

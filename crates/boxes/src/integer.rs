@@ -27,7 +27,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("isNaN", 0, gives::BOOL, |_| Ok(false)))
         .method(method("toString", 1, gives::TEXT, in_radix))
         .method(method("toFixed", 1, gives::TEXT, float::to_fixed))
-        .method(method("toChar", 0, gives::TEXT, to_character))
+        .method(method("toChar", 0, gives::TEXT, to_character).inlined_as(Intrinsic::Character))
         .method(
             method("wrappingAdd", 1, gives::INTEGER, |c| Ok(this(c).wrapping_add(c.integer(0)?)))
                 .inlined_as(Intrinsic::WrappingAdd),

@@ -72,9 +72,21 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             let copy = c.session.map_with_room(this(c).len())?;
             table_of(&copy).copy_from(c.session, &copy, this(c)).map(|()| copy)
         }))
-        .method(method("keys", 0, Signature::gives(Of::List(&KEYS)), |c| array_of(c, |key, _| Ok(key))))
-        .method(method("values", 0, gives::LIST_OF_ITEMS, |c| array_of(c, |_, value| Ok(value))))
-        .method(method("entries", 0, PAIRS, |c| array_of(c, |key, value| c.session.list([key, value]))))
+        .method(
+            method("keys", 0, Signature::gives(Of::List(&KEYS)), |c| this(c).list_of_keys(c.session))
+                .inlined_as(Intrinsic::TableKeys),
+        )
+        .method(
+            method("values", 0, gives::LIST_OF_ITEMS, |c| this(c).list_of_values(c.session))
+                .inlined_as(Intrinsic::TableValues),
+        )
+        .method(method("entries", 0, PAIRS, |c| {
+            try_collect(
+                c.session,
+                this(c).len(),
+                this(c).iter().map(|(key, value)| c.session.list([key, value])),
+            )
+        }))
         .method(method(FIRST_ONLY, 0, COPY, |c| new_map(c.session, this(c).iter().take(1))))
         .method(method("equals", 1, None, same_entries))
 }
@@ -91,10 +103,6 @@ pub fn empty_map(session: &Session) -> Outcome {
 /// The table of what [`empty_map`] or [`Session::map_with_room`] gave.
 pub fn table_of(map: &Value) -> &Table {
     map.as_map().expect("it was made as a map")
-}
-
-fn array_of(c: &Call, element: impl Fn(Value, Value) -> Outcome) -> Outcome {
-    try_collect(c.session, this(c).len(), this(c).iter().map(|(key, value)| element(key, value)))
 }
 
 fn same_entries(c: &Call) -> Result<bool, Raised> {

@@ -13,9 +13,9 @@ use crate::elementary;
 use crate::promise::Inlined;
 use crate::{float, gives, integer};
 
-const AN_OPERAND: Signature = Signature::gives(Of::Either(&[Of::Arg(0), Of::Arg(1)]));
+const AN_OPERAND: Signature = Signature::gives(Of::Numbers(&Of::Either(&[Of::Arg(0), Of::Arg(1)])));
 /// Not the operand itself, but a number of its type.
-const LIKE_THE_OPERAND: Signature = Signature::gives(Of::Arg(0));
+const LIKE_THE_OPERAND: Signature = Signature::gives(Of::Numbers(&Of::Arg(0)));
 
 pub fn provider() -> Provider {
     let class = LazyClass::new("MathBox", Storage::Stateless, methods);

@@ -2,6 +2,7 @@
 
 use memchr::{memchr, memchr_iter, memmem};
 use nyash_kernel::Raised;
+use wide::u8x16;
 
 /// After this many places where only the first byte fits, a search is set up for the whole of what is sought.
 const FALSE_STARTS: usize = 4;
@@ -12,6 +13,11 @@ const SHORT: usize = u64::BITS as usize;
 pub fn find(text: &str, sought: &str) -> Option<usize> {
     let (text, sought) = (text.as_bytes(), sought.as_bytes());
     let Some((&first, others)) = sought.split_first() else { return Some(0) };
+    if others.is_empty() && text.len() <= SHORT / 2 {
+        return Some(places(text, first))
+            .filter(|&found| found != 0)
+            .map(|found| found.trailing_zeros() as usize);
+    }
     let mut from = 0;
     for _ in 0..FALSE_STARTS {
         from += memchr(first, &text[from..])? + 1;
@@ -25,25 +31,29 @@ pub fn find(text: &str, sought: &str) -> Option<usize> {
 /// A bit for each place of the byte in a short text.
 #[inline]
 fn places(text: &[u8], byte: u8) -> u64 {
-    const LOW_BITS: u64 = u64::from_le_bytes([0x7F; 8]);
-    let in_word = |word: [u8; 8]| {
-        let differences = u64::from_le_bytes(word) ^ u64::from_le_bytes([byte; 8]);
-        let zeros = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
-        // This gathers the top bit of each byte into the top byte.
-        zeros.wrapping_mul(0x0002_0408_1020_4081) >> 56
-    };
-    let Some(&last) = text.last_chunk() else {
+    let in_block =
+        |block: [u8; 16]| u64::from(u8x16::from_array(block).simd_eq(u8x16::splat(byte)).to_bitmask());
+    if let Some(&last) = text.last_chunk() {
+        let whole_blocks =
+            text.as_chunks().0.iter().rev().fold(0, |found, &block| found << 16 | in_block(block));
+        return whole_blocks | in_block(last) << (text.len() - 16);
+    }
+    let Some((&first, &last)) = text.first_chunk().zip(text.last_chunk()) else {
         return text.iter().rev().fold(0, |found, &other| found << 1 | u64::from(other == byte));
     };
-    let whole_words = text.as_chunks().0.iter().rev().fold(0, |found, &word| found << 8 | in_word(word));
-    whole_words | in_word(last) << (text.len() - 8)
+    let ends = in_block(
+        (u128::from(u64::from_le_bytes(last)) << 64 | u128::from(u64::from_le_bytes(first))).to_le_bytes(),
+    );
+    ends & 0xFF | ends >> 8 << (text.len() - 8)
 }
 
 /// How many matches there are, if counting them is quick.
 #[inline]
 pub fn quick_count(text: &str, sought: &str) -> Option<usize> {
     match *sought.as_bytes() {
-        [byte] if text.len() <= SHORT => Some(places(text.as_bytes(), byte).count_ones() as usize),
+        [byte] if text.len() <= 4 * SHORT => Some(
+            text.as_bytes().chunks(SHORT).map(|stretch| places(stretch, byte).count_ones() as usize).sum(),
+        ),
         [byte] => Some(memchr_iter(byte, text.as_bytes()).count()),
         _ => None,
     }

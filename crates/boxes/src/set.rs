@@ -8,7 +8,6 @@ use nyash_kernel::{
 };
 use nyash_model::hir::FIRST_ONLY;
 
-use crate::array::try_collect;
 use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::collection::all;
@@ -73,9 +72,10 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             this(c).0.clear(c.session, c.this);
             Ok(())
         }))
-        .method(method("values", 0, gives::LIST_OF_ITEMS, |c| {
-            try_collect(c.session, this(c).0.len(), this(c).members().map(Ok))
-        }))
+        .method(
+            method("values", 0, gives::LIST_OF_ITEMS, |c| this(c).0.list_of_keys(c.session))
+                .inlined_as(Intrinsic::TableKeys),
+        )
         .method(method("union", 1, gives::holding("SetBox", &Of::Either(&[ITEMS, GIVEN])), |c| {
             let (other, union) = (other(c)?, c.session.native(Set::default())?);
             table_of(&union).copy_from(c.session, &union, &this(c).0)?;

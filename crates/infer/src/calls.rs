@@ -115,7 +115,8 @@ impl Solver {
             }
             Target::Native { intrinsic, .. } => match (intrinsic, literal) {
                 (Some(Intrinsic::TableGet), Some(key)) => {
-                    solver.read_key(this, key, |solver, others| solver.call_named(others, name, args))
+                    let absent = args.get(1).copied().unwrap_or(Type::NULL);
+                    solver.read_key(this, key, absent, |solver, others| solver.call_named(others, name, args))
                 }
                 (Some(Intrinsic::TableSet), Some(key)) => {
                     let others = solver.write_key(this, key, args[1]);
@@ -192,9 +193,11 @@ impl Solver {
 
     pub(crate) fn get_field(&mut self, selector: Selector, receiver: &mut Type) -> Type {
         let access = |solver: &mut Self, class| solver.access(class, selector);
-        self.dispatch(receiver, &[], access, |solver, access, this| {
+        let field = self.dispatch(receiver, &[], access, |solver, access, this| {
             solver.read_member(selector, access, this)
-        })
+        });
+        self.take_records_without(receiver, selector.name);
+        field
     }
 
     fn read_member(&mut self, selector: Selector, access: Access, this: Type) -> Type {
@@ -204,7 +207,7 @@ impl Solver {
             Access::BoundMethod(method) => {
                 self.assemble(Shape::Closure(method), layout::FIRST_CAPTURE, &[this])
             }
-            Access::Entry => self.read_key(this, selector.name, |solver, others| {
+            Access::Entry => self.read_key(this, selector.name, Type::NEVER, |solver, others| {
                 solver.call_named(others, method::HAS, &[Type::TEXT]);
                 solver.call_named(others, method::GET, &[Type::TEXT])
             }),
@@ -320,6 +323,22 @@ impl Solver {
                 let parts: TypeList = parts.iter().map(|part| self.meaning(part, operands, depth)).collect();
                 self.types.union_all(&parts)
             }
+            Of::Numbers(among) => {
+                let among = self.meaning(among, operands, depth);
+                self.types.with_tags(among, TagSet::NUMBERS)
+            }
+            Of::Data => {
+                const MAP: Of = Of::New { class: "MapBox", items: &Of::Nothing, keys: &Of::Text };
+                let [maps, lists] =
+                    [MAP, Of::List(&Of::Nothing)].map(|of| self.meaning(&of, operands, depth));
+                if maps.is_foreign() {
+                    return Type::ANY;
+                }
+                let holders = self.types.union(maps, lists);
+                let data = self.types.union(holders, Type::of_tags(TagSet::PLAIN));
+                self.fill(holders, ITEMS, data);
+                data
+            }
             Of::List(items) => {
                 let items = self.meaning(items, operands, depth + 1);
                 self.made_here(ClassId::LIST, depth, items, Type::NEVER)
@@ -355,7 +374,7 @@ pub(crate) fn with_first(first: Type, rest: &[Type]) -> TypeList {
 fn mentions_callback(of: &Of) -> bool {
     match of {
         Of::CallbackResult => true,
-        Of::Items(inner) | Of::Keys(inner) | Of::List(inner) => mentions_callback(inner),
+        Of::Items(inner) | Of::Keys(inner) | Of::Numbers(inner) | Of::List(inner) => mentions_callback(inner),
         Of::Either(parts) => parts.iter().any(mentions_callback),
         Of::New { items, keys, .. } => mentions_callback(items) || mentions_callback(keys),
         _ => false,

@@ -2,7 +2,7 @@
 //! operands can have.
 
 use nyash_kernel::protocol::{self, Arithmetic, Sequence, method};
-use nyash_kernel::{ClassId, Tag, TagSet};
+use nyash_kernel::{Tag, TagSet};
 use nyash_mir::{Expectation, Op};
 use nyash_model::hir::{BinaryOp, UnaryOp};
 
@@ -71,7 +71,7 @@ impl Solver {
             sequences.push(self.foreign_call(&[]));
         }
         for case in self.types.cases(*subject) {
-            match self.sequence_of(op, case.class) {
+            match op.sequence(self.runtime(), case.class) {
                 Some(Sequence::Positions) => sequences.push(Type::NULL),
                 Some(Sequence::Subject) => sequences.push(case.ty),
                 Some(Sequence::Snapshot(method)) => sequences.push(self.call_named(case.ty, method, &[])),
@@ -79,11 +79,6 @@ impl Solver {
             }
         }
         self.types.union_all(&sequences)
-    }
-
-    fn sequence_of(&self, op: Op, class: ClassId) -> Option<Sequence> {
-        let iteration = self.runtime().iteration(class);
-        if let Op::LoopItems { with_keys } = op { iteration.items(with_keys) } else { Some(iteration.keys()) }
     }
 
     /// The sequences that are read by their methods.

@@ -1,7 +1,8 @@
 //! Maps that serve as records. The atom of a literal whose keys are all strings has a slot, and so a type, for each key.
 //!
 //! **Invariant.** While such an atom is *fixed*, each of its maps has just the literal's keys, in its own cell and in the
-//! literal's order. So a key's slot is also where its value lies, and compiled code reads it as it would a field.
+//! literal's order. So a key's slot is also where its value lies, and compiled code reads it as it would a field. Each key is the
+//! session's one cell for that literal, so its address tells records of several literals apart.
 //!
 //! **Why it holds.** Keys come and go only through a method whose signature `changes` the map. Any such call *loosens* the atom,
 //! except a store under a literal key that it has. So does escaping. Every value is also in the slot [`ITEMS`], which is all
@@ -10,6 +11,7 @@
 use nyash_kernel::layout::{MAX_INLINE_ENTRIES, entry_slot};
 use nyash_mir::effects::{Effects, Slots};
 use nyash_model::Symbol;
+use smallvec::SmallVec;
 
 use crate::solver::Phase;
 use crate::{Atom, ITEMS, Solver, Type, TypeList};
@@ -62,37 +64,65 @@ impl Solver {
         }
     }
 
-    fn slot_of_key(&self, atom: Atom, key: Symbol) -> Option<u32> {
-        self.fixed_keys(atom).iter().position(|&known| known == key).map(entry_slot)
+    fn position_of_key(&self, atom: Atom, key: Symbol) -> Option<usize> {
+        self.fixed_keys(atom).iter().position(|&known| known == key)
     }
 
-    /// The slot in which every one of these maps has that key's value, if there is one.
-    pub fn common_slot_of_key(&self, maps: Type, key: Symbol) -> Option<u32> {
+    /// If all these maps are fixed records: each position at which some have that key, and which those are.
+    pub fn positions_of_key(&mut self, maps: Type, key: Symbol) -> Option<SmallVec<[(usize, Type); 4]>> {
         let atoms = self.types.atoms(maps);
-        let slot = self.slot_of_key(*atoms.first()?, key);
-        slot.filter(|_| !maps.is_foreign() && atoms.iter().all(|&atom| self.slot_of_key(atom, key) == slot))
+        if maps.is_foreign() || atoms.iter().any(|&atom| self.fixed_keys(atom).is_empty()) {
+            return None;
+        }
+        let having = atoms
+            .iter()
+            .filter_map(|&atom| Some((self.position_of_key(atom, key)?, self.types.of_atoms(&[atom]))));
+        let having: Vec<_> = having.collect();
+        Some(self.types.group(&having))
+    }
+
+    /// Takes the fixed records that lack a key out of `maps`, and gives whether there were any.
+    pub(crate) fn take_records_without(&mut self, maps: &mut Type, key: Symbol) -> bool {
+        let lacks =
+            |atom: &Atom| !self.fixed_keys(*atom).is_empty() && self.position_of_key(*atom, key).is_none();
+        let lacking: Vec<_> = self.types.atoms(*maps).iter().copied().filter(lacks).collect();
+        if lacking.is_empty() {
+            return false;
+        }
+        let taken = self.types.of_atoms(&lacking);
+        // The reader of any key is woken if the record is loosened.
+        self.read(taken, entry_slot(0));
+        *maps = self.types.difference(*maps, taken);
+        true
     }
 
     /// Takes the fixed records that have a key out of `maps`, and gives each with that key's slot.
     fn take_records(&mut self, maps: &mut Type, key: Symbol) -> Vec<(Type, u32)> {
         let atoms = self.types.atoms(*maps);
-        let (records, slots): (Vec<_>, Vec<_>) =
-            atoms.iter().filter_map(|&atom| Some((atom, self.slot_of_key(atom, key)?))).unzip();
+        let (records, slots): (Vec<_>, Vec<_>) = atoms
+            .iter()
+            .filter_map(|&atom| Some((atom, entry_slot(self.position_of_key(atom, key)?))))
+            .unzip();
         let taken = self.types.of_atoms(&records);
         *maps = self.types.difference(*maps, taken);
         records.into_iter().map(|atom| self.types.of_atoms(&[atom])).zip(slots).collect()
     }
 
-    /// What a key's value can be. `otherwise` answers for the maps that are not known to have the key.
+    /// What a key's value can be, or `absent` in a record that lacks it. `otherwise` answers for the maps that are no fixed records.
     pub(crate) fn read_key(
         &mut self,
         mut maps: Type,
         key: Symbol,
+        absent: Type,
         otherwise: impl FnOnce(&mut Self, Type) -> Type,
     ) -> Type {
         let records = self.take_records(&mut maps, key);
         let mut values: TypeList =
             records.into_iter().map(|(record, slot)| self.read(record, slot)).collect();
+        // If none has the key, `has` probably guards the read, and the checker would take a plain null for a mistake.
+        if absent.is_never() || !values.is_empty() {
+            values.extend(self.take_records_without(&mut maps, key).then_some(absent));
+        }
         values.push(otherwise(self, maps));
         self.types.union_all(&values)
     }

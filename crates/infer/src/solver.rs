@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use nyash_kernel::{ClassId, Crossing, NyashRuntime, Selector};
+use nyash_kernel::{ClassId, Crossing, NyashRuntime, Selector, Tag, TagSet};
 use nyash_mir::graph::{Graph, ValueId};
 use nyash_mir::{MirModule, Op, ValueInfo};
 use nyash_model::FunctionId;
@@ -13,7 +13,7 @@ use crate::body::cut_loop;
 use crate::effects::{CallGraph, Node};
 use crate::heap::Heap;
 use crate::numbers::Numbers;
-use crate::{BodyId, LoopBody, Meter, Origin, Target, Type, TypeList, Types, flow};
+use crate::{BodyId, ITEMS, LoopBody, Meter, Origin, Target, Type, TypeList, Types, flow};
 
 /// Instances of one function, past which its calls share one.
 const MAX_INSTANCES: usize = 10;
@@ -21,8 +21,12 @@ const MAX_INSTANCES: usize = 10;
 const COARSER: [(usize, usize); 2] = [(1, 64), (0, 8)];
 /// What each instruction of a function that can run adds to the budget, so that no program is refused for its size alone.
 const WORK_PER_INSTRUCTION: usize = 100;
+/// What it takes to make an instruction of a function that has not run yet. It is counted, but is not taken from the budget.
+const WORK_TO_LOWER: usize = 10;
 /// How deep a new instance is analysed at once, which spares its caller a second visit.
 const MAX_NESTING: usize = 40;
+/// How deep lists of lists are compared, to see whether one instance serves both.
+const MAX_LIST_DEPTH: usize = 3;
 /// In an open world, a callee with more values than this is not looked into.
 const MAX_CALLEE: usize = 10_000;
 
@@ -228,6 +232,35 @@ impl Solver {
         id
     }
 
+    /// The instance to call in place of a solved one. Lists from different places need no code of their own if they hold the same.
+    pub fn shared_instance(&mut self, id: InstanceId) -> InstanceId {
+        let (body, mut params) = (self.instance(id).body, self.instance(id).params.clone());
+        for (input, param) in (0..).zip(&mut params) {
+            if self.phase == Phase::Frozen && self.types.tags(*param).has(Tag::List) {
+                let anywhere = self.anywhere(body.function, ValueId(input));
+                let lists = self.types.with_tags(anywhere, TagSet::of(Tag::List));
+                let wider = self.types.union(*param, lists);
+                if self.differ_only_in_origin(*param, wider, MAX_LIST_DEPTH) {
+                    *param = wider;
+                }
+            }
+        }
+        let shared = self.solve(body, &params);
+        let [gives, should_give] = [shared, id].map(|id| self.types.tags(self.instance(id).result));
+        if gives == should_give { shared } else { id }
+    }
+
+    fn differ_only_in_origin(&mut self, a: Type, b: Type, depth: usize) -> bool {
+        if a == b || depth == 0 || a.is_foreign() || b.is_foreign() {
+            return a == b;
+        }
+        let lists = [a, b].map(|ty| self.types.with_tags(ty, TagSet::of(Tag::List)));
+        let [held_by_a, held_by_b] = lists.map(|lists| self.read(lists, ITEMS));
+        self.types.tags(a) == self.types.tags(b)
+            && self.types.difference(a, lists[0]) == self.types.difference(b, lists[1])
+            && self.differ_only_in_origin(held_by_a, held_by_b, depth - 1)
+    }
+
     fn instance_for(&mut self, body: BodyId, params: &[Type]) -> InstanceId {
         let family = self.families.entry(body).or_default();
         let exact = family.instances.iter().find(|id| *self.instances[id.0 as usize].params == *params);
@@ -281,10 +314,11 @@ impl Solver {
         let family = self.families.entry(body).or_default();
         family.instances.push(id);
         if self.phase == Phase::Solving && family.instances.len() == 1 && !self.has_given_up() {
-            self.grant(
-                self.limit - self.types.meter.spent()
-                    + WORK_PER_INSTRUCTION * self.mir.function(body.function).graph.size(),
-            );
+            let (left, is_pending) =
+                (self.limit - self.types.meter.spent(), self.mir.is_pending(body.function));
+            let size = self.mir.function(body.function).graph.size();
+            self.types.meter.charge(if is_pending { WORK_TO_LOWER * size } else { 0 });
+            self.grant(left + WORK_PER_INSTRUCTION * size);
         }
         if self.nesting < MAX_NESTING && !self.has_given_up() {
             self.analyse(id)

@@ -166,13 +166,12 @@ impl Links<'_> {
     }
 
     /// A function that calls a helper and keeps every register, so that a rare call costs the code around it nothing.
-    /// It takes the helper's arguments, and leaves the results in the session's spare words.
+    /// Its arguments and results are in the session's spare words: a register that was fixed for one would move values about on the common path.
     pub fn shim(&mut self, helper: Helper) -> Result<FuncId, String> {
         if let Some(&known) = self.shims.get(&helper) {
             return Ok(known);
         }
-        let params = vec![AbiParam::new(types::I64); helper.signature().0];
-        let signature = Signature { params, returns: Vec::new(), call_conv: CallConv::PreserveAll };
+        let signature = Signature::new(CallConv::PreserveAll);
         let id = self.module.declare_anonymous_function(&signature).map_err(text)?;
         let mut context =
             Context::for_function(ir::Function::with_name_signature(Default::default(), signature));

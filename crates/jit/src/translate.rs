@@ -88,6 +88,12 @@ pub fn function(
         }
         let args = translator.operands(graph[id].end.args());
         if let Terminator::Branch(_, then, otherwise) = graph[id].end
+            && graph[then].cold
+            && !translator.is_cold
+        {
+            translator.sieve_equal_floats(args[0], blocks[otherwise.index()]);
+        }
+        if let Terminator::Branch(_, then, otherwise) = graph[id].end
             && (then < otherwise || graph[otherwise].cold)
             && !graph[then].cold
             && let Some(opposite) = translator.opposite(args[0])
@@ -116,18 +122,31 @@ pub fn function(
 
 pub fn shim(helper: Helper, signature: ir::Signature, target: &mut ir::Function) {
     let (block, signature) = (target.dfg.make_block(), target.import_signature(signature));
-    let params: Vec<_> =
-        (0..helper.signature().0).map(|_| target.dfg.append_block_param(block, types::I64)).collect();
     let mut cursor = FuncCursor::new(target);
     cursor.insert_block(block);
     let address = cursor.ins().iconst(types::I64, helper.address() as i64);
     let session = cursor.ins().get_pinned_reg(types::I64);
+    let params = (0..helper.signature().0).map(|index| load_spare(&mut cursor, session, index));
     let args: Vec<_> = helper.takes_session().then_some(session).into_iter().chain(params).collect();
     let call = cursor.ins().call_indirect(signature, address, &args);
-    for (offset, result) in [0, 8].into_iter().zip(cursor.func.dfg.inst_results(call).to_vec()) {
-        cursor.ins().store(MemFlagsData::trusted(), result, session, layout::SPARE_WORDS as i32 + offset);
-    }
+    let results = cursor.func.dfg.inst_results(call).to_vec();
+    store_spares(&mut cursor, session, &results);
     cursor.ins().return_(&[]);
+}
+
+fn spare_word(index: usize) -> i32 {
+    assert!(index < layout::SPARE_COUNT, "the session has a spare word for each argument of a helper");
+    (layout::SPARE_WORDS + index * size_of::<u64>()) as i32
+}
+
+fn load_spare(cursor: &mut FuncCursor, session: Value, index: usize) -> Value {
+    cursor.ins().load(types::I64, MemFlagsData::trusted(), session, spare_word(index))
+}
+
+fn store_spares(cursor: &mut FuncCursor, session: Value, values: &[Value]) {
+    for (index, &value) in values.iter().enumerate() {
+        cursor.ins().store(MemFlagsData::trusted(), value, session, spare_word(index));
+    }
 }
 
 impl Translator<'_, '_> {
@@ -141,6 +160,13 @@ impl Translator<'_, '_> {
             Some(Constant::Address(symbol)) => self.address(symbol),
         });
         operands.collect()
+    }
+
+    /// Cranelift makes a float through an integer register, unless it is a second operand. A vector it loads.
+    fn float_from_memory(&mut self, bits: u64) -> Value {
+        let lanes = self.cursor.func.dfg.constants.insert(u128::from(bits).to_le_bytes()[..].into());
+        let vector = self.cursor.ins().vconst(types::F64X2, lanes);
+        self.cursor.ins().extractlane(vector, 0)
     }
 
     fn session(&mut self) -> Value {
@@ -184,13 +210,33 @@ impl Translator<'_, '_> {
         }
     }
 
+    /// Before a branch on a condition that seldom holds. To tell equal floats from NaN takes a second branch, so that is left to a cold block.
+    fn sieve_equal_floats(&mut self, condition: Value, unequal: ir::Block) {
+        let dfg = &mut self.cursor.func.dfg;
+        if let Some(test) = dfg.value_def(condition).inst()
+            && let ir::InstructionData::FloatCompare { cond: FloatCC::Equal, args: [a, b], .. } =
+                dfg.insts[test]
+        {
+            let exact = dfg.make_block();
+            let differ = self.cursor.ins().fcmp(FloatCC::OrderedNotEqual, a, b);
+            self.cursor.ins().brif(differ, unequal, &[], exact, &[]);
+            self.cursor.insert_block(exact);
+            self.cursor.func.layout.set_cold(exact);
+        }
+    }
+
     fn flags(&mut self, region: Region) -> MemFlagsData {
         let data = AliasRegionData { user_id: region as u32, description: "".into() };
         MemFlagsData::trusted().with_alias_region(Some(self.cursor.func.dfg.alias_regions.insert(data)))
     }
 
     fn inst(&mut self, inst: &Inst<Low>) -> Result<Option<Value>, String> {
-        let args = self.operands(&inst.args);
+        let mut args = self.operands(&inst.args);
+        if let Low::Float(FloatOp::Subtract | FloatOp::Divide) = inst.op
+            && let Some(Constant::Float(bits)) = self.source.graph[inst.args[0]].constant
+        {
+            args[0] = self.float_from_memory(bits);
+        }
         let ty = inst.result.map_or(types::I64, |result| machine_type(self.source.graph[result].machine));
         let flags = match inst.op {
             Low::Load { region, .. } | Low::Store { region, .. } => self.flags(region),
@@ -212,6 +258,9 @@ impl Translator<'_, '_> {
                 IntOp::ShiftLeft => ins.ishl(args[0], args[1]),
                 IntOp::ShiftRight => ins.sshr(args[0], args[1]),
             },
+            Low::Checked(IntOp::Add) if let Some(first) = self.source.graph[inst.args[0]].integer() => {
+                self.checked(IntOp::Add, args[1], args[0], Some(first))
+            }
             Low::Checked(op) => self.checked(op, args[0], args[1], self.source.graph[inst.args[1]].integer()),
             Low::Second => return Ok(self.second),
             Low::Float(op) => match op {
@@ -335,19 +384,14 @@ impl Translator<'_, '_> {
         // Freeing a cell is never all that rare.
         if self.is_cold && helper != Helper::Destroy {
             let shim = self.links.shim(helper)?;
-            self.call(shim, &args);
+            let session = self.session();
+            store_spares(&mut self.cursor, session, &args);
+            self.call(shim, &[]);
             if result.is_none_or(|result| self.uses[result.index()] == 0) {
                 return Ok(None);
             }
             let session = self.session();
-            let [first, second] = [0, 8].map(|offset| {
-                self.cursor.ins().load(
-                    types::I64,
-                    MemFlagsData::trusted(),
-                    session,
-                    layout::SPARE_WORDS as i32 + offset,
-                )
-            });
+            let [first, second] = [0, 1].map(|index| load_spare(&mut self.cursor, session, index));
             self.second = Some(second);
             return Ok(Some(first));
         }

@@ -58,7 +58,7 @@ pub(crate) struct Links {
     pub constants: Cell<usize>,
     /// The number of the world whose code may run, or 0.
     pub world: Cell<u64>,
-    pub spare: Cell<[u64; 2]>,
+    pub spare: Cell<[u64; crate::layout::SPARE_COUNT]>,
     table: RefCell<Vec<u64>>,
 }
 
@@ -124,7 +124,12 @@ impl Session {
 
     #[inline(always)]
     pub(crate) fn direct_entry(&self, function: FunctionId) -> Option<DirectEntry> {
-        self.direct_entries.borrow().get(function.0 as usize).copied().flatten()
+        // SAFETY: nothing borrows the entries while one is copied.
+        unsafe { self.direct_entries.try_borrow_unguarded() }
+            .ok()?
+            .get(function.0 as usize)
+            .copied()
+            .flatten()
     }
 
     /// Runs a function, whose inputs are of the right number.
@@ -132,7 +137,10 @@ impl Session {
     pub(crate) fn run_function(&self, function: FunctionId, inputs: &[Value]) -> Outcome {
         let entry = self.direct_entry(function);
         let accepts = |entry: &DirectEntry| {
-            inputs.iter().zip(entry.accepts).all(|(input, tags)| tags >> input.tag() as u16 & 1 != 0)
+            let accepts_at = |at: usize| {
+                inputs.get(at).is_none_or(|input| entry.accepts[at] >> input.tag() as u16 & 1 != 0)
+            };
+            (0..DirectEntry::MAX_INPUTS).all(accepts_at)
         };
         // A safepoint's finalisers may end the entry's world, so that is left to the engine too.
         let Some(entry) = entry.filter(|entry| accepts(entry) && !self.wants_safepoint()) else {

@@ -117,11 +117,12 @@ impl Effects {
             TableGet | TableHas | TableSet | ListEach(_) | Is | TypeName => Self::CALL,
             NewList | NewMap | NewResult(_) => none.allocating(),
             TableLength | TableIsEmpty => none.reading(Slots::Keys),
+            TableKeys | TableValues => items.allocating().raising(),
             TextLength | TextIsEmpty | FloatConstant(_) => none,
             Unboxed(function) if function.is_pure() => none.raising(),
             Unboxed(_) => Self { changes_session: true, ..none },
             // The session keeps one string of each character, so these make a bounded number.
-            TextCharAt | TextCharCode => none.raising(),
+            TextCharAt | TextCharCode | Character => none.raising(),
             TextSubstring => none.allocating().raising(),
             SquareRoot | ToFloat | Absolute | Minimum | Maximum => none.raising(),
             Floor | Ceiling | Round | Truncate | WrappingAdd | WrappingMultiply => none.raising(),

@@ -80,4 +80,9 @@ impl MirModule {
     pub fn function(&self, id: FunctionId) -> &MirFunction {
         self.functions[id.0 as usize].get_or_init(|| Box::new(MirCompiler::new(&self.runtime).compile(id)))
     }
+
+    /// Whether asking for a function would first have to make it.
+    pub fn is_pending(&self, id: FunctionId) -> bool {
+        self.functions[id.0 as usize].get().is_none()
+    }
 }

@@ -1,7 +1,8 @@
 //! MIR's operations. Each line gives the operands; those marked `!` are taken, and the rest are borrowed.
 //! [`crate::perform`] says what each does, and [`crate::effects`] what that may touch.
 
-use nyash_kernel::Selector;
+use nyash_kernel::protocol::Sequence;
+use nyash_kernel::{Callee, ClassId, NativeMethod, NyashRuntime, Selector};
 use nyash_model::hir::{BinaryOp, CompareOp, Constant, Fault, FormatSpec, UnaryOp};
 use nyash_model::{BoxId, FunctionId, GlobalId, Symbol, TypeTest, VariantId};
 use serde::{Deserialize, Serialize};
@@ -141,4 +142,23 @@ pub enum Expectation {
 pub enum Side {
     Left,
     Right,
+}
+
+impl Op {
+    /// For the two operations that begin a `for`: the sequence that it takes from a box of that class, unless it refuses that.
+    pub fn sequence(self, runtime: &NyashRuntime, class: ClassId) -> Option<Sequence> {
+        let iteration = runtime.iteration(class);
+        if let Self::LoopItems { with_keys } = self {
+            iteration.items(with_keys)
+        } else {
+            Some(iteration.keys())
+        }
+    }
+
+    /// The provider's method that makes that sequence, if one does.
+    pub fn snapshot_method(self, runtime: &NyashRuntime, class: ClassId) -> Option<&NativeMethod> {
+        let Sequence::Snapshot(name) = self.sequence(runtime, class)? else { return None };
+        let Callee::Native(method) = runtime.resolve_method(class, name, 0, None) else { return None };
+        Some(method)
+    }
 }

@@ -156,7 +156,11 @@ fn native_method(runtime: &NyashRuntime, key: SiteKey) -> Option<&NativeMethod> 
                 _ => None,
             }
         }
+        Op::LoopKeys | Op::LoopItems { .. } => key.op.snapshot_method(runtime, key.class?),
         Op::ExternCall(name) => runtime.registry().get_extern(&program[name], operands),
+        Op::NewProvided(name) => {
+            runtime.class(runtime.registry().get_class(&program[name])?).behaviour.plain_constructor(operands)
+        }
         _ => None,
     }
 }
@@ -165,6 +169,7 @@ fn site(runtime: &NyashRuntime, key: SiteKey) -> Site {
     let mut function = native_method(runtime, key).map(|method| method.function.clone());
     let shortcut = match key.op {
         Op::ExternCall(_) => function.take().map(Shortcut::Function),
+        Op::NewProvided(_) if function.is_some() => function.take().map(Shortcut::Function),
         Op::NewProvided(name) => runtime.registry().get_class(&runtime.program()[name]).map(Shortcut::New),
         Op::Call(function) => Some(Shortcut::Call(function)),
         Op::Join => Some(Shortcut::Join),

@@ -67,6 +67,9 @@ impl Names<'_> {
     fn typed_op(&self, op: &Typed) -> String {
         let runtime = self.0.runtime();
         match op.kind {
+            _ if let Some(view) = op.view => {
+                format!("{} in place of {view:?}", self.typed_op(&Typed { view: None, ..op.clone() }))
+            }
             Kind::Mir(op) => print::op(runtime.program(), op),
             Kind::Make { class, .. } => format!("Make {}", runtime.class(class).name),
             Kind::MakeMap(_) => "MakeMap".into(),

@@ -20,7 +20,7 @@ pub fn provider() -> Provider {
 
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
-        .static_method(method("parse", 1..=2, Signature::gives(Of::Foreign), |c| {
+        .static_method(method("parse", 1..=2, Signature::gives(Of::Data), |c| {
             parse::parse(c.session, c.text(0)?, parse::Rules::of(c)?)
         }))
         .static_method(method("stringify", 1..=2, gives::TEXT.displaying(), |c| {

@@ -139,6 +139,12 @@ impl Observed<'_> {
             Of::Keys(of) => self.operand(of).is_some_and(|operand| among(&operand.keys)),
             Of::CallbackResult => alike(&self.callback_result, value),
             Of::Either(choices) => choices.iter().any(|of| self.covers(of, value)),
+            Of::Numbers(of) => value.as_number().is_some() && self.covers(of, value),
+            Of::Data => {
+                let holders =
+                    [Of::List(&Of::Data), Of::New { class: "MapBox", items: &Of::Data, keys: &Of::Text }];
+                value.tag() <= Tag::Text || holders.iter().any(|of| self.covers(of, value))
+            }
             Of::List(of) => value.tag() == Tag::List && self.is_fresh(value) && all(of, items(value)),
             Of::New { class, items: of_items, keys: of_keys } => {
                 self.library.type_name(value) == *class

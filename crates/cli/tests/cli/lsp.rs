@@ -309,7 +309,7 @@ fn rename_refuses_to_change_the_meaning() {
         ("[].$push(1)", "add", "not declared"),
         ("box B { $get(i) { } }\nnew B()[0]", "item", "language itself"),
         ("box B { $push(x) { } }\nfor each in [new B(), []] { each.push(1) }", "add", "library method"),
-        ("box B { $name }\nprint(new B().name, JSONBox.parse(\"{}\").name)", "title", "key of a map"),
+        ("box B { $name }\nprint(new B().name, fn() { return {} }.call().name)", "title", "key of a map"),
         ("local $a = 1\nprint(a +)", "b", "first fix the error"),
     ] {
         editor.set(A, &text.replace('$', ""));

@@ -1,6 +1,6 @@
 //! Calls of declared functions and methods, by name and in the ways that hide the callee from inference.
 //!
-//! A value is *foreign* once it has come back from JSON, a library parent, `call` or the host. The compiler can then
+//! A value is *foreign* once it has come back from a library parent, `call` or the host, and nearly so from JSON. The compiler can then
 //! only guess its class, and what it compiles for a guess must hold as well as what it has proved.
 
 use super::Writer;

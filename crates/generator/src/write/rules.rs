@@ -58,6 +58,9 @@ pub const EVERY_TYPE: &[Rule] = &[
     some(1, "($b ? {a: $T, b: $x} : {b: $x, a: $T}).a"),
     some(1, "({a: $x, a: $T}).copy().a"),
     some(1, "([$x, $T])[1]"),
+    some(1, "(([$T, $T])[$n] ?? $T)"),
+    some(1, "(($b ? {a: $T} : $b ? {b: $x, a: $T} : {c: $x})[\"a\"] ?? $T)"),
+    some(1, "$=($M.values()[$n] ?? $T)"),
     some(1, "ResultBox.ok($T).unwrap()"),
     some(1, "([[$T], [$x]])[0][0]"),
     some(1, "former($T, $x)"),
@@ -75,6 +78,7 @@ pub const EVERY_TYPE: &[Rule] = &[
     daring(4, "$=$@[$n]"),
     daring(1, "$=$@.remove($n)"),
     daring(1, "$=$%.a"),
+    daring(1, "($h ? {b: $x} : {b: $x, a: $T}).a"),
     daring(4, "($h ? null : $T)"),
     daring(1, "(match $i { 0 => $T, 1 | 2 | 3 => $T })"),
 ];
@@ -236,6 +240,7 @@ const TEXT: &[Rule] = &[
     some(2, "$s.substring($n, $i % 9)"),
     some(2, "$s.charAt($n)"),
     some(1, "$s[$n]"),
+    some(1, "($i & 255 | 32).toChar()"),
     some(1, "$s.toUpperCase()"),
     some(1, "$s.trim()"),
     some(1, "$s.replace(\"a\", \"é\")"),
@@ -415,6 +420,22 @@ pub const SIMPLE_STATEMENTS: &[Rule] = &[
         1,
         "{ local $1 = [0]; for $2 in 0..28 { $1 = [$2 % 13 == 0 ? new Noisy($1) : $1, $2 == 2 ? new Noisy(1) : $t] } }",
     ),
+    some(2, "for $1, $2 in $% { print($1, $2); if $b { $p = $T } }"),
+    some(1, "for $1 in $M.values() { print($1); if $h { $%.remove($k) } }"),
+    some(1, "for $1, $2 in ($b ? $S : $b ? $A : $t) { print($1, $2) }"),
+    some(
+        1,
+        "for $1, $2 in JSONBox.parse($b ? '{\"a\": [1], \"b\": 2.5}' : '[null, {}]') { print($1, $2, $2.is(\"Map\")) }",
+    ),
+    some(1, "for $1 in [$i, $f, $b] { print($1) }"),
+    some(
+        2,
+        "{ local $1 = {a: [$i]}; local $2 = weak $1.a; for key in $1.keys() { if $b { $1 = null }; print(key, $2.upgrade()) } }",
+    ),
+    some(
+        1,
+        "{ local $1 = {}; for $2 in 0..30 { $1[$2 * 7 % 23 + ($2 == 21 ? $i % 999 : 0)] = $2; $1.remove($2 - 9) }; print($1.keys(), $1[$k], $1[3.0]) }",
+    ),
     some(1, "local $1 = $U.push($i & 255)"),
     some(
         1,
@@ -505,6 +526,10 @@ pub const COMPOUND_STATEMENTS: &[Rule] = &[
     some(1, "{\nlocal $1 = new RandomBox($i)\nfor $2 in 0..3 { print($1.random(), $1.random() < 0.5) }\n}"),
     some(1, "{\nlocal $1 = [[$T], [$T]]\nfor $2 in 0..2 { $p = $1[$2][0]; $1[1 - $2] = [$T] }\n}"),
     // Loops that call nothing, with a rare case that changes what the other passes take as fixed.
+    always(
+        3,
+        "{\nlocal $1 = [1.5, 2.5, $f, 4.5], row = $i.toInteger(), width = $b ? 2 : $i.toInteger(), sum = 0.0\nfor $2 in 0..7 { sum += $1[row * width + $2 + 1] ?? $1[$2 - row] ?? 0.5 }\nprint(sum)\n}",
+    ),
     always(
         3,
         "{\nlocal $1 = [[$i, 1, 2, 3], [4, $h ? $f : 5, 6], $b ? [7] : [8, 9, $i, 0]]\nlocal row = $n, sum = $i, step = $d\nfor $2 in 0..9 { sum += $1[row % 3][$2 % 3] * step + $1[0][1]; if $2 == 5 { $1[0][1] = sum % 7; row += 1 } }\nprint(sum)\n}",

@@ -11,7 +11,7 @@ use super::layout::{FINALISED, HAS_FINALISER, Header, ListCell, MAP, NATIVE, Nat
 use super::list::cells_of;
 use super::map::contents_of;
 use super::pages::{Page, cells, page_of};
-use super::prefetch::Lookahead;
+use super::prefetch::{AHEAD, Lookahead, prefetch_ahead};
 use super::release::{is_quiet, slots};
 use super::sweep::Scope;
 use crate::{ClassId, Raw, Session, Tag};
@@ -72,7 +72,8 @@ impl Session {
         // SAFETY: cells with a count are alive. No foreign code but `trace` runs until the counts are whole again.
         unsafe {
             let is_box = |cell: &CellPointer| (**cell).count != 0 && (**cell).class != ClassId::TEXT.0;
-            let suspects = pages.iter().flat_map(|&page| cells(page)).filter(is_box);
+            let all = pages.iter().flat_map(|&page| cells(page));
+            let suspects = all.inspect(|&cell| prefetch_ahead(cell, AHEAD)).filter(is_box);
             let is_suspect = |cell| scope == Scope::All || (*page_of(cell)).is_young;
             search.mark(suspects.clone(), is_suspect, 0);
             let is_plain = search.loud.iter().all(|&cell| is_reached(cell))

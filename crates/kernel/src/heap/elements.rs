@@ -127,11 +127,29 @@ impl Elements {
         }
     }
 
+    /// Whether none of that many elements has a count, if there are at most 16. Two reads that overlap cover their marks.
+    #[inline(always)]
+    pub(super) unsafe fn are_few_and_plain(self, count: usize) -> bool {
+        const COUNTED: u64 = u64::from_ne_bytes([TRUE_MARK - Tag::Text as u8; 8]);
+        // SAFETY: the places hold elements, and each read stays within their marks.
+        let union = unsafe {
+            let (start, end) = (self.marks, self.marks.add(count));
+            match count {
+                0 => 0,
+                1..4 => u64::from(*start | *start.add(count / 2) | *end.sub(1)),
+                4..8 => u64::from(
+                    start.cast::<u32>().read_unaligned() | end.sub(4).cast::<u32>().read_unaligned(),
+                ),
+                8..=16 => start.cast::<u64>().read_unaligned() | end.sub(8).cast::<u64>().read_unaligned(),
+                _ => return false,
+            }
+        };
+        union & COUNTED == 0
+    }
+
     /// Those of that many elements that have a count.
     #[inline(always)]
     pub(super) unsafe fn cells(self, count: usize) -> impl DoubleEndedIterator<Item = Raw> {
-        const { assert!((Tag::Text as u8).is_power_of_two()) };
-        let is_counted = |mark: u8| mark % TRUE_MARK >= Tag::Text as u8;
         // SAFETY: the places hold elements for as long as the result is used. The mark of one with a count is its tag.
         unsafe {
             // Without a branch for each, since most long lists that start with a number have only numbers.
@@ -154,6 +172,13 @@ impl Elements {
         // SAFETY: the places hold elements.
         unsafe { std::slice::from_raw_parts(self.marks, count) }
     }
+}
+
+/// It also holds for the union of several marks if it does for one.
+#[inline(always)]
+fn is_counted(mark: u8) -> bool {
+    const { assert!((Tag::Text as u8).is_power_of_two()) };
+    mark % TRUE_MARK >= Tag::Text as u8
 }
 
 /// The bits that any of the marks has.

@@ -133,11 +133,12 @@ pub const IS_OK: u32 = 1;
 /// Offsets from the session: the word that safepoints compare the stack pointer with, and the preallocated texts.
 pub const SAFEPOINT_WORD: usize = offset_of!(Session, safepoint_word);
 pub const CHARACTERS: usize = offset_of!(Session, heap.characters);
-/// The same for the address of the globals, that of the table of constants, the world's number, and two words to spare.
+/// The same for the address of the globals, that of the table of constants, the world's number, and some words to spare.
 pub const GLOBALS: usize = offset_of!(Session, links.globals);
 pub const CONSTANTS: usize = offset_of!(Session, links.constants);
 pub const WORLD: usize = offset_of!(Session, links.world);
 pub const SPARE_WORDS: usize = offset_of!(Session, links.spare);
+pub const SPARE_COUNT: usize = 5;
 
 /// The offset from the session of a text's cell, if it is one of the preallocated.
 pub fn preallocated_text(text: &str) -> Option<usize> {

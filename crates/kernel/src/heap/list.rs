@@ -329,6 +329,13 @@ pub(super) unsafe fn cells_of(cell: *mut ListCell) -> impl DoubleEndedIterator<I
     unsafe { (*cell).items.cells((*cell).len) }
 }
 
+/// Whether its elements lie in its cell, and have no counts.
+#[inline(always)]
+pub(super) unsafe fn is_bare_list(cell: *mut ListCell) -> bool {
+    // SAFETY: the caller passes a list cell.
+    unsafe { is_inline(cell) && (*cell).items.are_few_and_plain((*cell).len) }
+}
+
 #[inline(always)]
 unsafe fn is_inline(cell: *mut ListCell) -> bool {
     // SAFETY: the caller passes a list cell.

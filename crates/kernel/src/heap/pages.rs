@@ -147,6 +147,7 @@ impl Drop for Heap {
     }
 }
 
+#[inline(always)]
 pub(super) fn page_of(cell: *mut Header) -> *mut Page {
     (cell as usize & !(PAGE_ALIGN - 1)) as *mut Page
 }

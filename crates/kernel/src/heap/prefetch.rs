@@ -12,6 +12,8 @@ const CACHE_LINE: usize = 64;
 /// They hold a small map or array with its contents.
 const LINES: usize = 3;
 const DEPTH: usize = 16;
+/// How far a walk over pages asks ahead.
+pub(super) const AHEAD: isize = 3 << 10;
 
 impl Value {
     /// A hint that what this array or map holds is about to be read.
@@ -45,6 +47,13 @@ pub(super) fn prefetch_line(_line: *mut Header) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line.cast())
     };
+}
+
+/// For a walk over the cells of pages, which mostly lie side by side: asks for the cell that many bytes on.
+#[inline(always)]
+pub(super) fn prefetch_ahead(cell: *mut Header, bytes: isize) {
+    prefetch_line(cell.wrapping_byte_offset(bytes));
+    prefetch_line(cell.wrapping_byte_offset(bytes + CACHE_LINE as isize));
 }
 
 /// A short queue of cells whose headers are on their way, for a walk whose order does not matter.

@@ -10,7 +10,7 @@
 use super::layout::{
     FINALISED, HAS_FINALISER, Header, ListCell, MAP, NATIVE, NativeCell, TextCell, WEAKLY_HELD,
 };
-use super::list::cells_of;
+use super::list::{cells_of, is_bare_list};
 use super::map::contents_of;
 use super::pages::owner;
 use crate::{ClassId, ClassKind, Raised, Raw, Session, Tag, Value};
@@ -30,6 +30,15 @@ pub unsafe extern "C" fn destroy(cell: *mut Header) {
         if (*cell).class == ClassId::TEXT.0 {
             return session.free_text(cell.cast::<TextCell>());
         }
+        if is_bare(cell) { session.free(cell) } else { destroy_holder(session, cell) }
+    }
+}
+
+/// It stands apart so that [`destroy`] needs no frame.
+#[inline(never)]
+unsafe fn destroy_holder(session: &Session, cell: *mut Header) {
+    // SAFETY: as in `destroy`.
+    unsafe {
         let base = session.work().len();
         if !is_quiet((*cell).flags) {
             session.dismantle_flagged(cell);
@@ -50,6 +59,20 @@ pub(super) fn is_quiet(flags: u16) -> bool {
     flags == 0 || flags == MAP
 }
 
+/// Whether a cell that is not text has nothing to free but itself, as a pair of numbers or the leaf of a tree has.
+#[inline(always)]
+unsafe fn is_bare(cell: *mut Header) -> bool {
+    // SAFETY: the caller passes such a cell, which without flags is a list or has slots.
+    unsafe {
+        (*cell).flags == 0
+            && match (*cell).class == ClassId::LIST.0 {
+                true => is_bare_list(cell.cast()),
+                false => slots(cell).iter().all(|slot| !slot.tag.is_counted()),
+            }
+    }
+}
+
+#[inline(always)]
 pub(super) unsafe fn slots<'a>(cell: *mut Header) -> &'a mut [Raw] {
     // SAFETY: the caller passes a cell with slots, and uses the slice before any other code runs.
     unsafe { std::slice::from_raw_parts_mut(cell.add(1).cast(), (*cell).slots as usize) }
@@ -249,7 +272,9 @@ impl Session {
                     return self.postpone(Some(value).into_iter().chain(values));
                 } else {
                     (*cell).count = 0;
-                    if !self.free_quietly(cell, depth - 1) {
+                    if is_bare(cell) {
+                        self.free(cell);
+                    } else if !self.free_quietly(cell, depth - 1) {
                         return self.postpone(values);
                     }
                 }

@@ -13,6 +13,7 @@ use std::ptr::null_mut;
 use super::Heap;
 use super::layout::{GRAIN, Header, MAX_POOLED, POISONED};
 use super::pages::{FreeCell, POISONS, Page, cells, page_of};
+use super::prefetch::{AHEAD, prefetch_ahead};
 use crate::Session;
 
 /// Below this, cycles are left until the run ends.
@@ -196,6 +197,7 @@ impl Session {
                 let poisons = (*page).pool == POISONS;
                 let (mut first, mut free, mut poisoned) = (null_mut(), 0, 0);
                 for cell in cells(page).rev() {
+                    prefetch_ahead(cell, -AHEAD);
                     if (*cell).count != 0 {
                         if !has_died(cell) {
                             continue;

@@ -81,8 +81,13 @@ pub unsafe trait BoxClass: Send + Sync {
         None
     }
 
-    fn constructor_intrinsic(&self, _arity: usize) -> Option<Intrinsic> {
+    /// The function, with a null receiver, that is all that `new` does with that many arguments, if there is one.
+    fn plain_constructor(&self, _arity: usize) -> Option<&NativeMethod> {
         None
+    }
+
+    fn constructor_intrinsic(&self, arity: usize) -> Option<Intrinsic> {
+        self.plain_constructor(arity)?.intrinsic
     }
 
     /// [`MethodParts::host_code`], of what `instantiate` runs for that many arguments.

@@ -24,6 +24,8 @@ pub enum Of {
     /// What the callback of [`Signature::calls`] returns.
     CallbackResult,
     Either(&'static [Of]),
+    /// The integers and floats among those.
+    Numbers(&'static Of),
     /// A fresh array of the kernel's storage with such elements.
     List(&'static Of),
     /// A fresh box of the provider's class of that name.
@@ -32,6 +34,8 @@ pub enum Of {
         items: &'static Of,
         keys: &'static Of,
     },
+    /// Null, a bool, a number or text; or a fresh array, or a fresh MapBox whose keys are text, that holds more of these.
+    Data,
 }
 
 /// All that a method does. It keeps no value, changes no collection's contents, calls no Nyash code and throws nothing
@@ -126,7 +130,7 @@ pub enum Intrinsic {
     BytesSet,
     /// `(table, key)` or `(table, key, default)`: the key's value, or else null or the default.
     ///
-    /// For this and the next four, the receiver's whole state is a [`crate::Table`]. In the signatures of its class, the
+    /// For this and the next six, the receiver's whole state is a [`crate::Table`]. In the signatures of its class, the
     /// items are the table's values or its keys, and all that adds or removes a key `changes` the receiver.
     TableGet,
     /// `(table, key)`
@@ -136,6 +140,9 @@ pub enum Intrinsic {
     /// `(table)`: the number of its entries.
     TableLength,
     TableIsEmpty,
+    /// `(table)`: a fresh list of its keys, in order.
+    TableKeys,
+    TableValues,
     /// A constructor that gives an empty list.
     NewList,
     /// A constructor that gives an empty [`crate::Map`]. The class has the intrinsics of a table, and no lifecycle.
@@ -153,6 +160,8 @@ pub enum Intrinsic {
     /// `(text, i, j)`: the characters from `i` up to `j`, when both are inside and in order. The method never gives
     /// more than `j - i`.
     TextSubstring,
+    /// `(code)`: the text of that one character, if it is ASCII. The method never gives more than one.
+    Character,
     /// Of a number, as a float.
     SquareRoot,
     /// Of a number, in its own type, unless that overflows.

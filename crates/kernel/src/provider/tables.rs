@@ -8,8 +8,8 @@ use std::sync::Arc;
 use nyash_model::BoxDeclaration;
 
 use super::{
-    BoxClass, BoxFactory, BoxLifecycle, ClassTraits, HostCode, Intrinsic, Iteration, Method, NativeMethod,
-    Signature, Storage,
+    BoxClass, BoxFactory, BoxLifecycle, ClassTraits, HostCode, Iteration, Method, NativeMethod, Signature,
+    Storage,
 };
 use crate::{ClassId, NyashBox, Outcome, Session, Value};
 
@@ -174,8 +174,8 @@ unsafe impl BoxClass for ProvidedClass {
         self.find_constructor(arity).filter(|constructor| !constructor.ignores_receiver)?.signature.as_ref()
     }
 
-    fn constructor_intrinsic(&self, arity: usize) -> Option<Intrinsic> {
-        self.find_constructor(arity)?.intrinsic.filter(|_| self.lifecycle.is_none())
+    fn plain_constructor(&self, arity: usize) -> Option<&NativeMethod> {
+        self.find_constructor(arity).filter(|_| self.lifecycle.is_none())
     }
 
     fn host_constructor(&self, arity: usize) -> Option<HostCode> {

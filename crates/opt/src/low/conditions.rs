@@ -22,6 +22,7 @@ impl Lowering<'_> {
             Kind::Is { ty, mortal } => {
                 return self.is_member(a, step.inst.op.operands[0], ty, mortal, yes, no);
             }
+            Kind::HasKeyAt(position) => return self.has_key_at(a, step.args[1], position, yes, no),
             Kind::Mir(Op::Is(Test::Null)) => {
                 self.out.expect(a, TagSet::of(Tag::Null), no);
                 return self.out.jump(yes);
@@ -296,14 +297,17 @@ impl Lowering<'_> {
         if [a, b].iter().any(is_character) || [a, b].iter().all(|text| self.kept.contains(text)) {
             return self.out.branch(is_same, yes, no);
         }
-        self.out.guard(is_same, false, yes);
+        let known = [a, b].into_iter().find_map(|text| self.literal(text)).map(str::len);
+        // A short literal is as soon compared as its address is loaded.
+        if known.is_none_or(|length| length > layout::PACKED) {
+            self.out.guard(is_same, false, yes);
+        }
         let [p, q] = [a, b].map(|text| match self.literal(text) {
             Some(literal) => self.out.int(literal.len() as i64),
             None => self.out.load_bytes(text, TEXT_LENGTH, 4, Region::Text),
         });
         let is_as_long = self.out.compare(Comparison::Equal, p, q);
         self.out.guard(is_as_long, true, no);
-        let known = [a, b].into_iter().find_map(|text| self.literal(text)).map(str::len);
         let (mut long, limit) = (Label::WARM, self.out.int(layout::PACKED as i64));
         let length = known.map_or(p, |known| self.out.int(known as i64));
         let is_short = self.out.compare(Comparison::LessOrEqual, length, limit);

@@ -86,6 +86,8 @@ impl Lowering<'_> {
             | Intrinsic::TableGet
             | Intrinsic::TableHas
             | Intrinsic::TableSet
+            | Intrinsic::TableKeys
+            | Intrinsic::TableValues
             | Intrinsic::NewResult(_)
             | Intrinsic::ResultIs(_)
             | Intrinsic::ResultContent(_) => {
@@ -134,6 +136,13 @@ impl Lowering<'_> {
                 self.out.guard(is_one, true, slow);
                 let start = self.out.known(Tag::Integer, start);
                 let character = self.character_at(first, start, slow);
+                return self.retain(character);
+            }
+            Intrinsic::Character => {
+                let code = self.out.expect_payload(first, Tag::Integer, slow);
+                let is_ascii = self.out.compare_to(Comparison::Below, code, layout::EMPTY_TEXT as i64);
+                self.out.guard(is_ascii, true, slow);
+                let character = self.ascii_character(code);
                 return self.retain(character);
             }
             Intrinsic::ToFloat => (Tag::Float, self.expect_float(first, false, slow)),
@@ -207,6 +216,10 @@ impl Lowering<'_> {
 
     fn character_at(&mut self, text: Unpacked, position: Unpacked, slow: &mut Label) -> Unpacked {
         let code = self.ascii_at(text, position, slow);
+        self.ascii_character(code)
+    }
+
+    fn ascii_character(&mut self, code: ValueId) -> Unpacked {
         let session = self.out.address(Symbol::Session);
         let characters = self.out.int_op(IntOp::Add, session, layout::CHARACTERS as i64);
         let offset = self.out.int_op(IntOp::Multiply, code, size_of::<CharacterCell>() as i64);
@@ -308,6 +321,12 @@ impl Lowering<'_> {
             };
             this.out.give(&mut merge, value);
             this.out.resume(other);
+            if !is_length {
+                let mut other = Label::WARM;
+                this.out.expect(step.args[0], TagSet::of(Tag::Null), &mut other);
+                this.out.give(&mut merge, step.args[1]);
+                this.out.resume(other);
+            }
             let text = this.out.expect(step.args[0], TagSet::of(Tag::Text), slow);
             let intrinsic = if is_length { Intrinsic::TextLength } else { Intrinsic::TextCharAt };
             let value = this.common_case(

@@ -114,24 +114,50 @@ impl Lowering<'_> {
 
     pub(super) fn element(&mut self, step: &Step) -> Unpacked {
         let list = step.args[0];
+        self.element_by(step, |this, position| {
+            this.claim_not("read past the end", |this| {
+                let length = this.list_length(list).payload;
+                this.out.compare(Comparison::LessOrEqual, length, position)
+            });
+            let lists = this.solver.types.with_tags(step.inst.op.operands[0], TagSet::of(Tag::List));
+            let held = this.solver.read(lists, ITEMS);
+            this.load_element(list, position, held)
+        })
+    }
+
+    /// `load` reads the element at a position that is inside.
+    pub(super) fn element_by(
+        &mut self,
+        step: &Step,
+        load: impl FnOnce(&mut Self, ValueId) -> Unpacked,
+    ) -> Unpacked {
         let position = self.out.payload(step.args[1], Machine::I64);
         let (mut outside, mut merge) = (Label::COLD, Merge::default());
         if let Some(length) = step.args.get(2) {
             let is_inside = self.out.compare(Comparison::Below, position, length.payload);
             self.out.guard(is_inside, true, &mut outside);
         }
-        self.claim_not("read past the end", |this| {
-            let length = this.list_length(list).payload;
-            this.out.compare(Comparison::LessOrEqual, length, position)
-        });
-        let held = self.solver.read(step.inst.op.operands[0], ITEMS);
-        let value = self.load_element(list, position, held);
+        let value = load(self, position);
         let value = self.claim_tag("the element", value, step.ty);
         let value = if step.owns_result { self.retain(value) } else { value };
         self.out.give(&mut merge, value);
         self.out.resume(outside);
         let null = self.out.null();
         self.out.give(&mut merge, null);
+        self.out.finish(merge)
+    }
+
+    pub(super) fn pick(&mut self, args: &[Unpacked]) -> Unpacked {
+        let [position, values @ .., last] = args else { unreachable!("there is a value to pick") };
+        let (position, mut merge) = (self.out.payload(*position, Machine::I64), Merge::default());
+        for (index, &value) in (0..).zip(values) {
+            let (is_it, mut next) =
+                (self.out.compare_to(Comparison::Equal, position, index), Label::cold_if(self.out.is_cold()));
+            self.out.guard(is_it, true, &mut next);
+            self.out.give(&mut merge, value);
+            self.out.resume(next);
+        }
+        self.out.give(&mut merge, *last);
         self.out.finish(merge)
     }
 

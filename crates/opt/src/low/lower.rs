@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use nyash_infer::{InstanceId, Solver, Type};
 use nyash_kernel::layout::{self, VALUE_SIZE};
-use nyash_kernel::{Tag, TagSet};
+use nyash_kernel::{Intrinsic, Tag, TagSet};
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
 use nyash_mir::verify::Ownership;
 use nyash_mir::{Expectation, Op};
@@ -70,6 +70,11 @@ pub(super) struct Step<'a> {
 }
 
 impl Step<'_> {
+    /// The same, where more is known of the first operand.
+    pub fn with_first(&self, first: Unpacked) -> Self {
+        Self { args: [first].into_iter().chain(self.args[1..].iter().copied()).collect(), ..*self }
+    }
+
     pub fn site(&self) -> SiteKey {
         let (op, class) = match self.inst.op.kind {
             Kind::Native { op, class, .. } => (op, class),
@@ -306,8 +311,18 @@ impl<'a> Lowering<'a> {
 
     /// `gives_up` says that the last operand's release follows, and is part of this.
     fn run(&mut self, step: &Step, gives_up: bool) {
+        let value = match step.inst.op.view {
+            Some(view) => self.through_view(step, view),
+            None => self.outcome(step, gives_up),
+        };
+        if let Some(result) = step.inst.result {
+            self.values[result.index()] = Some(value);
+        }
+    }
+
+    pub(super) fn outcome(&mut self, step: &Step, gives_up: bool) -> Unpacked {
         let (inst, args) = (step.inst, &step.args);
-        let value = match inst.op.kind {
+        match inst.op.kind {
             _ if is_test(inst) => self.outcome_of(|this, yes, no| this.test(step, yes, no)),
             Kind::Mir(Op::Const(constant)) => self.constant(constant, step.tags),
             Kind::Mir(Op::Retain) => self.retain(args[0]),
@@ -327,6 +342,11 @@ impl<'a> Lowering<'a> {
                 let list = this.claim_tag("its result", list, step.ty);
                 this.retain(list)
             }),
+            Kind::Mir(Op::LoopKeys) => self.or_general(step, true, |this, slow| {
+                *slow = Label::WARM;
+                this.out.expect(args[0], TagSet::of(Tag::List), slow);
+                this.out.null()
+            }),
             Kind::Mir(Op::SequenceLength | Op::SequenceItem) => self.sequence(step),
             Kind::Mir(Op::Safepoint) => self.safepoint(step),
             Kind::Mir(_) => self.general(step),
@@ -338,6 +358,7 @@ impl<'a> Lowering<'a> {
             Kind::Set { slot, held } => self.set(args, slot, held),
             Kind::Length => self.list_length(args[0]),
             Kind::Element => self.element(step),
+            Kind::Pick => self.pick(args),
             Kind::Reserve => self.reserve(step),
             Kind::Append => self.append(args[0], args[1]),
             Kind::Find => self.find(step),
@@ -346,10 +367,13 @@ impl<'a> Lowering<'a> {
             Kind::Call(id) => self.call(step, Low::Call(id), id),
             Kind::LookUp(table) => self.look_up(args[0], table),
             Kind::CallAt(table) => self.call(step, Low::CallAt, self.numbering.tables[table as usize].0[0].1),
+            Kind::Native { intrinsic: Some(Intrinsic::TableKeys | Intrinsic::TableValues), .. } => {
+                self.general(step)
+            }
             Kind::Native { intrinsic: Some(intrinsic), ignores_receiver, held, .. } => {
                 self.intrinsic(step, intrinsic, &args[usize::from(ignores_receiver)..], held, gives_up)
             }
-            Kind::Native { .. } | Kind::Is { .. } => self.general(step),
+            Kind::Native { .. } | Kind::Is { .. } | Kind::HasKeyAt(_) => self.general(step),
             Kind::Locate => {
                 self.locate(inst.span);
                 self.out.null()
@@ -374,9 +398,6 @@ impl<'a> Lowering<'a> {
                 self.out.push(Low::CallHelper(Helper::Resume), &args, None);
                 self.out.null()
             }
-        };
-        if let Some(result) = inst.result {
-            self.values[result.index()] = Some(value);
         }
     }
 
@@ -583,6 +604,8 @@ impl<'a> Lowering<'a> {
 fn is_test(inst: &Inst<Typed>) -> bool {
     matches!(
         inst.op.kind,
-        Kind::Is { .. } | Kind::Mir(Op::Compare(_) | Op::Truth | Op::Unary(UnaryOp::Not) | Op::Is(_))
+        Kind::Is { .. }
+            | Kind::HasKeyAt(_)
+            | Kind::Mir(Op::Compare(_) | Op::Truth | Op::Unary(UnaryOp::Not) | Op::Is(_))
     )
 }

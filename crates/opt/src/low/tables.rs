@@ -5,12 +5,14 @@ use std::mem::offset_of;
 use nyash_infer::Type;
 use nyash_kernel::layout::{INLINE_ENTRIES, TABLE_ENTRIES, TABLE_HOLES, TABLE_USED, TEXT_HASH, TableEntry};
 use nyash_kernel::{ClassId, Tag, TagSet};
+use nyash_mir::Op;
 use nyash_mir::graph::ValueId;
 use nyash_native::{Helper, Symbol};
 
 use super::emit::{Label, Merge, Unpacked};
 use super::lower::{Lowering, Step};
 use super::{Comparison, IntOp, Low, Machine, Region};
+use crate::typed::{Kind, View};
 
 const VALUE: usize = offset_of!(TableEntry, value);
 
@@ -78,6 +80,74 @@ impl Lowering<'_> {
             self.out.op(Low::CallHelper(Helper::Find), &[table.payload, key.tag, bits], Machine::I64);
         self.out.give_known(&mut merge, Tag::Integer, position);
         self.out.finish(merge)
+    }
+
+    pub(super) fn has_key_at(
+        &mut self,
+        record: Unpacked,
+        key: Unpacked,
+        position: usize,
+        yes: &mut Label,
+        no: &mut Label,
+    ) {
+        if position > 0 {
+            let used = self.out.load_bytes(record.payload, TABLE_USED, 4, Region::Table);
+            let is_short = self.out.compare_to(Comparison::Below, used, position as i64 + 1);
+            self.out.guard(is_short, false, no);
+        }
+        let offset = INLINE_ENTRIES + position * size_of::<TableEntry>() + offset_of!(TableEntry, bits);
+        let found = self.out.load(record.payload, offset, Region::Table);
+        let is_it = self.out.compare(Comparison::Equal, found, key.payload);
+        self.out.branch(is_it, yes, no);
+    }
+
+    /// An instruction that makes or reads a list for which a table may stand. Only one without holes does.
+    pub(super) fn through_view(&mut self, step: &Step, view: View) -> Unpacked {
+        let is_of_any_sequence = matches!(step.inst.op.kind, Kind::Mir(_));
+        let (mut other, mut merge) = (Label::cold_if(!is_of_any_sequence), Merge::default());
+        let (mut first, tables) = (step.args[0], TagSet::of(Tag::Native));
+        let table = self.out.expect(first, tables, &mut other);
+        let value = match step.inst.op.kind {
+            Kind::Length | Kind::Mir(Op::SequenceLength) => {
+                first.tags = first.tags.without(tables);
+                let length = self.out.load_bytes(table.payload, TABLE_USED, 4, Region::Table);
+                self.out.known(Tag::Integer, length)
+            }
+            Kind::Element | Kind::Mir(Op::SequenceItem) => {
+                first.tags = first.tags.without(tables);
+                self.element_by(step, |this, position| this.part_of_entry(table, position, view, step.ty))
+            }
+            _ => {
+                let holes = self.out.load_bytes(table.payload, TABLE_HOLES, 4, Region::Table);
+                let is_dense = self.out.compare_to(Comparison::Equal, holes, 0);
+                self.out.guard(is_dense, true, &mut other);
+                self.retain(table)
+            }
+        };
+        self.out.give(&mut merge, value);
+        if self.out.resume(other) {
+            let first = self.out.narrow(step.args[0], first.tags);
+            let value = self.outcome(&step.with_first(first), false);
+            self.out.give(&mut merge, value);
+        }
+        self.out.finish(merge)
+    }
+
+    fn part_of_entry(&mut self, table: Unpacked, position: ValueId, view: View, ty: Type) -> Unpacked {
+        self.claim_not("read past the end", |this| {
+            let length = this.table_length(table);
+            this.out.compare(Comparison::LessOrEqual, length, position)
+        });
+        let entry = self.entry_address(table, position);
+        if view == View::Values {
+            return self.load_held(entry, VALUE, ty, Region::Slot);
+        }
+        let tags = if self.checks_proofs() { TagSet::ALL } else { self.solver.types.tags(ty) };
+        let key = self.out.unpack(tags, |out, machine, is_tag| match is_tag {
+            true => out.load_bytes(entry, offset_of!(TableEntry, tag), 4, Region::Table),
+            false => out.load_as(machine, entry, offset_of!(TableEntry, bits), 8, Region::Table),
+        });
+        self.claim("the key", key, ty)
     }
 
     pub(super) fn table_length(&mut self, table: Unpacked) -> ValueId {

@@ -25,7 +25,7 @@ impl Position {
         Self { index: self.index + 1, ..self }
     }
 
-    fn inst(self, graph: &TypedGraph) -> Option<&Inst<Typed>> {
+    pub fn inst(self, graph: &TypedGraph) -> Option<&Inst<Typed>> {
         graph[self.block].insts.get(self.index)
     }
 }
@@ -77,6 +77,10 @@ impl Search {
         }
         let searched = vec![Searched::default(); graph.blocks.len()];
         Self { uses, entries, searched, searches: 0, effort: EFFORT * graph.size() }
+    }
+
+    pub fn uses(&self, value: ValueId) -> &[Position] {
+        &self.uses[value.index()]
     }
 
     pub fn is_released(&self, graph: &TypedGraph, value: ValueId) -> bool {

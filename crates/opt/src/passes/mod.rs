@@ -22,6 +22,7 @@ mod selects;
 mod split;
 mod streamline;
 mod thread;
+mod views;
 mod walks;
 
 use std::collections::BTreeMap;
@@ -64,6 +65,7 @@ passes! {
     Fuse "fuse"
     Borrow "borrow"
     Scalar "scalar"
+    Views "views"
     Loads "loads"
     Walks "walks"
     Thread "thread"
@@ -107,6 +109,7 @@ pub fn optimise_typed(
         runner.tidy()?;
     }
     drop_safepoints(&mut runner)?;
+    runner.run(Pass::Views, |graph| views::walk_in_place(graph, solver))?;
     runner.run(Pass::Loads, loads::reuse_loads)?;
     runner.run(Pass::Walks, |graph| walks::borrow_walks(graph, solver))?;
     runner.tidy()
@@ -152,7 +155,7 @@ struct Runner<'a, O, V> {
     changes: &'a mut PassChanges,
 }
 
-impl<O: cleanup::Tidy<V>, V> Runner<'_, O, V> {
+impl<O: cleanup::Tidy<V> + Hash, V> Runner<'_, O, V> {
     fn run<R: Default>(&mut self, pass: Pass, work: impl FnOnce(&mut Graph<O, V>) -> R) -> Result<R, String> {
         if self.settings.without == Some(pass) {
             cleanup::renumber(self.graph);
@@ -182,11 +185,11 @@ impl<O: cleanup::Tidy<V>, V> Runner<'_, O, V> {
     }
 }
 
-/// A hash of a graph's operands and edges.
-fn fingerprint<O, V>(graph: &Graph<O, V>) -> u64 {
+/// A hash of a graph's instructions and edges.
+fn fingerprint<O: Hash, V>(graph: &Graph<O, V>) -> u64 {
     let mut hasher = DefaultHasher::new();
     for block in &graph.blocks {
-        block.insts.iter().for_each(|inst| (&inst.args, inst.error).hash(&mut hasher));
+        block.insts.iter().for_each(|inst| (&inst.op, &inst.args, inst.error).hash(&mut hasher));
         block.end.targets().for_each(|target| target.hash(&mut hasher));
     }
     hasher.finish()

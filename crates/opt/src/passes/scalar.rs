@@ -1,4 +1,5 @@
-//! Scalar replacement. A box without a finaliser, or a map that serves as a record, that is only read, written and released never reaches the heap.
+//! Scalar replacement. A box without a finaliser, or a map that serves as a record, that is only read, written and released never
+//! reaches the heap. Nor does a short list that is only read at literal positions, or at any if it has a few plain values.
 //!
 //! **Invariant.** From the box's `Make` to its release, each of its slots is a variable that owns what the slot would have.
 //!
@@ -24,12 +25,16 @@ use crate::typed::{Kind, Typed, TypedGraph, TypedValue};
 
 /// Larger boxes would make too many variables.
 const MAX_SLOTS: usize = 16;
+/// The most elements that a computed position picks from, one test after another.
+const MAX_PICKED: usize = 4;
 
 /// A box that does not escape. Where it is written, each slot's variable has the type that the slot can hold.
 struct Candidate {
     /// By the operand of its making.
     written: Vec<Option<Type>>,
     is_map: bool,
+    /// The kernel releases a collection's contents first to last, and a box's fields the other way.
+    is_collection: bool,
 }
 
 impl Candidate {
@@ -50,7 +55,12 @@ type State = Vec<Replaced>;
 
 /// Gives whether it replaced any.
 pub fn replace_boxes(graph: &mut TypedGraph, solver: &mut Solver) -> bool {
-    let candidates = candidates(graph);
+    let literals = graph.insts().filter_map(|inst| match inst.op.kind {
+        Kind::Mir(Op::Const(Constant::Integer(number))) => inst.result.zip(usize::try_from(number).ok()),
+        _ => None,
+    });
+    let literals = literals.collect();
+    let candidates = candidates(graph, &literals);
     if candidates.is_empty() {
         return false;
     }
@@ -60,6 +70,7 @@ pub fn replace_boxes(graph: &mut TypedGraph, solver: &mut Solver) -> bool {
         graph,
         solver,
         candidates,
+        literals,
         on_entry: HashMap::default(),
         views: HashMap::default(),
     };
@@ -70,12 +81,17 @@ pub fn replace_boxes(graph: &mut TypedGraph, solver: &mut Solver) -> bool {
     true
 }
 
-fn candidates(graph: &TypedGraph) -> HashMap<ValueId, Candidate> {
+fn candidates(graph: &TypedGraph, literals: &HashMap<ValueId, usize>) -> HashMap<ValueId, Candidate> {
     let mut found = HashMap::<ValueId, Candidate>::default();
     for block in &graph.blocks {
         for inst in &block.insts {
             let is_harmless = match inst.op.kind {
-                Kind::Get { .. } | Kind::Mir(Op::Release | Op::Abandon) => true,
+                Kind::Get { .. } | Kind::Length | Kind::Mir(Op::Release | Op::Abandon) => true,
+                Kind::Element => found.get(&inst.args[0]).is_some_and(|list| {
+                    let is_plain = inst.result.is_some_and(|element| !graph[element].ty.is_counted());
+                    literals.get(&inst.args[1]).is_some_and(|&position| position < list.written.len())
+                        || is_plain && (1..=MAX_PICKED).contains(&list.written.len())
+                }),
                 Kind::Native { ignores_receiver, intrinsic, .. } => ignores_receiver && intrinsic.is_some(),
                 Kind::Set { slot, held } if inst.args.len() == 2 => {
                     // A store during construction has the wider type, since it may find the first null.
@@ -93,8 +109,9 @@ fn candidates(graph: &TypedGraph) -> HashMap<ValueId, Candidate> {
             let is_map = matches!(inst.op.kind, Kind::MakeMap(_));
             let is_small_box =
                 matches!(inst.op.kind, Kind::Make { flags: 0, .. }) && inst.args.len() <= MAX_SLOTS;
-            if let Some(made) = inst.result.filter(|_| is_map || is_small_box) {
-                found.insert(made, Candidate { written: vec![None; inst.args.len()], is_map });
+            let is_collection = is_map || inst.op.kind == Kind::MakeList;
+            if let Some(made) = inst.result.filter(|_| is_collection || is_small_box) {
+                found.insert(made, Candidate { written: vec![None; inst.args.len()], is_map, is_collection });
             }
         }
         block.end.args().iter().for_each(|arg| _ = found.remove(arg));
@@ -105,6 +122,8 @@ fn candidates(graph: &TypedGraph) -> HashMap<ValueId, Candidate> {
 struct Pass<'a> {
     graph: &'a mut TypedGraph,
     candidates: HashMap<ValueId, Candidate>,
+    /// The values that are literal positions.
+    literals: HashMap<ValueId, usize>,
     renaming: Renaming,
     on_entry: HashMap<BlockId, State>,
     /// The holder and slot of each value that is borrowed from a written slot. While such a value is in use the slot is
@@ -125,30 +144,25 @@ impl Pass<'_> {
             let held =
                 inst.args.first().and_then(|holder| state.iter().position(|entry| entry.holder == *holder));
             match (inst.op.kind, held, inst.result) {
-                (Kind::Make { .. } | Kind::MakeMap(_), _, Some(made))
+                (Kind::Make { .. } | Kind::MakeMap(_) | Kind::MakeList, _, Some(made))
                     if self.candidates.contains_key(&made) =>
                 {
                     state.push(Replaced { holder: made, slots: inst.args })
                 }
                 (Kind::Get { slot, .. }, Some(held), Some(result)) => {
-                    let holder = state[held].holder;
-                    let slot = self.candidates[&holder].operand(slot);
-                    let value = state[held].slots[slot];
-                    let info = self.graph[result];
-                    let is_borrowed = info.ownership == Ownership::Borrowed;
-                    if is_borrowed && self.candidates[&holder].written[slot].is_some() {
-                        self.views.insert(result, (holder, slot));
-                    } else if is_borrowed || !self.graph[value].ty.is_counted() && !info.ty.is_counted() {
-                        self.renaming.replace(result, value);
-                    } else {
-                        out.push(Typed::inst(
-                            self.solver,
-                            Kind::Mir(Op::Retain),
-                            &[(value, info.ty)],
-                            Some(result),
-                        ));
-                    }
+                    let slot = self.candidates[&state[held].holder].operand(slot);
+                    self.read(&state[held], slot, result, &mut out)
                 }
+                (Kind::Length, Some(held), _) => {
+                    let length = Op::Const(Constant::Integer(state[held].slots.len() as i64));
+                    out.push(Typed::inst(self.solver, Kind::Mir(length), &[], inst.result))
+                }
+                (Kind::Element, Some(held), Some(result)) => match self.literals.get(&inst.args[1]) {
+                    Some(&position) if position < state[held].slots.len() => {
+                        self.read(&state[held], position, result, &mut out)
+                    }
+                    _ => self.pick(&inst, &state[held].slots, &mut out),
+                },
                 (Kind::Set { slot, .. }, Some(held), _) => {
                     let slot = self.candidates[&state[held].holder].operand(slot);
                     let old = std::mem::replace(&mut state[held].slots[slot], inst.args[1]);
@@ -156,7 +170,7 @@ impl Pass<'_> {
                 }
                 (Kind::Mir(Op::Release), Some(held), _) => {
                     let Replaced { holder, mut slots } = state.remove(held);
-                    if !self.candidates[&holder].is_map {
+                    if !self.candidates[&holder].is_collection {
                         slots.reverse();
                     }
                     for slot in slots {
@@ -168,14 +182,7 @@ impl Pass<'_> {
                 _ => {
                     if held.is_some() {
                         // The provider has said that the method ignores its receiver.
-                        inst.args[0] = self.graph.add_value(TypedValue::owned(Type::NULL));
-                        inst.op.operands[0] = Type::NULL;
-                        out.push(Typed::inst(
-                            self.solver,
-                            Kind::Mir(Op::Const(Constant::Null)),
-                            &[],
-                            Some(inst.args[0]),
-                        ));
+                        (inst.args[0], inst.op.operands[0]) = (self.null(&mut out), Type::NULL);
                     }
                     inst.error = inst.error.map(|error| self.edge(error, &state));
                     out.push(inst);
@@ -193,6 +200,34 @@ impl Pass<'_> {
             end => end,
         };
         self.graph[id].insts = out;
+    }
+
+    fn read(&mut self, replaced: &Replaced, slot: usize, result: ValueId, out: &mut Vec<Inst<Typed>>) {
+        let (value, info) = (replaced.slots[slot], self.graph[result]);
+        let is_borrowed = info.ownership == Ownership::Borrowed;
+        if is_borrowed && self.candidates[&replaced.holder].written[slot].is_some() {
+            self.views.insert(result, (replaced.holder, slot));
+        } else if is_borrowed || !self.graph[value].ty.is_counted() && !info.ty.is_counted() {
+            self.renaming.replace(result, value);
+        } else {
+            out.push(Typed::inst(self.solver, Kind::Mir(Op::Retain), &[(value, info.ty)], Some(result)));
+        }
+    }
+
+    /// In place of the read of an element at a position that is computed, or outside.
+    fn pick(&mut self, read: &Inst<Typed>, elements: &[ValueId], out: &mut Vec<Inst<Typed>>) {
+        let ty = read.result.map_or(Type::NULL, |element| self.graph[element].ty);
+        let mut args = vec![(read.args[1], read.op.operands[1])];
+        args.extend(elements.iter().map(|&element| (element, ty)));
+        let may_be_outside = read.args.len() > 2;
+        args.extend(may_be_outside.then(|| (self.null(out), Type::NULL)));
+        out.push(Typed::inst(self.solver, Kind::Pick, &args, read.result));
+    }
+
+    fn null(&mut self, out: &mut Vec<Inst<Typed>>) -> ValueId {
+        let null = self.graph.add_value(TypedValue::owned(Type::NULL));
+        out.push(Typed::inst(self.solver, Kind::Mir(Op::Const(Constant::Null)), &[], Some(null)));
+        null
     }
 
     fn look_through(&self, value: &mut ValueId, state: &State) {

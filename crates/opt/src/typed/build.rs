@@ -247,6 +247,10 @@ impl Builder<'_> {
             let mut types = known.operands.iter().copied();
             let is_cold = mir[id].cold || exits.is_some_and(|exits| exits.is_cold);
             self.block = Some(blocks[id.index()]);
+            if let Some(call) = exits.and_then(|exits| exits.base_cases?.instead_of(id)) {
+                self.terminate(Terminator::Jump(call, Values::new()));
+                continue;
+            }
             for (index, inst) in mir[id].insts.iter().enumerate() {
                 let args: smallvec::SmallVec<[Use; 4]> =
                     inst.args.iter().map(|arg| values[arg.index()]).zip(&mut types).collect();
@@ -355,6 +359,15 @@ impl Builder<'_> {
         (refuses_null && !present.is_never() && !self.solver.may_raise(op, &[present])).then_some(present)
     }
 
+    /// The class of a subject that is one provider's box, or a null that is refused, and the intrinsic that gives its sequence.
+    fn snapshot_of(&mut self, op: Op, ty: Type) -> Option<(ClassId, Option<Intrinsic>)> {
+        let [case] = self.solver.types.cases(ty.without(Tag::Null))[..] else { return None };
+        let runtime = self.solver.runtime();
+        let takes_null = ty.has(Tag::Null) && op.sequence(runtime, ClassId::NULL).is_some();
+        let method = op.snapshot_method(runtime, case.class).filter(|_| !ty.is_foreign() && !takes_null)?;
+        Some((case.class, method.intrinsic))
+    }
+
     fn is_short_list(&self, elements: &[Use]) -> bool {
         self.solver.has_builtin_arrays() && layout::inline_items(elements.len()) >= elements.len()
     }
@@ -387,6 +400,12 @@ impl Builder<'_> {
                 self.retain((args[0].0, present))
             }
             Op::LoopKeys if self.walked_unless_null(site.op, args[0].1).is_some() => self.null(),
+            Op::LoopKeys | Op::LoopItems { .. }
+                if let Some((class, intrinsic)) = self.snapshot_of(site.op, args[0].1) =>
+            {
+                self.require(site, args, 0, args[0].1.without(Tag::Null));
+                self.native(site, Some(class), intrinsic, false, &[(args[0].0, args[0].1.without(Tag::Null))])
+            }
             Op::SequenceLength if is_list(self) => self.length(args[0]).0,
             Op::SequenceItem if args[0].1 == Type::NULL => args[1].0,
             Op::SequenceItem if is_list(self) => self.element(args, site.ty),

@@ -264,10 +264,10 @@ impl Builder<'_> {
                 return looped.unwrap_or_else(|| self.native(site, class, None, ignores_receiver, args));
             }
             Some(intrinsic @ (Intrinsic::TableGet | Intrinsic::TableHas | Intrinsic::TableSet)) => {
-                if let Some(value) = self.record_call(intrinsic, args) {
+                let general = |builder: &mut Self| builder.native(site, class, None, ignores_receiver, args);
+                if let Some(value) = self.record_call(intrinsic, args, ty, general) {
                     return value;
                 }
-                let general = |builder: &mut Self| builder.native(site, class, None, ignores_receiver, args);
                 let inline = self.searches_inline(site, intrinsic, args);
                 return if inline { self.table_call(intrinsic, args, ty, general) } else { general(self) };
             }

@@ -12,8 +12,13 @@ use super::{Kind, Typed};
 impl Typed {
     /// Its reads and writes are those of the table. Whoever makes one that calls adds what the callee writes.
     pub fn new(solver: &mut Solver, kind: Kind, operands: &[Type]) -> Self {
-        let mut op =
-            Self { kind, operands: operands.into(), reads: Locations::NONE, writes: Locations::NONE };
+        let mut op = Self {
+            kind,
+            operands: operands.into(),
+            reads: Locations::NONE,
+            writes: Locations::NONE,
+            view: None,
+        };
         let effects = op.effects();
         op.reads = solver.locate(effects.reads, operands);
         op.writes = solver.locate(effects.writes, operands);
@@ -54,7 +59,7 @@ impl Typed {
             Kind::Make { .. } | Kind::MakeList | Kind::MakeMap(_) => none.allocating(),
             Kind::Get { slot, .. } => none.reading(slot_after(0, slot)),
             Kind::Set { slot, held } => replacing(held).writing(slot_after(1, slot)),
-            Kind::Is { .. } | Kind::LookUp(_) => none,
+            Kind::Is { .. } | Kind::LookUp(_) | Kind::Pick | Kind::HasKeyAt(_) => none,
             Kind::Call(_) | Kind::CallAt(_) | Kind::Native { intrinsic: None, .. } => Effects::CALL,
             Kind::Native { intrinsic: Some(intrinsic), held, .. } => {
                 let effects = Effects::of_intrinsic(intrinsic);

@@ -42,13 +42,21 @@ impl TypedValue {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Typed {
     pub kind: Kind,
     pub operands: TypeList,
     /// Where the slots of its [`Typed::effects`] may be. The writes include those of its callees and of finalisers.
     pub reads: Locations,
     pub writes: Locations,
+    /// The list that it makes or reads may be a table instead, which stands for that part of its entries.
+    pub view: Option<View>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum View {
+    Keys,
+    Values,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -87,12 +95,16 @@ pub enum Kind {
     Length,
     /// `list, position, length`: the element, or null outside. Without the length, the position is known to be inside.
     Element,
+    /// `position, values..`: the value at that position, or the last if there is none before it. None has a count.
+    Pick,
     /// `list, count`: makes room for that many more elements.
     Reserve,
     /// `list, value!`: adds an element, for which room has just been made.
     Append,
     /// `table, key`: the key's position, or -1.
     Find,
+    /// `record, key`: whether a fixed record has that literal key at this position.
+    HasKeyAt(usize),
     /// `table, position`: the value there.
     Entry,
     /// `table, position, value!`. The table's values are `held`s.
@@ -118,6 +130,7 @@ impl Operation for Typed {
             Kind::Set { .. } | Kind::SetEntry { .. } | Kind::Append => index + 1 == count,
             Kind::Get { .. } | Kind::Is { .. } | Kind::Call(_) | Kind::Native { .. } | Kind::Locate => false,
             Kind::Length | Kind::Element | Kind::Reserve | Kind::Find | Kind::Entry => false,
+            Kind::Pick | Kind::HasKeyAt(_) => false,
         }
     }
 }

@@ -2,7 +2,7 @@
 //! be shared, and a value that is read can be borrowed like a field.
 
 use nyash_infer::{ITEMS, Type, record_keys};
-use nyash_kernel::{Intrinsic, Tag};
+use nyash_kernel::{Intrinsic, Tag, layout};
 use nyash_mir::Op;
 use nyash_mir::graph::ValueId;
 use nyash_model::Symbol;
@@ -29,18 +29,63 @@ impl Builder<'_> {
         map
     }
 
-    /// A `get` or a `set` of a literal key as the access to a slot, if the maps are records that have it there.
-    pub(super) fn record_call(&mut self, intrinsic: Intrinsic, args: &[Use]) -> Option<ValueId> {
-        let slot = self.solver.common_slot_of_key(args[0].1, *self.literals.get(&args[1].0)?)?;
-        Some(match intrinsic {
-            Intrinsic::TableHas => self.constant(Constant::Bool(true), Type::BOOL).0,
-            Intrinsic::TableGet => self.read_slot(args[0], slot),
+    /// A `get`, a `has` or a `set` of a literal key as the access to a slot, if the maps are fixed records. `general` makes the
+    /// whole call, and `ty` is its result's type.
+    pub(super) fn record_call(
+        &mut self,
+        intrinsic: Intrinsic,
+        args: &[Use],
+        ty: Type,
+        general: impl Fn(&mut Self) -> ValueId,
+    ) -> Option<ValueId> {
+        let present = |builder: &mut Self, records: Use, slot| match intrinsic {
+            Intrinsic::TableHas => builder.constant(Constant::Bool(true), Type::BOOL).0,
+            Intrinsic::TableGet => builder.read_slot(records, slot),
             _ => {
-                let value = (self.retain(args[2]), args[2].1);
-                self.set(Some(args[0]), slot, value);
-                self.null()
+                let value = (builder.retain(args[2]), args[2].1);
+                builder.set(Some(records), slot, value);
+                builder.null()
             }
+        };
+        let absent = |builder: &mut Self, _| match intrinsic {
+            Intrinsic::TableHas => builder.constant(Constant::Bool(false), Type::BOOL).0,
+            Intrinsic::TableGet => builder.default_of(args),
+            _ => general(builder),
+        };
+        let key = *self.literals.get(&args[1].0)?;
+        let positions = self.solver.positions_of_key(args[0].1, key)?;
+        Some(self.by_position(args[0], key, &positions, Some(ty), &present, &absent))
+    }
+
+    /// Finds out which of those positions a fixed record has the key at. `present` is then given its slot.
+    fn by_position(
+        &mut self,
+        (map, maps): Use,
+        key: Symbol,
+        positions: &[(usize, Type)],
+        ty: Option<Type>,
+        present: &dyn Fn(&mut Self, Use, u32) -> ValueId,
+        absent: &dyn Fn(&mut Self, Use) -> ValueId,
+    ) -> ValueId {
+        let &[(position, records), ref others @ ..] = positions else { return absent(self, (map, maps)) };
+        let there = |builder: &mut Self| present(builder, (map, records), layout::entry_slot(position));
+        let rest = self.solver.types.difference(maps, records);
+        if rest.is_never() {
+            return there(self);
+        }
+        let args = [(map, maps), self.constant(Constant::Text(key), Type::TEXT)];
+        let is_there = self.simple(Kind::HasKeyAt(position), &args, Some(TypedValue::ANSWER));
+        self.either(is_there, ty, there, |builder| {
+            builder.by_position((map, rest), key, others, ty, present, absent)
         })
+    }
+
+    /// What a `get` gives for a key that is absent.
+    fn default_of(&mut self, args: &[Use]) -> ValueId {
+        match args.get(2) {
+            Some(&default) => self.retain(default),
+            None => self.null(),
+        }
     }
 
     /// Whether a call of a table's intrinsic is worth taking apart. Where it adds a key, the search would be made twice.
@@ -64,10 +109,7 @@ impl Builder<'_> {
                 is_present,
                 Some(ty),
                 |builder| builder.entry(args[0], position),
-                |builder| match args.get(2) {
-                    Some(&default) => builder.retain(default),
-                    None => builder.null(),
-                },
+                |builder| builder.default_of(args),
             ),
             _ => {
                 let replace = |builder: &mut Self| {
@@ -82,13 +124,23 @@ impl Builder<'_> {
 
     /// `table.name`, or with a value as the second operand, `table.name = value`.
     pub(super) fn entry_as_field(&mut self, site: Site, name: Symbol, args: &[Use]) -> ValueId {
-        match (self.solver.common_slot_of_key(args[0].1, name), args.get(1)) {
-            (Some(slot), None) => return self.read_slot(args[0], slot),
-            (Some(slot), Some(&value)) => {
-                self.set(Some(args[0]), slot, value);
-                return NO_VALUE;
+        let ty = site.op.result().map(|_| site.ty);
+        let absent = |builder: &mut Self, map: Use| {
+            // Reading what is not there raises.
+            if let Some(block) = builder.block {
+                builder.graph[block].cold |= args.len() == 1;
             }
-            (None, _) => {}
+            builder.general(site, &[&[map], &args[1..]].concat())
+        };
+        if let Some(positions) = self.solver.positions_of_key(args[0].1, name) {
+            let present = |builder: &mut Self, records: Use, slot| match args.get(1) {
+                Some(&value) => {
+                    builder.set(Some(records), slot, value);
+                    NO_VALUE
+                }
+                None => builder.read_slot(records, slot),
+            };
+            return self.by_position(args[0], name, &positions, ty, &present, &absent);
         }
         let key = self.constant(Constant::Text(name), Type::TEXT);
         let (position, is_present) = self.find(args[0], key);
@@ -99,14 +151,7 @@ impl Builder<'_> {
             }
             None => builder.entry(args[0], position),
         };
-        let absent = |builder: &mut Self| {
-            // Reading what is not there raises.
-            if let Some(block) = builder.block {
-                builder.graph[block].cold = args.len() == 1;
-            }
-            builder.general(site, args)
-        };
-        self.either(is_present, site.op.result().map(|_| site.ty), present, absent)
+        self.either(is_present, ty, present, |builder| absent(builder, args[0]))
     }
 
     /// The key's position, and whether it has one.
