@@ -4,17 +4,24 @@
 //! share of the time so far, and what compiled code has already saved. However long a run turns out to be, it then takes little
 //! longer than on the VM alone.
 //!
-//! Compiling is charged by its count of work and not by the clock, so that the head start buys the same code on a busy machine.
+//! A unit is charged by its count of work, which is known before most of that is done. If the clock then says more, the clock holds.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use nyash_opt::Unit;
+use nyash_opt::low::Low;
+
 const HEAD_START: Duration = Duration::from_micros(3000);
-/// What a unit of [`nyash_opt::Unit::work`] takes.
+/// What a unit of [`Unit::work`] takes.
 const NANOS_PER_WORK: u64 = 60;
 const SHARE_OF_RUN: f64 = 0.17;
-/// What compiled code is taken to save for each second that it runs. Arithmetic saves ten times this, and library calls nothing.
-const SAVED_BY_CODE: f64 = 0.7;
+/// What compiled code is taken to save for each second that it runs: the least, and if it calls no helper. That is a quarter of
+/// what arithmetic does save.
+const LEAST_SAVED: f64 = 0.4;
+const MOST_SAVED: f64 = 2.5;
+/// The instructions of the low IR that take as long as a call of a helper.
+const HELPER_CALL: usize = 40;
 /// After an entry shorter than this, the clock is left alone for so many, which are taken to be as long.
 const BRIEF: Duration = Duration::from_micros(10);
 const UNTIMED: u32 = 63;
@@ -24,20 +31,29 @@ const CROSSING: Duration = Duration::from_nanos(100);
 const INFERENCE: Duration = Duration::from_micros(100);
 const MOST_INFERENCE: Duration = Duration::from_millis(6);
 
+/// What a unit's code is taken to save for each second that it runs. A helper does what the VM would have, and some take long.
+pub(crate) fn saving(unit: &Unit) -> f64 {
+    let warm = unit.functions().flat_map(|function| &function.graph.blocks).filter(|block| !block.cold);
+    let (helpers, others): (Vec<_>, Vec<_>) =
+        warm.flat_map(|block| &block.insts).partition(|inst| matches!(inst.op, Low::CallHelper(_)));
+    let share_of_own = others.len() as f64 / (others.len() + helpers.len() * HELPER_CALL).max(1) as f64;
+    LEAST_SAVED + (MOST_SAVED - LEAST_SAVED) * share_of_own.powi(3)
+}
+
 pub(crate) struct Earnings {
     began: Instant,
     compiling: Cell<Duration>,
     /// With what has yet to be done of the units that have been begun.
     charged: Cell<Duration>,
-    in_code: Cell<Duration>,
+    saved: Cell<Duration>,
     untimed: Cell<u32>,
     is_timing: Cell<bool>,
 }
 
 impl Earnings {
     pub fn new() -> Self {
-        let (compiling, charged, in_code, untimed, is_timing) = Default::default();
-        Self { began: Instant::now(), compiling, charged, in_code, untimed, is_timing }
+        let (compiling, charged, saved, untimed, is_timing) = Default::default();
+        Self { began: Instant::now(), compiling, charged, saved, untimed, is_timing }
     }
 
     /// Without the time that was spent waiting for the compiler.
@@ -55,7 +71,7 @@ impl Earnings {
 
     fn allowance(&self) -> Duration {
         let age = self.age();
-        HEAD_START + age.mul_f64(SHARE_OF_RUN) + self.in_code.get().min(age).mul_f64(SAVED_BY_CODE)
+        HEAD_START + age.mul_f64(SHARE_OF_RUN) + self.saved.get().min(age.mul_f64(MOST_SAVED))
     }
 
     pub fn charge(&self, work: usize) {
@@ -67,11 +83,12 @@ impl Earnings {
         let start = Instant::now();
         compile();
         self.compiling.update(|spent| spent + start.elapsed());
+        self.charged.update(|charged| charged.max(self.compiling.get()));
     }
 
-    /// Runs compiled code.
+    /// Runs compiled code, which has that [`saving`].
     #[inline(always)]
-    pub fn earn<R>(&self, run: impl FnOnce() -> R) -> R {
+    pub fn earn<R>(&self, saving: f64, run: impl FnOnce() -> R) -> R {
         let timer = match self.untimed.get().checked_sub(1) {
             Some(left) => {
                 self.untimed.set(left);
@@ -81,7 +98,7 @@ impl Earnings {
         };
         let result = run();
         if let Some(timer) = timer {
-            self.stop_timer(timer);
+            self.stop_timer(timer, saving);
         }
         result
     }
@@ -97,10 +114,10 @@ impl Earnings {
     }
 
     #[cold]
-    fn stop_timer(&self, start: Duration) {
+    fn stop_timer(&self, start: Duration, saving: f64) {
         let time = self.age().saturating_sub(start);
         let untimed = if time < BRIEF { UNTIMED } else { 0 };
-        self.in_code.update(|sum| sum + time.saturating_sub(CROSSING) * (1 + untimed));
+        self.saved.update(|sum| sum + (time.saturating_sub(CROSSING) * (1 + untimed)).mul_f64(saving));
         self.untimed.set(untimed);
         self.is_timing.set(false);
     }

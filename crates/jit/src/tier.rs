@@ -36,7 +36,7 @@ static HAS_SECOND_CORE: LazyLock<bool> =
     LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
 
 /// They point into the jobs that the session has taken.
-type Versions = [Option<NonNull<Entry>>; MAX_VERSIONS];
+type Versions = [Option<NonNull<Compiled>>; MAX_VERSIONS];
 
 pub struct Jit {
     shared: Arc<SharedJit>,
@@ -107,16 +107,16 @@ impl Jit {
     ) -> Answer<R> {
         // SAFETY: by the contract, and the session keeps the jobs that it has taken.
         unsafe {
-            let mut entries = versions.into_iter().map_while(|entry| Some(entry?.as_ref()));
-            let entry = match entries.find(|entry| entry.accepts(values)) {
-                Some(entry) => entry,
+            let mut versions = versions.into_iter().map_while(|code| Some(code?.as_ref()));
+            let code = match versions.find(|code| code.entry.accepts(values)) {
+                Some(code) => code,
                 None => match self.obtain(session, profile, point, values) {
-                    Answer::Ran(entry) => entry.as_ref(),
+                    Answer::Ran(code) => code.as_ref(),
                     Answer::Later(more) => return Answer::Later(more),
                     Answer::Never => return Answer::Never,
                 },
             };
-            Answer::Ran(self.earnings.earn(|| run(entry)))
+            Answer::Ran(self.earnings.earn(code.saving, || run(&code.entry)))
         }
     }
 
@@ -144,7 +144,7 @@ impl Jit {
         profile: &dyn Profile,
         point: EntryPoint,
         values: *const Raw,
-    ) -> Answer<NonNull<Entry>> {
+    ) -> Answer<NonNull<Compiled>> {
         let (world, controls) = (self.world(session), session.jit_settings());
         let is_exact = controls.only || controls.threshold != JitSettings::default().threshold;
         if !is_exact && !self.may_begin(profile) {
@@ -221,11 +221,14 @@ impl Jit {
         let is_busy = asked_for.last().is_some_and(|job| !waits && job.is_pending());
         let age = self.earnings.age();
         let is_choosy = waits || age < LONG_RUN;
-        let is_thrifty = waits || is_choosy && self.pace == Pace::Throughput;
-        let is_in_debt = || is_busy || asked_for.last().is_some_and(|job| !self.has_earned(job));
+        // A second thread holds nothing up, but takes one job at a time, so that each is chosen by the latest counts.
+        let must_wait = || match waits {
+            true => asked_for.last().is_some_and(|job| !self.has_earned(job)),
+            false => is_busy && is_choosy && self.pace == Pace::Throughput,
+        };
         let function = self.shared.program.mir.function(point.function());
         (self.choice.probation(point, age, threshold).filter(|_| is_choosy))
-            .or_else(|| (is_thrifty && is_in_debt()).then_some(BETWEEN_OFFERS))
+            .or_else(|| must_wait().then_some(BETWEEN_OFFERS))
             .or_else(|| self.choice.give_way(point, function, profile, age, is_busy))
     }
 
@@ -248,11 +251,11 @@ impl Jit {
         homes.map(|slot| (slot, unsafe { (*values.add(slot as usize)).tag })).collect()
     }
 
-    fn take(&self, session: &Session, job: &Arc<Job>, compiled: &Compiled) -> NonNull<Entry> {
+    fn take(&self, session: &Session, job: &Arc<Job>, compiled: &Compiled) -> NonNull<Compiled> {
         self.taken.borrow_mut().push(job.clone());
-        let entry = NonNull::from(&compiled.entry);
+        let code = NonNull::from(compiled);
         let add = |mut versions: Versions| {
-            versions[versions.iter().flatten().count()] = Some(entry);
+            versions[versions.iter().flatten().count()] = Some(code);
             versions
         };
         // SAFETY: the program's constants only gain more, and the entry is of the session's world. Its job lives as long as this.
@@ -268,7 +271,7 @@ impl Jit {
             }
         }
         compiled.report.iter().for_each(|line| dump(session, line));
-        entry
+        code
     }
 
     fn give_up<T>(&self, session: &Session, point: EntryPoint, reason: &str) -> Answer<T> {

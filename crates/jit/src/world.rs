@@ -14,13 +14,13 @@ use nyash_native::Entry;
 use nyash_opt::{Budget, EntryPoint, Heat, HostWorld, Meter, Optimizer, Settings, Unit};
 
 use crate::backend::Backend;
-use crate::lock;
 use crate::shared::Program;
+use crate::{earnings, lock};
 
 /// A callee that has had this share of the threshold's entries is compiled with its caller.
 const WARM_SHARE: u64 = 200;
-/// The work of inference that takes about ten milliseconds.
-const QUICK: usize = 120_000;
+/// The work of inference that takes about five milliseconds.
+const QUICK: usize = 60_000;
 
 pub(crate) struct World {
     program: Arc<Program>,
@@ -70,6 +70,7 @@ pub(crate) struct Request {
 
 pub(crate) struct Compiled {
     pub entry: Entry,
+    pub saving: f64,
     /// How many of the program's constants a session must have linked.
     pub constants: usize,
     pub functions: Vec<FunctionId>,
@@ -234,6 +235,7 @@ impl World {
             format!("compiled {}: {} instructions, {size} bytes", function.name, function.graph.size())
         });
         Ok(Compiled {
+            saving: earnings::saving(&unit),
             constants: lock(&self.program.constants).in_order.len(),
             functions: functions.chain([point.function()]).collect(),
             report: report.collect(),
