@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use nyash_model::hir::Function;
-use nyash_model::{BoxDeclaration, BoxId, FunctionId, Library, Program, Supplier, VariantId};
+use nyash_model::{BoxDeclaration, BoxId, FunctionId, Library, Methods, Program, Supplier, VariantId};
 use serde::{Deserialize, Serialize};
 
 use crate::declared::DeclaredClass;
@@ -186,15 +186,18 @@ impl NyashRuntimeBuilder {
     pub fn library(&self) -> Library {
         let mut library = Library::default();
         library.implicit_methods = &method::IMPLICIT;
+        let mut standard = Vec::new();
         ClassId::BUILTIN_NAMES.iter().for_each(|name| library.add_type(name, Supplier::Standard));
         for factory in &self.factories {
             let supplier =
                 if factory.id().starts_with("kernel:") { Supplier::Standard } else { Supplier::Foreign };
+            standard.extend((supplier == Supplier::Standard).then(|| factory.clone()));
             for function in factory.externs() {
                 library.add_function(&function.name, function.arity.least..=function.arity.most, supplier);
             }
             factory.declarations().iter().for_each(|declared| library.add_type(&declared.name, supplier));
         }
+        library.methods = Some(Arc::new(StandardFactories(standard)));
         library
     }
 
@@ -209,6 +212,17 @@ impl NyashRuntimeBuilder {
         registry.add("<state>", ClassKind::Provided("".into()), Arc::new(ProvidedClass::new("<state>")));
         self.factories.iter().try_for_each(|factory| registry.add_factory(&**factory))?;
         Ok(NyashRuntime::assemble(program, registry, Vec::new(), Vec::new()))
+    }
+}
+
+struct StandardFactories(Vec<Arc<dyn BoxFactory>>);
+
+impl Methods for StandardFactories {
+    fn has(&self, owner: &str, name: &str, arity: usize) -> bool {
+        let declaration = crate::BoxDeclaration::provided(owner);
+        let factory = self.0.iter().rfind(|factory| factory.can_build(&declaration));
+        let class = factory.and_then(|factory| factory.build_class(&declaration).ok());
+        class.is_some_and(|class| class.lookup_method(name, arity).is_some())
     }
 }
 

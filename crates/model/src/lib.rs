@@ -17,7 +17,7 @@ pub mod walk;
 
 pub use compile::{CompileErrors, Compiler, Meaning, compile, is_exported};
 pub use inherited::{Entry, Inherited};
-pub use library::{Library, Supplier};
+pub use library::{Library, Methods, Supplier};
 pub use loader::{LoadError, Loader, NoImports, Package, Source, is_path};
 pub use names::{Names, Symbol};
 pub use namespace::{Alias, Candidates, Declaration, Declared, Referent, Sought};

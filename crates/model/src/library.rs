@@ -1,6 +1,8 @@
 //! What the compiler knows of the library, of plugins and of the host: their names.
 
+use std::fmt;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -15,6 +17,18 @@ pub struct Library {
     foreign: HashSet<String>,
     /// The methods that the language or the library may call on a declared box, without the program naming them.
     pub implicit_methods: &'static [&'static str],
+    pub methods: Option<Arc<dyn Methods>>,
+}
+
+/// Knows the methods of the standard types. They are asked for one by one, since few programs need any.
+pub trait Methods: Send + Sync {
+    fn has(&self, owner: &str, name: &str, arity: usize) -> bool;
+}
+
+impl fmt::Debug for dyn Methods {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Methods")
+    }
 }
 
 /// Whose code a name of the [`Library`] leads to.
@@ -47,6 +61,12 @@ impl Library {
 
     pub(crate) fn has_type(&self, name: &str) -> bool {
         self.types.contains(name)
+    }
+
+    /// It knows none of a host's or a plugin's type.
+    pub(crate) fn has_method(&self, owner: &str, name: &str, arity: usize) -> bool {
+        !self.foreign.contains(owner)
+            && self.methods.as_ref().is_some_and(|methods| methods.has(owner, name, arity))
     }
 
     /// Whether a pattern of that name fits one of its types, which may leave out the `Box`.

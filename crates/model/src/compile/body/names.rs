@@ -118,6 +118,15 @@ impl Lowering<'_> {
             (method.role == Role::Static || self.scopes.has(self.me)) && self.check_privacy(*method).is_ok()
         };
         match found.first() {
+            Some(first)
+                if first.home != namespace.home(file)
+                    && method.is_none()
+                    && self.inherits_from_library(name, arity) =>
+            {
+                self.compiler.note(name.span, Referent::Method);
+                let (args, span) = take_call(name, links);
+                return Ok(self.call_on_me(name, args, span));
+            }
             Some(first) if first.home == namespace.home(file) || !method.as_ref().is_some_and(can_call) => {
                 self.compiler.only(&found, name.span)?;
                 return Ok(self.call_of(first.what, name, links));
@@ -136,6 +145,19 @@ impl Lowering<'_> {
         }
         let (args, span) = take_call(name, links);
         Ok(self.call_of_method(name, method, args, span))
+    }
+
+    /// Whether there is a `me`, which has that method from a parent in the library.
+    fn inherits_from_library(&self, name: Name, arity: usize) -> bool {
+        let program = &self.compiler.program;
+        let mut ancestors =
+            self.owner.iter().flat_map(|owner| &self.compiler.boxes[owner.0 as usize].library_ancestors);
+        ancestors.any(|&ancestor| program.namespace.library.has_method(&program[ancestor], name.text, arity))
+            && self.scopes.has(self.me)
+    }
+
+    fn call_on_me(&mut self, name: Name, args: Vec<Expr>, span: Span) -> Expr {
+        chain(self.receiver(name.span), vec![Link { kind: LinkKind::Method(name.symbol, args), span }], span)
     }
 
     /// For what a search for a call has found. A global is called as any value is, so it leaves the links alone.
@@ -173,11 +195,7 @@ impl Lowering<'_> {
                 let message = format!("`{}` needs an instance, and a static method has no `me`", name.text);
                 self.fail(Fault::Name, message, args, span)
             }
-            method if method.is_some() || is_implied => chain(
-                self.receiver(name.span),
-                vec![Link { kind: LinkKind::Method(name.symbol, args), span }],
-                span,
-            ),
+            method if method.is_some() || is_implied => self.call_on_me(name, args, span),
             _ if candidates.is_empty() => self.unknown_function(name, args, span),
             _ => self.wrong_call(name.text, &candidates, args, span),
         }
