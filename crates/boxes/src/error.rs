@@ -1,10 +1,11 @@
 //! ErrorBox, and the functions that end a run or a call: `assert` and `exit`.
 
 use nyash_kernel::{ErrorKind, Of, Outcome, ProvidedClass, Provider, Raised, Signature, Storage, Value};
+use nyash_model::hir::DIFFERENCE;
 
 use crate::call::{Call, OWN_RECEIVER, method};
 use crate::class::LazyClass;
-use crate::gives;
+use crate::{difference, gives};
 
 pub fn provider() -> Provider {
     let class = LazyClass::new("ErrorBox", Storage::Builtin, methods);
@@ -12,6 +13,9 @@ pub fn provider() -> Provider {
         .class(class)
         .function(method("assert", 1, gives::NULL, assert))
         .function(method("assert", 2, gives::NULL.displaying(), assert))
+        .function(method(DIFFERENCE, 2, gives::TEXT.displaying(), |c| {
+            c.session.text(&difference::describe(c.session, &c.args[0], &c.args[1])?)
+        }))
         .function(method("exit", 1, Signature::gives(Of::Nothing), |c| {
             Err::<Value, _>(c.session.exit(c.integer(0)?))
         }))

@@ -28,6 +28,8 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("toString", 1, gives::TEXT, in_radix))
         .method(method("toFixed", 1, gives::TEXT, float::to_fixed))
         .method(method("toChar", 0, gives::TEXT, to_character).inlined_as(Intrinsic::Character))
+        .method(method("floorDiv", 1, gives::INTEGER, floor_divide).inlined_as(Intrinsic::FloorDivide))
+        .method(method("mod", 1, gives::INTEGER, modulo).inlined_as(Intrinsic::Modulo))
         .method(
             method("wrappingAdd", 1, gives::INTEGER, |c| Ok(this(c).wrapping_add(c.integer(0)?)))
                 .inlined_as(Intrinsic::WrappingAdd),
@@ -55,6 +57,32 @@ fn convert(c: &Call) -> Result<i64, Raised> {
 pub fn absolute(session: &Session, integer: i64) -> Result<i64, Raised> {
     let overflow = || session.raise(ErrorKind::Overflow, format!("abs({integer}) does not fit in 64 bits"));
     integer.checked_abs().ok_or_else(overflow)
+}
+
+fn floor_divide(c: &Call) -> Result<i64, Raised> {
+    let (a, b) = (this(c), divisor(c)?);
+    let overflow =
+        || c.session.raise(ErrorKind::Overflow, format!("({a}).floorDiv({b}) does not fit in 64 bits"));
+    let quotient = a.checked_div(b).ok_or_else(overflow)?;
+    Ok(quotient - i64::from(was_rounded_up(a % b, b)))
+}
+
+fn modulo(c: &Call) -> Result<i64, Raised> {
+    let b = divisor(c)?;
+    let remainder = this(c).wrapping_rem(b);
+    Ok(if was_rounded_up(remainder, b) { remainder + b } else { remainder })
+}
+
+fn divisor(c: &Call) -> Result<i64, Raised> {
+    match c.integer(0)? {
+        0 => Err(c.session.raise(ErrorKind::ZeroDivision, "division by zero")),
+        divisor => Ok(divisor),
+    }
+}
+
+/// Of the truncated quotient that left this remainder.
+fn was_rounded_up(remainder: i64, divisor: i64) -> bool {
+    remainder != 0 && (remainder < 0) != (divisor < 0)
 }
 
 fn in_radix(c: &Call) -> Outcome {

@@ -16,6 +16,7 @@ mod canvas;
 mod class;
 mod collection;
 mod console;
+mod difference;
 mod elementary;
 mod env;
 mod error;

@@ -100,6 +100,11 @@ fn this<'a>(c: &Call<'a>) -> &'a Set {
     c.state()
 }
 
+/// False for what is no SetBox.
+pub fn has_member(session: &Session, set: &Value, member: &Value) -> Result<bool, Raised> {
+    set.state::<Set>().map_or(Ok(false), |set| set.0.has(session, member))
+}
+
 fn other<'a>(c: &Call<'a>) -> Result<&'a Set, Raised> {
     c.args[0].state().ok_or_else(|| c.wrong_type(0, "a SetBox"))
 }

@@ -29,13 +29,24 @@ pub fn buffered_method<R: Into<Value>>(
     signature: Signature,
     body: impl Fn(&Call) -> Result<R, Raised> + Send + Sync + 'static,
 ) -> NativeMethod {
+    gated(name, name, arity, signature, body)
+}
+
+/// As [`buffered_method`], for one that a refusal calls `shown`.
+pub fn gated<R: Into<Value>>(
+    name: &'static str,
+    shown: &'static str,
+    arity: impl Into<Arity>,
+    signature: Signature,
+    body: impl Fn(&Call) -> Result<R, Raised> + Send + Sync + 'static,
+) -> NativeMethod {
     method(name, arity, signature, move |c| {
         if cfg!(feature = "system") {
-            outside_sandbox(c.session, name).and_then(|()| body(c))
+            outside_sandbox(c.session, shown).and_then(|()| body(c))
         } else {
             Err(c
                 .session
-                .raise(ErrorKind::Io, format!("`{name}` needs files or processes, which this host lacks")))
+                .raise(ErrorKind::Io, format!("`{shown}` needs files or processes, which this host lacks")))
         }
     })
 }

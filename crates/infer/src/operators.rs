@@ -89,6 +89,7 @@ impl Solver {
     pub(crate) fn sequence_length(&mut self, sequence: Type) -> Type {
         let provided = self.provided_sequences(sequence);
         self.call_named(provided, method::LENGTH, &[]);
+        self.call_named(provided, method::ADVANCE, &[]);
         Type::INTEGER
     }
 
@@ -98,6 +99,7 @@ impl Solver {
         let items = [
             self.read(lists, ITEMS),
             self.call_named(provided, method::GET, &[Type::INTEGER]),
+            self.call_named(provided, method::TAKE, &[]),
             if sequence.has(Tag::Text) { Type::TEXT } else { Type::NEVER },
             if sequence.has(Tag::Null) { Type::INTEGER } else { Type::NEVER },
         ];

@@ -4,9 +4,7 @@ use nyash_model::hir::FunctionKind;
 use nyash_model::{BoxId, FunctionId, LibraryParent, Symbol};
 
 use crate::protocol::{method, refusal};
-use crate::{
-    Access, Callee, ClassId, ErrorKind, Iteration, Outcome, Raised, Record, Selector, Session, Tag, Value,
-};
+use crate::{Access, Callee, ClassId, ErrorKind, Outcome, Raised, Record, Selector, Session, Tag, Value};
 
 impl Session {
     /// `new X(args)`
@@ -207,7 +205,9 @@ impl Session {
                 let key = [self.text(name)?];
                 let value = self.call_method(receiver, method::GET, &key)?;
                 if value.is_null() && !self.truth(&self.call_method(receiver, method::HAS, &key)?)? {
-                    let message = format!("{} has no entry or method `{name}`", self.type_name(receiver));
+                    let hint = self.runtime().method_habit(receiver.class(), name).unwrap_or_default();
+                    let message =
+                        format!("{} has no entry or method `{name}`{hint}", self.type_name(receiver));
                     return Err(self.raise(ErrorKind::Name, message));
                 }
                 Ok(value)
@@ -272,14 +272,12 @@ impl Session {
         self.finalise_box(value)
     }
 
-    /// The instances of a declared box's library parents that are data: plain values, and what `for` can walk.
+    /// The instances of a declared box's library parents that are data: plain values and collections.
     /// One that has not been used yet is as `new` gives it.
     pub fn delegated_data(&self, value: &Value) -> Result<Vec<Value>, Raised> {
         let (runtime, program) = (self.runtime(), self.program());
         let parents = runtime.declared_box(value.class()).map_or(&[][..], |id| &program[id].library_parents);
-        let is_data = |&class: &ClassId| {
-            class <= ClassId::LIST || runtime.class(class).behaviour.traits().iteration != Iteration::None
-        };
+        let is_data = |&class: &ClassId| class <= ClassId::LIST || runtime.iteration(class).is_collection();
         let mut data = Vec::new();
         for parent in parents {
             if let Some(class) = runtime.registry().get_class(&program[parent.name]).filter(is_data) {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use nyash_model::hir::{Align, FormatSpec};
+use nyash_model::hir::{Align, FormatSpec, Sign, Style};
 
 use crate::heap::{Digits, Filling, Numeral, POWERS_OF_TEN};
 use crate::{ErrorKind, Outcome, Printer, Raised, Session, Value};
@@ -45,19 +45,62 @@ impl Session {
 
     /// For what has no [`numeral`].
     fn write_fixed(&self, printer: &mut Printer, number: &Value, digits: i64) -> Result<(), Raised> {
-        if !(0..=MAX_DIGITS).contains(&digits) {
-            let message = format!("the number of decimals is from 0 to {MAX_DIGITS}, not {digits}");
-            return Err(self.raise(ErrorKind::Value, message));
-        }
-        let digits = digits as usize;
+        let digits = self.decimals(digits)?;
         let float = number.as_float().ok_or_else(|| self.unsuitable(number))?;
         printer.reserve(MAX_WHOLE + digits)?;
         _ = write!(printer.out, "{float:.digits$}");
         Ok(())
     }
 
+    /// As C's `%.*e`: the exponent has a sign, and two digits at least.
+    fn write_exponent(&self, printer: &mut Printer, float: f64, digits: i64) -> Result<(), Raised> {
+        let digits = self.decimals(digits)?;
+        printer.reserve(MAX_WHOLE + digits)?;
+        let out = &mut printer.out;
+        _ = write!(out, "{float:.digits$e}");
+        if let Some(at) = out.rfind('e') {
+            let exponent: i32 = out[at + 1..].parse().expect("an integer follows the `e`");
+            out.truncate(at + 1);
+            _ = write!(out, "{exponent:+03}");
+        }
+        Ok(())
+    }
+
+    fn decimals(&self, digits: i64) -> Result<usize, Raised> {
+        if !(0..=MAX_DIGITS).contains(&digits) {
+            let message = format!("the number of decimals is from 0 to {MAX_DIGITS}, not {digits}");
+            return Err(self.raise(ErrorKind::Value, message));
+        }
+        Ok(digits as usize)
+    }
+
+    /// With a width or a precision in braces. The other is then given too.
+    pub(crate) fn format_sized(
+        &self,
+        value: &Value,
+        spec: FormatSpec,
+        width: &Value,
+        digits: &Value,
+    ) -> Outcome {
+        let width = self.size(width, "width")?;
+        let digits = spec.digits.map(|_| self.size(digits, "precision")).transpose()?;
+        self.format(value, &FormatSpec { width, digits, ..spec })
+    }
+
+    fn size(&self, size: &Value, what: &str) -> Result<u32, Raised> {
+        let Some(size) = size.as_integer() else {
+            return Err(self.refuse(|found| format!("a format's {what} is an integer, not {found}"), size));
+        };
+        u32::try_from(size).map_err(|_| {
+            let fault = if size < 0 { "negative" } else { "too large" };
+            self.raise(ErrorKind::Value, format!("a format's {what} is {fault}: {size}"))
+        })
+    }
+
     pub fn format(&self, value: &Value, spec: &FormatSpec) -> Outcome {
         if !spec.commas
+            && spec.sign.is_none()
+            && spec.style == Style::Plain
             && let Some(mut numeral) = numeral(value, spec.radix, spec.digits.map(i64::from))
         {
             if pads_digits(spec) {
@@ -76,12 +119,17 @@ impl Session {
                 self.pad(&printer.out, printer.out.len(), spec, Align::Right)
             });
         }
-        if spec.zero || spec.commas || spec.radix.is_some() || spec.digits.is_some() {
+        let has_decimals = spec.digits.is_some() && spec.style != Style::Text;
+        if spec.zero || spec.commas || spec.sign.is_some() || spec.radix.is_some() || has_decimals {
             return Err(self.unsuitable(value));
         }
         let shown = self.display(value)?;
-        match shown.as_text() {
-            Some(text) if text.chars() < spec.width as usize => {
+        match (shown.as_text(), spec.digits) {
+            (Some(text), Some(most)) if text.chars() > most as usize => {
+                let end = text.as_str().char_indices().nth(most as usize).map_or(0, |(end, _)| end);
+                self.pad(&text.as_str()[..end], most as usize, spec, Align::Left)
+            }
+            (Some(text), _) if text.chars() < spec.width as usize => {
                 self.pad(text.as_str(), text.chars(), spec, Align::Left)
             }
             _ => Ok(shown),
@@ -90,13 +138,26 @@ impl Session {
 
     /// Writes it in ASCII, into an empty printer.
     fn write_number(&self, printer: &mut Printer, number: &Value, spec: &FormatSpec) -> Result<(), Raised> {
-        let digits = spec.digits.map(i64::from);
-        match (numeral(number, spec.radix, digits), spec.radix, digits) {
-            (None, Some(_), _) => return Err(self.unsuitable(number)),
-            (_, Some(_), _) if spec.commas => return Err(self.unsuitable(number)),
-            (Some(numeral), ..) => printer.numeral(&numeral)?,
-            (None, None, Some(digits)) => self.write_fixed(printer, number, digits)?,
-            (None, None, None) => printer.value(number)?,
+        let float = number.as_number().unwrap_or_default();
+        match spec.style {
+            Style::Plain => self.write_digits(printer, number, spec)?,
+            Style::UpperCase => {
+                self.write_digits(printer, number, spec)?;
+                printer.out.make_ascii_uppercase();
+            }
+            Style::Percent => {
+                self.write_digits(printer, &(float * 100.0).into(), spec)?;
+                printer.text("%")?;
+            }
+            Style::Exponent => self.write_exponent(printer, float, spec.digits.unwrap_or(0).into())?,
+            Style::Text => return Err(self.unsuitable(number)),
+        }
+        match spec.sign {
+            Some(sign @ (Sign::Plus | Sign::Space)) if sign_length(&printer.out) == 0 => {
+                printer.reserve(1)?;
+                printer.out.insert(0, if sign == Sign::Plus { '+' } else { ' ' });
+            }
+            _ => {}
         }
         if spec.commas {
             group(printer, if pads_digits(spec) { spec.width as usize } else { 0 })
@@ -105,10 +166,21 @@ impl Session {
         }
     }
 
+    fn write_digits(&self, printer: &mut Printer, number: &Value, spec: &FormatSpec) -> Result<(), Raised> {
+        let digits = spec.digits.map(i64::from);
+        match (numeral(number, spec.radix, digits), spec.radix, digits) {
+            (None, Some(_), _) => Err(self.unsuitable(number)),
+            (_, Some(radix), _) if spec.commas && radix != 10 => Err(self.unsuitable(number)),
+            (Some(numeral), ..) => printer.numeral(&numeral),
+            (None, None, Some(digits)) => self.write_fixed(printer, number, digits),
+            (None, None, None) => printer.value(number),
+        }
+    }
+
     /// The body, which has that many characters, filled up to the width.
     fn pad(&self, body: &str, chars: usize, spec: &FormatSpec, usual: Align) -> Outcome {
         let padding @ Padding { fill, before, after } = Padding::new(spec, chars, usual);
-        let (sign, body) = body.split_at(usize::from(pads_digits(spec) && body.starts_with('-')));
+        let (sign, body) = body.split_at(if pads_digits(spec) { sign_length(body) } else { 0 });
         if sign.is_empty()
             && let Some(text) = self.pad_in_cell(body.len(), chars, &padding, |filling| filling.text(body))
         {
@@ -146,6 +218,10 @@ impl Session {
 /// Whether the zeros go after the sign.
 fn pads_digits(spec: &FormatSpec) -> bool {
     spec.zero && spec.align.is_none()
+}
+
+fn sign_length(number: &str) -> usize {
+    usize::from(number.starts_with(['-', '+', ' ']))
 }
 
 /// An integer in a radix, or a number with that many decimals, unless it is a float with too many digits for that.
@@ -188,8 +264,12 @@ fn scale(size: f64, power: u64) -> Option<u64> {
 
 /// Puts commas in the whole part of the number that a printer holds, which it first widens with zeros.
 fn group(printer: &mut Printer, width: usize) -> Result<(), Raised> {
-    let start = usize::from(printer.out.starts_with('-'));
+    let start = sign_length(&printer.out);
     let digits = printer.out[start..].bytes().take_while(u8::is_ascii_digit).count();
+    // Infinity and NaN have none.
+    if digits == 0 {
+        return Ok(());
+    }
     let wanted = width.saturating_sub(printer.out.len() - digits);
     // The fewest digits that take that much room with their commas.
     let widened = digits.max(wanted - wanted.saturating_sub(1) / 4);

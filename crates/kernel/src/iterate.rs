@@ -1,9 +1,10 @@
 //! What `for` walks. A loop takes a *sequence* from its subject, and reads it by position against its current length.
+//! A stream is endlessly long while it has another item, and then empty.
 
 use std::cell::Ref;
 
 use crate::protocol::{Sequence, method, refusal};
-use crate::{Outcome, Raised, Session, Value};
+use crate::{Iteration, Outcome, Raised, Session, Value};
 
 impl Session {
     /// The keys of `for k, v in subject`, taken before its items.
@@ -33,6 +34,10 @@ impl Session {
             (Some(list), _) => Ok(list.len() as i64),
             (_, Some(text)) => Ok(text.chars() as i64),
             _ if let Some(bytes) = bytes_of(sequence) => Ok(bytes.len() as i64),
+            _ if self.is_stream(sequence) => {
+                let has_more = self.truth(&self.call_protocol(sequence, method::ADVANCE, &[])?)?;
+                Ok(if has_more { i64::MAX } else { 0 })
+            }
             _ => self.range_bound(&self.call_protocol(sequence, method::LENGTH, &[])?),
         }
     }
@@ -47,8 +52,13 @@ impl Session {
             _ if let Some(byte) = bytes_of(sequence).and_then(|bytes| bytes.get(index).copied()) => {
                 Ok(i64::from(byte).into())
             }
+            _ if self.is_stream(sequence) => self.call_protocol(sequence, method::TAKE, &[]),
             _ => self.call_protocol(sequence, method::GET, &[position.into()]),
         }
+    }
+
+    fn is_stream(&self, sequence: &Value) -> bool {
+        self.runtime().iteration(sequence.class()) == Iteration::Stream
     }
 }
 

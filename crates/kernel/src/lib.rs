@@ -24,6 +24,7 @@ mod engine;
 mod errors;
 mod format;
 mod futures;
+mod habits;
 mod handles;
 mod hash;
 mod heap;

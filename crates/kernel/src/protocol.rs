@@ -18,6 +18,10 @@ pub mod method {
     pub const HAS: &str = "has";
     /// Of a sequence, before each pass of a `for`.
     pub const LENGTH: &str = "length";
+    /// Of a stream, before each pass of a `for`: whether it has another item.
+    pub const ADVANCE: &str = "#advance";
+    /// That item. It is asked for once, before anything else is done with the stream.
+    pub const TAKE: &str = "#take";
     /// `text * count`
     pub const REPEAT: &str = "repeat";
     /// The display form of a declared box. Displaying any box may call it on all that the box reaches.
@@ -93,7 +97,8 @@ pub fn operands_of(op: UnaryOp) -> TagSet {
     }
 }
 
-/// The sequences that the kernel reads itself. It reads any other by [`method::LENGTH`] and [`method::GET`].
+/// The sequences that the kernel reads itself. It reads a stream by [`method::ADVANCE`] and [`method::TAKE`], and any
+/// other by [`method::LENGTH`] and [`method::GET`].
 pub const OWN_SEQUENCES: TagSet = TagSet::of(Tag::List).or(TagSet::of(Tag::Text));
 
 /// Where a `for` gets the sequence for one of its variables.
@@ -107,11 +112,16 @@ pub enum Sequence {
 }
 
 impl Iteration {
+    /// Whether it holds its items, so that it is data, and to walk it changes nothing.
+    pub fn is_collection(self) -> bool {
+        !matches!(self, Self::None | Self::Stream)
+    }
+
     /// For the first of two variables.
     pub fn keys(self) -> Sequence {
         match self {
             Self::Entries => Sequence::Snapshot("keys"),
-            Self::None | Self::Indexed | Self::Members => Sequence::Positions,
+            Self::None | Self::Indexed | Self::Members | Self::Stream => Sequence::Positions,
         }
     }
 
@@ -119,7 +129,7 @@ impl Iteration {
     pub fn items(self, with_keys: bool) -> Option<Sequence> {
         match self {
             Self::None => None,
-            Self::Indexed => Some(Sequence::Subject),
+            Self::Indexed | Self::Stream => Some(Sequence::Subject),
             Self::Entries if !with_keys => Some(self.keys()),
             Self::Entries | Self::Members => Some(Sequence::Snapshot("values")),
         }
@@ -144,7 +154,12 @@ pub mod refusal {
     use crate::ClassId;
 
     pub fn operands(symbol: &str, left: &str, right: &str) -> String {
-        format!("cannot apply `{symbol}` to {left} and {right}")
+        let hint = match (symbol, left, right) {
+            ("+", "ArrayBox", "ArrayBox") => "; join two arrays with `[...a, ...b]`",
+            ("+" | "|", "MapBox", "MapBox") => "; merge two maps with `{...a, ...b}`",
+            _ => "",
+        };
+        format!("cannot apply `{symbol}` to {left} and {right}{hint}")
     }
 
     pub fn operand(op: UnaryOp, found: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use nyash_model::hir::FIRST_ONLY;
+use nyash_model::hir::is_hidden;
 use nyash_model::{BoxId, FunctionId, Inherited, LibraryParent, Members, Sought, Symbol, TypeId, TypeTest};
 use nyash_syntax::suggest;
 use serde::{Deserialize, Serialize};
@@ -106,7 +106,7 @@ impl NyashRuntime {
                 own.map(Callee::Declared).or_else(universal).or_else(inherited).or_else(field)
             }
             // A plugin's class may answer to any name.
-            ClassKind::Provided(_) if name == FIRST_ONLY && !behaviour.method_names().contains(&name) => {
+            ClassKind::Provided(_) if is_hidden(name) && !behaviour.method_names().contains(&name) => {
                 universal()
             }
             ClassKind::Provided(_) | ClassKind::Variant(_) => match behaviour.lookup_method(name, arity) {
@@ -196,7 +196,7 @@ impl NyashRuntime {
             }
             _ => {}
         }
-        names.retain(|&name| name != FIRST_ONLY);
+        names.retain(|name| !is_hidden(name));
         names.sort_unstable();
         names.dedup();
         names
@@ -247,7 +247,8 @@ impl NyashRuntime {
                 (ErrorKind::Name, format!("`{name}` is private in {owner}"))
             }
             _ => {
-                let hint = did_you_mean(name, self.member_names(class));
+                let hint = self.method_habit(class, name);
+                let hint = hint.unwrap_or_else(|| did_you_mean(name, self.member_names(class)));
                 (ErrorKind::Name, format!("no {what} `{name}` on {owner}{hint}"))
             }
         }
@@ -266,14 +267,15 @@ impl NyashRuntime {
             }
             Some((owner, method)) if !owner.starts_with(char::is_lowercase) => {
                 match registry.get_class(owner) {
-                    None => self.explain_missing_box(owner),
+                    None => self.explain_missing_owner(owner, Some(method)),
                     Some(class) if self.member_names(class).contains(&method) => {
                         format!("`{method}` needs an instance: `new {owner}().{method}(..)`")
                     }
                     Some(class) => {
                         format!(
                             "no method `{method}` on {owner}{}",
-                            did_you_mean(method, self.member_names(class))
+                            self.method_habit(class, method)
+                                .unwrap_or_else(|| did_you_mean(method, self.member_names(class)))
                         )
                     }
                 }
@@ -287,6 +289,11 @@ impl NyashRuntime {
     }
 
     pub fn explain_missing_box(&self, name: &str) -> String {
+        self.explain_missing_owner(name, None)
+    }
+
+    /// With the method that was called on its name, if one was.
+    fn explain_missing_owner(&self, name: &str, method: Option<&str>) -> String {
         if let Some(hint) = self.program().hint_for_host(name, Sought::Type) {
             return format!("no box named `{name}`; {hint}");
         }
@@ -294,7 +301,8 @@ impl NyashRuntime {
         let mut known: Vec<_> =
             provided.chain(self.type_space().iter().map(|declared| &*declared.name)).collect();
         known.sort_unstable();
-        format!("no box named `{name}`{}", did_you_mean(name, known))
+        let hint = self.type_habit(name, method).unwrap_or_else(|| did_you_mean(name, known));
+        format!("no box named `{name}`{hint}")
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use nyash_model::hir::Function;
-use nyash_model::{BoxDeclaration, BoxId, FunctionId, Library, Methods, Program, Supplier, VariantId};
+use nyash_model::{BoxDeclaration, BoxId, FunctionId, Library, Methods, Program, Supplier, VariantId, hir};
 use serde::{Deserialize, Serialize};
 
 use crate::declared::DeclaredClass;
@@ -98,7 +98,7 @@ impl BoxRegistry {
     }
 
     pub fn externs(&self) -> impl Iterator<Item = &NativeMethod> {
-        self.externs.iter().map(|function| &**function)
+        self.externs.iter().map(|function| &**function).filter(|function| !hir::is_hidden(&function.name))
     }
 
     /// A library function, or a method that works on its type's name.

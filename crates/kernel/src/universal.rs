@@ -1,6 +1,6 @@
 //! The methods that the language gives every value, unless its class has its own.
 
-use nyash_model::hir::FIRST_ONLY;
+use nyash_model::hir::{FIRST_ONLY, FORMAT, FormatSpec};
 
 use crate::dispatch::slots_of;
 use crate::{ErrorKind, Intrinsic, NativeMethod, Of, ProvidedClass, Raised, Session, Signature, Tag, Value};
@@ -40,6 +40,11 @@ pub(crate) fn methods() -> Vec<NativeMethod> {
             .with_signature(Signature::gives(Of::Receiver)),
             NativeMethod::trusted("fini", 0, |session, this, _| session.finalise(this).map(Value::from))
                 .with_signature(Signature::gives(Of::Null).finalising()),
+            NativeMethod::trusted(FORMAT, 3, |session, this, args| {
+                let spec = FormatSpec::unpack(this.as_integer().unwrap_or_default());
+                session.format_sized(&args[0], spec, &args[1], &args[2])
+            })
+            .with_signature(text.displaying()),
             NativeMethod::trusted(FIRST_ONLY, 0, |_, this, _| Ok(this.clone()))
                 .with_signature(Signature::gives(Of::Receiver)),
         ]

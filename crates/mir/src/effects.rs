@@ -126,6 +126,7 @@ impl Effects {
             TextSubstring => none.allocating().raising(),
             SquareRoot | ToFloat | Absolute | Minimum | Maximum => none.raising(),
             Floor | Ceiling | Round | Truncate | WrappingAdd | WrappingMultiply => none.raising(),
+            FloorDivide | Modulo => none.raising(),
         }
     }
 }

@@ -8,6 +8,7 @@
 use serde::{Deserialize, Serialize};
 
 pub use crate::body::Body;
+pub use crate::format::{Align, FORMAT, FormatSpec, Sign, Style};
 use crate::{BoxId, FunctionId, GlobalId, Span, Symbol, TypeTest, VariantId};
 
 #[derive(Clone, Debug)]
@@ -297,26 +298,6 @@ pub struct FormatPart {
     pub spec: Option<FormatSpec>,
 }
 
-/// `[[fill]<|>|^][0][width][,][.digits][x|b]`
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct FormatSpec {
-    pub fill: Option<char>,
-    pub align: Option<Align>,
-    pub zero: bool,
-    pub width: u32,
-    pub commas: bool,
-    pub digits: Option<u32>,
-    /// 16 or 2.
-    pub radix: Option<u8>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Align {
-    Left,
-    Right,
-    Centre,
-}
-
 /// The whole pattern is tested first. Then its locals are bound, left to right, in a scope around guard and body.
 #[derive(Clone, Debug)]
 pub struct Arm {
@@ -365,6 +346,14 @@ pub struct ForEach {
     pub subject: Expr,
     pub body: Block,
 }
+
+/// Whether a method or function is one that only the language itself calls, since no program can write its name.
+pub fn is_hidden(name: &str) -> bool {
+    name.starts_with('#')
+}
+
+/// The function that says where two values first differ, as a failed `assert(a.equals(b))` does after showing them.
+pub const DIFFERENCE: &str = "#difference";
 
 /// The method that gives what a `for` walks if it never makes a second pass. No program can name it. A map or a set
 /// gives a copy of its first entry, so that the loop takes no snapshot of the rest; any other value gives itself.

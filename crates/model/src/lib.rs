@@ -5,6 +5,7 @@
 
 mod body;
 mod compile;
+mod format;
 pub mod hir;
 mod inherited;
 mod library;

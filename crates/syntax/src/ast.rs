@@ -399,19 +399,42 @@ pub enum ExprKind {
 #[derive(Clone, Debug)]
 pub enum Segment {
     Text(Text),
-    Value { value: Expr, spec: Option<FormatSpec> },
+    Value { value: Expr, spec: Option<Box<FormatSpec>> },
 }
 
-/// `[[fill]<|>|^][0][width][,][.digits][x|b]`
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+impl Segment {
+    /// Its value, and then any width and precision in braces.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let (value, spec) = match self {
+            Self::Text(_) => (None, None),
+            Self::Value { value, spec } => (Some(value), spec.as_deref()),
+        };
+        value.into_iter().chain(spec.into_iter().flat_map(FormatSpec::computed))
+    }
+}
+
+/// `[[fill]<|>|^][sign][0][width][,][.digits][letter]`
+#[derive(Clone, Debug, Default)]
 pub struct FormatSpec {
     pub fill: Option<char>,
     pub align: Option<Align>,
+    /// `+`, `-` or a space.
+    pub sign: Option<char>,
     pub zero: bool,
-    pub width: Option<u32>,
+    pub width: Option<Size>,
     pub grouped: bool,
-    pub digits: Option<u32>,
-    pub radix: Option<Radix>,
+    pub digits: Option<Size>,
+    /// One of `d f e % s x X o b`.
+    pub letter: Option<char>,
+}
+
+impl FormatSpec {
+    pub fn computed(&self) -> impl Iterator<Item = &Expr> {
+        [&self.width, &self.digits].into_iter().filter_map(|size| match size {
+            Some(Size::Computed(size)) => Some(&**size),
+            _ => None,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -421,10 +444,11 @@ pub enum Align {
     Centre,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Radix {
-    Hex,
-    Binary,
+/// A width or a precision.
+#[derive(Clone, Debug)]
+pub enum Size {
+    Fixed(u32),
+    Computed(Box<Expr>),
 }
 
 #[derive(Clone, Debug)]

@@ -282,9 +282,19 @@ impl Print for FormatSpec {
             Align::Right => '>',
             Align::Centre => '^',
         }));
-        put!(p, flag(self.zero, "0"), After("", &self.width.map(Shown)), flag(self.grouped, ","));
-        After(".", &self.digits.map(Shown)).print(p);
-        p.out.extend(self.radix.map(|radix| if radix == Radix::Hex { 'x' } else { 'b' }));
+        p.out.extend(self.sign);
+        put!(p, flag(self.zero, "0"), After("", &self.width), flag(self.grouped, ","));
+        After(".", &self.digits).print(p);
+        p.out.extend(self.letter);
+    }
+}
+
+impl Print for Size {
+    fn print(&self, p: &mut Printer) {
+        match self {
+            Size::Fixed(size) => Shown(size).print(p),
+            Size::Computed(size) => put!(p, "{", size, "}"),
+        }
     }
 }
 

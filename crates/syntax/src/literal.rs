@@ -2,7 +2,7 @@
 
 use std::num::IntErrorKind;
 
-use crate::ast::{Align, FormatSpec, Radix, Text};
+use crate::ast::{Align, FormatSpec, Size, Text};
 
 pub enum NumberError {
     Malformed,
@@ -15,6 +15,7 @@ pub fn integer(token: &str, negative: bool) -> Result<i64, NumberError> {
     let (radix, digits) = match token.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &token[2..]),
         [b'0', b'b' | b'B', ..] => (2, &token[2..]),
+        [b'0', b'o' | b'O', ..] => (8, &token[2..]),
         _ => (10, token),
     };
     let magnitude = match digits.contains('_') {
@@ -25,6 +26,11 @@ pub fn integer(token: &str, negative: bool) -> Result<i64, NumberError> {
         IntErrorKind::PosOverflow => NumberError::IntegerTooLarge,
         _ => NumberError::Malformed,
     })?;
+    if radix != 10 {
+        // These spell out bits, the sign's among them.
+        let bits = magnitude.cast_signed();
+        return Ok(if negative { bits.wrapping_neg() } else { bits });
+    }
     let value = if negative { -i128::from(magnitude) } else { i128::from(magnitude) };
     i64::try_from(value).map_err(|_| NumberError::IntegerTooLarge)
 }
@@ -54,6 +60,9 @@ pub fn escape(text: &str) -> (usize, Option<char>) {
         [_, b'b', ..] => '\u{8}',
         [_, b'f', ..] => '\u{C}',
         [_, same @ (b'\\' | b'"' | b'\'' | b'/'), ..] => char::from(*same),
+        [_, b'x', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+            return (4, u8::from_str_radix(&text[2..4], 16).ok().map(char::from));
+        }
         [_, b'u', ..] => return unicode_escape(text).unwrap_or((1, Some('\\'))),
         _ => return (1, Some('\\')),
     };
@@ -79,43 +88,38 @@ fn unicode_escape(text: &str) -> Option<(usize, Option<char>)> {
     })
 }
 
-/// Reads the specification that starts `text`, and gives the text after it.
-pub fn format_spec(text: &str) -> Option<(FormatSpec, &str)> {
-    fn eat(rest: &mut &str, c: char) -> bool {
-        rest.strip_prefix(c).map(|after| *rest = after).is_some()
-    }
-    fn number(rest: &mut &str) -> Option<u32> {
-        let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
-        let value = digits.parse().ok()?;
-        *rest = after;
-        Some(value)
-    }
+/// Reads the part of a format specification that comes before its width, and moves `rest` past it.
+pub fn format_flags(rest: &mut &str) -> FormatSpec {
     let align = |c| match c? {
         '<' => Some(Align::Left),
         '>' => Some(Align::Right),
         '^' => Some(Align::Centre),
         _ => None,
     };
-
     let mut spec = FormatSpec::default();
-    let mut rest = text;
-    let mut chars = text.chars();
+    let mut chars = rest.chars();
     let first = chars.next();
     if let Some(align) = align(chars.next()).filter(|_| first != Some('}')) {
-        (spec.fill, spec.align, rest) = (first, Some(align), chars.as_str());
+        (spec.fill, spec.align, *rest) = (first, Some(align), chars.as_str());
     } else if let Some(align) = align(first) {
-        (spec.align, rest) = (Some(align), &text[1..]);
+        (spec.align, *rest) = (Some(align), &rest[1..]);
     }
-    spec.zero = eat(&mut rest, '0');
-    spec.width = number(&mut rest);
-    spec.grouped = eat(&mut rest, ',');
-    if eat(&mut rest, '.') {
-        spec.digits = Some(number(&mut rest)?);
-    }
-    if eat(&mut rest, 'x') {
-        spec.radix = Some(Radix::Hex);
-    } else if eat(&mut rest, 'b') {
-        spec.radix = Some(Radix::Binary);
-    }
-    Some((spec, rest))
+    spec.sign = one_of("+- ", rest);
+    spec.zero = one_of("0", rest).is_some();
+    spec
+}
+
+/// Takes a width or a precision that is written in digits.
+pub fn format_size(rest: &mut &str) -> Option<Size> {
+    let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+    let value = digits.parse().ok()?;
+    *rest = after;
+    Some(Size::Fixed(value))
+}
+
+/// Takes the first character of `rest` if it is one of these.
+pub fn one_of(choices: &str, rest: &mut &str) -> Option<char> {
+    let first = rest.chars().next().filter(|&first| choices.contains(first))?;
+    *rest = &rest[first.len_utf8()..];
+    Some(first)
 }

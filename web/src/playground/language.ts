@@ -57,7 +57,7 @@ function code(stream: StringStream, state: State): string | null {
     state.open.push({ kind, end: opening.slice(-1) + opening.slice(1, -1) });
     return "string";
   }
-  if (stream.match(/^(0x[\da-f_]+|0b[01_]+|\d[\d_]*(\.\d[\d_]*)?(e[+-]?\d+)?)/i)) return "number";
+  if (stream.match(/^(0x[\da-f_]+|0o[0-7_]+|0b[01_]+|\d[\d_]*(\.\d[\d_]*)?(e[+-]?\d+)?)/i)) return "number";
   if (stream.match(/^[\p{ID_Start}_]\p{ID_Continue}*/u)) return name(stream, state);
   if (stream.match("..")) return null;
 

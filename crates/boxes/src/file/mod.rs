@@ -7,18 +7,20 @@ mod stream;
 mod waiting;
 
 use std::any::TypeId;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem;
 
+use nyash_kernel::protocol::method::{ADVANCE, TAKE};
 use nyash_kernel::{
-    BoxLifecycle, ErrorKind, NyashBox, Outcome, ProvidedClass, Provider, Raised, Session, Storage, Value,
+    BoxLifecycle, ErrorKind, Iteration, NyashBox, Outcome, ProvidedClass, Provider, Raised, Session, Storage,
+    Value,
 };
 use standard::Standard;
 use stream::Stream;
 
 use crate::call::{Call, OWN_RECEIVER, method, quoted};
 use crate::class::LazyClass;
-use crate::system::{self, buffered_method, failed, system_method};
+use crate::system::{self, buffered_method, failed, gated, system_method};
 use crate::{buffer, console, gives, path};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,7 +51,11 @@ struct Handle {
     status: Status,
 }
 
-struct FileState(RefCell<Handle>);
+struct FileState {
+    handle: RefCell<Handle>,
+    /// The line that a `for` has read and is about to take.
+    next_line: Cell<Option<Value>>,
+}
 
 impl NyashBox for FileState {}
 
@@ -67,7 +73,8 @@ impl BoxLifecycle for ClosesItself {
 }
 
 pub fn provider() -> Provider {
-    let class = LazyClass::new("FileBox", Storage::State(TypeId::of::<FileState>()), methods);
+    let class = LazyClass::new("FileBox", Storage::State(TypeId::of::<FileState>()), methods)
+        .with_iteration(Iteration::Stream);
     Provider::new("kernel:file@1.0").class(class)
 }
 
@@ -79,8 +86,15 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(system_method("read / readAll", 0, gives::TEXT, |c| {
             with_channel(c, Mode::Read, |channel, path| channel.read_text(c.session, path))
         }))
-        .method(buffered_method("readLine", 0, gives::TEXT_OR_NULL, |c| {
-            with_channel(c, Mode::Read, |channel, path| channel.read_line(c, path))
+        .method(buffered_method("readLine", 0, gives::TEXT_OR_NULL, read_line))
+        .method(gated(ADVANCE, "for line in file", 0, gives::BOOL, |c| {
+            let line = Some(read_line(c)?).filter(|line| !line.is_null());
+            let is_there = line.is_some();
+            c.state::<FileState>().next_line.set(line);
+            Ok(is_there)
+        }))
+        .method(method(TAKE, 0, gives::TEXT, |c| {
+            c.state::<FileState>().next_line.take().map_or_else(|| c.session.text(""), Ok)
         }))
         .method(system_method("readBytes", 0, buffer::FRESH, |c| {
             with_channel(c, Mode::Read, |channel, path| {
@@ -115,14 +129,16 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
 }
 
 fn this<'a>(c: &Call<'a>) -> &'a RefCell<Handle> {
-    &c.state::<FileState>().0
+    &c.state::<FileState>().handle
 }
 
 fn new(c: &Call) -> Outcome {
     let path = c.optional(0, Call::str)?;
-    let file = c.session.native(FileState(Handle { path: None, status: Status::Unopened }.into()))?;
+    let handle = Handle { path: None, status: Status::Unopened }.into();
+    let file = c.session.native(FileState { handle, next_line: Cell::default() })?;
     c.session.set_footprint(&file, path.map_or(0, str::len))?;
-    file.state::<FileState>().expect("it was made as a file").0.borrow_mut().path = path.map(str::to_owned);
+    file.state::<FileState>().expect("it was made as a file").handle.borrow_mut().path =
+        path.map(str::to_owned);
     Ok(file)
 }
 
@@ -144,6 +160,10 @@ fn open(c: &Call) -> Result<i64, Raised> {
     c.session.set_footprint(c.this, path.len() + channel.footprint())?;
     *this(c).borrow_mut() = Handle { status: Status::Open(channel, mode), path: Some(path.to_owned()) };
     Ok(1)
+}
+
+fn read_line(c: &Call) -> Outcome {
+    with_channel(c, Mode::Read, |channel, path| channel.read_line(c, path))
 }
 
 fn write(c: &Call, bytes: &[u8], is_text: bool) -> Result<usize, Raised> {
@@ -192,7 +212,7 @@ fn with_channel<R>(
 
 /// Closes a FileBox, if it is open.
 fn close(session: &Session, file: &Value) -> Result<(), Raised> {
-    let Handle { path, status } = &mut *file.state::<FileState>().expect(OWN_RECEIVER).0.borrow_mut();
+    let Handle { path, status } = &mut *file.state::<FileState>().expect(OWN_RECEIVER).handle.borrow_mut();
     let (Status::Open(channel, _), Some(path)) = (mem::replace(status, Status::Closed), path) else {
         return Ok(());
     };

@@ -34,15 +34,7 @@ fn integers_of_each_length_are_written_and_read() {
     for number in powers.flat_map(|power| [power - 1, power, -power]).chain([i64::MIN, i64::MAX]) {
         let (value, digits) = (integer(number), number.to_string());
         let sign = if number < 0 { "-" } else { "" };
-        let plain = FormatSpec {
-            fill: None,
-            align: None,
-            zero: false,
-            width: 0,
-            commas: false,
-            digits: None,
-            radix: None,
-        };
+        let plain = FormatSpec::default();
         let format = |spec| l.format(&value, &spec);
         for (found, expected) in [
             (l.display(&value), digits.clone()),
@@ -77,11 +69,8 @@ fn each_width_is_filled() {
                 let spec = FormatSpec {
                     fill: Some(fill),
                     align: Some(align),
-                    zero: false,
                     width: width as u32,
-                    commas: false,
-                    digits: None,
-                    radix: None,
+                    ..FormatSpec::default()
                 };
                 let found = l.format(&value, &spec).unwrap();
                 assert!(

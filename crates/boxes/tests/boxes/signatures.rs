@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use nyash_boxes::{map_entries, new_buffer, new_map, set_members};
 use nyash_kernel::{Limits, Method, NativeMethod, Of, Outcome, Signature, Tag, Value};
-use nyash_model::hir::FIRST_ONLY;
+use nyash_model::hir::DIFFERENCE;
 
 use crate::support::{Library, StillHost, integer};
 
@@ -214,6 +214,7 @@ fn methods(library: &Library) -> Vec<(String, usize, &NativeMethod)> {
     let (runtime, mut found) = (library.runtime(), Vec::new());
     for arity in 0..=MAX_ARITY {
         let functions = runtime.registry().externs().filter(|function| function.arity.accepts(arity));
+        let functions = functions.chain(runtime.registry().get_extern(DIFFERENCE, arity));
         found.extend(functions.map(|function| (function.name.to_string(), arity, function)));
         for (owner, class) in runtime.registry().provided() {
             let behaviour = &runtime.class(class).behaviour;
@@ -228,12 +229,13 @@ fn methods(library: &Library) -> Vec<(String, usize, &NativeMethod)> {
 }
 
 /// The calls that a sandbox refuses, with operands that work. `$` stands for a folder.
-const SYSTEM_CALLS: [(&str, &[&str]); 23] = [
+const SYSTEM_CALLS: [(&str, &[&str]); 24] = [
     ("FileBox.exists", &[]),
     ("FileBox.open", &["$/file", "rw"]),
     ("FileBox.write", &["one\ntwo"]),
     ("FileBox.open", &["$/file"]),
     ("FileBox.readLine", &[]),
+    ("FileBox.#advance", &[]),
     ("FileBox.read", &[]),
     ("FileBox.readLine", &[]),
     ("FileBox.readAll", &[]),
@@ -334,7 +336,6 @@ fn every_method_has_a_row_in_the_benchmarks() {
     }
     let library = Library::new();
     let names = methods(&library).into_iter().map(|(name, ..)| name);
-    let missing =
-        BTreeSet::from_iter(names.filter(|name| !timed.contains(name) && !name.ends_with(FIRST_ONLY)));
+    let missing = BTreeSet::from_iter(names.filter(|name| !timed.contains(name) && !name.contains('#')));
     assert_eq!(missing, BTreeSet::new(), "bench/methods/table.txt lacks these");
 }

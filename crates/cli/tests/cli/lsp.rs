@@ -200,6 +200,7 @@ fn completion() {
         ("円.ra$\nprint(1)", "radius", "push"),
         ("円.$\nprint(1)", "radius", "push"),
         ("print(\"🐱\", [円.tags[0].$", "toUpperCase", "push"),
+        ("print(f\"{1:>{円.$}}\")", "radius", "push"),
         ("if shapes.$", "push", "area"),
         ("shapes.map(fn(each) { each.$ })", "radius side", "push"),
         ("function uncalled(x) { x.$ }", "radius push", "total"),

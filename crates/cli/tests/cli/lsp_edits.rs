@@ -284,6 +284,8 @@ fn a_rename_tells_calls_apart_as_a_run_does() {
         "box P { static $make() { return 1 } }\nbox C from P { f() { return $make() } }\nprint(new C().f(), P.$make())",
         "box $P { $P(x) { me.x = x } }\nbox C from $P { birth() { from $P.$P(1) } }\nprint(new C().x)",
         "box C { $area() { } }\nbox S { $area() { } }\nfunction of(s) { s.$area() }\nfunction test_s() { of(new S()) }\nof(new C())",
+        "global $size = 3\nprint(f\"{1.5:>{$size * 2}.{$size}f}\")",
+        "box B { $size() { return 3 } }\nprint(f\"{new B().$size():{new B().$size()}}\")",
         "box $P { birth() { }\n P() { return 1 } }\nprint(new $P().P())",
     ] {
         let text = marked.replace('$', "");

@@ -60,12 +60,15 @@ impl NyashRuntime {
                 .into_iter()
                 .filter_map(|with_keys| iteration.items(with_keys))
                 .chain([iteration.keys()]);
-            sequences.all(|sequence| match sequence {
-                Sequence::Positions => true,
-                Sequence::Subject if [ClassId::LIST, ClassId::TEXT].contains(&class) => true,
-                Sequence::Subject => is_signed(class, method::LENGTH, 0) && is_signed(class, method::GET, 1),
-                Sequence::Snapshot(name) => is_signed(class, name, 0),
-            })
+            !iteration.is_collection()
+                || sequences.all(|sequence| match sequence {
+                    Sequence::Positions => true,
+                    Sequence::Subject if [ClassId::LIST, ClassId::TEXT].contains(&class) => true,
+                    Sequence::Subject => {
+                        is_signed(class, method::LENGTH, 0) && is_signed(class, method::GET, 1)
+                    }
+                    Sequence::Snapshot(name) => is_signed(class, name, 0),
+                })
         };
         let registry = self.registry();
         registry.get_class("ArrayBox").is_none_or(|class| class == ClassId::LIST)

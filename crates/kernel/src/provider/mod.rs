@@ -180,4 +180,6 @@ pub enum Iteration {
     Members,
     /// Over the arrays that `keys()` and `values()` give at the start.
     Entries,
+    /// By [`ADVANCE`](crate::protocol::method::ADVANCE) and [`TAKE`](crate::protocol::method::TAKE), which use its items up.
+    Stream,
 }

@@ -184,6 +184,10 @@ pub enum Intrinsic {
     /// Of two integers.
     WrappingAdd,
     WrappingMultiply,
+    /// Of an integer by a positive one, rounded down.
+    FloorDivide,
+    /// What that leaves over.
+    Modulo,
     /// `(content)`: a result of the kernel's own storage, which is ok or not.
     NewResult(bool),
     /// `(result)`: whether it is ok, or with `false`, whether it is not.

@@ -60,6 +60,34 @@ pub(super) fn habit(name: &str) -> Option<&'static str> {
     })
 }
 
+/// The same for a name that is called. These are too common as variables to be taken for a habit anywhere else.
+pub(super) fn habit_of_call(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "max" => "write `MathBox.max(a, b)`, or `items.max()`",
+        "min" => "write `MathBox.min(a, b)`, or `items.min()`",
+        "abs" => "write `x.abs()`",
+        "round" => "write `x.round()`, or `x.toFixed(digits)` for a string",
+        "floor" => "write `x.floor()`",
+        "ceil" => "write `x.ceil()`",
+        "sqrt" => "write `MathBox.sqrt(x)`",
+        "pow" => "write `MathBox.pow(x, y)`",
+        "divmod" => "write `a.floorDiv(b)` and `a.mod(b)`",
+        "sum" => "write `items.sum()`",
+        "sorted" => "write `items.copy().sort()`",
+        "reversed" => "write `items.copy().reverse()`",
+        "enumerate" => "write `for i, item in items`",
+        "open" | "fopen" => "write `new FileBox(path)`",
+        "input" => "write `ConsoleBox.readLine()`",
+        "type" | "typeof" => "write `x.typeName()`",
+        "isinstance" => "write `x.is(\"Name\")`",
+        "repr" => "write `x.inspect()`",
+        "ord" => "write `text.charCodeAt(0)`",
+        "chr" => "write `code.toChar()`",
+        "Error" | "Exception" => "write `new ErrorBox(message)`",
+        _ => return habit(name),
+    })
+}
+
 /// `1 argument`, `2 arguments`
 pub(super) fn arguments(count: usize) -> String {
     format!("{count} argument{}", if count == 1 { "" } else { "s" })

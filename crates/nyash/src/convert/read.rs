@@ -66,7 +66,7 @@ fn shape(session: &Session, value: &Value) -> Result<Option<Shape>, Raised> {
             }
         }
         _ => Ok(match class.behaviour.traits().iteration {
-            Iteration::None if value.tag() != Tag::List => None,
+            iteration if !iteration.is_collection() && value.tag() != Tag::List => None,
             Iteration::Entries => {
                 let keys = elements(session.loop_keys(value)?)?;
                 Some(Shape::Entries(

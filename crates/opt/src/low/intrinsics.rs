@@ -162,6 +162,13 @@ impl Lowering<'_> {
                     |this, float, slow| this.rounded(float, intrinsic, slow),
                 );
             }
+            Intrinsic::FloorDivide | Intrinsic::Modulo => {
+                let [a, b] = self.expect_both(first, last, Tag::Integer, slow);
+                let is_too_small = self.out.compare_to(Comparison::Less, b, 1);
+                self.out.guard(is_too_small, false, slow);
+                let divides = intrinsic == Intrinsic::FloorDivide;
+                (Tag::Integer, if divides { self.floor_divide(a, b) } else { self.modulo(a, b) })
+            }
             Intrinsic::WrappingAdd | Intrinsic::WrappingMultiply => {
                 let integers = self.expect_both(first, last, Tag::Integer, slow);
                 let op = if intrinsic == Intrinsic::WrappingAdd { IntOp::Add } else { IntOp::Multiply };
@@ -239,6 +246,32 @@ impl Lowering<'_> {
         let character = self.out.finish(merge);
         self.kept.insert(character.payload);
         character
+    }
+
+    /// `b` is positive. For a negative `a` the answer is `~(~a / b)`, so one unsigned division serves both signs.
+    fn floor_divide(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        if let Some(power) = self.power_of_two(b) {
+            return self.out.int_op(IntOp::ShiftRight, a, power.ilog2().into());
+        }
+        let sign = self.out.int_op(IntOp::ShiftRight, a, 63);
+        let natural = self.out.op(Low::Int(IntOp::Xor), &[a, sign], Machine::I64);
+        let quotient = self.out.op(Low::Int(IntOp::DivideUnsigned), &[natural, b], Machine::I64);
+        self.out.op(Low::Int(IntOp::Xor), &[quotient, sign], Machine::I64)
+    }
+
+    /// `b` is positive. Where `a` is proved not to be negative, only the remainder is left of this.
+    fn modulo(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        if let Some(power) = self.power_of_two(b) {
+            return self.out.int_op(IntOp::And, a, power - 1);
+        }
+        let remainder = self.out.op(Low::Int(IntOp::Remainder), &[a, b], Machine::I64);
+        let is_negative = self.out.compare_to(Comparison::Less, remainder, 0);
+        let raised = self.out.op(Low::Int(IntOp::Add), &[remainder, b], Machine::I64);
+        self.out.op(Low::Select, &[is_negative, raised, remainder], Machine::I64)
+    }
+
+    fn power_of_two(&self, value: ValueId) -> Option<i64> {
+        self.out.graph[value].integer().filter(|&known| known > 0 && known.count_ones() == 1)
     }
 
     fn absolute(&mut self, value: Unpacked, slow: &mut Label) -> Unpacked {

@@ -181,6 +181,9 @@ impl Parser<'_> {
                 "in" => "test membership with `items.contains(x)` or `map.has(key)`",
                 "is" | "instanceof" => "test a type with `x.is(\"Name\")`, and equality with `==`",
                 "then" | "do" => "a block is written in braces: `{ ... }`",
+                "for" if in_bracket || !self.token.starts_line => {
+                    "Nyash has no comprehensions; write `items.filter(fn(x) { x > 0 }).map(fn(x) { x * 2 })`"
+                }
                 "of" => "a loop over a collection is written `for x in items { ... }`",
                 _ => return None,
             },

@@ -1,10 +1,10 @@
 //! Strings. In a format string the parser reads the text itself, and restarts the lexer at each `{`.
 
 use super::{Parse, Parser, T, push};
-use crate::ast::{Expr, ExprKind, FormatSpec, Segment, Text};
+use crate::ast::{Expr, ExprKind, FormatSpec, Segment, Size, Text};
 use crate::{Span, lexer, literal};
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     /// The value of the plain or raw string at the current token.
     pub(super) fn string(&mut self) -> Text {
         let Span { start, end, .. } = self.span();
@@ -84,10 +84,7 @@ impl Parser<'_> {
             if stop == quote {
                 return Ok(segments);
             }
-            self.push_bracket(T::FormatStart, self.span_of(at, 1))?;
-            if self.at(T::CloseBrace) || self.at(T::UnclosedString) {
-                return Err(self.unclosed_value("this `{` has no expression after it"));
-            }
+            self.open_value(at)?;
             let value = self.expression()?;
             let spec;
             (spec, at) = self.value_end()?;
@@ -121,22 +118,59 @@ impl Parser<'_> {
 
     /// The format after a value, and the offset after its `}`.
     #[inline(never)]
-    fn value_end(&mut self) -> Parse<(Option<FormatSpec>, usize)> {
+    fn value_end(&mut self) -> Parse<(Option<Box<FormatSpec>>, usize)> {
         let after = self.token.start as usize + 1;
         match self.token.kind {
             T::CloseBrace => Ok((None, after)),
-            T::Colon | T::ColonColon => match literal::format_spec(&self.text[after..]) {
-                Some((spec, rest)) if rest.starts_with('}') => {
-                    Ok((Some(spec), self.text.len() - rest.len() + 1))
-                }
-                _ => {
-                    let length = self.text[after..].find(['}', '"', '\'', '\n']).unwrap_or(0);
-                    let hint = "a format is `[[fill]<|>|^][0][width][,][.digits][x|b]`, as in `{x:>8.2}`";
-                    Err(self.refuse(self.span_of(after, length), "this is not a format", hint))
-                }
-            },
+            T::Colon | T::ColonColon => self.format_spec(after).map(|(spec, end)| (Some(spec), end)),
             _ => Err(self.unclosed_value("this `{` is not closed after its expression")),
         }
+    }
+
+    fn format_spec(&mut self, start: usize) -> Parse<(Box<FormatSpec>, usize)> {
+        let text = self.text;
+        let rest = &mut &text[start..];
+        let mut spec = Box::new(literal::format_flags(rest));
+        spec.width = self.format_size(rest)?;
+        spec.grouped = literal::one_of(",", rest).is_some();
+        let has_point = literal::one_of(".", rest).is_some();
+        if has_point {
+            spec.digits = self.format_size(rest)?;
+        }
+        spec.letter = literal::one_of("bdefosxX%", rest);
+        if has_point == spec.digits.is_some() && literal::one_of("}", rest).is_some() {
+            return Ok((spec, text.len() - rest.len()));
+        }
+        let end = text.len() - rest.len() + rest.find(['}', '"', '\'', '\n']).unwrap_or(0);
+        let hint =
+            "a format is `[[fill]<|>|^][+|-| ][0][width][,][.digits][d|f|e|%|s|x|X|o|b]`, as in `{x:>8.2f}`";
+        Err(self.refuse(self.span_of(start, end - start), "this is not a format", hint))
+    }
+
+    /// Takes the width or precision that starts `rest`, if one does.
+    fn format_size(&mut self, rest: &mut &'a str) -> Parse<Option<Size>> {
+        if !rest.starts_with('{') {
+            return Ok(literal::format_size(rest));
+        }
+        let brace = self.text.len() - rest.len();
+        self.resume_at(brace as u32 + 1);
+        self.open_value(brace)?;
+        let size = Box::new(self.expression()?);
+        if !self.at(T::CloseBrace) {
+            return Err(self.unclosed_value("this `{` is not closed after its expression"));
+        }
+        self.brackets.pop();
+        *rest = &self.text[self.token.end as usize..];
+        Ok(Some(Size::Computed(size)))
+    }
+
+    /// The current token is the first after that `{`.
+    fn open_value(&mut self, brace: usize) -> Parse<()> {
+        self.push_bracket(T::FormatStart, self.span_of(brace, 1))?;
+        if self.at(T::CloseBrace) || self.at(T::UnclosedString) {
+            return Err(self.unclosed_value("this `{` has no expression after it"));
+        }
+        Ok(())
     }
 
     #[inline(never)]

@@ -2,11 +2,10 @@
 
 use nyash_syntax::ast::{self, ExprKind as Tree};
 
-use super::{Lowering, Use, block, block_expr, chain, constant, local};
+use super::{Lowering, Use, block, block_expr, chain, local};
 use crate::Span;
 use crate::hir::{
-    Align, BinaryOp, CompareOp, Constant, Expr, ExprKind, FormatPart, FormatSpec, Link, LinkKind, Statement,
-    Target, UnaryOp, Variable,
+    BinaryOp, CompareOp, Constant, Expr, ExprKind, Link, LinkKind, Statement, Target, UnaryOp, Variable,
 };
 
 /// A pipeline is nested calls. Each stage after this many is a statement instead, so that the tree stays shallow.
@@ -88,17 +87,6 @@ impl Lowering<'_> {
             Tree::Float(value) => Constant::Float(value.to_bits()),
             Tree::String(text) => Constant::Text(self.intern(text)),
             _ => Constant::Null,
-        }
-    }
-
-    fn format_part(&mut self, segment: &ast::Segment, span: Span) -> FormatPart {
-        match segment {
-            ast::Segment::Text(text) => {
-                FormatPart { value: constant(Constant::Text(self.intern(text)), span), spec: None }
-            }
-            ast::Segment::Value { value, spec } => {
-                FormatPart { value: self.expr(value), spec: spec.map(format_spec) }
-            }
         }
     }
 
@@ -238,23 +226,4 @@ pub(super) fn arithmetic(op: ast::BinaryOp) -> Option<BinaryOp> {
         ShiftRight => BinaryOp::ShiftRight,
         Coalesce | Or | And | Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual => return None,
     })
-}
-
-fn format_spec(tree: ast::FormatSpec) -> FormatSpec {
-    FormatSpec {
-        fill: tree.fill,
-        align: tree.align.map(|align| match align {
-            ast::Align::Left => Align::Left,
-            ast::Align::Right => Align::Right,
-            ast::Align::Centre => Align::Centre,
-        }),
-        zero: tree.zero,
-        width: tree.width.unwrap_or(0),
-        commas: tree.grouped,
-        digits: tree.digits,
-        radix: tree.radix.map(|radix| match radix {
-            ast::Radix::Hex => 16,
-            ast::Radix::Binary => 2,
-        }),
-    }
 }

@@ -7,6 +7,7 @@
 mod assertion;
 mod construct;
 mod expression;
+mod format;
 mod members;
 mod names;
 mod pattern;

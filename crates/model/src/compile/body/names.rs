@@ -3,7 +3,7 @@
 use nyash_syntax::ast::Ident;
 
 use super::{Checked, Lowering, chain, constant};
-use crate::compile::hints::{habit, with_hint, wrong_arity};
+use crate::compile::hints::{habit, habit_of_call, with_hint, wrong_arity};
 use crate::compile::methods::UNIVERSAL;
 use crate::compile::resolve::Name;
 use crate::hir::{Constant, Expr, ExprKind, Fault, Link, LinkKind, Variable};
@@ -237,7 +237,7 @@ impl Lowering<'_> {
                 Some(format!("make a box with `new {text}(..)`"))
             }
             None if text.ends_with("Box") => Some(format!("make a box with `new {text}(..)`")),
-            _ => self.variant_hint(name).or_else(|| self.undeclared(name).hint),
+            _ => self.variant_hint(name).or_else(|| self.undeclared_among(name, habit_of_call).hint),
         };
         match hint {
             Some(_) => self.fail(Fault::Name, with_hint(format!("no function `{text}`"), hint), args, span),
@@ -406,6 +406,10 @@ impl Lowering<'_> {
     /// The error for a name that means nothing here, with the best guess at what was meant.
     #[cold]
     fn undeclared(&self, name: Name) -> Diagnostic {
+        self.undeclared_among(name, habit)
+    }
+
+    fn undeclared_among(&self, name: Name, habit: fn(&str) -> Option<&'static str>) -> Diagnostic {
         let (compiler, text) = (&*self.compiler, name.text);
         let error = Diagnostic::error(name.span, format!("`{text}` is not declared"));
         let scope = self.owner.map(|owner| &compiler.boxes[owner.0 as usize]);

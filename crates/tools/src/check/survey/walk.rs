@@ -360,12 +360,7 @@ impl Walk<'_> {
                 self.out.keys.insert(text.clone());
                 self.out.strings.push((text.clone(), expr.span));
             }
-            ExprKind::Interpolation(segments) => {
-                self.exprs(segments.iter().filter_map(|segment| match segment {
-                    ast::Segment::Value { value, .. } => Some(value),
-                    ast::Segment::Text(_) => None,
-                }))
-            }
+            ExprKind::Interpolation(segments) => self.exprs(segments.iter().flat_map(ast::Segment::exprs)),
             ExprKind::Name(text) => _ = self.bare_name(text, expr.span, false),
             ExprKind::Array(elements) => self.exprs(elements),
             ExprKind::Map(entries) => self.exprs(entries.iter().flat_map(|entry| [&entry.key, &entry.value])),
