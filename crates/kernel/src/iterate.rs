@@ -4,7 +4,13 @@
 use std::cell::Ref;
 
 use crate::protocol::{Sequence, method, refusal};
-use crate::{Iteration, Outcome, Raised, Session, Value};
+use crate::{Callee, ClassId, Iteration, NativeMethod, Outcome, Raised, Session, Value};
+
+#[derive(Clone, Copy)]
+pub(crate) struct StreamMethods<'a> {
+    advance: &'a NativeMethod,
+    take: &'a NativeMethod,
+}
 
 impl Session {
     /// The keys of `for k, v in subject`, taken before its items.
@@ -34,8 +40,8 @@ impl Session {
             (Some(list), _) => Ok(list.len() as i64),
             (_, Some(text)) => Ok(text.chars() as i64),
             _ if let Some(bytes) = bytes_of(sequence) => Ok(bytes.len() as i64),
-            _ if self.is_stream(sequence) => {
-                let has_more = self.truth(&self.call_protocol(sequence, method::ADVANCE, &[])?)?;
+            _ if let Some(stream) = self.stream_methods(sequence.class()) => {
+                let has_more = self.truth(&stream.advance.call(self, sequence, &[])?)?;
                 Ok(if has_more { i64::MAX } else { 0 })
             }
             _ => self.range_bound(&self.call_protocol(sequence, method::LENGTH, &[])?),
@@ -52,13 +58,35 @@ impl Session {
             _ if let Some(byte) = bytes_of(sequence).and_then(|bytes| bytes.get(index).copied()) => {
                 Ok(i64::from(byte).into())
             }
-            _ if self.is_stream(sequence) => self.call_protocol(sequence, method::TAKE, &[]),
+            _ if let Some(stream) = self.stream_methods(sequence.class()) => {
+                stream.take.call(self, sequence, &[])
+            }
             _ => self.call_protocol(sequence, method::GET, &[position.into()]),
         }
     }
 
-    fn is_stream(&self, sequence: &Value) -> bool {
-        self.runtime().iteration(sequence.class()) == Iteration::Stream
+    /// `None` for a class that is no stream.
+    #[inline]
+    fn stream_methods(&self, class: ClassId) -> Option<StreamMethods<'_>> {
+        match self.recent_stream.get() {
+            Some((recent, methods)) if recent == class => Some(methods),
+            _ => self.find_stream_methods(class),
+        }
+    }
+
+    fn find_stream_methods(&self, class: ClassId) -> Option<StreamMethods<'_>> {
+        if self.runtime().iteration(class) != Iteration::Stream {
+            return None;
+        }
+        let native = |name| match self.protocol_method(class, name, 0) {
+            Callee::Native(method) => Some(method),
+            _ => None,
+        };
+        let methods = StreamMethods { advance: native(method::ADVANCE)?, take: native(method::TAKE)? };
+        // SAFETY: it is cleared before the runtime goes, and lent no longer than `self`.
+        let kept = unsafe { std::mem::transmute::<StreamMethods<'_>, StreamMethods<'static>>(methods) };
+        self.recent_stream.set(Some((class, kept)));
+        Some(methods)
     }
 }
 

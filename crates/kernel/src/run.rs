@@ -61,6 +61,7 @@ impl ExecutionSession {
     ) {
         self.methods.take();
         self.protocol_methods.take();
+        self.recent_stream.take();
         for recent in &self.recent_methods {
             recent.set(None);
         }

@@ -16,6 +16,7 @@ use crate::errors::Pending;
 use crate::hash::Hasher;
 use crate::heap::Heap;
 use crate::held::Held;
+use crate::iterate::StreamMethods;
 use crate::native_code::Links;
 use crate::{
     Access, Callee, ClassId, DirectEntry, Engine, ErrorKind, Halt, HandleRegistry, Host, Interrupter,
@@ -87,6 +88,8 @@ pub struct Session {
     pub(crate) recent_methods: [Cell<Option<RecentMethod>>; RECENT_METHODS],
     /// As `methods`, for those that the kernel itself calls, by the address of their names.
     pub(crate) protocol_methods: RefCell<HashMap<(ClassId, *const str, usize), Callee<'static>>>,
+    /// The stream that a `for` last walked, which has its methods called for every item.
+    pub(crate) recent_stream: Cell<Option<(ClassId, StreamMethods<'static>)>>,
     pub(crate) fields: RefCell<HashMap<(ClassId, Selector), Access>>,
 
     pub(crate) pending: RefCell<Option<Pending>>,
@@ -137,6 +140,7 @@ impl Session {
             methods: RefCell::default(),
             recent_methods: Default::default(),
             protocol_methods: RefCell::default(),
+            recent_stream: Cell::default(),
             fields: RefCell::default(),
             pending: RefCell::default(),
             suspended: RefCell::default(),
