@@ -99,11 +99,13 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             this(c).reverse();
             Ok(c.this.clone())
         }))
-        .method(method("sort", 0, REORDERS, |c| sort::by_value(c.session, this(c)).map(|()| c.this.clone())))
+        .method(method("sort", 0, REORDERS.ordering(ITEMS), |c| {
+            sort::by_value(c.session, this(c)).map(|()| c.this.clone())
+        }))
         .method(method("sort", 1, REORDERS.calling(0, &[ITEMS, ITEMS]), |c| {
             sort::by_comparator(c.session, this(c), &c.callback(0)?).map(|()| c.this.clone())
         }))
-        .method(method("sortBy", 1, REORDERS.calling(0, EACH), |c| {
+        .method(method("sortBy", 1, REORDERS.calling(0, EACH).ordering(Of::CallbackResult), |c| {
             sort::by_key(c.session, this(c), &c.callback(0)?).map(|()| c.this.clone())
         }))
         .method(
@@ -154,8 +156,8 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
                 .inlined_as(Intrinsic::ListEach(Each::All)),
         )
         .method(method("sum", 0, Signature::gives(Of::Either(&[Of::Integer, Of::Numbers(&ITEMS)])), sum))
-        .method(method("min", 0, gives::ITEM_OR_NULL, |c| extreme(c, Ordering::Less)))
-        .method(method("max", 0, gives::ITEM_OR_NULL, |c| extreme(c, Ordering::Greater)))
+        .method(method("min", 0, gives::ITEM_OR_NULL.ordering(ITEMS), |c| extreme(c, Ordering::Less)))
+        .method(method("max", 0, gives::ITEM_OR_NULL.ordering(ITEMS), |c| extreme(c, Ordering::Greater)))
         .method(method("equals", 1, None, same_elements))
 }
 

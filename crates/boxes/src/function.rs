@@ -16,6 +16,6 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         "arity",
         0,
         gives::INTEGER,
-        |c| Ok(c.session.program()[c.this.as_function().expect(OWN_RECEIVER)].arity as usize),
+        |c| Ok(c.session.program()[c.this.as_function().expect(OWN_RECEIVER)].takes.least as usize),
     ))
 }

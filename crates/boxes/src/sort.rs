@@ -1,7 +1,7 @@
 //! Stable sorting of arrays. It works on a copy, which replaces the contents only if nothing has raised.
 //!
-//! Keys of one plain type are packed into integers, which the standard library sorts without a branch. Long strings and arrays
-//! are sorted so by their first part, and then each group that agrees in that by the next. Anything else goes to a merge sort
+//! Keys of one plain type are packed into integers, which the standard library sorts without a branch. Long strings, arrays and
+//! tuples are sorted so by their first part, and then each group that agrees in that by the next. Anything else goes to a merge sort
 //! of our own, since a comparator may raise, and the standard one panics if it is inconsistent.
 
 use std::cmp::Ordering;
@@ -134,7 +134,7 @@ fn text_rank(bytes: &[u8]) -> u64 {
 /// Keys that are in the order of their indices, and agree up to a place.
 struct Group {
     positions: Range<usize>,
-    /// The element that is next, if the keys are arrays.
+    /// The element that is next, if the keys are arrays or tuples.
     column: Option<usize>,
     /// The byte that is next, if that is a string.
     offset: usize,
@@ -148,8 +148,9 @@ fn order_of<'a>(
 ) -> Result<CountedVec<'a, Ranked>, Raised> {
     let mut order =
         CountedVec::collect(session, keys.len(), (0..keys.len()).map(|index| Ranked::new(0, index)))?;
-    let are_arrays = allows_arrays && keys.iter().all(|key| key.tag() == Tag::List);
-    let mut next = Some(Group { positions: 0..keys.len(), column: are_arrays.then_some(0), offset: 0 });
+    let has_columns = allows_arrays && keys.iter().all(|key| key.tag() == Tag::List)
+        || keys.iter().all(|key| session.as_tuple(key).is_some());
+    let mut next = Some(Group { positions: 0..keys.len(), column: has_columns.then_some(0), offset: 0 });
     let mut unsorted = Vec::new();
     while let Some(Group { positions, column, offset }) = next.take().or_else(|| unsorted.pop()) {
         session.poll()?;
@@ -186,7 +187,10 @@ fn rank_all(keys: &[Value], group: &mut [Ranked], column: Option<usize>, offset:
         let element;
         let mut part = &keys[ranked.index()];
         if let Some(column) = column {
-            element = part.as_list()?.get(column)?;
+            element = match part.as_record() {
+                Some(tuple) => (column < tuple.len() as usize).then(|| tuple.get(column as u32))?,
+                None => part.as_list()?.get(column)?,
+            };
             part = &element;
         }
         if *tag.get_or_insert(part.tag()) != part.tag() {

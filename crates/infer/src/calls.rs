@@ -8,8 +8,8 @@ use nyash_kernel::{
     TagSet, layout,
 };
 use nyash_mir::effects::{Calls, Effects, Slots};
-use nyash_model::hir::FunctionKind;
-use nyash_model::{FunctionId, Symbol};
+use nyash_model::FunctionId;
+use nyash_model::hir::{Constant, FunctionKind};
 use smallvec::SmallVec;
 
 use crate::effects::Node;
@@ -93,12 +93,12 @@ impl Solver {
         Type::ANY
     }
 
-    /// `literal` is the first argument, if that is a string literal.
+    /// `literal` is the first argument, if that is a constant.
     pub(crate) fn call_method(
         &mut self,
         selector: Selector,
         operands: &mut [Type],
-        literal: Option<Symbol>,
+        literal: Option<Constant>,
     ) -> Type {
         let ([receiver, args @ ..], runtime) = (operands, self.runtime().clone()) else {
             unreachable!("a call has a receiver")
@@ -108,22 +108,25 @@ impl Solver {
         self.dispatch(receiver, args, target, |solver, target, this| match target {
             Target::Declared(function) => {
                 let results = [
-                    solver.call(function, &with_first(this, args)),
+                    solver.call_adapting(function, &with_first(this, args)),
                     solver.result_when_dead(this, selector, args),
                 ];
                 solver.types.union(results[0], results[1])
             }
             Target::Native { intrinsic, .. } => match (intrinsic, literal) {
-                (Some(Intrinsic::TableGet), Some(key)) => {
+                (Some(Intrinsic::TuplePart), Some(Constant::Integer(position))) => {
+                    solver.parts_of(this, Some(position))
+                }
+                (Some(Intrinsic::TableGet), Some(Constant::Text(key))) => {
                     let absent = args.get(1).copied().unwrap_or(Type::NULL);
                     solver.read_key(this, key, absent, |solver, others| solver.call_named(others, name, args))
                 }
-                (Some(Intrinsic::TableSet), Some(key)) => {
+                (Some(Intrinsic::TableSet), Some(Constant::Text(key))) => {
                     let others = solver.write_key(this, key, args[1]);
                     solver.call_named(others, name, args);
                     Type::NULL
                 }
-                (Some(Intrinsic::TableSet), None) => {
+                (Some(Intrinsic::TableSet), _) => {
                     solver.note_key(this, None);
                     solver.call_named(this, name, args)
                 }
@@ -174,16 +177,16 @@ impl Solver {
         for &atom in self.types.atoms(callee).iter() {
             let Shape::Closure(id) = self.types.shape(atom) else { continue };
             let function = &self.mir.runtime().program()[id];
-            if function.arity as usize != args.len() {
+            if !function.takes.accepts(args.len()) {
                 continue;
             }
             let closure = self.types.of_atoms(&[atom]);
             let result = match function.kind {
-                FunctionKind::Plain => self.call(id, args),
-                FunctionKind::Lambda => self.call(id, &with_first(closure, args)),
+                FunctionKind::Plain => self.call_adapting(id, args),
+                FunctionKind::Lambda => self.call_adapting(id, &with_first(closure, args)),
                 FunctionKind::Method => {
                     let receiver = self.read(closure, layout::FIRST_CAPTURE);
-                    self.call(id, &with_first(receiver, args))
+                    self.call_adapting(id, &with_first(receiver, args))
                 }
             };
             results.push(result);
@@ -266,6 +269,8 @@ impl Solver {
             operands.callback_result = self.call_value(callback, &with);
             self.fill(results, 0, operands.callback_result);
         }
+        let ordered = self.meaning(&signature.orders, &operands, 0);
+        self.put_in_order(ordered);
         if signature.changes {
             self.loosen(receiver);
             for (slot, stored) in [(ITEMS, signature.stores), (KEYS, signature.stores_keys)] {
@@ -316,8 +321,10 @@ impl Solver {
                     matches!(runtime.class(shape.class()).kind, ClassKind::Provided(_))
                         && shape.class() != ClassId::FUNCTION
                 };
-                let holders = self.types.filter(holders, holders.foreign(), |shape, _| is_provided(shape));
-                self.read(holders, if let Of::Items(_) = of { ITEMS } else { KEYS })
+                let provided = self.types.filter(holders, holders.foreign(), |shape, _| is_provided(shape));
+                let Of::Items(_) = of else { return self.read(provided, KEYS) };
+                let items = [self.read(provided, ITEMS), self.parts_of(holders, None)];
+                self.types.union(items[0], items[1])
             }
             Of::Either(parts) => {
                 let parts: TypeList = parts.iter().map(|part| self.meaning(part, operands, depth)).collect();

@@ -41,6 +41,9 @@ pub(crate) fn analyse(mir: &MirModule, id: BoxId) -> Construction {
         leaks: false,
         functions: Vec::new(),
     };
+    if declaration.is_builtin {
+        return Construction { slots: 0, ..found };
+    }
     if declaration.is_static {
         return Construction { seen_unset: Slots::MAX, ..found };
     }

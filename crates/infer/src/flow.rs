@@ -5,7 +5,7 @@ use nyash_kernel::{ClassId, Tag, TagSet};
 use nyash_mir::graph::{Block, BlockId, Graph, Terminator, ValueId};
 use nyash_mir::verify::Ownership;
 use nyash_mir::{Home, Op, Test, ValueInfo};
-use nyash_model::Symbol;
+use nyash_model::TypeTest;
 use nyash_model::hir::Constant;
 use smallvec::SmallVec;
 
@@ -127,6 +127,7 @@ impl Solver {
             Test::Ok | Test::Selector(_) => return (ty, ty),
             Test::Null => TagSet::NONE,
             Test::Variant(_) => ty.foreign().and(TagSet::of(Tag::Variant)),
+            Test::Type(TypeTest::Method(..) | TypeTest::Field(_)) => ty.foreign().and(TagSet::RECORDS),
             Test::Type(_) => ty.foreign(),
         };
         self.split_by(ty, foreign, holds)
@@ -146,8 +147,8 @@ impl Flow<'_> {
         narrowed.get(value).unwrap_or(self.facts.types[value.index()])
     }
 
-    fn literal(&self, value: ValueId) -> Option<Symbol> {
-        if let Home::Constant(Constant::Text(text)) = self.graph[value].home { Some(text) } else { None }
+    fn literal(&self, value: ValueId) -> Option<Constant> {
+        if let Home::Constant(constant) = self.graph[value].home { Some(constant) } else { None }
     }
 
     /// Ends a search in which types creep on by one variable in each pass. Only an open world has no atom that `any` leaves out.

@@ -34,6 +34,8 @@ pub(crate) struct AtomFacts {
     /// A box of it may be used after it is finalised.
     is_mortal: bool,
     pub record: Option<Record>,
+    /// Those that are known by this one.
+    keyed: Vec<Atom>,
 }
 
 #[derive(Clone, Default)]
@@ -42,6 +44,7 @@ pub(crate) struct Slot {
     readers: Vec<InstanceId>,
     /// Its bit in [`crate::Locations`], once it has one.
     pub bit: Option<u8>,
+    pub may_be_vacant: bool,
 }
 
 /// An instruction that makes cells.
@@ -80,17 +83,27 @@ impl Solver {
             maker.atoms.push(atom);
             maker.runs_foreign_code
         });
-        let has_escaped = self.is_open() || is_foreign_made || matches!(shape, Shape::Escaped(_));
+        let key = if let Shape::Keyed { key, .. } = shape { Some(key) } else { None };
+        key.into_iter().for_each(|key| self.facts_of(key).keyed.push(atom));
+        let has_escaped = self.is_open()
+            || is_foreign_made
+            || matches!(shape, Shape::Escaped(_))
+            || key.is_some_and(|key| self.has_escaped(key));
         self.heap.atoms.push(AtomFacts {
             has_escaped,
             is_mortal: has_escaped,
             slots: Vec::new(),
             record: None,
+            keyed: Vec::new(),
         });
         self.growth += 1;
         match shape {
             _ if self.phase != Phase::Solving => {}
             Shape::Class(class) => self.introduce(atom, class),
+            Shape::Keyed { class, .. } => {
+                self.heap.escaping.extend(has_escaped.then_some(atom));
+                self.introduce(atom, class)
+            }
             Shape::Escaped(class) if self.runtime().class(class).behaviour.is_host_class() => {
                 self.introduce_host_class(class)
             }
@@ -131,14 +144,16 @@ impl Solver {
             self.types.meter.charge(self.mir.function(function).graph.size() / 4);
             self.initialising.insert(function);
         }
-        self.facts_of(atom).is_mortal = construction.leaks || declaration.finaliser.is_some();
+        self.facts_of(atom).is_mortal |= construction.leaks || declaration.finaliser.is_some();
         if let Some(finaliser) = declaration.finaliser {
             self.add_edge(Node::Finalisers, Node::Function(finaliser));
             self.root(finaliser, &[this]);
         }
         if let Callee::Declared(to_string) = runtime.resolve_method(class, TO_STRING, 0, None) {
             self.add_edge(Node::Display, Node::Function(to_string));
-            self.root(to_string, &[this]);
+            if let Some(inputs) = self.adapt(to_string, &[this]) {
+                self.root(to_string, &inputs);
+            }
         }
     }
 
@@ -234,8 +249,13 @@ impl Solver {
         }
         let runtime = self.runtime().clone();
         let program = runtime.program();
-        let this = self.types.of_atoms(&[atom]);
+        let (this, keyed) = (self.types.of_atoms(&[atom]), self.facts_of(atom).keyed.clone());
+        self.escape_atoms(&keyed);
         match self.types.shape(atom) {
+            Shape::Keyed { class, .. } => {
+                let foreign = self.of_shape(Shape::Class(class));
+                self.escape(foreign);
+            }
             Shape::Closure(function) => match program[function].kind {
                 FunctionKind::Plain => self.expose_function(function, Type::ANY),
                 FunctionKind::Lambda => self.expose_function(function, this),
@@ -251,8 +271,10 @@ impl Solver {
                     }
                     self.expose_function(method, this);
                     // Foreign code may bind it, and a test of a closure cannot tell that one from ours.
-                    let bound = self.of_shape(Shape::Closure(method));
-                    self.escape(bound);
+                    if program[method].kind == FunctionKind::Method {
+                        let bound = self.of_shape(Shape::Closure(method));
+                        self.escape(bound);
+                    }
                 }
                 for property in declaration.properties.iter() {
                     self.expose_function(property.function, this);
@@ -319,6 +341,7 @@ impl Solver {
         self.types.tags(holders).within(TagSet::BOXES)
             && !holders.is_foreign()
             && !self.is_mortal(holders)
+            && !self.may_be_vacant(holders, slot)
             && self.types.atoms(holders).iter().all(has_it)
     }
 
@@ -337,6 +360,7 @@ impl Solver {
         let atom = match runtime.class(class).kind {
             ClassKind::Dead(_) => return None,
             ClassKind::Provided(_) => self.atom(Shape::Escaped(class)),
+            ClassKind::Variant(_) if runtime.is_tuple(class) => self.atom(Shape::Escaped(class)),
             ClassKind::Declared(_) | ClassKind::Variant(_) => self.atom(Shape::Class(class)),
         };
         self.has_escaped(atom).then(|| self.types.of_atoms(&[atom]))

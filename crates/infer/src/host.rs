@@ -1,7 +1,7 @@
 //! The host, as one more caller of the program.
 //!
-//! Each kind of [`Crossing`] that it has made is an operation, on values that are known by their [`Sort`]. A provider's box does
-//! not show where it was made, so it may be any of its class that the host has been given, or one of the host's own making.
+//! Each kind of [`Crossing`] that it has made is an operation, on values that are known by their [`Sort`]. A provider's box, a tuple
+//! or an iterator does not show where it was made, so it may be any of its class that the host has been given, or one of the host's own making.
 //!
 //! **Invariant.** The solution holds for as long as the host makes only those kinds of crossing.
 //!
@@ -10,7 +10,7 @@
 
 use nyash_kernel::{Action, ClassId, ClassKind, Crossing, HostCode, Selector, Sort, Storage, Tag};
 use nyash_mir::{Home, Op, Place};
-use nyash_model::{BoxId, FunctionId};
+use nyash_model::FunctionId;
 
 use crate::calls::with_first;
 use crate::effects::Node;
@@ -55,26 +55,30 @@ impl Solver {
             Sort::Class(class) => class,
         };
         let runtime = self.runtime().clone();
-        match runtime.class(class).kind {
-            // Whatever has finalised it has made its class mortal.
-            ClassKind::Dead(id) => self.of_shape(Shape::Class(runtime.box_class(id))),
+        // Whatever has finalised a box has made its class mortal.
+        let class = runtime.declaration_of(class).map_or(class, |id| runtime.box_class(id));
+        let others = match runtime.class(class).kind {
             ClassKind::Provided(_)
                 if runtime.class(class).behaviour.traits().storage != Storage::Stateless =>
             {
-                let held = self.of_shape(Shape::HeldByHost);
-                let held = self.read(held, 0);
-                let ours = self.types.filter(held, Default::default(), |shape, _| shape.class() == class);
-                let others = self.of_shape(Shape::Escaped(class));
-                self.types.union(ours, others)
+                Shape::Escaped(class)
             }
-            _ => self.of_shape(Shape::Class(class)),
-        }
+            _ if runtime.is_tuple(class) => Shape::Escaped(class),
+            _ if runtime.is_builtin_box(class) => Shape::Class(class),
+            _ => return self.of_shape(Shape::Class(class)),
+        };
+        let others = self.of_shape(others);
+        self.escape(others);
+        let held = self.of_shape(Shape::HeldByHost);
+        let held = self.read(held, 0);
+        let ours = self.types.filter(held, Default::default(), |shape, _| shape.class() == class);
+        self.types.union(ours, others)
     }
 
     fn cross(&mut self, action: Action, mut operands: TypeList) -> Type {
         let from_outside = |name| Selector { name, from: None };
         let op = match action {
-            Action::Call(function) => Op::Call(function),
+            Action::Call(function) => return self.call_adapting(function, &operands),
             Action::CallValue => Op::CallValue,
             Action::CallMethod(name) => Op::BoxCall(from_outside(name)),
             Action::GetField(name) => Op::GetField(from_outside(name)),
@@ -101,24 +105,7 @@ impl Solver {
         };
         // What the host stores is no literal.
         self.note_store(op, Home::Slot(0));
-        let literals = vec![None; operands.len()];
-        self.transfer(op, &mut operands, &literals)
-    }
-
-    /// As the kernel makes a declared box.
-    fn construct(&mut self, id: BoxId, args: &[Type]) -> Type {
-        let runtime = self.runtime().clone();
-        let (program, this) = (runtime.program(), self.of_shape(Shape::Class(runtime.box_class(id))));
-        if !program[id].is_static {
-            for &initialiser in program[id].initialisers.iter() {
-                self.call(initialiser, &[this]);
-            }
-            let mut constructors = program[id].constructors.iter().copied();
-            if let Some(birth) = constructors.find(|&birth| program[birth].arity as usize == args.len()) {
-                self.call(birth, &with_first(this, args));
-            }
-        }
-        this
+        self.transfer(op, &mut operands, &[])
     }
 
     /// A call of one of the host's functions, methods or constructors.

@@ -22,7 +22,9 @@
 //! nothing that solving has not covered: **what an instruction makes of a foreign operand has escaped**, whichever class
 //! the operand turns out to have. `heap` keeps that true.
 
+mod arguments;
 mod body;
+mod builtin;
 mod calls;
 mod construction;
 mod effects;

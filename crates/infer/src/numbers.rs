@@ -55,7 +55,9 @@ impl Solver {
 
     pub fn only_number_in_field(&self, holders: Type, name: Symbol) -> Option<Constant> {
         let is_ours = |&atom: &crate::types::Atom| {
-            !self.has_escaped(atom) && self.runtime().declared_box(self.types.shape(atom).class()).is_some()
+            let declared = self.runtime().declared_box(self.types.shape(atom).class());
+            // A built-in box is made with its fields, which is no store.
+            !self.has_escaped(atom) && declared.is_some_and(|id| !self.runtime().program()[id].is_builtin)
         };
         let number = (*self.numbers.0.get(&Variable::Field(name))?)?;
         (!holders.is_foreign() && self.types.atoms(holders).iter().all(is_ours)).then_some(number)

@@ -16,6 +16,7 @@ fn accepted(op: Op) -> TagSet {
         Op::Unary(op) => protocol::operands_of(op),
         Op::Truth => protocol::CONDITIONS,
         Op::Expect(Expectation::RangeBound) => protocol::RANGE_BOUNDS,
+        Op::Expect(Expectation::Order) => protocol::ORDERS,
         Op::Show(Some(_)) => protocol::JOINABLE,
         _ => TagSet::ALL,
     }
@@ -61,7 +62,12 @@ impl Solver {
     }
 
     pub(crate) fn order(&mut self, operands: &mut [Type]) -> Type {
-        self.by_pairs(operands, |left, right| protocol::have_order(left, right).then_some(Type::BOOL))
+        let are_tuples =
+            !self.tuples_among(operands[0]).is_never() && !self.tuples_among(operands[1]).is_never();
+        let have_order = |left, right| {
+            protocol::have_order(left, right) || are_tuples && (left, right) == (Tag::Variant, Tag::Variant)
+        };
+        self.by_pairs(operands, |left, right| have_order(left, right).then_some(Type::BOOL))
     }
 
     /// The sequence that a `for` takes from a subject.
@@ -81,9 +87,12 @@ impl Solver {
         self.types.union_all(&sequences)
     }
 
-    /// The sequences that are read by their methods.
+    /// The sequences that are read by their methods, but for tuples, whose methods do nothing else.
     fn provided_sequences(&mut self, sequence: Type) -> Type {
-        self.types.with_tags(sequence, TagSet::ALL.without(protocol::OWN_SEQUENCES).without(NULL))
+        self.types.with_tags(
+            sequence,
+            TagSet::ALL.without(protocol::OWN_SEQUENCES).without(NULL).without(TagSet::of(Tag::Variant)),
+        )
     }
 
     pub(crate) fn sequence_length(&mut self, sequence: Type) -> Type {
@@ -98,6 +107,7 @@ impl Solver {
         let provided = self.provided_sequences(sequence);
         let items = [
             self.read(lists, ITEMS),
+            self.parts_of(sequence, None),
             self.call_named(provided, method::GET, &[Type::INTEGER]),
             self.call_named(provided, method::TAKE, &[]),
             if sequence.has(Tag::Text) { Type::TEXT } else { Type::NEVER },
@@ -117,9 +127,9 @@ impl Solver {
                 self.pairs(operands).any(|(a, b)| protocol::equality_descends(a, b))
             }
             Op::Compare(_) => self.pairs(operands).any(|(a, b)| !protocol::have_order(a, b)),
-            Op::Truth | Op::Unary(UnaryOp::Not | UnaryOp::Invert) | Op::Expect(Expectation::RangeBound) => {
-                !is_within(accepted(op))
-            }
+            Op::Truth
+            | Op::Unary(UnaryOp::Not | UnaryOp::Invert)
+            | Op::Expect(Expectation::RangeBound | Expectation::Order) => !is_within(accepted(op)),
             // The least integer has no negation.
             Op::Unary(UnaryOp::Negate) => !is_within(TagSet::of(Tag::Float)),
             Op::Show(_) => !is_within(accepted(op).and(TagSet::PLAIN)),

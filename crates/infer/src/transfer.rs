@@ -2,7 +2,6 @@
 
 use nyash_kernel::{ClassId, Storage, Tag, TagSet, layout};
 use nyash_mir::{Expectation, Op, Place, Test};
-use nyash_model::Symbol;
 use nyash_model::hir::{Constant, UnaryOp};
 
 use crate::{ITEMS, Locations, Origin, Shape, Solver, Type, TypeList};
@@ -12,13 +11,13 @@ impl Solver {
     pub fn evaluate(&mut self, op: Op, operands: &[Type], origin: Origin) -> (Type, Locations) {
         self.origin = origin;
         self.calls.observed = Locations::NONE;
-        let result = self.transfer(op, &mut TypeList::from(operands), &vec![None; operands.len()]);
+        let result = self.transfer(op, &mut TypeList::from(operands), &[]);
         (result, self.calls.observed)
     }
 
     /// Gives the result, which is null for an operation without one, and never for one that cannot complete. Narrows the
-    /// operands to what they must be for it to complete. `literals` has those that are string literals.
-    pub(crate) fn transfer(&mut self, op: Op, args: &mut [Type], literals: &[Option<Symbol>]) -> Type {
+    /// operands to what they must be for it to complete. `literals` has those that are constants, if that is known.
+    pub(crate) fn transfer(&mut self, op: Op, args: &mut [Type], literals: &[Option<Constant>]) -> Type {
         self.note_effects(op.effects(), args);
         let runtime = self.mir.runtime();
         match op {
@@ -57,7 +56,7 @@ impl Solver {
                 if args[0].is_never() { Type::NEVER } else { Type::BOOL }
             }
             Op::Is(_) | Op::ErrorFits(_) => Type::BOOL,
-            Op::Expect(Expectation::RangeBound) => self.require(op, args, Type::NULL),
+            Op::Expect(Expectation::RangeBound | Expectation::Order) => self.require(op, args, Type::NULL),
             Op::Show(_) => {
                 self.require(op, args, Type::NULL);
                 let plain = self.types.with_tags(args[0], TagSet::PLAIN);
@@ -66,14 +65,20 @@ impl Solver {
             Op::Format(_) | Op::Join => Type::TEXT,
 
             Op::NewBox(id) => self.of_shape(Shape::Class(runtime.box_class(id))),
-            Op::NewVariant(id) => self.assemble(Shape::Class(runtime.variant_class(id)), 0, args),
+            Op::NewVariant(id) => self.make_variant(id, args),
+            Op::Make(id) => self.make_builtin(id, args),
             Op::NewClosure(id) => self.assemble(Shape::Closure(id), layout::FIRST_CAPTURE, args),
             Op::NewArray if self.has_builtin_arrays() => {
                 let items = self.types.union_all(args);
                 self.made_here(ClassId::LIST, 0, items, Type::NEVER)
             }
             Op::NewArray | Op::ParentCall { .. } => self.foreign_call(args),
-            Op::NewMap => self.map_literal(args, literals),
+            Op::NewMap => {
+                let text = |at| {
+                    if let Some(&Some(Constant::Text(text))) = literals.get(at) { Some(text) } else { None }
+                };
+                self.map_literal(args, &(0..args.len()).map(text).collect::<Vec<_>>())
+            }
             Op::NewProvided(name) => {
                 self.new_provided(runtime.registry().get_class(&runtime.program()[name]), args)
             }
@@ -81,6 +86,14 @@ impl Solver {
                 self.made_here(ClassId::FUTURE, 0, if failed { Type::NEVER } else { args[0] }, Type::NEVER)
             }
             Op::Part(slot) => self.read(args[0], slot),
+            Op::Fill(slot) => {
+                self.fill(args[0], slot, args[1]);
+                Type::NULL
+            }
+            Op::Vacate(slot) => {
+                self.vacate(args[0], slot);
+                Type::NULL
+            }
             Op::GetField(selector) => self.get_field(selector, &mut args[0]),
             Op::SetField(selector) => self.set_field(selector, args),
 
@@ -95,6 +108,7 @@ impl Solver {
                 let function = runtime.registry().get_extern(&runtime.program()[name], args.len());
                 function.map_or(Type::NEVER, |function| self.call_provided(function, Type::NULL, args))
             }
+            Op::Spread(callable) => self.spread(callable, args),
 
             Op::LoopKeys | Op::LoopItems { .. } => self.sequence(op, &mut args[0]),
             Op::SequenceLength => self.sequence_length(args[0]),
@@ -104,7 +118,7 @@ impl Solver {
                 self.throw(args[0].without(Tag::Null));
                 Type::NEVER
             }
-            Op::Fail(..) | Op::NoMatch | Op::Construct(_) => Type::NEVER,
+            Op::Fail(..) | Op::NoMatch | Op::Refuse(..) | Op::Construct(_) => Type::NEVER,
             Op::Catch => {
                 let (thrown, raised) =
                     (self.of_shape(Shape::Thrown), self.of_shape(Shape::Class(ClassId::ERROR)));
@@ -118,7 +132,7 @@ impl Solver {
         self.runtime().registry().get_class("ArrayBox").is_none_or(|class| class == ClassId::LIST)
     }
 
-    fn constant(&mut self, constant: Constant) -> Type {
+    pub fn constant(&mut self, constant: Constant) -> Type {
         match constant {
             Constant::Null => Type::NULL,
             Constant::Bool(_) => Type::BOOL,

@@ -35,13 +35,18 @@ pub enum Shape {
     /// A declared box or a variant; or a provider's box that holds nothing, or whose origin is not known.
     Class(ClassId),
     Closure(FunctionId),
-    /// A provider's box or a shared variable. One instruction may make boxes inside each other, at several depths.
+    /// A provider's box, a tuple or a shared variable. One instruction may make boxes inside each other, at several depths.
     Made {
         class: ClassId,
         origin: Origin,
         depth: u8,
     },
-    /// Any box of a provider's class that has escaped.
+    /// An iterator whose second slot holds a cell of that atom.
+    Keyed {
+        class: ClassId,
+        key: Atom,
+    },
+    /// Any box of a provider's class, or any tuple of one length, that has escaped.
     Escaped(ClassId),
     /// No cell, but something whose slots are tracked as a cell's are.
     Globals,
@@ -55,7 +60,10 @@ pub enum Shape {
 impl Shape {
     pub fn class(self) -> ClassId {
         match self {
-            Self::Class(class) | Self::Made { class, .. } | Self::Escaped(class) => class,
+            Self::Class(class)
+            | Self::Made { class, .. }
+            | Self::Keyed { class, .. }
+            | Self::Escaped(class) => class,
             Self::Closure(_) => ClassId::FUNCTION,
             Self::Globals
             | Self::Thrown

@@ -1,10 +1,10 @@
 //! Scopes, branches, handlers and loops.
 
-use nyash_kernel::Value;
-use nyash_model::Span;
-use nyash_model::hir::{Arm, Block, Catch, Expr, ForEach, ForRange, LocalId, Pattern, Statement};
+use nyash_kernel::{Outcome, Raised, Selector, Session, Value};
+use nyash_model::hir::{Arm, Block, Catch, Expr, ForEach, ForRange, Label, LocalId, Pattern, Statement};
+use nyash_model::{Iterators, Span, TypeTest};
 
-use crate::frame::{Flow, Frame, Leave, slots};
+use crate::frame::{Flow, Frame, Leave, call, slots};
 
 impl Frame<'_> {
     #[inline(never)]
@@ -139,7 +139,12 @@ impl Frame<'_> {
         Ok(self.session.future(result))
     }
 
-    fn with_local(&mut self, local: LocalId, value: Value, scope: impl FnOnce(&mut Self) -> Flow) -> Flow {
+    pub fn with_local(
+        &mut self,
+        local: LocalId,
+        value: Value,
+        scope: impl FnOnce(&mut Self) -> Flow,
+    ) -> Flow {
         self.declare(local, value);
         let result = scope(self);
         self.release(local);
@@ -187,16 +192,20 @@ impl Frame<'_> {
     pub fn for_each(&mut self, each: &ForEach, place: Span) -> Flow {
         let (session, source) = (self.session, each.subject.span);
         let subject = self.evaluate(&each.subject)?;
-        let keys =
-            if each.key.is_some() { self.at(source, session.loop_keys(&subject))? } else { Value::NULL };
-        let items = self.at(source, session.loop_items(&subject, each.key.is_some()))?;
+        let walked = self.at(source, walked(session, &subject))?;
+        let (keys, items);
+        if iterators_of(session, &walked).is_some() {
+            (keys, items) = (Value::NULL, walked.clone());
+        } else {
+            keys =
+                if each.key.is_some() { self.at(source, session.loop_keys(&walked))? } else { Value::NULL };
+            items = self.at(source, session.loop_items(&walked, each.key.is_some()))?;
+        }
         let mut position = 0;
         self.at(place, self.session.safepoint())?;
-        while position < self.at(source, session.sequence_length(&items))? {
-            let with_item = |frame: &mut Self| {
-                let item = frame.at(source, session.sequence_item(&items, position))?;
-                frame.with_local(each.item, item, |frame| frame.block(&each.body))
-            };
+        while let Some(item) = self.at(source, next_item(session, &items, position))? {
+            let with_item =
+                |frame: &mut Self| frame.with_local(each.item, item, |frame| frame.block(&each.body));
             let pass = match each.key {
                 Some(key) => {
                     self.with_local(key, self.at(source, session.sequence_item(&keys, position))?, with_item)
@@ -210,4 +219,53 @@ impl Frame<'_> {
         }
         Ok(Value::NULL)
     }
+
+    #[inline(never)]
+    pub fn labelled(&mut self, label: Label, body: &Expr) -> Flow {
+        match self.evaluate(body) {
+            Err(Leave::To(target, value)) if target == label => Ok(value),
+            other => other,
+        }
+    }
+
+    #[inline(never)]
+    pub fn on_error(&mut self, body: &Expr, handler: &Expr) -> Flow {
+        let outcome = self.perform(body);
+        if let Err(Leave::Error) = outcome {
+            self.perform(handler)?;
+        }
+        outcome.map(|()| Value::NULL)
+    }
+}
+
+/// What a `for` walks in place of its subject, which is itself unless it has the method `iterator`.
+#[inline(never)]
+fn walked(session: &Session, subject: &Value) -> Outcome {
+    match session.program().iterators {
+        Some(Iterators { iterator, walked, .. })
+            if session.runtime().passes(subject.class(), TypeTest::Method(iterator, 0)) =>
+        {
+            call(session, walked, std::slice::from_ref(subject))
+        }
+        _ => Ok(subject.clone()),
+    }
+}
+
+/// How to walk a value, if it is an iterator.
+fn iterators_of(session: &Session, value: &Value) -> Option<Iterators> {
+    session
+        .program()
+        .iterators
+        .filter(|known| session.runtime().passes(value.class(), TypeTest::Method(known.pull, 0)))
+}
+
+#[inline(never)]
+fn next_item(session: &Session, items: &Value, position: i64) -> Result<Option<Value>, Raised> {
+    let Some(Iterators { pull, end, .. }) = iterators_of(session, items) else {
+        return (position < session.sequence_length(items)?)
+            .then(|| session.sequence_item(items, position))
+            .transpose();
+    };
+    let item = session.ny_call_method(items, Selector { name: pull, from: None }, &[])?;
+    Ok(Some(item).filter(|item| item.class() != session.runtime().variant_class(end)))
 }

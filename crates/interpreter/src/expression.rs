@@ -1,11 +1,14 @@
 //! The expressions that compute or store a value.
 
 use nyash_kernel::protocol::method;
-use nyash_kernel::{Raised, Value, unchecked};
-use nyash_model::hir::{BinaryOp, Expr, ExprKind, FormatPart, Link, LinkKind, Target};
-use nyash_model::{FunctionId, Span};
+use nyash_kernel::{Outcome, Raised, Selector, Value, unchecked};
+use nyash_model::hir::{
+    BinaryOp, Expr, ExprKind, FormatPart, Link, LinkKind, LocalId, Target, UnaryOp, Variable,
+};
+use nyash_model::{FunctionId, Span, TypeTest};
 
 use crate::frame::{Flow, Frame, Leave, call};
+use crate::primitive;
 
 /// The temporaries of one operation, which are released last first.
 struct Operands(Vec<Value>);
@@ -35,6 +38,7 @@ impl Frame<'_> {
             | ExprKind::FromProvided { args: operands, .. }
             | ExprKind::Variant(_, operands)
             | ExprKind::Array(operands)
+            | ExprKind::Primitive(_, operands)
             | ExprKind::Fail { operands, .. } => self.operation(expr, operands),
             ExprKind::Map(pairs) => self.map(pairs, span),
             ExprKind::Format(parts) => self.format(parts, span),
@@ -50,6 +54,12 @@ impl Frame<'_> {
             ExprKind::Break => Err(Leave::Break),
             ExprKind::Continue => Err(Leave::Continue),
             ExprKind::Return(value) => Err(Leave::Return(self.evaluate(value)?)),
+            ExprKind::Spread(array) => self.evaluate(array),
+            ExprKind::Labelled(label, body) => self.labelled(*label, body),
+            ExprKind::Leave(label, value) => Err(Leave::To(*label, self.evaluate(value)?)),
+            ExprKind::OnError(body, handler) => self.on_error(body, handler),
+            ExprKind::Closure => Ok(self.closure.cloned().unwrap_or_default()),
+            ExprKind::Cell(local) => Ok(self.storage(Variable::Local(*local))),
         }
     }
 
@@ -80,19 +90,54 @@ impl Frame<'_> {
 
     /// An expression that evaluates all its operands and then acts.
     #[inline(never)]
-    fn operation(&mut self, expr: &Expr, operands: &[Expr]) -> Flow {
-        let mut operands = self.operands(operands)?;
+    fn operation(&mut self, expr: &Expr, exprs: &[Expr]) -> Flow {
+        let mut operands = self.operands(exprs)?;
         let outcome = match &expr.kind {
-            ExprKind::Call(function, _) => call(self.session, *function, &operands.0),
+            kind if spreads(exprs) => self.spread(kind, &operands.0),
+            ExprKind::Call(id, _) if self.is_passed_as_written(*id, exprs.len()) => {
+                call(self.session, *id, &operands.0)
+            }
             kind => self.act(kind, &mut operands.0),
         };
         self.at(expr.span, outcome)
+    }
+
+    fn is_passed_as_written(&self, id: FunctionId, inputs: usize) -> bool {
+        let function = &self.session.program()[id];
+        inputs == function.inputs() && !function.takes.has_rest()
+    }
+
+    #[inline(never)]
+    fn spread(&self, kind: &ExprKind, operands: &[Value]) -> Outcome {
+        self.session.spreading(operands, |args| self.act(kind, &mut args.to_vec()))
+    }
+
+    /// The method that the left operand has for an operator, if it has one, called with the others.
+    fn overloaded(&self, symbol: &str, left: &Value, others: &[Value]) -> Option<Outcome> {
+        let (session, arity) = (self.session, others.len() as u32);
+        let name = session.program().operator(symbol, arity)?;
+        let has_it = session.runtime().passes(left.class(), TypeTest::Method(name, arity));
+        has_it.then(|| session.ny_call_method(left, Selector { name, from: None }, others))
+    }
+
+    #[inline(never)]
+    fn binary(&self, op: BinaryOp, left: &Value, right: &Value) -> Outcome {
+        let own = self.overloaded(op.symbol(), left, std::slice::from_ref(right));
+        own.unwrap_or_else(|| self.session.binary(op, left, right))
     }
 
     #[inline(never)]
     fn act(&self, kind: &ExprKind, args: &mut Vec<Value>) -> Result<Value, Raised> {
         let (session, program) = (self.session, self.session.program());
         match *kind {
+            // SAFETY: the model gives a method its receiver.
+            ExprKind::Call(id, _) => unsafe { unchecked::call_function(session, id, args) },
+            ExprKind::Primitive(primitive, _) => primitive::perform(session, primitive, args),
+            ExprKind::Unary(UnaryOp::Negate, _)
+                if let Some(outcome) = self.overloaded("-", &args[0], &[]) =>
+            {
+                outcome
+            }
             ExprKind::Unary(op, _) => session.unary(op, &args[0]),
             ExprKind::Throw(_) => Err(session.throw(args.remove(0))),
             ExprKind::Extern(name, _) => session.call_extern(&program[name], args),
@@ -122,12 +167,18 @@ impl Frame<'_> {
                 LinkKind::And(right) => self.logical(value, false, right, link.span)?,
                 LinkKind::Or(right) => self.logical(value, true, right, link.span)?,
                 LinkKind::Method(_, args) | LinkKind::Call(args) => self.call_link(&value, link, args)?,
+                LinkKind::With(local, expr) => self.lending(*local, &value, expr)?,
                 LinkKind::Binary(..) | LinkKind::Compare(..) | LinkKind::Field(_) | LinkKind::Propagate => {
                     self.operator_link(&value, link)?
                 }
             };
         }
         Ok(value)
+    }
+
+    #[inline(never)]
+    fn lending(&mut self, local: LocalId, value: &Value, expr: &Expr) -> Flow {
+        self.with_local(local, value.clone(), |frame| frame.evaluate(expr))
     }
 
     /// `right` is left alone if the truth of `left` is the one that `settles` the result.
@@ -139,12 +190,13 @@ impl Frame<'_> {
     }
 
     #[inline(never)]
-    fn call_link(&mut self, value: &Value, link: &Link, args: &[Expr]) -> Flow {
-        let args = self.operands(args)?;
-        let outcome = match link.kind {
-            LinkKind::Method(name, _) => self.session.ny_call_method(value, self.selector(name), &args.0),
-            _ => self.session.call_value(value, &args.0),
+    fn call_link(&mut self, value: &Value, link: &Link, exprs: &[Expr]) -> Flow {
+        let args = self.operands(exprs)?;
+        let call = |args: &[Value]| match link.kind {
+            LinkKind::Method(name, _) => self.session.ny_call_method(value, self.selector(name), args),
+            _ => self.session.call_value(value, args),
         };
+        let outcome = if spreads(exprs) { self.session.spreading(&args.0, call) } else { call(&args.0) };
         self.at(link.span, outcome)
     }
 
@@ -154,7 +206,7 @@ impl Frame<'_> {
         match &link.kind {
             LinkKind::Binary(op, right) => {
                 let right = self.evaluate(right)?;
-                self.at(place, session.binary(*op, value, &right))
+                self.at(place, self.binary(*op, value, &right))
             }
             LinkKind::Compare(op, right) => {
                 let right = self.evaluate(right)?;
@@ -195,7 +247,7 @@ impl Frame<'_> {
                     Target::Index(..) => self.call_named(&receiver, method::GET, &args.0, place)?,
                 };
                 let operand = self.evaluate(value)?;
-                self.at(place, session.binary(op, &old, &operand))?
+                self.at(place, self.binary(op, &old, &operand))?
             }
         };
         let result = if yields { value.clone() } else { Value::NULL };
@@ -245,10 +297,20 @@ impl Frame<'_> {
 
     #[inline(never)]
     fn lambda(&self, function: FunctionId) -> Value {
-        let captures = self.session.program()[function].captures.iter();
+        let (session, lambda) = (self.session, &self.session.program()[function]);
+        let captures = lambda.captures.iter().map(|capture| self.storage(capture.from));
         // SAFETY: these are the function's own captures, and `storage` gives a shared one as its cell.
         unsafe {
-            unchecked::closure(self.session, function, captures.map(|capture| self.storage(capture.from)))
+            match lambda.generator {
+                Some(id) => {
+                    unchecked::builtin_box(session, id, [Value::from(0_i64)].into_iter().chain(captures))
+                }
+                None => unchecked::closure(session, function, captures),
+            }
         }
     }
+}
+
+fn spreads(args: &[Expr]) -> bool {
+    matches!(args.last(), Some(Expr { kind: ExprKind::Spread(_), .. }))
 }

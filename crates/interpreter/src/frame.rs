@@ -1,7 +1,7 @@
 //! One call of a function: its variables, and the ways in which its code can stop early.
 
 use nyash_kernel::{Outcome, Raised, Record, Selector, Session, Value, unchecked};
-use nyash_model::hir::{Function, FunctionKind, LocalId, Variable};
+use nyash_model::hir::{Function, FunctionKind, Label, LocalId, Variable};
 use nyash_model::{FunctionId, Span, Symbol};
 
 /// Why an expression has no value.
@@ -11,6 +11,7 @@ pub enum Leave {
     Break,
     Continue,
     Return(Value),
+    To(Label, Value),
 }
 
 pub type Flow<T = Value> = Result<T, Leave>;
@@ -18,7 +19,7 @@ pub type Flow<T = Value> = Result<T, Leave>;
 pub struct Frame<'a> {
     pub session: &'a Session,
     function: &'a Function,
-    closure: Option<&'a Value>,
+    pub closure: Option<&'a Value>,
     /// Null outside a variable's scope. A shared variable has its cell here.
     locals: Vec<Value>,
 }
@@ -38,7 +39,9 @@ pub fn call(session: &Session, id: FunctionId, inputs: &[Value]) -> Outcome {
     match result {
         Ok(value) | Err(Leave::Return(value)) => Ok(value),
         Err(Leave::Error) => Err(Raised),
-        Err(Leave::Break | Leave::Continue) => unreachable!("the model keeps these inside loops"),
+        Err(Leave::Break | Leave::Continue | Leave::To(..)) => {
+            unreachable!("the model keeps these inside the function")
+        }
     }
 }
 
@@ -60,7 +63,8 @@ impl Frame<'_> {
     }
 
     pub fn declare(&mut self, id: LocalId, value: Value) {
-        self.locals[id.0 as usize] = if self.is_shared(Variable::Local(id)) {
+        let local = &self.function.locals[id.0 as usize];
+        self.locals[id.0 as usize] = if local.is_shared() && !local.adopts_cell {
             // SAFETY: a shared local is read and written only through its cell.
             unsafe { unchecked::shared_variable(self.session, value) }
         } else {

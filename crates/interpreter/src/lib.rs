@@ -10,6 +10,7 @@
 mod control;
 mod expression;
 mod frame;
+mod primitive;
 
 use nyash_kernel::{Engine, Outcome, Session, Value};
 use nyash_model::FunctionId;

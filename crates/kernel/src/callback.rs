@@ -12,7 +12,7 @@ use crate::{NativeCode, Outcome, Raw, Session, Value};
 pub struct Callback<'a, const N: usize> {
     session: &'a Session,
     callee: &'a Value,
-    /// None if calling it raises.
+    /// None unless it takes just so many arguments.
     function: Option<FunctionId>,
     /// The function's input before the arguments, if it has one.
     first: Option<Value>,
@@ -35,7 +35,7 @@ struct Inputs<const N: usize>(Raw, [Raw; N]);
 impl<'a, const N: usize> Callback<'a, N> {
     #[inline]
     pub fn new(session: &'a Session, callee: &'a Value) -> Self {
-        let id = callee.as_function().filter(|&id| session.program()[id].arity as usize == N);
+        let id = callee.as_function().filter(|&id| session.program()[id].takes_as_written(N));
         let first = |id: FunctionId| match session.program()[id].kind {
             FunctionKind::Plain => None,
             FunctionKind::Lambda => Some(callee.clone()),

@@ -1,7 +1,7 @@
 //! The class of a box that the program declares.
 
-use nyash_model::hir::Constant;
-use nyash_model::{BoxId, Field, FunctionId, Inherited, Member, Members, Program};
+use nyash_model::hir::{Constant, is_hidden};
+use nyash_model::{Arities, BoxId, Field, FunctionId, Inherited, Member, Members, Program};
 
 use crate::{Access, BoxClass, ClassId, Method, Outcome, Raised, Session, Value};
 
@@ -11,7 +11,7 @@ pub struct DeclaredClass {
     name: String,
     finaliser: Option<FunctionId>,
     /// With their arities. They answer to the name `birth`.
-    constructors: Vec<(usize, FunctionId)>,
+    constructors: Vec<(Arities, FunctionId)>,
     methods: Members,
     properties: Members,
     fields: Inherited<Field>,
@@ -28,18 +28,14 @@ impl DeclaredClass {
             id,
             name: declaration.name.clone(),
             finaliser: declaration.finaliser,
-            constructors: declaration
-                .constructors
-                .iter()
-                .map(|&id| (program[id].arity as usize, id))
-                .collect(),
+            constructors: declaration.constructors.iter().map(|&id| (program[id].takes, id)).collect(),
             methods: declaration.methods.clone(),
             properties: declaration.properties.clone(),
             fields: declaration.fields.clone(),
         }
     }
 
-    fn constructors_named(&self, name: &str) -> &[(usize, FunctionId)] {
+    fn constructors_named(&self, name: &str) -> &[(Arities, FunctionId)] {
         if name == "birth" { &self.constructors } else { &[] }
     }
 
@@ -47,7 +43,9 @@ impl DeclaredClass {
     pub(crate) fn method(&self, name: &str, arity: usize, from: Option<BoxId>) -> Option<FunctionId> {
         match self.methods.get(name, arity) {
             Some(method) => is_visible(method.private_to, from).then_some(method.function),
-            None => self.constructors_named(name).iter().find(|birth| birth.0 == arity).map(|birth| birth.1),
+            None => {
+                self.constructors_named(name).iter().find(|birth| birth.0.accepts(arity)).map(|birth| birth.1)
+            }
         }
     }
 
@@ -56,7 +54,7 @@ impl DeclaredClass {
         let visible = self.methods.named(name).filter(|method| is_visible(method.private_to, from));
         let constructors = self.constructors_named(name).iter().map(|birth| birth.1);
         let mut all = visible.map(|method| method.function).chain(constructors);
-        all.next().filter(|_| all.next().is_none())
+        all.next().filter(|_| all.next().is_none() && !is_hidden(name))
     }
 
     pub(crate) fn field(&self, name: &str, from: Option<BoxId>) -> Option<Access> {
@@ -105,8 +103,7 @@ unsafe impl BoxClass for DeclaredClass {
         if declaration.is_static {
             return Ok(session.constant(Constant::StaticBox(self.id)));
         }
-        let constructor =
-            |arity| declaration.constructors.iter().find(|&&id| program[id].arity as usize == arity);
+        let constructor = |arity| program.constructor(self.id, arity);
         let accepts =
             |arity| constructor(arity).is_some() || arity == 0 && declaration.constructors.is_empty();
         if !accepts(args.len()) {
@@ -114,8 +111,7 @@ unsafe impl BoxClass for DeclaredClass {
         }
         let this = session.blank_box(self.id);
         let initialisers = declaration.initialisers.iter().map(|&function| (function, &[][..]));
-        for (function, args) in initialisers.chain(constructor(args.len()).map(|&function| (function, args)))
-        {
+        for (function, args) in initialisers.chain(constructor(args.len()).map(|function| (function, args))) {
             session.call_declared(function, &this, args).inspect_err(|_| session.abandon(&this))?;
         }
         Ok(this)

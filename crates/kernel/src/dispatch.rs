@@ -81,17 +81,6 @@ impl Session {
         }
     }
 
-    /// Runs a function on the session's engine. `inputs` start with the receiver or closure, if it takes one.
-    #[inline(always)]
-    pub(crate) fn call_function(&self, function: FunctionId, inputs: &[Value]) -> Outcome {
-        assert_eq!(
-            inputs.len(),
-            self.program()[function].inputs(),
-            "the caller checks the number of arguments"
-        );
-        self.run_function(function, inputs)
-    }
-
     #[inline]
     pub(crate) fn call_declared(&self, function: FunctionId, this: &Value, args: &[Value]) -> Outcome {
         Value::with_first(this, args, |inputs| self.call_function(function, inputs))
@@ -103,13 +92,7 @@ impl Session {
         let Some(id) = callee.as_function() else {
             return Err(self.refuse(refusal::callee, callee));
         };
-        let function = &self.program()[id];
-        if function.arity as usize != args.len() {
-            return Err(
-                self.wrong_arity(&function.name, args.len(), |arity| arity == function.arity as usize)
-            );
-        }
-        match function.kind {
+        match self.program()[id].kind {
             FunctionKind::Plain => self.call_function(id, args),
             FunctionKind::Lambda => self.call_declared(id, callee, args),
             FunctionKind::Method => self.call_declared(id, &slots_of(callee).capture(0), args),
@@ -128,7 +111,7 @@ impl Session {
     #[inline]
     pub fn top_level_function(&self, name: &str, arity: usize) -> Result<Option<FunctionId>, Raised> {
         let named = self.runtime().functions_named(name);
-        let with_arity = |arity| named.iter().copied().find(|&id| self.program()[id].arity as usize == arity);
+        let with_arity = |arity| named.iter().copied().find(|&id| self.program()[id].takes.accepts(arity));
         match with_arity(arity) {
             None if !named.is_empty() => {
                 Err(self.wrong_arity(name, arity, |arity| with_arity(arity).is_some()))
@@ -256,7 +239,9 @@ impl Session {
     /// The public stored fields of a declared box that is alive, or nothing for any other value.
     pub fn public_fields(&self, value: &Value) -> Option<Vec<(&str, Value)>> {
         let program = self.program();
-        let fields = (0..).zip(program[self.runtime().declared_box(value.class())?].fields.iter());
+        let declaration =
+            &program[self.runtime().declared_box(value.class()).filter(|&id| !program[id].is_builtin)?];
+        let fields = (0..).zip(declaration.fields.iter());
         let public = fields.filter(|(_, field)| !field.weak && !field.hidden && field.private_to.is_none());
         Some(public.map(|(slot, field)| (&program[field.name], slots_of(value).get(slot))).collect())
     }
@@ -264,9 +249,14 @@ impl Session {
     /// The `fini()` that every box has: runs its finaliser now, unless it has run, and raises any error of that. It does
     /// nothing to a static box, a variant or a value of a built-in type, which code takes to live on.
     pub fn finalise(&self, value: &Value) -> Result<(), Raised> {
-        let is_static =
-            self.runtime().declared_box(value.class()).is_some_and(|id| self.program()[id].is_static);
-        if is_static || value.class().is_builtin() || value.tag() == Tag::Variant {
+        let declaration = self.runtime().declared_box(value.class()).map(|id| &self.program()[id]);
+        if declaration.is_some_and(|declaration| declaration.is_builtin) {
+            return self.call_protocol(value, "fini", &[]).map(drop);
+        }
+        if declaration.is_some_and(|declaration| declaration.is_static)
+            || value.class().is_builtin()
+            || value.tag() == Tag::Variant
+        {
             return Ok(());
         }
         self.finalise_box(value)

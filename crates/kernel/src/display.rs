@@ -198,8 +198,13 @@ impl<'a> Printer<'a> {
         let part = |printer: &mut Self, part: Value| printer.value(&part);
         match &session.runtime().class(value.class()).kind {
             ClassKind::Dead(_) => session.expect_alive(value),
-            ClassKind::Declared(_) if self.inspecting => {
-                self.fields(value, session.type_name(value), session.public_fields(value).unwrap_or_default())
+            _ if self.inspecting
+                && let Some(fields) = session.public_fields(value) =>
+            {
+                self.fields(value, session.type_name(value), fields)
+            }
+            &ClassKind::Variant(id) if program[id].is_tuple => {
+                self.container(value, "(", ")", parts(slots.len()), part)
             }
             ClassKind::Variant(id) => {
                 let variant = &program[*id];

@@ -85,6 +85,8 @@ impl From<Fault> for ErrorKind {
             Fault::Name => Self::Name,
             Fault::Argument => Self::Argument,
             Fault::Type => Self::Type,
+            Fault::Value => Self::Value,
+            Fault::Match => Self::Match,
         }
     }
 }
@@ -290,7 +292,7 @@ impl Session {
                     TypeTest::Library(_) => has_kind(),
                     // Another file's box of that name is likely to have it as its kind too.
                     TypeTest::Either(_) => has_kind() && !runtime.has_type_named(error.class(), name),
-                    TypeTest::Declared(_) => false,
+                    _ => false,
                 }
         })
     }

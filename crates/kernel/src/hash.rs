@@ -66,11 +66,16 @@ impl Session {
     }
 
     fn hash_variant(&self, value: &Value) -> Result<u32, Raised> {
-        let parts = slots_of(value);
-        self.nested(|| {
-            (0..parts.len()).try_fold(self.hash_bits(value.class().0.into()), |hash, slot| {
-                Ok(self.hasher.words(hash.into(), self.hash(&parts.get(slot))?.into()))
-            })
-        })
+        let (mut hash, parts) = (value.class().0, slots_of(value).parts());
+        for part in parts {
+            let word = match part.tag() {
+                Tag::Integer => part.raw().bits,
+                Tag::Variant => self.nested(|| self.hash_variant(part))?.into(),
+                _ => whole(part.raw())
+                    .map_or_else(|| self.hash(part).map(u64::from), |integer| Ok(integer as u64))?,
+            };
+            hash = self.hasher.words(hash.into(), word);
+        }
+        Ok(hash)
     }
 }

@@ -14,6 +14,7 @@
 //! giving a session its engine); what a provider promises the optimiser ([`BoxClass`], [`Signature`], [`Intrinsic`],
 //! [`Storage`]); and what it shows the collector ([`Contents`]).
 
+mod arguments;
 mod callback;
 mod crossing;
 mod declared;
@@ -35,6 +36,7 @@ mod native_code;
 mod operators;
 pub mod protocol;
 mod provider;
+mod ranges;
 mod resolve;
 mod run;
 mod runtime;
@@ -42,6 +44,7 @@ mod safepoint;
 mod session;
 mod stack;
 mod tag_set;
+mod tuples;
 pub mod unchecked;
 mod universal;
 mod value;

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use nyash_model::hir::{BinaryOp, CompareOp, UnaryOp};
+use nyash_model::hir::{BinaryOp, COMPARE_TO, CompareOp, UnaryOp};
 
 use crate::dispatch::slots_of;
 use crate::protocol::{self, Arithmetic, method, refusal};
@@ -101,7 +101,7 @@ impl Session {
         if op.is_equality() {
             return Ok(self.equal(left, right)? == (op == CompareOp::Equal));
         }
-        let order = order(left, right).ok_or_else(|| self.wrong_operands(op.symbol(), left, right))?;
+        let order = order(left, right).map_or_else(|| self.order_of_boxes(op.symbol(), left, right), Ok)?;
         Ok(order.is_some_and(|order| match op {
             CompareOp::Less => order.is_lt(),
             CompareOp::LessOrEqual => order.is_le(),
@@ -110,10 +110,42 @@ impl Session {
         }))
     }
 
-    /// The order of two numbers or two strings, which is `None` beside NaN. Any other pair raises.
+    /// The order of two values, which is `None` beside NaN. It may call `compareTo`, and raises for a pair that has none.
     #[inline]
     pub fn order(&self, left: &Value, right: &Value) -> Result<Option<Ordering>, Raised> {
-        order(left, right).ok_or_else(|| self.wrong_operands("<", left, right))
+        order(left, right).map_or_else(|| self.order_of_boxes("<", left, right), Ok)
+    }
+
+    #[inline(never)]
+    fn order_of_boxes(&self, symbol: &str, left: &Value, right: &Value) -> Result<Option<Ordering>, Raised> {
+        match (self.as_tuple(left), self.as_tuple(right)) {
+            (Some(left), Some(right)) => self.order_of_tuples(left, right),
+            // Its `compareTo` does not know the operator.
+            (Some(_), None) => {
+                Err(self
+                    .raise(ErrorKind::Type, format!("a tuple has no order beside {}", self.type_name(right))))
+            }
+            _ if self.runtime().has_method(left.class(), COMPARE_TO, 1) => {
+                let sign = self.call_protocol(left, COMPARE_TO, std::slice::from_ref(right))?;
+                Ok(self.expect_order(&sign)?.partial_cmp(&0.0))
+            }
+            _ => Err(self.wrong_operands(symbol, left, right)),
+        }
+    }
+
+    /// What `compareTo` has given.
+    pub fn expect_order(&self, sign: &Value) -> Result<f64, Raised> {
+        sign.as_number().ok_or_else(|| self.refuse(refusal::order, sign))
+    }
+
+    /// See [`nyash_model::hir::POWER`].
+    pub(crate) fn power(&self, base: &Value, exponent: &Value) -> Outcome {
+        let (Some(base), Some(times @ 0..)) = (base.as_integer(), exponent.as_integer()) else {
+            return Err(self.wrong_operands("**", base, exponent));
+        };
+        // Past 64, only whether it is odd matters.
+        let result = base.checked_pow(times.min(64 + times % 2) as u32);
+        result.map(Value::from).ok_or_else(|| self.overflow(format_args!("{base} ** {times}")))
     }
 
     /// `left == right`, which runs no Nyash code.
@@ -132,11 +164,15 @@ impl Session {
         if left.class() != right.class() {
             return Ok(false);
         }
-        let (left, right) = (slots_of(left), slots_of(right));
+        let (left, right) = (slots_of(left).parts(), slots_of(right).parts());
+        // The usual key is a few integers.
+        if left.iter().chain(right).all(|part| part.tag() == Tag::Integer) {
+            return Ok(left.iter().zip(right).all(|(left, right)| left.raw().bits == right.raw().bits));
+        }
         self.nested(|| {
-            for slot in 0..left.len() {
+            for (left, right) in left.iter().zip(right) {
                 self.poll()?;
-                if !self.equal(&left.get(slot), &right.get(slot))? {
+                if !self.equal(left, right)? {
                     return Ok(false);
                 }
             }
@@ -158,15 +194,6 @@ impl Session {
         result
     }
 
-    /// Raises TypeError unless a bound of `for .. in a..b` is an integer.
-    pub fn range_bound(&self, bound: &Value) -> Result<i64, Raised> {
-        if protocol::RANGE_BOUNDS.has(bound.tag()) {
-            Ok(bound.raw().bits as i64)
-        } else {
-            Err(self.refuse(refusal::range_bound, bound))
-        }
-    }
-
     /// The `Ok` or `Err` of the operand of a postfix `?`.
     pub fn propagated(&self, value: &Value) -> Result<Result<Value, Value>, Raised> {
         value.as_result().ok_or_else(|| self.refuse(refusal::propagated, value))
@@ -181,9 +208,24 @@ impl Session {
     /// Raises the error of a `match` in which no arm fits.
     #[cold]
     pub fn no_match(&self, subject: &Value) -> Raised {
-        let shown = (subject.tag() <= Tag::Text).then(|| self.inspect(subject).ok()).flatten();
-        let shown = shown.as_ref().and_then(Value::as_str).filter(|shown| shown.len() <= 80);
-        self.raise(ErrorKind::Match, format!("no arm fits {}", shown.unwrap_or(self.type_name(subject))))
+        self.raise(ErrorKind::Match, format!("no arm fits {}", self.describe(subject)))
+    }
+
+    /// Raises an error whose message says what is wanted, and then what was found.
+    #[cold]
+    pub fn misfit(&self, kind: ErrorKind, wanted: &str, found: &Value) -> Raised {
+        self.raise(kind, format!("{wanted}, not {}", self.describe(found)))
+    }
+
+    /// A short plain value itself, a sequence by its length, and any other value by its type.
+    fn describe(&self, value: &Value) -> String {
+        let shown = (value.tag() <= Tag::Text).then(|| self.inspect(value).ok()).flatten();
+        match (shown.as_ref().and_then(Value::as_str), value.as_list(), self.as_tuple(value)) {
+            (Some(shown), ..) if shown.len() <= 80 => shown.into(),
+            (_, Some(list), _) => format!("an array of {}", list.len()),
+            (.., Some(parts)) => format!("a tuple of {}", parts.len()),
+            _ => self.type_name(value).into(),
+        }
     }
 
     #[cold]

@@ -4,12 +4,15 @@
 //! The kernel acts on these answers, and inference, the optimiser and the checker reason from the same ones, so they cannot
 //! drift apart.
 
+use nyash_model::BoxId;
 use nyash_model::hir::{BinaryOp, UnaryOp};
 
 use crate::{ClassId, Iteration, NyashRuntime, Tag, TagSet};
 
 /// The methods that the language itself calls.
 pub mod method {
+    use nyash_model::hir::{COMPARE_TO, ITERATOR};
+
     /// `x[i]`, `x.key` of a box with entries, and each item of a sequence.
     pub const GET: &str = "get";
     /// `x[i] = v`, `x.key = v`, and each pair of a map literal.
@@ -28,13 +31,18 @@ pub mod method {
     pub const TO_STRING: &str = "toString";
 
     /// All that may be called on a declared box although no code names it, apart from constructors and finalisers.
-    pub const IMPLICIT: [&str; 8] = [GET, SET, HAS, LENGTH, TO_STRING, "equals", "keys", "values"];
+    pub const IMPLICIT: [&str; 15] = [
+        GET, SET, HAS, LENGTH, TO_STRING, "equals", "keys", "values", ITERATOR, COMPARE_TO, "+", "-", "*",
+        "/", "%",
+    ];
 }
 
 /// What may stand where a condition is wanted.
 pub const CONDITIONS: TagSet = TagSet::NUMBERS.or(TagSet::of(Tag::Bool)).or(TagSet::of(Tag::Text));
 /// What may be a bound of `a..b`.
 pub const RANGE_BOUNDS: TagSet = TagSet::of(Tag::Integer);
+/// What `compareTo` may give.
+pub const ORDERS: TagSet = TagSet::NUMBERS;
 /// What may stand beside text in a `+`.
 pub const JOINABLE: TagSet = TagSet::ALL.without(TagSet::of(Tag::Null));
 
@@ -74,7 +82,7 @@ impl Arithmetic {
     }
 }
 
-/// Whether `<` and its kin take such operands.
+/// Whether `<` and its kin take all such operands. They also take two tuples, and a box that has `compareTo` on their left.
 #[inline]
 pub fn have_order(left: Tag, right: Tag) -> bool {
     let both = TagSet::of(left).or(TagSet::of(right));
@@ -142,8 +150,20 @@ impl NyashRuntime {
     pub fn iteration(&self, class: ClassId) -> Iteration {
         match class {
             ClassId::LIST | ClassId::TEXT => Iteration::Indexed,
+            _ if let Some(id) = self.declared_box(class) => self.delegated_iteration(id),
             _ => self.class(class).behaviour.traits().iteration,
         }
+    }
+
+    /// That of the first library parent that is a collection.
+    fn delegated_iteration(&self, id: BoxId) -> Iteration {
+        let program = self.program();
+        let parents = program[id]
+            .library_parents
+            .iter()
+            .filter_map(|parent| self.registry().get_class(&program[parent.name]));
+        let collections = parents.filter(|&class| class != ClassId::TEXT).map(|class| self.iteration(class));
+        collections.into_iter().find(|iteration| iteration.is_collection()).unwrap_or_default()
     }
 }
 
@@ -182,6 +202,10 @@ pub mod refusal {
 
     pub fn range_bound(found: &str) -> String {
         format!("the bounds of a range are integers, not {found}")
+    }
+
+    pub fn order(found: &str) -> String {
+        format!("`compareTo` gives a number, such as `a - b`, not {found}")
     }
 
     pub fn subject_of_for(found: &str) -> String {

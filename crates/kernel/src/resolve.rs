@@ -2,13 +2,15 @@
 
 use std::ops::RangeInclusive;
 
-use nyash_model::hir::is_hidden;
+use nyash_model::hir::{COMPARE_TO, ITERATOR, is_hidden};
 use nyash_model::{BoxId, FunctionId, Inherited, LibraryParent, Members, Sought, Symbol, TypeId, TypeTest};
 use nyash_syntax::suggest;
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::method;
-use crate::{ClassId, ClassKind, ErrorKind, Intrinsic, Method, NativeMethod, NyashRuntime, Raised, Session};
+use crate::{
+    ClassId, ClassKind, ErrorKind, Intrinsic, Iteration, Method, NativeMethod, NyashRuntime, Raised, Session,
+};
 
 /// A member's name as the program wrote it, with the box inside which it did so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -149,7 +151,41 @@ impl NyashRuntime {
             TypeTest::Library(_) => is_of_library(),
             TypeTest::Declared(id) => self.declared_types(class).contains(&id),
             TypeTest::Either(id) => self.declared_types(class).contains(&id) || is_of_library(),
+            TypeTest::Method(name, arity) => self.has_method(class, &self.program()[name], arity as usize),
+            TypeTest::Field(name) => {
+                let alive = self.declaration_of(class).map_or(class, |id| self.box_class(id));
+                let access = self.resolve_field(alive, &self.program()[name], None);
+                !matches!(access, Access::Missing | Access::Entry | Access::BoundMethod(_))
+            }
+            TypeTest::Entries => self.class(class).behaviour.traits().has_entries,
+            TypeTest::Collection => {
+                self.iteration(class) != Iteration::None && !self.has_method(class, ITERATOR, 0)
+            }
         }
+    }
+
+    /// See [`TypeTest::Method`].
+    pub(crate) fn has_method(&self, class: ClassId, name: &str, arity: usize) -> bool {
+        match self.declaration_of(class) {
+            Some(id) => {
+                self.program()[id].methods.get(name, arity).is_some_and(|method| method.private_to.is_none())
+            }
+            None => name == COMPARE_TO && self.is_tuple(class),
+        }
+    }
+
+    /// That of a box that is alive or dead.
+    pub fn declaration_of(&self, class: ClassId) -> Option<BoxId> {
+        match &self.class(class).kind {
+            ClassKind::Declared(declared) => Some(declared.id),
+            ClassKind::Dead(id) => Some(*id),
+            ClassKind::Provided(_) | ClassKind::Variant(_) => None,
+        }
+    }
+
+    /// Whether it is a class of iterators or ranges.
+    pub fn is_builtin_box(&self, class: ClassId) -> bool {
+        self.declaration_of(class).is_some_and(|id| self.program()[id].is_builtin)
     }
 
     pub(crate) fn has_type_named(&self, class: ClassId, name: &str) -> bool {
@@ -169,14 +205,14 @@ impl NyashRuntime {
 
     fn is_of_library(&self, class: ClassId, name: &str) -> bool {
         let is_named = |full: &str| full == name || full.strip_suffix("Box") == Some(name);
-        let id = match &self.class(class).kind {
-            ClassKind::Provided(_) => return is_named(&self.class(class).name),
-            ClassKind::Variant(_) => return false,
-            ClassKind::Declared(declared) => declared.id,
-            ClassKind::Dead(id) => *id,
-        };
-        let program = self.program();
-        program[id].library_parents.iter().any(|parent| is_named(&program[parent.name]))
+        let (program, own) = (self.program(), &self.class(class).name);
+        match (self.declaration_of(class), &self.class(class).kind) {
+            (Some(id), _) if !program[id].is_builtin => {
+                program[id].library_parents.iter().any(|parent| is_named(&program[parent.name]))
+            }
+            (_, ClassKind::Variant(_)) => self.is_tuple(class) && is_named(own),
+            _ => is_named(own),
+        }
     }
 
     /// The names that may follow a dot, in order.
@@ -196,7 +232,7 @@ impl NyashRuntime {
             }
             _ => {}
         }
-        names.retain(|name| !is_hidden(name));
+        names.retain(|name| !is_hidden(name) && !matches!(*name, "+" | "-" | "*" | "/" | "%"));
         names.sort_unstable();
         names.dedup();
         names
@@ -320,11 +356,15 @@ fn did_you_mean(name: &str, candidates: Vec<&str>) -> String {
 
 /// The message of the ArgumentError of a call to `what`.
 pub fn arity_message(what: &str, given: usize, accepts: impl Fn(usize) -> bool) -> String {
-    let right: Vec<_> = arities().filter(|&arity| accepts(arity)).map(|arity| arity.to_string()).collect();
-    match &right[..] {
-        [] => format!("`{what}` cannot be called with {given} arguments"),
-        [one] if one == "1" => format!("`{what}` takes 1 argument, not {given}"),
-        [least, _, _, _, _, _, _, _, ..] => format!("`{what}` takes {least} or more arguments, not {given}"),
-        _ => format!("`{what}` takes {} arguments, not {given}", right.join(" or ")),
-    }
+    let right: Vec<_> = arities().filter(|&arity| accepts(arity)).collect();
+    let takes = match right[..] {
+        [] => return format!("`{what}` cannot be called with {given} arguments"),
+        [1] => return format!("`{what}` takes 1 argument, not {given}"),
+        [least, _, .., most] if most - least + 1 == right.len() && most == *arities().end() => {
+            format!("{least} or more")
+        }
+        [least, _, .., most] if most - least + 1 == right.len() => format!("{least} to {most}"),
+        _ => right.iter().map(usize::to_string).collect::<Vec<_>>().join(" or "),
+    };
+    format!("`{what}` takes {takes} arguments, not {given}")
 }

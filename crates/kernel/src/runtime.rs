@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::declared::DeclaredClass;
 use crate::protocol::method;
 use crate::stack::StackPool;
-use crate::{BoxClass, BoxFactory, Method, NativeMethod, ProvidedClass, Storage, universal};
+use crate::{BoxClass, BoxFactory, Method, NativeMethod, ProvidedClass, Storage, tuples, universal};
 
 /// A class's number in its runtime, which every cell carries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -268,8 +268,13 @@ impl NyashRuntime {
             registry.add(&declaration.name, ClassKind::Dead(id), inert.clone());
         }
         let with_parts: Arc<dyn BoxClass> = Arc::new(universal::variant_with_parts());
+        let mut tuple: Option<Arc<dyn BoxClass>> = None;
         for (id, variant) in (0..).map(VariantId).zip(&program.variants).skip(variant_classes.len()) {
-            let class = if variant.parts == 0 { inert.clone() } else { with_parts.clone() };
+            let class = match variant.parts {
+                0 => inert.clone(),
+                _ if variant.is_tuple => tuple.get_or_insert_with(|| Arc::new(tuples::class())).clone(),
+                _ => with_parts.clone(),
+            };
             variant_classes.push(registry.add(&program[variant.enum_name], ClassKind::Variant(id), class));
         }
         let (universal, stacks) = (universal::methods(), StackPool::default());
@@ -291,7 +296,9 @@ impl NyashRuntime {
             let mut by_name = HashMap::<_, Vec<_>>::default();
             for &(name, function) in &self.program.named_functions {
                 let name = &self.program[name];
-                if self.program.function_id(name, self.program[function].arity as usize) == Some(function) {
+                if self.program.function_id(name, self.program[function].takes.least as usize)
+                    == Some(function)
+                {
                     by_name.entry(name.into()).or_default().push(function);
                 }
             }

@@ -27,6 +27,15 @@ pub unsafe fn blank_box(session: &Session, id: BoxId) -> Value {
     session.blank_box(id)
 }
 
+/// An iterator or a range, whose first slots are those.
+///
+/// # Safety
+/// They are what the prelude or the generator takes them for, and taking them runs no Nyash code.
+#[inline]
+pub unsafe fn builtin_box(session: &Session, id: BoxId, slots: impl Iterator<Item = Value>) -> Value {
+    session.declared_box(id, slots)
+}
+
 /// Marks a declared box dead and releases its fields, without its finaliser.
 ///
 /// # Safety
@@ -72,19 +81,28 @@ pub unsafe fn shared_variable(session: &Session, value: Value) -> Value {
 /// Stores a value in a slot, and gives the old one.
 ///
 /// # Safety
-/// The slot is a shared variable or a field that the program assigns. Others hold addresses and functions' numbers.
+/// The slot is a shared variable, or a field that the program assigns or a generator fills. Others hold addresses and functions' numbers.
 #[inline]
 pub unsafe fn replace_slot(record: &Record, slot: u32, value: Value) -> Value {
     record.replace(slot, value)
 }
 
-/// Runs a function on the session's engine.
+/// Runs a function on the session's engine, with the arguments as a call writes them.
 ///
 /// # Safety
 /// A method's first input is a box that has the method, and a lambda's is its own closure.
 #[inline]
 pub unsafe fn call_function(session: &Session, function: FunctionId, inputs: &[Value]) -> Outcome {
     session.call_function(function, inputs)
+}
+
+/// The same, with a value for each of its parameters.
+///
+/// # Safety
+/// As for [`call_function`], and the inputs are as [`nyash_model::hir::Function::arity`] says.
+#[inline]
+pub unsafe fn run_function(session: &Session, function: FunctionId, inputs: &[Value]) -> Outcome {
+    session.run_function(function, inputs)
 }
 
 /// An empty map with room in its cell for that many entries.

@@ -1,12 +1,12 @@
 //! The methods that the language gives every value, unless its class has its own.
 
-use nyash_model::hir::{FIRST_ONLY, FORMAT, FormatSpec};
+use nyash_model::hir::{FIRST_ONLY, FORMAT, FormatSpec, PASSES, POWER, STEPPED};
 
 use crate::dispatch::slots_of;
 use crate::{ErrorKind, Intrinsic, NativeMethod, Of, ProvidedClass, Raised, Session, Signature, Tag, Value};
 
 pub(crate) fn methods() -> Vec<NativeMethod> {
-    let text = Signature::gives(Of::Text);
+    let (text, integer) = (Signature::gives(Of::Text), Signature::gives(Of::Integer));
     // SAFETY: each is one operation of the kernel, which does what its signature says.
     unsafe {
         vec![
@@ -45,6 +45,17 @@ pub(crate) fn methods() -> Vec<NativeMethod> {
                 session.format_sized(&args[0], spec, &args[1], &args[2])
             })
             .with_signature(text.displaying()),
+            NativeMethod::trusted(POWER, 1, |session, this, args| session.power(this, &args[0]))
+                .with_signature(integer),
+            NativeMethod::trusted(PASSES, 3, |session, this, args| {
+                session.passes(this, &args[0], &args[1], args[2].as_bool() == Some(true)).map(Value::from)
+            })
+            .with_signature(integer),
+            NativeMethod::trusted(STEPPED, 1, |session, this, args| {
+                Ok(session.range_bound(this)?.wrapping_add(session.range_bound(&args[0])?).into())
+            })
+            .with_signature(integer)
+            .with_intrinsic(Intrinsic::WrappingAdd),
             NativeMethod::trusted(FIRST_ONLY, 0, |_, this, _| Ok(this.clone()))
                 .with_signature(Signature::gives(Of::Receiver)),
         ]

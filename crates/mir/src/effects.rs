@@ -114,7 +114,9 @@ impl Effects {
             ListPush => items.writing(Slots::Items).allocating().raising(),
             ListPop => items.writing(Slots::Items),
             // The typed IR takes these apart. What is left whole is a plain call.
-            TableGet | TableHas | TableSet | ListEach(_) | Is | TypeName => Self::CALL,
+            TableGet | TableHas | TableSet | ListEach(_) | Is | TypeName | TuplePart | TupleLength => {
+                Self::CALL
+            }
             NewList | NewMap | NewResult(_) => none.allocating(),
             TableLength | TableIsEmpty => none.reading(Slots::Keys),
             TableKeys | TableValues => items.allocating().raising(),
@@ -144,15 +146,17 @@ impl Op {
 
             BinOp(BinaryOp::Add) | Show(_) | Format(_) => Effects::DISPLAY,
             BinOp(BinaryOp::Multiply) => Effects::CALL,
+            // What has `compareTo` never comes to a `Compare`, nor does a tuple in a program that declares one.
             BinOp(_) | Compare(_) | Truth | Expect(_) | Is(Test::Ok) => none.raising(),
             Is(Test::Null | Test::Type(_) | Test::Variant(_) | Test::Selector(_)) => none,
             Unary(UnaryOp::Not | UnaryOp::Negate | UnaryOp::Invert) => none.raising(),
             Unary(UnaryOp::Await) => Effects::ON_ERRORS.reading(Slots::Items).raising(),
             Unary(UnaryOp::Weak) | Join => makes.raising(),
 
-            NewShared | NewBox(_) | NewVariant(_) | NewClosure(_) | NewFuture { .. } => makes,
+            NewShared | NewBox(_) | NewVariant(_) | Make(_) | NewClosure(_) | NewFuture { .. } => makes,
             Abandon => none.writing(Slots::Fields).freeing(),
             Part(slot) => none.reading(Slots::Numbered(slot)),
+            Fill(slot) | Vacate(slot) => none.writing(Slots::Numbered(slot)).freeing(),
             GetField(selector) => Effects::CALL.reading(Slots::Member(selector)),
             SetField(selector) => Effects::CALL.writing(Slots::Member(selector)).freeing(),
 
@@ -160,10 +164,11 @@ impl Op {
             NewArray => Effects::CALL.freeing(),
             NewProvided(_) | NewMap | Call(_) | BoxCall(_) | CallValue | ExternCall(_) => Effects::CALL,
             ParentCall { .. } | LoopKeys | LoopItems { .. } => Effects::CALL,
+            Spread(_) => Effects::CALL.freeing(),
             SequenceLength | SequenceItem => Effects::CALL.reading(Slots::Items),
             Safepoint => none.freeing().raising(),
 
-            Throw | Fail(..) | NoMatch | Construct(_) => Effects::FAILS.freeing(),
+            Throw | Fail(..) | NoMatch | Refuse(..) | Construct(_) => Effects::FAILS.freeing(),
             ErrorFits(_) => Effects::ON_ERRORS,
             Catch => Effects::ON_ERRORS.freeing().allocating(),
             SuspendError => Effects::ON_ERRORS.raising(),
@@ -185,6 +190,8 @@ impl Op {
         use Op::*;
         Some(match self {
             Release | Store(_) | Expect(_) | Abandon | SetField(_) | Safepoint => return None,
+            Fill(_) | Vacate(_) | Refuse(..) => return None,
+            Make(_) | Spread(_) => Ownership::Owned,
             Throw | Fail(..) | NoMatch | SuspendError | ResumeError | SupersedeError => return None,
             Compare(_) | Truth | Is(_) | ErrorFits(_) | Unary(UnaryOp::Not) | Const(Constant::Bool(_)) => {
                 Ownership::Bool
@@ -213,9 +220,9 @@ impl Operation for Op {
     fn takes(&self, index: usize, count: usize) -> bool {
         use Op::*;
         match self {
-            Release | Move | Assign | NewShared | NewVariant(_) | NewArray | NewClosure(_) => true,
-            NewFuture { .. } => true,
-            Store(_) | SetField(_) | Throw => index + 1 == count,
+            Release | Assign | NewShared | NewVariant(_) | NewArray | NewClosure(_) => true,
+            NewFuture { .. } | Make(_) => true,
+            Move | Store(_) | SetField(_) | Fill(_) | Vacate(_) | Throw => index + 1 == count,
             Const(_) | Retain | Load(_) | BinOp(_) | Compare(_) | Unary(_) | Truth | Is(_) | Expect(_) => {
                 false
             }
@@ -228,7 +235,9 @@ impl Operation for Op {
             LoopKeys | LoopItems { .. } | SequenceLength | SequenceItem | Safepoint | Fail(..) | NoMatch => {
                 false
             }
-            ErrorFits(_) | Catch | SuspendError | ResumeError | SupersedeError => false,
+            ErrorFits(_) | Catch | SuspendError | ResumeError | SupersedeError | Spread(_) | Refuse(..) => {
+                false
+            }
         }
     }
 }

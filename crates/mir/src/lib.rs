@@ -29,7 +29,7 @@ pub use function::{Home, MirFunction, MirLoop, ValueInfo};
 pub use liveness::Liveness;
 use nyash_kernel::NyashRuntime;
 use nyash_model::FunctionId;
-pub use op::{Expectation, Op, Place, Side, Test};
+pub use op::{Callable, Expectation, Op, Place, Side, Test};
 pub use perform::perform;
 pub use resume::{Position, finish_block};
 

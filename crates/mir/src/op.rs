@@ -14,7 +14,7 @@ pub enum Op {
     Retain,
     /// `x!`
     Release,
-    /// `x!`: the same value in another home.
+    /// `x!`: the same value in another home. In JoinIR, the temporaries that it has outlived may come before it.
     Move,
     /// `new!, old!`: the new value in the old one's home. Releases the old.
     Assign,
@@ -50,6 +50,8 @@ pub enum Op {
     NewProvided(Symbol),
     /// `parts!..`
     NewVariant(VariantId),
+    /// `slots!..`: an iterator or a range. Its other slots are vacant: they hold null, and are not read.
+    Make(BoxId),
     /// `elements!..`
     NewArray,
     /// `key, value, ..`
@@ -60,14 +62,18 @@ pub enum Op {
     NewFuture {
         failed: bool,
     },
-    /// `x`: a part of a variant, or the content of a result.
+    /// `x`: a part of a variant, a slot of a generator, or the content of a result.
     Part(u32),
+    /// `generator, value!`
+    Fill(u32),
+    /// `generator, null!`: releases what the slot holds.
+    Vacate(u32),
     /// `receiver`
     GetField(Selector),
     /// `receiver, value!`
     SetField(Selector),
 
-    /// `inputs..`
+    /// `inputs..`: one for each parameter.
     Call(FunctionId),
     /// `receiver, args..`
     BoxCall(Selector),
@@ -80,6 +86,8 @@ pub enum Op {
         parent: Symbol,
         method: Option<Symbol>,
     },
+    /// `operands.., array`: that call, with the array's elements as its last arguments.
+    Spread(Callable),
 
     /// `subject`: the sequences that a `for` walks. See the kernel's `iterate.rs`.
     LoopKeys,
@@ -99,6 +107,8 @@ pub enum Op {
     Fail(Fault, Symbol),
     /// `subject`
     NoMatch,
+    /// `x`: as `Fail`, with a message that goes on to say what it is.
+    Refuse(Fault, Symbol),
     /// Whether a `catch` with this filter handles the error under way.
     ErrorFits(Option<TypeTest>),
     /// Takes the error under way.
@@ -107,6 +117,33 @@ pub enum Op {
     SuspendError,
     ResumeError,
     SupersedeError,
+}
+
+/// What can be given arguments that are spread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Callable {
+    Function(FunctionId),
+    Box(BoxId),
+    Method(Selector),
+    Value,
+    Extern(Symbol),
+    Provided(Symbol),
+    Parent { parent: Symbol, method: Option<Symbol> },
+}
+
+impl Callable {
+    /// The call, as it is with arguments that are written out. A function's and a box's may need others first.
+    pub fn op(self) -> Op {
+        match self {
+            Self::Function(id) => Op::Call(id),
+            Self::Box(id) => Op::Construct(id),
+            Self::Method(selector) => Op::BoxCall(selector),
+            Self::Value => Op::CallValue,
+            Self::Extern(name) => Op::ExternCall(name),
+            Self::Provided(name) => Op::NewProvided(name),
+            Self::Parent { parent, method } => Op::ParentCall { parent, method },
+        }
+    }
 }
 
 /// A variable that is not an SSA value.
@@ -135,6 +172,8 @@ pub enum Test {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Expectation {
     RangeBound,
+    /// What `compareTo` gives.
+    Order,
     Alive,
 }
 

@@ -3,7 +3,7 @@
 use nyash_kernel::{Outcome, Raw, Record, Session, Value, unchecked};
 use nyash_model::hir::BinaryOp;
 
-use crate::{Expectation, Op, Place, Side, Test};
+use crate::{Callable, Expectation, Op, Place, Side, Test};
 
 #[inline]
 fn record(value: &Value) -> &Record {
@@ -53,6 +53,7 @@ pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
         Op::Is(Test::Ok) => session.propagated(&args[0])?.is_ok().into(),
         Op::Is(Test::Selector(number)) => (args[0].as_integer() == Some(number.into())).into(),
         Op::Expect(Expectation::RangeBound) => session.range_bound(&args[0]).map(drop)?.into(),
+        Op::Expect(Expectation::Order) => session.expect_order(&args[0]).map(drop)?.into(),
         Op::Expect(Expectation::Alive) => session.expect_alive(&args[0])?.into(),
         Op::Show(Some(Side::Left)) if args[0].is_null() => {
             session.binary(BinaryOp::Add, &args[0], &session.text("")?)?
@@ -73,6 +74,8 @@ pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
         Op::NewProvided(name) => session.ny_new_box(session.provided_class(&program[name])?, args)?,
         // SAFETY: by the contract.
         Op::NewVariant(id) => unsafe { unchecked::variant(session, id, all()) },
+        // SAFETY: by the contract.
+        Op::Make(id) => unsafe { unchecked::builtin_box(session, id, all()) },
         Op::NewArray => {
             let mut elements = all();
             let array = session.array_literal(&mut elements);
@@ -84,15 +87,21 @@ pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
         Op::NewClosure(id) => unsafe { unchecked::closure(session, id, all()) },
         Op::NewFuture { failed } => session.future(if failed { Err(last()) } else { Ok(last()) }),
         Op::Part(slot) => record(&args[0]).get(slot),
+        // SAFETY: by the contract.
+        Op::Fill(slot) | Op::Vacate(slot) => {
+            drop(unsafe { unchecked::replace_slot(record(&args[0]), slot, last()) }).into()
+        }
         Op::GetField(selector) => session.get_field(&args[0], selector)?,
         Op::SetField(selector) => session.set_field(&args[0], selector, last())?.into(),
 
         // SAFETY: by the contract.
-        Op::Call(id) => unsafe { unchecked::call_function(session, id, args) }?,
+        Op::Call(id) => unsafe { unchecked::run_function(session, id, args) }?,
         Op::BoxCall(selector) => session.ny_call_method(&args[0], selector, &args[1..])?,
         Op::CallValue => session.call_value(&args[0], &args[1..])?,
         Op::ExternCall(name) => session.call_extern(&program[name], args)?,
         Op::ParentCall { parent, method } => session.call_parent(&args[0], parent, method, &args[1..])?,
+        // SAFETY: by the contract.
+        Op::Spread(callable) => unsafe { spread(session, callable, args) }?,
 
         Op::LoopKeys => session.loop_keys(&args[0])?,
         Op::LoopItems { with_keys } => session.loop_items(&args[0], with_keys)?,
@@ -103,10 +112,24 @@ pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
         Op::Throw => return Err(session.throw(last())),
         Op::Fail(fault, message) => return Err(session.raise(fault.into(), &program[message])),
         Op::NoMatch => return Err(session.no_match(&args[0])),
+        Op::Refuse(fault, wanted) => return Err(session.misfit(fault.into(), &program[wanted], &args[0])),
         Op::ErrorFits(filter) => session.error_fits(filter).into(),
         Op::Catch => session.catch(),
         Op::SuspendError => session.suspend_error()?.into(),
         Op::ResumeError => (_ = session.resume_error()).into(),
         Op::SupersedeError => (_ = session.supersede_error()).into(),
+    })
+}
+
+/// # Safety
+/// As for [`perform`].
+#[inline(never)]
+unsafe fn spread(session: &Session, callable: Callable, operands: &[Value]) -> Outcome {
+    // SAFETY: by the contract, and no call takes an operand.
+    session.spreading(operands, |args| unsafe {
+        match callable {
+            Callable::Function(id) => unchecked::call_function(session, id, args),
+            _ => perform(session, &callable.op(), &args.iter().map(Value::raw).collect::<Vec<_>>()),
+        }
     })
 }

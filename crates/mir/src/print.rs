@@ -37,7 +37,7 @@ pub fn op(program: &Program, op: Op) -> String {
         }
         Op::BinOp(op) => op.symbol().into(),
         Op::Compare(op) => op.symbol().into(),
-        Op::NewBox(id) | Op::Construct(id) => program[id].name.clone(),
+        Op::NewBox(id) | Op::Construct(id) | Op::Make(id) => program[id].name.clone(),
         Op::NewVariant(id) | Op::Is(Test::Variant(id)) => constant(program, Constant::Variant(id)),
         Op::NewClosure(id) | Op::Call(id) => function_name(program, id),
         Op::GetField(selector) | Op::SetField(selector) | Op::BoxCall(selector) => {
@@ -48,7 +48,8 @@ pub fn op(program: &Program, op: Op) -> String {
         Op::ParentCall { parent, method } => {
             format!("{}.{}", &program[parent], method.map_or("birth", |method| &program[method]))
         }
-        Op::Fail(kind, message) => format!("{kind:?} {:?}", &program[message]),
+        Op::Spread(callable) => self::op(program, callable.op()),
+        Op::Fail(kind, message) | Op::Refuse(kind, message) => format!("{kind:?} {:?}", &program[message]),
         _ => return format!("{op:?}"),
     };
     let name: String = format!("{op:?}").chars().take_while(char::is_ascii_alphabetic).collect();

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::body::Body;
 pub use crate::format::{Align, FORMAT, FormatSpec, Sign, Style};
-use crate::{BoxId, FunctionId, GlobalId, Span, Symbol, TypeTest, VariantId};
+use crate::{Arities, BoxId, FunctionId, GlobalId, Span, Symbol, TypeTest, VariantId};
 
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -20,8 +20,14 @@ pub struct Function {
     pub kind: FunctionKind,
     /// The box inside which the code is written, whose private members it may use.
     pub owner: Option<BoxId>,
-    /// The number of arguments that a caller writes.
+    /// The number of its parameters. A call passes a value for each: [`crate::Program::absent`] for one that it leaves out, and
+    /// an array for the rest.
     pub arity: u32,
+    /// The numbers of arguments that a caller may write.
+    pub takes: Arities,
+    /// For the lambda that resumes a generator: the box that it makes in place of a closure. That has 0 in its first slot, and
+    /// then the captures, where a closure has them.
+    pub generator: Option<BoxId>,
     /// A method's `me`, then the parameters, then every other variable.
     pub locals: Vec<Local>,
     /// What a lambda takes from the function around it, in the order of declaration.
@@ -46,6 +52,18 @@ impl Function {
     pub fn inputs(&self) -> usize {
         self.arity as usize + usize::from(self.kind != FunctionKind::Plain)
     }
+
+    /// How many of those come before the rest, if there is one.
+    #[inline]
+    pub fn fixed_inputs(&self) -> usize {
+        self.inputs() - usize::from(self.takes.has_rest())
+    }
+
+    /// Whether that many arguments are passed just as they are written.
+    #[inline]
+    pub fn takes_as_written(&self, count: usize) -> bool {
+        count == self.arity as usize && !self.takes.has_rest()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +77,8 @@ pub struct Local {
     pub captured: bool,
     /// It is the target of an `Assign` or `Update`, here or in a lambda.
     pub reassigned: bool,
+    /// It is shared, and its `Let` is given the cell. A generator keeps the cell while it is suspended.
+    pub adopts_cell: bool,
 }
 
 impl Local {
@@ -135,7 +155,7 @@ pub enum ExprKind {
     Unary(UnaryOp, Box<Expr>),
     /// A value and the steps applied to it in turn.
     Chain(Box<Expr>, Vec<Link>),
-    /// A call of a known function with the right number of inputs. For a method (`from P.m()`) `me` comes first.
+    /// A call of a known function, with inputs that it accepts. For a method (`from P.m()`) `me` comes first.
     Call(FunctionId, Vec<Expr>),
     /// A library function by its dotted name: `print`, `env.console.log`, `MathBox.sqrt`. An unknown one raises.
     Extern(Symbol, Vec<Expr>),
@@ -180,14 +200,66 @@ pub enum ExprKind {
         message: Symbol,
         operands: Vec<Expr>,
     },
+    /// Only the last argument of a call or a `new`: an array that nothing else holds, whose elements are further arguments.
+    Spread(Box<Expr>),
+    Primitive(Primitive, Vec<Expr>),
+    /// The value of the expression, or of a `Leave` inside it.
+    Labelled(Label, Box<Expr>),
+    Leave(Label, Box<Expr>),
+    /// Evaluates the first. If that raises, it evaluates the second, which cannot, and the error goes on. It yields null.
+    OnError(Box<Expr>, Box<Expr>),
+    /// The first input of a lambda.
+    Closure,
+    /// The cell of a shared local.
+    Cell(LocalId),
 }
 
-/// The kinds of error that [`ExprKind::Fail`] raises.
+/// It is unique among those around it in its function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label(pub u32);
+
+/// An operation that no source spells, in whose terms the compiler writes patterns, generators and iterators. Each line gives the
+/// operands. Nothing checks what is said of them here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Primitive {
+    /// `x`
+    Is(TypeTest),
+    IsVariant(VariantId),
+    /// `x`: raises unless it can be the bound of a range.
+    ExpectBound,
+    /// `x`: raises, with a message that goes on to say what it is.
+    Refuse(Fault, Symbol),
+    /// `slots..`: a built-in box. The slots after those are *vacant*: they hold null, and are not read.
+    Make(BoxId),
+    /// `x`: that slot of a variant or a built-in box.
+    Part(u32),
+    /// `box, value`
+    Fill(u32),
+    /// `box, null`: releases what the slot holds.
+    Vacate(u32),
+    /// `value`: the cell of a shared variable.
+    NewCell,
+    /// `subject`: the sequences that a `for` takes from a collection.
+    LoopKeys,
+    LoopItems {
+        with_keys: bool,
+    },
+    /// `sequence`
+    SequenceLength,
+    /// `sequence, position`: the position is below the length that has just been read.
+    SequenceItem,
+    /// `value`. None is left in a function that is complete.
+    Yield,
+}
+
+/// The kinds of error that the compiler itself has a program raise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Fault {
     Name,
     Argument,
     Type,
+    Value,
+    Match,
 }
 
 #[derive(Clone, Debug)]
@@ -221,6 +293,8 @@ pub enum LinkKind {
     SkipIfNull,
     /// Postfix `?`
     Propagate,
+    /// The expression, in which the local is the value so far.
+    With(LocalId, Expr),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -337,7 +411,8 @@ pub struct ForRange {
     pub body: Block,
 }
 
-/// The subject is held until the loop ends, and is released after the snapshots taken of it (items, then keys).
+/// The subject is held until the loop ends, and is released after what was taken from it: the items, the keys, and then what its
+/// `iterator` gave.
 #[derive(Clone, Debug)]
 pub struct ForEach {
     /// The first variable of `for k, v`. Both are fresh on each pass, in a scope around the body.
@@ -347,14 +422,29 @@ pub struct ForEach {
     pub body: Block,
 }
 
+/// Starts the names of the members that only the compiler's own code uses. No program can write it.
+pub const HIDDEN: char = '#';
+
 /// Whether a method or function is one that only the language itself calls, since no program can write its name.
 pub fn is_hidden(name: &str) -> bool {
-    name.starts_with('#')
+    name.starts_with(HIDDEN)
 }
 
 /// The function that says where two values first differ, as a failed `assert(a.equals(b))` does after showing them.
 pub const DIFFERENCE: &str = "#difference";
+/// Of an iterator: the next item, or [`crate::Iterators::end`].
+pub const PULL: &str = "#pull";
+/// Gives what a `for` walks in place of the box.
+pub const ITERATOR: &str = "iterator";
+/// Gives a box its order.
+pub const COMPARE_TO: &str = "compareTo";
+/// `start.#passes(end, step, is_inclusive)`: how many integers a range has, or the largest integer if it has more.
+pub const PASSES: &str = "#passes";
+/// `value.#stepped(step)`: the sum, which wraps.
+pub const STEPPED: &str = "#stepped";
+/// `base.#power(exponent)`, for integers.
+pub const POWER: &str = "#power";
 
-/// The method that gives what a `for` walks if it never makes a second pass. No program can name it. A map or a set
+/// The method that gives what a `for` walks if it never makes a second pass. A map or a set
 /// gives a copy of its first entry, so that the loop takes no snapshot of the rest; any other value gives itself.
 pub const FIRST_ONLY: &str = "#first";

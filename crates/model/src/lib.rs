@@ -3,6 +3,7 @@
 //! The model is pure data: it holds no run-time value and reads no file. Every engine starts from a [`Program`],
 //! which [`compile`] makes from source text.
 
+mod arities;
 mod body;
 mod compile;
 mod format;
@@ -16,9 +17,10 @@ mod program;
 mod sorted_map;
 pub mod walk;
 
+pub use arities::Arities;
 pub use compile::{CompileErrors, Compiler, Meaning, compile, is_exported};
 pub use inherited::{Entry, Inherited};
-pub use library::{Library, Methods, Supplier};
+pub use library::{COMPILED_TYPES, Library, Methods, Supplier};
 pub use loader::{LoadError, Loader, NoImports, Package, Source, is_path};
 pub use names::{Names, Symbol};
 pub use namespace::{Alias, Candidates, Declaration, Declared, Referent, Sought};

@@ -9,6 +9,12 @@ use foldhash::{HashMap, HashSet};
 /// The names under which the host's functions are gathered.
 pub(crate) const HOSTS: [&str; 2] = ["env", "hostbridge"];
 
+/// The types of the library that the compiler itself declares.
+pub(crate) const TUPLE: &str = "TupleBox";
+pub(crate) const ITERATOR: &str = "IteratorBox";
+pub(crate) const RANGE: &str = "RangeBox";
+pub const COMPILED_TYPES: [&str; 3] = [TUPLE, ITERATOR, RANGE];
+
 #[derive(Clone, Debug, Default)]
 pub struct Library {
     functions: HashMap<String, Vec<RangeInclusive<usize>>>,
@@ -71,7 +77,7 @@ impl Library {
 
     /// Whether a pattern of that name fits one of its types, which may leave out the `Box`.
     pub(crate) fn fits_pattern(&self, name: &str) -> bool {
-        self.has_type(name) || self.has_type(&format!("{name}Box"))
+        [name, &format!("{name}Box")].iter().any(|name| self.has_type(name) || COMPILED_TYPES.contains(name))
     }
 
     /// Whether the name may stand before a dot.

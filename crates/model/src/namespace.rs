@@ -18,14 +18,14 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::sorted_map::SortedMap;
-use crate::{BoxId, FileId, FunctionId, GlobalId, Library, Package, Program, Span, Symbol, TypeId};
+use crate::{Arities, BoxId, FileId, FunctionId, GlobalId, Library, Package, Program, Span, Symbol, TypeId};
 
 /// A search stops after this many, which are already too many.
 const MAX_CANDIDATES: usize = 64;
 /// A message looks through this many aliases for one that leads to a declaration.
 const MAX_ALIASES_TRIED: usize = 1000;
 
-/// A top-level declaration. Each arity of a function is one.
+/// A top-level declaration. Each of the functions of one name is one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Declaration {
     pub name: Symbol,
@@ -39,8 +39,7 @@ pub struct Declaration {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Declared {
     Global(GlobalId),
-    /// With its arity.
-    Function(FunctionId, u32),
+    Function(FunctionId, Arities),
     Box(BoxId),
     Interface(TypeId),
     Enum(TypeId),
@@ -63,7 +62,7 @@ impl Declared {
 
     /// Whether one file may declare both under one name.
     pub(crate) fn overloads(self, other: Self) -> bool {
-        matches!((self, other), (Self::Function(_, arity), Self::Function(_, another)) if arity != another)
+        matches!((self, other), (Self::Function(_, takes), Self::Function(_, others)) if !takes.overlaps(others))
     }
 }
 
@@ -81,7 +80,7 @@ pub enum Sought {
 impl Sought {
     fn accepts(self, what: Declared) -> bool {
         match (self, what) {
-            (Self::Call(given), Declared::Function(_, arity)) => given == arity as usize,
+            (Self::Call(given), Declared::Function(_, takes)) => takes.accepts(given),
             (Self::Anything, _) | (Self::Call(_), Declared::Global(_)) => true,
             (Self::Function, Declared::Function(..)) => true,
             (Self::Type, _) => what.is_type(),
@@ -374,7 +373,7 @@ impl Declaration {
     /// What a use of just this declaration seeks.
     fn sought(&self) -> Sought {
         match self.what {
-            Declared::Function(_, arity) => Sought::Call(arity as usize),
+            Declared::Function(_, takes) => Sought::Call(takes.least as usize),
             Declared::Global(_) => Sought::Anything,
             _ => Sought::Type,
         }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::hir::Function;
 use crate::namespace::Namespace;
-use crate::{Diagnostic, Inherited, Names, Referent, SourceMap, Span, Symbol};
+use crate::{Arities, Diagnostic, Inherited, Names, Referent, SourceMap, Span, Symbol};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $id:ident in $table:ident: $item:ty;)*) => {$(
@@ -54,6 +54,12 @@ pub struct Program {
     pub library_types: Vec<Symbol>,
     /// If there is any `cleanup { }` or `fini { }`: a hidden global that is true while one runs, so that a signal waits.
     pub in_handler: Option<GlobalId>,
+    /// If any parameter has a default: what a call passes for one that it leaves out. No program sees it.
+    pub absent: Option<VariantId>,
+    /// Unless the program can have no iterator and no range.
+    pub iterators: Option<Iterators>,
+    /// The operators, and `compareTo`, that some box declares, with their arities.
+    pub(crate) operators: Vec<(Symbol, u32)>,
     /// For the checker: names that lead nowhere although the program compiles, such as a deferred `using`.
     pub warnings: Vec<Diagnostic>,
     /// What each name in the code has been resolved to, by its place. A name that may mean several things comes once for
@@ -62,13 +68,24 @@ pub struct Program {
     pub(crate) namespace: Namespace,
 }
 
+/// What a `for` needs to walk an iterator.
+#[derive(Clone, Copy, Debug)]
+pub struct Iterators {
+    pub pull: Symbol,
+    /// What that method gives when nothing is left. No program sees it.
+    pub end: VariantId,
+    pub iterator: Symbol,
+    /// Takes a box that has that method, and gives the iterator or the collection that it leads to.
+    pub walked: FunctionId,
+}
+
 #[derive(Clone, Debug)]
 pub struct DeclaredType {
     pub name: Symbol,
     pub what: crate::Declared,
 }
 
-/// What a pattern or a `catch` asks of a value.
+/// What a pattern, a `catch` or a rule of the language asks of a value. Its class alone decides, and being finalised changes nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum TypeTest {
     /// It is of the library's type of that name, or derives from it. In a `catch`, the name may also be an error's kind.
@@ -77,14 +94,35 @@ pub enum TypeTest {
     Declared(TypeId),
     /// A bare name: the declared type, or the library's of that name, which literals and the library's errors still have.
     Either(TypeId),
+    /// It has a public method of that name and arity that is written in Nyash. A tuple counts as having `compareTo`.
+    Method(Symbol, u32),
+    /// It has a public field, property or named part.
+    Field(Symbol),
+    /// Its entries read as fields, as those of a map do.
+    Entries,
+    /// It has no method `iterator`, and `for` walks it all the same.
+    Collection,
 }
 
 impl Program {
     pub fn name_of_test(&self, test: TypeTest) -> &str {
         match test {
-            TypeTest::Library(name) => &self[name],
+            TypeTest::Library(name) | TypeTest::Method(name, _) | TypeTest::Field(name) => &self[name],
             TypeTest::Declared(id) | TypeTest::Either(id) => &self[self[id].name],
+            TypeTest::Entries => "<entries>",
+            TypeTest::Collection => "<collection>",
         }
+    }
+
+    /// The name of the method for an operator, or for [`crate::hir::COMPARE_TO`], if any box declares it.
+    #[inline]
+    pub fn operator(&self, name: &str, arity: u32) -> Option<Symbol> {
+        self.operators.iter().find(|known| known.1 == arity && self[known.0] == *name).map(|known| known.0)
+    }
+
+    /// The one that `new` runs for that many arguments.
+    pub fn constructor(&self, id: BoxId, arity: usize) -> Option<FunctionId> {
+        self[id].constructors.iter().copied().find(|&birth| self[birth].takes.accepts(arity))
     }
 }
 
@@ -117,6 +155,9 @@ pub struct BoxDeclaration {
     pub name: String,
     pub span: Span,
     pub is_static: bool,
+    /// It is an iterator or a range, which the compiler has declared. Only [`crate::hir::Primitive::Make`] makes one, and its
+    /// `fini` is an ordinary method.
+    pub is_builtin: bool,
     /// Its own type first, then those of its declared ancestors and of all their interfaces.
     pub conforms_to: Vec<TypeId>,
     /// In slot order: inherited, declared, then assigned.
@@ -126,7 +167,7 @@ pub struct BoxDeclaration {
     /// Instance methods, without `fini/0` and `birth`, except in a static box, where those are ordinary.
     /// A constructor by an older name, such as `init`, is a method too.
     pub methods: Members,
-    /// One for each arity. When there are none, `new` takes no arguments.
+    /// The first that accepts the arguments is used. When there are none, `new` takes no arguments.
     pub constructors: Vec<FunctionId>,
     /// Methods without arguments that set the fields' initial values before the constructor, parents' first.
     /// A static box's are called by [`Program::start`].
@@ -163,6 +204,7 @@ pub struct Field {
 pub struct Member {
     pub name: Symbol,
     pub function: FunctionId,
+    pub takes: Arities,
     pub private_to: Option<BoxId>,
     pub(crate) role: Role,
     /// The place of its name.
@@ -188,6 +230,22 @@ impl Role {
     }
 }
 
+/// A method has an entry for each arity up to that of its parameters before the rest, and one under [`Arities::ENDLESS`] for all others.
+impl Inherited<Member> {
+    pub(crate) fn accepting(&self, name: &str, arity: usize) -> Option<&Member> {
+        let entry = self.get(name, arity as u32).or_else(|| self.get(name, Arities::ENDLESS))?;
+        Some(&entry.value).filter(|member| member.takes.accepts(arity))
+    }
+
+    /// Each function once.
+    pub(crate) fn members_named(&self, name: &str) -> impl Iterator<Item = &Member> + use<'_> {
+        let mut members: Vec<_> = self.named(name).into_iter().map(|entry| &entry.value).collect();
+        members.sort_by_key(|member| (member.takes, member.function));
+        members.dedup_by_key(|member| member.function);
+        members.into_iter()
+    }
+}
+
 /// The methods, or the properties, that a dot reaches on the instances of a box.
 #[derive(Clone, Debug, Default)]
 pub struct Members {
@@ -207,14 +265,15 @@ impl Members {
 
     /// A property has the arity 0.
     pub fn get(&self, name: &str, arity: usize) -> Option<&Member> {
-        Some(&self.table.get(name, arity as u32)?.value).filter(|member| self.reaches(member))
+        self.table.accepting(name, arity).filter(|member| self.reaches(member))
     }
 
-    /// One for each arity.
+    /// In the order of their arities.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Member> + use<'_> {
-        self.table.named(name).into_iter().map(|entry| &entry.value).filter(|member| self.reaches(member))
+        self.table.members_named(name).filter(|member| self.reaches(member))
     }
 
+    /// One with several arities comes several times.
     pub fn iter(&self) -> impl Iterator<Item = &Member> {
         self.into_iter()
     }
@@ -258,6 +317,8 @@ pub struct Variant {
     pub parts: u32,
     /// The parts' names, or nothing if they go by position.
     pub part_names: Vec<Symbol>,
+    /// The tuples of one length are a variant that no source declares.
+    pub is_tuple: bool,
 }
 
 /// The most fields of one box, parts of one variant, or captures of one lambda: a cell counts its slots in 16 bits.

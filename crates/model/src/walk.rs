@@ -37,13 +37,15 @@ pub fn walk<'e>(exprs: impl IntoIterator<Item = &'e mut Expr>, visit: &mut Visit
 fn walk_parts(expr: &mut Expr, visit: &mut Visitor) {
     use ExprKind::*;
     match &mut expr.kind {
-        Constant(_) | Variable(_) | Lambda(_) | Break | Continue => {}
+        Constant(_) | Variable(_) | Lambda(_) | Break | Continue | Closure | Cell(_) => {}
         Assign(target, value) | Update(target, _, value) => {
             walk(target_operands(target).into_iter().chain([&mut **value]), visit)
         }
         Unary(_, operand) | Return(operand) | Throw(operand) | Future(operand) => {
             walk([&mut **operand], visit)
         }
+        Spread(inner) | Labelled(_, inner) | Leave(_, inner) => walk([&mut **inner], visit),
+        OnError(body, handler) => walk([&mut **body, handler], visit),
         Chain(first, links) => {
             walk([&mut **first].into_iter().chain(links.iter_mut().flat_map(link_operands)), visit)
         }
@@ -52,6 +54,7 @@ fn walk_parts(expr: &mut Expr, visit: &mut Visitor) {
         | New(_, args)
         | NewProvided(_, args)
         | Variant(_, args)
+        | Primitive(_, args)
         | Array(args) => walk(args, visit),
         FromProvided { args, .. } | Fail { operands: args, .. } => walk(args, visit),
         Map(pairs) => walk(pairs.iter_mut().flat_map(|(key, value)| [key, value]), visit),
@@ -95,7 +98,7 @@ pub fn target_operands(target: &mut Target) -> Vec<&mut Expr> {
 pub fn link_operands(link: &mut Link) -> &mut [Expr] {
     use LinkKind::*;
     match &mut link.kind {
-        Binary(_, right) | Compare(_, right) | And(right) | Or(right) | OrElse(right) => {
+        Binary(_, right) | Compare(_, right) | And(right) | Or(right) | OrElse(right) | With(_, right) => {
             std::slice::from_mut(right)
         }
         Method(_, args) | Call(args) => args,

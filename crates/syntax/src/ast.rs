@@ -54,9 +54,60 @@ pub struct Type {
     pub span: Span,
 }
 
-/// A name that is being declared, with its optional annotation: a parameter, or a named part of a variant.
+/// What a `local`, a parameter or a `for` declares.
+#[derive(Clone, Debug)]
+pub enum Binder {
+    Name(Ident),
+    /// One in brackets, with only names and `_` inside.
+    Pattern(Box<Pattern>),
+}
+
+impl Binder {
+    pub fn span(&self) -> Span {
+        match self {
+            Self::Name(name) => name.span,
+            Self::Pattern(pattern) => pattern.span,
+        }
+    }
+
+    pub fn as_name(&self) -> Option<&Ident> {
+        if let Self::Name(name) = self { Some(name) } else { None }
+    }
+
+    /// In source order.
+    pub fn names(&self) -> Vec<&Ident> {
+        let (mut names, mut pending) = (Vec::new(), Vec::new());
+        match self {
+            Self::Name(name) => names.push(name),
+            Self::Pattern(pattern) => pending.push(&**pattern),
+        }
+        while let Some(pattern) = pending.pop() {
+            match &pattern.kind {
+                PatternKind::Binding(name) => names.push(name),
+                PatternKind::Sequence { parts, .. } => pending.extend(parts.iter().rev()),
+                PatternKind::Keys(parts) => pending.extend(parts.iter().rev().map(|(_, part)| part)),
+                PatternKind::Rest(rest) => pending.extend(rest.as_deref()),
+                _ => {}
+            }
+        }
+        names
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Param {
+    pub binder: Binder,
+    pub annotation: Option<Box<Type>>,
+    /// Every parameter after one that has a default has one too, or is the rest.
+    pub default: Option<Box<Expr>>,
+    /// `...name`, which only the last can be.
+    pub is_rest: bool,
+    pub span: Span,
+}
+
+/// A named part in the declaration of a variant.
+#[derive(Clone, Debug)]
+pub struct Part {
     pub name: Ident,
     pub annotation: Option<Box<Type>>,
 }
@@ -112,10 +163,10 @@ pub struct Global {
     pub span: Span,
 }
 
-/// One variable of a `local` or `global` declaration.
+/// One variable of a `local` or `global` declaration. A pattern always has a value.
 #[derive(Clone, Debug)]
-pub struct Variable {
-    pub name: Ident,
+pub struct Variable<Name = Ident> {
+    pub name: Name,
     pub annotation: Option<Box<Type>>,
     pub value: Option<Expr>,
 }
@@ -125,6 +176,7 @@ pub struct Variable {
 pub struct Function {
     /// `Dog` in the top-level `static function Dog.stray()`.
     pub owner: Option<Path>,
+    /// That of `operator +` is `+`, and its span covers both words.
     pub name: Ident,
     pub is_static: bool,
     pub is_override: bool,
@@ -144,6 +196,8 @@ pub struct Signature {
     pub generics: Option<Box<Type>>,
     pub params: List<Param>,
     pub result: Option<Box<Type>>,
+    /// The body has a `yield` of its own, so the function is a generator.
+    pub yields: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -241,7 +295,7 @@ pub struct Enum {
 #[derive(Clone, Debug)]
 pub struct Variant {
     pub name: Ident,
-    pub parts: Parts<Type, Param>,
+    pub parts: Parts<Type, Part>,
     pub span: Span,
 }
 
@@ -276,10 +330,11 @@ pub enum StmtKind {
     Expr(Expr),
     /// `local`, `@` or `outbox`, with the handler of `local f = open() fini { .. }`.
     Local {
-        variables: List<Variable>,
+        variables: List<Variable<Binder>>,
         fini: Option<Box<Block>>,
     },
     Assign(Box<Assign>),
+    Unpack(Box<Unpack>),
     /// `nowait name = value`; the value is always there.
     Nowait(Box<Variable>),
     /// `function f(..) { .. }` inside a block.
@@ -291,6 +346,8 @@ pub enum StmtKind {
     Break,
     Continue,
     Return(Option<Expr>),
+    /// In `yield ...items`, the value is an [`ExprKind::Spread`].
+    Yield(Option<Expr>),
     Throw(Expr),
     /// `fini { .. }`
     Fini(Block),
@@ -308,6 +365,14 @@ pub struct Assign {
     pub value: Expr,
 }
 
+/// `(a, b.x) = value`
+#[derive(Clone, Debug)]
+pub struct Unpack {
+    /// It has a [`PatternKind::Target`] where a declaration would have a name.
+    pub pattern: Pattern,
+    pub value: Expr,
+}
+
 #[derive(Clone, Debug)]
 pub struct Loop {
     pub condition: Option<Expr>,
@@ -316,13 +381,10 @@ pub struct Loop {
 
 #[derive(Clone, Debug)]
 pub struct For {
-    /// `k` in `for k, v in ..`; never with a range.
-    pub key: Option<Ident>,
-    pub variable: Ident,
-    /// The collection, or the start of the range.
+    /// `k` in `for k, v in ..`
+    pub key: Option<Binder>,
+    pub variable: Binder,
     pub source: Expr,
-    /// The end of the range in `for i in a..b`.
-    pub end: Option<Expr>,
     pub body: Block,
 }
 
@@ -350,6 +412,11 @@ pub enum ExprKind {
     /// `me` or `this`.
     Me,
     Array(List<Expr>),
+    /// It has two parts or more.
+    Tuple(List<Expr>),
+    Range(Box<Range>),
+    /// `...items`: only an argument, an element of an array, an entry of a map, or what is yielded.
+    Spread(Box<Expr>),
     /// `%{k => v}` or `{k: v}`; a bare key of the latter is an [`ExprKind::String`].
     Map(List<Entry>),
     Lambda(Box<Lambda>),
@@ -367,7 +434,7 @@ pub enum ExprKind {
         op: UnaryOp,
         operand: Box<Expr>,
     },
-    /// Operators of one precedence, applied left to right. `rest` is not empty.
+    /// Operators of one precedence, applied left to right. `rest` is not empty. `**` stands alone in it, and nests to the right.
     Binary {
         first: Box<Expr>,
         rest: List<Operation>,
@@ -451,9 +518,19 @@ pub enum Size {
     Computed(Box<Expr>),
 }
 
+/// `start..end` or `start..=end`, perhaps with `step n`.
+#[derive(Clone, Debug)]
+pub struct Range {
+    pub start: Expr,
+    pub end: Expr,
+    pub is_inclusive: bool,
+    pub step: Option<Expr>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Entry {
-    pub key: Expr,
+    /// Without one, the value is an [`ExprKind::Spread`].
+    pub key: Option<Expr>,
     pub value: Expr,
 }
 
@@ -529,6 +606,7 @@ pub enum BinaryOp {
     Multiply,
     Divide,
     Remainder,
+    Power,
 }
 
 impl BinaryOp {
@@ -553,6 +631,7 @@ impl BinaryOp {
             BinaryOp::Multiply => "*",
             BinaryOp::Divide => "/",
             BinaryOp::Remainder => "%",
+            BinaryOp::Power => "**",
         }
     }
 }
@@ -610,12 +689,20 @@ pub enum PatternKind {
     Wildcard,
     /// A null, bool, integer, float or string; a leading `-` is part of the number.
     Literal(Expr),
-    /// A name that has no capital first.
+    /// A name, which in a `match` has no capital first.
     Binding(Ident),
-    /// A type or a variant, which only the declarations can tell apart: `IntegerBox(n)`, `Shape::Empty`.
+    /// A type, a variant or a variable, which only the declarations can tell apart: `IntegerBox(n)`, `Shape::Empty`, `LIMIT`.
     Named(Box<NamedPattern>),
     /// `a | b`
     Alternatives(List<Pattern>),
+    /// `(a, b)` or `[a, b]`, which mean the same.
+    Sequence { parts: List<Pattern>, is_round: bool },
+    /// `...` or `...name`: only a part of a sequence, and at most one.
+    Rest(Option<Box<Pattern>>),
+    /// `{name, age: years, "a b": c}`. The short form is given as `name: name`, where both have one span.
+    Keys(List<(Ident, Pattern)>),
+    /// In an [`Unpack`]: what [`Assign::target`] may be.
+    Target(Expr),
 }
 
 #[derive(Clone, Debug)]

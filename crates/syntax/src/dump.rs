@@ -139,9 +139,9 @@ prints! {
     Ident(n) => n.name;
     Path(n) => After("", &n.alias), flag(n.alias.is_some(), "."), n.ident;
     Type(n) => n.text;
-    Param(n) => n.name, After(": ", &n.annotation);
+    Param(n) => flag(n.is_rest, "..."), n.binder, After(": ", &n.annotation), After(" = ", &n.default);
+    Part(n) => n.name, After(": ", &n.annotation);
     Using(n) => "using ", Shown(&n.target), After(" as ", &n.alias);
-    Variable(n) => n.name, After(": ", &n.annotation), After(" = ", &n.value);
     Signature(n) => After("", &n.generics), "(", n.params, ")", After(": ", &n.result);
     Function(n) => flag(n.is_private, "private "), flag(n.is_static, "static "), flag(n.is_override, "override "),
         "function ", After("", &n.owner), flag(n.owner.is_some(), "."), n.name, n.signature, " ", n.body;
@@ -158,12 +158,28 @@ prints! {
     Variant(n) => n.name, n.parts;
     Block(n) => Lines(&n.statements);
     Assign(n) => "(", n.op.map_or("", BinaryOp::symbol), "= ", n.target, " ", n.value, ")";
-    For(n) => "for ", After("", &n.key), flag(n.key.is_some(), ", "), n.variable, " in ", n.source,
-        After("..", &n.end), " ", n.body;
-    Entry(n) => n.key, " => ", n.value;
+    For(n) => "for ", After("", &n.key), flag(n.key.is_some(), ", "), n.variable, " in ", n.source, " ", n.body;
+    Unpack(n) => "(= ", n.pattern, " ", n.value, ")";
+    Range(n) => n.start, "..", flag(n.is_inclusive, "="), n.end, After(" step ", &n.step);
+    Entry(n) => After("", &n.key), flag(n.key.is_some(), " => "), n.value;
     Operation(n) => n.op.symbol(), " ", n.operand;
     Arm(n) => n.pattern, After(" if ", &n.guard), " => ", n.body;
     Catch(n) => "catch", After(" kind ", &n.kind), After(" ", &n.name), " ", n.body;
+}
+
+impl<Name: Print> Print for Variable<Name> {
+    fn print(&self, p: &mut Printer) {
+        put!(p, self.name, After(": ", &self.annotation), After(" = ", &self.value));
+    }
+}
+
+impl Print for Binder {
+    fn print(&self, p: &mut Printer) {
+        match self {
+            Binder::Name(name) => name.print(p),
+            Binder::Pattern(pattern) => pattern.print(p),
+        }
+    }
 }
 
 impl Print for Item {
@@ -197,6 +213,7 @@ impl Print for Stmt {
             StmtKind::Expr(value) => value.print(p),
             StmtKind::Local { variables, fini } => put!(p, "local ", variables, After(" fini ", fini)),
             StmtKind::Assign(assignment) => assignment.print(p),
+            StmtKind::Unpack(unpacking) => unpacking.print(p),
             StmtKind::Nowait(variable) => put!(p, "nowait ", variable),
             StmtKind::Function(function) => function.print(p),
             StmtKind::Loop(node) => put!(p, "loop", After(" ", &node.condition), " ", node.body),
@@ -204,6 +221,7 @@ impl Print for Stmt {
             StmtKind::Break => "break".print(p),
             StmtKind::Continue => "continue".print(p),
             StmtKind::Return(value) => put!(p, "return", After(" ", value)),
+            StmtKind::Yield(value) => put!(p, "(yield", After(" ", value), ")"),
             StmtKind::Throw(value) => put!(p, "throw ", value),
             StmtKind::Fini(block) => put!(p, "fini ", block),
             StmtKind::Using(using) => using.print(p),
@@ -223,6 +241,9 @@ impl Print for Expr {
             ExprKind::Name(name) => name.print(p),
             ExprKind::Me => "me".print(p),
             ExprKind::Array(elements) => put!(p, "[", elements, "]"),
+            ExprKind::Tuple(parts) => put!(p, "(tuple", Spaced(parts), ")"),
+            ExprKind::Range(range) => put!(p, "(range ", range, ")"),
+            ExprKind::Spread(items) => put!(p, "...", items),
             ExprKind::Map(entries) => put!(p, "%{", entries, "}"),
             ExprKind::Lambda(lambda) => put!(p, "(fn ", lambda.signature, " ", lambda.body, ")"),
             ExprKind::New(new) => {
@@ -308,6 +329,10 @@ impl Print for Pattern {
                 put!(p, After("", &n.enum_name), flag(n.enum_name.is_some(), "::"), n.name, n.parts)
             }
             PatternKind::Alternatives(patterns) => put!(p, "(or", Spaced(patterns), ")"),
+            PatternKind::Sequence { parts, .. } => put!(p, "[", parts, "]"),
+            PatternKind::Rest(rest) => put!(p, "...", After("", rest)),
+            PatternKind::Keys(parts) => put!(p, "{", parts, "}"),
+            PatternKind::Target(target) => target.print(p),
         }
     }
 }

@@ -12,8 +12,8 @@ use std::ops::Range;
 pub const KEYWORDS: &[&str] = &[
     "and", "await", "birth", "box", "break", "catch", "cleanup", "continue", "else", "enum", "false",
     "fini", "fn", "for", "from", "function", "global", "if", "implements", "in", "interface", "local",
-    "loop", "match", "me", "new", "not", "nowait", "null", "once", "or", "override", "private",
-    "return", "static", "throw", "true", "try", "using", "weak", "while",
+    "loop", "match", "me", "new", "not", "nowait", "null", "once", "operator", "or", "override",
+    "private", "return", "static", "step", "throw", "true", "try", "using", "weak", "while", "yield",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,9 +30,9 @@ pub enum TokenKind {
     OpenParen, CloseParen, OpenBracket, CloseBracket, OpenBrace, CloseBrace,
     /// `%{`
     OpenMap,
-    Comma, Semicolon, Colon, ColonColon, Dot, DotDot, At, FatArrow,
+    Comma, Semicolon, Colon, ColonColon, Dot, DotDot, DotDotEqual, Ellipsis, At, FatArrow,
     Question, QuestionDot, QuestionQuestion,
-    Plus, Minus, Star, Slash, Percent, Bang, Tilde, Caret, Amp, AmpAmp, Bar, BarBar, Pipe,
+    Plus, Minus, Star, StarStar, Slash, Percent, Bang, Tilde, Caret, Amp, AmpAmp, Bar, BarBar, Pipe,
     Less, LessEqual, LessLess, Greater, GreaterEqual, GreaterGreater, EqualEqual, BangEqual,
     Equal, PlusEqual, MinusEqual, StarEqual, SlashEqual, PercentEqual,
 
@@ -148,6 +148,8 @@ fn scan(text: &str, start: usize) -> (TokenKind, usize) {
         [b'^', ..] => (Caret, 1),
         [b':', b':', ..] => (ColonColon, 2),
         [b':', ..] => (Colon, 1),
+        [b'.', b'.', b'.', ..] => (Ellipsis, 3),
+        [b'.', b'.', b'=', ..] => (DotDotEqual, 3),
         [b'.', b'.', ..] => (DotDot, 2),
         [b'.', ..] => (Dot, 1),
         [b'?', b'.', b'.', ..] => (Question, 1),
@@ -158,6 +160,7 @@ fn scan(text: &str, start: usize) -> (TokenKind, usize) {
         [b'+', ..] => (Plus, 1),
         [b'-', b'=', ..] => (MinusEqual, 2),
         [b'-', ..] => (Minus, 1),
+        [b'*', b'*', ..] => (StarStar, 2),
         [b'*', b'=', ..] => (StarEqual, 2),
         [b'*', ..] => (Star, 1),
         [b'/', b'*', ..] => return (UnclosedComment, text.len()),

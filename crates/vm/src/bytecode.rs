@@ -57,6 +57,8 @@ pub enum Opcode {
     IsNull,
     /// Whether `b` has the class `c`.
     IsClass,
+    /// Whether `b` passes its site's test of a type. The answer for each class is cached.
+    IsType,
     /// Any other test, by its site.
     Test,
     /// Ends a pass of the loop numbered `c`: a safepoint that counts `b` down, and then jumps.

@@ -336,6 +336,7 @@ impl<'a> Compiler<'a> {
             Op::Load(Place::SharedCapture(index)) => (Opcode::LoadShared, capture(index), [result, b, 0]),
             Op::Store(Place::SharedCapture(index)) => (Opcode::StoreShared, capture(index), [c, b, 0]),
             Op::Part(slot) => (Opcode::LoadSlot, slot as u16, [result, b, 0]),
+            Op::Fill(slot) | Op::Vacate(slot) => (Opcode::StoreSlot, slot as u16, [c, b, 0]),
             Op::GetField(_) => (Opcode::GetField, 0, [result, b, NO_CLASS]),
             Op::SetField(_) => (Opcode::SetField, 0, [c, b, NO_CLASS]),
             Op::NewBox(id) => {
@@ -382,6 +383,7 @@ impl<'a> Compiler<'a> {
             Op::Unary(_) => (Opcode::Truth, false),
             Op::Is(Test::Null) => (Opcode::IsNull, true),
             Op::Is(Test::Variant(_)) if folded.frees.is_empty() => (Opcode::IsClass, true),
+            Op::Is(Test::Type(_)) if folded.frees.is_empty() => (Opcode::IsType, true),
             _ => (Opcode::Test, true),
         };
         let [b_operand, mut c_operand] = [b, c].map(|value| value.map_or(0, |&value| self.operand(value)));

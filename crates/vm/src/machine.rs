@@ -30,6 +30,7 @@ pub(crate) struct Function {
     pub extra_heat: Cell<i64>,
     pub start: Cell<*mut Word>,
     pub frame_size: Cell<usize>,
+    /// The number of arguments that it takes as they are written. With a rest, there is none.
     pub arity: u32,
     pub kind: FunctionKind,
     pub id: FunctionId,
@@ -115,7 +116,7 @@ impl Vm {
             extra_heat: Cell::new(module.heat[id.0 as usize].load(Relaxed).into()),
             start: Cell::default(),
             frame_size: Cell::new(0),
-            arity: function.arity,
+            arity: if function.takes.has_rest() { u32::MAX } else { function.arity },
             kind: function.kind,
             id,
             words: OnceCell::new(),

@@ -352,6 +352,7 @@ impl Vm {
                         test!(b.tag == Tag::Null)
                     }
                     Opcode::IsClass => test!(class_of(operand!(b)) == field!(c) as u32),
+                    Opcode::IsType => test!(self.target_for(session, frame, pc, class_of(operand!(b))) != 0),
                     Opcode::Test | Opcode::Perform => go!(self.perform_site(session, frame, pc)),
                     Opcode::Loop => {
                         end_pass!();

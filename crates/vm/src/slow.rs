@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use nyash_kernel::{Access, Callee, ClassId, NativeMethod, Outcome, Raw, Session, Value};
-use nyash_mir::{Op, Position, finish_block, perform};
+use nyash_mir::{Op, Position, Test, finish_block, perform};
 use nyash_model::hir::Constant;
 use smallvec::SmallVec;
 
@@ -144,7 +144,7 @@ impl Vm {
         }
     }
 
-    /// The target of an instruction for a class that is not the one in its own cache: a slot, or what to call.
+    /// The target of an instruction for a class that is not the one in its own cache: a slot, what to call, or an answer.
     #[inline(always)]
     pub(crate) unsafe fn target_for(&self, session: &Session, frame: Frame, pc: Pc, class: u32) -> usize {
         match self.polymorphic.get().map(|table| table[polymorphic_index(pc, class)].get()) {
@@ -163,8 +163,9 @@ impl Vm {
             let (site, _) = self.site(frame, pc);
             let target = match site.op {
                 Op::BoxCall(selector) => {
-                    match session.cached_method(ClassId(class), selector, site.args.len() - 1) {
-                        Callee::Declared(id) => declared(id),
+                    let arity = site.args.len() - 1;
+                    match session.cached_method(ClassId(class), selector, arity) {
+                        Callee::Declared(id) if session.program()[id].takes_as_written(arity) => declared(id),
                         Callee::Native(method) => native_target(method),
                         _ => UNCACHED,
                     }
@@ -181,6 +182,7 @@ impl Vm {
                         _ => UNCACHED,
                     }
                 }
+                Op::Is(Test::Type(test)) => session.runtime().passes(ClassId(class), test).into(),
                 _ => UNCACHED,
             };
             if pc.instruction().c == NO_CLASS && target != UNCACHED && (is_call || target < FIRST_KEY) {

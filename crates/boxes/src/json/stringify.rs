@@ -85,6 +85,8 @@ impl Writer<'_, '_> {
         let (session, value) = (self.session, within.container);
         if let Some(list) = value.as_list() {
             self.array(list.iter(), within)
+        } else if let Some(parts) = session.as_tuple(value) {
+            self.array(parts.iter().cloned(), within)
         } else if map_entries(value).is_some() {
             self.object(&[], Some(value), within)
         } else if let Some(members) = set_members(value) {

@@ -24,6 +24,13 @@ impl Record {
         unsafe { slots(self.0.raw().cell())[slot as usize].retain().into_value() }
     }
 
+    /// The parts of a variant. Any other record has none that stay as they are.
+    #[inline]
+    pub(crate) fn parts(&self) -> &[Value] {
+        // SAFETY: the view keeps the cell alive, and nothing writes to a variant.
+        if self.0.tag() == Tag::Variant { unsafe { Raw::as_values(slots(self.0.raw().cell())) } } else { &[] }
+    }
+
     /// Stores a value and gives the old one.
     #[inline]
     pub(crate) fn replace(&self, slot: u32, value: Value) -> Value {
@@ -88,9 +95,15 @@ impl Session {
     /// A declared box with null fields, on which nothing has run yet.
     #[inline]
     pub(crate) fn blank_box(&self, id: BoxId) -> Value {
+        self.declared_box(id, std::iter::empty())
+    }
+
+    /// The same, but its first fields are those.
+    #[inline(always)]
+    pub(crate) fn declared_box(&self, id: BoxId, mut first: impl Iterator<Item = Value>) -> Value {
         let declaration = &self.program()[id];
         let flags = if declaration.finaliser.is_some() && !declaration.is_static { HAS_FINALISER } else { 0 };
-        let fields = (0..declaration.fields.len()).map(|_| Value::NULL);
+        let fields = (0..declaration.fields.len()).map(|_| first.next().unwrap_or_default());
         self.record(Tag::Record, self.runtime().box_class(id), flags, fields)
     }
 

@@ -73,6 +73,6 @@ impl NyashRuntime {
         let registry = self.registry();
         registry.get_class("ArrayBox").is_none_or(|class| class == ClassId::LIST)
             && registry.get_class("MapBox") == self.own_map_class()
-            && self.classes().all(walks_plainly)
+            && self.classes().filter(|&class| self.declared_box(class).is_none()).all(walks_plainly)
     }
 }

@@ -17,7 +17,7 @@ pub enum Of {
     Receiver,
     /// Nothing, if the call has no such argument.
     Arg(u8),
-    /// The elements of an array, the values of a map, the members of a set or the content of a result, a future or a weak reference.
+    /// The elements of an array, the parts of a tuple, the values of a map, the members of a set or the content of a result, a future or a weak reference.
     Items(&'static Of),
     /// The keys of a map.
     Keys(&'static Of),
@@ -52,6 +52,8 @@ pub struct Signature {
     pub calls: Option<(u8, &'static [Of])>,
     /// It takes display forms, which may call `toString` on anything that its operands reach.
     pub displays: bool,
+    /// What it puts in order, which may call `compareTo` on those and on what the tuples and arrays among them hold.
+    pub orders: Of,
     /// What it may throw.
     pub throws: Of,
     /// It finalises the receiver.
@@ -67,6 +69,7 @@ impl Signature {
             changes: false,
             calls: None,
             displays: false,
+            orders: Of::Nothing,
             throws: Of::Nothing,
             finalises: false,
         }
@@ -86,6 +89,10 @@ impl Signature {
 
     pub const fn calling(self, argument: u8, with: &'static [Of]) -> Self {
         Self { calls: Some((argument, with)), ..self }
+    }
+
+    pub const fn ordering(self, orders: Of) -> Self {
+        Self { orders, ..self }
     }
 
     pub const fn throwing(self, throws: Of) -> Self {
@@ -122,6 +129,9 @@ pub enum Intrinsic {
     ListLast,
     /// `(list, function)`, or to fold, `(list, first, function)`.
     ListEach(Each),
+    /// `(tuple, i)`: the part, or null when the integer `i` is outside.
+    TuplePart,
+    TupleLength,
     /// For this and the next two, the receiver's whole state is a [`crate::Bytes`].
     BytesLength,
     /// `(bytes, i)`: the byte at a position that exists.

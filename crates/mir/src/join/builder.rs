@@ -1,8 +1,8 @@
 //! Builds JoinIR from the model: variables and their homes, scopes, blocks and statements.
 
 use nyash_kernel::{NyashRuntime, Selector};
-use nyash_model::hir::{Block, Constant, Function, FunctionKind, LocalId, Statement, Variable};
-use nyash_model::{FunctionId, Span, Symbol};
+use nyash_model::hir::{self, Block, Constant, Function, FunctionKind, LocalId, Statement, Variable};
+use nyash_model::{FunctionId, Span, Symbol, TypeTest};
 
 use super::survey::{Assigned, survey};
 use super::{Handler, JoinFunction, Label, Node, Operand, Scope, Var, boundary};
@@ -29,10 +29,19 @@ pub(super) struct LoopLabels {
     pub next: Label,
 }
 
+/// Where a `Leave` goes: with its value to `target` if there is one, and otherwise to `end`.
+#[derive(Clone, Copy)]
+pub(super) struct Exit {
+    pub name: hir::Label,
+    pub target: Option<Label>,
+    pub end: Label,
+}
+
 pub(super) struct Builder<'a> {
     pub runtime: &'a NyashRuntime,
     pub function: &'a Function,
     pub loops: Vec<LoopLabels>,
+    pub exits: Vec<Exit>,
     assigned: Vec<Assigned>,
     storage: Vec<Storage>,
     vars: Vec<ValueInfo>,
@@ -56,6 +65,7 @@ pub(crate) fn build(runtime: &NyashRuntime, id: FunctionId) -> JoinFunction {
         runtime,
         function,
         loops: Vec::new(),
+        exits: Vec::new(),
         assigned: survey(function),
         storage: vec![Storage::Undeclared; function.locals.len()],
         vars: Vec::new(),
@@ -163,6 +173,41 @@ impl Builder<'_> {
         if self.is_mutable[operand.var.0 as usize] { self.own(operand) } else { operand }.again()
     }
 
+    /// Releases temporaries that are older than a value, and gives that.
+    pub fn outliving(&mut self, older: &[Operand], value: Operand) -> Operand {
+        let mut operands: Vec<_> = older.iter().copied().filter(|operand| operand.last).collect();
+        if operands.is_empty() {
+            return value;
+        }
+        operands.push(self.own(value));
+        self.value(Op::Move, &operands, Span::default())
+    }
+
+    /// One of two values, by whether the subject has a method. Without a name, no box of the program does.
+    pub fn if_it_has(
+        &mut self,
+        subject: Operand,
+        (name, arity): (Option<Symbol>, u32),
+        then: impl FnOnce(&mut Self, Selector) -> Operand,
+        otherwise: impl FnOnce(&mut Self) -> Operand,
+    ) -> Operand {
+        let Some(name) = name else { return otherwise(self) };
+        self.yielding(|builder, done| {
+            builder.scope(|builder, lacks| {
+                let has = builder.value(
+                    Op::Is(Test::Type(TypeTest::Method(name, arity))),
+                    &[subject.again()],
+                    Span::default(),
+                );
+                builder.jump_if(has, false, lacks, Span::default());
+                let value = then(builder, Selector { name, from: None });
+                builder.jump(done, Some(value));
+            });
+            let value = otherwise(builder);
+            builder.jump(done, Some(value));
+        })
+    }
+
     pub fn discard(&mut self, operand: Operand) {
         if operand.last {
             self.emit(Op::Release, &[operand], Span::default());
@@ -247,7 +292,12 @@ impl Builder<'_> {
     }
 
     pub fn declare(&mut self, local: LocalId, value: Operand) {
-        self.declare_as(local, value, self.function.locals[local.0 as usize].reassigned);
+        let hir::Local { reassigned, adopts_cell, .. } = self.function.locals[local.0 as usize];
+        if adopts_cell {
+            let cell = self.hold(value);
+            return self.bind(local, cell, Storage::Cell);
+        }
+        self.declare_as(local, value, reassigned);
     }
 
     /// Lets a local that is never assigned stand for a variable that does not change while it is in scope.
@@ -317,6 +367,14 @@ impl Builder<'_> {
         }
     }
 
+    /// Of a local that lives in one.
+    pub fn cell(&self, local: LocalId) -> Operand {
+        let Storage::Cell(var) = self.storage[local.0 as usize] else {
+            unreachable!("a shared local has a cell")
+        };
+        Operand { var, last: false }
+    }
+
     /// What a closure takes for a variable: its cell if it is shared, else its value.
     pub fn capture(&mut self, variable: Variable, shared: bool) -> Operand {
         let value = match self.place(variable) {
@@ -341,10 +399,10 @@ impl Builder<'_> {
                 Statement::Expr(expr) => self.effect(expr),
                 Statement::Let(local, value) => {
                     let value = self.expr(value);
-                    if hoisted {
-                        self.write(Variable::Local(*local), value)
-                    } else {
-                        self.declare(*local, value)
+                    match (hoisted, self.function.locals[local.0 as usize].adopts_cell) {
+                        (false, _) => self.declare(*local, value),
+                        (true, false) => self.write(Variable::Local(*local), value),
+                        (true, true) => self.assign(self.cell(*local), value),
                     }
                 }
                 Statement::Defer(handler) => {
@@ -367,7 +425,12 @@ impl Builder<'_> {
         for statement in statements {
             if let Statement::Let(local, _) = statement {
                 let null = self.constant(Constant::Null);
-                self.declare_as(*local, null, true);
+                if self.function.locals[local.0 as usize].adopts_cell {
+                    let cell = self.mutable(null);
+                    self.bind(*local, cell, Storage::Cell);
+                } else {
+                    self.declare_as(*local, null, true);
+                }
             }
         }
     }

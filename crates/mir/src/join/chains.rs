@@ -1,12 +1,11 @@
 //! Builds the JoinIR of chains of operators and calls, and of conditions, which become jumps.
 
-use nyash_kernel::Callee;
 use nyash_model::hir::{BinaryOp, CompareOp, Constant, Expr, ExprKind, Link, LinkKind, UnaryOp};
-use nyash_model::{BoxId, Span, Symbol};
+use nyash_model::{BoxId, Span};
 
 use super::builder::{Builder, RETURN};
 use super::{Label, Operand};
-use crate::{Expectation, Home, Op, Side, Test};
+use crate::{Callable, Home, Op, Side, Test};
 
 /// The most operands that one `Join` of a long `+` chain waits for.
 const MAX_JOINED: usize = 32;
@@ -51,9 +50,11 @@ impl Builder<'_> {
             None => self.expr(first),
         };
         let mut is_text = matches!(self.info(value).home, Home::Constant(Constant::Text(_)));
+        // A box with its own `+` need not give text for text.
+        let adds_plainly = self.runtime.program().operator("+", 1).is_none();
         while let [link, rest @ ..] = links {
             let run = links.iter().take(MAX_JOINED).map_while(added).count();
-            is_text = run >= 2 && (is_text || added(link).is_some_and(is_text_literal));
+            is_text = run >= 2 && (is_text || adds_plainly && added(link).is_some_and(is_text_literal));
             if is_text {
                 (value, links) = (self.concatenate(value, &links[..run]), &links[run..]);
             } else {
@@ -75,7 +76,14 @@ impl Builder<'_> {
             LinkKind::Binary(op, right) => (Op::BinOp(*op), std::slice::from_ref(right)),
             LinkKind::Compare(op, right) => (Op::Compare(*op), std::slice::from_ref(right)),
             LinkKind::Field(name) => (Op::GetField(self.selector(*name)), &[][..]),
-            LinkKind::Call(args) => (Op::CallValue, &args[..]),
+            LinkKind::Call(args) => return self.call(Callable::Value, Some(value), args, span),
+            LinkKind::With(local, expr) => {
+                let result = self.yielding(|builder, label| {
+                    builder.declare(*local, value.again());
+                    builder.deliver(expr, Some(label));
+                });
+                return self.outliving(&[value], result);
+            }
             LinkKind::Method(name, args) => return self.method_call(value, *name, args, exact_box, span),
             LinkKind::SkipIfNull => {
                 self.leave_unless(value, Test::Null, false, skip.expect("the chain has a scope"), span);
@@ -90,7 +98,7 @@ impl Builder<'_> {
             }
         };
         let args = self.operands(Some(value), args);
-        self.value(op, &args, span)
+        self.operator(op, &args, span)
     }
 
     /// Jumps to `label` with the value, unless its test gives `stays`.
@@ -100,29 +108,6 @@ impl Builder<'_> {
             builder.jump_if(outcome, stays, stay, span);
             builder.jump(label, Some(value.again()));
         });
-    }
-
-    fn method_call(
-        &mut self,
-        receiver: Operand,
-        name: Symbol,
-        args: &[Expr],
-        exact: Option<BoxId>,
-        span: Span,
-    ) -> Operand {
-        let (runtime, selector) = (self.runtime, self.selector(name));
-        let resolve = |id| {
-            runtime.resolve_method(runtime.box_class(id), &runtime.program()[name], args.len(), selector.from)
-        };
-        let callee = exact.map(resolve);
-        let args = self.operands(Some(receiver), args);
-        let Some(Callee::Declared(function)) = callee else {
-            return self.value(Op::BoxCall(selector), &args, span);
-        };
-        if receiver.last {
-            self.emit(Op::Expect(Expectation::Alive), &[receiver.again()], span);
-        }
-        self.value(Op::Call(function), &args, span)
     }
 
     /// A run of `+` in which one of the first two operands is text, so that one string can be built for them all.

@@ -1,13 +1,11 @@
-//! Builds the JoinIR of conditionals, `match`, handlers and loops.
+//! Builds the JoinIR of conditionals, `match` and handlers.
 
 use nyash_model::Span;
-use nyash_model::hir::{
-    Arm, BinaryOp, Block, Catch, CompareOp, Constant, Expr, ExprKind, ForEach, ForRange, Pattern,
-};
+use nyash_model::hir::{self, Arm, Catch, CompareOp, Expr, Pattern};
 
-use super::builder::{Builder, LoopLabels};
-use super::{JoinInlineBoundary, Label, Loop, Node, Operand};
-use crate::{Expectation, Op, Test};
+use super::builder::{Builder, Exit};
+use super::{Label, Node, Operand};
+use crate::{Op, Test};
 
 impl Builder<'_> {
     /// Delivers an arm's value. Without a target, it then goes to `end`.
@@ -146,95 +144,17 @@ impl Builder<'_> {
         self.deliver_value(future, target);
     }
 
-    pub fn any_loop(&mut self, expr: &Expr) {
-        let span = expr.span;
-        self.scope(|builder, exit| match &expr.kind {
-            ExprKind::ForRange(range) => builder.for_range(range, exit, span),
-            ExprKind::ForEach(each) => builder.for_each(each, exit, span),
-            ExprKind::Loop(condition, body) => builder.repeat(span, |builder| {
-                condition.iter().for_each(|condition| builder.branch(condition, false, exit, condition.span));
-                builder.pass(body, exit, |_| {});
-            }),
-            _ => unreachable!("only loops come here"),
+    pub fn labelled(&mut self, name: hir::Label, body: &Expr, target: Option<Label>) {
+        self.scope(|builder, end| {
+            builder.exits.push(Exit { name, target, end });
+            builder.deliver(body, target);
+            builder.exits.pop();
         });
     }
 
-    fn repeat(&mut self, span: Span, build: impl FnOnce(&mut Self)) {
-        let (label, body) = (self.new_label(), self.nested(build));
-        self.push(Node::Loop(Box::new(Loop { label, boundary: JoinInlineBoundary::default(), body, span })));
-    }
-
-    /// One pass of a loop's body, after `declare` has made its variables.
-    fn pass(&mut self, body: &Block, exit: Label, declare: impl FnOnce(&mut Self)) {
-        self.scope(|builder, next| {
-            declare(builder);
-            builder.loops.push(LoopLabels { exit, next });
-            builder.block(body, None);
-            builder.loops.pop();
-        });
-    }
-
-    /// Repeats `pass` while the counter is below what `end` gives.
-    fn count(
-        &mut self,
-        counter: Operand,
-        end: impl FnOnce(&mut Self) -> Operand,
-        exit: Label,
-        span: Span,
-        pass: impl FnOnce(&mut Self),
-    ) {
-        self.repeat(span, |builder| {
-            let args = [counter, end(builder)];
-            let inside = builder.value(Op::Compare(CompareOp::Less), &args, span);
-            builder.jump_if(inside, false, exit, span);
-            pass(builder);
-            let args = [counter, builder.constant(Constant::Integer(1))];
-            let next = builder.value(Op::BinOp(BinaryOp::Add), &args, span);
-            builder.assign(counter, next);
-        });
-    }
-
-    fn for_range(&mut self, range: &ForRange, exit: Label, span: Span) {
-        let start = self.expr(&range.start);
-        let counter = self.mutable(start);
-        let end = self.expr(&range.end);
-        let end = self.hold(end);
-        for (bound, expr) in [(counter, &range.start), (end, &range.end)] {
-            if !matches!(expr.kind, ExprKind::Constant(Constant::Integer(_))) {
-                self.emit(Op::Expect(Expectation::RangeBound), &[bound], expr.span);
-            }
-        }
-        self.count(
-            counter,
-            |_| end,
-            exit,
-            span,
-            |builder| {
-                builder.pass(&range.body, exit, |builder| builder.declare_steady(range.variable, counter));
-            },
-        );
-    }
-
-    fn for_each(&mut self, each: &ForEach, exit: Label, span: Span) {
-        let subject = self.expr(&each.subject);
-        let (subject, place) = (self.hold(subject), each.subject.span);
-        let keys = each.key.map(|key| (key, self.value(Op::LoopKeys, &[subject], place).again()));
-        let items = self.value(Op::LoopItems { with_keys: keys.is_some() }, &[subject], place).again();
-        let zero = self.constant(Constant::Integer(0));
-        let position = self.mutable(zero);
-        self.count(
-            position,
-            |builder| builder.value(Op::SequenceLength, &[items], place),
-            exit,
-            span,
-            |builder| {
-                builder.pass(&each.body, exit, |builder| {
-                    for (local, sequence) in keys.into_iter().chain([(each.item, items)]) {
-                        let value = builder.value(Op::SequenceItem, &[sequence, position], place);
-                        builder.declare(local, value);
-                    }
-                });
-            },
-        );
+    pub fn leave(&mut self, name: hir::Label, value: &Expr) {
+        let exit = self.exits.iter().rfind(|exit| exit.name == name);
+        let Exit { target, end, .. } = *exit.expect("a `Leave` is inside its label");
+        self.arm(target, end, |builder| builder.deliver(value, target));
     }
 }

@@ -1,12 +1,13 @@
 //! Builds the JoinIR of expressions that make or store a value.
 
 use nyash_kernel::protocol::method;
-use nyash_model::hir::{BinaryOp, Constant, Expr, ExprKind, FormatPart, Target};
-use nyash_model::{BoxId, Span};
+use nyash_model::hir::{BinaryOp, Constant, Expr, ExprKind, FormatPart, Primitive, Statement, Target};
+use nyash_model::{FunctionId, Span};
 
-use super::Operand;
 use super::builder::{Builder, RETURN};
-use crate::Op;
+use super::{Operand, Var};
+use crate::verify::Operation;
+use crate::{Callable, Expectation, Op, Test};
 
 impl Builder<'_> {
     pub fn expr(&mut self, expr: &Expr) -> Operand {
@@ -14,35 +15,41 @@ impl Builder<'_> {
         match &expr.kind {
             ExprKind::Constant(constant) => self.constant(*constant),
             ExprKind::Variable(variable) => self.read(*variable),
-            ExprKind::Unary(op, operand) => self.apply(Op::Unary(*op), std::slice::from_ref(operand), span),
+            ExprKind::Closure => Operand { var: Var(0), last: false },
+            ExprKind::Cell(local) => self.cell(*local),
+            ExprKind::Spread(array) => self.expr(array),
+            ExprKind::Primitive(primitive, args) => self.primitive(*primitive, args, span),
+            ExprKind::Unary(op, operand) => {
+                let operand = self.expr(operand);
+                self.operator(Op::Unary(*op), &[operand], span)
+            }
             ExprKind::Chain(first, links) => self.chain(first, links),
-            ExprKind::Call(function, args) => self.apply(Op::Call(*function), args, span),
-            ExprKind::Extern(name, args) => self.apply(Op::ExternCall(*name), args, span),
-            ExprKind::New(id, args) => self.new_box(*id, args, span),
-            ExprKind::NewProvided(name, args) => self.apply(Op::NewProvided(*name), args, span),
+            ExprKind::Call(function, args) => self.call(Callable::Function(*function), None, args, span),
+            ExprKind::Extern(name, args) => self.call(Callable::Extern(*name), None, args, span),
+            ExprKind::New(id, args) => self.call(Callable::Box(*id), None, args, span),
+            ExprKind::NewProvided(name, args) => self.call(Callable::Provided(*name), None, args, span),
             ExprKind::FromProvided { parent, method, args } => {
-                self.apply(Op::ParentCall { parent: *parent, method: *method }, args, span)
+                self.call(Callable::Parent { parent: *parent, method: *method }, None, args, span)
             }
             ExprKind::Variant(id, parts) => self.assemble(Op::NewVariant(*id), parts, span),
             ExprKind::Array(elements) => self.assemble(Op::NewArray, elements, span),
             ExprKind::Map(pairs) => self.map(pairs, span),
             ExprKind::Format(parts) => self.format(parts, span),
-            ExprKind::Lambda(id) => {
-                let captures = self.runtime.program()[*id].captures.iter();
-                let captures: Vec<_> =
-                    captures.map(|capture| self.capture(capture.from, capture.shared)).collect();
-                self.value(Op::NewClosure(*id), &captures, span)
-            }
+            ExprKind::Lambda(id) => self.lambda(*id, span),
             ExprKind::Throw(value) => self.assemble(Op::Throw, std::slice::from_ref(value), span),
             ExprKind::Fail { kind, message, operands } => {
-                self.apply(Op::Fail(*kind, *message), operands, span)
+                let operands = self.operands(None, operands);
+                self.value(Op::Fail(*kind, *message), &operands, span)
             }
             ExprKind::Loop(..) | ExprKind::ForRange(_) | ExprKind::ForEach(_) => self.null_after(expr),
             ExprKind::Break | ExprKind::Continue | ExprKind::Return(_) => self.null_after(expr),
+            ExprKind::Leave(..) | ExprKind::OnError(..) => self.null_after(expr),
             ExprKind::Assign(..) | ExprKind::Update(..) | ExprKind::Block(_) | ExprKind::If(..) => {
                 self.joined(expr)
             }
-            ExprKind::Match(..) | ExprKind::Try(..) | ExprKind::Future(_) => self.joined(expr),
+            ExprKind::Match(..) | ExprKind::Try(..) | ExprKind::Future(_) | ExprKind::Labelled(..) => {
+                self.joined(expr)
+            }
         }
     }
 
@@ -65,7 +72,22 @@ impl Builder<'_> {
         match &expr.kind {
             ExprKind::Assign(place, value) => self.store(place, None, value, target, span),
             ExprKind::Update(place, op, value) => self.store(place, Some(*op), value, target, span),
+            // Its value outlives its locals, even if nothing takes that.
+            ExprKind::Block(block)
+                if target.is_none()
+                    && block.value.is_some()
+                    && block.statements.iter().any(|each| matches!(each, Statement::Let(..))) =>
+            {
+                let value = self.joined(expr);
+                self.discard(value);
+            }
             ExprKind::Block(block) => self.block(block, target),
+            ExprKind::Labelled(name, body) => self.labelled(*name, body, target),
+            ExprKind::Leave(name, value) => self.leave(*name, value),
+            ExprKind::OnError(body, handler) => {
+                self.on_error(|builder| builder.effect(body), |builder| builder.effect(handler));
+                self.deliver_null(target);
+            }
             ExprKind::If(branches, otherwise) => self.conditional(branches, otherwise.as_deref(), target),
             ExprKind::Match(subject, arms) => self.matching(subject, arms, target, span),
             ExprKind::Try(body, catches) => self.attempt(body, catches, target),
@@ -104,12 +126,6 @@ impl Builder<'_> {
         first.into_iter().chain(rest.iter().map(|arg| self.expr(arg))).collect()
     }
 
-    /// An operation that borrows its operands.
-    fn apply(&mut self, op: Op, args: &[Expr], span: Span) -> Operand {
-        let args = self.operands(None, args);
-        self.value(op, &args, span)
-    }
-
     /// An operation that takes its operands.
     fn assemble(&mut self, op: Op, parts: &[Expr], span: Span) -> Operand {
         let parts: Vec<_> = parts.iter().map(|part| self.owned(part)).collect();
@@ -121,27 +137,34 @@ impl Builder<'_> {
         self.own(value)
     }
 
-    fn new_box(&mut self, id: BoxId, args: &[Expr], span: Span) -> Operand {
-        let program = self.runtime.program();
-        let declaration = &program[id];
-        let birth =
-            declaration.constructors.iter().find(|&&birth| program[birth].arity as usize == args.len());
-        if birth.is_none() && !(args.is_empty() && declaration.constructors.is_empty()) {
-            return self.apply(Op::Construct(id), args, span);
-        }
-        self.yielding(|builder, label| {
-            let args: Vec<_> = builder.operands(None, args).into_iter().map(Operand::again).collect();
-            let this = builder.value(Op::NewBox(id), &[], span);
-            let initialisers = declaration.initialisers.iter().map(|&function| (function, &[][..]));
-            let construct = |builder: &mut Self| {
-                for (function, args) in initialisers.chain(birth.map(|&birth| (birth, &args[..]))) {
-                    let result = builder.value(Op::Call(function), &[&[this.again()], args].concat(), span);
-                    builder.discard(result);
-                }
-            };
-            builder.on_error(construct, |builder| _ = builder.emit(Op::Abandon, &[this.again()], span));
-            builder.jump(label, Some(this));
-        })
+    fn primitive(&mut self, primitive: Primitive, args: &[Expr], span: Span) -> Operand {
+        let op = match primitive {
+            Primitive::Is(test) => Op::Is(Test::Type(test)),
+            Primitive::IsVariant(id) => Op::Is(Test::Variant(id)),
+            Primitive::ExpectBound => Op::Expect(Expectation::RangeBound),
+            Primitive::Refuse(fault, wanted) => Op::Refuse(fault, wanted),
+            Primitive::Make(id) => Op::Make(id),
+            Primitive::Part(slot) => Op::Part(slot),
+            Primitive::Fill(slot) => Op::Fill(slot),
+            Primitive::Vacate(slot) => Op::Vacate(slot),
+            Primitive::NewCell => Op::NewShared,
+            Primitive::LoopKeys => Op::LoopKeys,
+            Primitive::LoopItems { with_keys } => Op::LoopItems { with_keys },
+            Primitive::SequenceLength => Op::SequenceLength,
+            Primitive::SequenceItem => Op::SequenceItem,
+            Primitive::Yield => unreachable!("the model has rewritten each generator"),
+        };
+        let operand =
+            |(index, arg)| if op.takes(index, args.len()) { self.owned(arg) } else { self.expr(arg) };
+        let operands: Vec<_> = args.iter().enumerate().map(operand).collect();
+        self.value(op, &operands, span)
+    }
+
+    fn lambda(&mut self, id: FunctionId, span: Span) -> Operand {
+        let lambda = &self.runtime.program()[id];
+        let mut slots = Vec::from_iter(lambda.generator.map(|_| self.constant(Constant::Integer(0))));
+        slots.extend(lambda.captures.iter().map(|capture| self.capture(capture.from, capture.shared)));
+        self.value(lambda.generator.map_or(Op::NewClosure(id), Op::Make), &slots, span)
     }
 
     fn map(&mut self, pairs: &[(Expr, Expr)], span: Span) -> Operand {
@@ -197,7 +220,7 @@ impl Builder<'_> {
         });
         let mut value = self.expr(value);
         if let Some((op, old)) = old {
-            value = self.value(Op::BinOp(op), &[old, value], span);
+            value = self.operator(Op::BinOp(op), &[old, value], span);
         }
         if target.is_some() {
             value = self.own(value);

@@ -5,9 +5,11 @@
 
 mod boundary;
 mod builder;
+mod calls;
 mod chains;
 mod control;
 mod expressions;
+mod loops;
 mod survey;
 
 pub(crate) use builder::build;

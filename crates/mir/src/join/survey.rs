@@ -38,12 +38,15 @@ impl Survey {
         use ExprKind::*;
         let (operand, repeated) = (Assigned { in_operand: true, ..here }, Assigned { in_loop: true, ..here });
         match &expr.kind {
-            Constant(_) | Variable(_) | Lambda(_) | Break | Continue => {}
+            Constant(_) | Variable(_) | Lambda(_) | Break | Continue | Closure | Cell(_) => {}
             Assign(target, value) | Update(target, _, value) => {
                 self.target(target, here);
                 self.expr(value, operand);
             }
             Unary(_, value) | Return(value) | Throw(value) | Future(value) => self.expr(value, here),
+            Spread(value) | Labelled(_, value) | Leave(_, value) => self.expr(value, here),
+            OnError(body, handler) => self.all([&**body, handler], here),
+            Primitive(_, args) => self.all(args, operand),
             Chain(first, links) => {
                 self.expr(first, here);
                 for link in links {
@@ -52,6 +55,7 @@ impl Survey {
                         LinkKind::And(right) | LinkKind::Or(right) | LinkKind::OrElse(right) => {
                             self.expr(right, operand)
                         }
+                        LinkKind::With(_, value) => self.expr(value, operand),
                         LinkKind::Method(_, args) | LinkKind::Call(args) => self.all(args, operand),
                         LinkKind::Field(_) | LinkKind::SkipIfNull | LinkKind::Propagate => {}
                     }

@@ -146,6 +146,7 @@ impl<'a> Lowering<'a> {
         if op == Op::Release && self.graph[args[0]].ownership != Ownership::Owned {
             return;
         }
+        let args = if op == Op::Move { args[borrowed.len()..].into() } else { args };
         let error = op.can_raise().then(|| self.error_edge());
         let value = self.append(op, args, result.map(|var| self.info(var)), error, span);
         if op.always_raises() {

@@ -10,8 +10,8 @@ use super::imports::ParsedFile;
 use super::methods::BoxScope;
 use crate::hir::{Body, Function, FunctionKind};
 use crate::{
-    BoxDeclaration, BoxId, Candidates, Declaration, Declared, DeclaredType, Diagnostic, FileId, FunctionId,
-    Global, GlobalId, MAX_SLOTS, Span, Static, Symbol, TypeId, Variant, VariantId,
+    Arities, BoxDeclaration, BoxId, Candidates, Declaration, Declared, DeclaredType, Diagnostic, FileId,
+    FunctionId, Global, GlobalId, MAX_SLOTS, Span, Static, Symbol, TypeId, Variant, VariantId,
 };
 
 /// The place of each method, by its name and arity.
@@ -89,10 +89,12 @@ impl Compiler {
         span: Span,
         kind: FunctionKind,
         owner: Option<BoxId>,
-        arity: usize,
+        params: &[ast::Param],
     ) -> FunctionId {
+        let (arity, takes) = (params.len() as u32, Arities::of(params));
         let (locals, captures, body) = (Vec::new(), Vec::new(), Body::default());
-        let function = Function { name, span, kind, owner, arity: arity as u32, locals, captures, body };
+        let function =
+            Function { name, span, kind, owner, arity, takes, generator: None, locals, captures, body };
         self.program.functions.push(function);
         FunctionId(self.program.functions.len() as u32 - 1)
     }
@@ -148,9 +150,14 @@ impl Compiler {
     }
 
     fn declare_function(&mut self, tree: &ast::Function) -> FunctionId {
-        let (name, arity) = (self.intern(&tree.name.name), tree.signature.params.len());
+        let (name, params) = (self.intern(&tree.name.name), &tree.signature.params);
+        let takes = Arities::of(params);
         let replaced = self.replaced_by(&tree.name).find_map(|old| match old {
-            Declared::Function(id, taken) if taken as usize == arity => Some(id),
+            Declared::Function(id, took)
+                if took == takes && self.program[id].arity as usize == params.len() =>
+            {
+                Some(id)
+            }
             _ => None,
         });
         let id = replaced.unwrap_or_else(|| {
@@ -159,13 +166,13 @@ impl Compiler {
                 tree.span,
                 FunctionKind::Plain,
                 None,
-                arity,
+                params,
             );
             self.program.named_functions.push((name, id));
             id
         });
         self.program.functions[id.0 as usize].span = tree.span;
-        self.enter(&tree.name, Declared::Function(id, arity as u32), tree.is_private);
+        self.enter(&tree.name, Declared::Function(id, takes), tree.is_private);
         id
     }
 
@@ -196,7 +203,7 @@ impl Compiler {
         let is_plain = (tree.is_static || tree.owner.is_some()) && !self.program[owner].is_static;
         let kind = if is_plain { FunctionKind::Plain } else { FunctionKind::Method };
         let name = format!("{}.{}", self.program[owner].name, tree.name.name);
-        self.reserve_function(name, tree.span, kind, Some(owner), tree.signature.params.len())
+        self.reserve_function(name, tree.span, kind, Some(owner), &tree.signature.params)
     }
 
     fn attach_method<'a>(&mut self, owner: &Path, method: &'a ast::Function, work: &mut Work<'a>) {
@@ -265,6 +272,7 @@ impl Compiler {
                 span,
                 parts: parts as u32,
                 part_names,
+                is_tuple: false,
             });
             self.unqualified_variants.entry(name).or_default().push(id);
             members.push(id);
@@ -272,7 +280,7 @@ impl Compiler {
         self.enums.insert(enum_type, members);
     }
 
-    fn part_names(&mut self, parts: &[ast::Param]) -> Vec<Symbol> {
+    fn part_names(&mut self, parts: &[ast::Part]) -> Vec<Symbol> {
         let mut seen = HashMap::default();
         let names = parts.iter().map(|part| {
             let name = self.intern(&part.name.name);

@@ -187,7 +187,8 @@ impl Compiler {
         let code = &mut self.entries.code;
         code.retain(|(id, _)| !is_new(program[*id].span));
         let outdated = code.iter().filter(|(_, tree)| {
-            let text = &program.sources.text(tree.span.file)[tree.body.span.range()];
+            let text = &program.sources.text(tree.span.file)[tree.name.span.to(tree.span).range()];
+            let text = &text[tree.name.span.range().len()..];
             text.split(ends_word).any(|word| names.contains(word))
         });
         let outdated = outdated.cloned().collect();
@@ -219,8 +220,16 @@ fn make_locals_global(file: &mut ParsedFile) {
     for item in std::mem::take(&mut file.tree.items) {
         match item {
             Item::Stmt(Stmt { kind: StmtKind::Local { variables, fini }, span }) => {
-                for variable in variables {
-                    items.extend(assigned_global(value_or_null(&variable), variable.name, span));
+                for ast::Variable { name, value, .. } in variables {
+                    let value = value_or_null(value, name.span());
+                    match name {
+                        ast::Binder::Name(name) => items.extend(assigned_global(value, name, span)),
+                        ast::Binder::Pattern(ref pattern) => {
+                            items.extend(name.names().into_iter().map(|name| global(name.clone(), span)));
+                            let unpack = ast::Unpack { pattern: (**pattern).clone(), value };
+                            items.push(Item::Stmt(Stmt { kind: StmtKind::Unpack(Box::new(unpack)), span }));
+                        }
+                    }
                 }
                 items.extend(fini.map(|handler| Item::Stmt(Stmt { kind: StmtKind::Fini(*handler), span })));
             }
@@ -235,10 +244,9 @@ fn make_locals_global(file: &mut ParsedFile) {
             }
             // One that is declared again may hold a value.
             Item::Global(mut global) => {
-                global
-                    .variables
-                    .iter_mut()
-                    .for_each(|variable| variable.value = Some(value_or_null(variable)));
+                global.variables.iter_mut().for_each(|variable| {
+                    variable.value = Some(value_or_null(variable.value.take(), variable.name.span))
+                });
                 items.push(Item::Global(global));
             }
             other => items.push(other),
@@ -249,11 +257,12 @@ fn make_locals_global(file: &mut ParsedFile) {
 
 fn assigned_global(value: ast::Expr, name: Ident, span: Span) -> [Item; 2] {
     let assign = ast::Assign { target: named(&name), op: None, op_span: name.span, value };
+    [global(name, span), Item::Stmt(Stmt { kind: StmtKind::Assign(Box::new(assign)), span })]
+}
+
+fn global(name: Ident, span: Span) -> Item {
     let variables = [ast::Variable { name, annotation: None, value: None }].into();
-    [
-        Item::Global(Box::new(ast::Global { is_private: false, variables, span })),
-        Item::Stmt(Stmt { kind: StmtKind::Assign(Box::new(assign)), span }),
-    ]
+    Item::Global(Box::new(ast::Global { is_private: false, variables, span }))
 }
 
 /// The name and the assignment, if the statement stands for a declaration. No assignment in source has that `op_span`.
@@ -267,6 +276,6 @@ fn named(name: &Ident) -> ast::Expr {
     ast::Expr { kind: ast::ExprKind::Name(name.name.clone()), span: name.span }
 }
 
-fn value_or_null(variable: &ast::Variable) -> ast::Expr {
-    variable.value.clone().unwrap_or(ast::Expr { kind: ast::ExprKind::Null, span: variable.name.span })
+fn value_or_null(value: Option<ast::Expr>, span: Span) -> ast::Expr {
+    value.unwrap_or(ast::Expr { kind: ast::ExprKind::Null, span })
 }

@@ -1,7 +1,7 @@
 //! Wording that several errors share, and guesses at what a wrong name was meant to be.
 
 use super::Compiler;
-use crate::{Declaration, Declared, FileId};
+use crate::{Arities, Declaration, Declared, FileId};
 
 /// "Did you mean" looks at this many names in all, so that many mistakes among many names stay quick.
 const MAX_NAMES_COMPARED: usize = 100_000;
@@ -89,15 +89,15 @@ pub(super) fn habit_of_call(name: &str) -> Option<&'static str> {
 }
 
 /// `1 argument`, `2 arguments`
-pub(super) fn arguments(count: usize) -> String {
-    format!("{count} argument{}", if count == 1 { "" } else { "s" })
+pub(super) fn arguments(takes: Arities) -> String {
+    format!("{takes} argument{}", if takes == Arities::exactly(1) { "" } else { "s" })
 }
 
 /// The message of an ArgumentError.
-pub(super) fn wrong_arity(what: &str, given: usize, accepted: impl IntoIterator<Item = u32>) -> String {
+pub(super) fn wrong_arity(what: &str, given: usize, accepted: impl IntoIterator<Item = Arities>) -> String {
     let mut accepted = Vec::from_iter(accepted);
     accepted.sort_unstable();
-    let last = arguments(accepted.pop().unwrap_or(0) as usize);
+    let last = arguments(accepted.pop().unwrap_or_default());
     let others: String = accepted.iter().map(|arity| format!("{arity} or ")).collect();
     format!("`{what}` takes {others}{last}, not {given}")
 }

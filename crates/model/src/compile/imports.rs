@@ -21,6 +21,12 @@ pub(super) struct ParsedFile {
     is_outline: bool,
 }
 
+impl ParsedFile {
+    pub fn without_imports(id: FileId, tree: ast::File) -> Self {
+        Self { id, tree, imports: Vec::new(), is_outline: false }
+    }
+}
+
 enum Import {
     File(FileId),
     /// It names no file, and a use of its alias raises with this message.

@@ -75,16 +75,6 @@ impl LateCompiler {
 }
 
 fn without_code(function: &Function) -> Function {
-    let Function { span, kind, owner, arity, .. } = *function;
     let name = function.name.clone();
-    Function {
-        name,
-        span,
-        kind,
-        owner,
-        arity,
-        locals: Vec::new(),
-        captures: Vec::new(),
-        body: Body::default(),
-    }
+    Function { name, locals: Vec::new(), captures: Vec::new(), body: Body::default(), ..*function }
 }

@@ -1,7 +1,6 @@
 //! Works out each box's ancestors, methods and constructors, and checks `override` and interfaces.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
@@ -11,9 +10,9 @@ use super::Compiler;
 use super::declare::{BoxWork, Work};
 use super::hints::arguments;
 use super::resolve::Checked;
-use crate::hir::FunctionKind;
+use crate::hir::{COMPARE_TO, FunctionKind};
 use crate::{
-    BoxId, Declared, Diagnostic, FunctionId, Inherited, Member, Members, Role, Span, Symbol, TypeId,
+    Arities, BoxId, Declared, Diagnostic, FunctionId, Inherited, Member, Members, Role, Span, Symbol, TypeId,
 };
 
 /// A box lists its ancestors, and a search for a member may visit each, so a line of them costs the square of its length.
@@ -30,7 +29,7 @@ pub(super) struct BoxScope {
     generations: usize,
     /// By name and arity: its own and the inherited, static ones and constructors too.
     pub methods: Inherited<Member>,
-    /// One for each arity.
+    /// Its own come first.
     pub constructors: Vec<FunctionId>,
     pub library_ancestors: Vec<Symbol>,
     /// Its declaration, and the methods that are declared outside it.
@@ -68,11 +67,11 @@ impl BoxScope {
     }
 
     pub fn method(&self, name: &str, arity: usize) -> Option<Member> {
-        self.methods.get(name, arity as u32).map(|entry| entry.value)
+        self.methods.accepting(name, arity).copied()
     }
 
     pub fn methods_named(&self, name: &str) -> impl Iterator<Item = Member> + use<'_> {
-        self.methods.named(name).into_iter().map(|entry| entry.value)
+        self.methods.members_named(name).copied()
     }
 
     /// For hints. A name may come several times.
@@ -86,6 +85,13 @@ impl BoxScope {
             Parent::Library(_) => None,
         })
     }
+}
+
+/// The own method that takes that many arguments.
+fn own_method(own: &OwnMethods, (name, arity): Key) -> Option<&Member> {
+    own.get(&(name, arity))
+        .or_else(|| own.get(&(name, Arities::ENDLESS)))
+        .filter(|method| method.takes.accepts(arity as usize))
 }
 
 /// Keeps the first of each.
@@ -295,39 +301,83 @@ impl Compiler {
         let promised = self.promised(work);
         let mut own = OwnMethods::new();
         for &(function, tree) in &work.methods {
-            let (name, arity) = (&*tree.name.name, tree.signature.params.len() as u32);
+            let (name, takes) = (&*tree.name.name, self.program[function].takes);
             let is_older = matches!(name, "pack" | "init") || name == work.tree.name.name;
             let role = match name {
                 _ if self.program[function].kind == FunctionKind::Plain => Role::Static,
                 "birth" => Role::Birth,
                 _ if is_older && has_older_constructors => Role::OlderConstructor,
-                "fini" if arity == 0 => Role::Finaliser,
+                "fini" if takes.least == 0 && !self.builtins.is_compiling => Role::Finaliser,
                 _ => Role::Ordinary,
             };
             let private_to = tree.is_private.then_some(work.id);
-            let method = Member { name: self.intern(name), function, private_to, role, span: tree.name.span };
-            match own.entry((method.name, arity)) {
-                Entry::Occupied(first) => self.report_twice(&tree.name, first.get().span),
-                Entry::Vacant(entry) => {
-                    self.check_override(&promised, tree, *entry.key(), role, inherited);
-                    entry.insert(method);
-                }
+            let method =
+                Member { name: self.intern(name), function, takes, private_to, role, span: tree.name.span };
+            let mut namesakes = own.range((method.name, takes.least)..=(method.name, Arities::ENDLESS));
+            if let Some((_, first)) = namesakes.find(|(_, other)| other.takes.overlaps(takes)) {
+                self.report_twice(&tree.name, first.span);
+                continue;
             }
+            let keys = self.keys_of(method, inherited);
+            self.check_role(tree, method);
+            self.check_override(&promised, tree, &keys, method, inherited);
+            self.note_operator(method);
+            own.extend(keys.into_iter().map(|key| (key, method)));
         }
         own
+    }
+
+    /// Where a method stands in the table. One with a rest also takes the place of each inherited one whose arguments it accepts.
+    fn keys_of(&self, method: Member, inherited: &BoxScope) -> Vec<Key> {
+        let Member { name, takes, function, .. } = method;
+        let fixed = self.program[function].arity - u32::from(takes.has_rest());
+        let mut arities: Vec<_> = (takes.least..=fixed).collect();
+        if takes.has_rest() {
+            let replaced = inherited.methods.named(&self.program[name]).into_iter().map(|entry| entry.arity);
+            arities.extend(replaced.filter(|&arity| arity > fixed).chain([Arities::ENDLESS]));
+        }
+        arities.into_iter().map(|arity| (name, arity)).collect()
+    }
+
+    fn check_role(&mut self, tree: &ast::Function, method: Member) {
+        let name = &tree.name.name;
+        let (message, hint) = match method.role {
+            Role::Birth | Role::Finaliser if tree.signature.yields => (
+                format!("`{name}` cannot `yield`, since nothing takes its result"),
+                "move that part to another method",
+            ),
+            Role::Finaliser if !tree.signature.params.is_empty() => (
+                "a `fini` that needs no arguments has no parameters".to_owned(),
+                "remove them, or choose another name",
+            ),
+            _ => return,
+        };
+        self.report(Diagnostic::error(tree.name.span, message).with_hint(hint));
+    }
+
+    fn note_operator(&mut self, Member { name, takes, .. }: Member) {
+        let arity = match &self.program[name] {
+            "+" | "-" | "*" | "/" | "%" => takes.least,
+            COMPARE_TO if takes.accepts(1) => 1,
+            _ => return,
+        };
+        if !self.program.operators.contains(&(name, arity)) {
+            self.program.operators.push((name, arity));
+        }
     }
 
     fn check_override(
         &mut self,
         promised: &HashSet<Key>,
         tree: &ast::Function,
-        key: Key,
-        role: Role,
+        keys: &[Key],
+        Member { role, takes, .. }: Member,
         inherited: &BoxScope,
     ) {
         let name = &*tree.name.name;
         let is_exempt = role.is_constructor() || role == Role::Finaliser;
-        match inherited.method(name, key.1 as usize) {
+        let is_promised = |&(promised, arity): &Key| promised == keys[0].0 && takes.accepts(arity as usize);
+        match keys.iter().find_map(|key| inherited.method(name, key.1 as usize)) {
             Some(old) if old.role == Role::Ordinary && !is_exempt && !tree.is_override => {
                 let error =
                     Diagnostic::error(tree.name.span, format!("`{name}` redefines an inherited method"))
@@ -336,18 +386,17 @@ impl Compiler {
                 self.report(error);
             }
             None if tree.is_override
-                && !self.may_be_provided(key, inherited)
-                && !promised.contains(&key)
+                && !keys
+                    .iter()
+                    .any(|&key| self.may_be_provided(key, inherited) || promised.contains(&key))
+                && !(takes.has_rest() && promised.iter().any(is_promised))
                 && (!role.is_constructor() || inherited.constructors.is_empty()) =>
             {
                 let hint = match inherited.methods_named(name).next() {
-                    Some(other) => {
-                        let arity = self.program[other.function].arity as usize;
-                        Some(format!(
-                            "the inherited `{name}` takes {}, so this is another method",
-                            arguments(arity)
-                        ))
-                    }
+                    Some(other) => Some(format!(
+                        "the inherited `{name}` takes {}, so this is another method",
+                        arguments(other.takes)
+                    )),
                     None => {
                         let known = inherited.method_names();
                         self.did_you_mean(name, known.chain(UNIVERSAL.map(|method| method.0)))
@@ -365,28 +414,35 @@ impl Compiler {
         !scope.library_ancestors.is_empty() || UNIVERSAL.contains(&(&self.program[name], arity as usize))
     }
 
-    /// Those of the box's overriding methods that its interfaces list.
+    /// What the box's interfaces list, as far as its overriding methods may be meant for that.
     fn promised(&mut self, work: &BoxWork) -> HashSet<Key> {
         let mut overriding = BTreeMap::new();
-        for (_, method) in work.methods.iter().filter(|(_, method)| method.is_override) {
-            overriding.insert((self.intern(&method.name.name), method.signature.params.len() as u32), ());
+        let mut has_rest = false;
+        for &(function, method) in work.methods.iter().filter(|(_, method)| method.is_override) {
+            let (name, function) = (self.intern(&method.name.name), &self.program[function]);
+            has_rest |= function.takes.has_rest();
+            overriding.extend((function.takes.least..=function.arity).map(|arity| ((name, arity), ())));
         }
         let mut promised = HashSet::default();
         for id in self.program[work.id].conforms_to.iter().filter(|_| !overriding.is_empty()) {
             if let Some(interface) = self.interfaces.get(id) {
-                promised.extend(common_keys(interface, &overriding));
+                promised.extend(if has_rest {
+                    interface.keys().copied().collect()
+                } else {
+                    common_keys(interface, &overriding)
+                });
             }
         }
         promised
     }
 
-    /// For each arity, the box's own before the inherited. Among its own, `pack` wins, and then `init`.
+    /// The box's own come before the inherited. Among its own, `pack` wins, and then `init`.
     fn constructors(&self, own: &OwnMethods, inherited: &[FunctionId]) -> Vec<FunctionId> {
         let mut own: Vec<_> = own.iter().filter(|(_, method)| method.role.is_constructor()).collect();
         own.sort_by_key(|((name, _), _)| (&self.program[*name] != "pack", &self.program[*name] != "init"));
         let mut arities = HashSet::default();
         let all = own.iter().map(|(_, method)| method.function).chain(inherited.iter().copied());
-        all.filter(|&function| arities.insert(self.program[function].arity)).collect()
+        all.filter(|&function| arities.insert(self.program[function].takes)).collect()
     }
 
     fn check_interface(
@@ -405,12 +461,12 @@ impl Compiler {
             };
             required.iter().map(|(&key, &span)| (key, span)).filter(is_unmet).collect()
         });
-        let absent = unmet.iter().copied().filter(|(key, _)| !own.contains_key(key));
+        let absent = unmet.iter().copied().filter(|&(key, _)| own_method(own, key).is_none());
         let made_static = common_keys(required, own).into_iter().filter(|key| is_static(&own[key]));
         let made_static = made_static.map(|key| (key, required[&key]));
         let missing = absent.chain(made_static).find(|&(key, _)| !self.may_be_provided(key, inherited));
         if let Some(((name, arity), span)) = missing {
-            let (name, arguments) = (&self.program[name], arguments(arity as usize));
+            let (name, arguments) = (&self.program[name], arguments(Arities::exactly(arity as usize)));
             let message = format!("`{path}` needs a method `{name}` that takes {arguments}");
             self.report(Diagnostic::error(path.span(), message).with_secondary(span, "required here"));
         }

@@ -9,9 +9,11 @@
 //! 6. `early_reads` guards the globals that may be read before they are initialised.
 //!
 //! No pass stops at an error. It reports, puts something harmless in the place, and goes on.
-//! `entries` has what is different at the prompt, and `late` what is different in a large program.
+//! `entries` has what is different at the prompt, and `late` what is different in a large program. `builtin` declares tuples,
+//! iterators and ranges for a program that needs them.
 
 mod body;
+mod builtin;
 mod declare;
 mod early_reads;
 mod entries;
@@ -29,6 +31,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use nyash_syntax::ast::Ident;
 
+use self::builtin::Builtins;
 use self::declare::Interface;
 pub use self::declare::is_exported;
 use self::early_reads::Initialisers;
@@ -102,6 +105,7 @@ pub struct Compiler {
     static_boxes: HashMap<FileId, Vec<BoxId>>,
     private_types: HashSet<TypeId>,
     library_types: HashSet<Symbol>,
+    builtins: Builtins,
     initialisers: Initialisers,
     entries: Entries,
     is_for_tools: bool,
@@ -144,7 +148,7 @@ impl Compiler {
         let mut unreadable = std::mem::take(&mut self.diagnostics);
         let work = self.declare(files);
         let parents_first = self.inherit_methods(&work);
-        let own_fields = body::lower(self, &work, &parents_first);
+        let own_fields = body::lower(self, &work, &parents_first, true);
         self.lay_out(&parents_first, own_fields);
 
         if self.parses_bodies_late && !(self.diagnostics.is_empty() && unreadable.is_empty()) {
@@ -176,7 +180,10 @@ impl Compiler {
     }
 
     fn intern(&mut self, text: &str) -> Symbol {
-        self.program.names.intern(text)
+        match text.strip_prefix('_').filter(|rest| self.builtins.is_compiling && !rest.is_empty()) {
+            Some(rest) => self.program.names.intern(&format!("{}{rest}", crate::hir::HIDDEN)),
+            None => self.program.names.intern(text),
+        }
     }
 
     fn use_library_type(&mut self, name: Symbol) {

@@ -46,6 +46,7 @@ fn shape(session: &Session, value: &Value) -> Result<Option<Shape>, Raised> {
     match (value.as_result(), &class.kind, value.as_record()) {
         (Some(Ok(contents)), ..) => tagged("Ok", contents),
         (Some(Err(contents)), ..) => tagged("Err", contents),
+        _ if let Some(parts) = session.as_tuple(value) => Ok(Some(Shape::Sequence(parts.to_vec()))),
         (_, ClassKind::Variant(id), Some(parts)) => {
             let (variant, name) = (&program[*id], &program[program[*id].name]);
             match variant.parts {

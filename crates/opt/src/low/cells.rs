@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use nyash_infer::{Shape, Type};
+use nyash_infer::{Case, Type};
 use nyash_kernel::layout::{self, Header, VALUE_SIZE};
 use nyash_kernel::{ClassId, ClassKind, Tag, TagSet};
 use nyash_mir::graph::ValueId;
@@ -75,8 +75,8 @@ impl Lowering<'_> {
 
     /// The class and number of slots of a type's cells, if they are all alike and hold no cells, so can be freed inline.
     fn leaf_class(&mut self, ty: Type) -> Option<(ClassId, u16)> {
-        let [atom] = self.solver.types.atoms(ty)[..] else { return None };
-        let Shape::Class(class) = self.solver.types.shape(atom) else { return None };
+        let boxes = self.solver.types.with_tags(ty, TagSet::BOXES);
+        let [Case { class, .. }] = self.solver.types.cases(boxes)[..] else { return None };
         if ty.is_foreign() || ty.has(Tag::Text) {
             return None;
         }

@@ -4,6 +4,7 @@ use nyash_infer::{Shape, Type};
 use nyash_kernel::{ClassId, ClassKind, Tag, TagSet, layout};
 use nyash_mir::graph::ValueId;
 use nyash_mir::{Op, Test};
+use nyash_model::TypeTest;
 use nyash_model::hir::{self, CompareOp};
 use nyash_native::{Helper, Symbol};
 
@@ -13,6 +14,11 @@ use super::intrinsics::{TEXT_BYTES, TEXT_LENGTH};
 use super::lower::{Lowering, Step};
 use super::{Comparison, Constant, Low, Machine, Region};
 use crate::typed::Kind;
+
+/// With more classes than this in a program, a test of a type is left to the kernel.
+const MAX_CLASSES_ASKED: usize = 1000;
+/// So it is for a tag that more than this many of the classes which pass have.
+const MAX_CLASSES_COMPARED: usize = 8;
 
 impl Lowering<'_> {
     pub(super) fn test(&mut self, step: &Step, yes: &mut Label, no: &mut Label) {
@@ -34,6 +40,11 @@ impl Lowering<'_> {
             Kind::Mir(Op::Is(Test::Variant(id))) => {
                 let variant = self.out.expect_payload(a, Tag::Variant, no);
                 return self.has_class(variant, &[self.solver.runtime().variant_class(id).0], yes, no);
+            }
+            Kind::Mir(Op::Is(Test::Type(test)))
+                if self.solver.runtime().classes().len() <= MAX_CLASSES_ASKED =>
+            {
+                self.passes(a, test, yes, no, &mut slow)
             }
             Kind::Mir(Op::Is(Test::Ok)) => {
                 let (record, mut result) = (self.out.expect_payload(a, Tag::Record, &mut slow), Label::WARM);
@@ -113,6 +124,32 @@ impl Lowering<'_> {
         self.out.jump(yes);
     }
 
+    /// A test of a value whose class inference does not know.
+    fn passes(
+        &mut self,
+        value: Unpacked,
+        test: TypeTest,
+        yes: &mut Label,
+        no: &mut Label,
+        slow: &mut Label,
+    ) -> bool {
+        let runtime = self.solver.runtime().clone();
+        self.solver.types.meter.charge(runtime.classes().len() / 4);
+        let passing = runtime.classes().filter(|&class| runtime.passes(class, test));
+        let passing: Vec<_> = passing.map(|class| (nyash_infer::tag_of(&runtime, class), class.0)).collect();
+        let tags = passing.iter().fold(TagSet::NONE, |tags, &(tag, _)| tags.or(TagSet::of(tag)));
+        self.by_tag(value, tags, |this, tag, value| {
+            let classes: Vec<_> = passing.iter().filter(|each| each.0 == tag).map(|each| each.1).collect();
+            match classes.len() {
+                _ if tag <= Tag::Function => this.out.jump(yes),
+                ..=MAX_CLASSES_COMPARED => this.has_class(value.payload, &classes, yes, no),
+                _ => this.out.jump(slow),
+            }
+        });
+        self.out.jump(no);
+        true
+    }
+
     fn has_class(&mut self, cell: ValueId, classes: &[u32], yes: &mut Label, no: &mut Label) {
         let class = self.out.load_bytes(cell, CLASS, 4, Region::Class);
         self.is_one_of(class, classes, yes, no);
@@ -186,7 +223,7 @@ impl Lowering<'_> {
             value.tags.has(Tag::Integer)
                 && self.out.graph[value.payload].integer().is_none_or(|n| n.unsigned_abs() >= 1 << 53)
         };
-        has_floats && (is_large(a) || is_large(b))
+        has_floats && (is_large(a) || is_large(b)) || a.tags.and(b.tags).has(Tag::Variant)
     }
 
     /// Whether it is a literal number so near zero that rounding an integer cannot change how the two compare.

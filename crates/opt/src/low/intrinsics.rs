@@ -77,6 +77,8 @@ impl Lowering<'_> {
             | Intrinsic::ListFirst
             | Intrinsic::ListLast
             | Intrinsic::ListEach(_)
+            | Intrinsic::TuplePart
+            | Intrinsic::TupleLength
             | Intrinsic::NewList
             | Intrinsic::NewMap
             | Intrinsic::FloatConstant(_)

@@ -67,6 +67,7 @@ pub(super) struct Builder<'a> {
     pub new_maps: HashSet<ValueId>,
     /// The values that are text literals.
     pub literals: HashMap<ValueId, Symbol>,
+    pub integers: HashMap<ValueId, i64>,
     /// Since the current instruction of the MIR began.
     pub doubts: Doubts,
 }
@@ -84,6 +85,7 @@ pub fn build<'a>(solver: &'a mut Solver, id: InstanceId, callees: Callees<'a>, l
         limit,
         new_maps: HashSet::default(),
         literals: HashMap::default(),
+        integers: HashMap::default(),
         doubts: Doubts::default(),
     };
     let entry = builder.graph.add_block();
@@ -160,8 +162,10 @@ impl Builder<'_> {
     pub fn constant(&mut self, constant: Constant, ty: Type) -> Use {
         let ownership = Op::Const(constant).result().unwrap_or(Ownership::Plain);
         let value = self.simple(Kind::Mir(Op::Const(constant)), &[], Some(TypedValue { ty, ownership }));
-        if let Constant::Text(text) = constant {
-            self.literals.insert(value, text);
+        match constant {
+            Constant::Text(text) => _ = self.literals.insert(value, text),
+            Constant::Integer(integer) => _ = self.integers.insert(value, integer),
+            _ => {}
         }
         (value, ty)
     }
@@ -368,7 +372,7 @@ impl Builder<'_> {
         Some((case.class, method.intrinsic))
     }
 
-    fn is_short_list(&self, elements: &[Use]) -> bool {
+    pub fn is_short_list(&self, elements: &[Use]) -> bool {
         self.solver.has_builtin_arrays() && layout::inline_items(elements.len()) >= elements.len()
     }
 
@@ -415,6 +419,12 @@ impl Builder<'_> {
             }
             Op::Load(place) | Op::Store(place) => self.variable(site, place, args),
             Op::Part(slot) => self.get(Some(args[0]), slot, site.ty),
+            // A plain value may as well stay.
+            Op::Vacate(slot) if !self.solver.read(args[0].1, slot).is_counted() => NO_VALUE,
+            Op::Fill(slot) | Op::Vacate(slot) => {
+                self.set(Some(args[0]), slot, args[1]);
+                NO_VALUE
+            }
             Op::Is(test @ (Test::Null | Test::Variant(_) | Test::Type(_))) if !args[0].1.is_foreign() => {
                 let (yes, no) = self.solver.split(args[0].1, test);
                 // A dead box answers `is` as it did, but no longer has its class.
@@ -424,9 +434,9 @@ impl Builder<'_> {
                 self.test(args[0], yes, false)
             }
             Op::NewShared => self.make(site.ty, Tag::Record, ClassId::VARIABLE, 0, args),
-            Op::NewBox(id) => {
-                let declaration = &runtime.program()[id];
-                let fields = vec![self.constant(Constant::Null, Type::NULL); declaration.fields.len()];
+            Op::NewBox(id) | Op::Make(id) => {
+                let (declaration, mut fields) = (&runtime.program()[id], args.to_vec());
+                fields.resize(declaration.fields.len(), self.constant(Constant::Null, Type::NULL));
                 let flags = if declaration.finaliser.is_some() { layout::HAS_FINALISER } else { 0 };
                 self.make(site.ty, Tag::Record, runtime.box_class(id), flags, &fields)
             }

@@ -4,10 +4,11 @@
 use std::hash::Hash;
 
 use nyash_infer::{ITEMS, Locations, Shape, Target, Type};
-use nyash_kernel::{Access, ClassId, Intrinsic, Selector, Tag, TagSet, layout};
+use nyash_kernel::{Access, ClassId, ClassKind, Intrinsic, Selector, Tag, TagSet, layout};
 use nyash_mir::Op;
 use nyash_mir::effects::{Effects, Raises};
 use nyash_mir::graph::{BlockId, Terminator, ValueId};
+use nyash_model::FunctionId;
 use nyash_model::hir::{Constant, FunctionKind};
 
 use super::build::{Builder, NO_VALUE, Site, Use, types_of};
@@ -166,7 +167,7 @@ impl Builder<'_> {
         let is_seldom = |target| matches!(target, Target::Declared(function) if !matches!(self.heat(function), Heat::Warm(_)));
         cases.retain(|case| tabled.is_none() || !is_seldom(case.0));
         self.dispatch(site, args, tabled, cases, |builder, target, args| match target {
-            Target::Declared(function) => builder.call(site, function, args),
+            Target::Declared(function) => builder.call_adapting(site, function, args, args),
             Target::Native { class, intrinsic, ignores_receiver } => {
                 builder.native(site, Some(class), intrinsic, ignores_receiver, args)
             }
@@ -178,6 +179,32 @@ impl Builder<'_> {
             }
             _ => unreachable!("only these have direct forms"),
         })
+    }
+
+    /// A call of a function with the inputs that are `written`. The site's own `operands` are for its general route.
+    fn call_adapting(&mut self, site: Site, id: FunctionId, written: &[Use], operands: &[Use]) -> ValueId {
+        let runtime = self.solver.runtime().clone();
+        let (function, absent) = (&runtime.program()[id], runtime.program().absent.map(Constant::Variant));
+        let (fixed, rest) = written.split_at(function.fixed_inputs().min(written.len()));
+        if function.takes.has_rest() && !self.is_short_list(rest) {
+            return self.general(site, operands);
+        }
+        let mut inputs = fixed.to_vec();
+        if let Some(absent) = absent.filter(|_| fixed.len() < function.fixed_inputs()) {
+            let ty = self.solver.constant(absent);
+            inputs.resize(function.fixed_inputs(), self.constant(absent, ty));
+        }
+        if !function.takes.has_rest() {
+            return self.call(site, id, &inputs);
+        }
+        let (ty, _) = self.evaluate(Site { op: Op::NewArray, ..site }, rest);
+        let elements: Vec<_> = rest.iter().map(|&element| (self.retain(element), element.1)).collect();
+        let array = (self.simple(Kind::MakeList, &elements, Some(TypedValue::owned(ty))), ty);
+        inputs.push(array);
+        let site = self.releasing(site, array);
+        let result = self.call(site, id, &inputs);
+        self.release(array);
+        result
     }
 
     /// Runs `work` while holding what is in a slot.
@@ -213,7 +240,7 @@ impl Builder<'_> {
         let runtime = self.solver.runtime().clone();
         let atoms = self.solver.types.atoms(args[0].1);
         let closures = atoms.iter().filter_map(|&atom| match self.solver.types.shape(atom) {
-            Shape::Closure(id) if runtime.program()[id].arity as usize == args.len() - 1 => {
+            Shape::Closure(id) if runtime.program()[id].takes.accepts(args.len() - 1) => {
                 Some((id, self.solver.types.of_atoms(&[atom])))
             }
             _ => None,
@@ -222,11 +249,11 @@ impl Builder<'_> {
         cases.sort_by_key(|case| std::cmp::Reverse(self.heat(case.0)));
         let site = Site { is_crowded: cases.len() > FEW_CASES, ..site };
         self.dispatch(site, args, None, cases, |builder, id, args| match runtime.program()[id].kind {
-            FunctionKind::Plain => builder.call(site, id, &args[1..]),
-            FunctionKind::Lambda => builder.call(site, id, args),
+            FunctionKind::Plain => builder.call_adapting(site, id, &args[1..], args),
+            FunctionKind::Lambda => builder.call_adapting(site, id, args, args),
             FunctionKind::Method => {
                 builder.holding(site, args[0], layout::FIRST_CAPTURE, |builder, site, receiver| {
-                    builder.call(site, id, &[&[receiver], &args[1..]].concat())
+                    builder.call_adapting(site, id, &[&[receiver], &args[1..]].concat(), args)
                 })
             }
         })
@@ -280,6 +307,10 @@ impl Builder<'_> {
                     None => self.native(site, class, None, ignores_receiver, args),
                 };
             }
+            Some(intrinsic @ (Intrinsic::TuplePart | Intrinsic::TupleLength)) => {
+                let answer = class.and_then(|class| self.answer_of_tuple(intrinsic, class, args));
+                return answer.unwrap_or_else(|| self.native(site, class, None, ignores_receiver, args));
+            }
             Some(Intrinsic::FloatConstant(bits)) => return self.constant(Constant::Float(bits), ty).0,
             Some(Intrinsic::NewResult(is_ok)) => return self.new_result(operands[0], is_ok, ty),
             Some(Intrinsic::ResultIs(is_ok)) => return self.result_is(args[0], is_ok),
@@ -297,6 +328,20 @@ impl Builder<'_> {
             if class == Some(ClassId::LIST) { self.solver.read(args[0].1, ITEMS) } else { Type::NEVER };
         let kind = Kind::Native { op: site.op, class, intrinsic, ignores_receiver, held };
         self.work(Site { error: site.error.filter(|_| raises), ..site }, kind, args, (ty, writes))
+    }
+
+    /// The length of a tuple of a known class, or its part at a literal position.
+    fn answer_of_tuple(&mut self, intrinsic: Intrinsic, class: ClassId, args: &[Use]) -> Option<ValueId> {
+        let runtime = self.solver.runtime();
+        let ClassKind::Variant(id) = runtime.class(class).kind else { return None };
+        let length = runtime.program()[id].parts;
+        if intrinsic == Intrinsic::TupleLength {
+            return Some(self.integer(length.into()).0);
+        }
+        Some(match u32::try_from(*self.integers.get(&args[1].0)?) {
+            Ok(slot) if slot < length => self.read_slot(args[0], slot),
+            _ => self.null(),
+        })
     }
 
     /// What a box of a known class says about its type, if the program has a literal for that.

@@ -92,7 +92,7 @@ impl Builder<'_> {
         let program = self.solver.runtime().program();
         let suits = |shape| match shape {
             Shape::Closure(id) => {
-                program[id].arity as usize == inputs.len() - 1 && matches!(self.heat(id), Heat::Warm(_))
+                program[id].takes.accepts(inputs.len() - 1) && matches!(self.heat(id), Heat::Warm(_))
             }
             _ => false,
         };

@@ -39,8 +39,11 @@ impl Builder<'_> {
     pub(super) fn table_of(&mut self, cases: &mut Vec<(Target, Type)>, args: &[Use]) -> Option<Tabled> {
         let warm = |builder: &Self, &(target, ty): &(Target, Type)| match target {
             Target::Declared(function) if matches!(builder.heat(function), Heat::Warm(_)) => {
-                (builder.is_within(ty, TagSet::of(Tag::Record)) && !builder.solver.is_opaque(function))
-                    .then_some(function)
+                let is_exact = builder.solver.runtime().program()[function].takes_as_written(args.len() - 1);
+                (is_exact
+                    && builder.is_within(ty, TagSet::of(Tag::Record))
+                    && !builder.solver.is_opaque(function))
+                .then_some(function)
             }
             _ => None,
         };
@@ -73,6 +76,7 @@ impl Builder<'_> {
             writes |= self.solver.function_writes(function);
         }
         methods.sort_unstable_by_key(|method| method.0);
+        methods.dedup();
         let table = MethodTable(methods);
         if receivers.len() < FEWEST || table.classes().len() > MAX_SPREAD * table.0.len() {
             return None;

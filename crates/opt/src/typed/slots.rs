@@ -63,7 +63,7 @@ impl Builder<'_> {
     pub fn set(&mut self, holder: Option<Use>, slot: u32, value: Use) {
         let holders = self.holders(holder);
         let mut held = self.solver.read(holders, slot);
-        if holder.is_none() || self.is_initialising() {
+        if holder.is_none() || self.is_initialising() || self.solver.may_be_vacant(holders, slot) {
             held = self.solver.types.union(held, Type::NULL);
         }
         self.simple(Kind::Set { slot, held }, &[holder.as_slice(), &[value]].concat(), None);

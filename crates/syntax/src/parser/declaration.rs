@@ -183,17 +183,20 @@ impl Parser<'_> {
         modifiers: &Modifiers,
         place: Place,
     ) -> Parse<Box<Function>> {
-        let signature = self.signature()?;
+        let mut signature = self.signature()?;
         let skipped = if place == Place::Outline { self.skip_body() } else { None };
         let skipped_at_depth = skipped.is_some().then_some(self.brackets.len() as u16);
-        let mut body = match skipped {
-            Some(empty) => empty,
-            None => self.block()?,
-        };
-        if self.at_body_handler() {
-            let value = self.handlers(body.span.start, TryForm::Body, body)?;
-            body = Self::block_of(value);
-        }
+        let (body, yields) = self.noting_yields(|parser| {
+            let body = match skipped {
+                Some(empty) => empty,
+                None => parser.block()?,
+            };
+            Ok(match parser.at_body_handler() {
+                true => Self::block_of(parser.handlers(body.span.start, TryForm::Body, body)?),
+                false => body,
+            })
+        })?;
+        signature.yields = yields;
         let Modifiers { is_static, is_override, is_private, stray_word, .. } = *modifiers;
         let span = self.since(start);
         Ok(Box::new(Function {
@@ -213,24 +216,6 @@ impl Parser<'_> {
     /// After a member's body, `catch()` is the next method.
     fn at_body_handler(&self) -> bool {
         self.at_handler() && self.after(self.peek()).kind != T::CloseParen
-    }
-
-    #[inline(never)]
-    pub(super) fn signature(&mut self) -> Parse<Signature> {
-        let generics = self.generics()?;
-        let params = self.list(T::OpenParen, |parser| {
-            let name = if parser.at(T::Box) { parser.take_ident() } else { parser.name("a parameter")? };
-            let annotation = parser.annotation()?;
-            if parser.at(T::Equal) {
-                let hint = "declare it a second time with fewer parameters";
-                return Err(parser.refuse(parser.span(), "a parameter cannot have a default value", hint));
-            }
-            Ok(Param { name, annotation })
-        })?;
-        if self.at(T::Colon) && self.peek().starts_line && self.after(self.peek()).kind != T::OpenBrace {
-            return Err(self.expected("`{`"));
-        }
-        Ok(Signature { generics, params, result: self.annotation()? })
     }
 
     #[inline(never)]
@@ -337,6 +322,9 @@ impl Parser<'_> {
         }
 
         let modifiers = self.modifiers();
+        if self.at_operator_method() {
+            return self.operator_method(start, &modifiers, in_static_box);
+        }
         let reserved = !self.at(T::Name);
         let name = self.word("a field or a method")?;
         if matches!(self.token.kind, T::OpenParen | T::Less) {
@@ -371,6 +359,20 @@ impl Parser<'_> {
         let kind = modifiers.property.unwrap_or(PropertyKind::Computed);
         let (is_private, span) = (modifiers.is_private, self.since(start));
         Ok(Member::Property(Box::new(Property { kind, name, is_private, annotation, body, span })))
+    }
+
+    fn operator_method(&mut self, start: u32, modifiers: &Modifiers, in_static_box: bool) -> Parse<Member> {
+        let name = self.operator_name();
+        if modifiers.is_private || modifiers.is_static && !in_static_box {
+            self.complain(
+                name.span,
+                "an operator cannot be `private` or `static`",
+                "its left operand is `me`",
+            );
+        }
+        let method = self.method(start, name, modifiers, Place::Outline)?;
+        self.check_operator(&method.name, &method.signature);
+        Ok(Member::Method(method))
     }
 
     /// A word is a modifier only before another on its line, so that a field may be called `method` or `once`.
@@ -448,8 +450,12 @@ impl Parser<'_> {
         if matches!(self.source(self.token), "method" | "function" | "fn") && self.peek().kind.is_word() {
             self.bump();
         }
-        let name = self.word("a method")?;
+        let name = if self.at_operator_method() { self.operator_name() } else { self.word("a method")? };
         let signature = self.signature()?;
+        if let Some(param) = signature.params.iter().find(|param| param.is_rest || param.default.is_some()) {
+            let hint = "list the method once for each number of arguments that a box must take";
+            self.complain(param.span, "a method of an interface has no default or rest", hint);
+        }
         if self.at(T::OpenBrace) {
             let hint = "an interface only lists methods; shared code goes in a parent box";
             return Err(self.refuse(self.span(), "a method of an interface has no body", hint));
@@ -464,7 +470,7 @@ impl Parser<'_> {
                 Parts::Positional(self.list(T::OpenParen, |parser| parser.spelled(Self::type_name))?)
             }
             T::OpenBrace => Parts::Named(self.members(|parser| {
-                Ok(Param { name: parser.word("a part's name")?, annotation: parser.annotation()? })
+                Ok(Part { name: parser.word("a part's name")?, annotation: parser.annotation()? })
             })?),
             T::Equal => {
                 let hint = "map variants to numbers with a `match`";

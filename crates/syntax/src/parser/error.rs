@@ -154,23 +154,32 @@ impl Parser<'_> {
         Some(match self.token.kind {
             T::FatArrow => LAMBDA_HINT,
             T::Bar | T::BarBar if before.trim_end().ends_with(['(', ',', '=']) => LAMBDA_HINT,
-            T::Equal if before.ends_with("..") => "a range excludes its end: write `a..b + 1`",
-            T::Equal if before.ends_with(['|', '&', '^', '?', '<', '>']) => {
+            T::Equal if before.ends_with(['|', '&', '^', '?', '<', '>', '*']) => {
                 "the only compound assignments are `+=`, `-=`, `*=`, `/=` and `%=`"
             }
             T::Equal => {
                 "compare with `==`; an assignment used as a value needs its own parentheses: `(x = 1)`"
             }
             T::Colon if rest.starts_with(":=") => "declare a variable with `local x = 1`",
-            T::Colon | T::DotDot if in_bracket => "take part of an array with `.slice(start, end)`",
+            T::Colon | T::DotDot | T::CloseBracket
+                if in_bracket && (rest.starts_with([':', '.']) || before.ends_with("..")) =>
+            {
+                "take part of an array with `.slice(start, end)`"
+            }
             T::Colon if self.suspects.question_ends_line => {
                 "a conditional on several lines starts a line with its `?`"
             }
             T::Colon if self.peek().starts_line => "a block is written in braces: `{ ... }`",
-            T::DotDot => "a range is written only in a loop: `for i in 0..n { ... }`",
+            T::DotDot | T::DotDotEqual => "a range has one start and one end: `0..n`",
+            T::Ellipsis => {
+                "`...` spreads into the arguments of a call, an array or a map; a range is `a..b` or `a..=b`"
+            }
+            T::Star | T::StarStar if before.trim_end().ends_with(['(', '[', '{', ',']) => {
+                "spread with three dots: `f(...items)`"
+            }
             T::Dot if self.peek().kind == T::Integer => "a float needs a digit before its dot: `0.5`",
             T::Integer if before.ends_with('.') => "read an element with `x[0]`",
-            T::Star if before.ends_with('*') => "there is no `**`; write `MathBox.pow(x, y)`",
+            T::Star if before.ends_with("yield") => "write `yield ...items`",
             T::Plus => "there is no prefix `+`",
             T::Minus if rest.starts_with("->") => "a result type follows a colon: `f(x): IntegerBox`",
             T::Else => "`else` must follow the `}` of an `if`",

@@ -51,6 +51,7 @@ impl Parser<'_> {
             return Ok(first);
         }
         let first = self.links(first)?;
+        let first = self.raised(first)?;
         self.operators(first)
     }
 
@@ -66,11 +67,36 @@ impl Parser<'_> {
     /// The rest of the expression whose first operand has been read.
     #[inline(never)]
     fn operators(&mut self, first: Expr) -> Parse<Expr> {
+        let value = self.operators_but_range(first)?;
+        if self.at_range() { self.range(value) } else { Ok(value) }
+    }
+
+    #[inline]
+    fn operators_but_range(&mut self, first: Expr) -> Parse<Expr> {
         let mut value = self.binary(first, 0)?;
         if self.at(T::Question) {
             value = self.conditional(value)?;
         }
         if self.at(T::Pipe) { self.pipe(value) } else { Ok(value) }
+    }
+
+    fn at_range(&self) -> bool {
+        matches!(self.token.kind, T::DotDot | T::DotDotEqual)
+    }
+
+    #[inline(never)]
+    fn range(&mut self, start: Expr) -> Parse<Expr> {
+        let bound = |parser: &mut Self| {
+            let first = parser.operand()?;
+            parser.operators_but_range(first)
+        };
+        let is_inclusive = self.at(T::DotDotEqual);
+        self.bump();
+        let end = self.nested(bound)?;
+        let has_step = !self.token.starts_line && self.eat_word("step");
+        let step = if has_step { Some(self.nested(bound)?) } else { None };
+        let span = self.since(start.span.start);
+        Ok(Expr { kind: ExprKind::Range(Box::new(Range { start, end, is_inclusive, step })), span })
     }
 
     #[inline(never)]
@@ -103,6 +129,10 @@ impl Parser<'_> {
             self.expect(T::Colon, "`:`")?;
             push(&mut branches, (last, value));
             last = self.tighter_than(0)?;
+        }
+        // `c ? 0..1 : 2..3` chooses between two ranges.
+        if self.at_range() && branches.iter().any(|(_, value)| matches!(value.kind, ExprKind::Range(_))) {
+            last = self.range(last)?;
         }
         let kind = ExprKind::Conditional { branches: branches.into(), otherwise: Box::new(last) };
         Ok(Expr { kind, span: self.since(start) })
@@ -187,7 +217,20 @@ impl Parser<'_> {
             return self.unary(op);
         }
         let base = self.primary()?;
-        self.links(base)
+        let base = self.links(base)?;
+        self.raised(base)
+    }
+
+    #[inline]
+    fn raised(&mut self, base: Expr) -> Parse<Expr> {
+        if self.at(T::StarStar) { self.power(Box::new(base)) } else { Ok(base) }
+    }
+
+    #[inline(never)]
+    fn power(&mut self, first: Box<Expr>) -> Parse<Expr> {
+        let op_span = self.bump();
+        let rest = [Operation { op: BinaryOp::Power, op_span, operand: self.nested(Self::operand)? }];
+        Ok(Expr { span: self.since(first.span.start), kind: ExprKind::Binary { first, rest: rest.into() } })
     }
 
     #[inline]
@@ -221,7 +264,7 @@ impl Parser<'_> {
     fn at_smallest_integer(&self) -> bool {
         self.at(T::Integer)
             && matches!(crate::literal::integer(self.source(self.token), true), Ok(i64::MIN))
-            && !matches!(self.peek().kind, T::Dot | T::QuestionDot)
+            && !matches!(self.peek().kind, T::Dot | T::QuestionDot | T::StarStar)
     }
 
     #[inline]
@@ -298,6 +341,25 @@ impl Parser<'_> {
     }
 
     pub(super) fn arguments(&mut self) -> Parse<List<Expr>> {
-        self.list(T::OpenParen, Self::expression)
+        self.list(T::OpenParen, Self::element)
+    }
+
+    /// An expression that may be spread.
+    #[inline]
+    pub(super) fn element(&mut self) -> Parse<Expr> {
+        if self.at(T::Ellipsis) { self.spread() } else { self.expression() }
+    }
+
+    #[inline(never)]
+    pub(super) fn spread(&mut self) -> Parse<Expr> {
+        let start = self.bump().start;
+        // The rest of `[first, ...] = items` has no name.
+        let items = match self.token.kind {
+            T::CloseBracket | T::CloseParen | T::Comma => {
+                Expr { kind: ExprKind::Name("_".into()), span: self.since(start) }
+            }
+            _ => self.expression()?,
+        };
+        self.finish(start, ExprKind::Spread(Box::new(items)))
     }
 }

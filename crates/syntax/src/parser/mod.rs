@@ -1,7 +1,7 @@
 //! A recursive-descent parser that never backtracks.
 //!
 //! This module is the cursor: the current token, the open brackets and the limits. The grammar is in
-//! `declaration`, `statement`, `expression`, `primary`, `pattern` and `string`; `error` words the diagnostics.
+//! `declaration`, `signature`, `statement`, `expression`, `primary`, `pattern`, `string` and `yields`; `error` words the diagnostics.
 //! `outline` leaves the bodies of functions for later.
 //!
 //! A rule that cannot go on reports once and returns [`Failed`]. That unwinds to the nearest statement, member
@@ -18,8 +18,12 @@ mod outline;
 mod pattern;
 mod primary;
 mod recovery;
+mod signature;
 mod statement;
 mod string;
+mod yields;
+
+use std::cell::OnceCell;
 
 pub use self::outline::{ParsedBody, field_names, parse_body, parse_outline};
 use crate::ast::{File, Ident, List, Path, Text, Using};
@@ -101,6 +105,10 @@ struct Parser<'a> {
     head: Option<usize>,
     /// In an outline, the offset from which bodies may be skipped.
     skips_from: Option<u32>,
+    /// The innermost function has had a `yield` so far.
+    has_yielded: bool,
+    /// Whether the file has something of its own by the name `yield`, once that has been asked.
+    declares_yield: OnceCell<bool>,
 
     usings: Vec<Using>,
     /// Only for [`field_names`].
@@ -128,6 +136,8 @@ impl<'a> Parser<'a> {
             deepest: 0,
             head: None,
             skips_from: None,
+            has_yielded: false,
+            declares_yield: OnceCell::new(),
             usings: Vec::new(),
             fields: None,
             comments: Vec::new(),

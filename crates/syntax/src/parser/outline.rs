@@ -5,10 +5,11 @@
 //!
 //! The end of a body is found by its braces alone. That is right for any body without errors, unless it has a `using`, whose
 //! target is not made of tokens. Such a body is parsed at once, which [`File::usings`](crate::ast::File::usings) needs anyway.
+//! So is one with a `yield`, whose meaning depends on the whole file.
 
 use super::{Parsed, Parser, T};
 use crate::ast::{Block, Function, Ident, List, Text};
-use crate::lexer::token_at;
+use crate::lexer::{Token, token_at};
 use crate::{Diagnostic, FileId, Span};
 
 /// As [`super::parse`], but it leaves out the bodies of most functions and methods, with their comments and errors.
@@ -80,7 +81,7 @@ impl Parser<'_> {
         let body = &self.text[start as usize..end as usize];
         let may_have_handler =
             matches!(self.source(token_at(self.text, end)), "catch" | "cleanup" | "finally");
-        if may_have_handler || body.contains("using") || body.contains("include") {
+        if may_have_handler || ["using", "include", "yield"].iter().any(|word| body.contains(word)) {
             return None;
         }
         self.resume_at(end);
@@ -117,14 +118,20 @@ impl Parser<'_> {
             let token = token_at(self.text, at);
             at = match token.kind {
                 _ if token.start > past => token.start,
-                T::FormatStart => {
-                    let mut parser = Parser::new(self.file, self.text, token.start);
-                    let string = parser.format_string().ok().filter(|_| parser.diagnostics.is_empty())?;
-                    string.span.end
-                }
-                _ => token.end,
+                _ => self.end_of_token(token)?,
             };
         }
         Some(at)
+    }
+
+    /// That of a whole format string, if the token starts one. There is none if that has an error.
+    pub(super) fn end_of_token(&self, token: Token) -> Option<u32> {
+        if token.kind != T::FormatStart {
+            return Some(token.end);
+        }
+        let mut parser =
+            Parser { declares_yield: false.into(), ..Parser::new(self.file, self.text, token.start) };
+        let string = parser.format_string().ok().filter(|_| parser.diagnostics.is_empty())?;
+        Some(string.span.end)
     }
 }

@@ -22,7 +22,9 @@ impl<'a> Parser<'a> {
                 "from" if self.before_name() && self.after(self.peek()).kind == T::Dot => Self::parent_call,
                 "externcall" if self.at_extern_call() => Self::extern_call,
                 "try" if self.at_try() => Self::try_expression,
-                "throw" | "lambda" if self.at_foreign_expression() => Self::refuse_foreign_expression,
+                "throw" | "lambda" | "yield" if self.at_foreign_expression() => {
+                    Self::refuse_foreign_expression
+                }
                 _ => Self::name_or_variant,
             },
             T::Me | T::Null | T::True | T::False | T::Integer | T::Float | T::String | T::RawString => {
@@ -88,6 +90,11 @@ impl<'a> Parser<'a> {
             "throw" => {
                 !next.starts_line && matches!(next.kind, T::Name | T::New | T::String | T::FormatStart)
             }
+            "yield" => {
+                !next.starts_line
+                    && matches!(next.kind, T::Name | T::Integer | T::String | T::Ellipsis)
+                    && !self.declares_yield()
+            }
             _ => self.before_name() && matches!(self.after(next).kind, T::Colon | T::Comma),
         }
     }
@@ -96,6 +103,9 @@ impl<'a> Parser<'a> {
         Err(match self.source(self.token) {
             "throw" => {
                 self.refuse(self.span(), "`throw` is a statement", "put it in a block: `{ throw error }`")
+            }
+            "yield" => {
+                self.refuse(self.span(), "`yield` is a statement", "put it in a block: `{ yield value }`")
             }
             _ => self.refuse(self.span(), "Nyash has no `lambda`", LAMBDA_HINT),
         })
@@ -145,31 +155,41 @@ impl<'a> Parser<'a> {
         let start = self.token.start;
         self.open(T::OpenParen, "`(`")?;
         if self.at(T::CloseParen) {
-            return Err(self.not_one_value(start));
+            return Err(self.not_a_value(start));
         }
-        let mut inner = Box::new(self.expression()?);
+        let mut inner = Box::new(self.element()?);
+        if self.at(T::Comma) || matches!(inner.kind, ExprKind::Spread(_)) {
+            return self.tuple(start, *inner);
+        }
         if self.assignment_operator().is_some() {
             let start = inner.span.start;
             let assignment = self.assignment(*inner)?;
             inner = Box::new(self.finish(start, ExprKind::Assign(assignment))?);
         }
-        if self.at(T::Comma) {
-            return Err(self.not_one_value(start));
-        }
         self.close(T::CloseParen, "`)`")?;
         self.finish(start, ExprKind::Paren(inner))
     }
 
+    #[inline(never)]
+    fn tuple(&mut self, start: u32, first: Expr) -> Parse<Expr> {
+        let mut parts = vec![first];
+        while self.eat(T::Comma) && !self.at(T::CloseParen) {
+            push(&mut parts, self.element()?);
+        }
+        self.close(T::CloseParen, "`,` or `)`")?;
+        if parts.len() == 1 && !matches!(parts[0].kind, ExprKind::Spread(_)) {
+            self.complain(self.since(start), "a tuple has two parts or more", "use an array: `[a]`");
+        }
+        self.finish(start, ExprKind::Tuple(parts.into()))
+    }
+
     #[cold]
     #[inline(never)]
-    fn not_one_value(&mut self, start: u32) -> Failed {
+    fn not_a_value(&mut self, start: u32) -> Failed {
         match self.after_parameters(token_at(self.text, start)) {
             Some(next) if next.kind == T::FatArrow => {
                 let arrow = crate::Span::new(self.file, next.start, next.end);
                 self.refuse(arrow, "Nyash has no `=>` functions", LAMBDA_HINT)
-            }
-            _ if self.at(T::Comma) => {
-                self.refuse(self.span(), "Nyash has no tuples", "use an array: `[a, b]`")
             }
             _ => self.expected("an expression"),
         }
@@ -177,7 +197,7 @@ impl<'a> Parser<'a> {
 
     fn array(&mut self) -> Parse<Expr> {
         let start = self.token.start;
-        let elements = self.list(T::OpenBracket, Self::expression)?;
+        let elements = self.list(T::OpenBracket, Self::element)?;
         self.finish(start, ExprKind::Array(elements))
     }
 
@@ -185,14 +205,17 @@ impl<'a> Parser<'a> {
     pub(super) fn at_map(&self) -> bool {
         let first = self.peek();
         let is_key = first.kind.is_word() || matches!(first.kind, T::String | T::RawString);
-        first.kind == T::CloseBrace || (is_key && self.after(first).kind == T::Colon)
+        matches!(first.kind, T::CloseBrace | T::Ellipsis) || (is_key && self.after(first).kind == T::Colon)
     }
 
     fn map(&mut self) -> Parse<Expr> {
         let Token { kind, start, .. } = self.token;
         let entries = self.list(kind, |parser| {
+            if parser.at(T::Ellipsis) {
+                return Ok(Entry { key: None, value: parser.spread()? });
+            }
             let key = if kind == T::OpenMap { parser.arrow_key()? } else { parser.colon_key()? };
-            Ok(Entry { key, value: parser.expression()? })
+            Ok(Entry { key: Some(key), value: parser.expression()? })
         })?;
         self.finish(start, ExprKind::Map(entries))
     }
@@ -237,35 +260,17 @@ impl<'a> Parser<'a> {
         self.handlers(start, TryForm::Keyword, body)
     }
 
-    /// The token after what looks like a list of parameters, with its result type, that starts at `open`.
-    fn after_parameters(&self, open: Token) -> Option<Token> {
-        let skip_names = |mut token: Token, commas: bool| loop {
-            token = self.after(token);
-            match token.kind {
-                T::Name | T::Null | T::Dot | T::ColonColon | T::Less | T::Greater | T::GreaterGreater => {}
-                T::Comma | T::Colon | T::Box if commas => {}
-                _ => return token,
-            }
-        };
-        let close = Some(open).filter(|open| open.kind == T::OpenParen).map(|open| skip_names(open, true))?;
-        let next = (close.kind == T::CloseParen).then(|| self.after(close))?;
-        if next.kind != T::Colon {
-            return Some(next);
-        }
-        let generic = self.after(self.after(next)).kind == T::Less;
-        Some(if generic { skip_names(next, true) } else { self.after(self.after(next)) })
-    }
-
     /// `fn(x)` calls a variable named `fn`, unless a body of its own follows.
     fn at_lambda(&self) -> bool {
-        let body = self.after_parameters(self.peek()).filter(|next| next.kind == T::OpenBrace);
+        let body =
+            self.after_parameters(self.peek()).filter(|next| matches!(next.kind, T::OpenBrace | T::Equal));
         body.is_some() && !self.in_head()
     }
 
     fn lambda(&mut self) -> Parse<Expr> {
         let start = self.bump().start;
         let mut lambda = Box::new(Lambda { signature: self.signature()?, body: Block::default() });
-        lambda.body = self.block()?;
+        (lambda.body, lambda.signature.yields) = self.noting_yields(Self::block)?;
         self.finish(start, ExprKind::Lambda(lambda))
     }
 

@@ -47,6 +47,7 @@ impl<'a> Parser<'a> {
                 "while" if self.before_operand() || self.peek().kind == T::OpenParen => Self::loop_statement,
                 "for" if self.before_name() || self.for_head_follows() => Self::for_statement,
                 "throw" if self.before_operand() || self.before_brace() => Self::throw,
+                "yield" => Self::yield_or_name,
                 "fini" if self.peek().kind == T::OpenBrace => Self::fini,
                 "include" if self.at_include() => using,
                 "global" if self.at_global() => misplaced,
@@ -57,6 +58,7 @@ impl<'a> Parser<'a> {
                     None => Self::expression_statement,
                 },
             },
+            T::OpenBrace if self.at_keys_to_assign() => Self::unpack_keys,
             kind if starts_expression(kind) => Self::expression_statement,
             _ => |parser| Err(parser.expected("the start of a statement")),
         }
@@ -141,7 +143,7 @@ impl<'a> Parser<'a> {
             self.complain(self.span(), &format!("Nyash has no `{word}`"), hint);
         }
         self.bump();
-        let variables = self.separated(Self::variable)?;
+        let variables = self.separated(Self::local_variable)?;
         // On a line of its own, the handler is a statement that means the same.
         let has_handler = !self.token.starts_line && self.at_word("fini") && self.before_brace();
         let fini = if has_handler && self.eat_word("fini") { Some(Box::new(self.block()?)) } else { None };
@@ -150,6 +152,22 @@ impl<'a> Parser<'a> {
 
     pub(super) fn variable(&mut self) -> Parse<Variable> {
         let name = self.name("a variable's name")?;
+        self.variable_named(name)
+    }
+
+    fn local_variable(&mut self) -> Parse<Variable<Binder>> {
+        let binder = self.binder("a variable's name")?;
+        match self.variable_named(binder)? {
+            Variable { name: Binder::Pattern(pattern), value: None, .. } => Err(self.refuse(
+                pattern.span,
+                "a pattern needs a value to take apart",
+                "write `local (a, b) = pair`",
+            )),
+            variable => Ok(variable),
+        }
+    }
+
+    fn variable_named<Name>(&mut self, name: Name) -> Parse<Variable<Name>> {
         let annotation = self.annotation()?;
         let value = if self.eat(T::Equal) { Some(self.expression()?) } else { None };
         Ok(Variable { name, annotation, value })
@@ -190,11 +208,20 @@ impl<'a> Parser<'a> {
         Ok(StmtKind::Fini(self.block()?))
     }
 
-    /// Whether `x in` or `k, v` follows the current token, perhaps after a `(`.
+    /// Whether the head of a `for` follows the current token, perhaps in parentheses.
     fn for_head_follows(&self) -> bool {
-        let first = Some(self.peek()).filter(|token| token.kind != T::OpenParen);
-        let first = first.unwrap_or_else(|| self.after(self.peek()));
-        first.kind == T::Name && matches!(self.source(self.after(first)), "in" | ",")
+        let next = self.peek();
+        self.starts_for_head(next) || next.kind == T::OpenParen && self.starts_for_head(self.after(next))
+    }
+
+    /// Whether `x in` or `k, v in` starts at a token.
+    fn starts_for_head(&self, first: Token) -> bool {
+        let after_first = self.after_binder(first);
+        let after_both = match after_first {
+            Some(comma) if comma.kind == T::Comma => self.after_binder(self.after(comma)),
+            _ => after_first,
+        };
+        after_both.is_some_and(|next| self.source(next) == "in")
     }
 
     fn loop_statement(&mut self) -> Parse<StmtKind> {
@@ -216,34 +243,26 @@ impl<'a> Parser<'a> {
     #[inline(never)]
     fn for_head(&mut self) -> Parse<Box<For>> {
         self.bump();
-        let parenthesised = self.at(T::OpenParen);
+        let parenthesised = self.at(T::OpenParen) && !self.starts_for_head(self.token);
         if parenthesised {
             self.open(T::OpenParen, "`(`")?;
         }
-        let mut variable = self.name("a variable's name")?;
+        let mut variable = self.binder("a variable's name")?;
         let mut key = None;
         if self.eat(T::Comma) {
-            key = Some(std::mem::replace(&mut variable, self.name("a variable's name")?));
+            key = Some(std::mem::replace(&mut variable, self.binder("a variable's name")?));
         }
         if !self.eat_word("in") {
             return Err(self.expected("`in`"));
         }
         let source = self.head()?;
-        let end = if self.eat(T::DotDot) { Some(self.head()?) } else { None };
-        if let (Some(key), Some(_)) = (&key, &end) {
-            self.complain(
-                key.span.to(variable.span),
-                "a range gives one value at a time",
-                "write `for i in a..b`",
-            );
-        }
         if parenthesised {
             self.close(T::CloseParen, "`)`")?;
         }
-        Ok(Box::new(For { key, variable, source, end, body: Block::default() }))
+        Ok(Box::new(For { key, variable, source, body: Block::default() }))
     }
 
-    fn expression_statement(&mut self) -> Parse<StmtKind> {
+    pub(super) fn expression_statement(&mut self) -> Parse<StmtKind> {
         let value = if self.at(T::OpenBrace) && self.peek().kind == T::CloseBrace && !self.at_map_method() {
             self.block_expression()?
         } else {
@@ -260,6 +279,12 @@ impl<'a> Parser<'a> {
 
     #[inline(never)]
     fn finish_statement(&mut self, value: Expr) -> Parse<StmtKind> {
+        if self.at(T::Equal)
+            && matches!(value.kind, ExprKind::Tuple(_) | ExprKind::Array(_) | ExprKind::Map(_))
+        {
+            let pattern = self.as_targets(value)?;
+            return self.unpack(pattern);
+        }
         if self.assignment_operator().is_some() {
             return Ok(StmtKind::Assign(self.assignment(value)?));
         }
@@ -306,14 +331,20 @@ impl<'a> Parser<'a> {
             return Err(self.refuse(target.span, "this cannot be assigned to", hint));
         }
         let op = self.assignment_operator().flatten();
-        if let ExprKind::Chain { base, links } = &target.kind
-            && let (ExprKind::Me, [Link { kind: LinkKind::Field { name, .. }, .. }], None) =
-                (&base.kind, &links[..], op)
-        {
-            self.note_field(name);
+        if op.is_none() {
+            self.note_assigned(&target);
         }
         let op_span = self.bump();
         Ok(Box::new(Assign { target, op, op_span, value: self.expression()? }))
+    }
+
+    pub(super) fn note_assigned(&mut self, target: &Expr) {
+        if let ExprKind::Chain { base, links } = &target.kind
+            && let (ExprKind::Me, [Link { kind: LinkKind::Field { name, .. }, .. }]) =
+                (&base.kind, &links[..])
+        {
+            self.note_field(name);
+        }
     }
 
     pub(super) fn at_handler(&self) -> bool {
@@ -385,7 +416,7 @@ impl<'a> Parser<'a> {
 }
 
 /// Why the expression is no target for an assignment.
-fn unassignable(target: &Expr) -> Option<&'static str> {
+pub(super) fn unassignable(target: &Expr) -> Option<&'static str> {
     const TARGETS: &str = "only a variable, a field or an element can be; to compare, use `==`";
     let ExprKind::Chain { links, .. } = &target.kind else {
         return (!matches!(target.kind, ExprKind::Name(_) | ExprKind::Error)).then_some(TARGETS);

@@ -69,20 +69,20 @@ fn unknown_name(expr: &ExprKind, runtime: &NyashRuntime) -> Option<(ErrorKind, S
     };
     match expr {
         ExprKind::Fail { kind, message, .. } => {
-            let kind = match kind {
-                hir::Fault::Name => ErrorKind::Name,
-                hir::Fault::Argument => ErrorKind::Argument,
-                hir::Fault::Type => ErrorKind::Type,
-            };
-            Some((kind, program[*message].to_owned()))
+            let is_a_mistake = !matches!(kind, hir::Fault::Value | hir::Fault::Match);
+            is_a_mistake.then(|| ((*kind).into(), program[*message].to_owned()))
+        }
+        ExprKind::Extern(_, args) | ExprKind::New(_, args) | ExprKind::NewProvided(_, args)
+            if matches!(args.last().map(|last| &last.kind), Some(ExprKind::Spread(_))) =>
+        {
+            None
         }
         ExprKind::Extern(name, args) if registry.get_extern(&program[*name], args.len()).is_none() => {
             Some(runtime.explain_missing_extern(&program[*name], args.len()))
         }
         ExprKind::New(id, args) => construct(&program[*id].name, args.len(), &|arity| {
             let births = &program[*id].constructors;
-            births.iter().any(|&birth| program[birth].arity as usize == arity)
-                || arity == 0 && births.is_empty()
+            births.iter().any(|&birth| program[birth].takes.accepts(arity)) || arity == 0 && births.is_empty()
         }),
         ExprKind::NewProvided(name, args) => {
             let name = &program[*name];

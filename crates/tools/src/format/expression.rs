@@ -27,6 +27,22 @@ impl Writer<'_> {
             ExprKind::String(_) | ExprKind::Interpolation(_) => self.copy_to(expr.span.end),
             ExprKind::Array(elements) if elements.iter().all(is_atom) => self.rows(elements),
             ExprKind::Array(elements) => self.list(elements, Gap::Soft, Self::expression),
+            ExprKind::Tuple(parts) => self.list(parts, Gap::Soft, Self::expression),
+            ExprKind::Range(range) => {
+                self.expression(&range.start);
+                self.copy();
+                self.expression(&range.end);
+                if let Some(step) = &range.step {
+                    self.copy_spaced();
+                    self.expression(step);
+                }
+            }
+            ExprKind::Spread(items) => {
+                self.copy();
+                if items.span != expr.span {
+                    self.expression(items);
+                }
+            }
             ExprKind::Map(entries) => self.list(entries, Gap::Soft, Self::entry),
             ExprKind::Lambda(lambda) => {
                 self.signature(&lambda.signature, self.token.end);
@@ -85,11 +101,13 @@ impl Writer<'_> {
     }
 
     fn entry(&mut self, entry: &Entry) {
-        if self.token_at(entry.key.span.end).kind == T::Colon {
-            self.key();
-        } else {
-            self.expression(&entry.key);
-            self.copy_spaced();
+        match &entry.key {
+            Some(key) if self.token_at(key.span.end).kind == T::Colon => self.key(),
+            Some(key) => {
+                self.expression(key);
+                self.copy_spaced();
+            }
+            None => {}
         }
         self.expression(&entry.value);
     }
@@ -285,10 +303,17 @@ impl Writer<'_> {
         if matches!(arm.body.kind, ExprKind::Block(_)) { Separator::Inline(",") } else { Separator::Comma }
     }
 
-    fn pattern(&mut self, pattern: &Pattern) {
+    pub fn pattern(&mut self, pattern: &Pattern) {
         match &pattern.kind {
             PatternKind::Wildcard | PatternKind::Binding(_) => self.copy(),
             PatternKind::Literal(value) => self.expression(value),
+            PatternKind::Target(target) => self.expression(target),
+            PatternKind::Sequence { parts, .. } => self.list(parts, Gap::Soft, Self::pattern),
+            PatternKind::Keys(parts) => self.list(parts, Gap::Soft, Self::keyed_part),
+            PatternKind::Rest(rest) => {
+                self.copy();
+                rest.iter().for_each(|rest| self.pattern(rest));
+            }
             PatternKind::Named(named) => self.named_pattern(named),
             PatternKind::Alternatives(patterns) => self.group(|w| {
                 for (index, pattern) in patterns.iter().enumerate() {
@@ -308,14 +333,16 @@ impl Writer<'_> {
             Parts::Positional(parts) => self.list(parts, Gap::Soft, Self::pattern),
             Parts::Named(parts) => {
                 self.space();
-                self.list(parts, Gap::Line, |w, (name, pattern)| {
-                    if name.span != pattern.span {
-                        w.key();
-                    }
-                    w.pattern(pattern);
-                });
+                self.list(parts, Gap::Line, Self::keyed_part);
             }
         }
+    }
+
+    fn keyed_part(&mut self, (name, pattern): &(Ident, Pattern)) {
+        if name.span != pattern.span {
+            self.key();
+        }
+        self.pattern(pattern);
     }
 }
 

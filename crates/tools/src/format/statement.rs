@@ -19,7 +19,7 @@ impl Writer<'_> {
 
     fn item(&mut self, item: &Item) {
         match item {
-            Item::Global(global) => self.variables(&global.variables),
+            Item::Global(global) => self.variables(&global.variables, Self::variable),
             Item::Function(function) => self.function(function),
             Item::Box(declaration) => self.declaration(&declaration.members, Self::member),
             Item::Interface(interface) => self.declaration(&interface.methods, |w, method| {
@@ -129,7 +129,13 @@ impl Writer<'_> {
     /// The words up to `name_end`, the parameters and the result type.
     pub fn signature(&mut self, signature: &Signature, name_end: u32) {
         self.words(signature.generics.as_ref().map_or(name_end, |generics| generics.span.end));
-        self.list(&signature.params, Gap::Soft, |w, param| w.typed_name(&param.name, &param.annotation));
+        self.list(&signature.params, Gap::Soft, |w, param| {
+            if param.is_rest {
+                w.copy();
+            }
+            w.binder(&param.binder, &param.annotation);
+            w.initialiser(&param.default.as_deref().cloned());
+        });
         if let Some(result) = &signature.result {
             self.words(result.span.end);
         }
@@ -156,19 +162,29 @@ impl Writer<'_> {
         match &statement.kind {
             StmtKind::Expr(value) => self.expression(value),
             StmtKind::Local { variables, fini } => {
-                self.variables(variables);
+                self.variables(variables, |w, variable| {
+                    w.binder(&variable.name, &variable.annotation);
+                    w.initialiser(&variable.value);
+                });
                 if let Some(handler) = fini {
                     self.copy_spaced();
                     self.body(handler);
                 }
             }
             StmtKind::Assign(assignment) => self.assignment(assignment),
+            StmtKind::Unpack(unpack) => {
+                self.pattern(&unpack.pattern);
+                self.copy_spaced();
+                self.expression(&unpack.value);
+            }
             StmtKind::Nowait(variable) => self.variable(variable),
             StmtKind::Function(function) => self.function(function),
             StmtKind::Loop(node) => self.loop_statement(node),
             StmtKind::For(node) => self.for_statement(node),
-            StmtKind::Break | StmtKind::Continue | StmtKind::Return(None) => self.copy(),
-            StmtKind::Return(Some(value)) | StmtKind::Throw(value) => {
+            StmtKind::Break | StmtKind::Continue | StmtKind::Return(None) | StmtKind::Yield(None) => {
+                self.copy()
+            }
+            StmtKind::Return(Some(value)) | StmtKind::Yield(Some(value)) | StmtKind::Throw(value) => {
                 self.copy();
                 self.space();
                 self.expression(value);
@@ -186,16 +202,30 @@ impl Writer<'_> {
         self.initialiser(&variable.value);
     }
 
-    fn variables(&mut self, variables: &[Variable]) {
+    fn binder(&mut self, binder: &Binder, annotation: &Option<Box<Type>>) {
+        match binder {
+            Binder::Name(name) => self.typed_name(name, annotation),
+            Binder::Pattern(pattern) => {
+                if self.token.start < pattern.span.start {
+                    self.words(pattern.span.start);
+                    self.space();
+                }
+                self.pattern(pattern);
+                annotation.iter().for_each(|annotation| self.words(annotation.span.end));
+            }
+        }
+    }
+
+    fn variables<Name>(&mut self, variables: &[Variable<Name>], write: fn(&mut Self, &Variable<Name>)) {
         let Some((first, rest)) = variables.split_first() else { return };
         self.group(|w| {
-            w.variable(first);
+            write(w, first);
             w.indented(|w| {
                 for variable in rest {
                     w.end_element(Separator::Comma, false);
                     w.break_if(w.token.starts_line);
                     w.gap(Gap::Line);
-                    w.variable(variable);
+                    write(w, variable);
                 }
             });
         });
@@ -220,17 +250,13 @@ impl Writer<'_> {
 
     fn for_statement(&mut self, node: &For) {
         self.copy();
-        let parenthesised = self.at(T::OpenParen);
+        let parenthesised = self.token.start < node.key.as_ref().unwrap_or(&node.variable).span().start;
         if self.previous != "loop" || !parenthesised {
             self.space();
         }
-        self.words(node.variable.span.end);
+        self.words(node.variable.span().end);
         self.copy_spaced();
         self.expression(&node.source);
-        if let Some(end) = &node.end {
-            self.copy();
-            self.expression(end);
-        }
         if parenthesised {
             self.copy();
         }

@@ -3,17 +3,21 @@
 use foldhash::HashMap;
 use nyash_syntax::ast::{self, Ident, Parts, Path};
 
+use super::spread::{count, unspread};
 use super::{Checked, Lowering, block, block_expr, chain, constant, local};
 use crate::Role;
 use crate::compile::hints::{with_hint, wrong_arity};
 use crate::compile::methods::UNIVERSAL;
-use crate::hir::{BinaryOp, Block, CompareOp, Constant, Expr, ExprKind, Fault, Link, LinkKind, Statement};
-use crate::{BoxId, Declared, Diagnostic, Referent, Span, Symbol, VariantId};
+use crate::hir::{
+    BinaryOp, Block, CompareOp, Constant, Expr, ExprKind, Fault, FunctionKind, Link, LinkKind, Primitive,
+    Statement,
+};
+use crate::{Arities, BoxId, Declared, Diagnostic, Referent, Span, Symbol, VariantId};
 
 impl Lowering<'_> {
     #[inline(never)]
     pub(super) fn instantiation(&mut self, tree: &ast::New, span: Span) -> Expr {
-        let args = self.exprs(&tree.args);
+        let args = self.arguments(&tree.args);
         let (path, name) = (&tree.name, self.intern(&tree.name.ident.name));
         let found = self.compiler.box_named(path);
         if let Some(fault) = self.fault_of_path(path, &found) {
@@ -35,11 +39,17 @@ impl Lowering<'_> {
             }
         };
         match (self.compiler.program[id].is_static, args.len()) {
+            _ if self.compiler.builtins.is_compiling => {
+                Expr { kind: ExprKind::Primitive(Primitive::Make(id), args), span }
+            }
             (false, _) => Expr { kind: ExprKind::New(id, args), span },
             (true, 0) => constant(Constant::StaticBox(id), span),
-            (true, given) => {
-                self.fail(Fault::Argument, wrong_arity(&format!("new {path}"), given, [0]), args, span)
-            }
+            (true, given) => self.fail(
+                Fault::Argument,
+                wrong_arity(&format!("new {path}"), given, [Arities::default()]),
+                args,
+                span,
+            ),
         }
     }
 
@@ -54,7 +64,7 @@ impl Lowering<'_> {
     /// `from Parent.method(args)`
     #[inline(never)]
     pub(super) fn parent_call(&mut self, tree: &ast::FromCall, span: Span) -> Expr {
-        let mut args = self.exprs(&tree.args);
+        let mut args = self.arguments(&tree.args);
         let Some(owner) = self.owner else {
             return self.refuse(Diagnostic::error(span, "`from` is outside a box"));
         };
@@ -107,7 +117,7 @@ impl Lowering<'_> {
         span: Span,
     ) -> Expr {
         let (program, scope) = (&self.compiler.program, &self.compiler.boxes[parent.0 as usize]);
-        let (text, found) = (&program[name], scope.method(&program[name], args.len()));
+        let (text, found) = (&program[name], scope.method(&program[name], count(&args)));
         if let Some(method) = found.filter(|method| !method.role.is_constructor()) {
             if method.role != Role::Static {
                 args.insert(0, me);
@@ -117,7 +127,7 @@ impl Lowering<'_> {
         let mut candidates: Vec<_> = scope.methods_named(text).map(|method| method.function).collect();
         if found.is_some() || text == "birth" || matches!(text, "pack" | "init") && candidates.is_empty() {
             candidates.clone_from(&scope.constructors);
-            let by_arity = || candidates.iter().copied().find(|&id| program[id].arity as usize == args.len());
+            let by_arity = || candidates.iter().copied().find(|&id| program[id].takes.accepts(count(&args)));
             if let Some(constructor) =
                 found.filter(|_| text != "birth").map(|method| method.function).or_else(by_arity)
             {
@@ -125,7 +135,17 @@ impl Lowering<'_> {
                 return Expr { kind: ExprKind::Call(constructor, args), span };
             }
         }
-        if UNIVERSAL.contains(&(text, args.len())) {
+        if count(&args) == Arities::UNKNOWN && !candidates.is_empty() {
+            let private = scope.methods_named(text).find(|&method| self.check_privacy(method).is_err());
+            if program[candidates[candidates.len() - 1]].kind == FunctionKind::Method {
+                args.insert(0, me);
+            }
+            return match private {
+                Some(method) => self.direct_call(method, args, span),
+                None => self.call_among(&candidates, args, span),
+            };
+        }
+        if UNIVERSAL.contains(&(text, count(&args))) {
             return self.universal_call(name, me, args, span);
         }
         if !candidates.is_empty() {
@@ -133,7 +153,10 @@ impl Lowering<'_> {
         }
         if matches!(text, "birth" | "fini") {
             return block_expr(
-                Block { statements: args.into_iter().map(Statement::Expr).collect(), value: None },
+                Block {
+                    statements: args.into_iter().map(unspread).map(Statement::Expr).collect(),
+                    value: None,
+                },
                 span,
             );
         }

@@ -3,10 +3,9 @@
 use nyash_syntax::ast::{self, ExprKind as Tree};
 
 use super::{Lowering, Use, block, block_expr, chain, local};
-use crate::Span;
-use crate::hir::{
-    BinaryOp, CompareOp, Constant, Expr, ExprKind, Link, LinkKind, Statement, Target, UnaryOp, Variable,
-};
+use crate::hir::{BinaryOp, CompareOp, Constant, Expr, ExprKind, Link, LinkKind, Statement, UnaryOp};
+use crate::walk::link_operands;
+use crate::{Diagnostic, MAX_SLOTS, Span};
 
 /// A pipeline is nested calls. Each stage after this many is a statement instead, so that the tree stays shallow.
 const MAX_NESTED_STAGES: usize = 8;
@@ -47,15 +46,13 @@ impl Lowering<'_> {
             Tree::Interpolation(segments) => {
                 ExprKind::Format(segments.iter().map(|segment| self.format_part(segment, span)).collect())
             }
-            Tree::Array(elements) => ExprKind::Array(self.exprs(elements)),
-            Tree::Map(entries) => ExprKind::Map(
-                entries.iter().map(|entry| (self.expr(&entry.key), self.expr(&entry.value))).collect(),
-            ),
+            Tree::Array(elements) => self.array(elements, span),
+            Tree::Map(entries) => self.map(entries, span),
+            Tree::Tuple(parts) => self.tuple(parts, span),
+            Tree::Range(range) => self.range(range, span),
+            Tree::Spread(_) => return self.misplaced_spread(span),
             Tree::Unary { op, operand } => unary(*op, self.expr(operand)),
-            Tree::Binary { first, rest } => ExprKind::Chain(
-                Box::new(self.expr(first)),
-                rest.iter().map(|step| operation(step, self.expr(&step.operand))).collect(),
-            ),
+            Tree::Binary { first, rest } => self.operations(first, rest),
             Tree::Conditional { branches, otherwise } => ExprKind::If(
                 branches.iter().map(|(condition, then)| (self.expr(condition), self.expr(then))).collect(),
                 Some(Box::new(self.expr(otherwise))),
@@ -68,6 +65,31 @@ impl Lowering<'_> {
         Expr { kind, span }
     }
 
+    #[inline(never)]
+    fn tuple(&mut self, parts: &[ast::Expr], span: Span) -> ExprKind {
+        if parts.len() > MAX_SLOTS {
+            return self
+                .refuse(Diagnostic::error(span, format!("a tuple can have at most {MAX_SLOTS} parts")))
+                .kind;
+        }
+        ExprKind::Variant(self.compiler.tuple(parts.len()), self.exprs(parts))
+    }
+
+    #[inline(never)]
+    fn operations(&mut self, first: &ast::Expr, rest: &[ast::Operation]) -> ExprKind {
+        let mut first = self.expr(first);
+        if let [ast::Operation { op: ast::BinaryOp::Power, op_span, operand }] = rest {
+            let exponent = self.expr(operand);
+            return self.power(first, exponent, *op_span).kind;
+        }
+        let mut links: Vec<_> = rest.iter().map(|step| operation(step, self.expr(&step.operand))).collect();
+        if let [before @ .., Link { kind: LinkKind::OrElse(_), .. }] = &mut links[..] {
+            self.forgive_last_link(&mut first);
+            before.iter_mut().flat_map(link_operands).for_each(|operand| self.forgive_last_link(operand));
+        }
+        ExprKind::Chain(Box::new(first), links)
+    }
+
     /// No declaration hides the symbol. A type before its dot is needed as if the program had named it.
     #[inline(never)]
     fn extern_call(&mut self, call: &ast::ExternCall) -> ExprKind {
@@ -77,7 +99,7 @@ impl Lowering<'_> {
             let owner = self.intern(owner);
             self.compiler.use_library_type(owner);
         }
-        ExprKind::Extern(self.intern(&call.symbol), self.exprs(&call.args))
+        ExprKind::Extern(self.intern(&call.symbol), self.arguments(&call.args))
     }
 
     pub(super) fn literal(&mut self, tree: &ast::Expr) -> Constant {
@@ -121,10 +143,12 @@ impl Lowering<'_> {
     }
 
     /// A chain whose first value has been resolved.
-    pub(super) fn member_chain(&mut self, first: Expr, links: Vec<Link>, span: Span) -> Expr {
+    pub(super) fn member_chain(&mut self, first: Expr, mut links: Vec<Link>, span: Span) -> Expr {
         if self.entry.is_some() {
             self.note_method_calls(&first, &links);
         }
+        self.forgive_around_skips(&mut links);
+        links.iter_mut().for_each(|link| self.lend_iterator(link));
         chain(first, links, span)
     }
 
@@ -139,12 +163,19 @@ impl Lowering<'_> {
         let kind = match &tree.kind {
             ast::LinkKind::Field { name, .. } => LinkKind::Field(self.intern(&name.name)),
             ast::LinkKind::Method { name, args, .. } => {
-                LinkKind::Method(self.intern(&name.name), self.exprs(args))
+                LinkKind::Method(self.intern(&name.name), self.arguments(args))
             }
-            ast::LinkKind::Call(args) => LinkKind::Call(self.exprs(args)),
+            ast::LinkKind::Call(args) => LinkKind::Call(self.arguments(args)),
             ast::LinkKind::Index(index) => LinkKind::Method(self.intern("get"), vec![self.expr(index)]),
             ast::LinkKind::Propagate => {
                 self.check_return("?", span);
+                if self.scopes.generator().is_some() {
+                    let error = Diagnostic::error(
+                        span,
+                        "`?` cannot return an Err from a generator, which only yields",
+                    );
+                    self.compiler.report(error.with_hint("test the result, and `yield` it or `throw`"));
+                }
                 LinkKind::Propagate
             }
         };
@@ -162,10 +193,7 @@ impl Lowering<'_> {
                 if statements.is_empty() {
                     statements.push(Statement::Let(id, so_far));
                 } else {
-                    self.scopes.local(id).reassigned = true;
-                    let kind =
-                        ExprKind::Assign(Box::new(Target::Variable(Variable::Local(id))), Box::new(so_far));
-                    statements.push(Statement::Expr(Expr { kind, span }));
+                    statements.push(self.assign_local(id, so_far));
                 }
             }
             value = match &stage.kind {
@@ -224,6 +252,8 @@ pub(super) fn arithmetic(op: ast::BinaryOp) -> Option<BinaryOp> {
         BitXor => BinaryOp::Xor,
         ShiftLeft => BinaryOp::ShiftLeft,
         ShiftRight => BinaryOp::ShiftRight,
-        Coalesce | Or | And | Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual => return None,
+        Coalesce | Or | And | Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual | Power => {
+            return None;
+        }
     })
 }

@@ -8,10 +8,10 @@ use super::{Lowering, Use, block, block_expr, chain, constant, local};
 use crate::compile::declare::BoxWork;
 use crate::compile::fields::OwnFields;
 use crate::hir::{
-    Block, Catch, CompareOp, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Statement,
-    Target,
+    Block, Catch, CompareOp, Constant, Expr, ExprKind, FunctionKind, ITERATOR, Link, LinkKind, LocalId,
+    Statement, Target,
 };
-use crate::{BoxId, Field, FunctionId, Member, Role, Span, Symbol};
+use crate::{Arities, BoxId, Field, FunctionId, Member, Role, Span, Symbol};
 
 /// One step of a box's initialiser.
 enum Initial<'t> {
@@ -52,7 +52,8 @@ impl Lowering<'_> {
             for field in fields_of(member) {
                 let (name, span) = (self.intern(&field.name.name), field.name.span);
                 let private_to = field.is_private.then_some(work.id);
-                own.declared.push(Field { name, span, weak: field.is_weak, hidden: false, private_to });
+                let hidden = self.compiler.builtins.is_compiling;
+                own.declared.push(Field { name, span, weak: field.is_weak, hidden, private_to });
                 initials.extend(field.value.as_ref().map(|value| Initial::Field(name, span, value)));
             }
             if let ast::Member::Property(tree) = member {
@@ -60,6 +61,7 @@ impl Lowering<'_> {
                 own.properties.push(Member {
                     name,
                     function,
+                    takes: Arities::default(),
                     private_to: tree.is_private.then_some(work.id),
                     role: Role::Ordinary,
                     span: tree.name.span,
@@ -74,6 +76,9 @@ impl Lowering<'_> {
             self.compiler.program.boxes[work.id.0 as usize].initialisers.push(initialiser);
         }
         for &(id, method) in &work.methods {
+            if method.name.name == ITERATOR {
+                self.compiler.prelude();
+            }
             self.named_function(id, method);
         }
         (self.owner, self.member_names) = Default::default();
@@ -106,8 +111,8 @@ impl Lowering<'_> {
         body: impl FnOnce(&mut Self) -> Block,
     ) -> FunctionId {
         let name = format!("{}.{name}", self.compiler.program[owner].name);
-        let id = self.compiler.reserve_function(name, span, FunctionKind::Method, Some(owner), 0);
-        self.function(id, &[], body);
+        let id = self.compiler.reserve_function(name, span, FunctionKind::Method, Some(owner), &[]);
+        self.in_frame(id, body);
         id
     }
 

@@ -2,39 +2,55 @@
 //!
 //! `scopes` keeps the variables and what lambdas capture. `statement`, `expression` and `pattern` follow the grammar;
 //! `names` says what a name means as a value or in a call, and `qualified` after an alias; `construct` covers `new`, `from` and enum values.
-//! `members`, `start` and `assertion` write the code that the source does not spell out.
+//! `members`, `start` and `assertion` write the code that the source does not spell out, with the words of `spell`.
+//!
+//! Several forms are written in terms of others here, so that no engine knows them: `parameters` has defaults, `apart` the patterns
+//! that take a value apart, `spread` the three dots, `loops` ranges, `operators` `**` and `?.`, and `generator`, `unfold` and
+//! `resumable` `yield`.
 
+mod apart;
 mod assertion;
 mod construct;
 mod expression;
 mod format;
+mod generator;
+mod loops;
 mod members;
 mod names;
+mod operators;
+mod parameters;
 mod pattern;
+mod primitives;
 mod qualified;
 mod renumber;
+mod resumable;
 mod scopes;
+mod spell;
+mod spread;
 mod start;
 mod statement;
+mod unfold;
 
 use foldhash::{HashMap, HashSet};
 use nyash_syntax::ast;
 
 use self::scopes::Scopes;
+use self::spell::{block, block_expr, chain, constant, local, null};
 use self::start::Entry;
 use super::Compiler;
 use super::declare::Work;
 use super::fields::OwnFields;
 use super::late::{self, Recipe};
 use super::resolve::Checked;
-use crate::hir::{Block, Body, Constant, Expr, ExprKind, Fault, Link, LocalId, Statement, Variable};
+use crate::hir::{Block, Body, Expr, ExprKind, Fault};
 use crate::{BoxId, Diagnostic, FunctionId, Span, Symbol};
 
-/// Fills in every function of `work`, and gives what the text of each box says about its fields.
+/// Fills in every function of `work`, with a start function if it `is_run`. Gives what the text of each box says about its fields.
 pub(super) fn lower(
     compiler: &mut Compiler,
     work: &Work,
     parents_first: &[BoxId],
+    is_run: bool,
 ) -> HashMap<BoxId, OwnFields> {
     let mut lowering = Lowering { top_level_locals: top_level_locals(work), ..Lowering::new(compiler) };
     for &(id, function) in &work.functions {
@@ -47,7 +63,9 @@ pub(super) fn lower(
             lowering.lower_again(id, &function);
         }
     }
-    lowering.start(work);
+    if is_run {
+        lowering.start(work);
+    }
     fields
 }
 
@@ -94,7 +112,7 @@ fn top_level_locals<'a>(work: &Work<'a>) -> HashMap<&'a str, Span> {
         ast::StmtKind::Local { variables, .. } => &variables[..],
         _ => &[],
     });
-    variables.map(|variable| (&*variable.name.name, variable.name.span)).collect()
+    variables.flat_map(|variable| variable.name.names()).map(|name| (&*name.name, name.span)).collect()
 }
 
 impl<'a> Lowering<'a> {
@@ -117,7 +135,7 @@ impl<'a> Lowering<'a> {
 
     fn named_function(&mut self, id: FunctionId, tree: &ast::Function) {
         if tree.skipped_at_depth.is_none() {
-            return self.function(id, &tree.signature.params, |this| this.block(&tree.body, Use::Effect));
+            return self.function(id, &tree.signature, |this| this.block(&tree.body, Use::Effect));
         }
         let parsed = match nyash_syntax::parse_body(tree, self.compiler.program.sources.text(tree.span.file))
         {
@@ -126,7 +144,7 @@ impl<'a> Lowering<'a> {
         };
         let first_lambda = FunctionId(self.compiler.program.functions.len() as u32);
         let hints_before = self.hints();
-        self.function(id, &tree.signature.params, |this| this.block(&parsed.block, Use::Effect));
+        self.function(id, &tree.signature, |this| this.block(&parsed.block, Use::Effect));
         if let Some(late) = &self.compiler.late
             && parsed.nesting <= late::MAX_NESTING
             && self.hints() == hints_before
@@ -136,9 +154,11 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// It grows whenever code may depend on a hint.
+    /// It grows whenever code may depend on a hint, and when the prelude's functions come between a body's lambdas.
     fn hints(&self) -> usize {
-        self.mistakes + self.compiler.names_compared.get()
+        self.mistakes
+            + self.compiler.names_compared.get()
+            + usize::from(self.compiler.builtins.prelude.is_some())
     }
 
     /// For code of an earlier entry. If it would no longer compile, it keeps the meaning that it had.
@@ -169,30 +189,7 @@ impl<'a> Lowering<'a> {
     #[cold]
     fn fail(&mut self, kind: Fault, message: String, operands: Vec<Expr>, span: Span) -> Expr {
         self.mistakes += 1;
+        let operands = operands.into_iter().map(spread::unspread).collect();
         Expr { kind: ExprKind::Fail { kind, message: self.intern(&message), operands }, span }
     }
-}
-
-fn constant(value: Constant, span: Span) -> Expr {
-    Expr { kind: ExprKind::Constant(value), span }
-}
-
-fn null(span: Span) -> Expr {
-    constant(Constant::Null, span)
-}
-
-fn local(id: LocalId, span: Span) -> Expr {
-    Expr { kind: ExprKind::Variable(Variable::Local(id)), span }
-}
-
-fn chain(first: Expr, links: Vec<Link>, span: Span) -> Expr {
-    if links.is_empty() { first } else { Expr { kind: ExprKind::Chain(Box::new(first), links), span } }
-}
-
-fn block(statements: Vec<Statement>, value: Expr) -> Block {
-    Block { statements, value: Some(Box::new(value)) }
-}
-
-fn block_expr(block: Block, span: Span) -> Expr {
-    Expr { kind: ExprKind::Block(block), span }
 }

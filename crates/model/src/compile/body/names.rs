@@ -2,13 +2,16 @@
 
 use nyash_syntax::ast::Ident;
 
+use super::spread::count;
 use super::{Checked, Lowering, chain, constant};
 use crate::compile::hints::{habit, habit_of_call, with_hint, wrong_arity};
 use crate::compile::methods::UNIVERSAL;
 use crate::compile::resolve::Name;
 use crate::hir::{Constant, Expr, ExprKind, Fault, Link, LinkKind, Variable};
 use crate::library::HOSTS;
-use crate::{BoxId, Declaration, Declared, Diagnostic, FunctionId, Member, Referent, Role, Sought, Span};
+use crate::{
+    Arities, BoxId, Declaration, Declared, Diagnostic, FunctionId, Member, Referent, Role, Sought, Span,
+};
 
 impl Name<'_> {
     /// Whether a plugin might supply it, so that it is a mistake only when it is reached.
@@ -25,10 +28,17 @@ pub(super) fn functions_among(declarations: &[Declaration]) -> Vec<FunctionId> {
     functions.collect()
 }
 
+/// Whether they are several functions, no two of which take the same number of arguments.
+fn are_overloads(found: &[Declaration]) -> bool {
+    let overloads_the_rest =
+        |at: usize| found[at + 1..].iter().all(|other| other.what.overloads(found[at].what));
+    found.len() > 1 && (0..found.len()).all(overloads_the_rest)
+}
+
 /// The number of arguments, if the links start with a call.
 pub(super) fn arity_of_call(links: &[Link]) -> Option<usize> {
     match &links.first()?.kind {
-        LinkKind::Call(args) => Some(args.len()),
+        LinkKind::Call(args) => Some(count(args)),
         _ => None,
     }
 }
@@ -112,6 +122,12 @@ impl Lowering<'_> {
         }
         let (namespace, file) = (&self.compiler.program.namespace, name.span.file);
         let found = self.compiler.program.seek(file, name.symbol, Sought::Call(arity));
+        if found.is_empty() && self.compiler.builtins.is_compiling {
+            return Ok(self.primitive_call(name, links));
+        }
+        if arity == Arities::UNKNOWN {
+            return self.spreading_call(name, &found, links);
+        }
         let method =
             self.owner.and_then(|owner| self.compiler.boxes[owner.0 as usize].method(name.text, arity));
         let can_call = |method: &Member| {
@@ -145,6 +161,64 @@ impl Lowering<'_> {
         }
         let (args, span) = take_call(name, links);
         Ok(self.call_of_method(name, method, args, span))
+    }
+
+    /// The same where the number of arguments is not known, so that the name alone decides. `globals` are those that it may mean.
+    #[inline(never)]
+    fn spreading_call(
+        &mut self,
+        name: Name,
+        globals: &[Declaration],
+        links: &mut Vec<Link>,
+    ) -> Checked<Expr> {
+        let (program, file) = (&self.compiler.program, name.span.file);
+        let (namespace, functions) = (&program.namespace, program.seek(file, name.symbol, Sought::Function));
+        let scope = self.owner.map(|owner| &self.compiler.boxes[owner.0 as usize]);
+        let has_me = self.scopes.has(self.me);
+        let may_be_inherited = has_me && scope.is_some_and(|scope| !scope.library_ancestors.is_empty());
+        let methods = scope.iter().flat_map(|scope| scope.methods_named(name.text));
+        let methods: Vec<_> = methods
+            .filter(|&method| (has_me || method.role == Role::Static) && self.check_privacy(method).is_ok())
+            .collect();
+        let is_library = namespace.library.has_function(name.text);
+        let nearest = [globals, &functions].into_iter().filter(|found| !found.is_empty());
+        let nearest = nearest
+            .max_by_key(|found| (found[0].home == namespace.home(file), namespace.is_near(file, &found[0])));
+        let found = nearest.filter(|found| {
+            found[0].home == namespace.home(file)
+                || methods.is_empty() && (!is_library || namespace.is_near(file, &found[0]))
+        });
+        if let Some(found @ [Declaration { what: Declared::Global(_), .. }, ..]) = found {
+            return self.compiler.only(found, name.span).map(|_| self.call_of(found[0].what, name, links));
+        }
+        let (args, span) = take_call(name, links);
+        if let Some(found) = found {
+            return self.spreading_call_of(found, name, args, span);
+        }
+        self.compiler.note(name.span, if is_library { Referent::LibraryFunction } else { Referent::Method });
+        Ok(match &methods[..] {
+            _ if is_library => Expr { kind: ExprKind::Extern(name.symbol, args), span },
+            [] if !may_be_inherited => self.unknown_function(name, args, span),
+            [_, ..] if methods.iter().all(|method| method.role == Role::Static) => {
+                self.call_among(&methods.iter().map(|method| method.function).collect::<Vec<_>>(), args, span)
+            }
+            _ => self.call_on_me(name, args, span),
+        })
+    }
+
+    /// Of the functions that a search has found, which must not take the same number of arguments.
+    pub(super) fn spreading_call_of(
+        &mut self,
+        found: &[Declaration],
+        name: Name,
+        args: Vec<Expr>,
+        span: Span,
+    ) -> Checked<Expr> {
+        let only = self.compiler.only(found, name.span);
+        if !are_overloads(found) {
+            only?;
+        }
+        Ok(self.call_among(&functions_among(found), args, span))
     }
 
     /// Whether there is a `me`, which has that method from a parent in the library.
@@ -209,7 +283,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn check_privacy(&self, method: Member) -> Result<(), String> {
+    pub(super) fn check_privacy(&self, method: Member) -> Result<(), String> {
         match method.private_to.is_none() || method.private_to == self.owner {
             true => Ok(()),
             false => Err(format!("`{}` is private", self.compiler.program[method.function].name)),
@@ -225,7 +299,7 @@ impl Lowering<'_> {
         span: Span,
     ) -> Expr {
         let message =
-            wrong_arity(what, args.len(), candidates.iter().map(|&id| self.compiler.program[id].arity));
+            wrong_arity(what, args.len(), candidates.iter().map(|&id| self.compiler.program[id].takes));
         self.fail(Fault::Argument, message, args, span)
     }
 
@@ -263,10 +337,8 @@ impl Lowering<'_> {
         name: Name,
         links: &mut Vec<Link>,
     ) -> Checked<Expr> {
-        let overloads_the_rest =
-            |at: usize| found[at + 1..].iter().all(|other| other.what.overloads(found[at].what));
         let only = self.compiler.only(found, name.span);
-        if found.len() > 1 && (0..found.len()).all(overloads_the_rest) {
+        if are_overloads(found) {
             let text = name.text;
             let message = format!(
                 "`{text}` has several arities, so it is not a value; wrap a call in `fn(..) {{ .. }}`"
@@ -320,6 +392,16 @@ impl Lowering<'_> {
                 };
                 let message = with_hint(format!("no static method `{text}` on {}", owner.text), hint);
                 return self.fail(Fault::Name, message, args.unwrap_or_default(), span);
+            }
+            (_, Some(args)) if count(&args) == Arities::UNKNOWN => {
+                return match found.iter().find(|&&method| self.check_privacy(method).is_err()) {
+                    Some(&private) => self.direct_call(private, args, span),
+                    None => self.call_among(
+                        &found.iter().map(|method| method.function).collect::<Vec<_>>(),
+                        args,
+                        span,
+                    ),
+                };
             }
             (_, Some(args)) => {
                 return match scope.method(text, args.len()).filter(|method| method.role == Role::Static) {

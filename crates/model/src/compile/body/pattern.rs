@@ -8,16 +8,21 @@
 use foldhash::{HashMap, HashSet};
 use nyash_syntax::ast::{self, Ident, NamedPattern, Parts, Path, PatternKind};
 
+use super::apart::{Form, FormedArm, position_of_rest};
+use super::spell::sequence;
 use super::{Checked, Lowering, Use};
-use crate::hir::{Arm, ExprKind, LocalId, Pattern};
-use crate::{Declared, Diagnostic, Referent, Sought, Span, Symbol, TypeId, TypeTest, Variant, VariantId};
+use crate::compile::hints::with_hint;
+use crate::hir::{ExprKind, Fault, Link, LinkKind, LocalId, Statement};
+use crate::{
+    Candidates, Declared, Diagnostic, Referent, Sought, Span, Symbol, TypeId, TypeTest, Variant, VariantId,
+};
 
 /// The most arms that one arm may become.
 const MAX_CHOICES: usize = 4096;
 /// The most bytes of source that those arms may repeat in one program. Nesting multiplies them.
 const MAX_COPIED: usize = 1 << 23;
 
-type Choices = Vec<Pattern>;
+type Choices = Vec<Form>;
 
 /// The names that a pattern binds, in source order.
 type Bound<'t> = Vec<&'t Ident>;
@@ -31,13 +36,35 @@ fn alternatives(pattern: &ast::Pattern) -> &[ast::Pattern] {
 
 /// Choices that bind nothing can share an arm.
 fn join(choices: Choices, binds: bool) -> Choices {
-    if binds || choices.len() == 1 { choices } else { vec![Pattern::OneOf(choices)] }
+    if binds || choices.len() == 1 { choices } else { vec![Form::OneOf(choices)] }
+}
+
+/// Each way to take one choice for every part.
+fn combinations(parts: Vec<Choices>, times: usize, span: Span) -> Checked<Vec<Vec<Form>>> {
+    let count = parts.iter().fold(1, |count: usize, part| count.saturating_mul(part.len()));
+    if count.saturating_mul(times) > MAX_CHOICES {
+        let error = Diagnostic::error(span, "this pattern stands for too many alternatives");
+        return Err(error.with_hint("name the enum, as in `Shape::Circle(r)`, or split the pattern").into());
+    }
+    if count == 1 {
+        return Ok(vec![parts.into_iter().flatten().collect()]);
+    }
+    let combination = |mut number: usize| {
+        let chosen = parts.iter().rev().map(|part| {
+            let choice = part[number % part.len()].clone();
+            number /= part.len();
+            choice
+        });
+        chosen.collect::<Vec<_>>().into_iter().rev().collect()
+    };
+    Ok((0..count).map(combination).collect())
 }
 
 impl Lowering<'_> {
     #[inline(never)]
     pub(super) fn matching(&mut self, tree: &ast::Match, usage: Use, span: Span) -> ExprKind {
-        let subject = Box::new(self.expr(&tree.subject));
+        let subject = self.expr(&tree.subject);
+        let yields = self.yields_so_far();
         let (enums, errors) = (self.likely_enums(tree), self.compiler.diagnostics.len());
         let mut arms = Vec::with_capacity(tree.arms.len());
         for arm in &tree.arms {
@@ -51,7 +78,8 @@ impl Lowering<'_> {
         if !self.compiler.diagnostics[errors..].iter().any(is_pattern) {
             self.check_coverage(&arms, &enums, span.to(tree.subject.span));
         }
-        ExprKind::Match(subject, arms)
+        let has_yield = self.yields_so_far() > yields;
+        self.match_of(subject, arms, has_yield, span)
     }
 
     /// The enums that have every variant that the arms name.
@@ -128,7 +156,7 @@ impl Lowering<'_> {
         is_public && found.iter().any(|each| each.what == Declared::Enum(*enum_type))
     }
 
-    fn arm(&mut self, tree: &ast::Arm, enums: &HashSet<TypeId>, usage: Use, out: &mut Vec<Arm>) {
+    fn arm(&mut self, tree: &ast::Arm, enums: &HashSet<TypeId>, usage: Use, out: &mut Vec<FormedArm>) {
         let (mut bound, copied) = (Bound::new(), self.copied);
         let mut choices = self.pattern(&tree.pattern, enums, &mut bound);
         let mut seen = HashMap::default();
@@ -138,7 +166,11 @@ impl Lowering<'_> {
             }
         }
         let guard = tree.guard.as_ref().map(|guard| self.expr(guard));
-        let body = self.expr_for(&tree.body, usage);
+        let mut body = self.expr_for(&tree.body, usage);
+        // A value that nothing takes goes before the arm's variables do.
+        if usage == Use::Effect && !matches!(tree.body.kind, ast::ExprKind::Block(_)) {
+            body = sequence(vec![Statement::Expr(body)], tree.body.span);
+        }
         let Some(last) = choices.pop() else { return };
 
         let size = tree.pattern.span.to(tree.body.span).range().len() + (self.copied - copied);
@@ -150,12 +182,12 @@ impl Lowering<'_> {
                 .report(error.with_hint("move the arm's work into a function, or split the pattern"));
         }
         self.copied = total;
-        out.extend(choices.into_iter().map(|pattern| Arm {
-            pattern,
+        out.extend(choices.into_iter().map(|form| FormedArm {
+            form,
             guard: guard.clone(),
             body: body.clone(),
         }));
-        out.push(Arm { pattern: last, guard, body });
+        out.push(FormedArm { form: last, guard, body });
     }
 
     /// Gives no choices after an error.
@@ -166,10 +198,20 @@ impl Lowering<'_> {
         bound: &mut Bound<'t>,
     ) -> Choices {
         match &tree.kind {
-            PatternKind::Wildcard => vec![Pattern::Any(None)],
-            PatternKind::Literal(literal) => vec![Pattern::Literal(self.literal(literal))],
-            PatternKind::Binding(name) => vec![Pattern::Any(Some(self.binding(name, bound)))],
+            PatternKind::Wildcard | PatternKind::Rest(None) => vec![Form::Any(None)],
+            PatternKind::Literal(literal) => vec![Form::Literal(self.literal(literal))],
+            PatternKind::Binding(name) => vec![Form::Any(Some(self.binding(name, bound)))],
             PatternKind::Named(named) => self.named_pattern(named, tree.span, enums, bound),
+            PatternKind::Rest(Some(rest)) => self.pattern(rest, &HashSet::default(), bound),
+            PatternKind::Sequence { parts, .. } => self.compound(parts.iter(), tree.span, bound, &|forms| {
+                Form::Sequence(forms, position_of_rest(parts))
+            }),
+            PatternKind::Keys(parts) => {
+                let keys: Vec<_> = parts.iter().map(|(key, _)| self.intern(&key.name)).collect();
+                let whole = |forms| Form::Keys(keys.iter().copied().zip(forms).collect());
+                self.compound(parts.iter().map(|(_, part)| part), tree.span, bound, &whole)
+            }
+            PatternKind::Target(_) => unreachable!("only an assignment has targets"),
             PatternKind::Alternatives(alternatives) => {
                 let (mut choices, mut expected) = (Choices::new(), None);
                 for alternative in alternatives {
@@ -193,6 +235,19 @@ impl Lowering<'_> {
                 join(choices, expected.is_some_and(|names| !names.is_empty()))
             }
         }
+    }
+
+    #[inline(never)]
+    fn compound<'t>(
+        &mut self,
+        parts: impl Iterator<Item = &'t ast::Pattern>,
+        span: Span,
+        bound: &mut Bound<'t>,
+        whole: &dyn Fn(Vec<Form>) -> Form,
+    ) -> Choices {
+        let parts = parts.map(|part| self.pattern(part, &HashSet::default(), bound)).collect();
+        let all = combinations(parts, 1, span).map_err(|error| self.compiler.report(*error));
+        all.unwrap_or_default().into_iter().map(whole).collect()
     }
 
     /// Alternatives share their variables.
@@ -252,17 +307,25 @@ impl Lowering<'_> {
         Ok(variants)
     }
 
-    fn type_pattern(&mut self, tree: &NamedPattern, parts: &[Choices], span: Span) -> Checked<Pattern> {
+    fn type_pattern(&mut self, tree: &NamedPattern, parts: &[Choices], span: Span) -> Checked<Form> {
         let binding = match (&tree.parts, parts) {
             (Parts::None | Parts::Positional(_), []) => Some(None),
             (Parts::Positional(_), [part]) => match part[..] {
-                [Pattern::Any(binding)] => Some(binding),
+                [Form::Any(binding)] => Some(binding),
                 _ => None,
             },
             _ => None,
         };
         let (path, name) = (&tree.name, self.intern(&tree.name.ident.name));
+        if matches!(tree.parts, Parts::None) && self.is_variable(path, name) {
+            let first = path.alias.as_deref().unwrap_or(&path.ident);
+            let member =
+                path.alias.iter().map(|_| Link { kind: LinkKind::Field(name), span: path.ident.span });
+            return Ok(Form::Equal(Box::new(self.named(&first.name, first.span, member.collect(), span))));
+        }
         let test = self.compiler.type_test(path)?;
+        let is_unknown = matches!(test, TypeTest::Library(_))
+            && !self.compiler.program.namespace.library.fits_pattern(&path.ident.name);
         let (compiler, program) = (&*self.compiler, &self.compiler.program);
         let elsewhere = || {
             let &variant = compiler.unqualified_variants.get(&name)?.first()?;
@@ -274,28 +337,51 @@ impl Lowering<'_> {
             }
         };
         // Such a pattern could never fit.
-        if matches!(test, TypeTest::Library(_))
-            && let Some(hint) = compiler.type_out_of_reach(name, span).or_else(elsewhere)
-            && !program.namespace.library.fits_pattern(&path.ident.name)
-        {
+        if is_unknown && let Some(hint) = compiler.type_out_of_reach(name, span).or_else(elsewhere) {
             return Err(Diagnostic::error(span, format!("no type or variant is named `{path}`"))
                 .with_hint(hint)
                 .into());
         }
-        binding.map(|binding| Pattern::Type(test, binding)).ok_or_else(|| {
-            let known = program.variants.iter().map(|variant| &program[variant.name]);
-            let hint = compiler.did_you_mean(&path.ident.name, known);
-            let hint =
-                hint.unwrap_or_else(|| format!("a type takes one name for the whole value: `{path}(x)`"));
-            Diagnostic::error(span, format!("no variant is named `{path}`")).with_hint(hint).into()
-        })
+        let variants = program.variants.iter().map(|variant| &program[variant.name]);
+        match binding {
+            Some(binding) if is_unknown => {
+                let hint = compiler
+                    .did_you_mean(&path.ident.name, variants.chain(compiler.names_of(span.file, |_| true)));
+                let message = with_hint(format!("no type, variant or variable is named `{path}`"), hint);
+                Ok(Form::Unknown(Box::new(self.fail(Fault::Name, message, Vec::new(), path.span())), binding))
+            }
+            Some(binding) => Ok(Form::Type(test, binding)),
+            None => {
+                let hint = compiler.did_you_mean(&path.ident.name, variants);
+                let hint =
+                    hint.unwrap_or_else(|| format!("a type takes one name for the whole value: `{path}(x)`"));
+                Err(Diagnostic::error(span, format!("no variant is named `{path}`")).with_hint(hint).into())
+            }
+        }
+    }
+
+    /// Whether a name that is no variant means a variable. A type comes first.
+    fn is_variable(&self, path: &Path, name: Symbol) -> bool {
+        let (program, file) = (&self.compiler.program, path.ident.span.file);
+        let is_global = |found: Candidates| found.iter().any(|each| matches!(each.what, Declared::Global(_)));
+        match &path.alias {
+            Some(prefix) => {
+                let alias = program.names.find(&prefix.name).and_then(|prefix| program.alias(file, prefix));
+                alias.is_some_and(|alias| is_global(program.seek_through(alias, name, Sought::Anything)))
+            }
+            None => {
+                (self.scopes.has(name) || is_global(program.seek(file, name, Sought::Anything)))
+                    && program.seek(file, name, Sought::Type).is_empty()
+                    && !program.namespace.library.fits_pattern(&path.ident.name)
+            }
+        }
     }
 
     fn variant_pattern(
         &self,
         tree: &NamedPattern,
         variants: &[VariantId],
-        mut parts: Vec<Choices>,
+        parts: Vec<Choices>,
         span: Span,
     ) -> Checked<Choices> {
         let fitting: Vec<_> =
@@ -310,41 +396,30 @@ impl Lowering<'_> {
             .with_hint(format!("its form is `{form}`, and `_` ignores a part"))
             .into());
         }
-        let combinations = parts.iter().fold(1, |count: usize, part| count.saturating_mul(part.len()));
-        let count = combinations.saturating_mul(fitting.len());
-        if count > MAX_CHOICES {
-            return Err(Diagnostic::error(span, "this pattern stands for too many alternatives")
-                .with_hint("name the enum, as in `Shape::Circle(r)`, or split the pattern")
-                .into());
-        }
-        let mut choices = Choices::new();
-        for (id, positions) in fitting {
-            for mut combination in 0..combinations {
-                let mut chosen = vec![Pattern::Any(None); parts.len()];
-                for (part, &position) in parts.iter_mut().zip(&positions).rev() {
-                    let index = combination % part.len();
-                    combination /= part.len();
-                    chosen[position] = if count == 1 { part.remove(0) } else { part[index].clone() };
-                }
-                choices.push(Pattern::Variant(id, chosen));
+        let (mut all, mut choices) = (combinations(parts, fitting.len(), span)?, Choices::new());
+        for (done, (id, positions)) in fitting.iter().enumerate() {
+            for written in if done + 1 == fitting.len() { std::mem::take(&mut all) } else { all.clone() } {
+                let mut declared = vec![Form::Any(None); written.len()];
+                written.into_iter().zip(positions).for_each(|(part, &position)| declared[position] = part);
+                choices.push(Form::Variant(*id, declared));
             }
         }
         Ok(choices)
     }
 
     #[inline(never)]
-    fn check_coverage(&mut self, arms: &[Arm], likely: &HashSet<TypeId>, span: Span) {
+    fn check_coverage(&mut self, arms: &[FormedArm], likely: &HashSet<TypeId>, span: Span) {
         const MAX_SHOWN: usize = 5;
         let (mut named, mut types) = (HashSet::default(), HashSet::default());
-        let mut patterns: Vec<_> = arms.iter().map(|arm| (&arm.pattern, arm.guard.is_some())).collect();
+        let mut patterns: Vec<_> = arms.iter().map(|arm| (&arm.form, arm.guard.is_some())).collect();
         while let Some((pattern, is_guarded)) = patterns.pop() {
             match pattern {
-                Pattern::Any(_) if !is_guarded => return,
-                Pattern::Type(TypeTest::Declared(id) | TypeTest::Either(id), _) if !is_guarded => {
+                Form::Any(_) if !is_guarded => return,
+                Form::Type(TypeTest::Declared(id) | TypeTest::Either(id), _) if !is_guarded => {
                     _ = types.insert(*id)
                 }
-                Pattern::Variant(id, _) => _ = named.insert(*id),
-                Pattern::OneOf(all) => patterns.extend(all.iter().map(|pattern| (pattern, is_guarded))),
+                Form::Variant(id, _) => _ = named.insert(*id),
+                Form::OneOf(all) => patterns.extend(all.iter().map(|pattern| (pattern, is_guarded))),
                 _ => {}
             }
         }

@@ -13,7 +13,7 @@ use super::{Checked, Lowering, constant};
 use crate::compile::hints::with_hint;
 use crate::compile::resolve::Name;
 use crate::hir::{Constant, Expr, Fault, Link, LinkKind, Variable};
-use crate::{Alias, BoxId, Declaration, Declared, Referent, Role, Sought, Span, Symbol};
+use crate::{Alias, Arities, BoxId, Declaration, Declared, Referent, Role, Sought, Span, Symbol};
 
 enum AliasUse {
     Namespace(Arc<Alias>),
@@ -144,6 +144,10 @@ impl Lowering<'_> {
         };
         if arity.is_none() {
             return self.value_among(&found, name, links);
+        }
+        if arity == Some(Arities::UNKNOWN) && matches!(first.what, Declared::Function(..)) {
+            let (args, span) = take_call(name, links);
+            return self.spreading_call_of(&found, name, args, span);
         }
         let only = self.compiler.only(&found, name.span);
         if !callees.is_empty() {

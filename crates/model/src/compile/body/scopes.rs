@@ -6,8 +6,8 @@
 use foldhash::HashMap;
 use nyash_syntax::ast::{self, Ident};
 
-use super::{Lowering, renumber};
-use crate::hir::{Block, Capture, Expr, ExprKind, FunctionKind, Local, LocalId, Variable};
+use super::{Lowering, block, block_expr, renumber};
+use crate::hir::{Block, Capture, Expr, ExprKind, FunctionKind, Label, Local, LocalId, Variable};
 use crate::{Diagnostic, FunctionId, MAX_SLOTS, Span, Symbol};
 
 #[derive(Default)]
@@ -45,6 +45,17 @@ struct Frame {
     /// Each capture of one of `locals`: the lambda, its index there, and the local.
     captured_by: Vec<(FunctionId, usize, u32)>,
     exits: Exits,
+    labels: u32,
+    generator: Option<Generating>,
+}
+
+/// What is known so far of the body of a generator.
+#[derive(Clone, Copy)]
+pub(super) struct Generating {
+    /// Where `return` goes.
+    pub finish: Label,
+    pub yields: u32,
+    pub has_handler: bool,
 }
 
 /// Which ways out there are from the code at hand.
@@ -64,6 +75,30 @@ impl Scopes {
 
     pub fn exits(&mut self) -> &mut Exits {
         &mut self.frame().exits
+    }
+
+    pub fn generator(&mut self) -> &mut Option<Generating> {
+        &mut self.frame().generator
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        let labels = &mut self.frame().labels;
+        *labels += 1;
+        Label(*labels)
+    }
+
+    pub fn function(&mut self) -> FunctionId {
+        self.frame().function
+    }
+
+    /// How many variables the innermost function captures so far.
+    pub fn captures(&mut self) -> u32 {
+        self.frame().captures.len() as u32
+    }
+
+    /// Those that the current scope declares, in order.
+    pub fn names_here(&self) -> Vec<Symbol> {
+        self.bindings[self.start..].iter().map(|binding| binding.name).collect()
     }
 
     pub fn has(&self, name: Symbol) -> bool {
@@ -90,19 +125,25 @@ impl Scopes {
     /// A variable that no name leads to.
     pub fn unnamed(&mut self, name: Symbol, span: Span) -> LocalId {
         let locals = &mut self.frame().locals;
-        locals.push(Local { name, span, captured: false, reassigned: false });
+        locals.push(Local { name, span, captured: false, reassigned: false, adopts_cell: false });
         LocalId(locals.len() as u32 - 1)
     }
 
     pub fn bind(&mut self, name: Symbol, span: Span) -> LocalId {
         let id = self.unnamed(name, span);
+        self.reveal(id);
+        id
+    }
+
+    /// Lets the name of a variable lead to it from here on.
+    pub fn reveal(&mut self, id: LocalId) {
+        let name = self.local(id).name;
         let hidden = self.innermost.insert(name, self.bindings.len());
         self.bindings.push(Binding {
             name,
             home: Home { frame: self.frames.len() - 1, local: id.0 },
             hidden,
         });
-        id
     }
 
     pub fn local(&mut self, id: LocalId) -> &mut Local {
@@ -160,11 +201,15 @@ impl Lowering<'_> {
 
     pub(super) fn declare(&mut self, ident: &Ident) -> LocalId {
         let name = self.intern(&ident.name);
+        self.check_new(ident, name);
+        self.scopes.bind(name, ident.span)
+    }
+
+    pub(super) fn check_new(&mut self, ident: &Ident, name: Symbol) {
         if let Some(first) = self.scopes.declared_here(name) {
             let first = self.scopes.local(first).span;
             self.compiler.report_twice(ident, first);
         }
-        self.scopes.bind(name, ident.span)
     }
 
     /// Declares a parameter or the variable of a loop, of which several may be `_`.
@@ -186,16 +231,24 @@ impl Lowering<'_> {
     pub(super) fn function(
         &mut self,
         id: FunctionId,
-        params: &[ast::Param],
+        signature: &ast::Signature,
         body: impl FnOnce(&mut Self) -> Block,
     ) {
+        self.in_frame(id, |this| {
+            let prologue = this.parameters(&signature.params);
+            let body = if signature.yields { this.generator(body) } else { body(this) };
+            if prologue.is_empty() { body } else { block(prologue, block_expr(body, Span::default())) }
+        });
+    }
+
+    /// The same for one without parameters, or whose body declares them.
+    pub(super) fn in_frame(&mut self, id: FunctionId, body: impl FnOnce(&mut Self) -> Block) {
         self.scopes.frames.push(Frame { function: id, ..Frame::default() });
         let body = self.scope(|this| {
             let function = &this.compiler.program[id];
             if function.kind == FunctionKind::Method {
                 this.scopes.bind(this.me, function.span);
             }
-            params.iter().for_each(|param| _ = this.declare_input(&param.name));
             body(this)
         });
         self.complete(body);
@@ -210,18 +263,18 @@ impl Lowering<'_> {
     ) -> Expr {
         let id = match &mut self.next_lambda {
             Some(next) => std::mem::replace(next, FunctionId(next.0 + 1)),
-            None => self.reserve_lambda(name, span, signature.params.len()),
+            None => self.reserve_lambda(name, span, &signature.params),
         };
-        self.function(id, &signature.params, body);
+        self.function(id, signature, body);
         Expr { kind: ExprKind::Lambda(id), span }
     }
 
-    fn reserve_lambda(&mut self, name: &str, span: Span, arity: usize) -> FunctionId {
+    fn reserve_lambda(&mut self, name: &str, span: Span, params: &[ast::Param]) -> FunctionId {
         let name = match self.in_top_level {
             true => name.to_owned(),
             false => format!("{}.{name}", self.compiler.program[self.scopes.frames[0].function].name),
         };
-        self.compiler.reserve_function(name, span, FunctionKind::Lambda, self.owner, arity)
+        self.compiler.reserve_function(name, span, FunctionKind::Lambda, self.owner, params)
     }
 
     /// Closes the innermost function. Only now is it known what it captures, and which of its locals are shared.

@@ -11,7 +11,7 @@ use crate::hir::{
     Arm, Block, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Pattern, Statement, Target,
     Variable,
 };
-use crate::{BoxId, Declaration, Declared, FunctionId, Span, Static, TypeTest};
+use crate::{Arities, BoxId, Declaration, Declared, FunctionId, Span, Static, TypeTest};
 
 pub(super) struct Entry {
     /// The box whose `main` it is, unless it is the function.
@@ -25,9 +25,11 @@ impl Lowering<'_> {
         let span = Span::new(work.root, 0, self.compiler.program.sources.text(work.root).len() as u32);
         // A function that is the whole file must still be the smaller of the two.
         let span = Span { end: span.end.saturating_add(1), ..span };
-        let id = self.compiler.reserve_function("<top level>".into(), span, FunctionKind::Plain, None, 1);
+        let id = self.compiler.reserve_function("<top level>".into(), span, FunctionKind::Plain, None, &[]);
+        let function = &mut self.compiler.program.functions[id.0 as usize];
+        (function.arity, function.takes) = (1, Arities::exactly(1));
         self.compiler.program.start = id;
-        self.function(id, &[], |this| {
+        self.in_frame(id, |this| {
             let args = this.temporary("#args", Span::default());
             let mut statements = Vec::with_capacity(work.statics.len() + work.statements.len() + 1);
             for &(what, value) in &work.statics {
@@ -175,7 +177,7 @@ impl Lowering<'_> {
 
     fn enter(&mut self, entry: &Entry, args: LocalId) -> Expr {
         let (program, span) = (&self.compiler.program, Span::default());
-        let taking = |arity| entry.candidates.iter().copied().find(|&id| program[id].arity == arity);
+        let taking = |arity| entry.candidates.iter().copied().find(|&id| program[id].takes.accepts(arity));
         let Some(main) = taking(1).or_else(|| taking(0)) else {
             let first = &program[entry.candidates[0]];
             let (name, place) = (first.name.clone(), Span { end: first.span.start, ..first.span });
@@ -188,7 +190,7 @@ impl Lowering<'_> {
                 false => Expr { kind: ExprKind::New(id, Vec::new()), span: declaration.span },
             }
         });
-        let inputs = receiver.into_iter().chain((program[main].arity == 1).then(|| local(args, span)));
+        let inputs = receiver.into_iter().chain(program[main].takes.accepts(1).then(|| local(args, span)));
         Expr { kind: ExprKind::Call(main, inputs.collect()), span }
     }
 }

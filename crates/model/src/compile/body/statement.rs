@@ -1,14 +1,12 @@
 //! Blocks, statements, and the expressions that are made of blocks.
 
-use nyash_syntax::ast::{self, Ident, StmtKind};
+use nyash_syntax::ast::{self, Binder, Ident, StmtKind};
 
 use super::expression::arithmetic;
 use super::scopes::Exits;
-use super::{Lowering, Use, block, block_expr, chain, constant, local, null};
-use crate::hir::{
-    Block, Catch, Constant, Expr, ExprKind, FIRST_ONLY, ForEach, ForRange, Link, LinkKind, Statement, Target,
-    Variable,
-};
+use super::spell::leave;
+use super::{Lowering, Use, block, block_expr, constant, local, null};
+use crate::hir::{Block, Catch, Constant, Expr, ExprKind, Statement, Target, Variable};
 use crate::{Diagnostic, Global, GlobalId, Span, TypeTest};
 
 impl Lowering<'_> {
@@ -31,6 +29,7 @@ impl Lowering<'_> {
         let kind = match &tree.kind {
             StmtKind::Expr(expr) => return out.push(Statement::Expr(self.expr_for(expr, Use::Effect))),
             StmtKind::Assign(assign) => return out.push(Statement::Expr(self.assignment(assign))),
+            StmtKind::Unpack(tree) => return out.push(Statement::Expr(self.unpack(tree))),
             StmtKind::Local { variables, fini } => {
                 variables.iter().for_each(|variable| self.local_variable(variable, out));
                 return out.extend(fini.iter().map(|handler| self.handler(handler, "a `fini` block")));
@@ -41,15 +40,23 @@ impl Lowering<'_> {
             StmtKind::Using(_) => return,
             StmtKind::Loop(tree) => {
                 let condition = tree.condition.as_ref().map(|condition| Box::new(self.expr(condition)));
-                ExprKind::Loop(condition, self.loop_body(&tree.body))
+                ExprKind::Loop(condition, self.loop_body(&tree.body).0)
             }
-            StmtKind::For(tree) => self.for_loop(tree),
+            StmtKind::For(tree) => self.for_loop(tree, span),
             StmtKind::Break => self.loop_exit(ExprKind::Break, "break", span),
             StmtKind::Continue => self.loop_exit(ExprKind::Continue, "continue", span),
             StmtKind::Return(value) => {
                 self.check_return("return", span);
-                ExprKind::Return(Box::new(self.expr_or_null(value.as_ref(), span)))
+                let value = self.expr_or_null(value.as_ref(), span);
+                match self.scopes.generator() {
+                    Some(generator) => {
+                        let steps = [value, leave(generator.finish, null(span))];
+                        return out.extend(steps.map(Statement::Expr));
+                    }
+                    None => ExprKind::Return(Box::new(value)),
+                }
             }
+            StmtKind::Yield(value) => self.yield_statement(value.as_ref(), span),
             StmtKind::Throw(value) => ExprKind::Throw(Box::new(self.expr(value))),
         };
         out.push(Statement::Expr(Expr { kind, span }));
@@ -60,12 +67,19 @@ impl Lowering<'_> {
     }
 
     #[inline(never)]
-    fn local_variable(&mut self, variable: &ast::Variable, out: &mut Vec<Statement>) {
-        if let Some(lambda) = variable.value.as_ref().filter(|value| is_lambda(value)) {
-            return self.recursive_local(&variable.name, out, |this| this.expr(lambda));
+    fn local_variable(&mut self, variable: &ast::Variable<Binder>, out: &mut Vec<Statement>) {
+        match (&variable.name, &variable.value) {
+            (Binder::Pattern(pattern), value) => {
+                value.iter().for_each(|value| self.local_parts(pattern, value, out))
+            }
+            (Binder::Name(name), Some(lambda)) if is_lambda(lambda) => {
+                self.recursive_local(name, out, |this| this.expr(lambda))
+            }
+            (Binder::Name(name), value) => {
+                let value = self.expr_or_null(value.as_ref(), name.span);
+                out.push(Statement::Let(self.declare(name), value));
+            }
         }
-        let value = self.expr_or_null(variable.value.as_ref(), variable.name.span);
-        out.push(Statement::Let(self.declare(&variable.name), value));
     }
 
     #[inline(never)]
@@ -115,7 +129,7 @@ impl Lowering<'_> {
     }
 
     /// Gives nothing after an error.
-    fn target(&mut self, tree: &ast::Expr, may_add_field: bool) -> Option<Target> {
+    pub(super) fn target(&mut self, tree: &ast::Expr, may_add_field: bool) -> Option<Target> {
         let (base, (last, links)) = match &tree.kind {
             ast::ExprKind::Name(name) => return self.assignable(name, tree.span).map(Target::Variable),
             ast::ExprKind::Chain { base, links } => (base, links.split_last()?),
@@ -140,48 +154,6 @@ impl Lowering<'_> {
             }
             _ => None,
         }
-    }
-
-    fn loop_body(&mut self, body: &ast::Block) -> Block {
-        self.loop_passes(body).0
-    }
-
-    /// A loop's body, and whether a second pass may follow the first.
-    fn loop_passes(&mut self, body: &ast::Block) -> (Block, bool) {
-        let exits = Exits { in_loop: true, has_continued: false, ..*self.scopes.exits() };
-        self.with_exits(exits, |this| {
-            let body = this.block(body, Use::Effect);
-            let may_repeat = this.scopes.exits().has_continued || !always_leaves(&body);
-            (body, may_repeat)
-        })
-    }
-
-    #[inline(never)]
-    fn for_loop(&mut self, tree: &ast::For) -> ExprKind {
-        let source = self.expr(&tree.source);
-        let end = tree.end.as_ref().map(|end| self.expr(end));
-        self.scope(|this| {
-            let key = tree.key.as_ref().map(|key| this.declare_input(key));
-            let variable = this.declare_input(&tree.variable);
-            let (body, may_repeat) = this.loop_passes(&tree.body);
-            match end {
-                Some(end) => ExprKind::ForRange(Box::new(ForRange { variable, start: source, end, body })),
-                None => {
-                    let each = ForEach { key, item: variable, subject: source, body };
-                    if may_repeat { ExprKind::ForEach(Box::new(each)) } else { this.single_pass(each) }
-                }
-            }
-        })
-    }
-
-    /// `for key in map { ..; break }` is how a program takes the oldest key, which must not cost a copy of them all.
-    fn single_pass(&mut self, mut each: ForEach) -> ExprKind {
-        let span = each.subject.span;
-        let held = self.temporary("#walked", span);
-        let first = Link { kind: LinkKind::Method(self.intern(FIRST_ONLY), Vec::new()), span };
-        let subject = std::mem::replace(&mut each.subject, chain(local(held, span), vec![first], span));
-        let each = Expr { kind: ExprKind::ForEach(Box::new(each)), span };
-        ExprKind::Block(block(vec![Statement::Let(held, subject)], each))
     }
 
     #[inline(never)]
@@ -210,6 +182,7 @@ impl Lowering<'_> {
     #[inline(never)]
     fn handler(&mut self, body: &ast::Block, what: &'static str) -> Statement {
         let exits = Exits { barrier: Some(what), ..Exits::default() };
+        self.scopes.generator().iter_mut().for_each(|generator| generator.has_handler = true);
         let body = block_expr(self.with_exits(exits, |this| this.block(body, Use::Effect)), body.span);
         Statement::Defer(self.marked_as_handler(body))
     }
@@ -283,14 +256,4 @@ pub(super) fn is_lambda(expr: &ast::Expr) -> bool {
         ast::ExprKind::Paren(inner) => is_lambda(inner),
         kind => matches!(kind, ast::ExprKind::Lambda(_)),
     }
-}
-
-/// Whether the block ends in a way out of its loop.
-fn always_leaves(block: &Block) -> bool {
-    let last = match (&block.value, block.statements.last()) {
-        (Some(last), _) => &**last,
-        (None, Some(Statement::Expr(last))) => last,
-        _ => return false,
-    };
-    matches!(last.kind, ExprKind::Break | ExprKind::Return(_) | ExprKind::Throw(_))
 }

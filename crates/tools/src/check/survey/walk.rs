@@ -260,7 +260,8 @@ impl Walk<'_> {
 
     fn function(&mut self, signature: &ast::Signature, body: &ast::Block) {
         for param in &signature.params {
-            self.declare_local(&param.name, body.span, false);
+            self.exprs(param.default.as_deref());
+            param.binder.names().into_iter().for_each(|name| self.declare_local(name, body.span, false));
             self.annotation(param.annotation.as_deref());
         }
         self.annotation(signature.result.as_deref());
@@ -282,10 +283,25 @@ impl Walk<'_> {
         match &tree.kind {
             StmtKind::Expr(expr) | StmtKind::Throw(expr) => self.expr(expr),
             StmtKind::Local { variables, fini } => {
-                variables.iter().for_each(|variable| self.local(variable, fini.is_none()));
+                for ast::Variable { name, annotation, value } in variables {
+                    match name {
+                        ast::Binder::Name(name) => {
+                            let (name, annotation, value) = (name.clone(), annotation.clone(), value.clone());
+                            self.local(&ast::Variable { name, annotation, value }, fini.is_none())
+                        }
+                        ast::Binder::Pattern(pattern) => {
+                            self.exprs(value);
+                            self.pattern(pattern, tree.span.to(self.scope));
+                        }
+                    }
+                }
                 fini.iter().for_each(|handler| self.block(handler));
             }
             StmtKind::Assign(assign) => self.assignment(assign),
+            StmtKind::Unpack(unpack) => {
+                self.expr(&unpack.value);
+                self.pattern(&unpack.pattern, self.scope);
+            }
             StmtKind::Nowait(variable) => {
                 self.out.handled.0.push(tree.span);
                 self.local(variable, false);
@@ -299,12 +315,12 @@ impl Walk<'_> {
                 self.block(&tree.body);
             }
             StmtKind::For(tree) => {
-                let variables = tree.key.iter().chain([&tree.variable]);
+                let variables = tree.key.iter().chain([&tree.variable]).flat_map(ast::Binder::names);
                 variables.for_each(|variable| self.declare_local(variable, tree.body.span, false));
-                self.exprs([&tree.source].into_iter().chain(&tree.end));
+                self.expr(&tree.source);
                 self.block(&tree.body);
             }
-            StmtKind::Return(value) => self.exprs(value),
+            StmtKind::Return(value) | StmtKind::Yield(value) => self.exprs(value),
             StmtKind::Fini(handler) => self.block(handler),
             StmtKind::Break | StmtKind::Continue | StmtKind::Using(_) => {}
         }
@@ -362,8 +378,12 @@ impl Walk<'_> {
             }
             ExprKind::Interpolation(segments) => self.exprs(segments.iter().flat_map(ast::Segment::exprs)),
             ExprKind::Name(text) => _ = self.bare_name(text, expr.span, false),
-            ExprKind::Array(elements) => self.exprs(elements),
-            ExprKind::Map(entries) => self.exprs(entries.iter().flat_map(|entry| [&entry.key, &entry.value])),
+            ExprKind::Array(elements) | ExprKind::Tuple(elements) => self.exprs(elements),
+            ExprKind::Range(range) => self.exprs([&range.start, &range.end].into_iter().chain(&range.step)),
+            ExprKind::Spread(items) => self.expr(items),
+            ExprKind::Map(entries) => {
+                self.exprs(entries.iter().flat_map(|entry| entry.key.iter().chain([&entry.value])))
+            }
             ExprKind::Lambda(lambda) => self.function(&lambda.signature, &lambda.body),
             ExprKind::New(new) => {
                 self.type_name(&new.name);
@@ -471,7 +491,12 @@ impl Walk<'_> {
                 shared @ Meaning::Local(_) => self.name(name, shared).is_write = true,
                 _ => self.declare_local(name, scope, false),
             },
-            PatternKind::Alternatives(all) => all.iter().for_each(|pattern| self.pattern(pattern, scope)),
+            PatternKind::Rest(rest) => rest.iter().for_each(|rest| self.pattern(rest, scope)),
+            PatternKind::Keys(parts) => parts.iter().for_each(|(_, part)| self.pattern(part, scope)),
+            PatternKind::Target(target) => self.expr(target),
+            PatternKind::Alternatives(all) | PatternKind::Sequence { parts: all, .. } => {
+                all.iter().for_each(|pattern| self.pattern(pattern, scope))
+            }
             PatternKind::Named(named) => {
                 let Path { alias, ident } = &named.name;
                 let written = named.enum_name.as_ref().and_then(|owner| self.type_name(owner));

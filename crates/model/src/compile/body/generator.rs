@@ -1,0 +1,194 @@
+//! Generators, as boxes with ordinary methods, so that no engine has to suspend a frame.
+//!
+//! The body becomes a lambda that *resumes* it, and the function only makes that lambda's closure. The closure is a box of its own
+//! class, whose `#pull` is the lambda. Its slots are the state, the captures (`me` and the parameters among them), and then each local
+//! that is alive at some `yield`. So releasing it releases the locals latest first, and then the parameters.
+//!
+//! ```text
+//! #pull()   at = state; if at < 0 { raise if it is RUNNING; return #end }; state = RUNNING
+//!              the body, as `resumable` writes it
+//!              state = ENDED; release the captures; return #end          also when the body raises
+//! fini()       if it is suspended and has handlers { state += CLOSING; #pull() } else { state = ENDED; release every slot }
+//! ```
+
+use nyash_syntax::ast;
+
+use super::resumable::Resumable;
+use super::scopes::Generating;
+use super::spell::{boolean, choice, integer, labelled, primitive, sequence, when};
+use super::{Lowering, block, block_expr, constant, local, null};
+use crate::hir::{
+    BinaryOp, Block, CompareOp, Constant, Expr, ExprKind, Fault, FunctionKind, LinkKind, LocalId, Primitive,
+    Statement,
+};
+use crate::{Diagnostic, FileId, FunctionId, MAX_SLOTS, Span};
+
+/// The states. Before its start it is 0, and at a `yield` that one's number.
+const RUNNING: i64 = -1;
+pub(super) const ENDED: i64 = -2;
+/// Added to the number of a `yield` that is to be left.
+const CLOSING: i64 = 1 << 32;
+
+/// None of this code has a place in a trace.
+pub(super) const NOWHERE: Span = Span { file: FileId(0), start: 0, end: 0 };
+
+pub(super) fn own_box() -> Expr {
+    Expr { kind: ExprKind::Closure, span: NOWHERE }
+}
+
+pub(super) fn fill(generator: Expr, slot: u32, value: Expr) -> Statement {
+    Statement::Expr(primitive(Primitive::Fill(slot), [generator, value], NOWHERE))
+}
+
+pub(super) fn vacate(generator: Expr, slot: u32) -> Statement {
+    Statement::Expr(primitive(Primitive::Vacate(slot), [generator, null(NOWHERE)], NOWHERE))
+}
+
+/// Ends a generator, and releases its slots below that one.
+fn ending(generator: &Expr, slots: u32) -> Expr {
+    let released = (1..slots).rev().map(|slot| vacate(generator.clone(), slot));
+    sequence(
+        [fill(generator.clone(), 0, integer(ENDED, NOWHERE))].into_iter().chain(released).collect(),
+        NOWHERE,
+    )
+}
+
+impl Lowering<'_> {
+    pub(super) fn yields_so_far(&mut self) -> u32 {
+        self.scopes.generator().map_or(0, |generator| generator.yields)
+    }
+
+    #[inline(never)]
+    pub(super) fn yield_statement(&mut self, value: Option<&ast::Expr>, span: Span) -> ExprKind {
+        let error = match (self.scopes.exits().barrier, self.scopes.generator()) {
+            (None, Some(generator)) => {
+                generator.yields += 1;
+                let yielding = |value| primitive(Primitive::Yield, [value], span);
+                return match value.map(|value| &value.kind) {
+                    Some(ast::ExprKind::Spread(items)) => {
+                        self.for_each_item(items, |_, item| yielding(item)).kind
+                    }
+                    _ => yielding(self.expr_or_null(value, span)).kind,
+                };
+            }
+            (Some(barrier), _) => Diagnostic::error(span, format!("`yield` cannot leave {barrier}")),
+            (None, None) => Diagnostic::error(span, "`yield` is outside a function, a method or a lambda")
+                .with_hint("it makes the function around it a generator"),
+        };
+        self.refuse(error).kind
+    }
+
+    /// The body of a function that has a `yield`. Its parameters are the variables of the current scope.
+    #[inline(never)]
+    pub(super) fn generator(&mut self, body: impl FnOnce(&mut Self) -> Block) -> Block {
+        self.compiler.prelude();
+        let (outer, inputs) = (self.scopes.function(), self.scopes.names_here());
+        let (name, span) = (self.compiler.program[outer].name.clone(), self.compiler.program[outer].span);
+        let resume = self.compiler.reserve_function(name, span, FunctionKind::Lambda, self.owner, &[]);
+        let mut shape = (0, false);
+        self.in_frame(resume, |this| {
+            let finish = this.scopes.new_label();
+            *this.scopes.generator() = Some(Generating { finish, yields: 0, has_handler: false });
+            let parameters = this.copy_parameters(inputs);
+            let body = body(this);
+            let (body, slots, has_handler) = this.resuming(parameters, body);
+            shape = (slots, has_handler);
+            body
+        });
+        self.declare_generator(resume, shape, span);
+        block(Vec::new(), Expr { kind: ExprKind::Lambda(resume), span: NOWHERE })
+    }
+
+    /// Captures them all, so that they live as long as those of any call do. One that is assigned then needs no cell.
+    fn copy_parameters(&mut self, names: Vec<crate::Symbol>) -> Vec<(LocalId, Expr)> {
+        let mut copies = Vec::new();
+        for name in names {
+            let (Some(place), Some(given)) = (self.scopes.place_of(name), self.scopes.resolve(name, false))
+            else {
+                continue;
+            };
+            if name != self.me && self.scopes.declared_here(name).is_none() {
+                copies.push((
+                    self.scopes.bind(name, place),
+                    Expr { kind: ExprKind::Variable(given), span: NOWHERE },
+                ));
+            }
+        }
+        copies
+    }
+
+    /// The code of `#pull`, the number of slots, and whether there are handlers.
+    #[inline(never)]
+    fn resuming(&mut self, parameters: Vec<(LocalId, Expr)>, body: Block) -> (Block, u32, bool) {
+        let Generating { finish, has_handler, .. } = self.scopes.generator().expect("this is a generator");
+        let end = constant(Constant::Variant(self.compiler.prelude().iterators.end), NOWHERE);
+        let mut statements = Vec::new();
+        let at = self.keep("#at", primitive(Primitive::Part(0), [own_box()], NOWHERE), &mut statements);
+        let state = |op, number| local(at, NOWHERE).compared(op, integer(number, NOWHERE));
+        let give_end = Statement::Expr(Expr { kind: ExprKind::Return(Box::new(end.clone())), span: NOWHERE });
+        let stopped = vec![self.refuse_if_running(local(at, NOWHERE)), give_end];
+        statements.push(when(state(CompareOp::Less, 0), sequence(stopped, NOWHERE)));
+        statements.push(fill(own_box(), 0, integer(RUNNING, NOWHERE)));
+        let flags = has_handler.then(|| {
+            let is_closing = self.keep("#is closing", state(CompareOp::Greater, CLOSING), &mut statements);
+            let number =
+                local(at, NOWHERE).then(LinkKind::Binary(BinaryOp::And, integer(CLOSING - 1, NOWHERE)));
+            statements.push(self.assign_local(at, number));
+            (is_closing, self.keep("#is suspending", boolean(false, NOWHERE), &mut statements))
+        });
+
+        // A parameter that is never assigned is read from its capture each time, and need not be saved.
+        let (assigned, steady): (Vec<_>, Vec<_>) =
+            parameters.into_iter().partition(|(id, _)| self.scopes.local(*id).reassigned);
+        let lets = |parameters: Vec<_>| {
+            parameters.into_iter().map(|(id, value)| Statement::Let(id, value)).collect()
+        };
+        let mut body = block_expr(block(lets(assigned), block_expr(body, NOWHERE)), NOWHERE);
+        let first_slot = 1 + self.scopes.captures();
+        let slots = Resumable::new(self, at, flags, finish, first_slot).rewrite(&mut body);
+        let body = labelled(finish, block_expr(block(lets(steady), body), NOWHERE));
+        let ended = ending(&own_box(), first_slot);
+        statements.push(Statement::Expr(Expr {
+            kind: ExprKind::OnError(Box::new(body), Box::new(ended.clone())),
+            span: NOWHERE,
+        }));
+        statements.push(Statement::Expr(ended));
+        (block(statements, end), slots, has_handler)
+    }
+
+    fn refuse_if_running(&mut self, state: Expr) -> Statement {
+        let message = self.intern("this generator is already running");
+        let kind = ExprKind::Fail { kind: Fault::Value, message, operands: Vec::new() };
+        when(state.compared(CompareOp::Equal, integer(RUNNING, NOWHERE)), Expr { kind, span: NOWHERE })
+    }
+
+    #[inline(never)]
+    fn declare_generator(&mut self, resume: FunctionId, (slots, has_handler): (u32, bool), span: Span) {
+        if slots as usize > MAX_SLOTS {
+            let message = format!("a generator can keep at most {MAX_SLOTS} variables");
+            return self.compiler.report(Diagnostic::error(span, message));
+        }
+        let name = format!("{}.fini", self.compiler.program[resume].name);
+        let close = self.compiler.reserve_function(name, NOWHERE, FunctionKind::Method, None, &[]);
+        self.in_frame(close, |this| {
+            let (generator, mut statements) = (local(LocalId(0), NOWHERE), Vec::new());
+            let state = this.keep(
+                "#at",
+                primitive(Primitive::Part(0), [generator.clone()], NOWHERE),
+                &mut statements,
+            );
+            let state = local(state, NOWHERE);
+            statements.push(this.refuse_if_running(state.clone()));
+            let mut closing = ending(&generator, slots);
+            if has_handler {
+                let marked = state.clone().then(LinkKind::Binary(BinaryOp::Add, integer(CLOSING, NOWHERE)));
+                let resumed = Expr { kind: ExprKind::Call(resume, vec![generator.clone()]), span: NOWHERE };
+                let leaving = sequence(vec![fill(generator, 0, marked), Statement::Expr(resumed)], NOWHERE);
+                closing = choice(state.compared(CompareOp::Greater, integer(0, NOWHERE)), leaving, closing);
+            }
+            block(statements, closing)
+        });
+        let id = self.compiler.declare_generator(resume, close, slots, has_handler);
+        self.compiler.program.functions[resume.0 as usize].generator = Some(id);
+    }
+}
