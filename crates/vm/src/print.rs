@@ -45,7 +45,7 @@ impl BytecodeModule {
                 Release | Return | ReturnCopy => operand(a),
                 Raise | Halt => String::new(),
                 Jump | Loop | LoopLess => target,
-                Less | LessOrEqual | Equal | Truth | IsNull | IsClass | Test => {
+                Less | LessOrEqual | Equal | Truth | IsNull | IsClass | IsType | Test => {
                     format!(
                         "{target} {} {}",
                         if (flags & WHEN != 0) == (x == 0) { "if" } else { "unless" },

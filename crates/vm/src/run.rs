@@ -467,7 +467,7 @@ impl Vm {
                         free!(FREE_B, b);
                         skip!(4)
                     }
-                    Opcode::SequenceLength => match frame.get(field!(b)) {
+                    Opcode::SequenceLength => match operand!(b) {
                         b if b.tag == Tag::List => {
                             give!(Raw::integer((*b.cell().cast::<ListCell>()).len as i64))
                         }
@@ -476,7 +476,7 @@ impl Vm {
                         }
                         _ => general!(),
                     },
-                    Opcode::SequenceItem => match element(frame.get(field!(b)), frame.get(field!(c))) {
+                    Opcode::SequenceItem => match element(operand!(b), operand!(c)) {
                         Some(element) => give!(read_retained(element)),
                         None => general!(),
                     },
