@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use nyash_kernel::protocol::method::TO_STRING;
 use nyash_kernel::{Callee, ClassId, ClassKind, TagSet, layout};
 use nyash_model::FunctionId;
-use nyash_model::hir::FunctionKind;
+use nyash_model::hir::{Constant, FunctionKind};
 
 use crate::effects::Node;
 use crate::records::Record;
@@ -293,6 +293,11 @@ impl Solver {
     fn expose_function(&mut self, function: FunctionId, first: Type) {
         let inputs = self.runtime().program()[function].inputs();
         let args: TypeList = (0..inputs).map(|input| if input == 0 { first } else { Type::ANY }).collect();
+        // A call that we cannot see passes the marker for each argument that it leaves out.
+        if let Some(absent) = self.runtime().program().absent {
+            let absent = self.constant(Constant::Variant(absent));
+            self.escape(absent);
+        }
         self.types.meter.charge(4);
         self.add_edge(Node::Foreign, Node::Function(function));
         let id = self.root(function, &args);
