@@ -11,6 +11,7 @@ use crate::files::{Folder, HEADING, MAIN_FILE};
 use crate::host::{needs_host, with_host};
 use crate::play::play;
 use crate::script::{Step, script_of};
+use crate::write::TWINS_DIFFER;
 
 /// Far more than a generated program needs.
 const MAX_MEMORY: usize = 256 << 20;
@@ -80,6 +81,8 @@ pub enum Kind {
     /// The program did not compile, or did not pass the verifier.
     Refused,
     Difference,
+    /// A generator did not do what its twin did, which is the same body as a plain function.
+    Twins,
     Leak,
     Crash,
     Hang,
@@ -112,6 +115,9 @@ pub fn compare(source: &str, engines: &[Engine], mut starting: impl FnMut(Engine
     let program = input.compile()?;
     let script = script_of(source).map_err(refused(Engine::Interpreter))?;
     let expected = run(&program, &script, Engine::Interpreter)?;
+    if let Some(line) = expected.output.lines().find(|line| line.starts_with(TWINS_DIFFER)) {
+        return Err(Fault { engine: Engine::Interpreter, kind: Kind::Twins, detail: line.to_owned() });
+    }
     engines.iter().try_for_each(|&engine| {
         starting(engine);
         let found = match engine {

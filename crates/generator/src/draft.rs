@@ -7,6 +7,8 @@ use std::ops::Range;
 
 const OPEN: char = '\u{1}';
 const CLOSE: char = '\u{2}';
+/// Stands on both sides of a generator that has a twin. The draft holds it once, so that shrinking changes both alike.
+const TWIN: &str = "\u{3}";
 
 /// The kind of a statement, member or declaration. Any other letter stands for the type of an expression.
 pub(crate) const STATEMENT: char = ';';
@@ -29,12 +31,25 @@ pub(crate) fn line(text: impl AsRef<str>) -> String {
     mark(STATEMENT, &format!("{}\n", text.as_ref()))
 }
 
+/// The function `yieldingN`, which has a parameter `emit` and brackets around all that it yields, and its twin `callingN`.
+pub(crate) fn with_twin(generator: &str) -> String {
+    format!("{TWIN}{generator}{TWIN}")
+}
+
+fn twin(generator: &str) -> String {
+    generator.replace("yielding", "calling").replace("yield ...", "emitting(emit)").replace("yield ", "emit")
+}
+
 impl Draft {
     /// The program, indented.
     pub fn source(&self) -> String {
         let mut pieces = self.0.split(OPEN);
         let first = pieces.next().into_iter();
         let text = first.chain(pieces.map(|piece| &piece[1..])).collect::<String>().replace(CLOSE, "");
+        let pieces = text.split(TWIN).enumerate();
+        let text: String = pieces
+            .map(|(at, piece)| piece.to_owned() + &if at % 2 == 1 { twin(piece) } else { String::new() })
+            .collect();
         let (mut source, mut depth) = (String::new(), 0);
         for line in text.lines().filter(|line| !line.is_empty()) {
             depth -= usize::from(line.starts_with('}'));

@@ -37,13 +37,13 @@ impl Writer {
             .filter(|(_, routine)| self.may_call(routine, result));
         let (class, routine) =
             self.pick(&routines.map(|(class, routine)| (class, routine.clone())).collect::<Vec<_>>())?;
-        let Routine { name, params, is_recursive, .. } = routine;
+        let Routine { name, params, leeway, is_recursive, .. } = routine;
         let start = match class {
             Some(class) => self.method_call(class, &name)?,
             None => self.value_call(name),
         };
         let depth = if is_recursive { format!("{}, ", self.random.u32(..5)) } else { String::new() };
-        Some(format!("({start}{depth}{}))", self.expressions(&params)))
+        Some(format!("({start}{depth}{}))", self.arguments(&params, leeway)))
     }
 
     /// What goes before the arguments.
@@ -97,13 +97,14 @@ impl Writer {
         };
         let mut types = vec![first];
         types.extend(self.chance(30).then(|| self.some_type()));
+        let leeway = self.leeway(types.len());
         let globals =
             self.variables.iter().filter(|variable| variable.role == Role::Global).cloned().collect();
         let outer = std::mem::replace(&mut self.variables, globals);
         let method = self.within(
-            |place| (place.result, place.may_break, place.may_continue) = (Some(ty), false, false),
+            |place| (*place, place.result) = (place.closed(), Some(ty)),
             |writer| {
-                let params = writer.parameters(&types);
+                let params = writer.parameters(&types, leeway);
                 let looks = writer.look_into_latest(types.len(), 90);
                 format!("run({params}) {{\n{looks}return {}\n}}", writer.expression(ty))
             },
@@ -112,7 +113,7 @@ impl Writer {
         let name = self.fresh("Service");
         self.extras.push(line(format!("box {name} {{\n{method}\n}}")));
         let receiver = self.perhaps_foreign(85, format!("new {name}()"));
-        Some(format!("{receiver}.run({})", self.expressions(&types)))
+        Some(format!("{receiver}.run({})", self.arguments(&types, leeway)))
     }
 
     /// Has the library make something from some of the latest variables, and prints a part of that.
@@ -143,7 +144,7 @@ impl Writer {
                 let method = self.pick(&self.classes[class].methods.clone())?;
                 let method =
                     Some(self.methods[method].clone()).filter(|method| self.may_call(method, None))?;
-                let args = self.expressions(&method.params);
+                let args = self.arguments(&method.params, method.leeway);
                 return Some(format!("bound({}.{})({args})", variable.name, method.name));
             }
             _ => return None,

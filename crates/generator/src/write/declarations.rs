@@ -59,6 +59,17 @@ impl Writer {
                 self.one_of([element.ty(), element.ty(), Type::Any, Type::Float, array, array, map, rare]);
             self.palette.push(ty);
         }
+        let (paired, item) = (self.plain_element(), self.plain_element());
+        let optional = [
+            (Feature::Tuples, Type::Pair(paired), 60),
+            (Feature::Generators, Type::Iterator(item), 90),
+            (Feature::Operators, Type::Amount, 60),
+        ];
+        for (feature, ty, percent) in optional {
+            if self.features.has(feature) && self.chance(percent) {
+                self.palette.push(ty);
+            }
+        }
         for index in 0..4 {
             let ty = self.some_type();
             let is_property = self.features.has(Feature::Properties) && self.chance(20);
@@ -83,8 +94,15 @@ impl Writer {
             let stored = fields.iter().map(|&field| &self.fields[field]).filter(|field| !field.is_property);
             let mut birth: Vec<Type> = stored.map(|field| field.ty).collect();
             birth.retain(|ty| self.chance(if ty.is_scalar() { 60 } else { 80 }));
-            self.classes[class] = Class { parent, fields, methods, birth };
+            let leeway = self.leeway(birth.len());
+            self.classes[class] = Class { parent, fields, methods, birth, leeway };
         }
+    }
+
+    /// One of the program's types that a collection may hold.
+    fn plain_element(&mut self) -> Element {
+        let ty = self.some_type();
+        ty.as_element().or(ty.element()).unwrap_or(Element::Any)
     }
 
     fn extend_choice(&mut self, mut chosen: Vec<usize>, count: usize) -> Vec<usize> {
@@ -95,9 +113,11 @@ impl Writer {
     }
 
     fn signature(&mut self, name: String) -> Routine {
-        let params = (0..self.one_of([0, 1, 1, 2, 3])).map(|_| self.some_type()).collect();
+        let params: Vec<_> = (0..self.one_of([0, 1, 1, 2, 3])).map(|_| self.some_type()).collect();
         let budget = self.one_of([LEAF, LAMBDA, LAMBDA, 16, 64]);
-        Routine { name, params, result: self.some_type(), budget, is_recursive: false }
+        let iterator = self.palette.iter().copied().find(|ty| matches!(ty, Type::Iterator(_)));
+        let result = iterator.filter(|_| self.chance(25)).unwrap_or_else(|| self.some_type());
+        Routine { name, leeway: self.leeway(params.len()), params, result, budget, is_recursive: false }
     }
 
     /// Starts the code of a function.
@@ -142,7 +162,12 @@ impl Writer {
         let (Routine { name, result, .. }, fuel) = (routine, self.one_of([1, 1, 2, 3, 5, 9]));
         self.body(routine.budget, fuel, this, |writer| {
             writer.place.result = Some(*result);
-            let mut params = writer.parameters(&routine.params);
+            let mut params = writer.parameters(&routine.params, routine.leeway);
+            let yields =
+                result.element().filter(|_| matches!(result, Type::Iterator(_)) && writer.chance(80));
+            if yields.is_some() {
+                (writer.place.result, writer.place.yields) = (None, yields);
+            }
             let handlers = if this.is_some() && writer.chance(6) { writer.handlers() } else { String::new() };
             let mut text = writer.look_into_latest(routine.params.len(), 10);
             let inherits = |class: usize| {
@@ -154,7 +179,8 @@ impl Writer {
                 _ if routine.is_recursive => {
                     params = format!("depth, {params}");
                     writer.declare("depth", Type::Integer, Role::Counter);
-                    text += &format!("if depth <= 0 {{ return {} }}\n", writer.expression(*result));
+                    let value = if yields.is_some() { String::new() } else { writer.expression(*result) };
+                    text += &format!("if depth <= 0 {{ return {value} }}\n");
                     vec![format!("{name}(depth - 1, "); writer.random.usize(1..3)]
                 }
                 Some(parent) if writer.chance(50) => vec![format!("from C{parent}.{name}(")],
@@ -162,14 +188,22 @@ impl Writer {
             };
             for call in inner {
                 let local = writer.fresh("v");
-                text += &line(format!("local {local} = {call}{})", writer.expressions(&routine.params)));
+                text += &line(format!(
+                    "local {local} = {call}{})",
+                    writer.arguments(&routine.params, routine.leeway)
+                ));
                 writer.declare(&local, *result, Role::Local);
+                text.extend(yields.filter(|_| writer.chance(70)).map(|_| line(format!("yield ...{local}"))));
             }
             text += &writer.perhaps_tick(40);
-            if writer.chance(80) {
-                text += &writer.statements(3);
+            if let Some(element) = yields {
+                text += &writer.generator_body(element);
+            } else {
+                if writer.chance(80) {
+                    text += &writer.statements(3);
+                }
+                text += &line(format!("return {}", writer.expression(*result)));
             }
-            text += &line(format!("return {}", writer.expression(*result)));
             format!("{name}({params}) {{\n{text}}}{handlers}")
         })
     }
@@ -202,6 +236,7 @@ impl Writer {
         if self.features.has(Feature::Finalisers) && self.chance(55) {
             text += &line(self.finaliser(class));
         }
+        text += &self.operator_methods(class);
         let has_display = self.features.has(Feature::Display) && self.chance(40);
         if has_display {
             text += &line(self.display_method(class));
@@ -230,11 +265,12 @@ impl Writer {
     }
 
     fn birth(&mut self, class: usize, fields: &[(String, Type)]) -> String {
-        let Class { parent, birth, .. } = self.classes[class].clone();
+        let Class { parent, birth, leeway, .. } = self.classes[class].clone();
         self.body(HOOK, 3, None, |writer| {
-            let params = writer.parameters(&birth);
-            let given = writer.variables.iter_mut().rev().take(birth.len());
-            given
+            let outer = writer.variables.len();
+            let params = writer.parameters(&birth, leeway);
+            writer.variables[outer..]
+                .iter_mut()
                 .filter(|param| matches!(param.ty, Type::Object(_)))
                 .for_each(|param| param.role = Role::Unsure);
             // Code that uses `me` before its fields are set is what the optimiser must notice.
@@ -244,7 +280,8 @@ impl Writer {
             }
             let mut lines = Vec::new();
             if let Some(parent) = parent {
-                let args = writer.expressions(&writer.classes[parent].birth.clone());
+                let Class { birth, leeway, .. } = writer.classes[parent].clone();
+                let args = writer.arguments(&birth, leeway);
                 lines.push(line(format!("from C{parent}.birth({args})")));
             }
             for (name, ty) in fields {

@@ -1,8 +1,8 @@
 //! The expressions that need more than a template.
 
 use super::features::Feature;
-use super::types::{Role, Routine, Type};
-use super::{HOOK, LAMBDA, LEAF, Writer, rules};
+use super::types::{Class, Role, Routine, Type};
+use super::{HOOK, LAMBDA, LEAF, Writer, rules, twins};
 use crate::draft::mark;
 
 const MAX_DEPTH: u32 = 3;
@@ -36,11 +36,22 @@ impl Writer {
         let text = self.within(
             |place| place.depth += 1,
             |writer| {
-                let composed = if is_leaf { None } else { writer.apply(rules::of_type(ty), ty) };
+                let composed = if is_leaf { None } else { writer.composed(ty) };
                 composed.unwrap_or_else(|| writer.leaf(ty))
             },
         );
         mark(ty.letter(), &text)
+    }
+
+    fn composed(&mut self, ty: Type) -> Option<String> {
+        match self.place.yields.filter(|_| self.chance(12)) {
+            Some(element) => {
+                self.fuel -= 1;
+                Some(format!("({{ yield {}; {} }})", self.leaf(element.ty()), self.expression(ty)))
+            }
+            _ if self.place.is_twin => self.apply(&[twins::of_type(ty)], ty),
+            _ => self.apply(&rules::expressions(ty, &self.features), ty),
+        }
     }
 
     pub(super) fn expressions(&mut self, types: &[Type]) -> String {
@@ -68,7 +79,7 @@ impl Writer {
     }
 
     pub(super) fn literal(&mut self, ty: Type) -> String {
-        let at_edge = self.chance(3 * self.daring);
+        let at_edge = !self.place.is_twin && self.chance(3 * self.daring);
         match ty {
             Type::Integer if at_edge => self.one_of(INTEGER_EDGES).into(),
             Type::Integer => {
@@ -103,6 +114,12 @@ impl Writer {
                 format!("([{}])", self.expressions(&vec![element.ty(); count]))
             }
             Type::Map(element) => format!("({{a: {}}})", self.expression(element.ty())),
+            Type::Pair(element) => format!("({})", self.expressions(&[Type::Integer, element.ty()])),
+            Type::Iterator(element) => {
+                let items = self.expressions(&[element.ty(); 2]);
+                if self.chance(70) { format!("twoOf({items})") } else { format!("([{items}]).iterator()") }
+            }
+            Type::Amount => format!("new Amount({})", self.expression(Type::Integer)),
         }
     }
 
@@ -113,8 +130,8 @@ impl Writer {
         }
         let classes = (0..self.classes.len()).filter(|&class| self.fits(Type::Object(class), ty));
         let class = self.pick(&classes.collect::<Vec<_>>())?;
-        let birth = self.classes[class].birth.clone();
-        let args = self.within(|place| place.depth += 1, |writer| writer.expressions(&birth));
+        let Class { birth, leeway, .. } = self.classes[class].clone();
+        let args = self.within(|place| place.depth += 1, |writer| writer.arguments(&birth, leeway));
         Some(format!("new C{class}({args})"))
     }
 
@@ -162,7 +179,7 @@ impl Writer {
         }
         let method = self.pick(&self.methods.clone())?;
         (self.may_call(&method, None) && method.result.is_scalar())
-            .then(|| format!("{holder}.{}({})", method.name, self.expressions(&method.params)))
+            .then(|| format!("{holder}.{}({})", method.name, self.arguments(&method.params, method.leeway)))
     }
 
     /// A declared function or a bound method, as a value.
@@ -186,11 +203,11 @@ impl Writer {
     pub(super) fn lambda(&mut self, params: &[Type], result: Type, budget: u32) -> String {
         self.within(
             |place| {
+                *place = place.closed();
                 (place.budget, place.result) = (budget, Some(result));
-                (place.may_break, place.may_continue) = (false, false);
             },
             |writer| {
-                let params = writer.parameters(params);
+                let params = writer.lambda_parameters(params);
                 match writer.chance(50) {
                     true => format!("(fn({params}) {{ {} }})", writer.expression(result)),
                     false => format!("(fn({params}) {})", writer.block(Some(result))),
@@ -239,14 +256,5 @@ impl Writer {
             arm("Number(_)", Type::Integer),
         ];
         Some(format!("(match {subject} {{\n{},\nE::None => {}\n}})", arms.join(",\n"), self.expression(ty)))
-    }
-
-    pub(super) fn parameters(&mut self, types: &[Type]) -> String {
-        let names = types.iter().map(|&ty| {
-            let name = self.fresh("p");
-            self.declare(&name, ty, Role::Local);
-            name
-        });
-        names.collect::<Vec<_>>().join(", ")
     }
 }

@@ -15,6 +15,13 @@ pub enum Feature {
     Patterns,
     FailingBirths,
     Futures,
+    Tuples,
+    /// Defaults, rest and spreading.
+    Parameters,
+    /// With iterators and ranges.
+    Generators,
+    /// On boxes, with `**` and a map's absent keys.
+    Operators,
     Imports,
     /// A host calls into the program, by a script.
     Driven,
@@ -28,9 +35,10 @@ pub enum Feature {
 use Feature::*;
 
 /// The text by which a template shows that it needs a feature.
-const SIGNS: [(&str, Feature); 15] = [
+const SIGNS: [(&str, Feature); 16] = [
     ("fini", Finalisers),
     ("Noisy", Finalisers),
+    ("Witness", Finalisers),
     ("Defer", Finalisers),
     ("$D", Finalisers),
     ("toString", Display),
@@ -63,6 +71,8 @@ impl Features {
         let mut chosen =
             vec![Finalisers, Display, Properties, Parents, BoundMethods, Patterns, FailingBirths, Futures];
         chosen.retain(|_| random.bool());
+        chosen
+            .extend([Tuples, Parameters, Generators, Operators].into_iter().filter(|_| random.u32(..5) < 2));
         // The routes are tossed for together first, or few programs would be without them all.
         if random.bool() {
             chosen.extend([Json, LibraryParents, Call].into_iter().filter(|_| random.u32(..3) > 0));

@@ -38,7 +38,11 @@ impl Writer {
         let everyone: Vec<usize> = (0..self.one_of([1, 1, 2])).collect();
         let mut steps = Vec::new();
         for _ in 0..self.one_of([1, 2, 2, 3]) {
-            let own = self.chance(40).then(|| self.own_scene()).flatten();
+            let own = match self.random.u32(..10) {
+                0..4 => self.own_scene(),
+                4..7 if self.features.has(Feature::Generators) => Some(self.iterator_scene()),
+                _ => None,
+            };
             let Scene { setup, hot, surprises } = own.unwrap_or_else(|| self.probe());
             let now = |times, action| Step(everyone.clone(), When::Now(times), action);
             steps.extend(setup.into_iter().map(|action| now(1, action)));
@@ -78,7 +82,8 @@ impl Writer {
             Some(class) => self.pick(&self.classes[class].methods.clone()).map(|at| self.methods[at].clone()),
             None => self.pick(&self.functions.clone()),
         };
-        let Routine { name, params, is_recursive, .. } = routine?;
+        let Routine { name, params, leeway, is_recursive, .. } = routine?;
+        let params = self.passed(&params, leeway);
         let mut setup = Vec::new();
         let receiver = class.map(|class| self.kept_value(Type::Object(class), &mut setup));
         let args: Vec<Action> = params.iter().map(|&ty| self.kept_value(ty, &mut setup)).collect();
@@ -106,6 +111,21 @@ impl Writer {
         Some(Scene { setup, hot: call(args), surprises })
     }
 
+    /// The host resumes an iterator, perhaps while it runs, and finalises or replaces it.
+    fn iterator_scene(&mut self) -> Scene {
+        let (name, ty) = (self.fresh("kept"), Type::Iterator(self.some_element()));
+        let (start, held) = (keep(&name, self.maker(ty, 16, 4)), Action::Kept(name));
+        let mut surprises = Vec::new();
+        for _ in 0..self.random.u32(1..4) {
+            surprises.extend(match self.random.u32(..4) {
+                0 => self.change_global(),
+                1 => self.change_held(&held, ty),
+                _ => Some(start.clone()),
+            });
+        }
+        Scene { setup: vec![start], hot: send(&held, "next", Vec::new()), surprises }
+    }
+
     /// A value of that type for the host to pass many times.
     fn kept_value(&mut self, ty: Type, setup: &mut Vec<Action>) -> Action {
         let made = self.value_of(ty);
@@ -129,13 +149,16 @@ impl Writer {
                 let args = self.classes[class].birth.clone().into_iter().map(|ty| self.value_of(ty));
                 Action::New(format!("C{class}"), args.collect())
             }
-            _ => {
-                let name = self.fresh("make");
-                let value = self.body(LAMBDA + 1, 1, None, |writer| writer.expression(ty));
-                self.extras.push(line(format!("function {name}() {{ return {value} }}")));
-                Action::Call(name, Vec::new())
-            }
+            _ => self.maker(ty, LAMBDA + 1, 1),
         }
+    }
+
+    /// The call of a new function that gives such a value.
+    fn maker(&mut self, ty: Type, budget: u32, fuel: u32) -> Action {
+        let name = self.fresh("make");
+        let value = self.body(budget, fuel, None, |writer| writer.expression(ty));
+        self.extras.push(line(format!("function {name}() {{ return {value} }}")));
+        Action::Call(name, Vec::new())
     }
 
     /// A value that is probably not of that type. It brings in no text, which arithmetic could double without end.
@@ -172,6 +195,7 @@ impl Writer {
                     false => set(held, &field.name, self.stranger_to(field.ty)),
                 }
             }
+            Type::Iterator(_) => send(held, self.one_of(["next", "fini", "count"]), Vec::new()),
             Type::Array(element) => send(held, "push", vec![self.stranger_to(element.ty())]),
             Type::Map(element) => set(held, self.one_of(["a", "b", "z"]), self.stranger_to(element.ty())),
             _ => return None,

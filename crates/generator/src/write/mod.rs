@@ -10,7 +10,7 @@
 //!
 //! **It stays small.** No operation can double a string or a collection without cutting it, and the types do not nest.
 //!
-//! **It is deterministic.** The order of a cycle's finalisers is unspecified, so they do nothing but count unless the
+//! **It is deterministic.** The order of a cycle's finalisers is unspecified, so they and the handlers of generators do nothing but count unless the
 //! global `LOUD` is true, which it is not during `env.gc.collect()` or after the globals have gone. Most programs are too
 //! small to start a collection; those that make enough garbage are never loud, and follow no weak reference.
 
@@ -18,22 +18,28 @@ mod calls;
 mod declarations;
 mod expressions;
 mod features;
+mod generators;
 mod hosting;
 mod imports;
 mod lifetimes;
 mod namesakes;
+mod operators;
+mod parameters;
 mod patterns;
 mod prelude;
 mod probes;
 mod rules;
 mod statements;
 mod template;
+mod tuples;
+mod twins;
 mod types;
 
 use fastrand::Rng;
 use features::Features;
 pub use namesakes::WRONG_NAME;
-use types::{Class, Field, Routine, Type, Variable};
+pub use twins::TWINS_DIFFER;
+use types::{Class, Element, Field, Routine, Type, Variable};
 
 use crate::Draft;
 
@@ -108,6 +114,17 @@ struct Place {
     avoids_late_globals: bool,
     may_break: bool,
     may_continue: bool,
+    /// The type of the items, where a `yield` is allowed.
+    yields: Option<Element>,
+    /// In a body that is also written as a plain function. See [`twins`].
+    is_twin: bool,
+}
+
+impl Place {
+    /// The same place, for code that nothing may jump out of.
+    fn closed(self) -> Self {
+        Self { result: None, may_break: false, may_continue: false, yields: None, ..self }
+    }
 }
 
 /// One way to write a statement, or an expression of some type.

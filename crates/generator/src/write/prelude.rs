@@ -24,6 +24,69 @@ const DECLARATIONS: &[(&str, &str)] = &[
     ("bound(", "function bound(method) { return method }"),
     ("constantly(", "function constantly(x) { return fn() { x } }"),
     ("variable(", "function variable(x) {\nreturn fn(y) {\nif y != null { x = y }\nx\n}\n}"),
+    ("latest", "function latest(a, b = a, ...rest) { return rest.isEmpty() ? b : rest.last() }"),
+    ("twoOf(", "function twoOf(a, b) {\nyield a\nyield b\n}"),
+    ("cycled(", "function cycled(a, b) {\nloop {\nyield a\n(a, b) = (b, a)\n}\n}"),
+    ("nested(", "function nested(n, x) {\nif n > 0 { yield ...nested(n - 1, x) }\nyield x\n}"),
+    ("Rack", "box Rack from Holder {\niterator() { return me.held }\n}"),
+    (
+        "twins(",
+        "function twins(yielding, calling, given, n) {
+for stop in [0, 1 + n.abs() % 5] {
+local first = [], second = [], left = stop
+try {
+for item in yielding(first, null, given(first), n) {
+first.push([item])
+if (left = left - 1) == 0 { break }
+}
+} catch (e) { first.push(e.typeName()) }
+left = stop
+local emit = fn(item) {
+second.push([item])
+if (left = left - 1) == 0 { throw \"stop\" }
+}
+try { calling(second, emit, given(second), n) } catch (e) { if e != \"stop\" { second.push(e.typeName()) } }
+if !first.equals(second) { print(\"a generator differs from its twin:\", first, second) }
+print(first)
+}
+}
+function emitting(emit) {
+return fn(items) { for item in items { emit(item) } }
+}",
+    ),
+    ("noted(", "function noted(log, n) {\nlog.push(n)\nreturn n\n}"),
+    ("watched(", "function watched(log, n) {\ntry { yield n; yield 1 } cleanup { log.push(\"left \" + n) }\n}"),
+    (
+        "Witness",
+        "box Witness {
+init { log, n }
+birth(log, n) { me.log = log; me.n = n }
+plus(n) { return me.n + n }
+fini() { me.log.push(\"gone \" + me.n) }
+}",
+    ),
+    (
+        "Debt",
+        "box Debt from Amount {
+override operator +(other) { return new Debt(me.n - me.of(other)) }
+override compareTo(other) { return 0.5 * me.of(other) - me.n }
+}",
+    ),
+    (
+        "Amount",
+        "box Amount {
+n
+birth(n) { me.n = n }
+of(other) { return other.is(\"Amount\") ? other.n : other }
+operator +(other) { return new Amount(me.n + me.of(other)) }
+operator -(other) { return other == 0 ? me : new Amount(me.n - me.of(other)) }
+operator *(other) { return new Amount(me.n * other) }
+operator /(other) { return new Amount(me.n / other) }
+operator %(other) { return new Amount(me.n % other) }
+operator -() { return new Amount(-me.n) }
+compareTo(other) { return me.n - me.of(other) }
+}",
+    ),
     ("raise(", "function raise(x) { throw x }"),
     ("former", "function former(a, b) { return a }"),
     ("apply(", "function apply(f, x) { return f(x) }"),

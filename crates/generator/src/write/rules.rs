@@ -2,22 +2,23 @@
 //!
 //! Every expression is one that `.method()` can follow.
 
+use super::features::{Feature, Features};
 use super::types::{Element, Type};
-use super::{Form, Rule, Usage, Writer};
+use super::{Form, Rule, Usage, Writer, generators, operators, parameters, tuples};
 
-const fn always(weight: u32, text: &'static str) -> Rule {
+pub const fn always(weight: u32, text: &'static str) -> Rule {
     Rule { weight, usage: Usage::Always, form: Form::Template(text) }
 }
 
-const fn some(weight: u32, text: &'static str) -> Rule {
+pub const fn some(weight: u32, text: &'static str) -> Rule {
     Rule { weight, usage: Usage::InSomePrograms, form: Form::Template(text) }
 }
 
-const fn daring(weight: u32, text: &'static str) -> Rule {
+pub const fn daring(weight: u32, text: &'static str) -> Rule {
     Rule { weight, usage: Usage::Daring, form: Form::Template(text) }
 }
 
-const fn code(weight: u32, usage: Usage, write: fn(&mut Writer, Type) -> Option<String>) -> Rule {
+pub const fn code(weight: u32, usage: Usage, write: fn(&mut Writer, Type) -> Option<String>) -> Rule {
     Rule { weight, usage, form: Form::Code(write) }
 }
 
@@ -346,7 +347,32 @@ const MAP: &[Rule] = &[
     some(2, "$M.copy()"),
 ];
 
-pub fn of_type(ty: Type) -> &'static [&'static [Rule]] {
+/// The tables for an expression, in a program with those features.
+pub fn expressions(ty: Type, features: &Features) -> Vec<&'static [Rule]> {
+    let optional = [
+        (Feature::Tuples, tuples::of_type(ty)),
+        (Feature::Parameters, parameters::of_type(ty)),
+        (Feature::Generators, generators::of_type(ty)),
+        (Feature::Operators, operators::of_type(ty)),
+    ];
+    let chosen = optional.into_iter().filter(|tables| features.has(tables.0));
+    of_type(ty).iter().chain(chosen.flat_map(|tables| tables.1)).copied().collect()
+}
+
+/// The same for a statement.
+pub fn statements(may_nest: bool, features: &Features) -> Vec<&'static [Rule]> {
+    let optional = [
+        (Feature::Tuples, [tuples::SIMPLE_STATEMENTS, tuples::COMPOUND_STATEMENTS]),
+        (Feature::Parameters, [parameters::STATEMENTS, &[]]),
+        (Feature::Generators, [generators::SIMPLE_STATEMENTS, generators::COMPOUND_STATEMENTS]),
+        (Feature::Operators, [operators::STATEMENTS, &[]]),
+    ];
+    let chosen = optional.into_iter().filter(|tables| features.has(tables.0)).map(|tables| tables.1);
+    let all = chosen.chain([[SIMPLE_STATEMENTS, COMPOUND_STATEMENTS]]);
+    all.flat_map(|[simple, compound]| [simple, if may_nest { compound } else { &[] }]).collect()
+}
+
+fn of_type(ty: Type) -> &'static [&'static [Rule]] {
     match ty {
         Type::Integer => &[EVERY_TYPE, INTEGER],
         Type::Float => &[EVERY_TYPE, FLOAT],
@@ -363,10 +389,13 @@ pub fn of_type(ty: Type) -> &'static [&'static [Rule]] {
         Type::Array(Element::Text) => &[EVERY_TYPE, ARRAY, TEXT_ARRAY],
         Type::Array(_) => &[EVERY_TYPE, ARRAY],
         Type::Map(_) => &[EVERY_TYPE, MAP],
+        Type::Pair(_) => &[EVERY_TYPE, tuples::PAIR],
+        Type::Iterator(_) => &[EVERY_TYPE, generators::ITERATOR],
+        Type::Amount => &[EVERY_TYPE, operators::AMOUNT],
     }
 }
 
-pub const SIMPLE_STATEMENTS: &[Rule] = &[
+const SIMPLE_STATEMENTS: &[Rule] = &[
     code(40, Usage::Always, Writer::local),
     code(30, Usage::Always, |writer, _| writer.call(None).map(|call| writer.discarding(&call))),
     code(12, Usage::Always, Writer::update),
@@ -461,7 +490,7 @@ pub const SIMPLE_STATEMENTS: &[Rule] = &[
     daring(1, "$&.absent = $x"),
 ];
 
-pub const COMPOUND_STATEMENTS: &[Rule] = &[
+const COMPOUND_STATEMENTS: &[Rule] = &[
     code(30, Usage::Always, |writer, _| writer.repetition()),
     code(2, Usage::InSomePrograms, Writer::future),
     code(2, Usage::InSomePrograms, Writer::local_function),

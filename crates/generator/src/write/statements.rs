@@ -1,8 +1,8 @@
 //! Blocks, loops, handlers, and the statements that need more than a template.
 
-use super::rules::{COMPOUND_STATEMENTS, SIMPLE_STATEMENTS};
-use super::types::{Element, Role, Type};
-use super::{LAMBDA, LEAF, Writer};
+use super::features::Feature;
+use super::types::{Element, Leeway, Role, Type};
+use super::{LAMBDA, LEAF, Writer, rules, twins};
 use crate::draft::line;
 
 const MAX_NESTING: u32 = 4;
@@ -32,10 +32,15 @@ const COUNTED_LOOPS: [(&str, &str); 17] = [
 impl Writer {
     pub(super) fn statement(&mut self) -> String {
         let may_nest = self.fuel > 0 && self.random.u32(1..=MAX_NESTING) > self.place.nesting;
-        let tables: &[_] =
-            if may_nest { &[SIMPLE_STATEMENTS, COMPOUND_STATEMENTS] } else { &[SIMPLE_STATEMENTS] };
-        let ty = self.some_type();
-        self.apply(tables, ty).map(line).unwrap_or_default()
+        let (tables, ty) = match self.place.yields.filter(|_| self.chance(35)) {
+            Some(element) => return self.yield_statement(element),
+            _ if self.place.is_twin => {
+                let compound = if may_nest { twins::COMPOUND_STATEMENTS } else { &[] };
+                (vec![twins::SIMPLE_STATEMENTS, compound], Type::Integer)
+            }
+            _ => (rules::statements(may_nest, &self.features), self.some_type()),
+        };
+        self.apply(&tables, ty).map(line).unwrap_or_default()
     }
 
     /// Up to `most` statements, and then a look at some of the variables that they declared.
@@ -81,10 +86,9 @@ impl Writer {
 
     /// The block of a `fini` or `cleanup` handler.
     pub(super) fn closed_block(&mut self) -> String {
-        self.within(
-            |place| (place.result, place.may_break, place.may_continue) = (None, false, false),
-            |writer| writer.block(None),
-        )
+        let block = self.within(|place| *place = place.closed(), |writer| writer.block(None));
+        // The collector may be what finalises a generator.
+        if self.place.yields.is_some() { format!("{{\nif LOUD == true {block}\n}}") } else { block }
     }
 
     pub(super) fn handlers(&mut self) -> String {
@@ -139,6 +143,7 @@ impl Writer {
                 self.one_of(["$p += $i", "$p += 1", "$p -= $i", "$p %= 1000", "$p = ($p * 31 + $i) % 9973"])
             }
             Type::Float => self.one_of(["$p += $f", "$p *= $f", "$p /= $d"]),
+            Type::Amount => self.one_of(["$p += $q", "$p -= $i", "$p %= 1000", "$p /= $d"]),
             Type::Text => self.one_of(["$p += $t", "$p = $p + $t + $i"]),
             Type::Array(Element::Integer | Element::Float) => "if $@.length() > 0 { $@[0] += $E }",
             Type::Map(Element::Integer) => "$%[$k] = $%.get(\"a\", 0) + 1",
@@ -169,16 +174,16 @@ impl Writer {
             "{\nnowait $1 = $T\nif $b $B\n$p = await $1\n}",
             "{\nnowait $1 = $T\nif $b { print($1.get()) }\n}",
         ]);
-        self.fill(template, ty)
+        self.within(|place| place.yields = None, |writer| writer.fill(template, ty))
     }
 
     pub(super) fn local_function(&mut self, _: Type) -> Option<String> {
         let name = self.fresh("inner");
         let (params, body) = self.within(
-            |place| (place.may_break, place.may_continue) = (false, false),
+            |place| *place = place.closed(),
             |writer| {
                 (writer.place.budget, writer.place.result) = (LEAF, Some(Type::Integer));
-                (writer.parameters(&[Type::Integer]), writer.statements(2))
+                (writer.parameters(&[Type::Integer], Leeway::default()), writer.statements(2))
             },
         );
         let recursion = format!("if depth > 0 {{ return {name}(depth - 1, {params}) + 1 }}");
@@ -234,6 +239,9 @@ impl Writer {
     }
 
     fn loop_head(&mut self, counter: &str, passes: u32) -> Option<(String, String)> {
+        if self.features.has(Feature::Generators) && self.chance(40) {
+            return Some((self.lazy_loop_head(counter, passes)?, String::new()));
+        }
         let spell = |text: &str| text.replace('I', counter).replace('N', &passes.to_string());
         let (item, element) = (self.fresh("x"), self.some_element());
         let limit = spell("if I >= N { break }");

@@ -6,6 +6,7 @@
 //! | `$i $f $b $s $a` | an integer, float, bool, string, or any value |
 //! | `$o $c $e $r $w $S $U` | a declared box, lambda, enum value, result, weak reference, set or buffer |
 //! | `$T $E $A $M` | a `T`, an `E`, an array of `E`, a map of `E` |
+//! | `$Z $I $G $q` | a tuple of an integer and an `E`, an iterator of `E`, a short range, a box with operators |
 //! | `$x` | a value of one of the program's types |
 //! | `$n $d $k $t` | a small position, a small divisor, a key, a short string |
 //! | `$h` | a condition that changes in the middle of a loop |
@@ -20,6 +21,8 @@
 //! | `$1 $2` | fresh names |
 //! | `$! $~` | nothing, but only where lambdas may be called, or weak references followed |
 
+use super::features::Feature;
+use super::generators::RANGE;
 use super::types::{Role, Type};
 use super::{LAMBDA, Writer};
 
@@ -31,8 +34,7 @@ impl Writer {
         }
         let element = match ty {
             _ if template.contains("$=") => ty.as_element()?,
-            Type::Array(element) | Type::Map(element) => element,
-            _ => self.some_element(),
+            _ => ty.element().unwrap_or_else(|| self.some_element()),
         };
         let (item, mut repeated) = (element.ty(), Vec::<(char, String)>::new());
         let mut pieces = template.split('$');
@@ -58,6 +60,10 @@ impl Writer {
                 'E' => self.expression(item),
                 'A' => self.expression(Type::Array(element)),
                 'M' => self.expression(Type::Map(element)),
+                'Z' => self.expression(Type::Pair(element)),
+                'I' => self.expression(Type::Iterator(element)),
+                'G' => self.apply(&[RANGE], Type::Integer)?,
+                'q' => self.expression(Type::Amount),
                 'x' => {
                     let ty = self.some_type();
                     self.expression(ty)
@@ -115,6 +121,7 @@ impl Writer {
         match self.random.u32(..10) {
             0..4 => self.one_of(["\"a\"", "\"b\"", "\"f0\""]).to_owned(),
             4..8 => self.position(),
+            8 if self.features.has(Feature::Tuples) => format!("({}, \"k\")", self.position()),
             8 => format!("\"k\" + ({})", self.position()),
             _ => self.one_of(["1.0", "true", "null", "(-0.0)", "E::None"]).to_owned(),
         }
@@ -130,7 +137,7 @@ impl Writer {
     }
 
     /// A variable or a field.
-    fn target(&mut self, ty: Type) -> Option<String> {
+    pub(super) fn target(&mut self, ty: Type) -> Option<String> {
         let field = if self.chance(40) { self.field_of_variable(ty, true) } else { None };
         field.or_else(|| {
             let suits = |role| matches!(role, Role::Local | Role::Global);

@@ -22,6 +22,11 @@ pub enum Type {
     Buffer,
     Array(Element),
     Map(Element),
+    /// A tuple of an integer and an element.
+    Pair(Element),
+    Iterator(Element),
+    /// The prelude's box that has every operator.
+    Amount,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +53,18 @@ impl Element {
 }
 
 impl Type {
+    pub const INTEGERS: Self = Self::Array(Element::Integer);
+
+    /// The type of what it holds.
+    pub fn element(self) -> Option<Element> {
+        match self {
+            Self::Array(element) | Self::Map(element) | Self::Pair(element) | Self::Iterator(element) => {
+                Some(element)
+            }
+            _ => None,
+        }
+    }
+
     pub fn as_element(self) -> Option<Element> {
         Some(match self {
             Self::Integer => Element::Integer,
@@ -66,9 +83,9 @@ impl Type {
 
     /// Whether making one may run a `birth`.
     pub fn may_hold_objects(self) -> bool {
-        match self {
-            Self::Array(element) | Self::Map(element) => element.ty().may_hold_objects(),
-            _ => matches!(self, Self::Object(_) | Self::Any | Self::Weak),
+        match self.element() {
+            Some(element) => element.ty().may_hold_objects(),
+            None => matches!(self, Self::Object(_) | Self::Any | Self::Weak),
         }
     }
 
@@ -100,6 +117,9 @@ impl Type {
             Self::Buffer => 'U',
             Self::Array(_) => 'A',
             Self::Map(_) => 'M',
+            Self::Pair(_) => 'Z',
+            Self::Iterator(_) => 'I',
+            Self::Amount => 'q',
         }
     }
 }
@@ -131,10 +151,20 @@ pub struct Field {
     pub is_property: bool,
 }
 
+/// How far a call may depart from a list of parameters.
+#[derive(Clone, Copy, Default)]
+pub struct Leeway {
+    /// So many of the last ones have a default.
+    pub defaults: usize,
+    /// Any number of integers may follow them.
+    pub has_rest: bool,
+}
+
 #[derive(Clone)]
 pub struct Routine {
     pub name: String,
     pub params: Vec<Type>,
+    pub leeway: Leeway,
     pub result: Type,
     pub budget: u32,
     /// It has one more parameter, the first, which counts down.
@@ -148,6 +178,7 @@ pub struct Class {
     pub fields: Vec<usize>,
     pub methods: Vec<usize>,
     pub birth: Vec<Type>,
+    pub leeway: Leeway,
 }
 
 impl Writer {
@@ -167,10 +198,7 @@ impl Writer {
     }
 
     pub(super) fn some_element(&mut self) -> Element {
-        let held = self.palette.iter().filter_map(|ty| match *ty {
-            Type::Array(element) | Type::Map(element) => Some(element),
-            _ => None,
-        });
+        let held = self.palette.iter().filter_map(|ty| ty.element());
         self.pick(&held.collect::<Vec<_>>()).unwrap_or(Element::Integer)
     }
 

@@ -67,7 +67,7 @@ fn programs_reach_every_operation_and_pass() {
 
 #[test]
 fn each_feature_is_in_some_programs_and_left_out_of_others() {
-    let sources: Vec<String> = (0..400).map(|seed| generate(seed).source()).collect();
+    let sources: Vec<String> = (0..2000).map(|seed| generate(seed).source()).collect();
     let count = |holds: &dyn Fn(&str) -> bool| sources.iter().filter(|source| holds(source)).count();
     let signs = [
         "fini()",
@@ -81,15 +81,20 @@ fn each_feature_is_in_some_programs_and_left_out_of_others() {
         "n16: ",
         "LEAKED = me",
         "nowait",
+        "local (",
+        "(...",
+        "yield ",
+        "twins(",
+        "operator ",
         "using ",
         "AtTick",
         "[[0,1],",
     ];
     for sign in signs {
         let found = count(&|source| source.contains(sign));
-        assert!((1..240).contains(&found), "{found} programs have `{sign}`");
+        assert!((1..1200).contains(&found), "{found} programs have `{sign}`");
     }
-    assert!(count(&|source| !source.contains("fini") && !source.contains("toString")) > 70);
+    assert!(count(&|source| !source.contains("fini") && !source.contains("toString")) > 350);
 }
 
 #[test]
@@ -138,6 +143,16 @@ fn a_worker_names_the_engine_that_differs_and_goes_on() {
     assert_eq!((fault.engine, fault.kind), (jit, Kind::Difference));
     assert_eq!(worker.compare("print(", &[]).unwrap().unwrap_err().kind, Kind::Refused);
     assert!(worker.compare("print(1)", &[jit]).unwrap().is_ok());
+}
+
+#[test]
+fn a_generator_that_differs_from_its_twin_is_a_fault() {
+    let mut worker = worker();
+    let sources = (0..200).map(|seed| generate(seed).source()).filter(|source| source.contains("twins("));
+    let mut faults = sources.filter_map(|source| {
+        worker.compare(&source.replace("yield (n)", "yield (n + 1)"), &[]).unwrap().err()
+    });
+    assert_eq!(faults.next().map(|fault| fault.kind), Some(Kind::Twins));
 }
 
 #[test]
