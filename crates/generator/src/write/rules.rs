@@ -290,7 +290,11 @@ const ANY: &[Rule] = &[
 const OBJECT: &[Rule] = &[
     code(40, Usage::Always, Writer::construction),
     some(2, "$~((weak $v)?.weak_to_strong() ?? $T)"),
-    daring(8, "new C0(1, 2, 3, 4, $x)"),
+    // Too many arguments, unless `birth` has a rest. Then it could be calling itself.
+    code(8, Usage::Daring, |writer, ty| match writer.classes.first()?.leeway.has_rest {
+        true => None,
+        false => writer.fill("new C0(1, 2, 3, 4, $x)", ty),
+    }),
 ];
 
 const FUNCTION: &[Rule] = &[

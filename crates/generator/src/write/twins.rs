@@ -98,7 +98,7 @@ impl Writer {
     /// Declares a generator and its twin, and gives the statement that compares them.
     pub(super) fn twins(&mut self, _: Type) -> Option<String> {
         let argument = self.fill("$#", Type::Integer).unwrap_or_else(|| "1".to_owned());
-        let fuel = self.one_of([3, 5, 8, 12]);
+        let fuel = self.one_of([4, 8, 12, 20]);
         let outer = (std::mem::take(&mut self.variables), std::mem::replace(&mut self.fuel, fuel));
         let body = self.within(
             |place| *place = Place { is_twin: true, ..Place::default() },
