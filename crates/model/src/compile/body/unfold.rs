@@ -9,7 +9,7 @@ use crate::hir::{
     BinaryOp, Block, Catch, CompareOp, Expr, ExprKind, ForEach, ForRange, Link, LinkKind, Primitive,
     Statement, Target,
 };
-use crate::walk::{link_operands, target_operands, walk};
+use crate::walk::{link_operands, target_operands, walk, walk_block};
 use crate::{Diagnostic, Span};
 
 pub(super) fn first_yield(expr: &mut Expr) -> Option<Span> {
@@ -20,6 +20,23 @@ pub(super) fn first_yield(expr: &mut Expr) -> Option<Span> {
         }
     });
     found
+}
+
+/// A `break` or `continue` that belongs to no loop inside the expression.
+fn first_exit(expr: &mut Expr) -> Option<Span> {
+    let is_exit = |expr: &Expr| matches!(expr.kind, ExprKind::Break | ExprKind::Continue);
+    let (mut exits, mut owned) = (Vec::new(), foldhash::HashSet::default());
+    walk([expr], &mut |expr, _| {
+        exits.extend(is_exit(expr).then_some(expr.span));
+        let body = match &mut expr.kind {
+            ExprKind::Loop(_, body) => body,
+            ExprKind::ForRange(range) => &mut range.body,
+            ExprKind::ForEach(each) => &mut each.body,
+            _ => return,
+        };
+        walk_block(body, &mut |inner, _| owned.extend(is_exit(inner).then_some(inner.span)));
+    });
+    exits.into_iter().find(|exit| !owned.contains(exit))
 }
 
 fn has_yield(expr: &mut Expr) -> bool {
@@ -128,11 +145,7 @@ impl Lowering<'_> {
 
     fn unfold_condition(&mut self, condition: &mut Expr, body: &mut Block, span: Span) -> Expr {
         // It would be that of the loop around this one, and is about to come inside.
-        let mut exit = None;
-        walk([&mut *condition], &mut |expr, _| {
-            exit = exit.or(matches!(expr.kind, ExprKind::Break | ExprKind::Continue).then_some(expr.span));
-        });
-        if let Some(exit) = exit {
+        if let Some(exit) = first_exit(condition) {
             let error =
                 Diagnostic::error(exit, "the condition of a loop cannot both `yield` and leave a loop");
             return self.refuse(error.with_hint("move the condition into the body"));
