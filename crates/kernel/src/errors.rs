@@ -87,6 +87,7 @@ impl From<Fault> for ErrorKind {
             Fault::Type => Self::Type,
             Fault::Value => Self::Value,
             Fault::Match => Self::Match,
+            Fault::Depth => Self::StackOverflow,
         }
     }
 }

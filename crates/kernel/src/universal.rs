@@ -1,6 +1,6 @@
 //! The methods that the language gives every value, unless its class has its own.
 
-use nyash_model::hir::{FIRST_ONLY, FORMAT, FormatSpec, PASSES, POWER, STEPPED};
+use nyash_model::hir::{FIRST_ONLY, FORMAT, FormatSpec, OWNS_CHILD, PASSES, POWER, STEPPED};
 
 use crate::dispatch::slots_of;
 use crate::{ErrorKind, Intrinsic, NativeMethod, Of, ProvidedClass, Raised, Session, Signature, Tag, Value};
@@ -56,6 +56,12 @@ pub(crate) fn methods() -> Vec<NativeMethod> {
             })
             .with_signature(integer)
             .with_intrinsic(Intrinsic::WrappingAdd),
+            NativeMethod::trusted(OWNS_CHILD, 0, |_, this, _| {
+                let holders =
+                    this.as_record().and_then(|slots| slots.holders_of(slots.len().checked_sub(2)?));
+                Ok((holders == Some(2)).into())
+            })
+            .with_signature(Signature::gives(Of::Bool)),
             NativeMethod::trusted(FIRST_ONLY, 0, |_, this, _| Ok(this.clone()))
                 .with_signature(Signature::gives(Of::Receiver)),
         ]

@@ -248,8 +248,9 @@ pub enum Primitive {
     SequenceLength,
     /// `sequence, position`: the position is below the length that has just been read.
     SequenceItem,
-    /// `value`. None is left in a function that is complete.
+    /// `value`, and for `yield ...`, `items`. Neither is left in a function that is complete.
     Yield,
+    YieldAll,
 }
 
 /// The kinds of error that the compiler itself has a program raise.
@@ -260,6 +261,7 @@ pub enum Fault {
     Type,
     Value,
     Match,
+    Depth,
 }
 
 #[derive(Clone, Debug)]
@@ -442,6 +444,8 @@ pub const COMPARE_TO: &str = "compareTo";
 pub const PASSES: &str = "#passes";
 /// `value.#stepped(step)`: the sum, which wraps.
 pub const STEPPED: &str = "#stepped";
+/// `generator.#ownsChild()`: whether nothing but one of its locals and its last slot but one holds what is in that slot.
+pub const OWNS_CHILD: &str = "#ownsChild";
 /// `base.#power(exponent)`, for integers.
 pub const POWER: &str = "#power";
 

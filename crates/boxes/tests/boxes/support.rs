@@ -77,6 +77,8 @@ impl Library {
             kind: FunctionKind::Plain,
             owner: None,
             arity,
+            takes: nyash_model::Arities::exactly(arity as usize),
+            generator: None,
             locals: Vec::new(),
             captures: Vec::new(),
             body: Body::default(),

@@ -2,7 +2,7 @@
 
 use nyash_model::{BoxId, FunctionId, VariantId};
 
-use super::layout::{FIRST_CAPTURE, HAS_FINALISER, IS_OK, slot_offset};
+use super::layout::{FIRST_CAPTURE, HAS_FINALISER, IS_OK, WEAKLY_HELD, slot_offset};
 use super::release::slots;
 use crate::{Class, ClassId, Raw, Session, Storage, Tag, Value};
 
@@ -29,6 +29,15 @@ impl Record {
     pub(crate) fn parts(&self) -> &[Value] {
         // SAFETY: the view keeps the cell alive, and nothing writes to a variant.
         if self.0.tag() == Tag::Variant { unsafe { Raw::as_values(slots(self.0.raw().cell())) } } else { &[] }
+    }
+
+    /// The count of the declared box in a slot, unless a weak reference may lead to it too.
+    pub(crate) fn holders_of(&self, slot: u32) -> Option<u64> {
+        // SAFETY: the view keeps the cell, and so the slot's value, alive.
+        unsafe {
+            let held = slots(self.0.raw().cell())[slot as usize];
+            (held.tag == Tag::Record && (*held.cell()).flags & WEAKLY_HELD == 0).then(|| (*held.cell()).count)
+        }
     }
 
     /// Stores a value and gives the old one.

@@ -152,7 +152,7 @@ impl Builder<'_> {
             Primitive::LoopItems { with_keys } => Op::LoopItems { with_keys },
             Primitive::SequenceLength => Op::SequenceLength,
             Primitive::SequenceItem => Op::SequenceItem,
-            Primitive::Yield => unreachable!("the model has rewritten each generator"),
+            Primitive::Yield | Primitive::YieldAll => unreachable!("the model has rewritten each generator"),
         };
         let operand =
             |(index, arg)| if op.takes(index, args.len()) { self.owned(arg) } else { self.expr(arg) };

@@ -39,7 +39,21 @@ pub(super) struct Prelude {
     pub entries: FunctionId,
     pub range: FunctionId,
     pub stepped_range: FunctionId,
+    pub descent: VariantId,
     generator: BoxId,
+    delegating: BoxId,
+}
+
+/// The members of a generator that delegates, which the prelude's `_Delegating` explains. The two fields are its last.
+pub(super) const RESUME: &str = "#resume";
+pub(super) const DELEGATION: [&str; 2] = ["#child", "#stack"];
+
+/// What the box of one generator is like.
+#[derive(Clone, Copy, Default)]
+pub(super) struct GeneratorLayout {
+    pub slots: u32,
+    pub has_finaliser: bool,
+    pub delegates: bool,
 }
 
 impl Compiler {
@@ -120,19 +134,28 @@ impl Compiler {
             let name = self.intern(name);
             self.program.namespace.named(name)[0].what
         };
-        let Declared::Box(generator) = find("_Generator") else {
-            unreachable!("the prelude declares this box")
-        };
+        let [generator, delegating] = ["_Generator", "_Delegating"].map(|name| match find(name) {
+            Declared::Box(id) => id,
+            _ => unreachable!("the prelude declares these boxes"),
+        });
         let names = ["_walked", "_iterate", "_entries", "_range", "_steppedRange"];
         let [walked, iterate, entries, range, stepped_range] = names.map(|name| match find(name) {
             Declared::Function(id, _) => id,
             _ => unreachable!("the prelude declares these functions"),
         });
-        let end = self.add_variant("#Marker", "#end", 0);
+        let [end, descent] = ["#end", "#descent"].map(|name| self.add_variant("#Marker", name, 0));
         let iterators = Iterators { pull: self.intern(PULL), end, iterator: self.intern(ITERATOR), walked };
         self.program.iterators = Some(iterators);
-        self.builtins.prelude =
-            Some(Prelude { iterators, iterate, entries, range, stepped_range, generator });
+        self.builtins.prelude = Some(Prelude {
+            iterators,
+            iterate,
+            entries,
+            range,
+            stepped_range,
+            descent,
+            generator,
+            delegating,
+        });
     }
 
     /// Gives the functions and boxes from those on the names that programs know them by, and takes their places away.
@@ -157,26 +180,30 @@ impl Compiler {
         }
     }
 
-    /// Declares the box of one generator. It has that many slots, and `close` is its `fini`.
+    /// Declares the box of one generator. `close` is its `fini`.
     pub(super) fn declare_generator(
         &mut self,
         resume: FunctionId,
         close: FunctionId,
-        slots: u32,
-        has_finaliser: bool,
+        GeneratorLayout { slots, has_finaliser, delegates }: GeneratorLayout,
     ) -> BoxId {
-        let (id, parent) = (BoxId(self.program.boxes.len() as u32), self.prelude().generator);
+        let (id, prelude) = (BoxId(self.program.boxes.len() as u32), self.prelude());
+        let (parent, resuming) =
+            if delegates { (prelude.delegating, RESUME) } else { (prelude.generator, PULL) };
         let (span, takes) = (Span::default(), Arities::default());
         let mut methods = self.program[parent].methods.table.extend();
-        for (name, function) in [(PULL, resume), ("fini", close)] {
+        for (name, function) in [(resuming, resume), ("fini", close)] {
             let name = self.intern(name);
             let method = Member { name, function, takes, private_to: None, role: Role::Ordinary, span };
             methods.set(self.program.names.shared(name), 0, method);
         }
         let mut fields = Inherited::default().extend();
         for slot in 0..slots {
-            let name = self.intern(&format!("{HIDDEN}{slot}"));
-            let field = Field { name, span, weak: false, hidden: true, private_to: Some(id) };
+            let shared = (slot as usize + DELEGATION.len()).checked_sub(slots as usize).filter(|_| delegates);
+            let name =
+                self.intern(&shared.map_or_else(|| format!("{HIDDEN}{slot}"), |at| DELEGATION[at].into()));
+            let field =
+                Field { name, span, weak: false, hidden: true, private_to: shared.is_none().then_some(id) };
             fields.set(self.program.names.shared(name), 0, field);
         }
         let mut declaration = BoxDeclaration {

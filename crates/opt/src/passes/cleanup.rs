@@ -70,6 +70,13 @@ impl Renaming {
         self.0[old.index()] = self.get(new);
     }
 
+    /// Makes the two, and all that lead to either, lead to one value.
+    pub fn unite(&mut self, a: ValueId, b: ValueId) {
+        let roots = [a, b].map(|value| self.get(value));
+        let root = roots[0].min(roots[1]);
+        [a, b].into_iter().chain(roots).for_each(|value| self.0[value.index()] = root);
+    }
+
     pub fn get(&self, mut value: ValueId) -> ValueId {
         while let Some(&next) = self.0.get(value.index()).filter(|&&next| next != value) {
             value = next;

@@ -10,6 +10,7 @@ mod editor;
 mod fuse;
 mod hoist;
 mod intervals;
+mod joins;
 mod layout;
 mod lifetimes;
 mod lift;
@@ -64,6 +65,7 @@ passes! {
     Safepoints "safepoints"
     Fuse "fuse"
     Borrow "borrow"
+    Joins "joins"
     Scalar "scalar"
     Views "views"
     Loads "loads"
@@ -103,6 +105,7 @@ pub fn optimise_typed(
         drop_safepoints(&mut runner)?;
         runner.run(Pass::Fuse, |graph| fuse::fuse(graph, solver))?;
         runner.run(Pass::Borrow, |graph| borrow::borrow(graph, solver))?;
+        runner.run(Pass::Joins, |graph| joins::carry_fields(graph, solver))?;
         if !runner.run(Pass::Scalar, |graph| scalar::replace_boxes(graph, solver))? {
             break;
         }

@@ -17,6 +17,7 @@ use super::resumable::Resumable;
 use super::scopes::Generating;
 use super::spell::{boolean, choice, integer, labelled, primitive, sequence, when};
 use super::{Lowering, block, block_expr, constant, local, null};
+use crate::compile::builtin::{DELEGATION, GeneratorLayout};
 use crate::hir::{
     BinaryOp, Block, CompareOp, Constant, Expr, ExprKind, Fault, FunctionKind, LinkKind, LocalId, Primitive,
     Statement,
@@ -24,7 +25,7 @@ use crate::hir::{
 use crate::{Diagnostic, FileId, FunctionId, MAX_SLOTS, Span};
 
 /// The states. Before its start it is 0, and at a `yield` that one's number.
-const RUNNING: i64 = -1;
+pub(super) const RUNNING: i64 = -1;
 pub(super) const ENDED: i64 = -2;
 /// Added to the number of a `yield` that is to be left.
 const CLOSING: i64 = 1 << 32;
@@ -63,12 +64,12 @@ impl Lowering<'_> {
         let error = match (self.scopes.exits().barrier, self.scopes.generator()) {
             (None, Some(generator)) => {
                 generator.yields += 1;
-                let yielding = |value| primitive(Primitive::Yield, [value], span);
                 return match value.map(|value| &value.kind) {
                     Some(ast::ExprKind::Spread(items)) => {
-                        self.for_each_item(items, |_, item| yielding(item)).kind
+                        generator.has_spread = true;
+                        ExprKind::Primitive(Primitive::YieldAll, vec![self.expr(items)])
                     }
-                    _ => yielding(self.expr_or_null(value, span)).kind,
+                    _ => ExprKind::Primitive(Primitive::Yield, vec![self.expr_or_null(value, span)]),
                 };
             }
             (Some(barrier), _) => Diagnostic::error(span, format!("`yield` cannot leave {barrier}")),
@@ -85,18 +86,30 @@ impl Lowering<'_> {
         let (outer, inputs) = (self.scopes.function(), self.scopes.names_here());
         let (name, span) = (self.compiler.program[outer].name.clone(), self.compiler.program[outer].span);
         let resume = self.compiler.reserve_function(name, span, FunctionKind::Lambda, self.owner, &[]);
-        let mut shape = (0, false);
+        let mut layout = GeneratorLayout::default();
         self.in_frame(resume, |this| {
             let finish = this.scopes.new_label();
-            *this.scopes.generator() = Some(Generating { finish, yields: 0, has_handler: false });
+            *this.scopes.generator() = Some(Generating {
+                finish,
+                yields: 0,
+                has_handler: false,
+                has_catch: false,
+                has_spread: false,
+            });
             let parameters = this.copy_parameters(inputs);
             let body = body(this);
-            let (body, slots, has_handler) = this.resuming(parameters, body);
-            shape = (slots, has_handler);
-            body
+            this.resuming(parameters, body, &mut layout)
         });
-        self.declare_generator(resume, shape, span);
-        block(Vec::new(), Expr { kind: ExprKind::Lambda(resume), span: NOWHERE })
+        self.declare_generator(resume, layout, span);
+        let made = Expr { kind: ExprKind::Lambda(resume), span: NOWHERE };
+        if !layout.delegates {
+            return block(Vec::new(), made);
+        }
+        let mut statements = Vec::new();
+        let generator = local(self.keep("#generator", made, &mut statements), NOWHERE);
+        let shared = layout.slots - DELEGATION.len() as u32..layout.slots;
+        statements.extend(shared.map(|slot| fill(generator.clone(), slot, null(NOWHERE))));
+        block(statements, generator)
     }
 
     /// Captures them all, so that they live as long as those of any call do. One that is assigned then needs no cell.
@@ -117,10 +130,16 @@ impl Lowering<'_> {
         copies
     }
 
-    /// The code of `#pull`, the number of slots, and whether there are handlers.
+    /// The code of `#pull`.
     #[inline(never)]
-    fn resuming(&mut self, parameters: Vec<(LocalId, Expr)>, body: Block) -> (Block, u32, bool) {
-        let Generating { finish, has_handler, .. } = self.scopes.generator().expect("this is a generator");
+    fn resuming(
+        &mut self,
+        parameters: Vec<(LocalId, Expr)>,
+        body: Block,
+        layout: &mut GeneratorLayout,
+    ) -> Block {
+        let generating = self.scopes.generator().expect("this is a generator");
+        let (Generating { finish, has_handler, .. }, delegates) = (generating, generating.delegates());
         let end = constant(Constant::Variant(self.compiler.prelude().iterators.end), NOWHERE);
         let mut statements = Vec::new();
         let at = self.keep("#at", primitive(Primitive::Part(0), [own_box()], NOWHERE), &mut statements);
@@ -153,7 +172,9 @@ impl Lowering<'_> {
             span: NOWHERE,
         }));
         statements.push(Statement::Expr(ended));
-        (block(statements, end), slots, has_handler)
+        let slots = slots + if delegates { DELEGATION.len() as u32 } else { 0 };
+        *layout = GeneratorLayout { slots, has_finaliser: has_handler, delegates };
+        block(statements, end)
     }
 
     fn refuse_if_running(&mut self, state: Expr) -> Statement {
@@ -163,8 +184,8 @@ impl Lowering<'_> {
     }
 
     #[inline(never)]
-    fn declare_generator(&mut self, resume: FunctionId, (slots, has_handler): (u32, bool), span: Span) {
-        if slots as usize > MAX_SLOTS {
+    fn declare_generator(&mut self, resume: FunctionId, layout: GeneratorLayout, span: Span) {
+        if layout.slots as usize > MAX_SLOTS {
             let message = format!("a generator can keep at most {MAX_SLOTS} variables");
             return self.compiler.report(Diagnostic::error(span, message));
         }
@@ -179,8 +200,8 @@ impl Lowering<'_> {
             );
             let state = local(state, NOWHERE);
             statements.push(this.refuse_if_running(state.clone()));
-            let mut closing = ending(&generator, slots);
-            if has_handler {
+            let mut closing = ending(&generator, layout.slots);
+            if layout.has_finaliser {
                 let marked = state.clone().then(LinkKind::Binary(BinaryOp::Add, integer(CLOSING, NOWHERE)));
                 let resumed = Expr { kind: ExprKind::Call(resume, vec![generator.clone()]), span: NOWHERE };
                 let leaving = sequence(vec![fill(generator, 0, marked), Statement::Expr(resumed)], NOWHERE);
@@ -188,7 +209,7 @@ impl Lowering<'_> {
             }
             block(statements, closing)
         });
-        let id = self.compiler.declare_generator(resume, close, slots, has_handler);
+        let id = self.compiler.declare_generator(resume, close, layout);
         self.compiler.program.functions[resume.0 as usize].generator = Some(id);
     }
 }

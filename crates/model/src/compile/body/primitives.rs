@@ -1,28 +1,36 @@
 //! The functions that only the prelude can call, each of which is one operation.
 
-use super::generator::ENDED;
+use super::generator::{ENDED, RUNNING};
 use super::names::take_call;
 use super::spell::{integer, primitive};
 use super::{Lowering, constant};
-use crate::TypeTest;
 use crate::compile::resolve::Name;
 use crate::hir::{CompareOp, Constant, Expr, ExprKind, Fault, Link, Primitive};
+use crate::{Span, TypeTest};
 
 impl Lowering<'_> {
     /// For a call in the prelude of a function that is not declared there.
     pub(super) fn primitive_call(&mut self, name: Name, links: &mut Vec<Link>) -> Expr {
-        let ((mut args, span), iterators) = (take_call(name, links), self.compiler.prelude().iterators);
-        let mut refusal = |fault| match args.remove(0).kind {
-            ExprKind::Constant(Constant::Text(message)) => Primitive::Refuse(fault, message),
-            _ => unreachable!("the message is a literal"),
+        let ((mut args, span), prelude) = (take_call(name, links), self.compiler.prelude());
+        let iterators = prelude.iterators;
+        let is_in_state = |args, state| {
+            primitive(Primitive::Part(0), args, span).compared(CompareOp::Equal, integer(state, span))
         };
         let operation = match name.text {
             "_end" => return constant(Constant::Variant(iterators.end), span),
-            "_hasEnded" => {
-                return primitive(Primitive::Part(0), args, span)
-                    .compared(CompareOp::Equal, integer(ENDED, span));
+            "_typeError" => return raising(Fault::Type, args, span),
+            "_valueError" => return raising(Fault::Value, args, span),
+            "_stackOverflow" => return raising(Fault::Depth, args, span),
+            "_hasEnded" => return is_in_state(args, ENDED),
+            "_isRunning" => return is_in_state(args, RUNNING),
+            "_stateOf" => Primitive::Part(0),
+            "_setState" => Primitive::Fill(0),
+            "_setRunning" => {
+                args.push(integer(RUNNING, span));
+                Primitive::Fill(0)
             }
             "_isEnd" => Primitive::IsVariant(iterators.end),
+            "_isDescent" => Primitive::IsVariant(prelude.descent),
             "_isIterator" => Primitive::Is(TypeTest::Method(iterators.pull, 0)),
             "_hasIterator" => Primitive::Is(TypeTest::Method(iterators.iterator, 0)),
             "_expectBound" => Primitive::ExpectBound,
@@ -31,10 +39,19 @@ impl Lowering<'_> {
             "_values" => Primitive::LoopItems { with_keys: true },
             "_length" => Primitive::SequenceLength,
             "_item" => Primitive::SequenceItem,
-            "_typeError" => refusal(Fault::Type),
-            "_valueError" => refusal(Fault::Value),
             other => unreachable!("the prelude has no function `{other}`"),
         };
         primitive(operation, args, span)
+    }
+}
+
+/// The arguments are a message, and perhaps the value that it goes on to describe.
+fn raising(kind: Fault, mut args: Vec<Expr>, span: Span) -> Expr {
+    let ExprKind::Constant(Constant::Text(message)) = args.remove(0).kind else {
+        unreachable!("the message is a literal")
+    };
+    match args.is_empty() {
+        true => Expr { kind: ExprKind::Fail { kind, message, operands: args }, span },
+        false => primitive(Primitive::Refuse(kind, message), args, span),
     }
 }

@@ -56,6 +56,15 @@ pub(super) struct Generating {
     pub finish: Label,
     pub yields: u32,
     pub has_handler: bool,
+    pub has_catch: bool,
+    pub has_spread: bool,
+}
+
+impl Generating {
+    /// An error in a child ends all the levels above it without resuming them, so those must have nothing to run for it.
+    pub fn delegates(self) -> bool {
+        self.has_spread && !self.has_handler && !self.has_catch
+    }
 }
 
 /// Which ways out there are from the code at hand.

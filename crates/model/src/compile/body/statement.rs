@@ -183,8 +183,10 @@ impl Lowering<'_> {
     fn handler(&mut self, body: &ast::Block, what: &'static str) -> Statement {
         let exits = Exits { barrier: Some(what), ..Exits::default() };
         self.scopes.generator().iter_mut().for_each(|generator| generator.has_handler = true);
-        let body = block_expr(self.with_exits(exits, |this| this.block(body, Use::Effect)), body.span);
-        Statement::Defer(self.marked_as_handler(body))
+        let code = self.with_exits(exits, |this| this.block(body, Use::Effect));
+        // A signal need not wait for the prelude, and a program that has no handler of its own need not poll for one.
+        let is_own = !self.compiler.builtins.is_compiling;
+        Statement::Defer(if is_own { self.marked_as_handler(block_expr(code, body.span)) } else { code })
     }
 
     /// `{ local was = IN_HANDLER; fini { IN_HANDLER = was }; IN_HANDLER = true; body }`. See [`crate::Program::in_handler`].
@@ -223,6 +225,7 @@ impl Lowering<'_> {
     pub(super) fn attempt(&mut self, tree: &ast::Try, usage: Use, span: Span) -> ExprKind {
         let mut body = block_expr(self.block(&tree.body, usage), tree.body.span);
         if !tree.catches.is_empty() {
+            self.scopes.generator().iter_mut().for_each(|generator| generator.has_catch = true);
             let catches = tree.catches.iter().map(|catch| self.catch(catch, usage)).collect();
             body = Expr { kind: ExprKind::Try(Box::new(body), catches), span };
         }

@@ -1,21 +1,23 @@
 //! Gives a local to each value that would be held across a `yield` without one: the state of a `for`, the error of a `catch`, and
 //! the operands that come before. What is left has its yields only in blocks, branches, plain loops and the body of a `try`.
 
-use super::generator::NOWHERE;
+use super::generator::{ENDED, NOWHERE, own_box};
 use super::loops::after;
+use super::scopes::Generating;
 use super::spell::{boolean, choice, integer, labelled, leave, primitive, sequence, unless, when};
-use super::{Lowering, block, block_expr, chain, local, null};
+use super::{Lowering, block, block_expr, chain, constant, local, null};
+use crate::compile::builtin::{DELEGATION, RESUME};
 use crate::hir::{
-    BinaryOp, Block, Catch, CompareOp, Expr, ExprKind, ForEach, ForRange, Link, LinkKind, Primitive,
-    Statement, Target,
+    BinaryOp, Block, Catch, CompareOp, Constant, Expr, ExprKind, ForEach, ForRange, Link, LinkKind,
+    Primitive, Statement, Target,
 };
 use crate::walk::{link_operands, target_operands, walk, walk_block};
-use crate::{Diagnostic, Span};
+use crate::{Diagnostic, Span, TypeTest};
 
 pub(super) fn first_yield(expr: &mut Expr) -> Option<Span> {
     let mut found = None;
     walk([expr], &mut |expr, _| {
-        if matches!(expr.kind, ExprKind::Primitive(Primitive::Yield, _)) {
+        if matches!(expr.kind, ExprKind::Primitive(Primitive::Yield | Primitive::YieldAll, _)) {
             found.get_or_insert(expr.span);
         }
     });
@@ -57,6 +59,9 @@ impl Lowering<'_> {
         let (span, mut out) = (expr.span, Vec::new());
         let operands = match &mut expr.kind {
             ExprKind::ForRange(range) => return Some(self.unfold_count(range, span)),
+            ExprKind::Primitive(Primitive::YieldAll, items) => {
+                return Some(self.unfold_spread(items.remove(0), span));
+            }
             ExprKind::ForEach(each) => return Some(self.unfold_walk(each, span)),
             ExprKind::Loop(Some(condition), body) => {
                 return has_yield(condition).then(|| self.unfold_condition(condition, body, span));
@@ -141,6 +146,39 @@ impl Lowering<'_> {
         prologue.extend(each.key.map(|key| Statement::Let(key, self.method(source, "#key", []))));
         let kind = ExprKind::Loop(None, after(prologue, std::mem::take(&mut each.body)));
         block_expr(block(out, Expr { kind, span }), span)
+    }
+
+    /// `for item in items { yield item }`. A generator that delegates first offers one of its kind to be resumed directly.
+    fn unfold_spread(&mut self, mut items: Expr, span: Span) -> Expr {
+        let (prelude, done, mut out) = (self.compiler.prelude(), self.scopes.new_label(), Vec::new());
+        let yielding = |value| Statement::Expr(primitive(Primitive::Yield, [value], span));
+        if self.scopes.generator().is_some_and(Generating::delegates) {
+            let (place, [resume, child]) =
+                (items.span, [RESUME, DELEGATION[0]].map(|name| self.intern(name)));
+            let subject = self.keep("#subject", items, &mut out);
+            let walked = Expr {
+                kind: ExprKind::Call(prelude.iterators.walked, vec![local(subject, place)]),
+                span: place,
+            };
+            items = local(self.keep("#walked", walked, &mut out), place);
+            // Its holders are about to be counted.
+            let is_iterator = local(subject, place).passes(TypeTest::Method(prelude.iterators.pull, 0));
+            out.push(when(is_iterator, sequence(vec![self.assign_local(subject, null(place))], place)));
+            let offer = ExprKind::Assign(Box::new(Target::Field(own_box(), child)), Box::new(items.clone()));
+            let has_ended = primitive(Primitive::Part(0), [items.clone()], place)
+                .compared(CompareOp::Equal, integer(ENDED, place));
+            let descent = vec![
+                Statement::Expr(Expr { kind: offer, span: place }),
+                yielding(constant(Constant::Variant(prelude.descent), span)),
+                when(has_ended, leave(done, null(span))),
+            ];
+            out.push(when(items.clone().passes(TypeTest::Method(resume, 0)), sequence(descent, span)));
+        }
+        let item = self.temporary("#item", span);
+        let body = Block { statements: vec![yielding(local(item, span))], value: None };
+        let each = ExprKind::ForEach(Box::new(ForEach { key: None, item, subject: items, body }));
+        out.push(Statement::Expr(Expr { kind: each, span }));
+        labelled(done, sequence(out, span))
     }
 
     fn unfold_condition(&mut self, condition: &mut Expr, body: &mut Block, span: Span) -> Expr {
