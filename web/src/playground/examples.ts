@@ -5,8 +5,16 @@ import cleanUp from "../../../examples/playground/clean_up.nyash";
 import delegation from "../../../examples/playground/delegation.nyash";
 import drawing from "../../../examples/playground/drawing.nyash";
 import enums from "../../../examples/playground/enums.nyash";
+import generators from "../../../examples/playground/generators.nyash";
 
-const files = { Boxes: boxes, Delegation: delegation, "Exact clean-up": cleanUp, "Enums and match": enums, "A drawing": drawing };
+const files = {
+  Boxes: boxes,
+  Delegation: delegation,
+  "Exact clean-up": cleanUp,
+  Generators: generators,
+  "Enums and match": enums,
+  "A drawing": drawing,
+};
 
 export const examples = new Map(
   Object.entries(files).map(([title, text]) => [title, text.replace(/\s*\/\/ expect:[^]*/, "\n")]),
