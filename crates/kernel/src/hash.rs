@@ -66,16 +66,14 @@ impl Session {
     }
 
     fn hash_variant(&self, value: &Value) -> Result<u32, Raised> {
-        let (mut hash, parts) = (value.class().0, slots_of(value).parts());
-        for part in parts {
-            let word = match part.tag() {
-                Tag::Integer => part.raw().bits,
-                Tag::Variant => self.nested(|| self.hash_variant(part))?.into(),
-                _ => whole(part.raw())
-                    .map_or_else(|| self.hash(part).map(u64::from), |integer| Ok(integer as u64))?,
-            };
-            hash = self.hasher.words(hash.into(), word);
-        }
-        Ok(hash)
+        self.nested(|| {
+            slots_of(value).parts().iter().try_fold(value.class().0, |hash, part| {
+                let word = match part.as_integer().or_else(|| whole(part.raw())) {
+                    Some(integer) => integer as u64,
+                    None => self.hash(part)?.into(),
+                };
+                Ok(self.hasher.words(hash.into(), word))
+            })
+        })
     }
 }

@@ -165,11 +165,11 @@ impl Session {
             return Ok(false);
         }
         let (left, right) = (slots_of(left).parts(), slots_of(right).parts());
-        // The usual key is a few integers.
-        if left.iter().chain(right).all(|part| part.tag() == Tag::Integer) {
-            return Ok(left.iter().zip(right).all(|(left, right)| left.raw().bits == right.raw().bits));
-        }
         self.nested(|| {
+            // The usual key is a few integers.
+            if left.iter().chain(right).all(|part| part.tag() == Tag::Integer) {
+                return Ok(left.iter().zip(right).all(|(left, right)| left.raw().bits == right.raw().bits));
+            }
             for (left, right) in left.iter().zip(right) {
                 self.poll()?;
                 if !self.equal(left, right)? {

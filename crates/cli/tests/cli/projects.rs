@@ -118,11 +118,14 @@ fn two_versions_of_a_package_are_two_types() {
 
 fn a_package_compiles_whatever_its_user_declares() {
     let world = World::with_dependencies("kit.path = 'kit'");
-    let kit = "function sort(x) { return match x { Widget => 1, Blank => 2, _ => 3 } }";
+    let kit = "function sort(x) {
+        try { return match x { Widget => 1, _ => 3 } } catch (NameError e) { }
+        try { return match x { Blank => 2, _ => 3 } } catch (NameError e) { return 4 }
+    }";
     world.write("app/kit/kit.nyash", kit);
     let program = "using kit\nbox Widget { }\nenum Cell { Blank }\nprint(kit.sort(new Widget()), kit.sort(Cell::Blank))";
     world.write("app/main.nyash", program);
-    world.nyash("main.nyash").run().prints("3 3\n");
+    world.nyash("main.nyash").run().prints("4 4\n");
 }
 
 fn a_name_of_a_package_says_how_to_reach_it() {

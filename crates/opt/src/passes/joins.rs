@@ -23,7 +23,7 @@ use super::cleanup::Renaming;
 use crate::typed::{Kind, Typed, TypedGraph, TypedValue};
 
 /// Larger boxes would make too many parameters.
-const MAX_SLOTS: usize = 6;
+pub const MAX_SLOTS: usize = 6;
 
 struct Web {
     make: Kind,

@@ -4,6 +4,7 @@
 //! the passes ask [`crate::typed::Typed::effects`]. Each has a file test in `tests/optimiser` that fails without it.
 
 mod borrow;
+mod carriers;
 mod checks;
 mod cleanup;
 mod editor;
@@ -66,6 +67,7 @@ passes! {
     Fuse "fuse"
     Borrow "borrow"
     Joins "joins"
+    Carriers "carriers"
     Scalar "scalar"
     Views "views"
     Loads "loads"
@@ -106,6 +108,7 @@ pub fn optimise_typed(
         runner.run(Pass::Fuse, |graph| fuse::fuse(graph, solver))?;
         runner.run(Pass::Borrow, |graph| borrow::borrow(graph, solver))?;
         runner.run(Pass::Joins, |graph| joins::carry_fields(graph, solver))?;
+        runner.run(Pass::Carriers, |graph| carriers::keep_in_variables(graph, solver))?;
         if !runner.run(Pass::Scalar, |graph| scalar::replace_boxes(graph, solver))? {
             break;
         }

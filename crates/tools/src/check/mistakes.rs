@@ -69,7 +69,7 @@ fn unknown_name(expr: &ExprKind, runtime: &NyashRuntime) -> Option<(ErrorKind, S
     };
     match expr {
         ExprKind::Fail { kind, message, .. } => {
-            let is_a_mistake = !matches!(kind, hir::Fault::Value | hir::Fault::Match);
+            let is_a_mistake = !matches!(kind, hir::Fault::Value | hir::Fault::Match | hir::Fault::Depth);
             is_a_mistake.then(|| ((*kind).into(), program[*message].to_owned()))
         }
         ExprKind::Extern(_, args) | ExprKind::New(_, args) | ExprKind::NewProvided(_, args)
