@@ -26,19 +26,11 @@ impl Writer<'_> {
             }
             ExprKind::String(_) | ExprKind::Interpolation(_) => self.copy_to(expr.span.end),
             ExprKind::Array(elements) if elements.iter().all(is_atom) => self.rows(elements),
-            ExprKind::Array(elements) => self.list(elements, Gap::Soft, Self::expression),
-            ExprKind::Tuple(parts) => self.list(parts, Gap::Soft, Self::expression),
-            ExprKind::Range(range) => {
-                self.expression(&range.start);
-                self.copy();
-                self.expression(&range.end);
-                if let Some(step) = &range.step {
-                    self.copy_spaced();
-                    self.expression(step);
-                }
-            }
+            ExprKind::Array(parts) | ExprKind::Tuple(parts) => self.list(parts, Gap::Soft, Self::expression),
+            ExprKind::Range(range) => self.range(range),
             ExprKind::Spread(items) => {
                 self.copy();
+                // The parser supplies the name after a bare `...`.
                 if items.span != expr.span {
                     self.expression(items);
                 }
@@ -88,6 +80,17 @@ impl Writer<'_> {
         self.copy();
     }
 
+    /// It is never broken, since `step` is a keyword only on the line of the range's end.
+    fn range(&mut self, range: &Range) {
+        self.expression(&range.start);
+        self.copy();
+        self.expression(&range.end);
+        if let Some(step) = &range.step {
+            self.copy_spaced();
+            self.expression(step);
+        }
+    }
+
     fn prefix(&mut self) {
         let is_word = self.token.kind.is_word();
         let touches = self.at(T::Minus)
@@ -112,9 +115,12 @@ impl Writer<'_> {
         self.expression(&entry.value);
     }
 
-    /// `name: `
+    /// `name: `, or in a pattern also `"name" => `.
     fn key(&mut self) {
         self.copy();
+        if self.at(T::FatArrow) {
+            self.space();
+        }
         self.copy();
         self.space();
     }
@@ -236,7 +242,7 @@ impl Writer<'_> {
     /// Keeps a postfix `?` from becoming part of `?.`, `??` or a conditional.
     fn after_propagation(&mut self) {
         match self.token.kind {
-            T::Dot | T::DotDot | T::Question | T::QuestionDot => self.space(),
+            T::Dot | T::DotDot | T::DotDotEqual | T::Question | T::QuestionDot => self.space(),
             T::OpenParen | T::OpenBracket | T::OpenBrace | T::If | T::Name | T::Box => self.gap(Gap::Hard),
             _ => {}
         }
@@ -306,13 +312,14 @@ impl Writer<'_> {
     pub fn pattern(&mut self, pattern: &Pattern) {
         match &pattern.kind {
             PatternKind::Wildcard | PatternKind::Binding(_) => self.copy(),
-            PatternKind::Literal(value) => self.expression(value),
-            PatternKind::Target(target) => self.expression(target),
+            PatternKind::Literal(value) | PatternKind::Target(value) => self.expression(value),
             PatternKind::Sequence { parts, .. } => self.list(parts, Gap::Soft, Self::pattern),
             PatternKind::Keys(parts) => self.list(parts, Gap::Soft, Self::keyed_part),
             PatternKind::Rest(rest) => {
                 self.copy();
-                rest.iter().for_each(|rest| self.pattern(rest));
+                if let Some(rest) = rest {
+                    self.pattern(rest);
+                }
             }
             PatternKind::Named(named) => self.named_pattern(named),
             PatternKind::Alternatives(patterns) => self.group(|w| {

@@ -38,7 +38,8 @@ impl Writer<'_> {
             // The `>` that ends a type may be the first half of `>=`.
             let token_end = self.token.end.min(end);
             let after_word = !matches!(self.previous, "(" | "<" | "." | "::" | "@");
-            if !first && after_word && self.token.kind.is_word() {
+            let is_operator = matches!(self.token.kind, T::Plus | T::Minus | T::Star | T::Slash | T::Percent);
+            if !first && after_word && (self.token.kind.is_word() || is_operator) {
                 self.space();
             }
             self.copy_to(token_end);
@@ -81,7 +82,7 @@ impl Writer<'_> {
 
     fn field(&mut self, field: &Field) {
         self.typed_name(&field.name, &field.annotation);
-        self.initialiser(&field.value);
+        self.initialiser(field.value.as_ref());
     }
 
     fn variant(&mut self, variant: &Variant) -> Separator {
@@ -104,7 +105,7 @@ impl Writer<'_> {
         self.words(annotation.as_ref().map_or(name.span.end, |annotation| annotation.span.end));
     }
 
-    fn initialiser(&mut self, value: &Option<Expr>) {
+    fn initialiser(&mut self, value: Option<&Expr>) {
         if let Some(value) = value {
             self.copy_spaced();
             self.expression(value);
@@ -129,16 +130,18 @@ impl Writer<'_> {
     /// The words up to `name_end`, the parameters and the result type.
     pub fn signature(&mut self, signature: &Signature, name_end: u32) {
         self.words(signature.generics.as_ref().map_or(name_end, |generics| generics.span.end));
-        self.list(&signature.params, Gap::Soft, |w, param| {
-            if param.is_rest {
-                w.copy();
-            }
-            w.binder(&param.binder, &param.annotation);
-            w.initialiser(&param.default.as_deref().cloned());
-        });
+        self.list(&signature.params, Gap::Soft, Self::parameter);
         if let Some(result) = &signature.result {
             self.words(result.span.end);
         }
+    }
+
+    fn parameter(&mut self, param: &Param) {
+        if param.is_rest {
+            self.copy();
+        }
+        self.binder(&param.binder, &param.annotation);
+        self.initialiser(param.default.as_deref());
     }
 
     /// A block after a header, which breaks on its own.
@@ -164,7 +167,7 @@ impl Writer<'_> {
             StmtKind::Local { variables, fini } => {
                 self.variables(variables, |w, variable| {
                     w.binder(&variable.name, &variable.annotation);
-                    w.initialiser(&variable.value);
+                    w.initialiser(variable.value.as_ref());
                 });
                 if let Some(handler) = fini {
                     self.copy_spaced();
@@ -199,19 +202,22 @@ impl Writer<'_> {
 
     fn variable(&mut self, variable: &Variable) {
         self.typed_name(&variable.name, &variable.annotation);
-        self.initialiser(&variable.value);
+        self.initialiser(variable.value.as_ref());
     }
 
+    /// The same as [`Self::typed_name`], for what may be a pattern.
     fn binder(&mut self, binder: &Binder, annotation: &Option<Box<Type>>) {
         match binder {
             Binder::Name(name) => self.typed_name(name, annotation),
             Binder::Pattern(pattern) => {
                 if self.token.start < pattern.span.start {
-                    self.words(pattern.span.start);
-                    self.space();
+                    self.copy();
+                    self.gap(if self.previous == "@" { Gap::None } else { Gap::Space });
                 }
                 self.pattern(pattern);
-                annotation.iter().for_each(|annotation| self.words(annotation.span.end));
+                if let Some(annotation) = annotation {
+                    self.words(annotation.span.end);
+                }
             }
         }
     }
@@ -254,7 +260,15 @@ impl Writer<'_> {
         if self.previous != "loop" || !parenthesised {
             self.space();
         }
-        self.words(node.variable.span().end);
+        if parenthesised {
+            self.copy();
+        }
+        if let Some(key) = &node.key {
+            self.binder(key, &None);
+            self.copy();
+            self.space();
+        }
+        self.binder(&node.variable, &None);
         self.copy_spaced();
         self.expression(&node.source);
         if parenthesised {

@@ -138,6 +138,11 @@ fn layout_never_changes_the_meaning() {
         "local x: A<B<C> >= 1",
         "using ./a/b.hako as B; using 'c'; box A { using d.e; x }",
         "match x { 1 => { a }, -1 => {}, _ => 2 }",
+        "function f(r) { for i in r? ..=3 step (r?) { } }",
+        "local r = 0..3; step = 1\nif r { r = 0..3; step(2) }\nbox A { r = 0..3, step = 1 }",
+        "function f(a) { yield; -a; yield; (a); yield; {a} = a; [a, ...] = a\n}",
+        "%{'a' => x} = m; {b: x.y[0]} = m",
+        "print(-2 ** - 2 ** 2, 1 .. 2, 1.0 .. -2, [... 1 .. 2])",
         "print(- -1, 1 - -1, 1 .abs(), -9223372036854775808)",
     ] {
         checked(text);
