@@ -59,7 +59,7 @@ function code(stream: StringStream, state: State): string | null {
   }
   if (stream.match(/^(0x[\da-f_]+|0o[0-7_]+|0b[01_]+|\d[\d_]*(\.\d[\d_]*)?(e[+-]?\d+)?)/i)) return "number";
   if (stream.match(/^[\p{ID_Start}_]\p{ID_Continue}*/u)) return name(stream, state);
-  if (stream.match("..")) return null;
+  if (stream.match(/^(\.\.[.=]?|\*\*)/)) return null;
 
   const character = stream.next() ?? "";
   if (state.open.length > 0) {
@@ -71,12 +71,28 @@ function code(stream: StringStream, state: State): string | null {
   return null;
 }
 
+/** The words that are keywords in just one place, and common names anywhere else. */
+function isPlacedKeyword(word: string, stream: StringStream): boolean {
+  const before = () => stream.string.slice(0, stream.start);
+  const isNext = (pattern: RegExp) => Boolean(stream.match(pattern, false));
+  switch (word) {
+    case "yield":
+      return /(^|[{};])\s*$/.test(before()) && !isNext(/^\s*([-+*/%]?=|[,):]|\.(?!\.\.))/);
+    case "step":
+      return /(?<!\.)\.\.(?!\.)[^{};]*[\p{ID_Continue})\]]\s+$/u.test(before());
+    case "operator":
+      return isNext(/^\s*[-+*/%]\s*\(/);
+    default:
+      return false;
+  }
+}
+
 function name(stream: StringStream, state: State): string {
   const word = stream.current();
   if (state.follows !== ".") {
     if (CONSTANTS.has(word)) return "atom";
     const isName = state.follows === "local" || stream.match(/^\s*([-+*/%]?=|[.,)]|$)/, false);
-    if (RESERVED.has(word) || (CONTEXTUAL.has(word) && !isName)) return "keyword";
+    if (RESERVED.has(word) || (CONTEXTUAL.has(word) && !isName) || isPlacedKeyword(word, stream)) return "keyword";
   }
   if (/^\p{Lu}.*\p{Ll}/u.test(word)) return "typeName";
   return stream.peek() === "(" ? "variableName.function" : "variableName";

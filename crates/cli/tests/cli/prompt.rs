@@ -24,12 +24,16 @@ pub fn trials() -> Vec<Trial> {
         imports_and_their_aliases_stay,
         a_pipe_gives_a_status,
         exit_leaves_an_open_entry,
+        an_unfinished_form_asks_for_more,
         llvm_is_not_offered,
     ];
     let each = crate::on_each_engine![
         ctrl_c_ends_a_loop_and_keeps_the_session,
         variables_stay_and_values_are_echoed,
         an_error_loses_nothing,
+        patterns_declare_variables_that_stay,
+        a_generator_goes_on_in_later_entries,
+        earlier_code_takes_later_iterators_and_operators,
         functions_can_be_declared_again_and_in_any_order,
         boxes_and_enums_can_be_declared_again,
         finalisers_run_when_a_variable_lets_go,
@@ -103,6 +107,7 @@ fn tab_completes_names_and_members() {
     );
     terminal.ask("local kitten = new Cat()");
     terminal.ask("using pets");
+    terminal.ask("local (span, pair) = (0..3, (1, 2)), lazy = span.skip(1)");
     for (keys, answer) in [
         ("kit\t.pu\t()", "1"),
         ("kitten.名\t.toUpperC\t()", "\"TAMA\""),
@@ -112,6 +117,10 @@ fn tab_completes_names_and_members() {
         ("MathB\t.sq\t(4)", "2.0"),
         ("env.cons\t.lo\t(5)", "5"),
         ("'ab'.leng\t() + [[1], 2].leng\t()", "4"),
+        ("span.cont\t(2)", "true"),
+        ("pair.toA\t()", "[1, 2]"),
+        ("lazy.ne\t()", "1"),
+        ("[...spa\t, 0..pai\t.len\t()]", "[0, 1, 2, 0..2]"),
         ("fals\t", "false"),
         ("local implem\t = 7; implements", "7"),
         ("'kit\t'", "\"kit\""),
@@ -129,6 +138,9 @@ fn colour_follows_no_color() {
     for coloured in ["\x1b[35mnot\x1b[0m", "\x1b[32mf\"{1}\"\x1b[0m", "\x1b[90m# note\x1b[0m"] {
         terminal.until(coloured);
     }
+    terminal.ask("");
+    terminal.press("0..step step 2");
+    terminal.until("..step \x1b[35mstep\x1b[0m");
     terminal.ask("");
     assert_eq!(terminal.ask("6 * 7"), "\x1b[33m42\x1b[0m\n");
     assert!(terminal.ask("nothing").contains('\x1b'));
@@ -370,4 +382,71 @@ fn llvm_is_not_offered() {
     repl(&folder).args(["--backend", "llvm"]).run().fails(2, "[possible values: jit, vm, interpreter]");
     let help = repl(&folder).args(["--help"]).run().stdout;
     assert!(help.contains("--backend") && !help.contains("llvm") && !help.contains("clang"), "{help}");
+}
+
+fn patterns_declare_variables_that_stay(engine: Engine) {
+    converse_on(
+        engine,
+        r#"local (a, b) = (1, 2), [x, ...others] = [3, 4, 5]
+        local (a, c) = (b, a)
+        (a, b, c, x, others) // (2, 2, 1, 3, [4, 5])
+        local {name, age: years} = {name: "Ann", age: 31}
+        {name} = {name: name + years}
+        function greeting() { return name }
+        greeting() // "Ann31"
+        local (a, b) = [7, 8, 9] // !MatchError
+        (a, b) = (b + 1, a)
+        (a, b) // (3, 2)
+        local (d, d) = (1, 2) // !declared twice"#,
+    );
+}
+
+fn a_generator_goes_on_in_later_entries(engine: Engine) {
+    converse_on(
+        engine,
+        r#"function count(to, by = 1) { fini { print("closed") }; for i in 0..to step by { yield i } }
+        local numbers = count(3), doubled = count(9, 4).map(fn(n) { n * 2 })
+        numbers.next() // 0
+        doubled.next() // 0
+        function count(to, by = 1) { yield "new" }
+        numbers.toArray() // closed // [1, 2]
+        count(1).toArray() // ["new"]
+        doubled.next() // 8
+        doubled = null // closed
+        yield 1 // !outside a function"#,
+    );
+}
+
+fn earlier_code_takes_later_iterators_and_operators(engine: Engine) {
+    converse_on(
+        engine,
+        "function total(items) { local sum = 0; for item in items { sum += item }; return sum }
+        function less(a, b) { return a - b }
+        less(total([1, 2]), 1) // 2
+        total(1..=4) // 10
+        box Debt { operator -(other) { return -other } }
+        less(new Debt(), 5) // -5",
+    );
+}
+
+fn an_unfinished_form_asks_for_more() {
+    let dialogue = "0..
+        3 // 0..3
+        1..=9 step
+        2 // 1..=9 step 2
+        2 **
+        3 // 8
+        local (a,
+        b) =
+        (1,
+        2)
+        local {
+        c } = {c: 3}
+        function all(first = 0, ...
+        rest) { yield ...
+        rest }
+        [...
+        all(a, b, c)] // [2, 3]";
+    let folder = Folder::new();
+    converse(repl(&folder), dialogue);
 }

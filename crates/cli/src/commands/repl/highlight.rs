@@ -33,10 +33,32 @@ pub fn highlight(text: &str) -> String {
         }
         let is_member =
             previous.is_some_and(|previous| matches!(previous.kind, TokenKind::Dot | TokenKind::QuestionDot));
-        add(style_of(token.kind, &text[token.range()], is_member), token.start..token.end);
+        let style = match is_plain_name(text, previous, token) {
+            true => Style::new(),
+            false => style_of(token.kind, &text[token.range()], is_member),
+        };
+        add(style, token.start..token.end);
         previous = Some(token);
     }
     out
+}
+
+/// `step` and `operator` are keywords in just one place each, and common names anywhere else.
+fn is_plain_name(text: &str, previous: Option<Token>, token: Token) -> bool {
+    use TokenKind::*;
+    let ends_operand = |last: Token| match last.kind {
+        Name => !KEYWORDS.contains(&&text[last.range()]) || &text[last.range()] == "step",
+        kind => matches!(kind, Integer | CloseParen | CloseBracket),
+    };
+    match &text[token.range()] {
+        "step" => token.starts_line || !previous.is_some_and(ends_operand),
+        "operator" => {
+            let symbol = token_at(text, token.end);
+            !matches!(symbol.kind, Plus | Minus | Star | Slash | Percent)
+                || token_at(text, symbol.end).kind != OpenParen
+        }
+        _ => false,
+    }
 }
 
 fn style_of(kind: TokenKind, text: &str, is_member: bool) -> Style {
