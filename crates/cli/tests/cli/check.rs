@@ -89,7 +89,7 @@ fn summary(folder: &Folder) -> Vec<String> {
     found.iter().map(line).collect()
 }
 
-fn of_source(source: &str) -> Vec<String> {
+pub fn of_source(source: &str) -> Vec<String> {
     summary(&Folder::new().with("a.nyash", source))
 }
 

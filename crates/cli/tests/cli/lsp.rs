@@ -80,7 +80,7 @@ fn places(editor: &Editor, locations: Result<Value, String>) -> Vec<String> {
 }
 
 /// The items at the `$` of a text.
-fn items(editor: &mut Editor, text: &str) -> Vec<Value> {
+pub fn items(editor: &mut Editor, text: &str) -> Vec<Value> {
     editor.set(A, &text.replace('$', ""));
     editor.ask("completion", A, text, json!({})).unwrap().as_array().unwrap().clone()
 }
@@ -348,7 +348,7 @@ fn half_typed_code() {
     let mut editor = Editor::on("");
     let calculator = fs::read_to_string(repository().join("examples/calculator.nyash")).unwrap();
     let shapes = format!("{SHAPES}{}", MAIN.split_once('\n').unwrap().1);
-    for (text, step) in [(calculator, 61), (shapes, 13)] {
+    for (text, step) in [(calculator, 61), (shapes, 13), (crate::lsp_forms::FORMS.into(), 17)] {
         for cut in (0..text.len()).step_by(step).map(|cut| text.floor_char_boundary(cut)) {
             for rest in ["", &text[text.floor_char_boundary(cut + cut % 9 + 1)..]] {
                 editor.set(A, &[&text[..cut], rest].concat());
@@ -356,6 +356,8 @@ fn half_typed_code() {
                 for method in [
                     "hover",
                     "completion",
+                    "signatureHelp",
+                    "inlayHint",
                     "definition",
                     "references",
                     "rename",

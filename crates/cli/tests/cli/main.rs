@@ -5,6 +5,8 @@
 mod build;
 mod case;
 mod check;
+mod check_forms;
+mod check_lints;
 mod children;
 mod command;
 mod compiler;
@@ -18,6 +20,7 @@ mod hostile;
 mod limits;
 mod lsp;
 mod lsp_edits;
+mod lsp_forms;
 mod lsp_names;
 mod packages;
 mod plugins;
@@ -76,8 +79,11 @@ fn main() {
     }
     let groups = [
         check::trials,
+        check_forms::trials,
+        check_lints::trials,
         lsp::trials,
         lsp_edits::trials,
+        lsp_forms::trials,
         lsp_names::trials,
         command::trials,
         compiler::trials,

@@ -126,7 +126,7 @@ impl Compiler {
     }
 
     /// Its program is to be inspected, and not run. It has [`Program::uses`], and no tests that the source does not spell out
-    /// for globals that may be read too early.
+    /// for globals that may be read too early. A generator's body is as it is written, and could not be resumed.
     pub fn for_tools(library: Library) -> Self {
         Self { is_for_tools: true, ..Self::new(library) }
     }

@@ -22,6 +22,7 @@ pub fn is_flag(condition: &Expr) -> bool {
                 _ => false,
             }
         }
+        ExprKind::Tuple(parts) => parts.iter().any(is_flag),
         ExprKind::Chain { base, links } => {
             is_flag(base) && links.iter().all(|link| matches!(link.kind, LinkKind::Field { .. }))
         }

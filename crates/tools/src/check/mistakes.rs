@@ -18,7 +18,7 @@ use super::survey::Meaning;
 use super::{Analysis, ROOT, Solution, flags};
 
 /// A guess at a name looks at every member of every box, so none is made after this many findings.
-const MAX_GUESSES: usize = 100;
+pub const MAX_GUESSES: usize = 100;
 
 pub struct Mistake {
     span: Span,
@@ -47,7 +47,9 @@ pub fn take_unknown_names(
     let mut found = Vec::new();
     walk_program(program, |expr| {
         let is_stand_in = matches!(expr.kind, ExprKind::Extern(name, _) if [stand_ins.probe, stand_ins.value].contains(&name));
+        // What has no place is the compiler's own code.
         if !is_stand_in
+            && expr.span != Span::default()
             && let Some((kind, message)) = unknown_name(&expr.kind, runtime)
             && let ExprKind::Fail { operands: args, .. }
             | ExprKind::Extern(_, args)
@@ -63,24 +65,26 @@ pub fn take_unknown_names(
 
 fn unknown_name(expr: &ExprKind, runtime: &NyashRuntime) -> Option<(ErrorKind, String)> {
     let (program, registry) = (runtime.program(), runtime.registry());
-    let construct = |name: &str, given: usize, accepts: &dyn Fn(usize) -> bool| {
-        (!accepts(given))
-            .then(|| (ErrorKind::Argument, arity_message(&format!("new {name}"), given, accepts)))
+    // A call that spreads may have any number of arguments.
+    let count = |args: &[hir::Expr]| match args.last().map(|last| &last.kind) {
+        Some(ExprKind::Spread(_)) => None,
+        _ => Some(args.len()),
+    };
+    let construct = |name: &str, args: &[hir::Expr], accepts: &dyn Fn(usize) -> bool| {
+        let given = count(args).filter(|&given| !accepts(given))?;
+        Some((ErrorKind::Argument, arity_message(&format!("new {name}"), given, accepts)))
     };
     match expr {
         ExprKind::Fail { kind, message, .. } => {
             let is_a_mistake = !matches!(kind, hir::Fault::Value | hir::Fault::Match | hir::Fault::Depth);
             is_a_mistake.then(|| ((*kind).into(), program[*message].to_owned()))
         }
-        ExprKind::Extern(_, args) | ExprKind::New(_, args) | ExprKind::NewProvided(_, args)
-            if matches!(args.last().map(|last| &last.kind), Some(ExprKind::Spread(_))) =>
-        {
-            None
+        ExprKind::Extern(name, args) => {
+            let takes = |arity| registry.get_extern(&program[*name], arity).is_some();
+            let is_known = count(args).map_or_else(|| arities().any(takes), takes);
+            (!is_known).then(|| runtime.explain_missing_extern(&program[*name], args.len()))
         }
-        ExprKind::Extern(name, args) if registry.get_extern(&program[*name], args.len()).is_none() => {
-            Some(runtime.explain_missing_extern(&program[*name], args.len()))
-        }
-        ExprKind::New(id, args) => construct(&program[*id].name, args.len(), &|arity| {
+        ExprKind::New(id, args) => construct(&program[*id].name, args, &|arity| {
             let births = &program[*id].constructors;
             births.iter().any(|&birth| program[birth].takes.accepts(arity)) || arity == 0 && births.is_empty()
         }),
@@ -93,7 +97,7 @@ fn unknown_name(expr: &ExprKind, runtime: &NyashRuntime) -> Option<(ErrorKind, S
                 class.constructor_signature(arity).is_some()
                     || arity == 0 && class.traits().storage == Storage::Stateless
             };
-            construct(name, args.len(), &accepts).filter(|_| arities().any(accepts))
+            construct(name, args, &accepts).filter(|_| arities().any(accepts))
         }
         _ => None,
     }
@@ -101,7 +105,8 @@ fn unknown_name(expr: &ExprKind, runtime: &NyashRuntime) -> Option<(ErrorKind, S
 
 pub fn report(analysis: &Analysis, Solution { insight, mistakes }: &mut Solution) -> Vec<Diagnostic> {
     let (runtime, program, is_library) = (&analysis.runtime, analysis.program(), analysis.is_library(ROOT));
-    let members: HashSet<&str> = runtime.all_member_names().into_iter().collect();
+    let members: HashSet<&str> =
+        runtime.all_member_names().into_iter().filter(|name| !hir::is_hidden(name)).collect();
     let is_optional = LazyCell::new(|| flags::optional_places(&analysis.survey));
     let (mut seen, mut found) = (HashSet::default(), Vec::new());
     for mistake in mistakes.iter().filter(|mistake| seen.insert(mistake.span)) {

@@ -3,12 +3,13 @@
 //! Inference stops at an operation that raises, which would hide all that comes after it. So each mistake is noted and
 //! then replaced (`rewrite`) by a call that gives a value of unknown type (`stand_ins`), and the program is solved
 //! again. `mistakes` finds those that need no types, and decides which are errors. `survey` walks the syntax trees for
-//! names, handlers, `flags` and `lints`.
+//! names, handlers and `flags`. `lints` reads the `nodes` of those trees, with the survey and the solution at hand.
 
 mod flags;
 pub mod insight;
 mod lints;
 mod mistakes;
+pub mod nodes;
 mod rewrite;
 mod stand_ins;
 pub mod survey;
@@ -18,11 +19,13 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use nyash_kernel::{NyashRuntime, NyashRuntimeBuilder};
 use nyash_mir::MirModule;
-use nyash_model::{Compiler, Diagnostic, FileId, Loader, Program, Source, Span};
+use nyash_model::hir::Function;
+use nyash_model::{Compiler, Diagnostic, FileId, FunctionId, Loader, Program, Source, Span};
 use nyash_syntax::ast::{Item, Member, StmtKind};
 
 use self::insight::{Inferred, Insight, Operand};
 use self::mistakes::Mistake;
+use self::nodes::Routine;
 use self::stand_ins::StandIns;
 use self::survey::Survey;
 
@@ -74,6 +77,26 @@ pub struct ReceiverType {
     pub is_reached: bool,
 }
 
+impl Solution {
+    /// The union over some of the names that [`Analysis::solve`] was given.
+    pub fn type_of_variable(&mut self, names: &[Span]) -> Option<Inferred> {
+        let probes: Vec<_> = names.iter().map(|&name| rewrite::probe_at(name)).collect();
+        self.insight.type_at(&probes, Operand::Value)
+    }
+}
+
+/// Whether the program has a text for it. The others are the prelude's, or the compiler's own.
+pub fn is_written(function: &Function) -> bool {
+    function.span != Span::default()
+}
+
+/// By the place of each function that yields: the second one, which holds its body.
+fn generators(program: &Program) -> HashMap<Span, FunctionId> {
+    let all = (0..).map(FunctionId).zip(&program.functions);
+    let bodies = all.filter(|(_, function)| function.generator.is_some() && is_written(function));
+    bodies.map(|(id, function)| (function.span, id)).collect()
+}
+
 impl Checker {
     /// The boxes named in `plugin_types` are taken to have every method. Fails as the providers do.
     pub fn new(providers: NyashRuntimeBuilder, plugin_types: &[String]) -> Result<Self, String> {
@@ -119,32 +142,41 @@ impl Analysis {
         if !self.compile_errors.is_empty() {
             return self.compile_errors.clone();
         }
-        let mut all = mistakes::report(self, &mut self.solve_with(effort, |_, _| {}));
-        all.extend(self.survey.lints.iter().cloned().chain(lints::unused_locals(self)));
-        all.extend(lints::stray_words(self));
+        let mut solution = self.solve_with(effort, |_, _| {});
+        let mut all = mistakes::report(self, &mut solution);
+        all.extend(lints::all(self, &mut solution.insight));
         all.extend(self.program().warnings.iter().cloned());
         all.retain(|found| found.is_error() || !self.program().package(found.span().file).is_fetched);
         all.sort_by_key(Diagnostic::span);
         all
     }
 
-    pub fn solve(&self) -> Solution {
-        self.solve_with(Effort::THOROUGH, |_, _| {})
+    /// The solution can tell the types of the variables that are declared, assigned or used at `names`.
+    pub fn solve(&self, effort: Effort, names: &[Span]) -> Solution {
+        self.solve_with(effort, |program, stand_ins| rewrite::probe(program, stand_ins, names))
+    }
+
+    /// Finds what has been compiled from a function, a method or a lambda.
+    pub fn compiled(&self) -> impl Fn(&Routine) -> Option<FunctionId> + use<> {
+        let all = (0..).map(FunctionId).zip(&self.program().functions);
+        let called = all.filter(|(_, function)| function.generator.is_none());
+        let ids: HashMap<_, _> = called.map(|(id, function)| (function.span, id)).collect();
+        move |routine| ids.get(&routine.span).copied()
     }
 
     /// The union of the types at some places: uses, assignments or the declaration of a variable, or member accesses.
     pub fn type_at(&self, spans: &[Span], operand: Operand) -> Option<Inferred> {
-        let (mut probes, mut solution) = (Vec::new(), None::<Solution>);
+        let probes: Vec<_> = spans.iter().flat_map(|&span| [span, rewrite::probe_at(span)]).collect();
+        let mut solution = None::<Solution>;
         // Code that the program does not call still has fields with types, if something stands in for its callers.
         for _ in 0..2 {
             let earlier = solution.take();
             let next = solution.insert(self.solve_with(Effort::THOROUGH, |program, stand_ins| {
-                probes = rewrite::probe(program, stand_ins, spans);
+                rewrite::probe(program, stand_ins, spans);
                 if let Some(Solution { insight, .. }) = &earlier {
                     rewrite::call_around(program, stand_ins, spans, |function| insight.is_called(function));
                 }
             }));
-            probes.extend(spans);
             if probes.iter().any(|&span| next.insight.is_reached(span)) {
                 break;
             }

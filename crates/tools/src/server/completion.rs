@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use nyash_kernel::{Access, Callee, ClassId, ClassKind, arities};
 use nyash_model::hir::FunctionKind;
-use nyash_model::{BoxId, Declaration, Declared, Sought, Span, TypeId};
+use nyash_model::{BoxId, COMPILED_TYPES, Declaration, Declared, Sought, Span, TypeId};
 use nyash_syntax::ast::Item;
 use nyash_syntax::lexer::{KEYWORDS, TokenKind, token_at};
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ use super::view::View;
 use super::{Answer, manual};
 use crate::check::insight::Operand;
 use crate::check::survey::{Meaning, Name, Receiver};
-use crate::check::{Analysis, ROOT};
+use crate::check::{Analysis, ROOT, is_written};
 
 /// With two underscores first, an unknown name is no compile error.
 const MARKER: &str = "__cursor";
@@ -41,8 +41,12 @@ pub fn complete(view: &View, params: &Value) -> Answer {
     let is_word = |character: char| character.is_alphanumeric() || character == '_';
     let (head, tail) = (before.trim_end_matches(is_word), after.trim_start_matches(is_word));
     let is_number = before[head.len()..].starts_with(|first: char| first.is_ascii_digit());
-    let is_lone_colon = params["context"]["triggerCharacter"] == ":" && !head.ends_with("::");
-    if is_number || is_lone_colon {
+    let starts_no_member = match params["context"]["triggerCharacter"].as_str() {
+        Some(":") => !head.ends_with("::"),
+        Some(".") => head.ends_with(".."),
+        _ => false,
+    };
+    if is_number || starts_no_member {
         return Ok(json!([]));
     }
 
@@ -76,7 +80,7 @@ pub fn complete(view: &View, params: &Value) -> Answer {
 }
 
 /// What closes the parentheses and square brackets that a line has left open.
-fn closers(line: &str) -> String {
+pub fn closers(line: &str) -> String {
     let tokens = std::iter::successors(Some(token_at(line, 0)), |last| Some(token_at(line, last.end)));
     let mut open = Vec::new();
     for token in tokens.take_while(|token| token.kind != TokenKind::End) {
@@ -96,7 +100,7 @@ struct List<'a> {
     items: BTreeMap<String, Value>,
 }
 
-impl List<'_> {
+impl<'a> List<'a> {
     fn fill(&mut self, name: &Name, follows_new: bool) {
         match &name.meaning {
             // A member's name and a top-level declaration both start with a word.
@@ -136,8 +140,7 @@ impl List<'_> {
     /// The first of one label stays.
     fn add(&mut self, label: &str, kind: Kind, detail: &str, documentation: Option<&str>) {
         if label.contains(MARKER)
-            || label.is_empty()
-            || label.starts_with('<')
+            || !label.starts_with(|first: char| first.is_alphabetic() || first == '_')
             || self.items.contains_key(label)
         {
             return;
@@ -159,7 +162,9 @@ impl List<'_> {
     /// The box inside which the cursor is.
     fn owner(&self) -> Option<BoxId> {
         let functions = self.analysis.program().functions.iter();
-        functions.filter(|function| self.holds_cursor(function.span)).find_map(|function| function.owner)
+        functions
+            .filter(|function| is_written(function) && self.holds_cursor(function.span))
+            .find_map(|function| function.owner)
     }
 
     fn keywords(&mut self) {
@@ -206,7 +211,9 @@ impl List<'_> {
                 None,
             );
         }
-        for (name, _) in self.analysis.runtime.registry().provided() {
+        // These are only tested for, and never made by name.
+        let compiled = COMPILED_TYPES.into_iter().filter(|_| only_types && !only_boxes);
+        for name in compiled.chain(self.analysis.runtime.registry().provided().map(|(name, _)| name)) {
             self.add(name, Kind::Box, "", manual::of_box(name).as_deref());
         }
     }
@@ -291,6 +298,18 @@ impl List<'_> {
         }
     }
 
+    /// That of the method whose text is there.
+    fn header(&self, method: Span) -> &'a str {
+        let names = &self.analysis.survey.names;
+        let first =
+            names.partition_point(|name| (name.span.file, name.span.start) < (method.file, method.start));
+        let header = names[first..]
+            .iter()
+            .take_while(|name| name.span.start < method.end)
+            .find_map(|name| name.header);
+        header.map_or("", |header| self.analysis.text(header))
+    }
+
     /// Those that code at the cursor may use.
     fn members(&mut self, class: ClassId) {
         let (runtime, from) = (&self.analysis.runtime, self.owner());
@@ -301,9 +320,8 @@ impl List<'_> {
         for name in runtime.member_names(class) {
             let mut callees = arities().map(|arity| runtime.resolve_method(class, name, arity, from));
             match callees.find(|callee| !matches!(callee, Callee::Missing | Callee::Field(_))) {
-                Some(Callee::Declared(id)) => {
-                    let header = self.analysis.text(runtime.program()[id].span).split('{').next();
-                    self.add(name, Kind::Method, header.unwrap_or_default(), None);
+                Some(Callee::Declared(id)) if is_written(&runtime.program()[id]) => {
+                    self.add(name, Kind::Method, self.header(runtime.program()[id].span), None)
                 }
                 Some(Callee::Parent(parent, _)) => {
                     let parent = &runtime.program()[parent.name];

@@ -1,17 +1,20 @@
 //! What a name is: its declaration with the comment above it, its inferred type, or the manual's entry.
 
+use foldhash::HashSet;
 use nyash_model::{FunctionId, Span};
+use nyash_syntax::ast::{Binder, Param};
 use serde_json::{Value, json};
 
 use super::symbols::{self, Resolver};
 use super::view::View;
 use super::{Answer, manual};
 use crate::check::insight::{Inferred, Operand};
+use crate::check::nodes::Routine;
 use crate::check::survey::{Meaning, Name};
-use crate::check::{Analysis, ROOT, Solution};
+use crate::check::{Analysis, Effort, ROOT};
 
 /// A receiver that is not known may fit many members.
-const MAX_SHOWN: usize = 5;
+pub const MAX_SHOWN: usize = 5;
 
 pub fn hover(view: &View, params: &Value) -> Answer {
     let (loaded, offset) = view.load_at(params)?;
@@ -25,9 +28,9 @@ pub fn hover(view: &View, params: &Value) -> Answer {
 }
 
 fn describe(analysis: &Analysis, name: &Name) -> Vec<String> {
-    let (target, mut solution) = (symbols::declarations(analysis, name), None);
+    let target = symbols::declarations(analysis, name);
     let declared = target.nearest.iter().map(|declaration| {
-        let line = heading(analysis, name, declaration, &mut solution);
+        let line = heading(analysis, name, declaration);
         entry(&line, &comment_above(analysis, declaration))
     });
     let provided = target.library.iter().filter_map(|&class| {
@@ -37,7 +40,11 @@ fn describe(analysis: &Analysis, name: &Name) -> Vec<String> {
             manual::of_method(owner, &name.text).filter(|_| name.is_call)?,
         ))
     });
-    let mut parts: Vec<_> = declared.chain(provided).take(MAX_SHOWN).collect();
+    let mut parts: Vec<_> = declared.take(MAX_SHOWN).chain(provided).collect();
+    // Iterators have many classes of one name.
+    let mut seen = HashSet::default();
+    parts.retain(|part| seen.insert(part.clone()));
+    parts.truncate(MAX_SHOWN);
     if parts.is_empty() {
         parts.extend(match &name.meaning {
             Meaning::Global(_) => manual::of_box(&name.text)
@@ -56,7 +63,7 @@ fn describe(analysis: &Analysis, name: &Name) -> Vec<String> {
     parts
 }
 
-/// A header holds no backtick outside its comments, and on one line none of those can end the block.
+/// On one line, no backtick in a comment or a default can end the block.
 fn entry(code: &str, prose: &str) -> String {
     let code = code.split_whitespace().collect::<Vec<_>>().join(" ");
     format!("```nyash\n{code}\n```\n{prose}").trim_end().to_owned()
@@ -66,22 +73,17 @@ fn typed(name: &str, inferred: Option<Inferred>) -> String {
     format!("{name}: {}", inferred.as_ref().map_or("any", |inferred| &inferred.text))
 }
 
-fn heading(analysis: &Analysis, name: &Name, declaration: &Name, solution: &mut Option<Solution>) -> String {
+fn heading(analysis: &Analysis, name: &Name, declaration: &Name) -> String {
     let (program, header) = (analysis.program(), declaration.header.unwrap_or(declaration.span));
-    let starts_there = |span: Span| (span.file, span.start) == (header.file, header.start);
-    let function = (0..).map(FunctionId).zip(&program.functions).find(|(id, function)| {
-        *id != program.start && starts_there(function.span) && !function.name.contains('<')
-    });
-    match (&declaration.meaning, function) {
-        (Meaning::Global(_) | Meaning::Member { .. }, Some((id, function))) => {
-            let (params, result) = solution.get_or_insert_with(|| analysis.solve()).insight.signature(id);
-            let names =
-                function.locals[function.inputs() - params.len()..].iter().map(|local| &program[local.name]);
-            let params: Vec<_> =
-                names.zip(params).map(|(name, inferred)| typed(name, Some(inferred))).collect();
-            let keyword = if function.owner.is_none() { "function " } else { "" };
-            typed(&format!("{keyword}{}({})", function.name, params.join(", ")), Some(result))
-        }
+    let routines = analysis.nodes(header.file).into_iter().filter_map(|node| node.as_routine());
+    let mut named = routines.filter(|routine| !routine.is_lambda);
+    let routine = named.find(|routine| routine.name.is_some_and(|own| own.span.end == declaration.span.end));
+    match (&declaration.meaning, routine.and_then(|routine| Some((routine, analysis.compiled()(&routine)?))))
+    {
+        (meaning, Some((routine, id))) => match meaning {
+            Meaning::Member { .. } => signature(analysis, &program[id].name, routine, id),
+            _ => signature(analysis, &format!("function {}", declaration.text), routine, id),
+        },
         _ if header != declaration.span => analysis.text(header).to_owned(),
         (Meaning::Local(_), _) => {
             typed(&format!("local {}", name.text), value_type(analysis, name, declaration))
@@ -95,6 +97,27 @@ fn heading(analysis: &Analysis, name: &Name, declaration: &Name, solution: &mut 
         }
         _ => name.text.to_string(),
     }
+}
+
+/// The parameters as they are written, with the types that they come to have in place of any annotations.
+fn signature(analysis: &Analysis, title: &str, routine: Routine, id: FunctionId) -> String {
+    let params = &routine.signature.params;
+    let names: Vec<_> = params.iter().filter_map(|param| Some(param.binder.as_name()?.span)).collect();
+    let mut solution = analysis.solve(Effort::THOROUGH, &names);
+    let (given, result) = solution.insight.signature(id);
+    let shown = params.iter().zip(given).map(|(Param { binder, default, is_rest, .. }, given)| {
+        let held = match binder {
+            Binder::Name(name) => solution.type_of_variable(&[name.span]),
+            Binder::Pattern(_) => Some(given).filter(|given| given.is_open || !given.classes.is_empty()),
+        };
+        let default = default.iter().map(|default| format!(" = {}", analysis.text(default.span)));
+        let dots = if *is_rest { "..." } else { "" };
+        [dots.into(), typed(analysis.text(binder.span()), held)]
+            .into_iter()
+            .chain(default)
+            .collect::<String>()
+    });
+    typed(&format!("{title}({})", shown.collect::<Vec<_>>().join(", ")), Some(result))
 }
 
 /// What a variable or a field holds at a use, or anywhere if `name` is its declaration.
@@ -113,7 +136,7 @@ fn value_type(analysis: &Analysis, name: &Name, declaration: &Name) -> Option<In
 }
 
 /// The `//` lines just above a declaration that is the first of its line, as plain text.
-fn comment_above(analysis: &Analysis, declaration: &Name) -> String {
+pub fn comment_above(analysis: &Analysis, declaration: &Name) -> String {
     let Some(Span { file, start, .. }) = declaration.header else { return String::new() };
     let before = &analysis.program().sources.text(file)[..start as usize];
     let (above, lead) = before.rsplit_once('\n').unwrap_or_default();

@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 const PAGES: [&str; 2] = [include_str!("../../manual/library.md"), include_str!("../../manual/language.md")];
 const FUNCTIONS: &str = "Functions and host calls";
 const EVERY_VALUE: &str = "Methods of every value";
+/// A box, and the one whose section describes the rest of its methods.
+const SHARED_METHODS: [(&str, &str); 1] = [("RangeBox", "IteratorBox")];
 
 /// Each heading, with the list items, paragraphs and table rows under it.
 static SECTIONS: LazyLock<Vec<(&str, Vec<String>)>> = LazyLock::new(|| {
@@ -69,7 +71,25 @@ pub fn of_box(name: &str) -> Option<String> {
 }
 
 pub fn of_method(owner: &str, name: &str) -> Option<&'static str> {
-    find(owner, |subject| subject.rsplit('.').next() == Some(name))
+    let own = find(owner, |subject| subject.rsplit('.').next() == Some(name));
+    own.or_else(|| of_method(SHARED_METHODS.iter().find(|pair| pair.0 == owner)?.1, name))
+}
+
+pub fn of_constructor(owner: &str) -> Option<&'static str> {
+    find(owner, |subject| subject.strip_prefix("new ") == Some(owner))
+}
+
+/// The parameters of each form in which an entry shows a call of that name.
+pub fn parameters(entry: &str, name: &str) -> Vec<Vec<String>> {
+    let forms = entry.split('`').skip(1).step_by(2).filter_map(|code| {
+        let (names, params) =
+            code.strip_suffix(')').and_then(|call| call.split_once('(')).unwrap_or((code, ""));
+        let is_it = names.split(" / ").any(|each| each.rsplit(['.', ' ']).next() == Some(name));
+        is_it.then(|| params.split(", ").filter(|param| !param.is_empty()).map(String::from).collect())
+    });
+    let mut forms: Vec<_> = forms.collect();
+    forms.dedup();
+    forms
 }
 
 pub fn of_universal_method(name: &str) -> Option<&'static str> {

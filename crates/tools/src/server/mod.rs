@@ -11,12 +11,14 @@ mod completion;
 mod diagnostics;
 mod documents;
 mod gaps;
+mod hints;
 mod hover;
 mod manual;
 mod outline;
 mod positions;
 mod references;
 mod rename;
+mod signatures;
 mod symbols;
 mod view;
 mod wire;
@@ -155,7 +157,9 @@ impl Server<'_> {
             "capabilities": {
                 "textDocumentSync": { "openClose": true, "change": 1, "save": true },
                 "completionProvider": { "triggerCharacters": [".", ":"] },
+                "signatureHelpProvider": { "triggerCharacters": ["(", ","] },
                 "hoverProvider": true,
+                "inlayHintProvider": true,
                 "definitionProvider": true,
                 "referencesProvider": true,
                 "renameProvider": { "prepareProvider": true },
@@ -230,7 +234,9 @@ impl Server<'_> {
 fn handler(method: &str) -> Option<fn(&View, &Value) -> Answer> {
     Some(match method.strip_prefix("textDocument/")? {
         "completion" => completion::complete,
+        "signatureHelp" => signatures::help,
         "hover" => hover::hover,
+        "inlayHint" => hints::hints,
         "definition" => symbols::definition,
         "references" => references::references,
         "prepareRename" => rename::prepare,

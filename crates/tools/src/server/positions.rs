@@ -60,7 +60,7 @@ impl<'a> Lines<'a> {
         json!({ "start": self.position(bytes.start), "end": self.position(bytes.end.max(bytes.start)) })
     }
 
-    fn position(&self, offset: usize) -> Value {
+    pub fn position(&self, offset: usize) -> Value {
         let offset = self.text.floor_char_boundary(offset);
         let mark = self.marks[self.marks.partition_point(|mark| mark.offset <= offset) - 1];
         json!({ "line": mark.line, "character": mark.column + self.text[mark.offset..offset].encode_utf16().count() })

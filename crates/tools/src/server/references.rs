@@ -41,7 +41,7 @@ pub struct Occurrence {
     pub is_declaration: bool,
     /// It may be a member or a type of the library, or the key of a map.
     pub may_be_library: bool,
-    /// It stands in a pattern such as `Rect { w }`, for both a variable and a part.
+    /// It stands in a pattern such as `Rect { w }` or `{w}`, for both a variable and a member.
     pub is_shorthand: bool,
     /// Its file is a copy in the cache of packages.
     pub is_fetched: bool,

@@ -18,9 +18,27 @@ use crate::check::{Effort, ROOT};
 use crate::workspace::{Loaded, Workspace};
 
 /// What the language calls without the program writing its name, as in `a[i]`, and what every value has.
-const SPECIAL_METHODS: [&str; 13] = [
-    "birth", "init", "pack", "fini", "main", "get", "set", "toString", "equals", "inspect", "typeName", "is",
+const SPECIAL_METHODS: [&str; 20] = [
+    "birth",
+    "init",
+    "pack",
+    "fini",
+    "main",
+    "get",
+    "set",
+    "toString",
+    "equals",
+    "inspect",
+    "typeName",
+    "is",
     "as",
+    "iterator",
+    "compareTo",
+    "+",
+    "-",
+    "*",
+    "/",
+    "%",
 ];
 const SPECIAL_GLOBALS: [&str; 2] = ["main", "Main"];
 
@@ -49,8 +67,8 @@ pub fn rename(view: &View, params: &Value) -> Answer {
         for (bytes, occurrence) in found.in_file(path, name.text.len()) {
             let (before, after) = match name.meaning {
                 _ if !occurrence.is_shorthand => (String::new(), String::new()),
-                Meaning::Local(_) => (format!("{}: ", name.text), String::new()),
-                _ => (String::new(), format!(": {}", name.text)),
+                Meaning::Member { .. } => (String::new(), format!(": {}", name.text)),
+                _ => (format!("{}: ", name.text), String::new()),
             };
             edited.extend([&text[copied..bytes.start], &before]);
             expected.push((path.clone(), edited.len()));

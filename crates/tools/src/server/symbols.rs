@@ -126,7 +126,8 @@ impl<'a> Resolver<'a> {
         let Some(known) = receiver.filter(|receiver| !receiver.inferred.is_open) else {
             // A value that a run gets from outside, as from JSON, may well be a map.
             let may_be_map = receiver.is_some_and(|receiver| receiver.is_reached);
-            let provided = runtime.registry().provided().map(|(_, class)| class);
+            let compiled = runtime.classes().filter(|&class| self.is_compiled(class));
+            let provided = runtime.registry().provided().map(|(_, class)| class).chain(compiled);
             target.library = provided.filter(|&class| self.provides(class, name, may_be_map)).collect();
             target.library.sort();
             target.nearest = self.members.values().flatten().copied().collect();
@@ -135,12 +136,14 @@ impl<'a> Resolver<'a> {
         };
         for &class in &known.inferred.classes {
             match &runtime.class(class).kind {
-                ClassKind::Provided(_) => {
-                    target.library.extend(self.provides(class, name, true).then_some(class))
+                ClassKind::Declared(declared) if !self.is_compiled(class) => {
+                    self.of_box(name, &runtime.program()[declared.id], target)
                 }
-                ClassKind::Declared(declared) => self.of_box(name, &runtime.program()[declared.id], target),
                 ClassKind::Dead(id) => self.of_box(name, &runtime.program()[*id], target),
-                ClassKind::Variant(id) => self.of_type(name, runtime.program()[*id].enum_type, target),
+                ClassKind::Variant(id) if !self.is_compiled(class) => {
+                    self.of_type(name, runtime.program()[*id].enum_type, target)
+                }
+                _ => target.library.extend(self.provides(class, name, true).then_some(class)),
             }
         }
     }
@@ -162,6 +165,12 @@ impl<'a> Resolver<'a> {
         let mut parents = declared.library_parents.iter().map(|parent| &self.analysis.program()[parent.name]);
         target.library.extend(parents.find_map(|parent| self.library_class(parent, name)));
         target.related.extend(self.inherited(declared).flatten());
+    }
+
+    /// Tuples, iterators and ranges are the library's too, although the compiler declares them.
+    fn is_compiled(&self, class: ClassId) -> bool {
+        let runtime = &self.analysis.runtime;
+        runtime.is_tuple(class) || runtime.declared_box(class).is_some() && runtime.is_builtin_box(class)
     }
 
     fn library_class(&self, owner: &str, name: &Name) -> Option<ClassId> {

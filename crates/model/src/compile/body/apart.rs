@@ -28,7 +28,8 @@ pub(super) enum Form {
     OneOf(Vec<Form>),
     /// With the position of the part that takes the rest.
     Sequence(Vec<Form>, Option<usize>),
-    Keys(Vec<(Symbol, Form)>),
+    /// Each key has its place, by which the tools tell apart what is read.
+    Keys(Vec<((Symbol, Span), Form)>),
     /// Fits what is `==` to a variable.
     Equal(Box<Expr>),
     /// A name that means nothing, with the mistake that trying it raises.
@@ -141,7 +142,10 @@ impl Lowering<'_> {
                 position_of_rest(parts),
             ),
             PatternKind::Keys(parts) => Form::Keys(
-                parts.iter().map(|(key, part)| (self.intern(&key.name), self.form_of(part, leaf))).collect(),
+                parts
+                    .iter()
+                    .map(|(key, part)| ((self.intern(&key.name), key.span), self.form_of(part, leaf)))
+                    .collect(),
             ),
             _ => Form::Any(Some(leaf(self, tree))),
         }
@@ -268,8 +272,8 @@ impl Lowering<'_> {
                 unless(self.is_of_library(whole, "MapBox"), misfit)
             }
             Form::Keys(parts) => {
-                for (key, form) in parts {
-                    let value = self.value_of_key(*key, &whole, steps);
+                for &((key, place), ref form) in parts {
+                    let value = self.value_of_key(key, &local(subject, place), steps);
                     self.fit(form, value, steps);
                 }
                 return;
@@ -284,7 +288,7 @@ impl Lowering<'_> {
             Some(label) => leave(label, null(steps.span)),
             None => {
                 let message = self.intern(&format!("this pattern takes {wanted}"));
-                primitive(Primitive::Refuse(Fault::Match, message), [value.clone()], steps.span)
+                primitive(Primitive::Refuse(Fault::Match, message), [value.clone()], value.span)
             }
         }
     }
@@ -344,7 +348,7 @@ impl Lowering<'_> {
     }
 
     fn value_of_key(&mut self, key: Symbol, whole: &Expr, steps: &Steps) -> Expr {
-        let (text, span) = (self.compiler.program[key].to_owned(), steps.span);
+        let (text, span) = (self.compiler.program[key].to_owned(), whole.span);
         let absent = match steps.miss {
             Some(label) => leave(label, null(span)),
             None => {

@@ -22,6 +22,7 @@ use crate::hir::{
     BinaryOp, Block, CompareOp, Constant, Expr, ExprKind, Fault, FunctionKind, LinkKind, LocalId, Primitive,
     Statement,
 };
+use crate::walk::walk;
 use crate::{Diagnostic, FileId, FunctionId, MAX_SLOTS, Span};
 
 /// The states. Before its start it is 0, and at a `yield` that one's number.
@@ -65,6 +66,10 @@ impl Lowering<'_> {
             (None, Some(generator)) => {
                 generator.yields += 1;
                 return match value.map(|value| &value.kind) {
+                    // The tools follow a plain loop more closely than they could a delegation.
+                    Some(ast::ExprKind::Spread(items)) if self.compiler.is_for_tools => {
+                        self.for_each_item(items, |_, item| primitive(Primitive::Yield, [item], span)).kind
+                    }
                     Some(ast::ExprKind::Spread(items)) => {
                         generator.has_spread = true;
                         ExprKind::Primitive(Primitive::YieldAll, vec![self.expr(items)])
@@ -164,7 +169,12 @@ impl Lowering<'_> {
         };
         let mut body = block_expr(block(lets(assigned), block_expr(body, NOWHERE)), NOWHERE);
         let first_slot = 1 + self.scopes.captures();
+        let (as_written, errors) =
+            (self.compiler.is_for_tools.then(|| body.clone()), self.compiler.diagnostics.len());
         let slots = Resumable::new(self, at, flags, finish, first_slot).rewrite(&mut body);
+        if let Some(as_written) = as_written.filter(|_| self.compiler.diagnostics.len() == errors) {
+            body = self.for_reading(as_written, body, state(CompareOp::Greater, 0));
+        }
         let body = labelled(finish, block_expr(block(lets(steady), body), NOWHERE));
         let ended = ending(&own_box(), first_slot);
         statements.push(Statement::Expr(Expr {
@@ -175,6 +185,26 @@ impl Lowering<'_> {
         let slots = slots + if delegates { DELEGATION.len() as u32 } else { 0 };
         *layout = GeneratorLayout { slots, has_finaliser: has_handler, delegates };
         block(statements, end)
+    }
+
+    /// The tools run nothing, and would take the ways by which a `resumable` body seeks for ways past the program's own tests. So
+    /// they get the body as it is written, where each `yield` `may_return` its value, and otherwise goes on.
+    fn for_reading(&mut self, mut body: Expr, mut resumable: Expr, may_return: Expr) -> Expr {
+        walk([&mut resumable], &mut |_, initialised| {
+            if let Some(id) = initialised {
+                self.scopes.local(id).adopts_cell = false;
+            }
+        });
+        walk([&mut body], &mut |expr, _| {
+            if let ExprKind::Primitive(Primitive::Yield, value) = &mut expr.kind {
+                let mut statements = Vec::new();
+                let item = local(self.keep("#item", value.remove(0), &mut statements), NOWHERE);
+                let giving = Expr { kind: ExprKind::Return(Box::new(item)), span: NOWHERE };
+                statements.push(when(may_return.clone(), giving));
+                *expr = sequence(statements, NOWHERE);
+            }
+        });
+        body
     }
 
     fn refuse_if_running(&mut self, state: Expr) -> Statement {

@@ -207,7 +207,7 @@ impl Lowering<'_> {
                 Form::Sequence(forms, position_of_rest(parts))
             }),
             PatternKind::Keys(parts) => {
-                let keys: Vec<_> = parts.iter().map(|(key, _)| self.intern(&key.name)).collect();
+                let keys: Vec<_> = parts.iter().map(|(key, _)| (self.intern(&key.name), key.span)).collect();
                 let whole = |forms| Form::Keys(keys.iter().copied().zip(forms).collect());
                 self.compound(parts.iter().map(|(_, part)| part), tree.span, bound, &whole)
             }

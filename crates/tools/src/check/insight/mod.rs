@@ -7,21 +7,24 @@
 
 mod diagnose;
 mod walk;
+mod words;
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use nyash_infer::{BodyId, ITEMS, InstanceId, Meter, Shape, Solver, Type};
+use nyash_infer::{BodyId, InstanceId, Meter, Shape, Solver, Type};
 use nyash_kernel::protocol::method::TO_STRING;
-use nyash_kernel::{ClassId, ErrorKind, Tag};
+use nyash_kernel::{ClassId, ClassKind, ErrorKind};
 use nyash_mir::graph::{BlockId, Inst};
-use nyash_mir::{MirModule, Op};
-use nyash_model::hir::FunctionKind;
-use nyash_model::{FunctionId, Members, Span, Symbol};
+use nyash_mir::{Callable, MirModule, Op, Test};
+use nyash_model::hir::{BinaryOp, COMPARE_TO, FIRST_ONLY, FunctionKind, is_hidden};
+use nyash_model::{FunctionId, Members, Program, Span, Symbol};
 
 use self::diagnose::diagnose;
-use self::walk::{Visit, callees, selector, walk};
+use self::walk::{Visit, callees, direct_calls, selector, walk};
+use self::words::{inferred, visible};
+use super::is_written;
 
 /// The work that solving the closed world may take. Past it, only the open world is known.
 const CLOSED_BUDGET: usize = 5_000_000;
@@ -72,6 +75,14 @@ pub enum Operand {
     Value,
 }
 
+/// What one place in the code gives to one function.
+pub struct Call {
+    pub span: Span,
+    pub function: FunctionId,
+    /// By parameter, up to the rest. One that is left out has no classes, or is missing.
+    pub arguments: Vec<Inferred>,
+}
+
 pub struct Insight {
     /// In the order of the source.
     pub faults: Vec<Fault>,
@@ -87,6 +98,10 @@ struct World {
     solver: Solver,
     instances: HashMap<FunctionId, Vec<InstanceId>>,
     sites: HashMap<Span, Site>,
+    /// What each call may run directly, with the types of its arguments.
+    calls: HashMap<Span, HashMap<FunctionId, Vec<Type>>>,
+    /// By the place of the subject of each `for`.
+    loops: HashMap<Span, Walked>,
     /// For each operation that stops some instance: the fault, unless another instance gets past it.
     faults: HashMap<Span, Fault>,
     /// The functions that have been surveyed, and in which no instance has a fault.
@@ -100,6 +115,13 @@ struct Site {
     function: FunctionId,
     is_handled: bool,
     types: [Type; 2],
+}
+
+#[derive(Default)]
+struct Walked {
+    items: Type,
+    /// The first of two variables may be a map's key, and not a position.
+    has_keys: bool,
 }
 
 impl Insight {
@@ -153,6 +175,43 @@ impl Insight {
         })
     }
 
+    /// The calls of some functions: as a run makes them, or else whatever their own function is given.
+    pub fn calls_of(&mut self, wanted: impl Fn(FunctionId) -> bool) -> Vec<Call> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::default());
+        for World { solver, calls, .. } in self.closed.iter_mut().chain([&mut self.open]) {
+            for (&span, callees) in calls.iter().filter(|(span, _)| seen.insert(**span)) {
+                for (&function, types) in callees.iter().filter(|(function, _)| wanted(**function)) {
+                    let arguments = types.iter().map(|&ty| inferred(solver, ty)).collect();
+                    found.push(Call { span, function, arguments });
+                }
+            }
+        }
+        found
+    }
+
+    /// The functions that the call at a place may run directly.
+    pub fn callees_at(&self, span: Span) -> Vec<FunctionId> {
+        let callees = self.closed.iter().chain([&self.open]).find_map(|world| world.calls.get(&span));
+        callees.into_iter().flat_map(|callees| callees.keys().copied()).collect()
+    }
+
+    /// Whether the `for` with that subject walks only tuples of two parts, which have no keys but their positions.
+    pub fn walks_pairs(&mut self, subject: Span) -> bool {
+        let mut worlds = self.closed.iter_mut().chain([&mut self.open]);
+        let Some(World { solver, loops, .. }) = worlds.find(|world| world.loops.contains_key(&subject))
+        else {
+            return false;
+        };
+        let (Walked { items, has_keys }, runtime) = (&loops[&subject], solver.runtime().clone());
+        let is_pair = |class| {
+            let ClassKind::Variant(id) = runtime.class(class).kind else { return false };
+            runtime.is_tuple(class) && runtime.program()[id].parts == 2
+        };
+        let items = visible(solver, *items);
+        !(*has_keys || items.is_never() || items.is_foreign())
+            && solver.types.cases(items).iter().all(|case| is_pair(case.class))
+    }
+
     /// What a function is given, without `me`, and what it gives.
     pub fn signature(&mut self, function: FunctionId) -> (Vec<Inferred>, Inferred) {
         let closed = self.closed.as_mut().filter(|_| self.called.contains_key(&function));
@@ -173,11 +232,21 @@ impl Insight {
 
 impl World {
     fn new(solver: Solver) -> Self {
-        let (mut instances, sites, faults): (HashMap<_, Vec<_>>, _, _) = Default::default();
+        let (mut instances, sites, calls, loops, faults): (HashMap<_, Vec<_>>, _, _, _, _) =
+            Default::default();
         for (id, instance) in (0..).map(InstanceId).zip(&solver.instances) {
             instances.entry(instance.body.function).or_default().push(id);
         }
-        Self { solver, instances, sites, faults, faultless: HashSet::default(), may_succeed: false }
+        Self {
+            solver,
+            instances,
+            sites,
+            calls,
+            loops,
+            faults,
+            faultless: HashSet::default(),
+            may_succeed: false,
+        }
     }
 
     /// Follows calls from the start, and gives [`Insight::called`].
@@ -185,7 +254,7 @@ impl World {
         let runtime = self.solver.runtime().clone();
         let program = runtime.program();
         let mut methods = HashMap::<Symbol, Vec<FunctionId>>::default();
-        let (mut pending, mut displayers) = (vec![(program.start, false)], Vec::new());
+        let (mut pending, mut implicit) = (vec![(program.start, false)], Vec::new());
         for declaration in &program.boxes {
             // No handler sees the error of a finaliser, unless `fini()` is called.
             pending.extend(declaration.finaliser.map(|finaliser| (finaliser, false)));
@@ -195,10 +264,11 @@ impl World {
         }
         for method in Members::union(program.boxes.iter().map(|declaration| &declaration.methods)) {
             methods.entry(method.name).or_default().push(method.function);
-            displayers.extend((&program[method.name] == TO_STRING).then_some(method.function));
+            implicit
+                .extend([TO_STRING, COMPARE_TO].contains(&&program[method.name]).then_some(method.function));
         }
-        // Who displays a box is not followed, so any handler may be waiting for that.
-        pending.extend(displayers.iter().map(|&function| (function, false)));
+        // Who displays a box or sorts it is not followed, so any handler may be waiting for that.
+        pending.extend(implicit.iter().map(|&function| (function, false)));
         let (mut called, mut calls) = (HashMap::default(), HashMap::default());
         while let Some((function, handled)) = pending.pop() {
             if !self.instances.contains_key(&function) || called.get(&function) >= Some(&handled) {
@@ -211,7 +281,7 @@ impl World {
                     let (found, here) = (callees(solver, visit, &methods), is_handled(visit.inst.span));
                     calls.extend(found.into_iter().map(|callee| (callee, here)));
                     if here {
-                        calls.extend(displayers.drain(..).map(|function| (function, true)));
+                        calls.extend(implicit.drain(..).map(|function| (function, true)));
                     }
                 });
                 calls
@@ -225,7 +295,9 @@ impl World {
     fn has_explored(&self, function: FunctionId) -> bool {
         let mut insts = self.solver.mir.function(function).graph.blocks.iter().flat_map(|block| &block.insts);
         self.faultless.contains(&function)
-            && insts.all(|inst| !is_site(inst.op) || self.sites.contains_key(&inst.span))
+            && insts.all(|inst| {
+                !is_site(self.solver.runtime().program(), inst.op) || self.sites.contains_key(&inst.span)
+            })
     }
 
     fn take_each_alone(&mut self, is_handled: &dyn Fn(Span) -> bool, wanted: impl Fn(FunctionId) -> bool) {
@@ -242,7 +314,7 @@ impl World {
             .into_iter()
             .map(|(name, members)| (name, self.solver.types.union_all(&members)))
             .collect();
-        for id in mir.ids().filter(|&id| wanted(id)) {
+        for id in mir.ids().filter(|&id| is_written(&program[id]) && wanted(id)) {
             let mut params = vec![Type::ANY; program[id].inputs()];
             if let (FunctionKind::Method, Some(owner)) = (program[id].kind, program[id].owner) {
                 params[0] = families.get(&program[owner].own_type()).copied().unwrap_or(Type::ANY);
@@ -262,8 +334,8 @@ impl World {
         mut also: impl FnMut(&mut Solver, &Visit),
     ) {
         let mir = self.solver.mir.clone();
-        let body = mir.function(function);
-        let (mut stops, mut passed) = (Vec::new(), HashSet::default());
+        let (program, body) = (mir.runtime().program(), mir.function(function));
+        let (mut stops, mut passed, mut forks) = (Vec::new(), HashSet::default(), HashSet::default());
         let has_stops = self.instances[&function].iter().any(|&id| {
             self.solver.instance(id).facts.blocks.iter().flatten().any(|block| block.stops_at.is_some())
         });
@@ -271,8 +343,18 @@ impl World {
             let live = walk(&mut self.solver, id, &body.graph, |solver, visit| {
                 let Inst { op, span, .. } = *visit.inst;
                 also(solver, visit);
+                self.may_succeed |= visit.result.is_never()
+                    && matches!(op, Op::ExternCall(_) | Op::Spread(Callable::Extern(_)));
+                if span == Span::default() {
+                    return;
+                }
+                note_calls(solver, visit, &mut self.calls);
+                note_loop(solver, visit, &mut self.loops);
+                if has_stops && takes_earlier_way(solver, visit) {
+                    forks.insert(span);
+                }
                 let fault = visit.result.is_never().then(|| diagnose(solver, op, visit.args)).flatten();
-                if fault.is_some() || is_site(op) {
+                if fault.is_some() || is_site(program, op) {
                     let value = if let Op::SetField(_) = op { visit.args[1] } else { visit.result };
                     let types = [visit.args.first().copied().unwrap_or_default(), value];
                     match self.sites.entry(span) {
@@ -285,7 +367,6 @@ impl World {
                         }
                     }
                 }
-                self.may_succeed |= visit.result.is_never() && matches!(op, Op::ExternCall(_));
                 match fault {
                     Some(fault) => stops.push((span, op, visit.args[0] == Type::NULL, fault)),
                     None if has_stops && op.can_raise() => _ = passed.insert((span, op)),
@@ -298,14 +379,14 @@ impl World {
                     blocks.flat_map(|block| body.graph[BlockId(block)].end.targets()).peekable();
                 targets.peek().is_some() && targets.all(|target| looped.blocks.contains(&target.0))
             });
-            self.may_succeed |=
-                function == mir.runtime().program().start && !self.solver.instance(id).result.is_never();
+            self.may_succeed |= function == program.start && !self.solver.instance(id).result.is_never();
         }
+        stops.retain(|stop| !forks.contains(&stop.0));
         self.faultless.extend(stops.is_empty().then_some(function));
         // A box says more about the mistake than a null that may come to the same place.
         stops.sort_by_key(|stop| stop.2);
         for (span, op, _, (kind, message)) in stops {
-            if span != Span::default() && !passed.contains(&(span, op)) {
+            if !passed.contains(&(span, op)) {
                 let member = selector(op).map(|selector| selector.name);
                 self.faults.entry(span).or_insert(Fault { span, kind, message, member, is_local: false });
             }
@@ -313,31 +394,53 @@ impl World {
     }
 }
 
-fn is_site(op: Op) -> bool {
-    selector(op).is_some() || matches!(op, Op::Call(_) | Op::ExternCall(_))
-}
-
-fn inferred(solver: &mut Solver, ty: Type) -> Inferred {
-    let classes = solver.types.cases(ty).iter().map(|case| case.class).collect();
-    Inferred { classes, is_open: ty.is_foreign(), text: words(solver, ty, 2) }
-}
-
-/// Says what arrays hold, down to `depth`.
-fn words(solver: &mut Solver, ty: Type, depth: u8) -> String {
-    if ty.is_foreign() || ty.is_never() {
-        return if ty.is_never() { "nothing" } else { "any" }.into();
+fn note_calls(solver: &mut Solver, visit: &Visit, calls: &mut HashMap<Span, HashMap<FunctionId, Vec<Type>>>) {
+    for (function, given) in direct_calls(solver, visit) {
+        let known = calls.entry(visit.inst.span).or_default().entry(function).or_default();
+        known.resize(known.len().max(given.len()), Type::NEVER);
+        known.iter_mut().zip(given).for_each(|(known, &ty)| *known = solver.types.union(*known, ty));
     }
-    let cases = solver.types.cases(ty.without(Tag::Null)).into_iter();
-    let names = cases.map(|case| {
-        let name = solver.runtime().class(case.class).name.to_string();
-        match (case.class == ClassId::LIST && depth > 0).then(|| solver.read(case.ty, ITEMS)) {
-            Some(items) if !items.is_never() && !items.is_foreign() => {
-                format!("{name}<{}>", words(solver, items, depth - 1))
-            }
-            _ => name,
+}
+
+fn note_loop(solver: &mut Solver, Visit { inst, args, result }: &Visit, loops: &mut HashMap<Span, Walked>) {
+    let pull = solver.runtime().program().iterators.map(|known| known.pull);
+    // Null stands for the sequence of positions.
+    let gives_item = match inst.op {
+        Op::LoopKeys => return loops.entry(inst.span).or_default().has_keys |= *result != Type::NULL,
+        Op::SequenceItem => args[0] != Type::NULL,
+        Op::BoxCall(selector) => Some(selector.name) == pull,
+        _ => false,
+    };
+    if gives_item {
+        let items = &mut loops.entry(inst.span).or_default().items;
+        *items = solver.types.union(*items, *result);
+    }
+}
+
+/// Whether the source spells the operation as a call or a member access.
+fn is_site(program: &Program, op: Op) -> bool {
+    match op {
+        Op::BoxCall(selector) => !is_unspelt(&program[selector.name]),
+        Op::Call(function) => program.iterators.is_none_or(|known| known.walked != function),
+        Op::GetField(_) | Op::SetField(_) | Op::CallValue | Op::ExternCall(_) | Op::Spread(_) => true,
+        _ => false,
+    }
+}
+
+/// Whether it is the name of an operator, or of a method that only the language calls.
+fn is_unspelt(method: &str) -> bool {
+    is_hidden(method) || BinaryOp::ALL.iter().any(|op| op.symbol() == method)
+}
+
+/// A pattern, `?.`, a `for` and an operator that boxes declare are each compiled to a choice by type, whose last way raises for what
+/// no other takes. This says whether some value takes an earlier way here, in which case the last is no mistake.
+fn takes_earlier_way(solver: &mut Solver, Visit { inst, args, .. }: &Visit) -> bool {
+    match inst.op {
+        Op::Is(test @ (Test::Type(_) | Test::Variant(_))) => !solver.split(args[0], test).0.is_never(),
+        Op::BoxCall(selector) => {
+            let name = &solver.runtime().program()[selector.name];
+            is_unspelt(name) && name != FIRST_ONLY
         }
-    });
-    let mut names: Vec<_> = names.chain(ty.has(Tag::Null).then(|| "null".into())).collect();
-    names.dedup();
-    names.join(" | ")
+        _ => false,
+    }
 }

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 use nyash_infer::{InstanceId, Origin, Shape, Solver, Target, Type};
-use nyash_kernel::{Access, Selector};
+use nyash_kernel::{Access, Selector, arities};
 use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId};
-use nyash_mir::{Home, Op, ValueInfo};
+use nyash_mir::{Callable, Home, Op, ValueInfo};
 use nyash_model::hir::Constant;
 use nyash_model::{FunctionId, Symbol};
 
@@ -95,8 +95,16 @@ pub fn callees(
     methods: &HashMap<Symbol, Vec<FunctionId>>,
 ) -> Vec<FunctionId> {
     let (args, mut found, mut functions) = (visit.args, Vec::new(), Vec::new());
-    match visit.inst.op {
+    let (op, counts) = match visit.inst.op {
+        Op::Spread(callable) => (callable.op(), arities()),
+        op => (op, args.len().saturating_sub(1)..=args.len().saturating_sub(1)),
+    };
+    match op {
         Op::Call(function) => found.push(function),
+        Op::Construct(id) if op != visit.inst.op => {
+            let declaration = &solver.runtime().program()[id];
+            found.extend(declaration.initialisers.iter().chain(&declaration.constructors));
+        }
         Op::CallValue => functions.push(args[0]),
         Op::ExternCall(_) | Op::ParentCall { .. } => functions.extend(args),
         Op::GetField(selector) => {
@@ -112,10 +120,12 @@ pub fn callees(
                 functions.extend(&args[1..]);
             }
             for case in solver.types.cases(args[0]) {
-                match solver.target(case.class, selector, args.len() - 1) {
-                    Target::Declared(function) => found.push(function),
-                    Target::Field(_) => functions.push(read_field(solver, selector, case.ty)),
-                    _ => functions.extend(args),
+                for count in counts.clone() {
+                    match solver.target(case.class, selector, count) {
+                        Target::Declared(function) => found.push(function),
+                        Target::Field(_) => functions.push(read_field(solver, selector, case.ty)),
+                        _ => functions.extend(args),
+                    }
                 }
             }
         }
@@ -123,6 +133,26 @@ pub fn callees(
     }
     found.extend(functions.into_iter().flat_map(|ty| closures(solver, ty)));
     found
+}
+
+/// The functions that a call itself names, each with the arguments from its first parameter on.
+pub fn direct_calls<'a>(solver: &mut Solver, visit: &Visit<'a>) -> Vec<(FunctionId, &'a [Type])> {
+    let (args, runtime) = (visit.args, solver.runtime().clone());
+    let program = runtime.program();
+    let functions = match visit.inst.op {
+        Op::Call(id) => return vec![(id, &args[args.len() - program[id].arity as usize..])],
+        Op::CallValue => closures(solver, args[0]),
+        Op::BoxCall(selector) => {
+            let cases = solver.types.cases(args[0]).into_iter();
+            let targets = cases.map(|case| solver.target(case.class, selector, args.len() - 1));
+            targets
+                .filter_map(|target| if let Target::Declared(id) = target { Some(id) } else { None })
+                .collect()
+        }
+        _ => return Vec::new(),
+    };
+    let called = functions.into_iter().filter(|&id| program[id].takes.accepts(args.len() - 1));
+    called.map(|id| (id, &args[1..])).collect()
 }
 
 pub fn closures(solver: &Solver, ty: Type) -> Vec<FunctionId> {
@@ -138,6 +168,7 @@ pub fn read_field(solver: &mut Solver, selector: Selector, holders: Type) -> Typ
 pub fn selector(op: Op) -> Option<Selector> {
     match op {
         Op::BoxCall(selector) | Op::GetField(selector) | Op::SetField(selector) => Some(selector),
+        Op::Spread(Callable::Method(selector)) => Some(selector),
         _ => None,
     }
 }

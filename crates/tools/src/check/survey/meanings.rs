@@ -18,7 +18,10 @@ impl<'a> Meanings<'a> {
         let mut uses = HashMap::<_, Vec<_>>::default();
         all.into_iter().for_each(|(span, referent)| uses.entry(span).or_default().push(referent));
         // A box that is declared twice is in no namespace, but its code has been compiled.
-        let boxes = (0..).zip(&program.boxes).map(|(id, declared)| (declared.span, Declared::Box(BoxId(id))));
+        let boxes = (0..)
+            .zip(&program.boxes)
+            .filter(|(_, declared)| !declared.is_builtin)
+            .map(|(id, declared)| (declared.span, Declared::Box(BoxId(id))));
         let declarations = program.declarations().map(|each| (each.span, each.what)).chain(boxes).collect();
         Self { program, uses, declarations }
     }

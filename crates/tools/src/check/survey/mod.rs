@@ -67,13 +67,15 @@ pub struct Local {
     pub scope: Span,
     /// It is pointless unless it is read.
     pub wants_use: bool,
+    /// A pattern declares it.
+    pub is_part: bool,
 }
 
 #[derive(Default)]
 pub struct Survey {
     /// By file.
     trees: Vec<ast::File>,
-    /// In the order of the source. In the pattern `Rect { w }`, the variable and then the part have one span.
+    /// In the order of the source. In the patterns `Rect { w }` and `{w}`, the variable and then the member have one span.
     pub names: Vec<Name>,
     pub locals: Vec<Local>,
     /// The parents that boxes name.
@@ -91,6 +93,8 @@ pub struct Survey {
     pub lints: Vec<Diagnostic>,
     /// Code whose errors are caught.
     pub(super) handled: Regions,
+    /// Code that has any `catch`.
+    pub(super) tried: Regions,
     /// Code that no run need enter: what a flag decides, and the bodies of `catch`.
     pub(super) optional: Regions,
     /// The body of each function and method, in order, with the name that calls it.

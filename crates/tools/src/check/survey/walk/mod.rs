@@ -1,10 +1,10 @@
 //! Makes the survey: finds each name in the syntax trees, and puts the compiler's answer beside it.
 
+mod patterns;
+
 use nyash_kernel::{ErrorKind, NyashRuntime};
-use nyash_model::{Diagnostic, FunctionId, Referent, Span, TypeId};
-use nyash_syntax::ast::{
-    self, Expr, ExprKind, Ident, Item, LinkKind, Parts, Path, PatternKind, StmtKind, Text,
-};
+use nyash_model::{COMPILED_TYPES, Diagnostic, FunctionId, Referent, Span, TypeId};
+use nyash_syntax::ast::{self, Binder, Expr, ExprKind, Ident, Item, LinkKind, Parts, Path, StmtKind, Text};
 use nyash_syntax::lexer::{TokenKind, token_at};
 
 use super::meanings::Meanings;
@@ -12,7 +12,8 @@ use super::{Local, Meaning, Name, Receiver, Survey};
 use crate::check::{ROOT, flags, lints};
 
 /// The kinds of a `catch` that fit the errors of mistakes.
-const CATCHES_MISTAKES: [&str; 5] = ["Error", "ErrorBox", "NameError", "TypeError", "ArgumentError"];
+const CATCHES_MISTAKES: [&str; 6] =
+    ["Error", "ErrorBox", "NameError", "TypeError", "ArgumentError", "MatchError"];
 /// The methods that take or give the name of a type as a string.
 const READ_TYPE_NAMES: [&str; 3] = ["is", "as", "typeName"];
 
@@ -43,6 +44,7 @@ impl Survey {
         let mut survey = walk.out;
         survey.names.sort_by_key(|name| name.span);
         survey.handled.settle();
+        survey.tried.settle();
         survey.optional.settle();
         survey
     }
@@ -76,13 +78,23 @@ impl Walk<'_> {
 
     fn declare_member(&mut self, ident: &Ident, header: Span) {
         let receiver = self.owner.map_or(Receiver::Value, Receiver::Type);
-        self.declare(ident, Meaning::Member { receiver, site: ident.span }, header);
+        // The name of `operator +` is its symbol.
+        let span = Span { start: ident.span.end - ident.name.len() as u32, ..ident.span };
+        self.declare(&Ident { span, ..ident.clone() }, Meaning::Member { receiver, site: span }, header);
     }
 
     fn declare_local(&mut self, ident: &Ident, scope: Span, wants_use: bool) {
         let span = ident.span;
-        self.out.locals.push(Local { span, scope, wants_use: wants_use && !ident.name.starts_with('_') });
+        let wants_use = wants_use && !ident.name.starts_with('_');
+        self.out.locals.push(Local { span, scope, wants_use, is_part: false });
         self.declare(ident, Meaning::Local(span), span);
+    }
+
+    fn declare_binder(&mut self, binder: &Binder, scope: Span, wants_use: bool) {
+        match binder {
+            Binder::Name(name) => self.declare_local(name, scope, wants_use),
+            Binder::Pattern(pattern) => self.pattern(pattern, scope, wants_use),
+        }
     }
 
     /// `ident`, after the alias before it.
@@ -111,7 +123,8 @@ impl Walk<'_> {
     }
 
     fn note_library_test(&mut self, ident: &Ident) {
-        let is_provided = |name: &str| self.runtime.registry().get_class(name).is_some();
+        let is_provided =
+            |name: &str| self.runtime.registry().get_class(name).is_some() || COMPILED_TYPES.contains(&name);
         if is_provided(&ident.name) || is_provided(&format!("{}Box", ident.name)) {
             self.out.library_tests.insert(ident.span);
         }
@@ -180,7 +193,14 @@ impl Walk<'_> {
                 Item::Box(tree) => self.box_declaration(tree),
                 Item::Interface(tree) => {
                     self.declare_type(&tree.name, tree.span.to(tree.name.span));
-                    tree.methods.iter().for_each(|method| self.declare_member(&method.name, method.span));
+                    for ast::InterfaceMethod { name, signature, span } in &tree.methods {
+                        self.declare_member(name, *span);
+                        signature
+                            .params
+                            .iter()
+                            .for_each(|param| self.annotation(param.annotation.as_deref()));
+                        self.annotation(signature.result.as_deref());
+                    }
                 }
                 Item::Enum(tree) => self.enum_declaration(tree),
             }
@@ -261,7 +281,7 @@ impl Walk<'_> {
     fn function(&mut self, signature: &ast::Signature, body: &ast::Block) {
         for param in &signature.params {
             self.exprs(param.default.as_deref());
-            param.binder.names().into_iter().for_each(|name| self.declare_local(name, body.span, false));
+            self.declare_binder(&param.binder, Span { start: param.span.end + 1, ..body.span }, false);
             self.annotation(param.annotation.as_deref());
         }
         self.annotation(signature.result.as_deref());
@@ -283,28 +303,23 @@ impl Walk<'_> {
         match &tree.kind {
             StmtKind::Expr(expr) | StmtKind::Throw(expr) => self.expr(expr),
             StmtKind::Local { variables, fini } => {
-                for ast::Variable { name, annotation, value } in variables {
-                    match name {
-                        ast::Binder::Name(name) => {
-                            let (name, annotation, value) = (name.clone(), annotation.clone(), value.clone());
-                            self.local(&ast::Variable { name, annotation, value }, fini.is_none())
-                        }
-                        ast::Binder::Pattern(pattern) => {
-                            self.exprs(value);
-                            self.pattern(pattern, tree.span.to(self.scope));
-                        }
-                    }
-                }
+                variables.iter().for_each(|variable| self.local(variable, fini.is_none()));
                 fini.iter().for_each(|handler| self.block(handler));
             }
             StmtKind::Assign(assign) => self.assignment(assign),
             StmtKind::Unpack(unpack) => {
                 self.expr(&unpack.value);
-                self.pattern(&unpack.pattern, self.scope);
+                self.pattern(&unpack.pattern, self.scope, false);
             }
             StmtKind::Nowait(variable) => {
                 self.out.handled.0.push(tree.span);
-                self.local(variable, false);
+                self.declare_local(
+                    &variable.name,
+                    self.scope_after(&variable.value, variable.name.span),
+                    false,
+                );
+                self.annotation(variable.annotation.as_deref());
+                self.exprs(&variable.value);
             }
             StmtKind::Function(function) => {
                 self.declare_local(&function.name, tree.span.to(self.scope), true);
@@ -315,8 +330,9 @@ impl Walk<'_> {
                 self.block(&tree.body);
             }
             StmtKind::For(tree) => {
-                let variables = tree.key.iter().chain([&tree.variable]).flat_map(ast::Binder::names);
-                variables.for_each(|variable| self.declare_local(variable, tree.body.span, false));
+                for variable in tree.key.iter().chain([&tree.variable]) {
+                    self.declare_binder(variable, tree.body.span, false);
+                }
                 self.expr(&tree.source);
                 self.block(&tree.body);
             }
@@ -326,36 +342,42 @@ impl Walk<'_> {
         }
     }
 
-    fn local(&mut self, variable: &ast::Variable, wants_use: bool) {
-        let (program, name) = (self.runtime.program(), &variable.name);
-        let (start, is_guard) = match &variable.value {
-            // It may be held just for the time of its finaliser.
-            Some(Expr { kind: ExprKind::New(new), span }) => {
-                let made = self.meanings.type_of(&self.meanings.of(&new.name.ident));
-                (
-                    span.end,
-                    made.and_then(|id| self.meanings.box_of(id))
-                        .is_some_and(|id| program[id].finaliser.is_some()),
-                )
-            }
-            None | Some(Expr { kind: ExprKind::Lambda(_), .. }) => (name.span.end, false),
-            Some(value) => (value.span.end, false),
-        };
-        self.declare_local(name, Span { start: start + 1, ..self.scope }, wants_use && !is_guard);
+    fn local(&mut self, variable: &ast::Variable<Binder>, wants_use: bool) {
+        // It may be held just for the time of its finaliser.
+        let is_guard = matches!(&variable.value, Some(Expr { kind: ExprKind::New(new), .. }) if {
+            let made = self.meanings.type_of(&self.meanings.of(&new.name.ident));
+            made.and_then(|id| self.meanings.box_of(id)).is_some_and(|id| self.runtime.program()[id].finaliser.is_some())
+        });
+        let scope = self.scope_after(&variable.value, variable.name.span());
+        self.declare_binder(&variable.name, scope, wants_use && !is_guard);
         self.annotation(variable.annotation.as_deref());
         self.exprs(&variable.value);
     }
 
+    /// Where code can name a variable that is declared with that value. A lambda sees its own variable.
+    fn scope_after(&self, value: &Option<Expr>, name: Span) -> Span {
+        let end = match value {
+            None | Some(Expr { kind: ExprKind::Lambda(_), .. }) => name.end,
+            Some(value) => value.span.end,
+        };
+        Span { start: end + 1, ..self.scope }
+    }
+
     fn assignment(&mut self, tree: &ast::Assign) {
-        self.expr(&tree.target);
-        if let Some(name) = self.out.names.last_mut().filter(|name| name.span.end == tree.target.span.end) {
-            name.is_write = tree.op.is_none();
+        self.target(&tree.target, tree.target.span.to(tree.op_span), tree.op.is_none());
+        self.expr(&tree.value);
+    }
+
+    /// `store` is the place of the operation.
+    fn target(&mut self, target: &Expr, store: Span, is_write: bool) {
+        self.expr(target);
+        if let Some(name) = self.out.names.last_mut().filter(|name| name.span.end == target.span.end) {
+            name.is_write = is_write;
             if let Meaning::Member { site, .. } = &mut name.meaning {
-                *site = tree.target.span.to(tree.op_span);
+                *site = store;
                 self.out.keys.insert(name.text.clone());
             }
         }
-        self.expr(&tree.value);
     }
 
     fn exprs<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) {
@@ -437,7 +459,7 @@ impl Walk<'_> {
                 self.choice(expr, [&tree.subject]);
                 self.expr(&tree.subject);
                 for arm in &tree.arms {
-                    self.pattern(&arm.pattern, arm.pattern.span.to(arm.body.span));
+                    self.pattern(&arm.pattern, arm.pattern.span.to(arm.body.span), false);
                     self.exprs(arm.guard.iter().chain([&arm.body]));
                 }
             }
@@ -448,6 +470,7 @@ impl Walk<'_> {
     fn attempt(&mut self, tree: &ast::Try) {
         self.block(&tree.body);
         for catch in &tree.catches {
+            self.out.tried.0.push(tree.body.span);
             if catch.kind.as_ref().is_none_or(|kind| CATCHES_MISTAKES.contains(&&*kind.ident.name)) {
                 self.out.handled.0.push(tree.body.span);
             }
@@ -477,52 +500,6 @@ impl Walk<'_> {
     fn part(&mut self, owner: Option<TypeId>, name: &Ident) {
         let receiver = owner.map_or(Receiver::Library(Text::new()), Receiver::Type);
         self.name(name, Meaning::Member { receiver, site: name.span });
-    }
-
-    fn pattern(&mut self, pattern: &ast::Pattern, scope: Span) {
-        match &pattern.kind {
-            PatternKind::Wildcard => {}
-            PatternKind::Literal(literal) => {
-                if let ExprKind::String(text) = &literal.kind {
-                    self.out.strings.push((text.clone(), literal.span));
-                }
-            }
-            PatternKind::Binding(name) => match self.meanings.of(name) {
-                shared @ Meaning::Local(_) => self.name(name, shared).is_write = true,
-                _ => self.declare_local(name, scope, false),
-            },
-            PatternKind::Rest(rest) => rest.iter().for_each(|rest| self.pattern(rest, scope)),
-            PatternKind::Keys(parts) => parts.iter().for_each(|(_, part)| self.pattern(part, scope)),
-            PatternKind::Target(target) => self.expr(target),
-            PatternKind::Alternatives(all) | PatternKind::Sequence { parts: all, .. } => {
-                all.iter().for_each(|pattern| self.pattern(pattern, scope))
-            }
-            PatternKind::Named(named) => {
-                let Path { alias, ident } = &named.name;
-                let written = named.enum_name.as_ref().and_then(|owner| self.type_name(owner));
-                let owner = self.meanings.referents(ident.span).iter().find_map(|referent| match referent {
-                    Referent::Variant(id) => Some(self.runtime.program()[*id].enum_type),
-                    _ => None,
-                });
-                if owner.is_some() || named.enum_name.is_some() {
-                    self.qualified(
-                        alias.as_deref(),
-                        ident,
-                        Meaning::Variant(written, self.meanings.places(ident.span)),
-                    );
-                } else {
-                    self.tested_type(&named.name);
-                }
-                match &named.parts {
-                    Parts::None => {}
-                    Parts::Positional(parts) => parts.iter().for_each(|part| self.pattern(part, scope)),
-                    Parts::Named(parts) => parts.iter().for_each(|(name, part)| {
-                        self.pattern(part, scope);
-                        self.part(owner, name);
-                    }),
-                }
-            }
-        }
     }
 
     fn bare_name(&mut self, text: &Text, span: Span, is_call: bool) -> Meaning {

@@ -1,13 +1,80 @@
-//! Warnings about code that runs, but hardly as it was meant.
+//! Warnings about code that runs, but hardly as it was meant. Each is given only where the code is almost surely a mistake.
+//!
+//! The plainest are here, and the others in a module for each family.
+
+mod annotations;
+mod dropped;
+mod habits;
+mod pairs;
+mod type_names;
+
+use std::ops::Range;
 
 use foldhash::HashSet;
-use nyash_syntax::ast::{BinaryOp, Block, Expr, ExprKind, Item, Member, Operation, Stmt, StmtKind};
+use nyash_syntax::ast::{BinaryOp, Block, Expr, ExprKind, Item, Member, Operation, Stmt, StmtKind, Type};
+use nyash_syntax::lexer::{Token, token_at};
 use nyash_syntax::{Diagnostic, Span};
 
-use super::Analysis;
+use super::insight::Insight;
+use super::nodes::Node;
 use super::survey::Meaning;
+use super::{Analysis, ROOT};
 
-pub fn unused_locals(analysis: &Analysis) -> impl Iterator<Item = Diagnostic> {
+struct Linter<'a> {
+    analysis: &'a Analysis,
+    insight: &'a mut Insight,
+    /// Code that the checker does not see has a part in the run: a plugin's, or that of a program which uses this library.
+    is_partial: bool,
+    /// The locals that are assigned, by their declarations.
+    assigned: HashSet<Span>,
+    /// As in [`Node::Generics`].
+    generics: Vec<(&'a Type, Span)>,
+    found: Vec<Diagnostic>,
+}
+
+pub fn all(analysis: &Analysis, insight: &mut Insight) -> Vec<Diagnostic> {
+    let nodes: Vec<_> = analysis.program().sources.files().flat_map(|file| analysis.nodes(file)).collect();
+    let assigned = analysis.survey.names.iter().filter_map(|name| match name.meaning {
+        Meaning::Local(declaration) if name.is_write && name.header.is_none() => Some(declaration),
+        _ => None,
+    });
+    let generics = nodes.iter().filter_map(|node| match *node {
+        Node::Generics(list, scope) => Some((list, scope)),
+        _ => None,
+    });
+    let mut linter = Linter {
+        analysis,
+        insight,
+        is_partial: analysis.has_plugins || analysis.is_library(ROOT),
+        assigned: assigned.collect(),
+        generics: generics.collect(),
+        found: analysis.survey.lints.clone(),
+    };
+    for &node in &nodes {
+        linter.habits(node);
+        linter.unknown_types(node);
+    }
+    linter.dropped_results(&nodes);
+    linter.dropped_iterators(&nodes);
+    linter.misspelt_fields();
+    linter.loops_over_pairs(&nodes);
+    linter.broken_annotations(&nodes);
+    linter.found.into_iter().chain(unused_locals(analysis)).chain(stray_words(analysis)).collect()
+}
+
+impl<'a> Linter<'a> {
+    fn meaning(&self, name: Span) -> Option<&'a Meaning> {
+        self.analysis.survey.name_at(name.file, name.end).map(|name| &name.meaning)
+    }
+}
+
+/// Those that start in a part of a text.
+fn tokens(text: &str, part: Range<u32>) -> impl Iterator<Item = Token> {
+    let all = std::iter::successors(Some(token_at(text, part.start)), |last| Some(token_at(text, last.end)));
+    all.take_while(move |token| token.start < part.end)
+}
+
+fn unused_locals(analysis: &Analysis) -> impl Iterator<Item = Diagnostic> {
     let reads =
         analysis.survey.names.iter().filter(|name| !name.is_write).filter_map(|name| match name.meaning {
             Meaning::Local(declaration) => Some(declaration),
@@ -18,12 +85,15 @@ pub fn unused_locals(analysis: &Analysis) -> impl Iterator<Item = Diagnostic> {
         analysis.survey.locals.iter().filter(move |local| local.wants_use && !read.contains(&local.span));
     unused.map(|local| {
         let name = analysis.text(local.span);
-        Diagnostic::warning(local.span, format!("`{name}` is never used"))
-            .with_hint(format!("if it is there only to hold its value, name it `_{name}`"))
+        let hint = match local.is_part {
+            true => "`_` ignores a part, and a key can be left out".into(),
+            false => format!("if it is there only to hold its value, name it `_{name}`"),
+        };
+        Diagnostic::warning(local.span, format!("`{name}` is never used")).with_hint(hint)
     })
 }
 
-pub fn stray_words(analysis: &Analysis) -> Vec<Diagnostic> {
+fn stray_words(analysis: &Analysis) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     for item in analysis.program().sources.files().flat_map(|file| &analysis.survey.tree(file).items) {
         let Item::Box(tree) = item else { continue };
