@@ -55,14 +55,14 @@ return fn(items) { for item in items { emit(item) } }
 }",
     ),
     ("noted(", "function noted(log, n) {\nlog.push(n)\nreturn n\n}"),
-    ("watched(", "function watched(log, n) {\ntry { yield n; yield 1 } cleanup { log.push(\"left \" + n) }\n}"),
+    ("watched(", "function watched(log, n) {\ntry { yield n; yield 1 } cleanup { log.push((\"left\", n)) }\n}"),
     (
         "Witness",
         "box Witness {
 init { log, n }
 birth(log, n) { me.log = log; me.n = n }
 plus(n) { return me.n + n }
-fini() { me.log.push(\"gone \" + me.n) }
+fini() { me.log.push((\"gone\", me.n)) }
 }",
     ),
     (

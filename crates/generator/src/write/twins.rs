@@ -22,7 +22,7 @@ const INTEGER: &[Rule] = &[
     always(8, "({ yield ($i); $i })"),
     always(2, "($Y)"),
     always(2, "($p = $i % 97)"),
-    always(2, "(fn() { $p = ($p + 1) % 97 })()"),
+    always(2, "(fn() { $p = ($p + 1) % 97; $p })()"),
     always(2, "former($i, $i)"),
     always(2, "([$i, $i, $i]).sum()"),
     always(1, "([...[$i], $i])[1]"),
@@ -59,7 +59,7 @@ pub const SIMPLE_STATEMENTS: &[Rule] = &[
     always(1, "{ local $1 = $i; ($1, $p) = ($p, $1 % 97) }"),
     always(8, "local $1 = new Witness(log, $i)"),
     always(2, "local $1 = new Witness(log, $i), $2 = fn() { $1 = null }\nyield ($i)\nif $b { $2() }"),
-    always(4, "fini { log.push(\"$1 \" + $p) }"),
+    always(4, "fini { log.push((\"$1\", $p)) }"),
     always(2, "if $b { throw new ErrorBox(\"$1\", \"ValueError\") }"),
     always(1, "if $b { return }"),
     code(8, Usage::Always, |writer, _| writer.local(Type::Integer)),
@@ -73,12 +73,9 @@ pub const COMPOUND_STATEMENTS: &[Rule] = &[
     always(5, "if $b $B else if $b $B else $B"),
     always(3, "$B"),
     always(5, "match $i % 3 {\n0 => $B\n$1 if $b => $B\n_ => $B\n}"),
-    always(8, "try $B cleanup { log.push(\"$1 \" + $p) }"),
+    always(8, "try $B cleanup { log.push((\"$1\", $p)) }"),
     always(5, "try $B catch (ValueError $1) $B"),
-    always(
-        5,
-        "try $B catch (ErrorBox $1) {\n$B\nlog.push($1.message())\n} cleanup { $p = ($p + 1) % 97; log.push($p) }",
-    ),
+    always(5, "try $B catch (ErrorBox $1) {\n$B\nlog.push($1.message())\n} cleanup { log.push($p); $p = 5 }"),
     always(4, "try {\n$B\nthrow new Witness(log, $i)\n} catch (Witness $1) $B"),
 ];
 
@@ -131,7 +128,7 @@ impl Writer {
 
     /// A lambda that changes a variable whenever a later expression uses it.
     fn sharing_lambda(&mut self, ty: Type) -> Option<String> {
-        let (name, lambda) = (self.fresh("t"), self.fill("fn() { $p = ($p + 1) % 97 }", ty)?);
+        let (name, lambda) = (self.fresh("t"), self.fill("fn() { $p = ($p + 1) % 97; $p }", ty)?);
         self.declare(&format!("{name}()"), Type::Integer, Role::Fixed);
         Some(format!("local {name} = {lambda}"))
     }
