@@ -119,7 +119,7 @@ unsafe fn perform_at(session: &Session, site: &Site, operands: &[Raw]) -> JitVal
         let outcome = match &site.shortcut {
             Shortcut::Function(function) => function(session, &Value::NULL, args),
             Shortcut::New(class) => session.ny_new_box(*class, args),
-            Shortcut::Call(function) => unchecked::call_function(session, *function, args),
+            Shortcut::Call(function) => unchecked::run_function(session, *function, args),
             Shortcut::Join => session.join(args),
             Shortcut::None => perform(session, &site.key.op, operands),
         };
