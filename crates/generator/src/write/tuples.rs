@@ -199,7 +199,7 @@ impl Writer {
         let subject = self.laid_out(&layout, 40);
         let mut arms = String::new();
         for _ in 0..self.one_of([1, 1, 2]) {
-            let guard = self.chance(20).then(|| format!(" if {}", self.toss())).unwrap_or_default();
+            let guard = if self.chance(20) { format!(" if {}", self.toss()) } else { String::new() };
             let (pattern, block) = self.apart_and_block(&layout, Purpose::Test);
             arms += &line(format!("{pattern}{guard} => {block}"));
         }
