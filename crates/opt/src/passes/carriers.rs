@@ -33,7 +33,7 @@ const MAX_TRIES: usize = 16;
 struct Web {
     params: Vec<ValueId>,
     ty: Type,
-    /// The boxes that the loop makes only to pass them on, and what the slots of any of them hold.
+    /// The boxes that the loop makes for them, and what the slots of any of these hold.
     fresh: HashSet<ValueId>,
     make: Kind,
     slots: TypeList,
@@ -68,7 +68,7 @@ fn small_boxes<'g>(graph: &'g TypedGraph, looped: &Loop) -> HashMap<ValueId, &'g
     let makes = insts.filter(|inst| {
         matches!(inst.op.kind, Kind::Make { flags: 0, .. })
             && inst.args.len() <= MAX_SLOTS
-            && !inst.op.operands.iter().any(|ty| ty.is_counted())
+            && !inst.args.iter().any(|&arg| graph[arg].ty.is_counted())
     });
     makes.filter_map(|inst| Some((inst.result?, &inst.op))).collect()
 }
@@ -95,17 +95,16 @@ fn survey(graph: &TypedGraph, solver: &mut Solver, looped: &Loop, param: ValueId
     if params.iter().any(|&param| graph[param].ty != ty || graph[param].ownership != Ownership::Owned) {
         return None;
     }
-    let mut fresh: HashSet<_> = others.into_iter().filter(|other| made.contains_key(other)).collect();
+    let fresh: HashSet<_> = others.into_iter().filter(|other| made.contains_key(other)).collect();
+    let is_member = |value: &ValueId| params.contains(value) || fresh.contains(value);
     let (mut reads, mut read, mut reading) = (HashMap::default(), Locations::NONE, Vec::new());
     for id in graph.block_ids() {
         let may_leave = !looped.contains(id);
         for inst in &graph[id].insts {
             for (index, arg) in inst.args.iter().enumerate() {
-                let is_read = matches!(inst.op.kind, Kind::Get { .. });
-                if !is_read && !is(inst, Op::Release) {
-                    fresh.remove(arg);
-                }
-                if !params.contains(arg) || is(inst, Op::Release) {
+                let is_read = matches!(inst.op.kind, Kind::Get { .. })
+                    && inst.result.is_some_and(|result| !graph[result].ty.is_counted());
+                if !is_member(arg) || is(inst, Op::Release) || is_read && fresh.contains(arg) {
                     continue;
                 }
                 if let (Kind::Get { slot, safe: true, .. }, Some(result)) = (inst.op.kind, inst.result) {
@@ -121,9 +120,8 @@ fn survey(graph: &TypedGraph, solver: &mut Solver, looped: &Loop, param: ValueId
         }
         let Terminator::Jump(target, args) = &graph[id].end else { continue };
         for (arg, to) in args.iter().zip(&graph[*target].params).filter(|(_, to)| !params.contains(to)) {
-            fresh.remove(arg);
             let is_given_away = graph[*to].ownership == Ownership::Owned && !looped.contains(*target);
-            (is_given_away || !params.contains(arg)).then_some(())?;
+            (is_given_away || !is_member(arg)).then_some(())?;
         }
     }
     let makes: Vec<_> = fresh.iter().map(|fresh| made[fresh]).collect();
@@ -152,7 +150,7 @@ struct Rewriter<'a> {
     graph: &'a mut TypedGraph,
     solver: &'a mut Solver,
     web: &'a Web,
-    /// For each parameter: the box or null, and then the slots.
+    /// For each parameter and fresh box: the box or null, and then the slots.
     parts: HashMap<ValueId, Values>,
 }
 
@@ -187,6 +185,10 @@ impl Rewriter<'_> {
                 (Kind::Get { slot, .. }, Some(parts), Some(result)) => {
                     renaming.replace(result, parts[1 + slot as usize])
                 }
+                (_, _, Some(made)) if self.web.fresh.contains(&made) => {
+                    let null = self.emit(at, Kind::Mir(Op::Const(Constant::Null)), &[], Type::NULL);
+                    self.parts.insert(made, [null].into_iter().chain(inst.args).collect());
+                }
                 (Kind::Mir(Op::Release), Some(parts), _) => self.release(at, parts[0]),
                 _ => {
                     inst.args.iter_mut().for_each(|arg| *arg = self.whole(&mut at, *arg));
@@ -215,19 +217,12 @@ impl Rewriter<'_> {
         if let Some(parts) = self.parts.get(&value) {
             return parts.clone();
         }
-        let (web, holder) = (self.web, [(value, self.web.ty)]);
-        let is_fresh = web.fresh.contains(&value);
-        let null = self.emit(at, Kind::Mir(Op::Const(Constant::Null)), &[], Type::NULL);
-        let mut parts: Values = [if is_fresh { null } else { value }].into_iter().collect();
-        for (slot, &held) in (0..).zip(&web.slots) {
-            parts.push(match web.reads.get(&(slot as usize)) {
-                _ if is_fresh => self.emit(at, Kind::Get { slot, safe: false, only: None }, &holder, held),
-                Some(&(get, ty)) => self.emit(at, get, &holder, ty),
-                None => null,
+        let (web, mut parts) = (self.web, Values::from(&[value][..]));
+        for slot in 0..web.slots.len() {
+            parts.push(match web.reads.get(&slot) {
+                Some(&(get, ty)) => self.emit(at, get, &[(value, web.ty)], ty),
+                None => self.emit(at, Kind::Mir(Op::Const(Constant::Null)), &[], Type::NULL),
             });
-        }
-        if is_fresh {
-            self.release(at, value);
         }
         parts
     }
@@ -235,6 +230,10 @@ impl Rewriter<'_> {
     /// The value as a box, which is made now if need be. The code goes on in a new block.
     fn whole(&mut self, at: &mut BlockId, value: ValueId) -> ValueId {
         let Some(parts) = self.parts.get(&value).cloned() else { return value };
+        let slots: Vec<_> = parts[1..].iter().copied().zip(self.web.slots.iter().copied()).collect();
+        if self.web.fresh.contains(&value) {
+            return self.emit(*at, self.web.make, &slots, self.web.ty);
+        }
         let [missing, present, after] = [(); 3].map(|()| self.graph.add_block());
         let test = Kind::Is { ty: Type::NULL, mortal: false };
         let (held, answer) =
@@ -242,7 +241,6 @@ impl Rewriter<'_> {
         self.graph[*at].insts.push(Typed::inst(self.solver, test, &held, Some(answer)));
         self.graph[*at].end = Terminator::Branch(answer, missing, present);
         self.release(missing, parts[0]);
-        let slots: Vec<_> = parts[1..].iter().copied().zip(self.web.slots.iter().copied()).collect();
         let made = self.emit(missing, self.web.make, &slots, self.web.ty);
         for (block, value) in [(missing, made), (present, parts[0])] {
             self.graph[block].end = Terminator::Jump(after, [value].into_iter().collect());
@@ -259,7 +257,10 @@ impl Rewriter<'_> {
     }
 
     fn release(&mut self, at: BlockId, value: ValueId) {
-        let inst = Typed::inst(self.solver, Kind::Mir(Op::Release), &[(value, self.graph[value].ty)], None);
-        self.graph[at].insts.push(inst);
+        let TypedValue { ty, ownership } = self.graph[value];
+        if ownership == Ownership::Owned {
+            let inst = Typed::inst(self.solver, Kind::Mir(Op::Release), &[(value, ty)], None);
+            self.graph[at].insts.push(inst);
+        }
     }
 }

@@ -120,7 +120,7 @@ fn hoist(graph: &mut TypedGraph, looped: &Loop, writes: Locations) {
     });
 }
 
-fn needs_no_test(graph: &TypedGraph, load: &Inst<Typed>) -> bool {
+pub fn needs_no_test(graph: &TypedGraph, load: &Inst<Typed>) -> bool {
     let has_types = load.args.iter().zip(&load.op.operands).all(|(&arg, &ty)| graph[arg].ty == ty);
     let types_suffice = match load.op.kind {
         Kind::Get { safe, .. } => safe,

@@ -7,7 +7,9 @@ mod borrow;
 mod carriers;
 mod checks;
 mod cleanup;
+mod counters;
 mod editor;
+mod flatten;
 mod fuse;
 mod hoist;
 mod intervals;
@@ -71,8 +73,10 @@ passes! {
     Scalar "scalar"
     Views "views"
     Loads "loads"
+    Counters "counters"
     Walks "walks"
     Thread "thread"
+    Flatten "flatten"
     Streamline "streamline"
     Lift "lift"
     Split "split"
@@ -117,6 +121,7 @@ pub fn optimise_typed(
     drop_safepoints(&mut runner)?;
     runner.run(Pass::Views, |graph| views::walk_in_place(graph, solver))?;
     runner.run(Pass::Loads, loads::reuse_loads)?;
+    runner.run(Pass::Counters, counters::keep_counters)?;
     runner.run(Pass::Walks, |graph| walks::borrow_walks(graph, solver))?;
     runner.tidy()
 }
@@ -131,6 +136,7 @@ pub fn optimise_low(
     runner.tidy()?;
     if settings.optimize {
         runner.run_and_tidy(Pass::Thread, thread::thread_jumps)?;
+        runner.run_and_tidy(Pass::Flatten, flatten::flatten_loops)?;
         if runner.run_and_tidy(Pass::Streamline, streamline::streamline)? {
             runner.run_and_tidy(Pass::Thread, thread::thread_jumps)?;
             runner.run_and_tidy(Pass::Lift, lift::lift_invariants)?;
