@@ -72,7 +72,19 @@ fn compare(session: &Session, a: &Value, b: &Value) -> Result<Ordering, Raised> 
     if a.tag() == Tag::Text {
         session.poll()?;
     }
-    Ok(session.order(a, b)?.unwrap_or_else(|| is_nan(a).cmp(&is_nan(b))))
+    match session.order(a, b)? {
+        Some(order) => Ok(order),
+        None => compare_unordered(session, a, b),
+    }
+}
+
+/// One of the two is NaN, or a tuple that holds it.
+#[cold]
+fn compare_unordered(session: &Session, a: &Value, b: &Value) -> Result<Ordering, Raised> {
+    match (session.as_tuple(a), session.as_tuple(b)) {
+        (Some(a), Some(b)) => compare_parts(session, a.iter().cloned(), b.iter().cloned(), compare),
+        _ => Ok(is_nan(a).cmp(&is_nan(b))),
+    }
 }
 
 pub fn is_nan(value: &Value) -> bool {
@@ -80,17 +92,32 @@ pub fn is_nan(value: &Value) -> bool {
 }
 
 fn compare_keys(session: &Session, a: &Value, b: &Value) -> Result<Ordering, Raised> {
-    let (Some(a), Some(b)) = (a.as_list(), b.as_list()) else {
-        return compare(session, a, b);
-    };
+    if let (Some(a), Some(b)) = (a.as_list(), b.as_list()) {
+        return compare_parts(session, a.iter(), b.iter(), compare_keys);
+    }
+    match session.as_tuple(a).zip(session.as_tuple(b)) {
+        Some((a, b)) => compare_parts(session, a.iter().cloned(), b.iter().cloned(), compare_keys),
+        None => compare(session, a, b),
+    }
+}
+
+/// Part by part, and then the shorter first.
+fn compare_parts<Parts: Iterator<Item = Value>>(
+    session: &Session,
+    mut a: Parts,
+    mut b: Parts,
+    compare: fn(&Session, &Value, &Value) -> Result<Ordering, Raised>,
+) -> Result<Ordering, Raised> {
     session.nested(|| {
-        for (a, b) in a.iter().zip(b.iter()) {
-            match compare_keys(session, &a, &b)? {
-                Ordering::Equal => {}
-                order => return Ok(order),
+        loop {
+            match (a.next(), b.next()) {
+                (Some(a), Some(b)) => match compare(session, &a, &b)? {
+                    Ordering::Equal => {}
+                    order => return Ok(order),
+                },
+                (a, b) => return Ok(a.is_some().cmp(&b.is_some())),
             }
         }
-        Ok(a.len().cmp(&b.len()))
     })
 }
 

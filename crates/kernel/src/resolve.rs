@@ -360,8 +360,10 @@ pub fn arity_message(what: &str, given: usize, accepts: impl Fn(usize) -> bool) 
     let takes = match right[..] {
         [] => return format!("`{what}` cannot be called with {given} arguments"),
         [1] => return format!("`{what}` takes 1 argument, not {given}"),
-        [least, _, .., most] if most - least + 1 == right.len() && most == *arities().end() => {
-            format!("{least} or more")
+        [.., most] if most == *arities().end() => {
+            let least = (0..=most).rev().take_while(|&arity| accepts(arity)).last().unwrap_or(most);
+            let fewer = right.iter().take_while(|&&arity| arity < least).map(|arity| format!("{arity}, or "));
+            format!("{}{least} or more", fewer.collect::<String>())
         }
         [least, _, .., most] if most - least + 1 == right.len() => format!("{least} to {most}"),
         _ => right.iter().map(usize::to_string).collect::<Vec<_>>().join(" or "),

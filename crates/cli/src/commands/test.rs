@@ -234,6 +234,12 @@ fn call(session: &Session, name: &str) -> nyash::Result<()> {
             let message = format!("the test returned {}", shown.as_str().unwrap_or_default());
             return Err(Error::new("AssertionError", message));
         }
+        if kernel.type_name(&result) == "IteratorBox" {
+            return Err(Error::new(
+                "AssertionError",
+                "the test gave an iterator, which has not run; a test cannot `yield`",
+            ));
+        }
         // A finaliser may have called `exit`, or passed a limit.
         drop(result);
         kernel.safepoint().map_err(raised)

@@ -61,6 +61,7 @@ fn every_way_to_fail_fails_only_that_test(engine: Engine) {
         ("() { throw 'plain' }", "plain"),
         ("() { exit(0) }", "exit(0)"),
         ("() { return 1 == 2 }", "returned false"),
+        ("() { assert(false); yield 1 }", "a test cannot `yield`"),
         ("() { ResultBox.err('lost')? }", "lost"),
         ("(x) { }", "ArgumentError"),
         ("() { new Bad() }", "from fini"),

@@ -36,6 +36,7 @@ pub(super) struct Builtins {
 pub(super) struct Prelude {
     pub iterators: Iterators,
     pub iterate: FunctionId,
+    pub walk: FunctionId,
     pub entries: FunctionId,
     pub range: FunctionId,
     pub stepped_range: FunctionId,
@@ -138,8 +139,8 @@ impl Compiler {
             Declared::Box(id) => id,
             _ => unreachable!("the prelude declares these boxes"),
         });
-        let names = ["_walked", "_iterate", "_entries", "_range", "_steppedRange"];
-        let [walked, iterate, entries, range, stepped_range] = names.map(|name| match find(name) {
+        let names = ["_walked", "_iterate", "_walk", "_entries", "_range", "_steppedRange"];
+        let [walked, iterate, walk, entries, range, stepped_range] = names.map(|name| match find(name) {
             Declared::Function(id, _) => id,
             _ => unreachable!("the prelude declares these functions"),
         });
@@ -149,6 +150,7 @@ impl Compiler {
         self.builtins.prelude = Some(Prelude {
             iterators,
             iterate,
+            walk,
             entries,
             range,
             stepped_range,

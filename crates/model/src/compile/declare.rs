@@ -152,6 +152,7 @@ impl Compiler {
     fn declare_function(&mut self, tree: &ast::Function) -> FunctionId {
         let (name, params) = (self.intern(&tree.name.name), &tree.signature.params);
         let takes = Arities::of(params);
+        self.check_yields(tree, false);
         let replaced = self.replaced_by(&tree.name).find_map(|old| match old {
             Declared::Function(id, took)
                 if took == takes && self.program[id].arity as usize == params.len() =>

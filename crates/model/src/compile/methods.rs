@@ -15,6 +15,8 @@ use crate::{
     Arities, BoxId, Declared, Diagnostic, FunctionId, Inherited, Member, Members, Role, Span, Symbol, TypeId,
 };
 
+const OPERATORS: [&str; 5] = ["+", "-", "*", "/", "%"];
+
 /// A box lists its ancestors, and a search for a member may visit each, so a line of them costs the square of its length.
 const MAX_GENERATIONS: usize = 1024;
 
@@ -254,8 +256,18 @@ impl Compiler {
             self.check_interface(id, path, &own, &scope, family);
         }
         let mut methods = scope.methods.extend();
-        for ((name, arity), method) in own {
-            methods.set(self.program.names.shared(name), arity, method);
+        for (&(name, arity), &method) in &own {
+            let text = self.program.names.shared(name);
+            methods.set(text, arity, method);
+            // An inherited method with a rest keeps the calls that are too short for this one.
+            if let Some(old) = scope.methods.get(text, arity).filter(|_| arity == Arities::ENDLESS) {
+                let is_free = |&arity: &u32| {
+                    scope.methods.get(text, arity).is_none() && !own.contains_key(&(name, arity))
+                };
+                (old.value.takes.least..method.takes.least)
+                    .filter(is_free)
+                    .for_each(|arity| methods.set(text, arity, old.value));
+            }
         }
         scope.methods = methods.finish();
         self.publish_methods(work.id, &scope);
@@ -277,6 +289,9 @@ impl Compiler {
         }
         let mut methods = largest.extend();
         let mut disputed = BTreeMap::new();
+        for name in distinct(rivals.keys().map(|key| key.0).collect()) {
+            disputed.extend(self.disputes_with_rests(name, &tables));
+        }
         for ((name, arity), mut rivals) in rivals {
             let text = self.program.names.shared(name);
             if largest.get(text, arity).is_some() {
@@ -292,6 +307,26 @@ impl Compiler {
             }
         }
         Family { methods: methods.finish(), disputed, unmet: HashMap::default() }
+    }
+
+    /// Where one parent has a method for that many arguments, and another takes them with a rest.
+    fn disputes_with_rests(
+        &self,
+        name: Symbol,
+        tables: &[&Inherited<Member>],
+    ) -> Vec<(Key, (Member, Member))> {
+        let (text, mut found) = (self.program.names.shared(name), Vec::new());
+        for table in tables {
+            let Some(rest) = table.get(text, Arities::ENDLESS).map(|entry| entry.value) else { continue };
+            let others = tables.iter().flat_map(|other| other.named(text)).filter(|other| {
+                table.get(text, other.arity).is_none()
+                    && rest.takes.accepts(other.arity as usize)
+                    && rest.function != other.value.function
+                    && [rest.role, other.value.role] == [Role::Ordinary; 2]
+            });
+            found.extend(others.map(|other| ((name, other.arity), (rest, other.value))));
+        }
+        found
     }
 
     /// `inherited` holds only what comes from the parents.
@@ -340,24 +375,29 @@ impl Compiler {
     }
 
     fn check_role(&mut self, tree: &ast::Function, method: Member) {
-        let name = &tree.name.name;
-        let (message, hint) = match method.role {
-            Role::Birth | Role::Finaliser if tree.signature.yields => (
-                format!("`{name}` cannot `yield`, since nothing takes its result"),
-                "move that part to another method",
-            ),
-            Role::Finaliser if !tree.signature.params.is_empty() => (
-                "a `fini` that needs no arguments has no parameters".to_owned(),
-                "remove them, or choose another name",
-            ),
-            _ => return,
-        };
-        self.report(Diagnostic::error(tree.name.span, message).with_hint(hint));
+        self.check_yields(tree, method.role.is_constructor() || method.role == Role::Finaliser);
+        if method.role == Role::Finaliser && !tree.signature.params.is_empty() {
+            let error =
+                Diagnostic::error(tree.name.span, "a `fini` that needs no arguments has no parameters");
+            self.report(error.with_hint("remove them, or choose another name"));
+        }
+    }
+
+    /// The language itself calls `main`, and any other that `is_implicit`. It would run none of a generator.
+    pub(super) fn check_yields(&mut self, tree: &ast::Function, is_implicit: bool) {
+        let name = &*tree.name.name;
+        if tree.signature.yields && (is_implicit || name == "main") {
+            let error = Diagnostic::error(
+                tree.name.span,
+                format!("`{name}` cannot `yield`, since nothing takes its items"),
+            );
+            self.report(error.with_hint("move that part to another function or method"));
+        }
     }
 
     fn note_operator(&mut self, Member { name, takes, .. }: Member) {
         let arity = match &self.program[name] {
-            "+" | "-" | "*" | "/" | "%" => takes.least,
+            name if OPERATORS.contains(&name) => takes.least,
             COMPARE_TO if takes.accepts(1) => 1,
             _ => return,
         };
@@ -379,10 +419,14 @@ impl Compiler {
         let is_promised = |&(promised, arity): &Key| promised == keys[0].0 && takes.accepts(arity as usize);
         match keys.iter().find_map(|key| inherited.method(name, key.1 as usize)) {
             Some(old) if old.role == Role::Ordinary && !is_exempt && !tree.is_override => {
+                let hint = match OPERATORS.contains(&name) {
+                    true => format!("write `override operator {name}`"),
+                    false => format!("write `override {name}`, or choose another name"),
+                };
                 let error =
                     Diagnostic::error(tree.name.span, format!("`{name}` redefines an inherited method"))
                         .with_secondary(old.span, "inherited from here")
-                        .with_hint(format!("write `override {name}`, or choose another name"));
+                        .with_hint(hint);
                 self.report(error);
             }
             None if tree.is_override

@@ -109,6 +109,12 @@ pub enum Low {
     },
 }
 
+impl Low {
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Call(_) | Self::CallAt | Self::CallHelper(_))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum IntOp {
     Add,

@@ -15,7 +15,7 @@
 use nyash_mir::graph::{BlockId, Terminator, ValueId, Values};
 
 use super::loops::{self, Loop};
-use crate::low::{Low, LowGraph};
+use crate::low::LowGraph;
 
 /// The instructions of the outer loop's own. More would cost the inner one its registers.
 const MAX_AROUND: usize = 48;
@@ -37,8 +37,7 @@ pub fn flatten_loops(graph: &mut LowGraph) -> bool {
 fn is_worthwhile(graph: &LowGraph, outer: &Loop, inner: &Loop) -> bool {
     let around = outer.blocks.iter().filter(|&&block| !inner.contains(block) && !graph[block].cold);
     let insts = || around.clone().flat_map(|&block| &graph[block].insts);
-    insts().count() <= MAX_AROUND
-        && !insts().any(|inst| matches!(inst.op, Low::Call(_) | Low::CallAt | Low::CallHelper(_)))
+    insts().count() <= MAX_AROUND && !insts().any(|inst| inst.op.is_call())
 }
 
 fn flatten(graph: &mut LowGraph, outer: &Loop, inner: &Loop) -> Option<()> {

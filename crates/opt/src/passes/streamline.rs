@@ -62,7 +62,7 @@ fn is_worthwhile(graph: &LowGraph, looped: &Loop) -> bool {
         blocks.iter().flat_map(|&block| &graph[block].insts).any(|inst| wanted(inst.op))
     };
     let repeats = warm.iter().any(|&block| graph[block].end.targets().any(|target| target == looped.header));
-    let calls = has(&warm, &|op| matches!(op, Low::Call(_) | Low::CallAt | Low::CallHelper(_)));
+    let calls = has(&warm, &Low::is_call);
     // Freeing is no rare case where as much is made.
     let churns = has(&warm, &|op| matches!(op, Low::Store { region: Region::Allocator, .. }))
         && has(&cold, &|op| op == Low::CallHelper(Helper::Destroy));
@@ -71,7 +71,12 @@ fn is_worthwhile(graph: &LowGraph, looped: &Loop) -> bool {
         return false;
     }
     let joins_with_values = |&&block: &&BlockId| matches!(&graph[block].end, Terminator::Jump(target, args) if !graph[*target].cold && args.len() > 1);
+    // No float stays in its register over a call, however rare that is. So each pass would wait for it to come back from the stack.
+    let carries_floats =
+        graph[looped.header].params.iter().any(|&param| graph[param].machine == Machine::F64);
+    let spills = carries_floats && has(&cold, &Low::is_call);
     let gain = cold.iter().filter(joins_with_values).count()
+        + if spills { LEAST_GAIN } else { 0 }
         + invariant_loads(graph, looped, &warm)
         + ranges::tests_that_small_invariants_save(graph, looped);
     gain >= LEAST_GAIN.max(size / SIZE_PER_GAIN)

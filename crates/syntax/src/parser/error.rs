@@ -179,7 +179,9 @@ impl Parser<'_> {
             }
             T::Dot if self.peek().kind == T::Integer => "a float needs a digit before its dot: `0.5`",
             T::Integer if before.ends_with('.') => "read an element with `x[0]`",
-            T::Star if before.ends_with("yield") => "write `yield ...items`",
+            T::Comma if self.brackets.last().is_none_or(|open| open.kind == T::OpenBrace) => {
+                "several values go in a tuple, with its parentheses: `return (a, b)`, `(a, b) = (b, a)`"
+            }
             T::Plus => "there is no prefix `+`",
             T::Minus if rest.starts_with("->") => "a result type follows a colon: `f(x): IntegerBox`",
             T::Else => "`else` must follow the `}` of an `if`",

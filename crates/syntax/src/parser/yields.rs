@@ -12,6 +12,17 @@ impl Parser<'_> {
     pub(super) fn yield_or_name(&mut self) -> Parse<StmtKind> {
         let next = self.peek();
         let is_alone = next.starts_line || matches!(next.kind, T::CloseBrace | T::Semicolon | T::End);
+        let is_foreign = next.kind == T::Star && !self.text[..next.start as usize].ends_with(' ')
+            || self.source(next) == "from"
+                && self.source(self.after(self.after(next))) != "."
+                && self.after(next).kind == T::Name;
+        if is_foreign && !is_alone && !self.declares_yield() {
+            return Err(self.refuse(
+                self.span(),
+                "this is another language's `yield`",
+                "write `yield ...items`",
+            ));
+        }
         let is_keyword = match next.kind {
             _ if is_alone => !self.declares_yield(),
             T::OpenParen => !self.declares_yield(),
@@ -69,6 +80,7 @@ impl Parser<'_> {
             "." | "?." => false,
             "function" | "fn" | "local" | "global" | "@" | "outbox" | "nowait" | "for" | "..." => true,
             "(" | "[" | "," if next.kind != T::Colon || bracket == Some(&T::OpenParen) => true,
+            _ if previous.kind == T::Name && next.kind == T::CloseParen => true,
             _ => {
                 next.kind == T::FatArrow
                     || self

@@ -52,6 +52,9 @@ fn habits_from_other_languages() {
         "local part = items[1:3]",
         "function f(a) -> T { }",
         "try { } catch (e: TypeError) { }",
+        "function f() { yield* g() }",
+        "function f() { yield from g() }",
+        "function f() { return a, b }",
         "print（1)",
     ];
     insta::assert_snapshot!(errors(&programs));

@@ -14,7 +14,7 @@ use super::spell::{choice, integer, labelled, leave, primitive, sequence, unless
 use super::{Lowering, block, block_expr, constant, local, null};
 use crate::hir::{
     Arm, BinaryOp, CompareOp, Constant, Expr, ExprKind, Fault, Label, LinkKind, LocalId, Pattern, Primitive,
-    Statement, Target,
+    Statement, Target, is_hidden,
 };
 use crate::{MAX_SLOTS, Span, Symbol, TypeTest, VariantId, library};
 
@@ -361,6 +361,9 @@ impl Lowering<'_> {
             .map(|name| self.method(whole.clone(), name, [constant(Constant::Text(key), span)]));
         let misfit = self.misfit(&format!("a map, or a box with a public field `{text}`"), whole, steps);
         let of_map = choice(self.is_of_library(whole.clone(), "MapBox"), choice(has, entry, absent), misfit);
+        if is_hidden(&text) {
+            return of_map;
+        }
         choice(whole.clone().passes(TypeTest::Field(key)), whole.clone().then(LinkKind::Field(key)), of_map)
     }
 }

@@ -9,8 +9,8 @@ use crate::Role;
 use crate::compile::hints::{with_hint, wrong_arity};
 use crate::compile::methods::UNIVERSAL;
 use crate::hir::{
-    BinaryOp, Block, CompareOp, Constant, Expr, ExprKind, Fault, FunctionKind, Link, LinkKind, Primitive,
-    Statement,
+    BinaryOp, Block, CompareOp, Constant, Expr, ExprKind, Fault, FunctionKind, ITERATOR, Link, LinkKind,
+    Primitive, Statement,
 };
 use crate::{Arities, BoxId, Declared, Diagnostic, Referent, Span, Symbol, VariantId};
 
@@ -82,11 +82,30 @@ impl Lowering<'_> {
             _ if tree.parent.alias.is_none() && library_ancestors.contains(&parent) => {
                 args.insert(0, me);
                 let method = (!matches!(&program[method], "birth" | "pack" | "init")).then_some(method);
-                Expr { kind: ExprKind::FromProvided { parent, method, args }, span }
+                self.call_of_provided_parent(parent, method, args, span)
             }
             Ok(_) => self.refuse(self.no_ancestor(owner, &tree.parent, parent)),
             Err(error) => self.refuse(*error),
         }
+    }
+
+    /// A collection is lent its `iterator()` here too.
+    fn call_of_provided_parent(
+        &mut self,
+        parent: Symbol,
+        method: Option<Symbol>,
+        args: Vec<Expr>,
+        span: Span,
+    ) -> Expr {
+        let program = &self.compiler.program;
+        let is_lent = args.len() == 1
+            && method.is_some_and(|name| program[name] == *ITERATOR)
+            && !program.namespace.library.has_method(&program[parent], ITERATOR, 0);
+        let kind = match is_lent {
+            true => ExprKind::Call(self.compiler.prelude().walk, args),
+            false => ExprKind::FromProvided { parent, method, args },
+        };
+        Expr { kind, span }
     }
 
     #[cold]
@@ -162,7 +181,7 @@ impl Lowering<'_> {
         }
         if let Some(&parent) = scope.library_ancestors.first() {
             args.insert(0, me);
-            return Expr { kind: ExprKind::FromProvided { parent, method: Some(name), args }, span };
+            return self.call_of_provided_parent(parent, Some(name), args, span);
         }
         let hint = self.compiler.did_you_mean(text, scope.method_names());
         self.fail(

@@ -88,7 +88,10 @@ impl Lowering<'_> {
     #[inline(never)]
     pub(super) fn generator(&mut self, body: impl FnOnce(&mut Self) -> Block) -> Block {
         self.compiler.prelude();
-        let (outer, inputs) = (self.scopes.function(), self.scopes.names_here());
+        // A variable that a default's lambda shares stays one variable.
+        let (outer, names) = (self.scopes.function(), self.scopes.unshared_names_here());
+        let inputs = self.compiler.program[outer].inputs()
+            - usize::from(self.compiler.program[outer].kind == FunctionKind::Lambda);
         let (name, span) = (self.compiler.program[outer].name.clone(), self.compiler.program[outer].span);
         let resume = self.compiler.reserve_function(name, span, FunctionKind::Lambda, self.owner, &[]);
         let mut layout = GeneratorLayout::default();
@@ -101,7 +104,7 @@ impl Lowering<'_> {
                 has_catch: false,
                 has_spread: false,
             });
-            let parameters = this.copy_parameters(inputs);
+            let parameters = this.copy_parameters(inputs, names);
             let body = body(this);
             this.resuming(parameters, body, &mut layout)
         });
@@ -117,8 +120,10 @@ impl Lowering<'_> {
         block(statements, generator)
     }
 
-    /// Captures them all, so that they live as long as those of any call do. One that is assigned then needs no cell.
-    fn copy_parameters(&mut self, names: Vec<crate::Symbol>) -> Vec<(LocalId, Expr)> {
+    /// Captures all the inputs, so that they live as long as those of any call do. The body works on copies of the `names`, so that one
+    /// which it assigns needs no cell.
+    fn copy_parameters(&mut self, inputs: usize, names: Vec<crate::Symbol>) -> Vec<(LocalId, Expr)> {
+        (0..inputs as u32).for_each(|input| self.scopes.capture_outer(LocalId(input)));
         let mut copies = Vec::new();
         for name in names {
             let (Some(place), Some(given)) = (self.scopes.place_of(name), self.scopes.resolve(name, false))

@@ -231,7 +231,9 @@ impl Lowering<'_> {
     }
 
     fn call_on_me(&mut self, name: Name, args: Vec<Expr>, span: Span) -> Expr {
-        chain(self.receiver(name.span), vec![Link { kind: LinkKind::Method(name.symbol, args), span }], span)
+        let mut link = Link { kind: LinkKind::Method(name.symbol, args), span };
+        self.lend_iterator(&mut link);
+        chain(self.receiver(name.span), vec![link], span)
     }
 
     /// For what a search for a call has found. A global is called as any value is, so it leaves the links alone.

@@ -105,9 +105,11 @@ impl Scopes {
         self.frame().captures.len() as u32
     }
 
-    /// Those that the current scope declares, in order.
-    pub fn names_here(&self) -> Vec<Symbol> {
-        self.bindings[self.start..].iter().map(|binding| binding.name).collect()
+    /// Those that the current scope declares and no lambda has captured, in order.
+    pub fn unshared_names_here(&self) -> Vec<Symbol> {
+        let is_captured = |home: Home| self.frames[home.frame].locals[home.local as usize].captured;
+        let unshared = self.bindings[self.start..].iter().filter(|binding| !is_captured(binding.home));
+        unshared.map(|binding| binding.name).collect()
     }
 
     pub fn has(&self, name: Symbol) -> bool {
@@ -161,7 +163,15 @@ impl Scopes {
 
     /// The variable of that name. Each lambda between here and its declaration captures it.
     pub fn resolve(&mut self, name: Symbol, assigns: bool) -> Option<Variable> {
-        let home = self.bindings[*self.innermost.get(&name)?].home;
+        self.reach(self.bindings[*self.innermost.get(&name)?].home, assigns)
+    }
+
+    /// Has the innermost function capture a local of the one around it, which need have no name.
+    pub fn capture_outer(&mut self, LocalId(local): LocalId) {
+        self.reach(Home { frame: self.frames.len() - 2, local }, false);
+    }
+
+    fn reach(&mut self, home: Home, assigns: bool) -> Option<Variable> {
         let (owner, lambdas) = self.frames[home.frame..].split_first_mut()?;
         let local = &mut owner.locals[home.local as usize];
         local.reassigned |= assigns;

@@ -10,7 +10,7 @@ use nyash_syntax::ast::{self, ExprKind as Tree};
 use super::spell::{choice, integer, primitive};
 use super::{Lowering, block, block_expr, local};
 use crate::hir::{Block, CompareOp, Expr, ExprKind, Fault, ForEach, LinkKind, Primitive, Statement};
-use crate::{Arities, Diagnostic, FunctionId, Span};
+use crate::{Arities, Diagnostic, FunctionId, Span, TypeTest};
 
 fn is_spread(tree: &ast::Expr) -> bool {
     matches!(tree.kind, Tree::Spread(_))
@@ -93,11 +93,14 @@ impl Lowering<'_> {
         let (source, span, mut statements) = (self.expr(tree), tree.span, Vec::new());
         let source = local(self.keep("#spread", source, &mut statements), span);
         let refusal = Primitive::Refuse(Fault::Type, self.intern("`...` in a map takes a map"));
-        let subject = choice(
-            self.is_of_library(source.clone(), "MapBox"),
+        // A box that delegates to a map may have its own `iterator()`, which a loop would prefer.
+        let entries = choice(
+            source.clone().passes(TypeTest::Collection),
             source.clone(),
-            primitive(refusal, [source], span),
+            self.method(source.clone(), "copy", []),
         );
+        let subject =
+            choice(self.is_of_library(source.clone(), "MapBox"), entries, primitive(refusal, [source], span));
         let [key, item] = ["#key", "#item"].map(|name| self.temporary(name, span));
         let set = Statement::Expr(self.method(map, "set", [local(key, span), local(item, span)]));
         let each =
