@@ -87,8 +87,8 @@ pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
         Op::NewClosure(id) => unsafe { unchecked::closure(session, id, all()) },
         Op::NewFuture { failed } => session.future(if failed { Err(last()) } else { Ok(last()) }),
         Op::Part(slot) => record(&args[0]).get(slot),
-        // SAFETY: by the contract.
         Op::Fill(slot) | Op::Vacate(slot) => {
+            // SAFETY: by the contract.
             drop(unsafe { unchecked::replace_slot(record(&args[0]), slot, last()) }).into()
         }
         Op::GetField(selector) => session.get_field(&args[0], selector)?,

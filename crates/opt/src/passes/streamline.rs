@@ -22,7 +22,7 @@ use super::editor::{Editor, copy_blocks};
 use super::lift::Stores;
 use super::loops::{self, Loop};
 use super::{cleanup, ranges};
-use crate::low::{Comparison, Low, LowGraph, LowValue, Machine, Region};
+use crate::low::{Comparison, Low, LowGraph, LowValue, Machine};
 
 /// The instructions that are copied for one loop.
 const MAX_SIZE: usize = 500;
@@ -64,7 +64,7 @@ fn is_worthwhile(graph: &LowGraph, looped: &Loop) -> bool {
     let repeats = warm.iter().any(|&block| graph[block].end.targets().any(|target| target == looped.header));
     let calls = has(&warm, &Low::is_call);
     // Freeing is no rare case where as much is made.
-    let churns = has(&warm, &|op| matches!(op, Low::Store { region: Region::Allocator, .. }))
+    let churns = has(&cold, &|op| op == Low::CallHelper(Helper::Allocate))
         && has(&cold, &|op| op == Low::CallHelper(Helper::Destroy));
     let size: usize = warm.iter().map(|&block| graph[block].insts.len() + 1).sum();
     if !repeats || calls || churns || size > MAX_SIZE {
