@@ -110,7 +110,8 @@ fn copy(graph: &mut LowGraph, looped: &Loop, before: BlockId) {
     Editor::new(graph).merge_entered(&copies);
 }
 
-/// Makes a constant of a variable's tag if every pass leaves it the same, unless the loop is known to be entered with another.
+/// Makes a constant of a variable's tag if every pass leaves it the same. If the loop is known to be entered with another, every pass
+/// must set it, or the old loop might make them all.
 fn settle_tags(graph: &mut LowGraph, looped: &Loop, mut gate: Gate) {
     let Some(before) = looped.before(graph) else { return };
     let passed = |graph: &LowGraph, from: BlockId, to: BlockId, position: usize| match &graph[from].end {
@@ -128,9 +129,8 @@ fn settle_tags(graph: &mut LowGraph, looped: &Loop, mut gate: Gate) {
             let warm = graph.block_ids().filter(|&from| !graph[from].cold);
             origins.extend(warm.filter_map(|from| passed(graph, from, entrance, position)));
         }
-        if again.all(|value| value == param || is_it(value))
-            && origins.into_iter().all(|value| graph[value].constant.is_none() || is_it(value))
-        {
+        let may_start_so = origins.into_iter().all(|value| graph[value].constant.is_none() || is_it(value));
+        if again.all(|value| is_it(value) || value == param && may_start_so) {
             let is_so =
                 gate.compute(graph, Low::Compare(Comparison::Equal), &[first, constant], Machine::Bool);
             gate.require(graph, is_so, true);
