@@ -37,6 +37,8 @@ struct Translator<'a, 'b> {
     uses: Vec<u32>,
     /// Whether the current block is expected not to run.
     is_cold: bool,
+    /// Whether even freeing a cell keeps all registers there.
+    spares_floats: bool,
 }
 
 /// An entry takes the session as well.
@@ -69,7 +71,12 @@ pub fn function(
         stack,
         uses: graph.use_counts(),
         is_cold: false,
+        spares_floats: false,
     };
+    let carries_floats = graph.blocks[1..]
+        .iter()
+        .flat_map(|block| &block.params)
+        .any(|&param| graph[param].machine == Machine::F64);
     let mut outer_session = None;
     for id in graph.block_ids() {
         translator.cursor.insert_block(blocks[id.index()]);
@@ -82,6 +89,7 @@ pub fn function(
             translator.cursor.func.layout.set_cold(blocks[id.index()]);
         }
         translator.is_cold = graph[id].cold;
+        translator.spares_floats = carries_floats && graph[id].end.targets().all(|target| graph[target].cold);
         for inst in &graph[id].insts {
             let value = translator.inst(inst)?;
             inst.result.into_iter().for_each(|result| translator.values[result.index()] = value);
@@ -381,8 +389,8 @@ impl Translator<'_, '_> {
         mut args: Vec<Value>,
         result: Option<ValueId>,
     ) -> Result<Option<Value>, String> {
-        // Freeing a cell is never all that rare.
-        if self.is_cold && helper != Helper::Destroy {
+        // Freeing a cell is never all that rare. But a plain call in a loop's cold copy would keep the fast one's floats on the stack.
+        if self.is_cold && (helper != Helper::Destroy || self.spares_floats) {
             let shim = self.links.shim(helper)?;
             let session = self.session();
             store_spares(&mut self.cursor, session, &args);
