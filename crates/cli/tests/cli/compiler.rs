@@ -189,8 +189,10 @@ fn without_memory_to_compile_the_program_stays_on_the_vm() {
     let enough = (40..256)
         .step_by(8)
         .filter(|&size| within(size).args(["--backend=vm"]).code(&code).run().status == 0);
-    let mut compiled: Vec<_> =
-        enough.map(|size| within(size).code(&code).run()).map(|run| run.stdout + &run.stderr).collect();
+    let mut compiled: Vec<_> = enough
+        .map(|size| within(size).args(["--jit-threshold=100"]).code(&code).run())
+        .map(|run| run.stdout + &run.stderr)
+        .collect();
     compiled.dedup();
     assert_eq!(compiled, ["0\n", "1\n"]);
 }

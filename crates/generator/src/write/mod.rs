@@ -15,6 +15,7 @@
 //! small to start a collection; those that make enough garbage are never loud, and follow no weak reference.
 
 mod calls;
+mod carried;
 mod declarations;
 mod expressions;
 mod features;

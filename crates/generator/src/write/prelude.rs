@@ -87,6 +87,28 @@ operator -() { return new Amount(-me.n) }
 compareTo(other) { return me.n - me.of(other) }
 }",
     ),
+    (
+        "drifted(",
+        "function drifted(at, step, n) {
+for i in 0..n { if i != 2 { at = new Spot(at.x + step.x * 6 / (7 - i), at.y + step.y) } }
+return at
+}",
+    ),
+    ("Spot", "box Spot {\ninit { x, y }\nbirth(x, y) { me.x = x; me.y = y }\n}"),
+    (
+        "skipping(",
+        "function skipping(at, end, step) {
+local total = 0
+loop {
+loop {
+if at >= end { return total }
+at += 1
+if at % step != 0 { break }
+}
+total += at * 5
+}
+}",
+    ),
     ("raise(", "function raise(x) { throw x }"),
     ("former", "function former(a, b) { return a }"),
     ("apply(", "function apply(f, x) { return f(x) }"),

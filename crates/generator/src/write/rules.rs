@@ -4,7 +4,7 @@
 
 use super::features::{Feature, Features};
 use super::types::{Element, Type};
-use super::{Form, Rule, Usage, Writer, generators, operators, parameters, tuples};
+use super::{Form, Rule, Usage, Writer, carried, generators, operators, parameters, tuples};
 
 pub const fn always(weight: u32, text: &'static str) -> Rule {
     Rule { weight, usage: Usage::Always, form: Form::Template(text) }
@@ -372,7 +372,7 @@ pub fn statements(may_nest: bool, features: &Features) -> Vec<&'static [Rule]> {
         (Feature::Operators, [operators::STATEMENTS, &[]]),
     ];
     let chosen = optional.into_iter().filter(|tables| features.has(tables.0)).map(|tables| tables.1);
-    let all = chosen.chain([[SIMPLE_STATEMENTS, COMPOUND_STATEMENTS]]);
+    let all = chosen.chain([[SIMPLE_STATEMENTS, COMPOUND_STATEMENTS], [&[], carried::STATEMENTS]]);
     all.flat_map(|[simple, compound]| [simple, if may_nest { compound } else { &[] }]).collect()
 }
 
