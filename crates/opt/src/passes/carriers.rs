@@ -3,8 +3,8 @@
 //!
 //! **Invariant.** In place of such a parameter are the box, or null if it has not been made, and what its slots hold.
 //!
-//! **Why it is sound.** Within the loop the box is only read, released and passed on, and nothing writes the slots between its arrival
-//! and a read. A box that was not made had one count, so nothing can tell it from the one that is made where it is given away.
+//! **Why it is sound.** Within the loop the box is only read, released and passed on, and nothing writes the slots that are read. A box
+//! that was not made had one count, so nothing can tell it from the one that is made on the way out.
 //!
 //! ```text
 //!     Jump loop(p)                       Jump loop(p, Get 0 (p))
@@ -18,10 +18,10 @@ use foldhash::{HashMap, HashSet};
 use nyash_infer::{Locations, Solver, Type, TypeList};
 use nyash_mir::Op;
 use nyash_mir::graph::{BlockId, Terminator, ValueId, Values};
-use nyash_mir::verify::{Operation, Ownership};
+use nyash_mir::verify::Ownership;
 use nyash_model::hir::Constant;
 
-use super::cleanup::{Renaming, renumber};
+use super::cleanup::{Renaming, cleanup};
 use super::joins::MAX_SLOTS;
 use super::loops::{self, Loop};
 use crate::typed::{Kind, Typed, TypedGraph, TypedValue, is};
@@ -34,7 +34,7 @@ struct Web {
     params: Vec<ValueId>,
     ty: Type,
     /// The boxes that the loop makes for them, and what the slots of any of these hold.
-    fresh: HashSet<ValueId>,
+    fresh: Vec<ValueId>,
     make: Kind,
     slots: TypeList,
     /// How each slot is read, and what that gives.
@@ -57,8 +57,9 @@ pub fn keep_in_variables(graph: &mut TypedGraph, solver: &mut Solver) {
         };
         tried.insert(param);
         if let Some(web) = survey(graph, solver, looped, param) {
+            web.params.iter().chain(&web.fresh).for_each(|&member| looped.pass_out(graph, member));
             Rewriter { graph, solver, web: &web, parts: HashMap::default() }.rewrite();
-            renumber(graph);
+            cleanup(graph);
         }
     }
 }
@@ -95,34 +96,31 @@ fn survey(graph: &TypedGraph, solver: &mut Solver, looped: &Loop, param: ValueId
     if params.iter().any(|&param| graph[param].ty != ty || graph[param].ownership != Ownership::Owned) {
         return None;
     }
-    let fresh: HashSet<_> = others.into_iter().filter(|other| made.contains_key(other)).collect();
+    let mut fresh: Vec<_> = others.into_iter().filter(|other| made.contains_key(other)).collect();
+    fresh.sort_unstable();
+    fresh.dedup();
     let is_member = |value: &ValueId| params.contains(value) || fresh.contains(value);
-    let (mut reads, mut read, mut reading) = (HashMap::default(), Locations::NONE, Vec::new());
-    for id in graph.block_ids() {
-        let may_leave = !looped.contains(id);
+    let (mut reads, mut read, mut written) = (HashMap::default(), Locations::NONE, Locations::NONE);
+    for &id in &looped.blocks {
         for inst in &graph[id].insts {
-            for (index, arg) in inst.args.iter().enumerate() {
-                let is_read = matches!(inst.op.kind, Kind::Get { .. })
-                    && inst.result.is_some_and(|result| !graph[result].ty.is_counted());
-                if !is_member(arg) || is(inst, Op::Release) || is_read && fresh.contains(arg) {
-                    continue;
-                }
-                if let (Kind::Get { slot, safe: true, .. }, Some(result)) = (inst.op.kind, inst.result) {
-                    let how = (inst.op.kind, graph[result].ty);
-                    let is_alike = *reads.entry(slot as usize).or_insert(how) == how;
-                    (is_alike && inst.op.operands[0] == ty && !how.1.is_counted()).then_some(())?;
-                    read |= inst.op.reads;
-                    reading.push(id);
-                } else {
-                    (may_leave && inst.op.takes(index, inst.args.len())).then_some(())?;
-                }
+            written |= inst.op.writes;
+            if !inst.args.iter().any(is_member) || is(inst, Op::Release) {
+                continue;
+            }
+            let (Kind::Get { slot, safe, .. }, Some(result)) = (inst.op.kind, inst.result) else {
+                return None;
+            };
+            let how = (inst.op.kind, graph[result].ty);
+            (!how.1.is_counted()).then_some(())?;
+            if params.contains(&inst.args[0]) {
+                let is_alike = *reads.entry(slot as usize).or_insert(how) == how;
+                (is_alike && safe && inst.op.operands[0] == ty).then_some(())?;
+                read |= inst.op.reads;
             }
         }
         let Terminator::Jump(target, args) = &graph[id].end else { continue };
-        for (arg, to) in args.iter().zip(&graph[*target].params).filter(|(_, to)| !params.contains(to)) {
-            let is_given_away = graph[*to].ownership == Ownership::Owned && !looped.contains(*target);
-            (is_given_away || !is_member(arg)).then_some(())?;
-        }
+        let mut passed = args.iter().zip(&graph[*target].params).filter(|(arg, _)| is_member(arg));
+        passed.all(|(_, to)| params.contains(to)).then_some(())?;
     }
     let makes: Vec<_> = fresh.iter().map(|fresh| made[fresh]).collect();
     let (make, mut slots) = makes.first().map(|first| (first.kind, first.operands.clone()))?;
@@ -130,20 +128,8 @@ fn survey(graph: &TypedGraph, solver: &mut Solver, looped: &Loop, param: ValueId
         (other.kind == make && other.operands.len() == slots.len()).then_some(())?;
         slots.iter_mut().zip(&other.operands).for_each(|(held, &ty)| *held = solver.types.union(*held, ty));
     }
-    let is_sound = reads.keys().all(|&slot| slot < slots.len()) && !is_written(graph, looped, reading, read);
+    let is_sound = reads.keys().all(|&slot| slot < slots.len()) && !written.meets(read);
     (is_sound && !reads.is_empty()).then_some(Web { params, ty, fresh, make, slots, reads })
-}
-
-/// Whether the slots may be written in the loop, or on the way from it to one of these blocks.
-fn is_written(graph: &TypedGraph, looped: &Loop, mut pending: Vec<BlockId>, slots: Locations) -> bool {
-    let predecessors = graph.predecessors();
-    let mut between: HashSet<_> = looped.blocks.iter().copied().collect();
-    while let Some(block) = pending.pop() {
-        if between.insert(block) {
-            pending.extend(&predecessors[block.index()]);
-        }
-    }
-    between.into_iter().flat_map(|block| &graph[block].insts).any(|inst| inst.op.writes.meets(slots))
 }
 
 struct Rewriter<'a> {
@@ -180,7 +166,7 @@ impl Rewriter<'_> {
 
     fn block(&mut self, mut at: BlockId, renaming: &mut Renaming) {
         let mut end = std::mem::take(&mut self.graph[at].end);
-        for mut inst in std::mem::take(&mut self.graph[at].insts) {
+        for inst in std::mem::take(&mut self.graph[at].insts) {
             match (inst.op.kind, inst.args.first().and_then(|arg| self.parts.get(arg)), inst.result) {
                 (Kind::Get { slot, .. }, Some(parts), Some(result)) => {
                     renaming.replace(result, parts[1 + slot as usize])
@@ -190,25 +176,16 @@ impl Rewriter<'_> {
                     self.parts.insert(made, [null].into_iter().chain(inst.args).collect());
                 }
                 (Kind::Mir(Op::Release), Some(parts), _) => self.release(at, parts[0]),
-                _ => {
-                    inst.args.iter_mut().for_each(|arg| *arg = self.whole(&mut at, *arg));
-                    self.graph[at].insts.push(inst);
-                }
+                _ => self.graph[at].insts.push(inst),
             }
         }
-        match &mut end {
-            Terminator::Jump(target, args) => {
-                for (arg, to) in std::mem::take(args).into_iter().zip(self.graph[*target].params.clone()) {
-                    match self.parts.contains_key(&to) {
-                        true => args.extend(self.apart(at, arg)),
-                        false => args.push(self.whole(&mut at, arg)),
-                    }
+        if let Terminator::Jump(target, args) = &mut end {
+            for (arg, to) in std::mem::take(args).into_iter().zip(self.graph[*target].params.clone()) {
+                match self.parts.contains_key(&to) {
+                    true => args.extend(self.apart(at, arg)),
+                    false => args.push(self.whole(&mut at, arg)),
                 }
             }
-            Terminator::Return(values) => {
-                values.iter_mut().for_each(|value| *value = self.whole(&mut at, *value))
-            }
-            _ => {}
         }
         self.graph[at].end = end;
     }

@@ -1,6 +1,8 @@
 //! Finds the loops of a graph whose blocks are numbered in reverse postorder.
 
-use foldhash::HashSet;
+use std::collections::hash_map::Entry;
+
+use foldhash::{HashMap, HashSet};
 use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId};
 
 pub struct Loop {
@@ -24,6 +26,42 @@ impl Loop {
 
     pub fn definitions<O, V>(&self, graph: &Graph<O, V>) -> HashSet<ValueId> {
         self.blocks.iter().flat_map(|&block| graph[block].definitions()).collect()
+    }
+
+    /// Has a value of the loop reach the code after it only as the argument of a jump on each way out. That leaves trivial phis and
+    /// blocks out of order, for the clean-up.
+    pub fn pass_out<O, V: Copy>(&self, graph: &mut Graph<O, V>, value: ValueId) {
+        let (predecessors, is_outside) = (graph.predecessors(), |block: &BlockId| !self.contains(*block));
+        let uses = |block: &BlockId| graph[*block].uses().any(|used| used == value);
+        let mut pending: Vec<_> = graph.block_ids().filter(is_outside).filter(uses).collect();
+        let mut names = HashMap::default();
+        while let Some(block) = pending.pop() {
+            if let Entry::Vacant(name) = names.entry(block) {
+                let name = *name.insert(graph.add_param(block, graph[value]));
+                graph[block].map_uses(|used| if used == value { name } else { used });
+                pending.extend(predecessors[block.index()].iter().copied().filter(is_outside));
+            }
+        }
+        for from in graph.block_ids() {
+            let name = names.get(&from).copied().unwrap_or(value);
+            let mut block = std::mem::take(&mut graph[from]);
+            let jump = matches!(block.end, Terminator::Jump(..)).then(|| std::mem::take(&mut block.end));
+            // Only a jump can pass anything.
+            block.map_successors(|to| {
+                if !names.contains_key(&to) {
+                    return to;
+                }
+                let between = graph.add_block();
+                graph[between].cold = graph[to].cold;
+                graph[between].end = Terminator::Jump(to, [name][..].into());
+                between
+            });
+            if let Some(Terminator::Jump(to, mut args)) = jump {
+                args.extend(names.contains_key(&to).then_some(name));
+                block.end = Terminator::Jump(to, args);
+            }
+            graph[from] = block;
+        }
     }
 
     /// Offers, in order, each instruction whose operands come from outside the loop, and moves those chosen before it.
