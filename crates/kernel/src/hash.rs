@@ -66,8 +66,14 @@ impl Session {
     }
 
     fn hash_variant(&self, value: &Value) -> Result<u32, Raised> {
+        let (start, parts) = (value.class().0, slots_of(value).parts());
+        if self.are_plain_parts(parts) {
+            return Ok(parts
+                .iter()
+                .fold(start, |hash, part| self.hasher.words(hash.into(), part.raw().bits)));
+        }
         self.nested(|| {
-            slots_of(value).parts().iter().try_fold(value.class().0, |hash, part| {
+            parts.iter().try_fold(start, |hash, part| {
                 let word = match part.as_integer().or_else(|| whole(part.raw())) {
                     Some(integer) => integer as u64,
                     None => self.hash(part)?.into(),

@@ -165,11 +165,10 @@ impl Session {
             return Ok(false);
         }
         let (left, right) = (slots_of(left).parts(), slots_of(right).parts());
+        if self.are_plain_parts(left) && self.are_plain_parts(right) {
+            return Ok(left.iter().zip(right).all(|(left, right)| left.raw().bits == right.raw().bits));
+        }
         self.nested(|| {
-            // The usual key is a few integers.
-            if left.iter().chain(right).all(|part| part.tag() == Tag::Integer) {
-                return Ok(left.iter().zip(right).all(|(left, right)| left.raw().bits == right.raw().bits));
-            }
             for (left, right) in left.iter().zip(right) {
                 self.poll()?;
                 if !self.equal(left, right)? {
@@ -178,6 +177,12 @@ impl Session {
             }
             Ok(true)
         })
+    }
+
+    /// Whether they are integers within the limit on depth, as those of the usual key are. They then need no [`Self::nested`].
+    #[inline]
+    pub(crate) fn are_plain_parts(&self, parts: &[Value]) -> bool {
+        self.data_depth.get() < MAX_DATA_DEPTH && parts.iter().all(|part| part.tag() == Tag::Integer)
     }
 
     /// Runs `descend` one level deeper in some data, or raises ValueError past [`MAX_DATA_DEPTH`].
