@@ -155,7 +155,7 @@ impl Parser<'_> {
         self.bump();
         let (owner, name) = match self.name("a function's name")? {
             first if is_static && self.at(T::Dot) => {
-                self.owner_and_method(first).map(|(owner, name)| (Some(owner), name))?
+                self.owner_and_method(first, false).map(|(owner, name)| (Some(owner), name))?
             }
             name => (None, name),
         };
@@ -166,11 +166,17 @@ impl Parser<'_> {
     }
 
     /// The rest of `Dog.bark` or `Pets.Dog.bark`, from the first dot.
-    pub(super) fn owner_and_method(&mut self, first: Ident) -> Parse<(Path, Ident)> {
+    pub(super) fn owner_and_method(&mut self, first: Ident, takes_operators: bool) -> Parse<(Path, Ident)> {
+        let name = |parser: &mut Self| match parser.token.kind {
+            T::Plus | T::Minus | T::Star | T::Slash | T::Percent if takes_operators => {
+                Ok(parser.take_ident())
+            }
+            _ => parser.word("a method's name"),
+        };
         self.bump();
-        let second = self.word("a method's name")?;
+        let second = name(self)?;
         Ok(match self.eat(T::Dot) {
-            true => (Path { alias: Some(Box::new(first)), ident: second }, self.word("a method's name")?),
+            true => (Path { alias: Some(Box::new(first)), ident: second }, name(self)?),
             false => (first.into(), second),
         })
     }

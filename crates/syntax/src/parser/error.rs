@@ -157,6 +157,9 @@ impl Parser<'_> {
             T::Equal if before.ends_with(['|', '&', '^', '?', '<', '>', '*']) => {
                 "the only compound assignments are `+=`, `-=`, `*=`, `/=` and `%=`"
             }
+            T::Equal if self.brackets.last().is_some_and(|open| open.kind == T::OpenParen) => {
+                "an argument goes by its position, not by a name; to compare, write `==`"
+            }
             T::Equal => {
                 "compare with `==`; an assignment used as a value needs its own parentheses: `(x = 1)`"
             }

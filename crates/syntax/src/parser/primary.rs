@@ -290,7 +290,7 @@ impl<'a> Parser<'a> {
     fn parent_call(&mut self) -> Parse<Expr> {
         let start = self.bump().start;
         let first = self.take_ident();
-        let (parent, method) = self.owner_and_method(first)?;
+        let (parent, method) = self.owner_and_method(first, true)?;
         let mut node = Box::new(FromCall { parent, method, args: List::default() });
         node.args = self.arguments()?;
         self.finish(start, ExprKind::From(node))
