@@ -132,9 +132,9 @@ test("arguments of the wrong type are refused", async () => {
   await assert.rejects(dump("", "llvm"), /the form must be/);
 });
 
-test("the module is at most 1.2 MB gzipped", (t) => {
+test("the module is at most 1.1 MB gzipped", (t) => {
   const sizes = ["nyash.js", "thread.js", "nyash.wasm"].map((file) => gzipSync(readFileSync(new URL(`../../target/web/${file}`, import.meta.url))));
   const total = Buffer.concat(sizes).length;
   t.diagnostic(`${total} bytes`);
-  assert.ok(total <= 1_200_000, `${total} bytes`);
+  assert.ok(total <= 1_100_000, `${total} bytes`);
 });
