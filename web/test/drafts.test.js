@@ -118,7 +118,10 @@ onPage("what cannot be stored lasts as long as the page, which asks before it cl
   await choose(page, "Boxes");
   await choose(page, "Your program");
   assert.equal(await source(page), DRAFT);
-  const [dialog] = await Promise.all([page.waitForEvent("dialog"), page.close({ runBeforeUnload: true })]);
+  // It leaves by a reload, since Chromium may crash when a tab that refused to close is closed for good.
+  const leave = () => void setTimeout(() => location.reload());
+  const [dialog] = await Promise.all([page.waitForEvent("dialog"), page.evaluate(leave)]);
   assert.equal(dialog.type(), "beforeunload");
   await dialog.dismiss();
+  assert.equal(await source(page), DRAFT);
 });
