@@ -5,6 +5,7 @@
 const assert = require("assert"), fs = require("fs"), paths = require("path");
 const { spawnSync } = require("child_process"), { isDeepStrictEqual } = require("util");
 const { Buffer } = require("buffer"), { performance } = require("perf_hooks");
+const crypto = require("crypto"), zlib = require("zlib");
 
 const kept = [0];
 const numbers = (n, k) => Array.from({ length: n }, (_, at) => (at * at * 7919 + k * 31) % 100003);

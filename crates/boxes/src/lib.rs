@@ -10,6 +10,7 @@
 
 mod array;
 mod buffer;
+mod bytes;
 mod call;
 mod canvas;
 #[allow(unsafe_code)]
@@ -25,9 +26,12 @@ mod float;
 mod function;
 mod future;
 mod gives;
+#[cfg(feature = "hashes")]
+mod hash;
 mod integer;
 mod jit;
 mod json;
+mod left_out;
 mod lines;
 mod map;
 mod math;
@@ -55,6 +59,8 @@ use std::sync::Arc;
 
 pub use buffer::{buffer_bytes, new_buffer};
 pub use canvas::{Draw, Drawing, canvas_provider};
+#[cfg(not(feature = "hashes"))]
+use left_out::hash;
 pub use lines::lines;
 pub use map::{map_entries, map_get, new_map};
 use nyash_kernel::BoxFactory;
@@ -84,6 +90,7 @@ pub fn providers() -> Vec<Arc<dyn BoxFactory>> {
         timer::provider,
         json::provider,
         regex::provider,
+        hash::provider,
         file::provider,
         path::provider,
         env::provider,

@@ -26,7 +26,7 @@ const UNSIGNED: [&str; 6] = [
 type Sample = fn(&Library) -> Value;
 
 /// Calls with many arguments draw only on the first two.
-const SAMPLES: [Sample; 37] = [
+const SAMPLES: &[Sample] = &[
     |l| l.string("exec"),
     |_| integer(2),
     |_| integer(0),
@@ -62,6 +62,8 @@ const SAMPLES: [Sample; 37] = [
     |l| l.make("DateTimeBox", &[]).unwrap(),
     |l| l.make("TimerBox", &[]).unwrap(),
     |l| l.make("RegexBox", &[l.string("(猫)|(e)")]).unwrap(),
+    |l| l.string("md5"),
+    |l| l.make("HashBox", &[l.string("md5")]).unwrap(),
     |l| l.make("FileBox", &[]).unwrap(),
     |l| l.make("JitConfigBox", &[]).unwrap(),
 ];
@@ -271,7 +273,7 @@ fn methods_keep_to_their_signatures() {
             this => name.starts_with(library.type_name(&this)),
         };
         let mut succeeded = false;
-        for sample in SAMPLES.into_iter().filter(is_receiver) {
+        for sample in SAMPLES.iter().copied().filter(is_receiver) {
             for args in argument_lists(&library, arity) {
                 let this = sample(&library);
                 succeeded |=
