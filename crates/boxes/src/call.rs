@@ -12,7 +12,7 @@ pub struct Call<'a> {
     pub session: &'a Session,
     pub this: &'a Value,
     pub args: &'a [Value],
-    name: &'static str,
+    pub name: &'static str,
 }
 
 /// A method, function or constructor. Its signature is `None` only if no signature could tell the truth.

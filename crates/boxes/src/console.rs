@@ -3,12 +3,12 @@
 use std::io;
 
 use nyash_kernel::{
-    ErrorKind, Halt, NativeMethod, Outcome, ProvidedClass, Provider, Raised, Storage, Stream, Value,
+    ErrorKind, Halt, NativeMethod, Of, Outcome, ProvidedClass, Provider, Raised, Storage, Stream, Value,
 };
 
 use crate::call::{Call, method};
 use crate::class::LazyClass;
-use crate::{buffer, gives};
+use crate::{buffer, gives, iterator};
 
 pub fn provider() -> Provider {
     let class = LazyClass::new("ConsoleBox", Storage::Stateless, methods);
@@ -28,6 +28,9 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(line_writer("warn / error", Stream::Error))
         .static_method(method("write", 1, gives::NULL.displaying(), write))
         .static_method(method("readLine", 0, gives::TEXT_OR_NULL, read_line))
+        .static_method(method("lines", 0, iterator::over(&Of::Text), |c| {
+            iterator::new(c, |c| Ok(Some(read_line(c)?).filter(|line| !line.is_null())))
+        }))
 }
 
 fn write(c: &Call) -> Result<(), Raised> {

@@ -29,6 +29,7 @@ mod gives;
 #[cfg(feature = "hashes")]
 mod hash;
 mod integer;
+mod iterator;
 mod jit;
 mod json;
 mod left_out;
@@ -78,6 +79,7 @@ pub fn providers() -> Vec<Arc<dyn BoxFactory>> {
         map::provider,
         set::provider,
         buffer::provider,
+        iterator::provider,
         function::provider,
         error::provider,
         result::provider,

@@ -55,6 +55,19 @@ impl Solver {
         self.types.union_all(&all)
     }
 
+    /// What the kernel's `Session::iterator` gives.
+    pub(crate) fn provided_iterator(&mut self, stream: Type) -> Type {
+        match self.runtime().program().iterators.and_then(|known| known.streamed) {
+            Some(id) => self.make_builtin(id, &[Type::BOOL, stream]),
+            None => stream,
+        }
+    }
+
+    /// A call that we cannot see may be of a method that makes one.
+    pub(crate) fn escape_provided_iterators(&mut self) {
+        self.provided_iterator(Type::ANY);
+    }
+
     fn depth_of(&self, atom: Atom) -> usize {
         let key = |&atom: &Atom| {
             if let Shape::Keyed { key, .. } = self.types.shape(atom) { Some(key) } else { None }

@@ -89,6 +89,7 @@ impl Solver {
             self.escape(given);
         }
         self.escape_made_here();
+        self.escape_provided_iterators();
         self.note_call(Node::Foreign);
         Type::ANY
     }
@@ -350,6 +351,11 @@ impl Solver {
                 let items = self.meaning(items, operands, depth + 1);
                 self.made_here(ClassId::LIST, depth, items, Type::NEVER)
             }
+            Of::Iterator { stream, items } => {
+                let stream =
+                    self.meaning(&Of::New { class: stream, items, keys: &Of::Nothing }, operands, depth);
+                self.provided_iterator(stream)
+            }
             Of::New { class, items, keys } => {
                 let [items, keys] = [items, keys].map(|part| self.meaning(part, operands, depth + 1));
                 let runtime = self.runtime();
@@ -382,6 +388,7 @@ fn mentions_callback(of: &Of) -> bool {
     match of {
         Of::CallbackResult => true,
         Of::Items(inner) | Of::Keys(inner) | Of::Numbers(inner) | Of::List(inner) => mentions_callback(inner),
+        Of::Iterator { items, .. } => mentions_callback(items),
         Of::Either(parts) => parts.iter().any(mentions_callback),
         Of::New { items, keys, .. } => mentions_callback(items) || mentions_callback(keys),
         _ => false,

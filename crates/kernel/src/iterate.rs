@@ -13,6 +13,16 @@ pub(crate) struct StreamMethods<'a> {
 }
 
 impl Session {
+    /// An IteratorBox over a stream, which it lets go of when it ends. The method that gives it says so by [`crate::Of::Iterator`].
+    ///
+    /// A program that never names that method and its type has no such box, and gets the stream.
+    pub fn iterator(&self, stream: Value) -> Value {
+        match self.program().iterators.and_then(|known| known.streamed) {
+            Some(id) => self.declared_box(id, [false.into(), stream].into_iter()),
+            None => stream,
+        }
+    }
+
     /// The keys of `for k, v in subject`, taken before its items.
     pub fn loop_keys(&self, subject: &Value) -> Outcome {
         self.sequence(subject, self.runtime().iteration(subject.class()).keys())

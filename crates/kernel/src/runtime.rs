@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::declared::DeclaredClass;
 use crate::protocol::method;
 use crate::stack::StackPool;
-use crate::{BoxClass, BoxFactory, Method, NativeMethod, ProvidedClass, Storage, tuples, universal};
+use crate::{
+    BoxClass, BoxFactory, Method, NativeMethod, Of, ProvidedClass, Storage, arities, tuples, universal,
+};
 
 /// A class's number in its runtime, which every cell carries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -94,7 +96,7 @@ impl BoxRegistry {
 
     /// The classes that programs can name.
     pub fn provided(&self) -> impl Iterator<Item = (&str, ClassId)> {
-        self.by_name.iter().map(|(name, &class)| (&**name, class))
+        self.by_name.iter().map(|(name, &class)| (&**name, class)).filter(|(name, _)| !hir::is_hidden(name))
     }
 
     pub fn externs(&self) -> impl Iterator<Item = &NativeMethod> {
@@ -186,18 +188,15 @@ impl NyashRuntimeBuilder {
     pub fn library(&self) -> Library {
         let mut library = Library::default();
         library.implicit_methods = &method::IMPLICIT;
-        let mut standard = Vec::new();
         ClassId::BUILTIN_NAMES.iter().for_each(|name| library.add_type(name, Supplier::Standard));
         for factory in &self.factories {
-            let supplier =
-                if factory.id().starts_with("kernel:") { Supplier::Standard } else { Supplier::Foreign };
-            standard.extend((supplier == Supplier::Standard).then(|| factory.clone()));
+            let supplier = supplier_of(&**factory);
             for function in factory.externs() {
                 library.add_function(&function.name, function.arity.least..=function.arity.most, supplier);
             }
             factory.declarations().iter().for_each(|declared| library.add_type(&declared.name, supplier));
         }
-        library.methods = Some(Arc::new(StandardFactories(standard)));
+        library.methods = Some(Arc::new(LinkedFactories(self.factories.clone())));
         library
     }
 
@@ -215,14 +214,40 @@ impl NyashRuntimeBuilder {
     }
 }
 
-struct StandardFactories(Vec<Arc<dyn BoxFactory>>);
+fn supplier_of(factory: &dyn BoxFactory) -> Supplier {
+    if factory.id().starts_with("kernel:") { Supplier::Standard } else { Supplier::Foreign }
+}
 
-impl Methods for StandardFactories {
+struct LinkedFactories(Vec<Arc<dyn BoxFactory>>);
+
+impl LinkedFactories {
+    fn class(&self, name: &str, is_wanted: impl Fn(Supplier) -> bool) -> Option<Arc<dyn BoxClass>> {
+        let declaration = BoxDeclaration::provided(name);
+        let mut wanted = self.0.iter().filter(|factory| is_wanted(supplier_of(&***factory)));
+        wanted.rfind(|factory| factory.can_build(&declaration))?.build_class(&declaration).ok()
+    }
+}
+
+impl Methods for LinkedFactories {
     fn has(&self, owner: &str, name: &str, arity: usize) -> bool {
-        let declaration = crate::BoxDeclaration::provided(owner);
-        let factory = self.0.iter().rfind(|factory| factory.can_build(&declaration));
-        let class = factory.and_then(|factory| factory.build_class(&declaration).ok());
+        let class = self.class(owner, |supplier| supplier == Supplier::Standard);
         class.is_some_and(|class| class.lookup_method(name, arity).is_some())
+    }
+
+    fn give_iterator(&self, types: &[&str], is_named: &dyn Fn(&str) -> bool) -> bool {
+        let gives_one = |method: &NativeMethod| {
+            method.signature.is_some_and(|signature| matches!(signature.result, Of::Iterator { .. }))
+        };
+        let has_such_method = |class: Arc<dyn BoxClass>| {
+            let is_called = |name: &&str| is_named(name) || is_named(&[class.name(), name].join("."));
+            class.method_names().into_iter().filter(is_called).any(|name| {
+                let mut methods = arities().filter_map(|arity| class.lookup_method(name, arity));
+                methods.any(|method| matches!(method, Method::Native(method) if gives_one(method)))
+            })
+        };
+        let mut functions = self.0.iter().flat_map(|factory| factory.externs());
+        functions.any(|function| gives_one(&function) && is_named(&function.name))
+            || types.iter().filter_map(|name| self.class(name, |_| true)).any(has_such_method)
     }
 }
 

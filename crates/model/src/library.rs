@@ -26,9 +26,13 @@ pub struct Library {
     pub methods: Option<Arc<dyn Methods>>,
 }
 
-/// Knows the methods of the standard types. They are asked for one by one, since few programs need any.
+/// Knows the methods of the linked-in types. They are asked for one by one, since few programs need any.
 pub trait Methods: Send + Sync {
+    /// For the standard types only.
     fn has(&self, owner: &str, name: &str, arity: usize) -> bool;
+
+    /// Whether a function, or a method of those types, has a name that passes the test and gives an iterator.
+    fn give_iterator(&self, types: &[&str], is_named: &dyn Fn(&str) -> bool) -> bool;
 }
 
 impl fmt::Debug for dyn Methods {

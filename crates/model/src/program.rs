@@ -77,6 +77,8 @@ pub struct Iterators {
     pub iterator: Symbol,
     /// Takes a box that has that method, and gives the iterator or the collection that it leads to.
     pub walked: FunctionId,
+    /// The box of an iterator over a provider's stream, if the program may be given one. Its fields are `false` and the stream.
+    pub streamed: Option<BoxId>,
 }
 
 #[derive(Clone, Debug)]

@@ -148,6 +148,14 @@ impl Observed<'_> {
                 value.tag() <= Tag::Text || holders.iter().any(|of| self.covers(of, value))
             }
             Of::List(of) => value.tag() == Tag::List && self.is_fresh(value) && all(of, items(value)),
+            // These tests have no program that names an iterator, so they get its stream.
+            Of::Iterator { stream, items } => {
+                let next = || {
+                    let has_more = self.library.sequence_length(value).is_ok_and(|length| length > 0);
+                    has_more.then(|| self.library.sequence_item(value, 0).unwrap())
+                };
+                self.library.type_name(value) == *stream && all(items, std::iter::from_fn(next).collect())
+            }
             Of::New { class, items: of_items, keys: of_keys } => {
                 self.library.type_name(value) == *class
                     && self.is_fresh(value)

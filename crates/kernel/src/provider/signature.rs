@@ -34,6 +34,11 @@ pub enum Of {
         items: &'static Of,
         keys: &'static Of,
     },
+    /// What [`crate::Session::iterator`] makes of a fresh stream of the provider's class of that name. Only as a whole result.
+    Iterator {
+        stream: &'static str,
+        items: &'static Of,
+    },
     /// Null, a bool, a number or text; or a fresh array, or a fresh MapBox whose keys are text, that holds more of these.
     Data,
 }

@@ -43,6 +43,7 @@ pub(super) struct Prelude {
     pub descent: VariantId,
     generator: BoxId,
     delegating: BoxId,
+    streamed: BoxId,
 }
 
 /// The members of a generator that delegates, which the prelude's `_Delegating` explains. The two fields are its last.
@@ -99,6 +100,18 @@ impl Compiler {
         self.builtins.prelude.expect("it has just been compiled")
     }
 
+    /// Lets providers give iterators, if the code so far names a method that does, and its type.
+    pub(super) fn admit_provided_iterators(&mut self) {
+        let program = &self.program;
+        let types: Vec<_> = program.library_types.iter().map(|&name| &program[name]).collect();
+        let is_named = |name: &str| program.names.find(name).is_some();
+        let methods = program.namespace.library.methods.as_ref();
+        if methods.is_some_and(|methods| methods.give_iterator(&types, &is_named)) {
+            let Prelude { iterators, streamed, .. } = self.prelude();
+            self.program.iterators = Some(Iterators { streamed: Some(streamed), ..iterators });
+        }
+    }
+
     #[inline(never)]
     fn compile_prelude(&mut self) {
         let file = FileId::default();
@@ -135,17 +148,24 @@ impl Compiler {
             let name = self.intern(name);
             self.program.namespace.named(name)[0].what
         };
-        let [generator, delegating] = ["_Generator", "_Delegating"].map(|name| match find(name) {
-            Declared::Box(id) => id,
-            _ => unreachable!("the prelude declares these boxes"),
-        });
+        let [generator, delegating, streamed] =
+            ["_Generator", "_Delegating", "_Streamed"].map(|name| match find(name) {
+                Declared::Box(id) => id,
+                _ => unreachable!("the prelude declares these boxes"),
+            });
         let names = ["_walked", "_iterate", "_walk", "_entries", "_range", "_steppedRange"];
         let [walked, iterate, walk, entries, range, stepped_range] = names.map(|name| match find(name) {
             Declared::Function(id, _) => id,
             _ => unreachable!("the prelude declares these functions"),
         });
         let [end, descent] = ["#end", "#descent"].map(|name| self.add_variant("#Marker", name, 0));
-        let iterators = Iterators { pull: self.intern(PULL), end, iterator: self.intern(ITERATOR), walked };
+        let iterators = Iterators {
+            pull: self.intern(PULL),
+            end,
+            iterator: self.intern(ITERATOR),
+            walked,
+            streamed: None,
+        };
         self.program.iterators = Some(iterators);
         self.builtins.prelude = Some(Prelude {
             iterators,
@@ -157,6 +177,7 @@ impl Compiler {
             descent,
             generator,
             delegating,
+            streamed,
         });
     }
 
