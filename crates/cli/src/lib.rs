@@ -88,6 +88,9 @@ enum Command {
     /// Report mistakes, without running anything
     #[command(after_help = commands::check::EXAMPLES)]
     Check(commands::check::Arguments),
+    /// Show what the manual says of a box, a method or a function
+    #[command(after_help = commands::doc::EXAMPLES)]
+    Doc(commands::doc::Arguments),
     /// Serve an editor through the Language Server Protocol
     #[command(after_help = commands::lsp::EXAMPLES)]
     Lsp(commands::lsp::Arguments),
@@ -111,6 +114,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>, after_run: Option<&dyn Fn(
         Command::Test(arguments) => commands::test::main(&arguments),
         Command::Completions(arguments) => commands::completions::main(&arguments, Cli::command()),
         Command::Check(arguments) => commands::check::main(arguments),
+        Command::Doc(arguments) => commands::doc::main(&arguments),
         Command::Lsp(arguments) => commands::lsp::main(arguments),
     };
     exit(outcome)

@@ -4,6 +4,8 @@
 pub mod check;
 pub mod format;
 #[cfg(feature = "server")]
+pub mod manual;
+#[cfg(feature = "server")]
 pub mod server;
 #[cfg(feature = "server")]
 pub mod workspace;

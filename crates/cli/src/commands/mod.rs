@@ -4,6 +4,7 @@ pub mod build;
 pub mod check;
 pub mod completions;
 pub mod dependencies;
+pub mod doc;
 pub mod fmt;
 pub mod init;
 pub mod lsp;

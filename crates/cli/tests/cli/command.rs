@@ -13,6 +13,7 @@ const SHOW_ARGS: &str = "function main(args) { print(args.inspect()) }";
 pub fn trials() -> Vec<Trial> {
     let once = crate::once![
         help_has_examples,
+        doc_shows_parts_of_the_manual,
         bash_completes_commands_flags_and_values,
         usage_errors_exit_with_2,
         a_file_that_cannot_be_read_is_named,
@@ -42,6 +43,37 @@ fn help_has_examples() {
         assert!(help.status == 0 && help.stdout.contains("Examples:"), "{command}: {help:?}");
     }
     Folder::new().nyash().args(["--version"]).run().prints(&format!("nyash {}\n", env!("CARGO_PKG_VERSION")));
+}
+
+fn doc_shows_parts_of_the_manual() {
+    let doc = |name: &str| Folder::new().nyash().args(["doc"]).args(name.split_whitespace()).run();
+    for (name, shown, left_out) in [
+        ("ArrayBox", "    local words = [", "TupleBox"),
+        ("heap", "HeapBox\n\n- `new HeapBox([key])`", "```"),
+        ("ArrayBox.sortBy", "`sortBy(key)`", "`push(v)`"),
+        ("RangeBox.takeWhile", "`takeWhile(f)`", "`isDone()`"),
+        ("MapBox.typeName", "`typeName()`", "`keys()`"),
+        ("indexOf", "BufferBox\n\n- `indexOf(x, [from])`", "MapBox"),
+        ("env.now_ms", "Unix time", "env.gc"),
+        ("env.canvas.fillRect", "Drawing", "env.gc"),
+        ("operators on boxes", "`compareTo(other)`", "]("),
+        ("", "HeapBox", "`"),
+    ] {
+        let run = doc(name);
+        assert!(
+            run.status == 0 && run.stdout.contains(shown) && !run.stdout.contains(left_out),
+            "{name}: {run:?}"
+        );
+    }
+    for (name, hint) in [
+        ("AraryBox", "did you mean `ArrayBox`?"),
+        ("ArrayBox.sortby", "did you mean `ArrayBox.sortBy`?"),
+        ("grupBy", "did you mean `groupBy`?"),
+        ("qqqqqqqq", "`nyash doc` lists"),
+    ] {
+        let run = doc(name);
+        assert!(run.status == 2 && run.stdout.is_empty() && run.stderr.contains(hint), "{name}: {run:?}");
+    }
 }
 
 fn bash_completes_commands_flags_and_values() {

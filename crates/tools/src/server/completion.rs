@@ -12,11 +12,12 @@ use nyash_syntax::ast::Item;
 use nyash_syntax::lexer::{KEYWORDS, TokenKind, token_at};
 use serde_json::{Value, json};
 
+use super::Answer;
 use super::view::View;
-use super::{Answer, manual};
 use crate::check::insight::Operand;
 use crate::check::survey::{Meaning, Name, Receiver};
 use crate::check::{Analysis, ROOT, is_written};
+use crate::manual;
 
 /// With two underscores first, an unknown name is no compile error.
 const MARKER: &str = "__cursor";

@@ -5,13 +5,14 @@ use nyash_model::{FunctionId, Span};
 use nyash_syntax::ast::{Binder, Param};
 use serde_json::{Value, json};
 
+use super::Answer;
 use super::symbols::{self, Resolver};
 use super::view::View;
-use super::{Answer, manual};
 use crate::check::insight::{Inferred, Operand};
 use crate::check::nodes::Routine;
 use crate::check::survey::{Meaning, Name};
 use crate::check::{Analysis, Effort, ROOT};
+use crate::manual;
 
 /// A receiver that is not known may fit many members.
 pub const MAX_SHOWN: usize = 5;

@@ -13,7 +13,6 @@ mod documents;
 mod gaps;
 mod hints;
 mod hover;
-mod manual;
 mod outline;
 mod positions;
 mod references;

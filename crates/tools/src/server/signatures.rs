@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 
 use super::completion::closers;
 use super::view::View;
-use super::{Answer, hover, manual, symbols};
+use super::{Answer, hover, symbols};
 use crate::check::nodes::Routine;
 use crate::check::survey::{Meaning, Name};
 use crate::check::{Analysis, ROOT};
+use crate::manual;
 
 struct Signature {
     name: String,

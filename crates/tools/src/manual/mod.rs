@@ -2,7 +2,11 @@
 //!
 //! The pages are linked into this crate's folder, and `cargo package` puts copies in place of the links.
 
+mod reading;
+
 use std::sync::LazyLock;
+
+pub use self::reading::{Part, closest, contents, look_up};
 
 const PAGES: [&str; 2] = [include_str!("../../manual/library.md"), include_str!("../../manual/language.md")];
 const FUNCTIONS: &str = "Functions and host calls";
