@@ -43,3 +43,31 @@ function measure(number, row, n, rounds) {
   }
   console.log(`\n@ ${number} ${n} ${best * 1e6}`);
 }
+
+function bisect(items, sought) {
+  let start = 0, end = items.length;
+  while (start < end) {
+    const middle = (start + end) >> 1;
+    if (items[middle] < sought) start = middle + 1;
+    else end = middle;
+  }
+  return start;
+}
+
+function heapPush(heap, item) {
+  let at = heap.length;
+  for (; at > 0 && item < heap[(at - 1) >> 1]; at = (at - 1) >> 1) heap[at] = heap[(at - 1) >> 1];
+  heap[at] = item;
+}
+
+function heapPop(heap) {
+  const least = heap[0], last = heap.pop();
+  let at = 0;
+  for (let child = 1; child < heap.length; at = child, child = 2 * at + 1) {
+    if (child + 1 < heap.length && heap[child + 1] < heap[child]) child++;
+    if (last <= heap[child]) break;
+    heap[at] = heap[child];
+  }
+  if (heap.length > 0) heap[at] = last;
+  return least;
+}

@@ -2,6 +2,7 @@
 
 import type { Drawing } from "./canvas.js";
 import { builtin } from "./builtin.js";
+import { zoneOffset } from "./zones.js";
 
 export type Stream = "stdout" | "stderr";
 
@@ -67,6 +68,7 @@ export async function serve<T>(source: string | Uint8Array, fields: object, worl
     },
     unix_milliseconds: () => Date.now(),
     monotonic_milliseconds: () => performance.now(),
+    zone_offset: (at: number, length: number, seconds: number) => zoneOffset(decoder.decode(view(at, length)), seconds),
     wait(milliseconds: number) {
       world.idle();
       block(milliseconds);

@@ -14,6 +14,7 @@ const DIRECTIVE = /\/\/ (?:(expect|exit|error|stderr|args|stdin): ?(.*)|compile 
 const LEFT_OUT = Object.entries({
   imports: /^\s*(using (?!nyashstd\b)|include )/m,
   processes: /\benv\.run\(/,
+  "local zone": /env\.set\("TZ"/,
   files: /\bFileBox\b|\bPathBox\.(exists|isDir|list|makeDir|remove|rename)\(|\benv\.canvas\.save\(/,
 });
 

@@ -15,10 +15,12 @@ use crate::class::LazyClass;
 use crate::collection::{all, pace, position};
 use crate::gives::{self, ITEMS};
 use crate::promise::Inlined;
+use crate::reshape::{self, HOLDERS, as_array, list_of};
 use crate::sort;
 
-const EACH: &[Of] = &[ITEMS];
+pub const EACH: &[Of] = &[ITEMS];
 const REORDERS: Signature = Signature::gives(Of::Receiver).changing();
+const BY_KEY: Signature = gives::ITEM_OR_NULL.calling(0, EACH).ordering(Of::CallbackResult);
 const FOLDED: Of = Of::Either(&[Of::Arg(0), Of::CallbackResult]);
 const BOTH: Signature = Signature::gives(Of::List(&Of::Either(&[ITEMS, Of::Items(&Of::Arg(0))])));
 
@@ -28,7 +30,7 @@ pub fn provider() -> Provider {
 }
 
 fn methods(class: ProvidedClass) -> ProvidedClass {
-    class
+    let class = class
         .constructor(
             method("ArrayBox", 0, Signature::gives(Of::List(&Of::Nothing)), |c| {
                 c.session.list_with_capacity(0)
@@ -81,9 +83,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("clear / fini", 0, gives::NULL.changing(), clear))
         .method(method("indexOf", 1, gives::INTEGER, |c| index_of(c).map(position_or_minus_one)))
         .method(method("contains", 1, gives::BOOL, |c| Ok(index_of(c)?.is_some())))
-        .method(method("copy", 0, gives::LIST_OF_ITEMS, |c| {
-            new_list(c.session, this(c).len(), |list| list.extend_from(this(c), 0..this(c).len()))
-        }))
+        .method(method("copy", 0, gives::LIST_OF_ITEMS, copy))
         .method(method("slice", 1..=2, gives::LIST_OF_ITEMS, |c| {
             let positions = c.range(this(c).len(), clamp_from_end)?;
             new_list(c.session, positions.len(), |list| list.extend_from(this(c), positions))
@@ -158,7 +158,24 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("sum", 0, Signature::gives(Of::Either(&[Of::Integer, Of::Numbers(&ITEMS)])), sum))
         .method(method("min", 0, gives::ITEM_OR_NULL.ordering(ITEMS), |c| extreme(c, Ordering::Less)))
         .method(method("max", 0, gives::ITEM_OR_NULL.ordering(ITEMS), |c| extreme(c, Ordering::Greater)))
-        .method(method("equals", 1, None, same_elements))
+        .method(method("minBy", 1, BY_KEY, |c| extreme_by_key(c, Ordering::Less)))
+        .method(method("maxBy", 1, BY_KEY, |c| extreme_by_key(c, Ordering::Greater)))
+        .method(method("count", 1, gives::INTEGER.calling(0, EACH), |c| {
+            accepted(c)?.try_fold(0_i64, |count, item| item.map(|_| count + 1))
+        }))
+        .method(method("extend", 1, gives::NULL.storing(Of::Items(&Of::Arg(0))), |c| {
+            let items = as_array(c.session, &c.args[0])?.ok_or_else(|| c.wrong_type(0, HOLDERS))?;
+            this(c).extend_from(list_of(&items), 0..list_of(&items).len())
+        }))
+        .method(method("fill", 1, gives::NULL.storing(Of::Arg(0)), fill))
+        .method(method(
+            "binarySearch",
+            1,
+            gives::INTEGER.ordering(Of::Either(&[ITEMS, Of::Arg(0)])),
+            binary_search,
+        ))
+        .method(method("equals", 1, None, same_elements));
+    reshape::methods(class)
 }
 
 /// A new array with room for `capacity` elements, or the first error among them.
@@ -177,13 +194,17 @@ pub fn try_collect(
 }
 
 #[inline(always)]
-fn new_list(session: &Session, capacity: usize, fill: impl FnOnce(&List) -> Result<(), Raised>) -> Outcome {
+pub fn new_list(
+    session: &Session,
+    capacity: usize,
+    fill: impl FnOnce(&List) -> Result<(), Raised>,
+) -> Outcome {
     let array = session.list_with_capacity(capacity)?;
     fill(array.as_list().expect("it was made as a list")).map(|()| array)
 }
 
 #[inline]
-fn this<'a>(c: &Call<'a>) -> &'a List {
+pub fn this<'a>(c: &Call<'a>) -> &'a List {
     c.this.as_list().expect(OWN_RECEIVER)
 }
 
@@ -217,6 +238,36 @@ fn clear(c: &Call) -> Result<(), Raised> {
     let _released = list.take()?;
     list.trim();
     Ok(())
+}
+
+/// As in [`clear`], the old elements go last.
+fn fill(c: &Call) -> Result<(), Raised> {
+    let (list, len) = (this(c), this(c).len());
+    c.session.admit(len * size_of::<Value>())?;
+    list.pop_plain();
+    let _released = list.take()?;
+    list.push_many(&c.args[0], len)
+}
+
+#[inline]
+pub fn copy(c: &Call) -> Outcome {
+    new_list(c.session, this(c).len(), |list| list.extend_from(this(c), 0..this(c).len()))
+}
+
+/// The first position whose element is not less than the argument.
+fn binary_search(c: &Call) -> Result<usize, Raised> {
+    let (list, sought) = (this(c), &c.args[0]);
+    let (mut start, mut end) = (0, list.len());
+    while start < end {
+        let middle = start.midpoint(end);
+        let is_less = match list.get(middle) {
+            Some(item) if let Some((a, b)) = item.as_integer().zip(sought.as_integer()) => a < b,
+            Some(item) => sort::compare(c.session, &item, sought)?.is_lt(),
+            None => false,
+        };
+        (start, end) = if is_less { (middle + 1, end) } else { (start, middle) };
+    }
+    Ok(start)
 }
 
 fn index_of(c: &Call) -> Result<Option<usize>, Raised> {
@@ -302,6 +353,24 @@ fn extreme(c: &Call, wanted: Ordering) -> Outcome {
             best = item;
         }
         index += 1;
+    }
+    Ok(best)
+}
+
+/// The first element whose key has none on the `wanted` side of it.
+fn extreme_by_key(c: &Call, wanted: Ordering) -> Outcome {
+    let (function, mut items) = (c.callback(0)?, this(c).iter());
+    let Some(mut best) = items.next() else { return Ok(Value::NULL) };
+    let mut best_key = function.call([&best])?;
+    for item in items {
+        let key = function.call([&item])?;
+        let order = match key.as_integer().zip(best_key.as_integer()) {
+            Some((key, best)) => key.cmp(&best),
+            None => sort::compare_keys(c.session, &key, &best_key)?,
+        };
+        if order == wanted {
+            (best, best_key) = (item, key);
+        }
     }
     Ok(best)
 }

@@ -3,12 +3,13 @@
 use std::any::TypeId;
 use std::cell::Ref;
 
+use memchr::{memchr, memmem};
 use nyash_kernel::{
     Bytes, ErrorKind, Intrinsic, Iteration, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Session,
     Signature, Storage, Value,
 };
 
-use crate::call::{Call, clamp_from_end, method, to_index};
+use crate::call::{Call, clamp, clamp_from_end, method, position_or_minus_one, quoted, to_index};
 use crate::class::LazyClass;
 use crate::gives;
 use crate::promise::Inlined;
@@ -53,6 +54,9 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("set", 2, gives::NULL.changing(), set).inlined_as(Intrinsic::BytesSet))
         .method(method("push", 1, gives::NULL.changing(), |c| push(c, byte(c.session, &c.args[0])?)))
         .method(method("write / append", 1, gives::INTEGER.changing(), write))
+        .method(method("indexOf", 1..=2, gives::INTEGER, index_of))
+        .method(method("readInt", 2..=3, gives::INTEGER, read_integer))
+        .method(method("writeInt", 3..=4, gives::NULL.changing(), write_integer))
         .method(method("readAll", 0, Signature::gives(Of::List(&Of::Integer)), |c| {
             c.session.list(this(c).borrow().iter().map(|&byte| i64::from(byte).into()))
         }))
@@ -141,6 +145,66 @@ fn write(c: &Call) -> Result<usize, Raised> {
         append(c, &bytes)?;
     }
     Ok(this(c).borrow().len())
+}
+
+fn index_of(c: &Call) -> Result<i64, Raised> {
+    let (bytes, sought) = (this(c).borrow(), &c.args[0]);
+    let from = c.optional(1, Call::integer)?.map_or(0, |from| clamp(from, bytes.len()));
+    let rest = &bytes[from..];
+    let found = match sought.as_str() {
+        _ if sought.as_integer().is_some() => memchr(byte(c.session, sought)?, rest),
+        Some(text) => memmem::find(rest, text.as_bytes()),
+        None => {
+            let other =
+                buffer_bytes(sought).ok_or_else(|| c.wrong_type(0, "a byte, a string or a buffer"))?;
+            memmem::find(rest, &other)
+        }
+    };
+    Ok(position_or_minus_one(found.map(|offset| from + offset)))
+}
+
+/// The width of an integer, from the second argument, and whether it is big-endian, from the one at `order`.
+#[inline]
+fn integer_layout(c: &Call, order: usize) -> Result<(usize, bool), Raised> {
+    let width = match c.integer(1)? {
+        width @ 1..=8 => width as usize,
+        width => return Err(c.unusable(format_args!("needs 1 to 8 bytes, not {width}"))),
+    };
+    match c.optional(order, Call::str)? {
+        None | Some("little") => Ok((width, false)),
+        Some("big") => Ok((width, true)),
+        Some(other) => {
+            Err(c.unusable(format_args!(r#"needs the order "little" or "big", not {}"#, quoted(other))))
+        }
+    }
+}
+
+fn read_integer(c: &Call) -> Result<i64, Raised> {
+    let (position, (width, is_big), bytes) = (c.integer(0)?, integer_layout(c, 2)?, this(c).borrow());
+    let Some(stretch) = bytes.get(to_index(position)..).and_then(|rest| rest.get(..width)) else {
+        let first_outside = if position < 0 { position } else { position.max(bytes.len() as i64) };
+        return Err(c.outside(first_outside, bytes.len()));
+    };
+    let shift_in = |number: i64, &byte: &u8| number << 8 | i64::from(byte);
+    Ok(if is_big { stretch.iter().fold(0, shift_in) } else { stretch.iter().rfold(0, shift_in) })
+}
+
+fn write_integer(c: &Call) -> Result<(), Raised> {
+    let (position, (width, is_big), number) = (c.integer(0)?, integer_layout(c, 3)?, c.integer(2)?);
+    if width < 8 && number >> (8 * width) != 0 {
+        let most = (1_i64 << (8 * width)) - 1;
+        return Err(c.unusable(format_args!("needs an integer from 0 to {most}, not {number}")));
+    }
+    let (start, len) = (to_index(position), this(c).borrow().len());
+    if start > len {
+        return Err(c.outside(position, len));
+    }
+    if start + width > len {
+        append(c, &[0; 8][..start + width - len])?;
+    }
+    let ordered = if is_big { (number << (64 - 8 * width)).to_be_bytes() } else { number.to_le_bytes() };
+    this(c).change(|bytes| bytes[start..start + width].copy_from_slice(&ordered[..width]));
+    Ok(())
 }
 
 /// A BufferBox that takes over these bytes.

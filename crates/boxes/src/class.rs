@@ -30,6 +30,11 @@ impl LazyClass {
         self
     }
 
+    pub fn ranked(mut self) -> Self {
+        self.traits.is_ranked = true;
+        self
+    }
+
     fn table(&self) -> &ProvidedClass {
         // SAFETY: as for the class itself.
         let empty = || unsafe { ProvidedClass::with_storage(self.name, self.traits.storage) };

@@ -44,6 +44,13 @@ pub fn variables(session: &Session) -> Result<Vec<(OsString, OsString)>, Raised>
     Ok(all)
 }
 
+/// One variable, for the library's own use.
+#[cfg(feature = "system")]
+pub fn variable(session: &Session, name: &str) -> Result<Option<Value>, Raised> {
+    let environment = session.local(Environment::default);
+    table_of(environment.texts(session)?).get(session, &session.text(name)?)
+}
+
 impl Environment {
     /// A map from names to values, all strings.
     #[inline]

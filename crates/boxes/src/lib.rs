@@ -28,6 +28,7 @@ mod future;
 mod gives;
 #[cfg(feature = "hashes")]
 mod hash;
+mod heap;
 mod integer;
 mod iterator;
 mod jit;
@@ -44,6 +45,7 @@ mod process;
 mod promise;
 mod random;
 mod regex;
+mod reshape;
 mod result;
 mod scratch;
 mod search;
@@ -78,6 +80,7 @@ pub fn providers() -> Vec<Arc<dyn BoxFactory>> {
         array::provider,
         map::provider,
         set::provider,
+        heap::provider,
         buffer::provider,
         iterator::provider,
         function::provider,

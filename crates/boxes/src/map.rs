@@ -3,8 +3,8 @@
 use std::any::TypeId;
 
 use nyash_kernel::{
-    Intrinsic, Iteration, Map, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature, Storage,
-    Table, Value,
+    ErrorKind, Intrinsic, Iteration, Map, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature,
+    Storage, Table, Tag, Value,
 };
 use nyash_model::hir::FIRST_ONLY;
 
@@ -14,10 +14,25 @@ use crate::class::LazyClass;
 use crate::collection::all;
 use crate::gives::{self, ITEMS};
 use crate::promise::Inlined;
+use crate::reshape::{as_array, list_of};
 
 const KEYS: Of = Of::Keys(&Of::Receiver);
 const COPY: Signature = Signature::gives(Of::New { class: "MapBox", items: &ITEMS, keys: &KEYS });
 const PAIRS: Signature = Signature::gives(Of::List(&Of::List(&Of::Either(&[KEYS, ITEMS]))));
+const PARTS: Of = Of::Items(&Of::Items(&Of::Arg(0)));
+const OF_PAIRS: Signature = Signature::gives(Of::New { class: "MapBox", items: &PARTS, keys: &PARTS });
+const MERGED: Signature = Signature::gives(Of::New {
+    class: "MapBox",
+    items: &Of::Either(&[ITEMS, Of::Items(&Of::Arg(0))]),
+    keys: &Of::Either(&[KEYS, Of::Keys(&Of::Arg(0))]),
+});
+const MAPPED: Signature =
+    Signature::gives(Of::New { class: "MapBox", items: &Of::CallbackResult, keys: &KEYS })
+        .calling(0, &[ITEMS]);
+const GOT_OR_SET: Signature = Signature::gives(Of::Either(&[ITEMS, Of::CallbackResult]))
+    .calling(1, &[])
+    .storing(Of::CallbackResult)
+    .storing_keys(Of::Arg(0));
 
 pub fn provider() -> Provider {
     let class = LazyClass::new("MapBox", Storage::State(TypeId::of::<Map>()), methods)
@@ -32,6 +47,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             method("MapBox", 0, gives::fresh("MapBox"), |c| empty_map(c.session))
                 .inlined_as(Intrinsic::NewMap),
         )
+        .constructor(method("MapBox", 1, OF_PAIRS, of_pairs))
         .method(
             method("get", 1, gives::ITEM_OR_NULL, |c| {
                 Ok(this(c).get(c.session, &c.args[0])?.unwrap_or_default())
@@ -68,10 +84,11 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             this(c).clear(c.session, c.this);
             Ok(())
         }))
-        .method(method("copy", 0, COPY, |c| {
-            let copy = c.session.map_with_room(this(c).len())?;
-            table_of(&copy).copy_from(c.session, &copy, this(c)).map(|()| copy)
-        }))
+        .method(method("getOrSet", 2, GOT_OR_SET, get_or_set))
+        .method(method("copy", 0, COPY, copy))
+        .method(method("merge", 1, MERGED, merge))
+        .method(method("mapValues", 1, MAPPED, map_values))
+        .method(method("filter", 1, COPY.calling(0, &[KEYS, ITEMS]), filter))
         .method(
             method("keys", 0, Signature::gives(Of::List(&KEYS)), |c| this(c).list_of_keys(c.session))
                 .inlined_as(Intrinsic::TableKeys),
@@ -103,6 +120,71 @@ pub fn empty_map(session: &Session) -> Outcome {
 /// The table of what [`empty_map`] or [`Session::map_with_room`] gave.
 pub fn table_of(map: &Value) -> &Table {
     map.as_map().expect("it was made as a map")
+}
+
+fn copy(c: &Call) -> Outcome {
+    let copy = c.session.map_with_room(this(c).len())?;
+    table_of(&copy).copy_from(c.session, &copy, this(c)).map(|()| copy)
+}
+
+fn of_pairs(c: &Call) -> Outcome {
+    let session = c.session;
+    let pairs = as_array(session, &c.args[0])?.ok_or_else(|| c.wrong_type(0, "an array of pairs"))?;
+    let map = session.map_with_room(list_of(&pairs).len())?;
+    for pair in list_of(&pairs).iter() {
+        session.poll()?;
+        let parts = match (session.as_tuple(&pair), pair.as_list()) {
+            (Some([key, value]), _) => Some((key.clone(), value.clone())),
+            (_, Some(list)) if list.len() == 2 => list.get(0).zip(list.get(1)),
+            _ => None,
+        };
+        let misfit = || session.misfit(ErrorKind::Type, "an entry is a tuple or an array of two", &pair);
+        let (key, value) = parts.ok_or_else(misfit)?;
+        table_of(&map).insert(session, &map, &key, &value)?;
+    }
+    Ok(map)
+}
+
+fn get_or_set(c: &Call) -> Outcome {
+    if c.args[1].tag() != Tag::Function {
+        return Err(c.wrong_type(1, "a function"));
+    }
+    if let Some(value) = this(c).get(c.session, &c.args[0])? {
+        return Ok(value);
+    }
+    let value = c.callback(1)?.call([])?;
+    this(c).insert(c.session, c.this, &c.args[0], &value)?;
+    Ok(value)
+}
+
+fn merge(c: &Call) -> Outcome {
+    let other = c.args[0].as_map().ok_or_else(|| c.wrong_type(0, "a map"))?;
+    let merged = copy(c)?;
+    for (key, value) in other.iter() {
+        c.session.poll()?;
+        table_of(&merged).insert(c.session, &merged, &key, &value)?;
+    }
+    Ok(merged)
+}
+
+/// This and the next walk a copy, which the function cannot change.
+fn map_values(c: &Call) -> Outcome {
+    let (function, mapped) = (c.callback(0)?, copy(c)?);
+    for (key, value) in table_of(&mapped).iter() {
+        table_of(&mapped).insert(c.session, &mapped, &key, &function.call([&value])?)?;
+    }
+    Ok(mapped)
+}
+
+fn filter(c: &Call) -> Outcome {
+    let (session, test, kept) = (c.session, c.callback(0)?, empty_map(c.session)?);
+    let (keys, values) = (this(c).list_of_keys(session)?, this(c).list_of_values(session)?);
+    for (key, value) in list_of(&keys).iter().zip(list_of(&values).iter()) {
+        if session.truth(&test.call([&key, &value])?)? {
+            table_of(&kept).insert(session, &kept, &key, &value)?;
+        }
+    }
+    Ok(kept)
 }
 
 fn same_entries(c: &Call) -> Result<bool, Raised> {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::f64::consts;
 
 use nyash_kernel::{
-    Intrinsic, NativeMethod, Of, Outcome, ProvidedClass, Provider, Signature, Storage, Unboxed, Value,
+    Intrinsic, NativeMethod, Of, Outcome, ProvidedClass, Provider, Raised, Signature, Storage, Unboxed, Value,
 };
 
 use crate::call::{Call, method};
@@ -13,7 +13,8 @@ use crate::elementary;
 use crate::promise::Inlined;
 use crate::{float, gives, integer};
 
-const AN_OPERAND: Signature = Signature::gives(Of::Numbers(&Of::Either(&[Of::Arg(0), Of::Arg(1)])));
+const AN_OPERAND: Signature =
+    Signature::gives(Of::Numbers(&Of::Either(&[Of::Arg(0), Of::Arg(1), Of::Arg(2)])));
 /// Not the operand itself, but a number of its type.
 const LIKE_THE_OPERAND: Signature = Signature::gives(Of::Numbers(&Of::Arg(0)));
 
@@ -43,6 +44,9 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(
             method("max", 2, AN_OPERAND, |c| extreme(c, Ordering::Greater)).inlined_as(Intrinsic::Maximum),
         )
+        .static_method(method("clamp", 3, AN_OPERAND, clamp))
+        .static_method(method("sign", 1, LIKE_THE_OPERAND, sign))
+        .static_method(method("gcd", 2, gives::INTEGER, greatest_common_divisor))
         .static_method(rounding("floor", f64::floor).inlined_as(Intrinsic::Floor))
         .static_method(rounding("ceil", f64::ceil).inlined_as(Intrinsic::Ceiling))
         .static_method(rounding("round", f64::round).inlined_as(Intrinsic::Round))
@@ -58,6 +62,8 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(unboxed!(elementary::exp(x)))
         .static_method(unboxed!(elementary::log(x)))
         .static_method(unboxed!(libm::log10(x)))
+        .static_method(unboxed!(libm::log2(x)))
+        .static_method(unboxed!(libm::hypot(x, y)))
         .static_method(unboxed!(libm::atan2(y, x)))
         .static_method(unboxed!(elementary::pow(x, y)))
         .static_method(constant("pi / getPi", consts::PI))
@@ -97,4 +103,42 @@ fn extreme(c: &Call, wanted: Ordering) -> Outcome {
     let (_, second) = (c.number(0)?, c.number(1)?);
     let second_wins = second.is_nan() || c.session.order(&c.args[1], &c.args[0])? == Some(wanted);
     Ok(c.args[usize::from(second_wins)].clone())
+}
+
+fn clamp(c: &Call) -> Outcome {
+    let (_, least, most) = (c.number(0)?, c.number(1)?, c.number(2)?);
+    let order = |a: usize, b: usize| c.session.order(&c.args[a], &c.args[b]);
+    if order(1, 2)?.is_none_or(Ordering::is_gt) {
+        return Err(c.unusable(format_args!("needs its bounds in order, not {least} and {most}")));
+    }
+    let chosen = match order(0, 1)? {
+        Some(Ordering::Less) => 1,
+        _ if order(0, 2)? == Some(Ordering::Greater) => 2,
+        _ => 0,
+    };
+    Ok(c.args[chosen].clone())
+}
+
+fn sign(c: &Call) -> Outcome {
+    if let Some(integer) = c.args[0].as_integer() {
+        return Ok(integer.signum().into());
+    }
+    let float = c.number(0)?;
+    Ok(if float == 0.0 { float } else { float.signum() }.into())
+}
+
+/// By shifts and subtractions, which are faster than Euclid's divisions.
+fn greatest_common_divisor(c: &Call) -> Result<i64, Raised> {
+    let (mut a, mut b) = (c.integer(0)?.unsigned_abs(), c.integer(1)?.unsigned_abs());
+    if a != 0 && b != 0 {
+        let twos = (a | b).trailing_zeros();
+        a >>= a.trailing_zeros();
+        while b != 0 {
+            b >>= b.trailing_zeros();
+            (a, b) = (a.min(b), a.abs_diff(b));
+        }
+        a <<= twos;
+    }
+    // Only 2 ** 63 is negative as an integer, and raises here.
+    integer::absolute(c.session, (a | b) as i64)
 }

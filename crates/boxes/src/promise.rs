@@ -36,6 +36,6 @@ impl Inlined for NativeMethod {
 }
 
 pub(crate) const fn contents<T>(trace: Trace<T>, drain: Drain<T>) -> Contents<T> {
-    // SAFETY: each state of the library holds one table or one value, and these only pass that on.
+    // SAFETY: each state of the library shows just the values that it owns, each once.
     unsafe { Contents::new(trace, drain) }
 }

@@ -68,7 +68,7 @@ fn fill(session: &Session, list: &List, mut sorted: impl Iterator<Item = Value>)
 
 /// By `<`, with NaN last. It polls, since two strings can be long, and an array can hold the same ones many times.
 #[inline]
-fn compare(session: &Session, a: &Value, b: &Value) -> Result<Ordering, Raised> {
+pub fn compare(session: &Session, a: &Value, b: &Value) -> Result<Ordering, Raised> {
     if a.tag() == Tag::Text {
         session.poll()?;
     }
@@ -91,7 +91,8 @@ pub fn is_nan(value: &Value) -> bool {
     value.as_float().is_some_and(f64::is_nan)
 }
 
-fn compare_keys(session: &Session, a: &Value, b: &Value) -> Result<Ordering, Raised> {
+/// The same, but arrays compare as tuples do.
+pub fn compare_keys(session: &Session, a: &Value, b: &Value) -> Result<Ordering, Raised> {
     if let (Some(a), Some(b)) = (a.as_list(), b.as_list()) {
         return compare_parts(session, a.iter(), b.iter(), compare_keys);
     }
@@ -140,7 +141,8 @@ impl Ranked {
 }
 
 /// An integer that is ordered among those of its type as the number is.
-fn number_rank(key: &Value) -> Option<u64> {
+#[inline]
+pub fn number_rank(key: &Value) -> Option<u64> {
     const SIGN: u64 = 1 << 63;
     if let Some(float) = key.as_float().filter(|float| !float.is_nan()) {
         // Adding zero makes the two zeros one.

@@ -4,9 +4,10 @@ use std::num::IntErrorKind;
 
 use memchr::memmem;
 use nyash_kernel::{
-    Counted, ErrorKind, Intrinsic, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Storage, Text,
-    Value,
+    Counted, ErrorKind, Intrinsic, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Signature,
+    Storage, Text, Value,
 };
+use unicode_segmentation::UnicodeSegmentation;
 
 use crate::array::try_collect;
 use crate::call::{
@@ -17,6 +18,7 @@ use crate::class::LazyClass;
 use crate::collection::pace;
 use crate::lines::lines;
 use crate::promise::Inlined;
+use crate::scratch::CountedVec;
 use crate::search::{each_match, find, quick_count, trim};
 use crate::{buffer, gives};
 
@@ -60,7 +62,22 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("startsWith", 1, gives::BOOL, |c| Ok(this(c).starts_with(c.text(0)?))))
         .method(method("endsWith", 1, gives::BOOL, |c| Ok(this(c).ends_with(c.text(0)?))))
         .method(method("replace", 2, gives::TEXT, replace))
+        .method(method("split", 0, gives::TEXTS, |c| {
+            parts(c.session, this(c), this(c).as_str().split_whitespace())
+        }))
         .method(method("split", 1, gives::TEXTS, split))
+        .method(method("split", 2, gives::TEXTS, split_at_most))
+        .method(method("graphemes", 0, gives::TEXTS, graphemes))
+        .method(method("count", 1, gives::INTEGER, count))
+        .method(method("reverse", 0, gives::TEXT, reverse))
+        .method(method("removePrefix", 1, gives::TEXT, |c| {
+            let prefix = c.str(0)?;
+            trimmed(c, |text| text.strip_prefix(prefix).unwrap_or(text))
+        }))
+        .method(method("removeSuffix", 1, gives::TEXT, |c| {
+            let suffix = c.str(0)?;
+            trimmed(c, |text| text.strip_suffix(suffix).unwrap_or(text))
+        }))
         .method(method("lines", 0, gives::TEXTS, |c| parts(c.session, this(c), lines(this(c).as_str()))))
         .method(method("trim", 0, gives::TEXT, |c| trimmed(c, trim)))
         .method(method("trimStart", 0, gives::TEXT, |c| trimmed(c, str::trim_start)))
@@ -83,6 +100,9 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("toFloat", 0, gives::FLOAT, |c| parse_float(c.session, this(c).as_str())))
         .method(method("toIntOrNull", 0, gives::INTEGER_OR_NULL, |c| {
             Ok(trim(this(c).as_str()).parse::<i64>().map_or(Value::NULL, Value::from))
+        }))
+        .method(method("toFloatOrNull", 0, Signature::gives(Of::Either(&[Of::Float, Of::Null])), |c| {
+            Ok(read_float(this(c).as_str()).map_or(Value::NULL, Value::from))
         }))
         .method(method("toBytes", 0, buffer::FRESH, |c| {
             buffer::new_buffer(c.session, this(c).as_str().as_bytes())
@@ -158,6 +178,53 @@ fn split(c: &Call) -> Outcome {
     })?;
     list.push(session.slice_text(text, start..whole.len())?)?;
     Ok(array)
+}
+
+fn split_at_most(c: &Call) -> Outcome {
+    let (separator, limit) = (c.str(0)?, c.integer(1)?);
+    if limit < 1 {
+        return Err(c.unusable(format_args!("needs a limit of 1 or more, not {limit}")));
+    }
+    let mut rest = Some(this(c).as_str()).filter(|text| !(text.is_empty() && separator.is_empty()));
+    let pieces = (0..limit).rev().map_while(|left| {
+        let text = rest.take()?;
+        let end = match separator {
+            _ if left == 0 => None,
+            "" => text.char_indices().nth(1).map(|(end, _)| end),
+            _ => find(text, separator),
+        };
+        rest = end.map(|end| &text[end + separator.len()..]);
+        Some(&text[..end.unwrap_or(text.len())])
+    });
+    parts(c.session, this(c), pieces)
+}
+
+fn graphemes(c: &Call) -> Outcome {
+    parts(c.session, this(c), this(c).as_str().graphemes(true))
+}
+
+fn count(c: &Call) -> Result<usize, Raised> {
+    let (text, sought) = (this(c).as_str(), c.str(0)?);
+    if let Some(count) = quick_count(text, sought) {
+        return Ok(count);
+    }
+    let mut count = 0;
+    each_match(text, sought, |_| {
+        count += 1;
+        pace(c.session, count)
+    })?;
+    Ok(count)
+}
+
+fn reverse(c: &Call) -> Outcome {
+    let text = this(c).as_str();
+    if !this(c).is_ascii() {
+        return c.session.build_text(|printer| {
+            printer.reserve(text.len()).map(|()| printer.out.extend(text.chars().rev()))
+        });
+    }
+    let bytes = CountedVec::collect(c.session, text.len(), text.bytes().rev())?;
+    c.session.text(str::from_utf8(&bytes).expect("it is ASCII"))
 }
 
 /// A string of `part`, which is borrowed from `text`.
@@ -300,13 +367,16 @@ fn parse_any_integer(session: &Session, text: &str, radix: u32) -> Result<i64, R
 }
 
 pub fn parse_float(session: &Session, text: &str) -> Result<f64, Raised> {
-    let reason = match trim(text).parse::<f64>() {
+    read_float(text).map_err(|reason| session.raise(ErrorKind::Value, format!("{} {reason}", quoted(text))))
+}
+
+#[inline]
+fn read_float(text: &str) -> Result<f64, &'static str> {
+    match trim(text).parse::<f64>() {
         // Without a digit, it is `inf` itself.
         Ok(float) if float.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) => {
-            "is too large for a float"
+            Err("is too large for a float")
         }
-        Ok(float) => return Ok(float),
-        Err(_) => "is not a number",
-    };
-    Err(session.raise(ErrorKind::Value, format!("{} {reason}", quoted(text))))
+        parsed => parsed.map_err(|_| "is not a number"),
+    }
 }

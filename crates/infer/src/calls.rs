@@ -258,9 +258,8 @@ impl Solver {
     ) -> Type {
         let Some(signature) = signature else { return self.foreign_call(&with_first(receiver, args)) };
         let mut operands = Operands { receiver, args, callback_result: Type::NEVER };
-        if let Some((callback, with)) =
-            signature.calls.and_then(|(index, with)| Some((*args.get(index as usize)?, with)))
-        {
+        if let Some((callback, with)) = signature.calls {
+            let callback = self.meaning(&callback, &operands, 0);
             // A callback may be given its own earlier result, which takes a slot to reach a fixed point.
             let results = self.of_shape(Shape::CallbackResults(self.origin));
             if with.iter().any(mentions_callback) {
@@ -351,6 +350,14 @@ impl Solver {
                 let items = self.meaning(items, operands, depth + 1);
                 self.made_here(ClassId::LIST, depth, items, Type::NEVER)
             }
+            Of::Pair(first, second) => {
+                let parts = [first, second].map(|part| self.meaning(part, operands, depth + 1));
+                let Some(id) = self.runtime().program().pair.filter(|_| !parts.contains(&Type::NEVER)) else {
+                    return Type::NEVER;
+                };
+                let class = self.runtime().variant_class(id);
+                self.assemble(Shape::Made { class, origin: self.origin, depth }, 0, &parts)
+            }
             Of::Iterator { stream, items } => {
                 let stream =
                     self.meaning(&Of::New { class: stream, items, keys: &Of::Nothing }, operands, depth);
@@ -388,6 +395,7 @@ fn mentions_callback(of: &Of) -> bool {
     match of {
         Of::CallbackResult => true,
         Of::Items(inner) | Of::Keys(inner) | Of::Numbers(inner) | Of::List(inner) => mentions_callback(inner),
+        Of::Pair(first, second) => mentions_callback(first) || mentions_callback(second),
         Of::Iterator { items, .. } => mentions_callback(items),
         Of::Either(parts) => parts.iter().any(mentions_callback),
         Of::New { items, keys, .. } => mentions_callback(items) || mentions_callback(keys),

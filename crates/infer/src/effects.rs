@@ -118,6 +118,7 @@ fn has_boxes_without_promises(runtime: &NyashRuntime) -> bool {
     runtime.classes().map(|class| runtime.class(class)).any(|class| {
         matches!(class.kind, ClassKind::Provided(_))
             && matches!(class.behaviour.traits().storage, Storage::State(_) | Storage::Other)
+            && !class.behaviour.is_named_by_signatures()
             && arities().all(|arity| class.behaviour.constructor_signature(arity).is_none())
     })
 }

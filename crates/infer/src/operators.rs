@@ -6,7 +6,7 @@ use nyash_kernel::{Tag, TagSet};
 use nyash_mir::{Expectation, Op};
 use nyash_model::hir::{BinaryOp, UnaryOp};
 
-use crate::{ITEMS, Solver, Type, TypeList};
+use crate::{Atom, ITEMS, Solver, Type, TypeList};
 
 const NULL: TagSet = TagSet::of(Tag::Null);
 
@@ -61,11 +61,20 @@ impl Solver {
         })
     }
 
+    /// Whether it may be a box that is compared by its rank.
+    pub fn may_be_ranked(&self, ty: Type) -> bool {
+        let is_ranked = |&atom: &Atom| self.runtime().is_ranked(self.types.shape(atom).class());
+        ty.foreign().has(Tag::Native) || self.types.atoms(ty).iter().any(is_ranked)
+    }
+
     pub(crate) fn order(&mut self, operands: &mut [Type]) -> Type {
         let are_tuples =
             !self.tuples_among(operands[0]).is_never() && !self.tuples_among(operands[1]).is_never();
-        let have_order = |left, right| {
-            protocol::have_order(left, right) || are_tuples && (left, right) == (Tag::Variant, Tag::Variant)
+        let are_ranked = operands.iter().all(|&ty| self.may_be_ranked(ty));
+        let have_order = |left, right| match (left, right) {
+            (Tag::Variant, Tag::Variant) => are_tuples,
+            (Tag::Native, Tag::Native) => are_ranked,
+            _ => protocol::have_order(left, right),
         };
         self.by_pairs(operands, |left, right| have_order(left, right).then_some(Type::BOOL))
     }

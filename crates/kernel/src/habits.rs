@@ -10,7 +10,6 @@ impl NyashRuntime {
         let advice = match (&*self.class(class).name, name) {
             ("StringBox", "join") => "the array comes first: `items.join(separator)`",
             ("StringBox", "format") => "write a format string: `f\"{name}: {x:.2f}\"`",
-            ("ArrayBox", "extend") => "write `a.concat(b)`, which gives a new array",
             ("ArrayBox", "shift") => "write `remove(0)`",
             ("ArrayBox", "unshift") => "write `insert(0, x)`",
             ("FileBox", "lines" | "readlines" | "readLines") => {

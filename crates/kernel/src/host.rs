@@ -70,6 +70,12 @@ pub trait Host {
         std::thread::sleep(duration);
     }
 
+    /// The seconds by which the clocks of a zone, or of `"local"`, are ahead of UTC at some time, if it knows the zone. Only a
+    /// library that is built without files asks, since that has no rules of its own.
+    fn zone_offset(&self, _zone: &str, _unix_seconds: i64) -> Option<i32> {
+        None
+    }
+
     /// Is called often while a program computes in WebAssembly, where no timer or other thread gives the host a turn.
     fn keep_up(&self) {}
 

@@ -125,12 +125,25 @@ impl Session {
                 Err(self
                     .raise(ErrorKind::Type, format!("a tuple has no order beside {}", self.type_name(right))))
             }
+            _ if let Some(order) = self.order_by_rank(left, right) => Ok(Some(order)),
             _ if self.runtime().has_method(left.class(), COMPARE_TO, 1) => {
                 let sign = self.call_protocol(left, COMPARE_TO, std::slice::from_ref(right))?;
                 Ok(self.expect_order(&sign)?.partial_cmp(&0.0))
             }
             _ => Err(self.wrong_operands(symbol, left, right)),
         }
+    }
+
+    /// That of a box whose class is ranked.
+    #[inline]
+    pub(crate) fn rank(&self, value: &Value) -> Option<i128> {
+        value.as_native()?.rank().filter(|_| self.runtime().is_ranked(value.class()))
+    }
+
+    #[inline(never)]
+    fn order_by_rank(&self, left: &Value, right: &Value) -> Option<Ordering> {
+        let rank = self.rank(left).filter(|_| left.class() == right.class())?;
+        Some(rank.cmp(&right.as_native()?.rank()?))
     }
 
     /// What `compareTo` has given.
@@ -156,6 +169,9 @@ impl Session {
             (Tag::Null, Tag::Null) => true,
             (a, b) if protocol::equality_descends(a, b) => return self.variants_equal(left, right),
             (Tag::Float, _) | (_, Tag::Float) => order(left, right) == Some(Some(Ordering::Equal)),
+            (Tag::Native, Tag::Native) if left.raw().bits != right.raw().bits => {
+                self.order_by_rank(left, right) == Some(Ordering::Equal)
+            }
             (a, b) => a == b && left.raw().bits == right.raw().bits,
         })
     }

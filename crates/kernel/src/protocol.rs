@@ -82,7 +82,8 @@ impl Arithmetic {
     }
 }
 
-/// Whether `<` and its kin take all such operands. They also take two tuples, and a box that has `compareTo` on their left.
+/// Whether `<` and its kin take all such operands. They also take two tuples, two boxes of a class that
+/// [`NyashRuntime::is_ranked`], and a box that has `compareTo` on their left.
 #[inline]
 pub fn have_order(left: Tag, right: Tag) -> bool {
     let both = TagSet::of(left).or(TagSet::of(right));
@@ -145,6 +146,12 @@ impl Iteration {
 }
 
 impl NyashRuntime {
+    /// See [`crate::ClassTraits::is_ranked`].
+    #[inline]
+    pub fn is_ranked(&self, class: ClassId) -> bool {
+        self.class(class).behaviour.traits().is_ranked
+    }
+
     /// How `for` walks the boxes of a class.
     #[inline]
     pub fn iteration(&self, class: ClassId) -> Iteration {

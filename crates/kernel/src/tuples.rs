@@ -7,8 +7,8 @@ use nyash_model::hir::COMPARE_TO;
 use crate::dispatch::slots_of;
 use crate::protocol::method::{GET, LENGTH, SET};
 use crate::{
-    ClassId, ClassKind, ErrorKind, Intrinsic, Iteration, NativeMethod, NyashRuntime, Of, ProvidedClass,
-    Raised, Session, Signature, Value, universal,
+    ClassId, ClassKind, ErrorKind, Intrinsic, Iteration, NativeMethod, NyashRuntime, Of, Outcome,
+    ProvidedClass, Raised, Session, Signature, Value, universal,
 };
 
 const PARTS: Of = Of::Items(&Of::Receiver);
@@ -65,6 +65,13 @@ impl NyashRuntime {
 }
 
 impl Session {
+    /// `(first, second)`
+    #[inline]
+    pub fn pair(&self, first: Value, second: Value) -> Outcome {
+        let id = self.program().pair.ok_or_else(|| self.no_provider())?;
+        Ok(self.variant(id, [first, second].into_iter()))
+    }
+
     /// The parts of a tuple.
     #[inline]
     pub fn as_tuple<'v>(&self, value: &'v Value) -> Option<&'v [Value]> {

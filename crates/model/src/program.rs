@@ -56,6 +56,8 @@ pub struct Program {
     pub in_handler: Option<GlobalId>,
     /// If any parameter has a default: what a call passes for one that it leaves out. No program sees it.
     pub absent: Option<VariantId>,
+    /// The tuple of two parts, which the library makes too. Every compiled program has it.
+    pub pair: Option<VariantId>,
     /// Unless the program can have no iterator and no range.
     pub iterators: Option<Iterators>,
     /// The operators, and `compareTo`, that some box declares, with their arities.

@@ -109,6 +109,10 @@ impl Host for Console {
         self.ask_or_system(|host| host.sleep(duration))
     }
 
+    fn zone_offset(&self, zone: &str, unix_seconds: i64) -> Option<i32> {
+        self.ask_or_system(|host| host.zone_offset(zone, unix_seconds))
+    }
+
     fn keep_up(&self) {
         self.ask_or_system(|host| host.keep_up())
     }

@@ -159,7 +159,7 @@ unsafe impl BoxClass for PluginClass {
             "MapBox" => (Iteration::Entries, true),
             _ => (Iteration::None, false),
         };
-        ClassTraits { storage: Storage::Other, iteration, has_entries }
+        ClassTraits { storage: Storage::Other, iteration, has_entries, is_ranked: false }
     }
 
     fn constructor_signature(&self, _arity: usize) -> Option<&Signature> {

@@ -112,6 +112,8 @@ pub unsafe fn equality_of(b: Raw, c: Raw) -> Option<bool> {
             (Tag::Variant, Tag::Variant) if class_of(b) == class_of(c) => {
                 (!has_parts(b.cell())).then_some(true)
             }
+            // Their class may be ranked.
+            (Tag::Native, Tag::Native) if b.bits != c.bits => None,
             (left, right) => Some(left == right && (left == Tag::Null || b.bits == c.bits)),
         }
     }

@@ -45,6 +45,10 @@ impl Host for JavaScript {
         js::wait(duration);
     }
 
+    fn zone_offset(&self, zone: &str, unix_seconds: i64) -> Option<i32> {
+        js::zone_offset(zone, unix_seconds)
+    }
+
     fn keep_up(&self) {
         js::busy();
     }

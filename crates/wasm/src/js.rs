@@ -18,6 +18,8 @@ mod imports {
         pub fn draw(json: *const u8, length: usize) -> bool;
         pub safe fn unix_milliseconds() -> f64;
         pub safe fn monotonic_milliseconds() -> f64;
+        /// In seconds, or NaN for an unknown zone.
+        pub fn zone_offset(name: *const u8, length: usize, unix_seconds: f64) -> f64;
         pub safe fn wait(milliseconds: f64);
         pub safe fn busy();
         pub safe fn random_seed() -> u64;
@@ -58,6 +60,12 @@ pub fn unix_time() -> Duration {
 
 pub fn monotonic_time() -> Duration {
     duration(imports::monotonic_milliseconds())
+}
+
+pub fn zone_offset(name: &str, unix_seconds: i64) -> Option<i32> {
+    // SAFETY: it only reads those bytes.
+    let offset = unsafe { imports::zone_offset(name.as_ptr(), name.len(), unix_seconds as f64) };
+    (!offset.is_nan()).then_some(offset as i32)
 }
 
 pub fn wait(duration: Duration) {

@@ -17,6 +17,10 @@ fn megabyte(library: &Library) -> Value {
     library.string(&"a".repeat(1 << 20))
 }
 
+fn numbers(library: &Library) -> Value {
+    library.array((0..100_000).map(integer))
+}
+
 fn again_and_again(call: impl Fn(i64) -> Outcome) -> Outcome {
     (0..ENOUGH).try_fold(Value::NULL, |_, count| call(count))
 }
@@ -51,6 +55,35 @@ fn growth_ends_at_the_memory_limit() {
                 "replace",
                 &[megabyte(l), l.string(&"$0".repeat(1000))],
             )
+        }),
+        ("split on white space", |l| l.call_method(&l.string(&"ab ".repeat(200_000)), "split", &[])),
+        ("split with a limit", |l| l.call_method(&megabyte(l), "split", &[l.string(""), integer(1 << 30)])),
+        ("graphemes", |l| l.call_method(&megabyte(l), "graphemes", &[])),
+        ("reverse", |l| l.call_method(&l.string(&"é".repeat(LIMIT / 3)), "reverse", &[])),
+        ("enumerate", |l| l.call_method(&numbers(l), "enumerate", &[])),
+        ("zip", |l| l.call_method(&numbers(l), "zip", &[numbers(l)])),
+        ("chunks", |l| l.call_method(&numbers(l), "chunks", &[integer(1)])),
+        ("unique", |l| l.call_method(&numbers(l), "unique", &[])),
+        ("groupBy", |l| {
+            l.on_call(|_, args| Ok(args[0].clone()));
+            l.call_method(&numbers(l), "groupBy", &[l.function(1)])
+        }),
+        ("flatMap", |l| {
+            let array = numbers(l);
+            l.on_call(move |_, _| Ok(array.clone()));
+            l.call_method(&numbers(l), "flatMap", &[l.function(1)])
+        }),
+        ("extend", |l| {
+            let array = numbers(l);
+            again_and_again(|_| l.call_method(&array, "extend", std::slice::from_ref(&array)))
+        }),
+        ("heap push", |l| {
+            let heap = l.make("HeapBox", &[])?;
+            again_and_again(|count| l.call_method(&heap, "push", &[integer(count)]))
+        }),
+        ("writeInt", |l| {
+            let buffer = l.make("BufferBox", &[])?;
+            again_and_again(|count| l.call_method(&buffer, "writeInt", &[count * 8, 8, 0].map(integer)))
         }),
         ("map set", |l| {
             let map = l.make("MapBox", &[])?;
@@ -195,6 +228,15 @@ fn long_calls_notice_an_interrupt() {
         ("contains", |l| l.call_method(&l.array([megabyte(l)]), "contains", &[megabyte(l)])),
         ("equals", |l| l.call_method(&l.array([megabyte(l)]), "equals", &[l.array([megabyte(l)])])),
         ("max", |l| l.call_method(&l.array([megabyte(l), megabyte(l)]), "max", &[])),
+        ("unique", |l| l.call_method(&l.array([megabyte(l), megabyte(l)]), "unique", &[])),
+        ("binarySearch", |l| l.call_method(&l.array([megabyte(l)]), "binarySearch", &[megabyte(l)])),
+        ("enumerate", |l| l.call_method(&numbers(l), "enumerate", &[])),
+        ("graphemes", |l| l.call_method(&megabyte(l), "graphemes", &[])),
+        ("count", |l| l.call_method(&megabyte(l), "count", &[l.string("aa")])),
+        ("new MapBox", |l| l.make("MapBox", &[l.array([l.array([megabyte(l), Value::NULL])])])),
+        ("format", |l| {
+            l.call_method(&l.make("DateTimeBox", &[])?, "format", &[l.string(&"%d".repeat(9999))])
+        }),
         ("new SetBox", |l| l.make("SetBox", &[l.array([megabyte(l), megabyte(l)])])),
         ("join", |l| l.call_method(&l.array([megabyte(l)]), "join", &[l.string("")])),
         ("stringify", |l| l.call_extern("JSONBox.stringify", &[megabyte(l)])),
@@ -204,4 +246,13 @@ fn long_calls_notice_an_interrupt() {
         library.interrupter().interrupt(Halt::Timeout);
         assert_eq!(library.failure(attempt(&library)), Halt::Timeout.to_string(), "{name}");
     }
+}
+
+#[test]
+fn a_sandbox_has_zones_but_not_the_local_one() {
+    let l = Library::with(StillHost::default(), Limits { sandbox: true, ..Limits::default() });
+    let now = l.make("DateTimeBox", &[]).unwrap();
+    let tokyo = l.call(&now, "inZone", &[l.string("asia/tokyo")]);
+    assert_eq!(l.show(&l.call(&tokyo, "format", &[l.string("%R %Z %Q")])), r#""10:46 JST Asia/Tokyo""#);
+    assert!(l.failure(l.call_method(&now, "inZone", &[l.string("local")])).starts_with("IOError"));
 }

@@ -23,6 +23,15 @@ const UNSIGNED: [&str; 6] = [
     "env.gc.collect",
 ];
 
+/// Calls with many arguments that no list of samples suits.
+const LONG_CALLS: [(&str, &[Sample]); 3] = [
+    ("BufferBox.readInt", &[|_| integer(0), |_| integer(2), |l| l.string("big")]),
+    ("BufferBox.writeInt", &[|_| integer(2), |_| integer(2), |_| integer(9), |l| l.string("big")]),
+    ("TimeBox.parse", &[|l| l.string("0"), |l| l.string("%s"), |l| l.string("Asia/Tokyo")]),
+];
+/// A heap does not show what it holds, so every one is taken to hold these.
+const HEAP_ITEMS: [f64; 2] = [7.5, 6.5];
+
 type Sample = fn(&Library) -> Value;
 
 /// Calls with many arguments draw only on the first two.
@@ -60,6 +69,19 @@ const SAMPLES: &[Sample] = &[
     |l| l.make("ErrorBox", &[l.string("no")]).unwrap(),
     |l| l.make("RandomBox", &[]).unwrap(),
     |l| l.make("DateTimeBox", &[]).unwrap(),
+    |l| l.string("Asia/Tokyo"),
+    |l| l.string("%FT%TZ"),
+    |l| l.function(0),
+    |l| l.pair(l.string("key"), l.array([])).unwrap(),
+    |l| l.array([l.pair(integer(1), 0.5.into()).unwrap(), l.array([l.string("key"), l.array([])])]),
+    |l| l.make("HeapBox", &[]).unwrap(),
+    |l| heap_of_two(l, &[]),
+    |l| heap_of_two(l, &[l.function(1)]),
+    |l| {
+        l.make("DateTimeBox", &[])
+            .and_then(|now| l.call_method(&now, "inZone", &[l.string("Asia/Tokyo")]))
+            .unwrap()
+    },
     |l| l.make("TimerBox", &[]).unwrap(),
     |l| l.make("RegexBox", &[l.string("(猫)|(e)")]).unwrap(),
     |l| l.string("md5"),
@@ -68,11 +90,25 @@ const SAMPLES: &[Sample] = &[
     |l| l.make("JitConfigBox", &[]).unwrap(),
 ];
 
+fn heap_of_two(library: &Library, args: &[Value]) -> Value {
+    let heap = library.make("HeapBox", args).unwrap();
+    library.on_call(|_, _| Ok(integer(0)));
+    HEAP_ITEMS.iter().for_each(|&item| drop(library.call(&heap, "push", &[item.into()])));
+    heap
+}
+
 fn items(value: &Value) -> Vec<Value> {
     let elements = value.as_list().into_iter().flat_map(|list| list.iter());
     let values = map_entries(value).into_iter().flatten().map(|(_, value)| value);
     let content = value.as_result().map(|(Ok(content) | Err(content))| content);
-    elements.chain(values).chain(set_members(value).into_iter().flatten()).chain(content).collect()
+    let parts = value.as_record().filter(|_| value.tag() == Tag::Variant);
+    let parts = parts.into_iter().flat_map(|parts| (0..parts.len()).map(|slot| parts.get(slot)));
+    elements
+        .chain(parts)
+        .chain(values)
+        .chain(set_members(value).into_iter().flatten())
+        .chain(content)
+        .collect()
 }
 
 fn keys(value: &Value) -> Vec<Value> {
@@ -137,6 +173,16 @@ impl Observed<'_> {
             Of::Text => value.tag() == Tag::Text,
             Of::Foreign => value.tag() <= Tag::Text || self.is_fresh(value),
             Of::Receiver | Of::Arg(_) => self.operand(of).is_some_and(|operand| alike(&operand.value, value)),
+            Of::Items(Of::CallbackResult) => among(&items(&self.callback_result)),
+            Of::Items(Of::Items(of)) => {
+                self.operand(of).is_some_and(|operand| operand.items.iter().any(|inner| among(&items(inner))))
+            }
+            Of::Items(Of::Receiver) if self.library.type_name(&self.operands[0].value) == "HeapBox" => {
+                among(&HEAP_ITEMS.map(Value::from))
+            }
+            Of::Pair(first, second) => {
+                matches!(self.library.as_tuple(value), Some([a, b]) if self.covers(first, a) && self.covers(second, b))
+            }
             Of::Items(of) => self.operand(of).is_some_and(|operand| among(&operand.items)),
             Of::Keys(of) => self.operand(of).is_some_and(|operand| among(&operand.keys)),
             Of::CallbackResult => alike(&self.callback_result, value),
@@ -176,7 +222,9 @@ fn check(
     call: impl FnOnce() -> Outcome,
 ) -> bool {
     let operands = [this].into_iter().chain(args).map(Operand::new).collect();
-    let observed = Observed { library, operands, callback_result: 1.5.into() };
+    let gives_items = signature.result == Of::List(&Of::Items(&Of::CallbackResult));
+    let callback_result = if gives_items { library.array([1.5.into()]) } else { 1.5.into() };
+    let observed = Observed { library, operands, callback_result };
     let callbacks = Rc::new(RefCell::new(Vec::new()));
     let (record, result) = (callbacks.clone(), observed.callback_result.clone());
     library.on_call(move |_, args| {
@@ -282,7 +330,9 @@ fn methods_keep_to_their_signatures() {
         };
         let mut succeeded = false;
         for sample in SAMPLES.iter().copied().filter(is_receiver) {
-            for args in argument_lists(&library, arity) {
+            let long = LONG_CALLS.iter().filter(|call| call.0 == name && call.1.len() == arity);
+            let long = long.map(|call| call.1.iter().map(|sample| sample(&library)).collect());
+            for args in argument_lists(&library, arity).chain(long) {
                 let this = sample(&library);
                 succeeded |=
                     check(&library, &name, signature, &this, &args, || method.call(&library, &this, &args));

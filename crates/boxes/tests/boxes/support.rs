@@ -10,7 +10,7 @@ use nyash_kernel::{
     Engine, ExecutionSession, Failure, Host, Limits, NyashRuntimeBuilder, Outcome, Session, Stream, Value,
 };
 use nyash_model::hir::{Body, Function, FunctionKind};
-use nyash_model::{FunctionId, Program, Span};
+use nyash_model::{Declared, DeclaredType, FunctionId, Program, Span, TypeId, Variant, VariantId};
 use rand_pcg::Pcg32;
 use rand_pcg::rand_core::Rng;
 
@@ -85,6 +85,19 @@ impl Library {
         };
         let mut program = Program::default();
         program.functions = (0..=2).map(function).collect();
+        let (name, enum_type) = (program.names.intern("TupleBox"), TypeId(0));
+        program.types.push(DeclaredType { name, what: Declared::Enum(enum_type) });
+        let (span, part_names) = (Span::default(), Vec::new());
+        program.variants.push(Variant {
+            enum_type,
+            enum_name: name,
+            name,
+            span,
+            parts: 2,
+            part_names,
+            is_tuple: true,
+        });
+        program.pair = Some(VariantId(0));
         let builder = nyash_boxes::providers()
             .into_iter()
             .fold(NyashRuntimeBuilder::new(), NyashRuntimeBuilder::with_factory);

@@ -16,6 +16,7 @@ pub trait State {
     fn drain(&self, release: &mut dyn FnMut(Value));
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised>;
     fn bytes(&self) -> Option<Ref<'_, [u8]>>;
+    fn rank(&self) -> Option<i128>;
 }
 
 impl<T: NyashBox> State for T {
@@ -33,6 +34,10 @@ impl<T: NyashBox> State for T {
 
     fn bytes(&self) -> Option<Ref<'_, [u8]>> {
         NyashBox::bytes(self)
+    }
+
+    fn rank(&self) -> Option<i128> {
+        NyashBox::rank(self)
     }
 }
 
@@ -94,7 +99,7 @@ impl Session {
     }
 
     #[cold]
-    pub(super) fn no_provider(&self) -> Raised {
+    pub(crate) fn no_provider(&self) -> Raised {
         self.raise(ErrorKind::Name, "this result needs a box that no provider supplies")
     }
 

@@ -72,6 +72,7 @@ pub unsafe trait BoxClass: Send + Sync {
     }
 
     /// Whether it is the class that an [`Of::New`] of its name makes. If none says so, that is the first of the name.
+    /// Freeing a box of such a class calls nothing but the finalisers of what its signatures say it holds.
     fn is_named_by_signatures(&self) -> bool {
         false
     }
@@ -134,6 +135,11 @@ pub trait NyashBox: Any {
         None
     }
 
+    /// For a class that [`ClassTraits::is_ranked`]: a number that never changes.
+    fn rank(&self) -> Option<i128> {
+        None
+    }
+
     /// Writes the display form, or the inspect form if the printer says so.
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
         printer.opaque(this);
@@ -154,6 +160,8 @@ pub struct ClassTraits {
     pub iteration: Iteration,
     /// Whether `m.k` means `m["k"]`, through the methods `has`, `get` and `set`.
     pub has_entries: bool,
+    /// Whether its boxes are `==`, one key, and in order, by their [`NyashBox::rank`].
+    pub is_ranked: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

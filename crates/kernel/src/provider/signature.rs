@@ -28,6 +28,8 @@ pub enum Of {
     Numbers(&'static Of),
     /// A fresh array of the kernel's storage with such elements.
     List(&'static Of),
+    /// A fresh tuple of two such parts, from [`crate::Session::pair`].
+    Pair(&'static Of, &'static Of),
     /// A fresh box of the provider's class of that name.
     New {
         class: &'static str,
@@ -53,8 +55,8 @@ pub struct Signature {
     pub stores_keys: Of,
     /// It adds to, removes from or reorders the receiver's contents.
     pub changes: bool,
-    /// The argument that it calls, and the arguments of those calls.
-    pub calls: Option<(u8, &'static [Of])>,
+    /// What it calls, and the arguments of those calls.
+    pub calls: Option<(Of, &'static [Of])>,
     /// It takes display forms, which may call `toString` on anything that its operands reach.
     pub displays: bool,
     /// What it puts in order, which may call `compareTo` on those and on what the tuples and arrays among them hold.
@@ -93,7 +95,11 @@ impl Signature {
     }
 
     pub const fn calling(self, argument: u8, with: &'static [Of]) -> Self {
-        Self { calls: Some((argument, with)), ..self }
+        self.calling_among(Of::Arg(argument), with)
+    }
+
+    pub const fn calling_among(self, functions: Of, with: &'static [Of]) -> Self {
+        Self { calls: Some((functions, with)), ..self }
     }
 
     pub const fn ordering(self, orders: Of) -> Self {

@@ -151,6 +151,7 @@ impl Compiler {
         let own_fields = body::lower(self, &work, &parents_first, true);
         self.lay_out(&parents_first, own_fields);
         self.admit_provided_iterators();
+        self.program.pair = Some(self.tuple(2));
 
         if self.parses_bodies_late && !(self.diagnostics.is_empty() && unreadable.is_empty()) {
             unreadable.extend(files.iter().flat_map(|file| self.errors_in_bodies(file)));

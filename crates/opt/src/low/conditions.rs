@@ -223,7 +223,8 @@ impl Lowering<'_> {
             value.tags.has(Tag::Integer)
                 && self.out.graph[value.payload].integer().is_none_or(|n| n.unsigned_abs() >= 1 << 53)
         };
-        has_floats && (is_large(a) || is_large(b)) || a.tags.and(b.tags).has(Tag::Variant)
+        has_floats && (is_large(a) || is_large(b))
+            || [Tag::Variant, Tag::Native].iter().any(|&tag| a.tags.and(b.tags).has(tag))
     }
 
     /// Whether it is a literal number so near zero that rounding an integer cannot change how the two compare.
@@ -275,6 +276,9 @@ impl Lowering<'_> {
             common.without(TagSet::of(Tag::Null).or(TagSet::of(Tag::Float)).or(TagSet::of(Tag::Text)));
         if step.inst.op.operands.iter().all(|&ty| self.has_variants_with_parts(ty)) {
             by_bits = by_bits.without(TagSet::of(Tag::Variant));
+        }
+        if step.inst.op.operands.iter().all(|&ty| self.solver.may_be_ranked(ty)) {
+            by_bits = by_bits.without(TagSet::of(Tag::Native));
         }
         let same = self.out.compare(Comparison::Equal, a.tag, b.tag);
         if common == TagSet::NONE {

@@ -1,0 +1,182 @@
+//! HeapBox: a binary heap.
+//!
+//! A comparison may raise or call `compareTo`. So each change first makes all its comparisons and only then moves entries, and
+//! meanwhile the heap refuses to be used.
+
+use std::any::TypeId;
+use std::cell::{Cell, RefCell, RefMut};
+use std::cmp::Ordering;
+use std::mem;
+
+use nyash_kernel::{
+    Callback, Contents, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature, Storage,
+    Tag, Tracer, Value,
+};
+
+use crate::call::{Call, method};
+use crate::class::LazyClass;
+use crate::gives::{self, ITEMS};
+use crate::sort;
+
+/// To the optimiser, a heap's keys are its function and what that has given.
+const KEYS: Of = Of::Keys(&Of::Receiver);
+const ORDERED: Of = Of::Either(&[ITEMS, KEYS]);
+const KEYED: Signature =
+    Signature::gives(Of::New { class: "HeapBox", items: &Of::Nothing, keys: &Of::Arg(0) });
+const PUSH: Signature = gives::NULL
+    .storing(Of::Arg(0))
+    .storing_keys(Of::CallbackResult)
+    .calling_among(KEYS, &[Of::Arg(0)])
+    .ordering(ORDERED);
+const FIRST_CAPACITY: usize = 8;
+
+struct Heap {
+    /// Null if the items are their own keys.
+    function: RefCell<Value>,
+    entries: RefCell<Vec<Entry>>,
+    pushes: Cell<u64>,
+}
+
+struct Entry {
+    /// That of the key's first number, which settles most comparisons.
+    rank: u64,
+    /// Only ranks of one kind can be compared. The kind 0 has none.
+    kind: u8,
+    serial: u64,
+    key: Value,
+    item: Value,
+}
+
+impl NyashBox for Heap {
+    const CONTENTS: Contents<Self> = crate::promise::contents(Self::trace, Self::drain);
+}
+
+/// Entries that are being compared are not shown to the collector, and so stay alive.
+impl Heap {
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.visit(&self.function.borrow());
+        for entry in self.entries.try_borrow().iter().flat_map(|entries| entries.iter()) {
+            tracer.visit(&entry.key);
+            tracer.visit(&entry.item);
+        }
+    }
+
+    fn drain(&self, release: &mut dyn FnMut(Value)) {
+        let entries = self.entries.try_borrow_mut().map(|mut entries| mem::take(&mut *entries));
+        entries.into_iter().flatten().flat_map(|entry| [entry.key, entry.item]).for_each(&mut *release);
+        release(self.function.take());
+    }
+}
+
+pub fn provider() -> Provider {
+    let class = LazyClass::new("HeapBox", Storage::State(TypeId::of::<Heap>()), methods);
+    Provider::new("kernel:heap@1.0").class(class)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
+        .constructor(method("HeapBox", 0..=1, KEYED, |c| {
+            c.optional(0, Call::callback::<1>)?;
+            let function = c.args.first().cloned().unwrap_or_default().into();
+            c.session.native(Heap { function, entries: RefCell::default(), pushes: Cell::new(0) })
+        }))
+        .method(method("push", 1, PUSH, push))
+        .method(method("pop", 0, gives::ITEM_OR_NULL.changing().ordering(ORDERED), pop))
+        .method(method("peek", 0, gives::ITEM_OR_NULL, |c| {
+            Ok(entries(c)?.first().map_or(Value::NULL, |least| least.item.clone()))
+        }))
+        .method(method("length / size / len", 0, gives::INTEGER, |c| Ok(entries(c)?.len())))
+        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(entries(c)?.is_empty())))
+        .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
+            let _released = mem::take(&mut *entries(c)?);
+            c.session.set_footprint(c.this, 0)
+        }))
+}
+
+#[inline]
+fn entries<'a>(c: &Call<'a>) -> Result<RefMut<'a, Vec<Entry>>, Raised> {
+    let entries = c.state::<Heap>().entries.try_borrow_mut();
+    entries.map_err(|_| c.unusable("cannot be used while the heap compares its items"))
+}
+
+impl Entry {
+    #[inline]
+    fn new(session: &Session, key: Value, item: Value, serial: u64) -> Self {
+        let parts = if key.tag() == Tag::Variant { session.as_tuple(&key) } else { None };
+        let first = parts.and_then(<[Value]>::first).unwrap_or(&key);
+        let (rank, kind) = match sort::number_rank(first) {
+            Some(rank) => (rank, 2 * first.tag() as u8 + u8::from(parts.is_some())),
+            None => (0, 0),
+        };
+        Self { rank, kind, serial, key, item }
+    }
+
+    #[inline(always)]
+    fn is_before(&self, session: &Session, other: &Self) -> Result<bool, Raised> {
+        if self.kind == other.kind && self.rank != other.rank {
+            return Ok(self.rank < other.rank);
+        }
+        let order = sort::compare_keys(session, &self.key, &other.key)?;
+        Ok(order.then(self.serial.cmp(&other.serial)) == Ordering::Less)
+    }
+}
+
+fn parent(position: usize) -> usize {
+    (position - 1) / 2
+}
+
+fn push(c: &Call) -> Result<(), Raised> {
+    let (session, heap, item) = (c.session, c.state::<Heap>(), &c.args[0]);
+    let function = heap.function.borrow().clone();
+    let key =
+        if function.is_null() { item.clone() } else { Callback::new(session, &function).call([item])? };
+    let entry = Entry::new(session, key, item.clone(), heap.pushes.replace(heap.pushes.get() + 1));
+    let mut entries = entries(c)?;
+    let mut last = entries.len();
+    if last == entries.capacity() {
+        let capacity = FIRST_CAPACITY.max(last * 2);
+        let bytes = capacity.saturating_mul(size_of::<Entry>());
+        session.set_footprint(c.this, bytes)?;
+        entries.try_reserve_exact(capacity - last).map_err(|_| session.out_of_memory(bytes))?;
+    }
+    let mut place = last;
+    while place > 0 && entry.is_before(session, &entries[parent(place)])? {
+        place = parent(place);
+    }
+    entries.push(entry);
+    while last > place {
+        entries.swap(last, parent(last));
+        last = parent(last);
+    }
+    Ok(())
+}
+
+/// The last entry fills the gap. It mostly belongs near a leaf, so its place is sought from there, which takes half the comparisons.
+fn pop(c: &Call) -> Outcome {
+    let (session, mut entries) = (c.session, entries(c)?);
+    let Some((last, others)) = entries.split_last() else { return Ok(Value::NULL) };
+    let mut place = 0;
+    while let Some(left) = others.get(2 * place + 1) {
+        let right = others.get(2 * place + 2);
+        place = 2 * place + 1 + usize::from(right.map_or(Ok(false), |right| right.is_before(session, left))?);
+    }
+    while place > 0 && last.is_before(session, &others[place])? {
+        place = parent(place);
+    }
+    let mut carried = entries.pop().expect("it has a last entry");
+    while let Some(entry) = entries.get_mut(place) {
+        mem::swap(entry, &mut carried);
+        if place == 0 {
+            break;
+        }
+        place = parent(place);
+    }
+    if entries.capacity() > FIRST_CAPACITY * entries.len().max(FIRST_CAPACITY) {
+        let capacity = entries.len() * 2;
+        entries.shrink_to(capacity);
+        _ = session.set_footprint(c.this, entries.capacity() * size_of::<Entry>());
+    }
+    // Releasing the key may run a finaliser.
+    drop(entries);
+    Ok(carried.item)
+}
