@@ -3,7 +3,8 @@
 "use strict";
 
 const assert = require("assert"), fs = require("fs"), paths = require("path");
-const { spawnSync } = require("child_process"), { isDeepStrictEqual } = require("util");
+const { spawnSync } = require("child_process"), { isDeepStrictEqual, parseArgs } = require("util");
+const os = require("os"), tty = require("tty");
 const { Buffer } = require("buffer"), { performance } = require("perf_hooks");
 const crypto = require("crypto"), zlib = require("zlib");
 
@@ -21,6 +22,14 @@ function flat(text) {
 function written(name, text) {
   fs.writeFileSync(name, text);
   return name;
+}
+
+function planted(folder, n) {
+  for (let at = 0; at < n; at++) {
+    fs.mkdirSync(`${folder}/${at % 20}`, { recursive: true });
+    written(`${folder}/${at % 20}/${at}.txt`, "Lorem ipsum");
+  }
+  return folder;
 }
 
 function shuffled(items) {

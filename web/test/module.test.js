@@ -67,7 +67,8 @@ test("a refused drawing is raised in the program, and a failed listener in the c
 });
 
 test("what a browser lacks says so", async () => {
-  for (const use of [`new FileBox().open("a", "r")`, `PathBox.list(".")`, `env.run("ls", [])`, `env.canvas.save("c", "a")`]) {
+  const files = [`new FileBox().open("a", "r")`, `PathBox.list(".")`, `PathBox.walk(".")`, `new TempDirBox()`, `env.canvas.save("c", "a")`];
+  for (const use of [...files, `env.run("ls", [])`, `env.spawn("ls", [])`, `env.cwd()`, `new ArgsBox("")`]) {
     await assertFails(use, /IOError.*needs files or processes, which this host lacks/);
   }
   await assertFails(`using "./other.nyash"`, /cannot import .*other.nyash.*no other files/);

@@ -8,7 +8,7 @@ use nyash_kernel::{
 
 use crate::call::{Call, method};
 use crate::class::LazyClass;
-use crate::{buffer, gives, iterator};
+use crate::{buffer, file, gives, iterator};
 
 pub fn provider() -> Provider {
     let class = LazyClass::new("ConsoleBox", Storage::Stateless, methods);
@@ -28,6 +28,9 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(line_writer("warn / error", Stream::Error))
         .static_method(method("write", 1, gives::NULL.displaying(), write))
         .static_method(method("readLine", 0, gives::TEXT_OR_NULL, read_line))
+        .static_method(method("readAll", 0, gives::TEXT, |c| file::read_input(c.session)))
+        .static_method(method("readBytes", 0, buffer::FRESH, |c| file::read_input_bytes(c.session)))
+        .static_method(method("isTerminal", 0, gives::BOOL, |c| Ok(c.session.host().is_terminal())))
         .static_method(method("lines", 0, iterator::over(&Of::Text), |c| {
             iterator::new(c, |c| Ok(Some(read_line(c)?).filter(|line| !line.is_null())))
         }))

@@ -1,14 +1,16 @@
-//! `env.get` and `env.set`, on the session's own copy of the environment.
+//! The session's own copy of the environment, and what else `env` says of the run.
 
 use std::cell::{OnceCell, RefCell};
 use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
 
-use nyash_kernel::{ErrorKind, Outcome, Provider, Raised, Session, Value};
+use nyash_kernel::{ErrorKind, Of, Outcome, Provider, Raised, Session, Signature, Value};
 
 use crate::call::{Call, method, quoted};
 use crate::gives;
-use crate::map::{empty_map, table_of};
-use crate::system::outside_sandbox;
+use crate::map::{empty_map, new_map, table_of};
+use crate::system::{buffered_method, outside_sandbox};
 
 #[derive(Default)]
 struct Environment {
@@ -16,15 +18,42 @@ struct Environment {
     texts: OnceCell<Value>,
     /// The host's variables whose name or value is not UTF-8.
     others: RefCell<Vec<(OsString, OsString)>>,
+    /// Counting them reads several files.
+    processors: OnceCell<usize>,
 }
 
 pub fn provider() -> Provider {
-    Provider::new("kernel:env@1.0").function(method("env.get", 1, gives::TEXT_OR_NULL, get)).function(method(
-        "env.set",
-        2,
-        gives::NULL,
-        set,
-    ))
+    const TEXTS: Signature = Signature::gives(Of::New { class: "MapBox", items: &Of::Text, keys: &Of::Text });
+    Provider::new("kernel:env@1.0")
+        .function(method("env.get", 1, gives::TEXT_OR_NULL, |c| {
+            outside_sandbox(c.session, c.name)?;
+            c.str(0).and_then(|_| get(c.session, &c.args[0]))
+        }))
+        .function(method("env.set", 2, gives::NULL, set))
+        .function(method("env.vars", 0, TEXTS, |c| {
+            outside_sandbox(c.session, c.name)?;
+            new_map(c.session, table_of(c.session.local(Environment::default).texts(c.session)?).iter())
+        }))
+        .function(method("env.args", 0, gives::TEXTS, |c| c.session.arguments()))
+        .function(buffered_method("env.cwd", 0, gives::TEXT, |c| {
+            path_text(c.session, "the working directory", std::env::current_dir())
+        }))
+        .function(buffered_method("env.scriptPath", 0, gives::TEXT_OR_NULL, |c| {
+            let Some(path) = c.session.host().script_path() else { return Ok(Value::NULL) };
+            path_text(c.session, "the program's file", std::path::absolute(path))
+        }))
+        .function(buffered_method("env.cpuCount", 0, gives::INTEGER, |c| {
+            let count = || std::thread::available_parallelism().map_or(1, usize::from);
+            Ok(*c.session.local(Environment::default).processors.get_or_init(count))
+        }))
+}
+
+fn path_text(session: &Session, what: &str, path: io::Result<PathBuf>) -> Outcome {
+    let refused = |reason: &dyn std::fmt::Display| {
+        session.raise(ErrorKind::Io, format!("cannot name {what}: {reason}"))
+    };
+    let path = path.map_err(|error| refused(&error))?;
+    session.text(path.to_str().ok_or_else(|| refused(&"its path is not UTF-8"))?)
 }
 
 /// Every variable, for a program that the session runs.
@@ -75,23 +104,22 @@ impl Environment {
     }
 }
 
-fn get(c: &Call) -> Outcome {
-    outside_sandbox(c.session, "env.get")?;
-    let name = c.str(0)?;
-    let environment = c.session.local(Environment::default);
-    if let Some(value) = table_of(environment.texts(c.session)?).get(c.session, &c.args[0])? {
+/// The value of the variable that a string names, or null.
+fn get(session: &Session, name: &Value) -> Outcome {
+    let environment = session.local(Environment::default);
+    if let Some(value) = table_of(environment.texts(session)?).get(session, name)? {
         return Ok(value);
     }
+    let name = name.as_str().unwrap_or_default();
     if environment.others.borrow().iter().any(|(other, _)| other == name) {
         let message = format!("cannot read the variable {}: it is not valid UTF-8", quoted(name));
-        return Err(c.session.raise(ErrorKind::Io, message));
+        return Err(session.raise(ErrorKind::Io, message));
     }
     Ok(Value::NULL)
 }
 
-fn set(c: &Call) -> Result<(), Raised> {
-    outside_sandbox(c.session, "env.set")?;
-    let (name, value) = (c.str(0)?, c.str(1)?);
+/// Raises unless a process could have that variable.
+pub fn check_variable(c: &Call, name: &str, value: &str) -> Result<(), Raised> {
     if name.is_empty() || name.bytes().any(|byte| matches!(byte, b'=' | 0)) {
         return Err(c.unusable(format_args!(
             "needs a name that is not empty and has no `=` or NUL, not {}",
@@ -101,6 +129,13 @@ fn set(c: &Call) -> Result<(), Raised> {
     if value.contains('\0') {
         return Err(c.unusable("needs a value that has no NUL"));
     }
+    Ok(())
+}
+
+fn set(c: &Call) -> Result<(), Raised> {
+    outside_sandbox(c.session, c.name)?;
+    let name = c.str(0)?;
+    check_variable(c, name, c.str(1)?)?;
     let environment = c.session.local(Environment::default);
     let texts = environment.texts(c.session)?;
     table_of(texts).insert(c.session, texts, &c.args[0], &c.args[1])?;

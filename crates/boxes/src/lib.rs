@@ -58,6 +58,18 @@ mod timer;
 mod weak;
 mod words;
 
+cfg_select! {
+    all(unix, feature = "system") => {
+        mod args;
+        pub mod draft;
+        mod temp_dir;
+    }
+    _ => {
+        system::lacking_box!(args, "ArgsBox");
+        system::lacking_box!(temp_dir, "TempDirBox");
+    }
+}
+
 use std::sync::Arc;
 
 pub use buffer::{buffer_bytes, new_buffer};
@@ -98,7 +110,9 @@ pub fn providers() -> Vec<Arc<dyn BoxFactory>> {
         hash::provider,
         file::provider,
         path::provider,
+        temp_dir::provider,
         env::provider,
+        args::provider,
         process::provider,
         canvas::provider,
         jit::provider,

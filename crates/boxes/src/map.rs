@@ -207,6 +207,16 @@ pub fn new_map(session: &Session, entries: impl IntoIterator<Item = (Value, Valu
     Ok(map)
 }
 
+/// A map whose keys a program reads by name, as `about.size`.
+#[cfg(all(unix, feature = "system"))]
+pub fn record<const N: usize>(session: &Session, entries: [(&str, Value); N]) -> Outcome {
+    let map = session.map_with_room(N)?;
+    for (key, value) in entries {
+        table_of(&map).insert(session, &map, &session.key_text(key)?, &value)?;
+    }
+    Ok(map)
+}
+
 /// The keys and values of a MapBox in their order, or `None` for any other value.
 pub fn map_entries(map: &Value) -> Option<impl Iterator<Item = (Value, Value)>> {
     map.as_map().map(Table::iter)

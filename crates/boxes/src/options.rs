@@ -1,6 +1,6 @@
-//! The map of options that a method takes last. Each option is one of a few words, and the first is its default.
+//! The map of options that a method takes last. An option that is null counts as left out.
 
-use nyash_kernel::{Raised, Value};
+use nyash_kernel::{ErrorKind, Raised, Value};
 
 use crate::call::{Call, quoted};
 use crate::map::{map_entries, map_get};
@@ -31,14 +31,28 @@ impl<'a> Options<'a> {
         Ok(Self { call, map: Some(map) })
     }
 
-    /// What the word of that option stands for.
+    pub fn value(&self, name: &str) -> Result<Option<Value>, Raised> {
+        let (session, Some(map)) = (self.call.session, self.map) else { return Ok(None) };
+        Ok(map_get(session, map, &session.text(name)?)?.filter(|given| !given.is_null()))
+    }
+
+    pub fn flag(&self, name: &str, default: bool) -> Result<bool, Raised> {
+        let Some(given) = self.value(name)? else { return Ok(default) };
+        given.as_bool().ok_or_else(|| self.wrong_type(name, "true or false", &given))
+    }
+
+    #[cold]
+    pub fn wrong_type(&self, name: &str, wanted: &str, given: &Value) -> Raised {
+        let (method, found) = (self.call.name, self.call.session.type_name(given));
+        self.call
+            .session
+            .raise(ErrorKind::Type, format!("`{method}` takes {wanted} as `{name}`, not {found}"))
+    }
+
+    /// What the word of that option stands for. The first word is its default.
     pub fn choice<T: Copy>(&self, name: &str, words: &[(&str, T)]) -> Result<T, Raised> {
         let session = self.call.session;
-        let given = match self.map {
-            Some(map) => map_get(session, map, &session.text(name)?)?,
-            None => None,
-        };
-        let Some(given) = given else { return Ok(words[0].1) };
+        let Some(given) = self.value(name)? else { return Ok(words[0].1) };
         match words.iter().find(|(word, _)| given.as_str() == Some(word)) {
             Some(&(_, meaning)) => Ok(meaning),
             None => {

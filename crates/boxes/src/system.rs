@@ -9,6 +9,9 @@ use nyash_kernel::{Arity, ErrorKind, NativeMethod, Raised, Session, Signature, V
 
 use crate::call::{Call, method};
 
+/// As many as Linux follows.
+pub const MAX_LINKS: usize = 40;
+
 /// How often a call may hold a path at once, if its message quotes it too.
 const PATH_COPIES: usize = 4;
 
@@ -40,16 +43,53 @@ pub fn gated<R: Into<Value>>(
     signature: Signature,
     body: impl Fn(&Call) -> Result<R, Raised> + Send + Sync + 'static,
 ) -> NativeMethod {
-    method(name, arity, signature, move |c| {
-        if cfg!(feature = "system") {
-            outside_sandbox(c.session, shown).and_then(|()| body(c))
-        } else {
-            Err(c
-                .session
-                .raise(ErrorKind::Io, format!("`{shown}` needs files or processes, which this host lacks")))
-        }
-    })
+    if cfg!(feature = "system") {
+        method(name, arity, signature, move |c| outside_sandbox(c.session, shown).and_then(|()| body(c)))
+    } else {
+        refusing(name, shown, arity.into(), signature)
+    }
 }
+
+/// It is not generic, so the browser's module has one body for all such methods.
+pub fn refusing(name: &'static str, shown: &'static str, arity: Arity, signature: Signature) -> NativeMethod {
+    method(name, arity, signature, move |c| Err::<(), _>(lacks(c.session, shown)))
+}
+
+pub fn lacks(session: &Session, name: &str) -> Raised {
+    session.raise(ErrorKind::Io, format!("`{name}` needs files or processes, which this host lacks"))
+}
+
+/// The body of a method whose code is compiled only for Unix with the `system` feature.
+macro_rules! on_unix {
+    ($body:expr) => {{
+        #[cfg(all(unix, feature = "system"))]
+        let body = $body;
+        #[cfg(not(all(unix, feature = "system")))]
+        let body = |c: &crate::call::Call| Err::<(), _>(crate::system::lacks(c.session, c.name));
+        body
+    }};
+}
+pub(crate) use on_unix;
+
+/// The module of a box whose code is compiled only there, for other builds. `new` raises.
+#[cfg(not(all(unix, feature = "system")))]
+macro_rules! lacking_box {
+    ($module:ident, $name:literal) => {
+        mod $module {
+            use nyash_kernel::{Of, Provider, Signature, Storage};
+
+            pub fn provider() -> Provider {
+                let class = crate::class::LazyClass::new($name, Storage::Other, |class| {
+                    let never = Signature::gives(Of::Nothing);
+                    class.constructor(crate::system::refusing($name, $name, (0..).into(), never))
+                });
+                Provider::new(concat!("kernel:", stringify!($module), "@1.0")).class(class)
+            }
+        }
+    };
+}
+#[cfg(not(all(unix, feature = "system")))]
+pub(crate) use lacking_box;
 
 pub fn outside_sandbox(session: &Session, name: &str) -> Result<(), Raised> {
     if session.limits().sandbox {

@@ -10,7 +10,6 @@ mod failure;
 mod memory;
 mod options;
 mod packages;
-mod permissions;
 pub mod runner;
 mod signals;
 mod sources;

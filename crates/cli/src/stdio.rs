@@ -159,7 +159,7 @@ impl StandardHost {
 impl Host for StandardHost {
     fn write(&self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
         if stream == Stream::Output {
-            let is_terminal = *self.is_terminal.get_or_init(|| io::stdout().is_terminal());
+            let is_terminal = Host::is_terminal(self);
             if is_terminal && let Some(&last) = bytes.last() {
                 self.is_mid_line.set(last != b'\n');
             }
@@ -200,14 +200,23 @@ impl Host for StandardHost {
     }
 
     fn read_bytes(&self) -> io::Result<Vec<u8>> {
+        self.read_at_most(usize::MAX)
+    }
+
+    fn read_at_most(&self, most: usize) -> io::Result<Vec<u8>> {
         let mut input = self.input(|| Ok(Box::new(raw_input())))?;
-        let ready = input.fill_buf()?.to_vec();
+        let ready = input.fill_buf()?;
+        let ready = ready[..ready.len().min(most)].to_vec();
         input.consume(ready.len());
         Ok(ready)
     }
 
     fn environment_os(&self) -> Vec<(OsString, OsString)> {
         std::env::vars_os().collect()
+    }
+
+    fn is_terminal(&self) -> bool {
+        *self.is_terminal.get_or_init(|| io::stdout().is_terminal())
     }
 
     fn colours_errors(&self) -> bool {

@@ -36,10 +36,11 @@ pub enum ErrorKind {
     StackOverflow,
     Memory,
     Assertion,
+    Timeout,
 }
 
 impl ErrorKind {
-    pub const ALL: [Self; 14] = {
+    pub const ALL: [Self; 15] = {
         use ErrorKind::*;
         [
             Type,
@@ -56,6 +57,7 @@ impl ErrorKind {
             StackOverflow,
             Memory,
             Assertion,
+            Timeout,
         ]
     };
 
@@ -75,6 +77,7 @@ impl ErrorKind {
             Self::StackOverflow => "StackOverflow",
             Self::Memory => "MemoryError",
             Self::Assertion => "AssertionError",
+            Self::Timeout => "TimeoutError",
         }
     }
 }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -35,9 +36,14 @@ pub trait Host {
     }
 
     /// Some of the input that follows the last line, as it is, or nothing at the end. It is for a program that reads
-    /// `/dev/stdin` whole. By default it is the next line and an LF.
+    /// its input whole. By default it is the next line and an LF.
     fn read_bytes(&self) -> io::Result<Vec<u8>> {
         Ok(self.read_line()?.map_or_else(Vec::new, |line| (line + "\n").into_bytes()))
+    }
+
+    /// The same, but at most that many bytes. The others are still to be read.
+    fn read_at_most(&self, _most: usize) -> io::Result<Vec<u8>> {
+        Err(io::Error::other("this host gives its input only by lines, or whole"))
     }
 
     /// The variables that the session's copy of the environment starts with.
@@ -48,6 +54,16 @@ pub trait Host {
     /// The same, for a host whose variables may not be UTF-8. Programs that the session runs get those whole.
     fn environment_os(&self) -> Vec<(OsString, OsString)> {
         self.environment().into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    /// The file of the program, if it has one.
+    fn script_path(&self) -> Option<PathBuf> {
+        None
+    }
+
+    /// Whether [`Stream::Output`] goes to a terminal.
+    fn is_terminal(&self) -> bool {
+        false
     }
 
     fn colours_errors(&self) -> bool {

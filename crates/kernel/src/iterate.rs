@@ -45,21 +45,46 @@ impl Session {
         }
     }
 
+    /// Engines read arrays and text themselves, so what comes here most is a stream, for each of its items.
+    #[inline]
     pub fn sequence_length(&self, sequence: &Value) -> Result<i64, Raised> {
+        match self.recent_stream_methods(sequence.class()) {
+            Some(stream) => self.stream_length(stream, sequence),
+            None => self.any_length(sequence),
+        }
+    }
+
+    #[inline]
+    fn stream_length(&self, stream: StreamMethods, sequence: &Value) -> Result<i64, Raised> {
+        let answer = stream.advance.call(self, sequence, &[])?;
+        let has_more = answer.as_bool().map_or_else(|| self.truth(&answer), Ok)?;
+        Ok(if has_more { i64::MAX } else { 0 })
+    }
+
+    #[inline(never)]
+    fn any_length(&self, sequence: &Value) -> Result<i64, Raised> {
         match (sequence.as_list(), sequence.as_text()) {
             (Some(list), _) => Ok(list.len() as i64),
             (_, Some(text)) => Ok(text.chars() as i64),
             _ if let Some(bytes) = bytes_of(sequence) => Ok(bytes.len() as i64),
-            _ if let Some(stream) = self.stream_methods(sequence.class()) => {
-                let has_more = self.truth(&stream.advance.call(self, sequence, &[])?)?;
-                Ok(if has_more { i64::MAX } else { 0 })
+            _ if let Some(stream) = self.find_stream_methods(sequence.class()) => {
+                self.stream_length(stream, sequence)
             }
             _ => self.range_bound(&self.call_protocol(sequence, method::LENGTH, &[])?),
         }
     }
 
     /// What a sequence has at a position below its length. Null stands for the sequence of the positions themselves.
+    #[inline]
     pub fn sequence_item(&self, sequence: &Value, position: i64) -> Outcome {
+        match self.recent_stream_methods(sequence.class()) {
+            Some(stream) => stream.take.call(self, sequence, &[]),
+            None => self.any_item(sequence, position),
+        }
+    }
+
+    #[inline(never)]
+    fn any_item(&self, sequence: &Value, position: i64) -> Outcome {
         let index = position as usize;
         match (sequence.as_list(), sequence.as_text()) {
             (Some(list), _) => Ok(list.get(index).unwrap_or_default()),
@@ -68,22 +93,19 @@ impl Session {
             _ if let Some(byte) = bytes_of(sequence).and_then(|bytes| bytes.get(index).copied()) => {
                 Ok(i64::from(byte).into())
             }
-            _ if let Some(stream) = self.stream_methods(sequence.class()) => {
+            _ if let Some(stream) = self.find_stream_methods(sequence.class()) => {
                 stream.take.call(self, sequence, &[])
             }
             _ => self.call_protocol(sequence, method::GET, &[position.into()]),
         }
     }
 
-    /// `None` for a class that is no stream.
     #[inline]
-    fn stream_methods(&self, class: ClassId) -> Option<StreamMethods<'_>> {
-        match self.recent_stream.get() {
-            Some((recent, methods)) if recent == class => Some(methods),
-            _ => self.find_stream_methods(class),
-        }
+    fn recent_stream_methods(&self, class: ClassId) -> Option<StreamMethods<'_>> {
+        self.recent_stream.get().filter(|&(recent, _)| recent == class).map(|(_, methods)| methods)
     }
 
+    /// `None` for a class that is no stream.
     fn find_stream_methods(&self, class: ClassId) -> Option<StreamMethods<'_>> {
         if self.runtime().iteration(class) != Iteration::Stream {
             return None;

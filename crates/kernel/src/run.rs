@@ -86,14 +86,14 @@ impl ExecutionSession {
     /// The process ends with this session, so if no box has anything to finalise, the heap is left to the system.
     pub fn end_with_process(&self) {
         // A memory checker would take that for a leak.
-        self.leaves_heap.set(!self.runtime().has_finalisers() && !cfg!(feature = "system-cells"));
+        self.leaves_heap.set(!self.runtime().declares_finalisers() && !cfg!(feature = "system-cells"));
     }
 
     /// Steps 1 to 3 of a run. Globals stay, so a host may go on to call functions.
     pub fn start(&self, args: &[String]) -> Outcome {
         self.enter(|| {
-            let args = self.list(args.iter().map(|arg| self.text(arg)).collect::<Result<Vec<_>, _>>()?)?;
-            let result = self.call_function(self.program().start, &[args])?;
+            self.arguments.replace(args.to_vec());
+            let result = self.call_function(self.program().start, &[self.arguments()?])?;
             self.deliver_exit()?;
             Ok(result)
         })
@@ -158,7 +158,8 @@ impl ExecutionSession {
             self.pending.take();
             self.handles.clear();
             // Finalisers may store into what has been released, so this goes on until nothing is held.
-            for _ in 0..if self.leaves_heap.get() { 0 } else { FINAL_COLLECTIONS } {
+            let leaves_heap = self.leaves_heap.get() && !self.has_made_clean_up.get();
+            for _ in 0..if leaves_heap { 0 } else { FINAL_COLLECTIONS } {
                 self.release_statics();
                 if self.collect_cycles() == 0 && !self.statics_hold_cells() {
                     break;

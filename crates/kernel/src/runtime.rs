@@ -364,22 +364,23 @@ impl NyashRuntime {
     }
 
     /// Whether it may matter that a run ends in good order: the program has a finaliser or a handler, or names a type
-    /// whose provider has more to do than free it.
+    /// whose provider has more to do than free it, or a function that gives one.
     pub fn has_clean_up(&self) -> bool {
-        let program = self.program();
-        let named = program.library_types.iter().filter_map(|&name| self.registry.get_class(&program[name]));
-        program.in_handler.is_some() || self.has_finalisers_among(named)
+        let (program, registry) = (self.program(), &self.registry);
+        let named = program.library_types.iter().filter_map(|&name| registry.get_class(&program[name]));
+        let given = registry.externs().filter_map(|function| match function.signature?.result {
+            crate::Of::New { class, .. } => {
+                program.names.find(&function.name).and(registry.first_class(class))
+            }
+            _ => None,
+        });
+        let has_more_to_do =
+            |class| self.class(class).behaviour.lifecycle().is_some_and(|hooks| !hooks.only_frees());
+        program.in_handler.is_some() || self.declares_finalisers() || named.chain(given).any(has_more_to_do)
     }
 
-    /// Whether freeing any box may do more than the end of the process would.
-    pub(crate) fn has_finalisers(&self) -> bool {
-        self.has_finalisers_among(self.classes())
-    }
-
-    fn has_finalisers_among(&self, mut provided: impl Iterator<Item = ClassId>) -> bool {
+    pub(crate) fn declares_finalisers(&self) -> bool {
         self.program().boxes.iter().any(|declared| declared.finaliser.is_some())
-            || provided
-                .any(|class| self.class(class).behaviour.lifecycle().is_some_and(|hooks| !hooks.only_frees()))
     }
 
     pub fn classes(&self) -> impl ExactSizeIterator<Item = ClassId> + use<> {

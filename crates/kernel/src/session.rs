@@ -64,6 +64,8 @@ pub struct Session {
     pub(crate) limits: Limits,
     pub(crate) jit_settings: Cell<JitSettings>,
     pub(crate) hasher: Hasher,
+    /// Those that the run was started with.
+    pub(crate) arguments: RefCell<Vec<String>>,
     /// By function. They point into the engine's code, so they go when it does.
     pub(crate) direct_entries: RefCell<Vec<Option<DirectEntry>>>,
     pub(crate) globals: Vec<Cell<Value>>,
@@ -99,6 +101,8 @@ pub struct Session {
     pub(crate) deferred_exit: Cell<Option<i32>>,
     /// The constants are gone, and engines may still hold their bits, so no code runs any more.
     pub(crate) is_finished: Cell<bool>,
+    /// A provider has made a box whose finaliser does more than the end of the process would.
+    pub(crate) has_made_clean_up: Cell<bool>,
     pub(crate) reported: Cell<bool>,
     pub(crate) ending: Cell<Ending>,
     /// What the heap may hold in spite of the memory limit. See [`Session::tolerate_footprint`].
@@ -129,6 +133,7 @@ impl Session {
             limits,
             jit_settings: Cell::default(),
             hasher: Hasher::default(),
+            arguments: RefCell::default(),
             direct_entries: RefCell::default(),
             constants: RefCell::default(),
             characters: RefCell::default(),
@@ -147,6 +152,7 @@ impl Session {
             halted: RefCell::default(),
             deferred_exit: Cell::default(),
             is_finished: Cell::default(),
+            has_made_clean_up: Cell::default(),
             reported: Cell::default(),
             ending: Cell::default(),
             tolerated_footprint: Cell::new(0),
@@ -182,6 +188,11 @@ impl Session {
 
     pub fn host(&self) -> &dyn Host {
         &*self.host
+    }
+
+    /// A new array of the run's arguments.
+    pub fn arguments(&self) -> crate::Outcome {
+        self.try_list(self.arguments.borrow().iter().map(|argument| self.text(argument)))
     }
 
     #[inline]

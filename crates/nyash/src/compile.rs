@@ -210,7 +210,8 @@ impl Nyash {
         on_large_stack(|| {
             let project = self.project(&source)?;
             let mut loader = self.loader(&source, &project);
-            self.compile_in(&self.setup(&project).map_err(Error::Setup)?, source.file, &mut *loader)
+            let path = source.path().map(Path::to_owned);
+            self.compile_in(&self.setup(&project).map_err(Error::Setup)?, source.file, path, &mut *loader)
         })
     }
 
@@ -219,6 +220,7 @@ impl Nyash {
         &self,
         setup: &Setup,
         root: nyash_model::Source,
+        path: Option<PathBuf>,
         loader: &mut dyn Loader,
     ) -> Result<Program> {
         let program = nyash_model::compile(root, loader, setup.library(&self.providers))
@@ -237,6 +239,7 @@ impl Nyash {
             images: crate::llvm::Images::new(self.clang.clone()),
             timer: Arc::default(),
             variables: setup.variables.clone(),
+            path,
         })))
     }
 
@@ -290,6 +293,8 @@ pub(crate) struct Compiled {
     pub timer: Arc<Timer>,
     /// The project file's defaults for the environment.
     pub variables: Vec<(String, String)>,
+    /// Its source file, or the executable that carries it.
+    pub path: Option<PathBuf>,
     #[cfg(feature = "llvm")]
     pub images: crate::llvm::Images,
 }

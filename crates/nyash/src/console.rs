@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -25,6 +26,7 @@ pub(crate) struct Console {
     /// The project's variables. A custom host's, and then the embedder's, take their place.
     pub defaults: Vec<(String, String)>,
     pub variables: Vec<(String, String)>,
+    pub script_path: Option<PathBuf>,
     pub is_asking: Cell<bool>,
 }
 
@@ -84,6 +86,18 @@ impl Host for Console {
     fn read_bytes(&self) -> io::Result<Vec<u8>> {
         self.ask(|host| host.read_bytes())
             .unwrap_or_else(|| Ok(self.read_line()?.map_or_else(Vec::new, |line| (line + "\n").into_bytes())))
+    }
+
+    fn read_at_most(&self, most: usize) -> io::Result<Vec<u8>> {
+        self.ask(|host| host.read_at_most(most)).unwrap_or_else(|| CapturedHost::default().read_at_most(most))
+    }
+
+    fn script_path(&self) -> Option<PathBuf> {
+        self.ask_or_system(|host| host.script_path()).or_else(|| self.script_path.clone())
+    }
+
+    fn is_terminal(&self) -> bool {
+        self.ask_or_system(|host| host.is_terminal())
     }
 
     fn environment_os(&self) -> Vec<(OsString, OsString)> {

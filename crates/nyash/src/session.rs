@@ -44,7 +44,11 @@ impl SessionBuilder {
             limits: Limits { sandbox: program.0.sandbox, ..Limits::default() },
             timeout: None,
             args: Vec::new(),
-            console: Console { defaults: program.0.variables.clone(), ..Console::default() },
+            console: Console {
+                defaults: program.0.variables.clone(),
+                script_path: program.0.path.clone(),
+                ..Console::default()
+            },
         }
     }
 

@@ -1,6 +1,7 @@
 //! FileBox. Reads are buffered, and so are writes to a regular file, by the session, which sends them before anything could
 //! notice the delay. A file that is appended to may be shared, and a pipe has a reader waiting, so those are written at once.
 
+mod channel;
 mod held;
 mod standard;
 mod stream;
@@ -10,18 +11,23 @@ use std::any::TypeId;
 use std::cell::{Cell, RefCell};
 use std::mem;
 
+use channel::Channel;
+#[cfg(all(unix, feature = "system"))]
+pub use channel::is_stream;
+pub use channel::{read_input, read_input_bytes, read_whole, write_whole};
 use nyash_kernel::protocol::method::{ADVANCE, TAKE};
 use nyash_kernel::{
     BoxLifecycle, ErrorKind, Iteration, NyashBox, Outcome, ProvidedClass, Provider, Raised, Session, Storage,
     Value,
 };
-use standard::Standard;
 use stream::Stream;
 
 use crate::call::{Call, OWN_RECEIVER, method, quoted};
 use crate::class::LazyClass;
 use crate::system::{self, buffered_method, failed, gated, system_method};
-use crate::{buffer, console, gives, path};
+use crate::{buffer, gives, path};
+
+const CLOSED: &str = "it is closed; `open` it again";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -29,12 +35,6 @@ enum Mode {
     Write,
     Append,
     ReadWrite,
-}
-
-/// What a path has led to.
-enum Channel {
-    File(Stream),
-    Standard(Standard),
 }
 
 #[derive(Default)]
@@ -96,25 +96,20 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method(TAKE, 0, gives::TEXT, |c| {
             c.state::<FileState>().next_line.take().map_or_else(|| c.session.text(""), Ok)
         }))
-        .method(system_method("readBytes", 0, buffer::FRESH, |c| {
-            with_channel(c, Mode::Read, |channel, path| {
-                let mut bytes = channel.read_bytes(c.session, path)?;
-                bytes.shrink_to_fit();
-                buffer::adopt(c.session, bytes)
-            })
+        .method(buffered_method("readBytes", 0..=1, buffer::FRESH, |c| {
+            let most = c.optional(0, Call::count)?.unwrap_or(usize::MAX);
+            with_channel(c, Mode::Read, |channel, path| channel.read_buffer(c.session, path, most))
         }))
         .method(buffered_method("write", 1, gives::INTEGER.displaying(), |c| {
-            if let Some(text) = c.args[0].as_str() {
-                return write(c, text.as_bytes(), true);
-            }
-            match buffer::buffer_bytes(&c.args[0]) {
-                Some(bytes) => write(c, &bytes, false),
-                // Null is what a failed look-up gives, and must not take the place of a file's contents.
-                None if c.args[0].is_null() => Err(c.wrong_type(0, "something to write")),
-                None => {
-                    write(c, c.session.display(&c.args[0])?.as_str().unwrap_or_default().as_bytes(), true)
-                }
-            }
+            with_written(c, |bytes, is_text| write(c, bytes, is_text))
+        }))
+        .method(system_method("seek", 1, gives::NULL, seek))
+        .method(system_method("size", 0, gives::INTEGER, size))
+        .method(buffered_method("flush", 0, gives::NULL, |c| {
+            settle(c, "flush", |stream, _| stream.flush(c.session))
+        }))
+        .method(buffered_method("sync", 0, gives::NULL, |c| {
+            settle(c, "sync", |stream, path| stream.sync(c.session, path))
         }))
         .method(system_method("exists", 0, gives::BOOL, |c| match &this(c).borrow().path {
             Some(path) => Ok(path::look_up(c.session, path)?.is_some()),
@@ -166,6 +161,20 @@ fn read_line(c: &Call) -> Outcome {
     with_channel(c, Mode::Read, |channel, path| channel.read_line(c, path))
 }
 
+/// Lends the bytes that `write` takes its argument for, and whether they are text.
+#[inline]
+pub fn with_written<R>(c: &Call, write: impl Fn(&[u8], bool) -> Result<R, Raised>) -> Result<R, Raised> {
+    if let Some(text) = c.args[0].as_str() {
+        return write(text.as_bytes(), true);
+    }
+    match buffer::buffer_bytes(&c.args[0]) {
+        Some(bytes) => write(&bytes, false),
+        // Null is what a failed look-up gives, and must not take the place of a file's contents.
+        None if c.args[0].is_null() => Err(c.wrong_type(0, "something to write")),
+        None => write(c.session.display(&c.args[0])?.as_str().unwrap_or_default().as_bytes(), true),
+    }
+}
+
 fn write(c: &Call, bytes: &[u8], is_text: bool) -> Result<usize, Raised> {
     with_channel(c, Mode::Write, |channel, path| {
         if is_text && matches!(channel, Channel::File(stream) if stream.keeps_utf_16) {
@@ -176,11 +185,48 @@ fn write(c: &Call, bytes: &[u8], is_text: bool) -> Result<usize, Raised> {
     })
 }
 
-/// Makes these bytes all that a file holds.
-pub fn write_whole(session: &Session, path: &str, bytes: &[u8]) -> Result<(), Raised> {
-    let mut channel = Channel::open(session, path, Mode::Write)?;
-    channel.write(session, path, bytes)?;
-    channel.close(session, path)
+fn seek(c: &Call) -> Result<(), Raised> {
+    let given = c.integer(0)?;
+    let position = u64::try_from(given)
+        .map_err(|_| c.unusable(format_args!("needs a position of 0 or more, not {given}")))?;
+    let mode = match this(c).borrow().status {
+        Status::Open(_, mode) => mode,
+        Status::Unopened | Status::Closed => Mode::Read,
+    };
+    with_channel(c, mode, |channel, path| match channel {
+        Channel::File(_) if mode == Mode::Append => {
+            Err(failed(c.session, "seek in", path, "it is open for adding to its end"))
+        }
+        Channel::File(stream) => stream.seek(c.session, path, position),
+        Channel::Standard(_) => Err(failed(c.session, "seek in", path, "it is a standard stream")),
+    })
+}
+
+/// It opens nothing, which would choose the file's mode.
+fn size(c: &Call) -> Result<i64, Raised> {
+    let size = match &*this(c).borrow() {
+        Handle { path: None, .. } => return Err(lacks_path(c.session, "look at")),
+        Handle { path: Some(path), status: Status::Open(Channel::File(stream), _) } => {
+            stream.size(c.session, path)?
+        }
+        Handle { path: Some(path), .. } => {
+            std::fs::metadata(path).map_err(|error| failed(c.session, "look at", path, error))?.len()
+        }
+    };
+    Ok(size.cast_signed())
+}
+
+/// For `flush` and `sync`. Nothing waits to be written to a standard stream, or to a file that was never opened.
+fn settle(
+    c: &Call,
+    action: &str,
+    run: impl FnOnce(&Stream, &str) -> Result<(), Raised>,
+) -> Result<(), Raised> {
+    match &*this(c).borrow() {
+        Handle { path: Some(path), status: Status::Open(Channel::File(stream), _) } => run(stream, path),
+        Handle { path: Some(path), status: Status::Closed } => Err(failed(c.session, action, path, CLOSED)),
+        _ => Ok(()),
+    }
 }
 
 /// Lends the channel and its path, for reading or writing as `wanted` says. A file that was never opened opens now.
@@ -192,17 +238,14 @@ fn with_channel<R>(
     let session = c.session;
     let Handle { path, status } = &mut *this(c).borrow_mut();
     let (action, other) = if wanted == Mode::Read { ("read", "writing") } else { ("write", "reading") };
-    let Some(path) = path else {
-        let message = format!("cannot {action} a FileBox that has no path; `open` it first");
-        return Err(session.raise(ErrorKind::Io, message));
-    };
+    let Some(path) = path else { return Err(lacks_path(session, action)) };
     if matches!(status, Status::Unopened) {
         let channel = Channel::open(session, path, wanted)?;
         session.set_footprint(c.this, path.len() + channel.footprint())?;
         *status = Status::Open(channel, wanted);
     }
     let Status::Open(channel, mode) = status else {
-        return Err(failed(session, action, path, "it is closed; `open` it again"));
+        return Err(failed(session, action, path, CLOSED));
     };
     if *mode != Mode::ReadWrite && (*mode == Mode::Read) != (wanted == Mode::Read) {
         return Err(failed(session, action, path, format_args!("it is open for {other} only")));
@@ -220,70 +263,6 @@ fn close(session: &Session, file: &Value) -> Result<(), Raised> {
     session.set_footprint(file, path.len())
 }
 
-impl Channel {
-    fn open(session: &Session, path: &str, mode: Mode) -> Result<Self, Raised> {
-        session.send_held()?;
-        match (standard::named_by(path), mode) {
-            (Some(input @ Standard::Input), Mode::Read | Mode::ReadWrite) => Ok(Self::Standard(input)),
-            (Some(output @ Standard::Output(_)), Mode::Write | Mode::Append | Mode::ReadWrite) => {
-                Ok(Self::Standard(output))
-            }
-            (Some(_), _) => Err(wrong_way(session, "open", path)),
-            (None, _) => Stream::open(session, path, mode).map(Self::File),
-        }
-    }
-
-    fn footprint(&self) -> usize {
-        match self {
-            Self::File(stream) => stream.footprint(),
-            Self::Standard(_) => 0,
-        }
-    }
-
-    fn read_bytes(&mut self, session: &Session, path: &str) -> Result<Vec<u8>, Raised> {
-        match self {
-            Self::File(stream) => {
-                let mut bytes = Vec::new();
-                stream.read_rest(session, path, &mut bytes).map(|()| bytes)
-            }
-            Self::Standard(Standard::Input) => standard::read_rest(session, path),
-            Self::Standard(Standard::Output(_)) => Err(wrong_way(session, "read", path)),
-        }
-    }
-
-    fn read_text(&mut self, session: &Session, path: &str) -> Outcome {
-        match self {
-            Self::File(stream) => stream.rest(session, path),
-            Self::Standard(_) => {
-                session.text(&stream::decode(session, path, &self.read_bytes(session, path)?, 0)?)
-            }
-        }
-    }
-
-    fn read_line(&mut self, c: &Call, path: &str) -> Outcome {
-        match self {
-            Self::File(stream) => stream.line(c.session, path),
-            Self::Standard(Standard::Input) => console::read_line(c),
-            Self::Standard(Standard::Output(_)) => Err(wrong_way(c.session, "read", path)),
-        }
-    }
-
-    fn write(&mut self, session: &Session, path: &str, bytes: &[u8]) -> Result<(), Raised> {
-        match self {
-            Self::File(stream) => stream.write(session, path, bytes),
-            Self::Standard(Standard::Output(stream)) => standard::write(session, *stream, bytes),
-            Self::Standard(Standard::Input) => Err(wrong_way(session, "write", path)),
-        }
-    }
-
-    fn close(self, session: &Session, path: &str) -> Result<(), Raised> {
-        match self {
-            Self::File(stream) => stream.close(session, path),
-            Self::Standard(_) => Ok(()),
-        }
-    }
-}
-
-fn wrong_way(session: &Session, action: &str, path: &str) -> Raised {
-    failed(session, action, path, "the standard input can only be read, and the outputs only written")
+fn lacks_path(session: &Session, action: &str) -> Raised {
+    session.raise(ErrorKind::Io, format!("cannot {action} a FileBox that has no path; `open` it first"))
 }

@@ -9,10 +9,7 @@ use std::{fs, io};
 use nyash_kernel::{Raised, Session, Stream};
 
 use crate::scratch::append_bytes;
-use crate::system::failed;
-
-/// As many as Linux follows.
-const MAX_LINKS: usize = 40;
+use crate::system::{MAX_LINKS, failed};
 
 #[derive(Clone, Copy)]
 pub enum Standard {
@@ -42,6 +39,11 @@ pub fn named_by(path: &str) -> Option<Standard> {
     None
 }
 
+/// Whether the path could name a stream even if it is no link.
+pub fn ends_in_descriptor(path: &str) -> bool {
+    Path::new(path).file_name().is_some_and(|name| STREAMS.iter().any(|&(_, descriptor)| name == descriptor))
+}
+
 fn has_own_descriptors(folder: &Path) -> bool {
     let folder = fs::canonicalize(Path::new(".").join(folder)).unwrap_or_else(|_| folder.to_owned());
     FOLDERS.iter().any(|own| fs::canonicalize(own).unwrap_or_else(|_| own.into()) == folder)
@@ -53,14 +55,16 @@ pub fn write(session: &Session, stream: Stream, bytes: &[u8]) -> Result<(), Rais
     session.flush()
 }
 
-pub fn read_rest(session: &Session, path: &str) -> Result<Vec<u8>, Raised> {
+/// At most that many bytes, and fewer only at the end.
+pub fn read_bytes(session: &Session, path: &str, most: usize) -> Result<Vec<u8>, Raised> {
     session.flush()?;
     let mut bytes = Vec::new();
-    loop {
+    while bytes.len() < most {
         session.poll()?;
         session.admit(bytes.len())?;
-        match session.host().read_bytes() {
-            Ok(more) if more.is_empty() => return Ok(bytes),
+        let host = session.host();
+        match if most == usize::MAX { host.read_bytes() } else { host.read_at_most(most - bytes.len()) } {
+            Ok(more) if more.is_empty() => break,
             Ok(more) => append_bytes(session, &mut bytes, &more)?,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => {
@@ -70,4 +74,5 @@ pub fn read_rest(session: &Session, path: &str) -> Result<Vec<u8>, Raised> {
             }
         }
     }
+    Ok(bytes)
 }

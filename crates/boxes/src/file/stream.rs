@@ -1,7 +1,7 @@
 //! A file that is open. Reading and writing share one position, and text is decoded a line at a time or all at once.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
 use memchr::memchr2;
@@ -10,11 +10,13 @@ use nyash_syntax::DecodeError;
 
 use super::Mode;
 use super::held::HeldFile;
-use super::waiting::{self, Direction};
+use super::waiting::{self, Direction, Link, Waited};
 use crate::scratch::append_bytes;
 use crate::system::{self, failed};
 
 const READ_BUFFER: usize = 32 * 1024;
+/// The most that one system call reads past the buffer.
+const DIRECT_READ: usize = 256 * 1024;
 
 /// The bytes that start a text file, and those of the characters that end its lines.
 #[derive(Clone, Copy)]
@@ -40,6 +42,8 @@ pub struct Stream {
     held: Option<Arc<HeldFile>>,
     /// Bytes that come before the reader's. They were taken from it to see what follows them.
     peeked: Vec<u8>,
+    /// How much of a regular file the reader has yet to take, if it has not changed. It only says how much room to make.
+    expected: u64,
     /// It is a pipe or a device.
     may_wait: bool,
     /// Known after the first read or write.
@@ -50,7 +54,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn open(session: &Session, path: &str, mode: Mode) -> Result<Self, Raised> {
+    pub fn open(session: &Session, path: &str, mode: Mode, link: Link) -> Waited<Self> {
         let reads = matches!(mode, Mode::Read | Mode::ReadWrite);
         let mut options = OpenOptions::new();
         options
@@ -59,14 +63,19 @@ impl Stream {
             .create(mode != Mode::Read)
             .truncate(mode == Mode::Write)
             .append(mode == Mode::Append);
-        let refused = |error| failed(session, "open", path, error);
-        let file = Arc::new(waiting::open(session, &mut options, path)?.map_err(refused)?);
-        let is_file = file.metadata().map_err(refused)?.is_file();
+        let opened = waiting::open(session, &mut options, path, link)?;
+        Ok(opened.and_then(|file| Self::new(Arc::new(file), path, mode, reads)))
+    }
+
+    fn new(file: Arc<File>, path: &str, mode: Mode, reads: bool) -> io::Result<Self> {
+        let about = file.metadata()?;
+        let is_file = about.is_file();
         let is_held = is_file && matches!(mode, Mode::Write | Mode::ReadWrite);
         Ok(Self {
             held: is_held.then(|| HeldFile::new(file.clone(), path)),
             reader: BufReader::with_capacity(if reads { READ_BUFFER } else { 0 }, file),
             peeked: Vec::new(),
+            expected: if is_file { about.len() } else { 0 },
             may_wait: !is_file,
             encoding: None,
             lines_read: 0,
@@ -93,6 +102,7 @@ impl Stream {
     pub fn write(&mut self, session: &Session, path: &str, mut bytes: &[u8]) -> Result<(), Raised> {
         let refused = |error| failed(session, "write", path, error);
         self.encoding.get_or_insert(UTF_8);
+        self.expected = self.expected.saturating_sub(bytes.len() as u64);
         let buffered = self.reader.buffer().len();
         let unread = self.peeked.len() + buffered;
         if unread > 0 && !self.may_wait {
@@ -118,9 +128,97 @@ impl Stream {
         Ok(())
     }
 
-    /// Adds all the bytes that are left.
-    pub fn read_rest(&mut self, session: &Session, path: &str, bytes: &mut Vec<u8>) -> Result<(), Raised> {
-        self.read_some(session, path, bytes, |_| None).map(drop)
+    pub fn flush(&self, session: &Session) -> Result<(), Raised> {
+        self.held.as_ref().map_or_else(|| session.send_held(), |held| held.finish(session))
+    }
+
+    /// A pipe or a device has no disk to wait for.
+    pub fn sync(&self, session: &Session, path: &str) -> Result<(), Raised> {
+        self.flush(session)?;
+        if self.may_wait {
+            return Ok(());
+        }
+        self.reader.get_ref().sync_all().map_err(|error| failed(session, "sync", path, error))
+    }
+
+    pub fn size(&self, session: &Session, path: &str) -> Result<u64, Raised> {
+        let about = self.reader.get_ref().metadata();
+        about.map(|about| about.len()).map_err(|error| failed(session, "look at", path, error))
+    }
+
+    /// The session holds no bytes back.
+    pub fn seek(&mut self, session: &Session, path: &str, position: u64) -> Result<(), Raised> {
+        let refused = |error| failed(session, "seek in", path, error);
+        let reads = self.reader.capacity() > 0;
+        // Only the start of a file says how its text is encoded.
+        if position > 0 && self.encoding.is_none() && reads && !self.may_wait {
+            self.seek(session, path, 0)?;
+            self.take_mark(session, path)?;
+        }
+        self.reader.seek(SeekFrom::Start(position)).map_err(refused)?;
+        self.peeked.clear();
+        self.encoding.take_if(|_| position == 0);
+        (self.expected, self.lines_read) = (0, 0);
+        Ok(())
+    }
+
+    /// Adds that many bytes, or all that are left.
+    pub fn read_bytes(
+        &mut self,
+        session: &Session,
+        path: &str,
+        bytes: &mut Vec<u8>,
+        most: usize,
+    ) -> Result<(), Raised> {
+        let end = bytes.len().saturating_add(most);
+        let expected = most.min(self.expected.try_into().unwrap_or(usize::MAX));
+        if expected > 0 {
+            let room = most.min(expected.saturating_add(self.peeked.len() + self.reader.buffer().len()));
+            session.admit_draft(bytes.len().saturating_add(room))?;
+            bytes.try_reserve_exact(room).map_err(|_| session.out_of_memory(room))?;
+        }
+        while bytes.len() < end {
+            session.poll()?;
+            session.admit(bytes.len())?;
+            let (wanted, room) = (end - bytes.len(), bytes.capacity() - bytes.len());
+            let is_drained = self.peeked.is_empty() && self.reader.buffer().is_empty();
+            let taken = if is_drained && self.expected > 0 && room > 0 && wanted >= READ_BUFFER {
+                self.read_directly(session, path, bytes, wanted.min(room).min(DIRECT_READ))?
+            } else {
+                let ready = self.ready(session, path)?;
+                let taken = ready.len().min(wanted);
+                append_bytes(session, bytes, &ready[..taken])?;
+                self.consume(taken);
+                taken
+            };
+            if taken == 0 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// From a regular file, without a copy in the reader's buffer.
+    fn read_directly(
+        &mut self,
+        session: &Session,
+        path: &str,
+        bytes: &mut Vec<u8>,
+        most: usize,
+    ) -> Result<usize, Raised> {
+        session.send_held()?;
+        let start = bytes.len();
+        bytes.resize(start + most, 0);
+        let taken = loop {
+            match self.reader.get_mut().read(&mut bytes[start..]) {
+                Ok(taken) => break taken,
+                Err(error) if waiting::is_passing(&error) => session.poll()?,
+                Err(error) => return Err(failed(session, "read", path, error)),
+            }
+        };
+        bytes.truncate(start + taken);
+        self.expected = self.expected.saturating_sub(taken as u64);
+        Ok(taken)
     }
 
     /// The next line without its end, or null.
@@ -156,7 +254,7 @@ impl Stream {
     /// All the text that is left.
     pub fn rest(&mut self, session: &Session, path: &str) -> Outcome {
         let (encoding, mut bytes) = self.start_piece(session, path)?;
-        self.read_rest(session, path, &mut bytes)?;
+        self.read_bytes(session, path, &mut bytes, usize::MAX)?;
         if encoding.is_utf_8()
             && let Ok(text) = str::from_utf8(&bytes[UTF_8.mark.len()..])
         {
@@ -218,18 +316,28 @@ impl Stream {
         loop {
             session.poll()?;
             session.admit(bytes.len())?;
-            let ready = if self.peeked.is_empty() { self.fill(session, path)? } else { &self.peeked };
+            let ready = self.ready(session, path)?;
             let end = last(ready);
             let taken = end.map_or(ready.len(), |end| end + 1);
             append_bytes(session, bytes, &ready[..taken])?;
-            if self.peeked.is_empty() {
-                self.reader.consume(taken);
-            } else {
-                self.peeked.drain(..taken);
-            }
+            self.consume(taken);
             if end.is_some() || taken == 0 {
                 return Ok(end.is_some());
             }
+        }
+    }
+
+    /// The next bytes, which are none only at the end.
+    fn ready(&mut self, session: &Session, path: &str) -> Result<&[u8], Raised> {
+        if self.peeked.is_empty() { self.fill(session, path) } else { Ok(&self.peeked) }
+    }
+
+    /// Takes that many of what is [`Self::ready`].
+    fn consume(&mut self, taken: usize) {
+        if self.peeked.is_empty() {
+            self.reader.consume(taken);
+        } else {
+            self.peeked.drain(..taken);
         }
     }
 
@@ -255,7 +363,10 @@ impl Stream {
                 waiting::until_ready(session, self.reader.get_ref(), Direction::In)?;
             }
             match self.reader.fill_buf() {
-                Ok(_) => break,
+                Ok(ready) => {
+                    self.expected = self.expected.saturating_sub(ready.len() as u64);
+                    break;
+                }
                 Err(error) if waiting::is_passing(&error) => session.poll()?,
                 Err(error) => return Err(failed(session, "read", path, error)),
             }

@@ -15,11 +15,18 @@ pub enum Direction {
     Out,
 }
 
+/// What opening does if the last name of the path is a link.
+#[derive(Clone, Copy)]
+pub enum Link {
+    Followed,
+    Refused,
+}
+
 /// The outer error is the end of the run, and the inner one the system's.
 pub type Waited<T> = Result<io::Result<T>, Raised>;
 
-pub fn open(session: &Session, options: &mut OpenOptions, path: &str) -> Waited<File> {
-    platform::never_block(options);
+pub fn open(session: &Session, options: &mut OpenOptions, path: &str, link: Link) -> Waited<File> {
+    platform::never_block(options, link);
     loop {
         match options.open(path) {
             Err(error) if is_passing(&error) || platform::lacks_reader(&error, path) => {
@@ -60,10 +67,13 @@ mod platform {
     use nix::libc;
     use nix::poll::{PollFd, PollFlags, poll};
 
-    use super::Direction;
+    use super::{Direction, Link};
 
-    pub fn never_block(options: &mut OpenOptions) {
-        options.custom_flags(libc::O_NONBLOCK);
+    pub fn never_block(options: &mut OpenOptions, link: Link) {
+        options.custom_flags(match link {
+            Link::Followed => libc::O_NONBLOCK,
+            Link::Refused => libc::O_NONBLOCK | libc::O_NOFOLLOW,
+        });
     }
 
     pub fn lacks_reader(error: &io::Error, path: &str) -> bool {
@@ -88,7 +98,7 @@ mod platform {
     use std::io;
     use std::time::Duration;
 
-    pub fn never_block(_: &mut OpenOptions) {}
+    pub fn never_block(_: &mut OpenOptions, _: super::Link) {}
 
     pub fn lacks_reader(_: &io::Error, _: &str) -> bool {
         false

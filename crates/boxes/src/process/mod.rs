@@ -1,37 +1,44 @@
-//! `env.run`, which asks nothing of the host's signals and changes nothing for its other threads.
+//! `env.run` and `env.spawn`, which ask nothing of the host's signals and change nothing for its other threads.
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | `run` | The call: its arguments, its limits and its result |
-//! | `child` | Starts a program, serves its streams, and ends it if the run ends first |
+//! | `run`, `spawn` | The two calls, and ProcessBox |
+//! | `request` | Their arguments and options |
+//! | `running` | Waits for a child within the session's limits |
+//! | `child` | Starts a program, serves its streams, and ends it |
 //! | `family` | Finds what that program has started in turn |
 //! | `reaping` | Gets its status, also in a host that ignores SIGCHLD |
 
 use nyash_kernel::{Of, Provider, Signature};
 
-use crate::buffer;
-use crate::system::system_method;
+use crate::system::{on_unix, system_method};
+use crate::{buffer, gives};
 
-#[cfg(all(unix, feature = "system"))]
-mod child;
-#[cfg(all(unix, feature = "system"))]
-mod family;
-#[cfg(all(unix, feature = "system"))]
-mod reaping;
-#[cfg(all(unix, feature = "system"))]
-mod run;
+cfg_select! {
+    all(unix, feature = "system") => {
+        mod child;
+        mod family;
+        mod reaping;
+        mod request;
+        mod run;
+        mod running;
+        mod spawn;
 
-#[cfg(all(unix, feature = "system"))]
-use self::run::run;
+        use spawn::class;
+    }
+    _ => {
+        fn class() -> crate::class::LazyClass {
+            crate::class::LazyClass::new("ProcessBox", nyash_kernel::Storage::Other, |class| class)
+        }
+    }
+}
 
 const PART: Of = Of::Either(&[Of::Integer, Of::Text, buffer::FRESH.result]);
 const REPORT: Signature = Signature::gives(Of::New { class: "MapBox", items: &PART, keys: &Of::Text });
 
 pub fn provider() -> Provider {
-    Provider::new("kernel:process@1.0").function(system_method("env.run", 2..=3, REPORT, run))
-}
-
-#[cfg(not(all(unix, feature = "system")))]
-fn run(c: &crate::call::Call) -> nyash_kernel::Outcome {
-    Err(crate::system::failed(c.session, "run", c.str(0)?, "this host cannot start programs"))
+    Provider::new("kernel:process@1.0")
+        .class(class())
+        .function(system_method("env.run", 2..=3, REPORT, on_unix!(run::run)))
+        .function(system_method("env.spawn", 2..=3, gives::fresh("ProcessBox"), on_unix!(spawn::spawn)))
 }

@@ -1,5 +1,5 @@
-//! A child's exit status. In a process that ignores SIGCHLD, the system throws it away, so while any call of `env.run`
-//! is under way, on any thread, the signal has its default action, which also does nothing.
+//! A child's exit status. In a process that ignores SIGCHLD, the system throws it away, so while any child
+//! is held, on any thread, the signal has its default action, which also does nothing.
 
 #![allow(unsafe_code, reason = "no safe call reads a signal's action, or every kind of status")]
 

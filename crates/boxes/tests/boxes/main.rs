@@ -12,3 +12,4 @@ mod signatures;
 mod sorting;
 mod support;
 mod texts;
+mod trees;

@@ -87,6 +87,10 @@ const SAMPLES: &[Sample] = &[
     |l| l.string("md5"),
     |l| l.make("HashBox", &[l.string("md5")]).unwrap(),
     |l| l.make("FileBox", &[]).unwrap(),
+    |l| {
+        let line = l.make("ArgsBox", &[l.string("about")]).unwrap();
+        l.call(&line, "option", &[l.string("size"), l.string("large"), l.string("help")])
+    },
     |l| l.make("JitConfigBox", &[]).unwrap(),
 ];
 
@@ -287,7 +291,7 @@ fn methods(library: &Library) -> Vec<(String, usize, &NativeMethod)> {
 }
 
 /// The calls that a sandbox refuses, with operands that work. `$` stands for a folder.
-const SYSTEM_CALLS: [(&str, &[&str]); 24] = [
+const SYSTEM_CALLS: [(&str, &[&str]); 62] = [
     ("FileBox.exists", &[]),
     ("FileBox.open", &["$/file", "rw"]),
     ("FileBox.write", &["one\ntwo"]),
@@ -312,6 +316,44 @@ const SYSTEM_CALLS: [(&str, &[&str]); 24] = [
     ("env.run", &["/bin/sh", "[]", "echo text"]),
     ("env.run", &["/bin/sh", "[]", r"printf '\377'"]),
     ("env.run", &["/bin/sh", "[]", "exit 3"]),
+    ("FileBox.seek", &["1"]),
+    ("FileBox.readBytes", &["2"]),
+    ("FileBox.size", &[]),
+    ("FileBox.flush", &[]),
+    ("FileBox.sync", &[]),
+    ("PathBox.writeText", &["$/text", "text"]),
+    ("PathBox.readText", &["$/text"]),
+    ("PathBox.symlink", &["text", "$/link"]),
+    ("PathBox.readLink", &["$/link"]),
+    ("PathBox.isLink", &["$/link"]),
+    ("PathBox.isFile", &["$/link"]),
+    ("PathBox.stat", &["$/link"]),
+    ("PathBox.canonical", &["$/link"]),
+    ("PathBox.absolute", &["link"]),
+    ("PathBox.relative", &["$/link", "$"]),
+    ("PathBox.chmod", &["$/text", "384"]),
+    ("PathBox.copy", &["$/text", "$/copy"]),
+    ("PathBox.walk", &["$"]),
+    ("PathBox.glob", &["$/*"]),
+    ("PathBox.removeAll", &["$/copy"]),
+    ("TempDirBox.path", &[]),
+    ("env.vars", &[]),
+    ("env.cwd", &[]),
+    ("env.scriptPath", &[]),
+    ("env.cpuCount", &[]),
+    ("env.spawn", &["/bin/sh", "[]"]),
+    ("env.spawn", &["/bin/sh", "[]", "{}"]),
+    ("ProcessBox.pid", &[]),
+    ("ProcessBox.write", &["echo one; echo two; printf '\\377'\n"]),
+    ("ProcessBox.closeInput", &[]),
+    ("ProcessBox.readLine", &[]),
+    ("ProcessBox.#advance", &[]),
+    ("ProcessBox.#take", &[]),
+    ("ProcessBox.readAll", &[]),
+    ("ProcessBox.readAll", &[]),
+    ("ProcessBox.readLine", &[]),
+    ("ProcessBox.wait", &[]),
+    ("ProcessBox.kill", &[]),
 ];
 
 #[test]
@@ -350,15 +392,21 @@ fn methods_keep_to_their_signatures() {
 fn methods_that_reach_the_system_keep_to_their_signatures() {
     let (library, folder) = (Library::new(), tempfile::tempdir().unwrap());
     let (file, methods) = (library.make("FileBox", &[]).unwrap(), methods(&library));
+    let scratch = library.make("TempDirBox", &[]).unwrap();
+    let child = library.call_extern("env.spawn", &[library.string("/bin/sh"), library.array([])]).unwrap();
     let operand = |&arg: &&str| match arg {
         "[]" => library.array([]),
+        "{}" => new_map(&library, []).unwrap(),
+        _ if let Ok(number) = arg.parse() => integer(number),
         _ => library.string(&arg.replace('$', folder.path().to_str().unwrap())),
     };
     for (name, args) in SYSTEM_CALLS {
         let (.., method) = methods.iter().find(|method| method.0 == name && method.1 == args.len()).unwrap();
         let (signature, args) = (method.signature.unwrap(), Vec::from_iter(args.iter().map(operand)));
+        let this = [&scratch, &child].into_iter().find(|this| name.starts_with(library.type_name(this)));
+        let this = this.unwrap_or(&file);
         assert!(
-            check(&library, name, &signature, &file, &args, || method.call(&library, &file, &args)),
+            check(&library, name, &signature, this, &args, || method.call(&library, this, &args)),
             "{name} failed"
         );
     }

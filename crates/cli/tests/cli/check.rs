@@ -16,12 +16,12 @@ const TREES: &str = "bench/binary_trees/main.nyash";
 
 /// A file, a piece of it, what takes its place, and the error that this must cause on that line.
 const PLANTED: &[[&str; 4]] = &[
-    [TODO, "file.close()", "file.clsoe()", "no method `clsoe` on FileBox"],
+    [TODO, "scratch.path()", "scratch.paht()", "no method `paht` on TempDirBox"],
     [TODO, "store.finish(args[1]", "store.finnish(args[1]", "no method `finnish` on Store"],
     [TODO, "args.isEmpty()", "args.empty()", "no method `empty` on ArrayBox"],
     [TODO, "new Store(\"todo.json\")", "new Store()", "`new Store` takes 1 argument, not 0"],
-    [TODO, "new Scratch()", "new Scrach()", "no box named `Scrach`"],
-    [TODO, "new Store(scratch.path).list", "new Store(scratch.file).list", "no field `file` on Scratch"],
+    [TODO, "new Store(path).add", "new Stroe(path).add", "no box named `Stroe`"],
+    [TODO, "store.finish(1)", "store.finish(store.first)", "no field `first` on Store"],
     [TODO, "store.list()", "store.tasks.length()", "`tasks` is private in Store"],
     [TODO, "env.console.error(", "env.console.err(", "no function `env.console.err`"],
     [CALCULATOR, "TOKEN.findAll(text)", "TOKEN.findAll()", "`RegexBox.findAll` takes 1 argument, not 0"],

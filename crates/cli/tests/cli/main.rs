@@ -30,6 +30,7 @@ mod projects;
 mod prompt;
 mod reports;
 mod repositories;
+mod scripts;
 mod signals;
 mod sizes;
 mod streams;
@@ -100,6 +101,7 @@ fn main() {
         hostile::trials,
         programs::trials,
         examples::trials,
+        scripts::trials,
         build::trials,
         fmt::trials,
         prompt::trials,

@@ -130,8 +130,11 @@ impl Session {
     }
 
     fn native_cell<T: NyashBox>(&self, class: ClassId, state: T) -> Value {
-        let finaliser =
-            if self.runtime().class(class).behaviour.lifecycle().is_some() { HAS_FINALISER } else { 0 };
+        let lifecycle = self.runtime().class(class).behaviour.lifecycle();
+        if lifecycle.is_some_and(|hooks| !hooks.only_frees()) {
+            self.has_made_clean_up.set(true);
+        }
+        let finaliser = if lifecycle.is_some() { HAS_FINALISER } else { 0 };
         let cell = self.allocate(STATE + size_of::<T>(), class.0, 0, NATIVE | finaliser).cast::<NativeCell>();
         // SAFETY: it has just been made for this state.
         unsafe { NativeCell::fill(cell, state) }

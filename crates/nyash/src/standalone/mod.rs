@@ -62,7 +62,7 @@ impl Nyash {
         setup.plugins.settle();
         let omitted = if self.embed_env { Vec::new() } else { std::mem::take(&mut setup.variables) };
         let mut recorder = Recorder::new(&source.file, self.loader(&source, &project));
-        let program = on_large_stack(|| self.compile_in(&setup, source.file, &mut recorder))?;
+        let program = on_large_stack(|| self.compile_in(&setup, source.file, None, &mut recorder))?;
         if program.0.has_host_code() {
             return Err(Error::Setup("an executable cannot carry the host's functions and boxes".into()));
         }
@@ -129,7 +129,9 @@ impl Standalone<'_> {
         #[cfg(feature = "plugins")]
         let setup = &Setup { plugins: setup.plugins.clone().shipped_with(executable), ..setup.clone() };
         let nyash = Nyash::new().sandbox(*sandbox);
-        let program = on_large_stack(|| nyash.compile_in(setup, files.root(), &mut Replay(files)))?;
+        let program = on_large_stack(|| {
+            nyash.compile_in(setup, files.root(), Some(executable.to_owned()), &mut Replay(files))
+        })?;
         providers.check(program.runtime()).map_err(Error::Setup)?;
 
         let session = program.session_builder().max_memory(limits.max_memory.unwrap_or(usize::MAX));

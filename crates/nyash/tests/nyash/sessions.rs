@@ -246,6 +246,9 @@ fn a_program_has_clean_up_only_if_a_signal_could_lose_some() {
     for (source, has_clean_up) in [
         ("box Plain { } new Plain(); try { } catch { }", false),
         ("new FileBox('notes').write('kept')", false),
+        ("env.run('true', [])", false),
+        ("env.spawn('true', [])", true),
+        ("new TempDirBox()", true),
         ("box Lock { fini() { } }", true),
         ("fn() { try { } cleanup { } }", true),
         ("local x = 1 fini { }", true),
