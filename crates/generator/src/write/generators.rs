@@ -16,6 +16,7 @@ pub const ITERATOR: &[Rule] = &[
     some(3, "new Rack($A).iterator().iterator()"),
     some(3, "cycled($E, $E).take(5)"),
     some(3, "nested(2, $E)"),
+    some(2, "ConsoleBox.lines().zip($I).map(fn($1) { $1[1] })"),
     some(8, "$I.map($V).take(4)"),
     some(4, "$I.take(4).map($V)"),
     some(6, "$I.take(4).filter($P)"),
@@ -31,6 +32,13 @@ pub const ITERATOR: &[Rule] = &[
 ];
 
 const INTEGER_ITERATOR: &[Rule] = &[always(10, "$G.iterator()"), some(8, "$G.map($K).take(4)")];
+
+/// The library's own kind of iterator.
+const TEXT_ITERATOR: &[Rule] = &[
+    some(12, "ConsoleBox.lines()"),
+    some(6, "new ConsoleBox().lines()"),
+    some(6, "$J(new ConsoleBox()).lines()"),
+];
 
 /// Each has a few items.
 pub const RANGE: &[Rule] = &[
@@ -79,6 +87,7 @@ pub fn of_type(ty: Type) -> &'static [&'static [Rule]] {
         Type::Text => &[EVERY_TYPE, TEXT],
         Type::Array(_) => &[EVERY_TYPE, ARRAY],
         Type::Iterator(Element::Integer) => &[INTEGER_ITERATOR],
+        Type::Iterator(Element::Text) => &[TEXT_ITERATOR],
         _ => &[EVERY_TYPE],
     }
 }

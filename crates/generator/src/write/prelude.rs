@@ -109,6 +109,8 @@ total += at * 5
 }
 }",
     ),
+    ("heaped(", "function heaped(heap, items) {\nfor item in items { heap.push(item) }\nreturn heap\n}"),
+    ("instant(", "function instant(n) { return TimeBox.fromTimestamp(n == 0 ? 0 : n == 1 ? 1 : 2) }"),
     ("raise(", "function raise(x) { throw x }"),
     ("former", "function former(a, b) { return a }"),
     ("apply(", "function apply(f, x) { return f(x) }"),
