@@ -80,3 +80,6 @@ function heapPop(heap) {
   if (heap.length > 0) heap[at] = last;
   return least;
 }
+
+const segmenter = new Intl.Segmenter();
+const paris = new Intl.DateTimeFormat("en-GB", { timeZone: "Europe/Paris", hour: "numeric" });
