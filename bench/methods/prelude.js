@@ -32,6 +32,18 @@ function planted(folder, n) {
   return folder;
 }
 
+const shiftJis = new (require("util").TextDecoder)("shift_jis");
+const connect = () => new (process.versions.bun ? require("bun:sqlite").Database : require("node:sqlite").DatabaseSync)(":memory:");
+
+function database(names) {
+  const db = connect();
+  db.exec("create table t (id integer primary key, name)");
+  const insert = db.prepare("insert into t (name) values (?)");
+  for (const name of names) insert.run(name);
+  const [update, select] = ["update t set name = ? where id = 1", "select * from t"].map(sql => db.prepare(sql));
+  return { db, update, select, begin: db.prepare("begin immediate"), commit: db.prepare("commit") };
+}
+
 function shuffled(items) {
   const all = items.slice();
   for (let at = all.length - 1; at > 0; at--) {

@@ -133,6 +133,13 @@ test("arguments of the wrong type are refused", async () => {
   await assert.rejects(dump("", "llvm"), /the form must be/);
 });
 
+test("a box that is left out says so when it is used", async () => {
+  for (const [use, feature] of [['new SqliteBox(":memory:")', "sqlite"], ['EncodingBox.decode(new BufferBox(), "latin1")', "encodings"]]) {
+    const { stdout } = await run(`try { ${use} } catch (IOError e) { print(e.message()) }`);
+    assert.match(stdout, new RegExp(`is left out .* \`${feature}\``));
+  }
+});
+
 test("the module is at most 1.1 MB gzipped", (t) => {
   const sizes = ["nyash.js", "thread.js", "nyash.wasm"].map((file) => gzipSync(readFileSync(new URL(`../../target/web/${file}`, import.meta.url))));
   const total = Buffer.concat(sizes).length;

@@ -26,6 +26,9 @@ macro_rules! left_out {
     };
 }
 
+left_out!(csv, "CSVBox", "csv", ["read", "parse", "stringify"]);
+left_out!(sqlite, "SqliteBox", "sqlite", []);
+left_out!(toml, "TOMLBox", "toml", ["parse", "stringify"]);
 left_out!(hash, "HashBox", "hashes", ["sha256", "sha1", "md5", "crc32", "hmacSha256"]);
 
 fn provider(id: &'static str, name: &'static str, fill: fn(ProvidedClass) -> ProvidedClass) -> Provider {

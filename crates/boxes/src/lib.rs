@@ -3,7 +3,7 @@
 //!
 //! Two rules hold throughout:
 //! - A method's [`Signature`](nyash_kernel::Signature) is all that it does, since the optimiser trusts it unchecked.
-//!   `promise` and `class` are where that is vouched for, and have all the unsafe code.
+//!   `promise` and `class` are where that is vouched for, and with `sqlite` have all the unsafe code.
 //! - Releasing a value or calling back runs Nyash code, so neither happens while a box's state is borrowed.
 
 #![deny(unsafe_code)]
@@ -13,12 +13,17 @@ mod buffer;
 mod bytes;
 mod call;
 mod canvas;
+#[cfg(any(feature = "csv", feature = "encodings"))]
+mod charset;
 #[allow(unsafe_code)]
 mod class;
 mod collection;
 mod console;
+#[cfg(feature = "csv")]
+mod csv;
 mod difference;
 mod elementary;
+mod encoding;
 mod env;
 mod error;
 mod file;
@@ -49,12 +54,18 @@ mod reshape;
 mod result;
 mod scratch;
 mod search;
+mod secure;
 mod set;
 mod sort;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod string;
 mod system;
 mod time;
 mod timer;
+#[cfg(feature = "toml")]
+mod toml;
+mod variant;
 mod weak;
 mod words;
 
@@ -74,8 +85,14 @@ use std::sync::Arc;
 
 pub use buffer::{buffer_bytes, new_buffer};
 pub use canvas::{Draw, Drawing, canvas_provider};
+#[cfg(not(feature = "csv"))]
+use left_out::csv;
 #[cfg(not(feature = "hashes"))]
 use left_out::hash;
+#[cfg(not(feature = "sqlite"))]
+use left_out::sqlite;
+#[cfg(not(feature = "toml"))]
+use left_out::toml;
 pub use lines::lines;
 pub use map::{map_entries, map_get, new_map};
 use nyash_kernel::BoxFactory;
@@ -108,6 +125,10 @@ pub fn providers() -> Vec<Arc<dyn BoxFactory>> {
         json::provider,
         regex::provider,
         hash::provider,
+        encoding::provider,
+        csv::provider,
+        toml::provider,
+        sqlite::provider,
         file::provider,
         path::provider,
         temp_dir::provider,

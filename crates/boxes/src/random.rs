@@ -11,9 +11,9 @@ use rand_pcg::rand_core::{Rng, SeedableRng};
 
 use crate::call::{Call, method};
 use crate::class::LazyClass;
-use crate::gives;
 use crate::promise::Inlined;
 use crate::scratch::CountedVec;
+use crate::{buffer, gives, secure};
 
 const GIVEN: Of = Of::Items(&Of::Arg(0));
 
@@ -46,6 +46,8 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("randBool", 0, gives::BOOL, |c| Ok(up_to(c, 1) == 1)))
         .method(method("choice", 1, Signature::gives(GIVEN), choice))
         .method(method("shuffle", 1, Signature::gives(Of::List(&GIVEN)), shuffle))
+        .static_method(method("secureBytes", 1, buffer::FRESH, secure::bytes))
+        .static_method(method("uuid", 0, gives::TEXT, secure::uuid))
 }
 
 /// From 0 up to 1, in steps of the last bit of 0.5.

@@ -61,15 +61,19 @@ impl<T> DerefMut for CountedVec<'_, T> {
 
 /// Adds to bytes that may never end, such as a file's. They can be no more than a string holds.
 pub fn append_bytes(session: &Session, bytes: &mut Vec<u8>, more: &[u8]) -> Result<(), Raised> {
-    if more.len() > bytes.capacity() - bytes.len() {
-        let len = bytes.len().saturating_add(more.len());
+    reserve_bytes(session, bytes, more.len()).map(|()| bytes.extend_from_slice(more))
+}
+
+/// Makes room in such bytes.
+pub fn reserve_bytes(session: &Session, bytes: &mut Vec<u8>, more: usize) -> Result<(), Raised> {
+    if more > bytes.capacity() - bytes.len() {
+        let len = bytes.len().saturating_add(more);
         if len > LARGE {
             session.poll()?;
         }
         // The capacity doubles, and is then filled without asking.
         session.admit_draft(len)?;
-        bytes.try_reserve(more.len()).map_err(|_| session.out_of_memory(len))?;
+        bytes.try_reserve(more).map_err(|_| session.out_of_memory(len))?;
     }
-    bytes.extend_from_slice(more);
     Ok(())
 }

@@ -99,6 +99,14 @@ pub trait Host {
     fn random_seed(&self) -> u64 {
         RandomState::new().hash_one(())
     }
+
+    /// Fills them from a source that is fit for secrets. WebAssembly has none but what its host supplies.
+    fn secure_bytes(&self, _bytes: &mut [u8]) -> io::Result<()> {
+        cfg_select! {
+            target_family = "wasm" => Err(io::ErrorKind::Unsupported.into()),
+            _ => getrandom::fill(_bytes).map_err(io::Error::other),
+        }
+    }
 }
 
 /// A host that keeps what is written, and reads from a list of lines.

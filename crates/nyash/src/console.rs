@@ -134,4 +134,9 @@ impl Host for Console {
     fn random_seed(&self) -> u64 {
         self.ask_or_system(|host| host.random_seed())
     }
+
+    fn secure_bytes(&self, bytes: &mut [u8]) -> io::Result<()> {
+        self.ask(|host| host.secure_bytes(bytes))
+            .unwrap_or_else(|| CapturedHost::default().secure_bytes(bytes))
+    }
 }

@@ -56,6 +56,14 @@ impl Host for JavaScript {
     fn random_seed(&self) -> u64 {
         js::random_seed()
     }
+
+    /// The seeds come from `crypto.getRandomValues`.
+    fn secure_bytes(&self, bytes: &mut [u8]) -> io::Result<()> {
+        for word in bytes.chunks_mut(size_of::<u64>()) {
+            word.copy_from_slice(&js::random_seed().to_le_bytes()[..word.len()]);
+        }
+        Ok(())
+    }
 }
 
 /// Sends a `Drawing` of `web/src/canvas.ts`.

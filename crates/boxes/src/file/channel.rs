@@ -89,7 +89,7 @@ impl Channel {
     }
 }
 
-fn wrong_way(session: &Session, action: &str, path: &str) -> Raised {
+pub(super) fn wrong_way(session: &Session, action: &str, path: &str) -> Raised {
     failed(session, action, path, "the standard input can only be read, and the outputs only written")
 }
 

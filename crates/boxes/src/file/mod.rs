@@ -3,6 +3,8 @@
 
 mod channel;
 mod held;
+#[cfg(feature = "csv")]
+mod input;
 mod standard;
 mod stream;
 mod waiting;
@@ -15,6 +17,8 @@ use channel::Channel;
 #[cfg(all(unix, feature = "system"))]
 pub use channel::is_stream;
 pub use channel::{read_input, read_input_bytes, read_whole, write_whole};
+#[cfg(feature = "csv")]
+pub use input::Input;
 use nyash_kernel::protocol::method::{ADVANCE, TAKE};
 use nyash_kernel::{
     BoxLifecycle, ErrorKind, Iteration, NyashBox, Outcome, ProvidedClass, Provider, Raised, Session, Storage,

@@ -10,6 +10,7 @@ use super::recent::Recent;
 use super::scan::{end_of_plain, end_of_space};
 use crate::call::{Call, quoted};
 use crate::collection::pace;
+use crate::lines::place;
 use crate::map::table_of;
 use crate::options::Options;
 
@@ -111,13 +112,10 @@ impl Parser<'_> {
         self.refuse_at(self.at, reason)
     }
 
-    /// Raises the ValueError of a fault at that place. Columns count characters, as an editor's do.
+    /// Raises the ValueError of a fault at that place.
     #[cold]
     fn refuse_at(&self, at: usize, reason: impl Display) -> Raised {
-        let text = self.source.as_str();
-        let before = without_mark(&text[..text.floor_char_boundary(at)]);
-        let line = before.matches('\n').count() + 1;
-        let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+        let (line, column) = place(self.source.as_str(), at);
         self.session
             .raise(ErrorKind::Value, format!("invalid JSON at line {line}, column {column}: {reason}"))
     }

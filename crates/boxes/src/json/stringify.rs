@@ -5,6 +5,7 @@ use nyash_kernel::{Counted, ErrorKind, Outcome, Printer, Raised, Session, Tag, V
 use crate::call::quoted;
 use crate::map::{empty_map, map_entries, table_of};
 use crate::set::set_members;
+use crate::{time, variant};
 
 /// With an indent of 0, the text is compact.
 pub fn stringify(session: &Session, value: &Value, indent: usize) -> Outcome {
@@ -104,6 +105,10 @@ impl Writer<'_, '_> {
                     Err(session.raise(ErrorKind::Type, message))
                 }
             }
+        } else if let Some(tagged) = variant::tagged(session, value)? {
+            self.value(&tagged, Some(within))
+        } else if let Some(text) = time::rfc_3339(session, value)? {
+            self.out.quoted(&text)
         } else {
             session.expect_alive(value)?;
             Err(session.raise(ErrorKind::Type, format!("JSON has no form for {}", session.type_name(value))))

@@ -24,17 +24,21 @@ use std::ops::Range;
 
 use compiled::Compiled;
 use nyash_kernel::{
-    Contents, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Signature, Storage, Value,
+    Contents, Counted, ErrorKind, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Signature, Storage,
+    Tag, Value,
 };
+use regex_automata::PatternID;
 use template::Piece;
 
 use crate::array::try_collect;
-use crate::call::{Call, method};
+use crate::call::{Call, clamp, method, position_or_minus_one};
 use crate::class::LazyClass;
 use crate::gives;
+use crate::scratch::CountedVec;
 
 const REMEMBERED: usize = 16;
-const GROUPS: Signature = Signature::gives(Of::Either(&[Of::List(&gives::TEXT_OR_NULL.result), Of::Null]));
+const GROUPS: Of = Of::List(&gives::TEXT_OR_NULL.result);
+const NAMED: Of = Of::New { class: "MapBox", items: &gives::TEXT_OR_NULL.result, keys: &Of::Text };
 
 /// It holds the cell of a [`Compiled`].
 #[derive(Default)]
@@ -83,8 +87,24 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
                 try_collect(c.session, 0, found.map(|found| part(c, Some(found?))))
             })
         }))
-        .method(method("captures", 1, GROUPS, captures))
-        .method(method("replace / replaceAll", 2, gives::TEXT, replace))
+        .method(method("indexOf", 1..=2, gives::INTEGER, index_of))
+        .method(method("captures", 1, Signature::gives(Of::Either(&[GROUPS, Of::Null])), |c| {
+            search(c, |regex, text| match regex.capture(c, text, 0)? {
+                Some(_) => groups(c, regex),
+                None => Ok(Value::NULL),
+            })
+        }))
+        .method(method("capturesAll", 1, Signature::gives(Of::List(&GROUPS)), |c| {
+            search(c, |regex, text| {
+                let found = matches(c, text, |from| regex.capture(c, text, from));
+                try_collect(c.session, 0, found.map(|found| found.and_then(|_| groups(c, regex))))
+            })
+        }))
+        .method(method("named", 1, Signature::gives(Of::Either(&[NAMED, Of::Null])), named))
+        .method(method("replace / replaceAll", 2, gives::TEXT.calling(1, &[GROUPS]), |c| {
+            if c.args[1].tag() == Tag::Function { replace_by_function(c) } else { replace(c) }
+        }))
+        .static_method(method("escape", 1, gives::TEXT, escape))
         .method(method("split", 1, gives::TEXTS, split))
         .method(method("pattern", 0, gives::TEXT, |c| c.session.text(&compiled(&this(c)).source)))
 }
@@ -156,20 +176,60 @@ fn part(c: &Call, bytes: Option<Range<usize>>) -> Outcome {
     bytes.map_or(Ok(Value::NULL), |bytes| c.session.slice_text(c.text(0)?, bytes))
 }
 
-fn captures(c: &Call) -> Outcome {
+/// Those of the latest match, the whole match first.
+#[inline]
+fn groups(c: &Call, regex: &Compiled) -> Outcome {
+    let (source, groups) = (c.text(0)?, regex.groups.borrow());
+    let (spans, _) = groups.slots().as_chunks();
+    c.session.try_list(spans.iter().map(
+        #[inline(always)]
+        |span| match span {
+            [Some(start), Some(end)] => c.session.slice_text(source, start.get()..end.get()),
+            _ => Ok(Value::NULL),
+        },
+    ))
+}
+
+fn named(c: &Call) -> Outcome {
     search(c, |regex, text| {
         if regex.capture(c, text, 0)?.is_none() {
             return Ok(Value::NULL);
         }
-        let (source, groups) = (c.text(0)?, regex.groups.borrow());
-        let (spans, _) = groups.slots().as_chunks();
-        c.session.try_list(spans.iter().map(
-            #[inline(always)]
-            |span| match span {
-                [Some(start), Some(end)] => c.session.slice_text(source, start.get()..end.get()),
-                _ => Ok(Value::NULL),
-            },
-        ))
+        let groups = regex.groups.borrow();
+        let mut pairs = CountedVec::with_capacity(c.session, 2 * groups.group_len())?;
+        for (number, name) in groups.group_info().pattern_names(PatternID::ZERO).enumerate() {
+            if let Some(name) = name {
+                pairs.extend([
+                    c.session.text(name)?,
+                    part(c, groups.get_group(number).map(|span| span.range()))?,
+                ]);
+            }
+        }
+        c.session.map_of_pairs(&mut pairs, 0)
+    })
+}
+
+fn index_of(c: &Call) -> Result<i64, Raised> {
+    let source = c.text(0)?;
+    let from =
+        c.optional(1, Call::integer)?.map_or(0, |from| source.byte_offset(clamp(from, source.chars())));
+    let found = search(c, |regex, text| regex.find(c, text, from))?;
+    Ok(position_or_minus_one(found.map(|found| source.position(found.start))))
+}
+
+fn escape(c: &Call) -> Outcome {
+    let text = c.str(0)?;
+    c.session.build_text(|printer| {
+        let mut written = 0;
+        // All that have a meaning are ASCII.
+        for (at, _) in
+            text.bytes().enumerate().filter(|&(_, byte)| regex_syntax::is_meta_character(byte.into()))
+        {
+            printer.text(&text[written..at])?;
+            printer.text("\\")?;
+            written = at;
+        }
+        printer.text(&text[written..])
     })
 }
 
@@ -187,7 +247,7 @@ fn split(c: &Call) -> Outcome {
 
 fn replace(c: &Call) -> Outcome {
     c.str(0)?;
-    let template = c.str(1)?;
+    let template = c.args[1].as_str().ok_or_else(|| c.wrong_type(1, "a string or a function"))?;
     search(c, |regex, text| {
         let parsed;
         let pieces: &[Piece] = if template.contains('$') {
@@ -212,6 +272,33 @@ fn replace(c: &Call) -> Outcome {
                         }
                     })?;
                 }
+            }
+            printer.text(&text[written..])
+        })
+    })
+}
+
+/// The function may search with this pattern too, so it gets a copy of the groups.
+fn replace_by_function(c: &Call) -> Outcome {
+    let (session, function) = (c.session, c.callback(1)?);
+    search(c, |regex, text| {
+        session.build_text(|printer| {
+            let mut written = 0;
+            for found in matches(c, text, |from| regex.capture(c, text, from)) {
+                let found = found?;
+                printer.text(&text[written..found.start])?;
+                written = found.end;
+                let output = Counted::new(session, printer.out.len())?;
+                let replacement = function.call([&groups(c, regex)?])?;
+                drop(output);
+                if replacement.as_str().is_none() && replacement.as_number().is_none() {
+                    let wanted = format!("`{}` needs a string or a number from its function", c.name);
+                    return Err(session.raise(
+                        ErrorKind::Type,
+                        format!("{wanted}, not {}", session.type_name(&replacement)),
+                    ));
+                }
+                printer.value(&replacement)?;
             }
             printer.text(&text[written..])
         })

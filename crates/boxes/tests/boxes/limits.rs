@@ -85,6 +85,38 @@ fn growth_ends_at_the_memory_limit() {
             let buffer = l.make("BufferBox", &[])?;
             again_and_again(|count| l.call_method(&buffer, "writeInt", &[count * 8, 8, 0].map(integer)))
         }),
+        ("regex function", |l| {
+            l.on_call(|session, _| session.text(&"a".repeat(1000)));
+            l.call_method(&l.make("RegexBox", &[l.string(".")])?, "replace", &[megabyte(l), l.function(1)])
+        }),
+        ("capturesAll", |l| {
+            l.call_method(&l.make("RegexBox", &[l.string("(.)")])?, "capturesAll", &[megabyte(l)])
+        }),
+        ("escape", |l| l.call_extern("RegexBox.escape", &[l.string(&".".repeat(3 << 20))])),
+        ("CSV rows", |l| l.call_extern("CSVBox.parse", &[l.string(&"a\n".repeat(1 << 19))])),
+        ("CSV cells", |l| {
+            l.call_extern("CSVBox.parse", &[l.string(&("a".to_owned() + &",".repeat(1 << 20)))])
+        }),
+        ("CSV file", |l| l.call_extern("CSVBox.read", &[l.string("/dev/zero")])),
+        ("CSV text", |l| l.call_extern("CSVBox.stringify", &[l.array(vec![l.array([megabyte(l)]); 1000])])),
+        ("TOML tables", |l| {
+            l.call_extern("TOMLBox.parse", &[l.string(&format!("a = [{}]", "{a=1},".repeat(50_000)))])
+        }),
+        ("TOML text", |l| {
+            let map = nyash_boxes::new_map(l, [(l.string("a"), l.array(vec![megabyte(l); 1000]))])?;
+            l.call_extern("TOMLBox.stringify", &[map])
+        }),
+        ("hexEncode", |l| {
+            l.call_extern("EncodingBox.hexEncode", &[l.make("BufferBox", &[integer(3 << 20)])?])
+        }),
+        ("urlEncode", |l| {
+            l.call_extern("EncodingBox.urlEncode", &[l.make("BufferBox", &[integer(2 << 20)])?])
+        }),
+        ("decode", |l| {
+            let euros = nyash_boxes::new_buffer(l, &vec![0x80; 2 << 20])?;
+            l.call_extern("EncodingBox.decode", &[euros, l.string("windows-1252")])
+        }),
+        ("secureBytes", |l| l.call_extern("RandomBox.secureBytes", &[integer(1 << 30)])),
         ("map set", |l| {
             let map = l.make("MapBox", &[])?;
             again_and_again(|count| l.call_method(&map, "set", &[integer(count), Value::NULL]))
@@ -224,6 +256,16 @@ fn long_calls_notice_an_interrupt() {
         ("env.run", |l| shell(l, "while :; do :; done")),
         ("read", |l| read_large_file(l, "read")),
         ("findAll", |l| l.call_method(&l.make("RegexBox", &[l.string("a")])?, "findAll", &[megabyte(l)])),
+        ("capturesAll", |l| {
+            l.call_method(&l.make("RegexBox", &[l.string("a")])?, "capturesAll", &[megabyte(l)])
+        }),
+        ("sha256", |l| l.call_extern("HashBox.sha256", &[megabyte(l)])),
+        ("base64Encode", |l| l.call_extern("EncodingBox.base64Encode", &[megabyte(l)])),
+        ("hexDecode", |l| l.call_extern("EncodingBox.hexDecode", &[megabyte(l)])),
+        ("secureBytes", |l| l.call_extern("RandomBox.secureBytes", &[integer(1 << 20)])),
+        ("CSV rows", |l| l.call_extern("CSVBox.parse", &[megabyte(l)])),
+        ("CSV text", |l| l.call_extern("CSVBox.stringify", &[l.array([l.array([megabyte(l)])])])),
+        ("TOML", |l| l.call_extern("TOMLBox.parse", &[megabyte(l)])),
         ("sort", |l| l.call_method(&l.array(vec![megabyte(l); 100]), "sort", &[])),
         ("contains", |l| l.call_method(&l.array([megabyte(l)]), "contains", &[megabyte(l)])),
         ("equals", |l| l.call_method(&l.array([megabyte(l)]), "equals", &[l.array([megabyte(l)])])),

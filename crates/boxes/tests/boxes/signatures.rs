@@ -85,6 +85,13 @@ const SAMPLES: &[Sample] = &[
     |l| l.make("TimerBox", &[]).unwrap(),
     |l| l.make("RegexBox", &[l.string("(猫)|(e)")]).unwrap(),
     |l| l.string("md5"),
+    |l| l.string("latin1"),
+    |l| l.string("a,b\n1,2"),
+    |l| l.string("a = [1979-05-27T07:32:00Z]"),
+    |l| l.string(":memory:"),
+    |l| l.string("select 1 a, 1.5 b, 'c' c, x'0d' d, null e"),
+    |l| l.string("select ? a"),
+    |l| l.make("SqliteBox", &[l.string(":memory:")]).unwrap(),
     |l| l.make("HashBox", &[l.string("md5")]).unwrap(),
     |l| l.make("FileBox", &[]).unwrap(),
     |l| {
@@ -291,7 +298,7 @@ fn methods(library: &Library) -> Vec<(String, usize, &NativeMethod)> {
 }
 
 /// The calls that a sandbox refuses, with operands that work. `$` stands for a folder.
-const SYSTEM_CALLS: [(&str, &[&str]); 62] = [
+const SYSTEM_CALLS: [(&str, &[&str]); 64] = [
     ("FileBox.exists", &[]),
     ("FileBox.open", &["$/file", "rw"]),
     ("FileBox.write", &["one\ntwo"]),
@@ -302,6 +309,8 @@ const SYSTEM_CALLS: [(&str, &[&str]); 62] = [
     ("FileBox.readLine", &[]),
     ("FileBox.readAll", &[]),
     ("FileBox.readBytes", &[]),
+    ("CSVBox.read", &["$/file"]),
+    ("CSVBox.read", &["$/file", "{}"]),
     ("PathBox.makeDir", &["$/folder"]),
     ("PathBox.exists", &["$/folder"]),
     ("PathBox.isDir", &["$/folder"]),
@@ -380,7 +389,12 @@ fn methods_keep_to_their_signatures() {
                     check(&library, &name, signature, &this, &args, || method.call(&library, &this, &args));
             }
         }
-        if !succeeded && !SYSTEM_CALLS.iter().any(|call| call.0 == name && call.1.len() == arity) {
+        // No sample suits a statement with many values.
+        let has_extras = method.arity.most == usize::MAX && arity > 2;
+        if !succeeded
+            && !has_extras
+            && !SYSTEM_CALLS.iter().any(|call| call.0 == name && call.1.len() == arity)
+        {
             never_succeeded.insert(name);
         }
     }
@@ -415,16 +429,21 @@ fn methods_that_reach_the_system_keep_to_their_signatures() {
 #[test]
 fn constructors_keep_to_their_signatures() {
     let library = Library::new();
+    let sandbox = Library::with(StillHost::default(), Limits { sandbox: true, ..Limits::default() });
     for (name, class) in library.runtime().registry().provided() {
         for arity in 0..=2 {
             let Some(signature) = library.runtime().class(class).behaviour.constructor_signature(arity)
             else {
                 continue;
             };
-            let calls = argument_lists(&library, arity).map(|args| {
-                check(&library, name, signature, &Value::NULL, &args, || library.ny_new_box(class, &args))
-            });
-            assert_ne!(calls.filter(|&succeeded| succeeded).count(), 0, "new {name} never succeeded");
+            let succeeds = |library: &Library| {
+                let calls = argument_lists(library, arity).map(|args| {
+                    check(library, name, signature, &Value::NULL, &args, || library.ny_new_box(class, &args))
+                });
+                calls.filter(|&succeeded| succeeded).count() > 0
+            };
+            // The sandbox comes first, since elsewhere a database would make a file of each sample's name.
+            assert!(succeeds(&sandbox) || succeeds(&library), "new {name} never succeeded");
         }
     }
 }

@@ -7,8 +7,6 @@ use crate::process::{Ended, Folder, repository};
 pub fn trials() -> Vec<Trial> {
     crate::once![
         a_table_is_read_as_spreadsheets_save_it,
-        a_column_that_is_left_out_is_named,
-        a_row_of_totals_is_not_counted_again,
         a_table_that_cannot_be_read_is_refused,
         an_entry_of_an_unknown_level_is_kept,
         a_value_in_quotes_is_no_number,
@@ -26,47 +24,31 @@ fn run(example: &str, args: &[&str], input: &str) -> Ended {
 }
 
 fn a_table_is_read_as_spreadsheets_save_it() {
+    let table = "time,units,cents\n2024-03-10T04:30:00Z,2,150\n2024-03-11T04:30:00Z,1,75";
     let tables = [
-        "a,b\n1,2\n3,4",
-        "\u{FEFF}a;b\r\n1;2\r\n;\r\n3;4\r\n",
-        "a\tb\r1\t2\r\r3\t4\r",
-        "\"a\",b\n\"1\", 2\n3,4\n",
+        table.to_owned(),
+        format!("\u{FEFF}{}", table.replace(',', ";").replace('\n', "\r\n;;\r\n")),
+        table.replace(',', "\t").replace('\n', "\r"),
     ];
+    // The clocks go forward between the two.
     for table in tables {
-        run("csv_summary", &["input"], table).prints(concat!(
-            "column           count       min      mean       max\n",
-            "a                    2      1.00      2.00      3.00\n",
-            "b                    2      2.00      3.00      4.00\n",
+        run("csv_report", &["input", "America/New_York"], &table).prints(concat!(
+            "date        orders   units       sales\n",
+            "2024-03-09       1       2        3.00\n",
+            "2024-03-11       1       1        0.75\n",
         ));
     }
 }
 
-fn a_column_that_is_left_out_is_named() {
-    let ended = run("csv_summary", &["input"], "item,units,price\n5\" nail,3,2.5\n6\" nail,4,n/a\n");
-    assert!(ended.stdout.contains("units                2"), "{}", ended.stdout);
-    assert!(ended.stderr.contains(r#"price is left out: row 3 has "n/a""#), "{}", ended.stderr);
-}
-
-fn a_row_of_totals_is_not_counted_again() {
-    let ended = run("csv_summary", &["input"], "item,units\nTea,3\nRice,4\nTotal,7\n");
-    assert!(
-        ended.stdout.contains("units                2      3.00      3.50      4.00"),
-        "{}",
-        ended.stdout
-    );
-    assert!(ended.stderr.contains("row 4 is left out"), "{}", ended.stderr);
-}
-
 fn a_table_that_cannot_be_read_is_refused() {
     let tables = [
-        ("", "no numeric column"),
-        ("Sales\na,b\n1,2\n", "remove any title"),
-        ("a,b\n1,2,5\n", "row 2 has 3 cell(s)"),
-        ("a,b;c\n1,2;3\n", "several separators"),
-        ("a\n\"1\n", "never closed"),
+        ("Orders\ntime,units,cents\n", "line 2 of `input`"),
+        ("time,units,cents\n2024-03-10T04:30:00Z,2,1.50\n", r#""cents": "1.50""#),
+        ("time,units,cents\nTotal,2,150\n", r#""time": "Total""#),
+        ("when,units,cents\n2024-03-10T04:30:00Z,2,150\n", "`time`"),
     ];
     for (table, cause) in tables {
-        let ended = run("csv_summary", &["input"], table);
+        let ended = run("csv_report", &["input"], table);
         ended.fails(1, cause);
         assert_eq!(ended.stdout, "");
     }

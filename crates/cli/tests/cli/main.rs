@@ -10,6 +10,7 @@ mod check_lints;
 mod children;
 mod command;
 mod compiler;
+mod databases;
 mod editor;
 #[path = "../../../nyash/tests/nyash/engines.rs"]
 mod engines;
@@ -100,6 +101,7 @@ fn main() {
         held_writes::trials,
         hostile::trials,
         programs::trials,
+        databases::trials,
         examples::trials,
         scripts::trials,
         build::trials,

@@ -22,13 +22,9 @@ fn acme() -> Project {
     Project::new(&read("acme-string/nyash.toml")).built("acme_string")
 }
 
-fn sqlite() -> Project {
-    Project::new(&read("sqlite/nyash.toml")).built("sqlite_plugin")
-}
-
 #[test]
 fn each_example_prints_what_it_expects() {
-    for (name, project) in [("counter", counter()), ("acme-string", acme()), ("sqlite", sqlite())] {
+    for (name, project) in [("counter", counter()), ("acme-string", acme())] {
         let program = read(&format!("{name}/main.nyash"));
         let expected: Vec<_> =
             program.lines().filter_map(|line| Some(line.split_once("// expect: ")?.1)).collect();
@@ -67,23 +63,4 @@ fn one_unchanged_program_gives_the_other_providers_results() {
         session.run::<()>().unwrap();
         assert_eq!(session.take_output(), "15000\n");
     }
-}
-
-#[test]
-fn a_connection_closes_the_moment_its_box_goes() {
-    let program = r#"local first = new SqliteBox("$HERE/cats.db")
-        local second = new SqliteBox("$HERE/cats.db")
-        second.query("pragma busy_timeout = 0")
-        first.execute("create table cats (name, photo)")
-        first.execute("begin exclusive")
-        local rows = first.query("select ?, ?, ?", null, 1.5, true)
-        try { second.execute("insert into cats values (1, 2)") } catch (e) { print(e) }
-        first = null
-        local photo = new BufferBox()
-        photo.write([255, 216])
-        print(second.execute("insert into cats values (?, ?)", "Tama", photo))
-        print(second.query("select photo from cats").get(0, 0).readAll(), rows.get(0, 0), rows.get(0, 1), rows.get(0, 2))
-        print(second.query("select printf('%70000s', 'x')").get(0, 0).length())"#;
-    let locked = "PluginError: `SqliteBox.execute` of libsqlite_plugin failed with status -5 (plugin error): database is locked";
-    sqlite().prints(program, &[locked, "1", "[255, 216] null 1.5 1", "70000"]);
 }
