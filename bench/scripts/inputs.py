@@ -23,3 +23,15 @@ def orders(folder: Path, size: int) -> list[str]:
             customer, product = f"customer {draw.randrange(5000)}", draw.choice(products)
             writer.writerow([number, time, customer, product, draw.randint(1, 9), draw.randint(50, 2000)])
     return [str(path), "America/New_York"]
+
+
+def tree(folder: Path, size: int) -> list[str]:
+    """Files of the sizes that sources have, mostly a few kB, 20 to a folder. One in ten is a copy."""
+    draw, contents = random.Random(1), b""
+    for number in range(size):
+        place = folder / f"part{number // 400}" / f"module{number // 20}"
+        place.mkdir(parents=True, exist_ok=True)
+        if number % 10 != 9:
+            contents = draw.randbytes(int(draw.lognormvariate(8, 1.3)))
+        (place / f"file{number}.dat").write_bytes(contents)
+    return [str(folder)]
