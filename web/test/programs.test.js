@@ -13,7 +13,7 @@ const DIRECTIVE = /\/\/ (?:(expect|exit|error|stderr|args|stdin): ?(.*)|compile 
 /** A case is left out, and listed, if its source matches one of these. */
 const LEFT_OUT = Object.entries({
   imports: /^\s*(using (?!nyashstd\b)|include )/m,
-  "a box that the module leaves out": /\bSqliteBox\b|\bEncodingBox\.decode\(/,
+  "a box that the module leaves out": /\b(SqliteBox|TOMLBox)\b|\bEncodingBox\.decode\(/,
   processes: /\benv\.(run|spawn|cwd|scriptPath|cpuCount)\(|\bArgsBox\b/,
   "local zone": /env\.set\("TZ"/,
   files: /\b(FileBox|TempDirBox)\b|\bPathBox\.(?!join|dirname|basename|extname|isAbs|normalize)\w+\(|\benv\.canvas\.save\(/,

@@ -171,9 +171,11 @@ unsafe fn counted(
     let allocator = ALLOCATOR.get().expect("it is kept before ours takes its place");
     // SAFETY: it is set only while `over` borrows the watch.
     let Some(watch) = (unsafe { COUNTING.get().as_ref() }) else { return change(allocator) };
-    // SAFETY: by the contract.
-    let size =
-        |block: *mut c_void| if block.is_null() { 0 } else { unsafe { (allocator.size)(block) as usize } };
+    let size = |block: *mut c_void| match block.is_null() {
+        true => 0,
+        // SAFETY: by the contract.
+        false => unsafe { (allocator.size)(block) as usize },
+    };
     let others = watch.bytes.get().saturating_sub(size(old));
     let undeclared = (others + wanted as usize).saturating_sub(watch.declared.get());
     if wanted > 0 && !watch.allows(|session| session.admit(undeclared).map(|()| true)) {
