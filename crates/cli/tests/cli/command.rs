@@ -57,7 +57,7 @@ fn doc_shows_parts_of_the_manual() {
         ("env.now_ms", "Unix time", "env.gc"),
         ("env.canvas.fillRect", "Drawing", "env.gc"),
         ("operators on boxes", "`compareTo(other)`", "]("),
-        ("", "HeapBox", "`"),
+        ("", "HeapBox", "- `"),
     ] {
         let run = doc(name);
         assert!(
