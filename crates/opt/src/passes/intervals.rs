@@ -126,6 +126,7 @@ impl Intervals {
             (Comparison::Below, true) if of_b.low >= 0 => {
                 [Interval { low: 0, high: of_b.high - 1 }, at_least(1)]
             }
+            (Comparison::Equal, true) => [of_b, of_a],
             _ => return,
         };
         for ((value, old), new) in [(a, of_a), (b, of_b)].into_iter().zip(learnt) {
