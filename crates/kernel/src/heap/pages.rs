@@ -21,14 +21,15 @@ use foldhash::{HashMap, HashSet};
 use super::blocks::Blocks;
 use super::chunks::{CHUNK_SIZE, Chunks};
 use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, HEADER_SIZE, Header, MAX_POOLED, POISONED};
-use super::prefetch::prefetch_line;
+use super::prefetch::{CACHE_LINE, prefetch_line};
 use super::sweep::Pace;
 use crate::{Halt, Raised, Session};
 
 pub(super) const PAGE_ALIGN: usize = if MAX_POOLED == 0 { 64 } else { 16 << 10 };
 /// A little is left for the system allocator's own header, so that it can place pages back to back.
 const PAGE_SIZE: usize = PAGE_ALIGN - 16;
-const FIRST_CELL: usize = size_of::<Page>().next_multiple_of(GRAIN);
+/// So a cell of 32 or 64 bytes never lies in two lines of the cache.
+const FIRST_CELL: usize = size_of::<Page>().next_multiple_of(CACHE_LINE);
 const POOLS: usize = 512 / GRAIN + 1;
 /// The pool of a page whose cells are poisoned when they are freed.
 pub(super) const POISONS: usize = usize::MAX;

@@ -8,7 +8,7 @@ use crate::{Raw, Value};
 
 /// The processor sees for itself that a longer container's cells are wanted, as they mostly lie in order.
 const MOST: usize = 12;
-const CACHE_LINE: usize = 64;
+pub(super) const CACHE_LINE: usize = 64;
 /// They hold a small map or array with its contents.
 const LINES: usize = 3;
 const DEPTH: usize = 16;
