@@ -16,6 +16,9 @@ use nyash_opt::low::{self, Comparison, Constant, FloatOp, IntOp, Low, Machine, R
 use crate::backend::Links;
 use crate::lock;
 
+/// So many addresses are kept for another use. Each takes a register meanwhile.
+const RECENT: usize = 2;
+
 pub fn machine_type(machine: Machine) -> ir::Type {
     match machine {
         Machine::I64 => types::I64,
@@ -33,6 +36,9 @@ struct Translator<'a, 'b> {
     second: Option<Value>,
     callees: HashMap<FuncId, ir::FuncRef>,
     signatures: HashMap<Helper, ir::SigRef>,
+    /// What has been found through the session since the block's start or its latest call. Cranelift takes each read of the
+    /// pinned register for a new value.
+    addresses: Vec<(Symbol, Value)>,
     stack: StackSlot,
     uses: Vec<u32>,
     /// Whether the current block is expected not to run.
@@ -68,6 +74,7 @@ pub fn function(
         second: None,
         callees,
         signatures,
+        addresses: Vec::new(),
         stack,
         uses: graph.use_counts(),
         is_cold: false,
@@ -80,6 +87,7 @@ pub fn function(
     let mut outer_session = None;
     for id in graph.block_ids() {
         translator.cursor.insert_block(blocks[id.index()]);
+        translator.addresses.clear();
         if is_entry && id == BlockId::ENTRY {
             let session = translator.cursor.func.dfg.append_block_param(blocks[0], types::I64);
             outer_session = Some(translator.session());
@@ -92,6 +100,9 @@ pub fn function(
         translator.spares_floats = carries_floats && graph[id].end.targets().all(|target| graph[target].cold);
         for inst in &graph[id].insts {
             let value = translator.inst(inst)?;
+            if matches!(inst.op, Low::Call(_) | Low::CallAt | Low::CallUnboxed { .. } | Low::CallHelper(_)) {
+                translator.addresses.clear();
+            }
             inst.result.into_iter().for_each(|result| translator.values[result.index()] = value);
         }
         let args = translator.operands(graph[id].end.args());
@@ -165,7 +176,7 @@ impl Translator<'_, '_> {
                 self.cursor.ins().iconst(machine_type(self.source.graph[arg].machine), value)
             }
             Some(Constant::Float(bits)) => self.cursor.ins().f64const(f64::from_bits(bits)),
-            Some(Constant::Address(symbol)) => self.address(symbol),
+            Some(Constant::Address(symbol)) => self.recent_address(symbol),
         });
         operands.collect()
     }
@@ -184,6 +195,15 @@ impl Translator<'_, '_> {
     fn word_in_session(&mut self, offset: usize, region: Region) -> Value {
         let (session, flags) = (self.session(), self.flags(region));
         self.cursor.ins().load(types::I64, flags, session, offset as i32)
+    }
+
+    fn recent_address(&mut self, symbol: Symbol) -> Value {
+        if let Some(&(_, known)) = self.addresses.iter().rev().take(RECENT).find(|known| known.0 == symbol) {
+            return known;
+        }
+        let address = self.address(symbol);
+        self.addresses.push((symbol, address));
+        address
     }
 
     fn address(&mut self, symbol: Symbol) -> Value {
