@@ -9,22 +9,27 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use nyash_opt::Unit;
+use nyash_native::Helper::{Perform, PerformOne, PerformTwo, PerformWatched};
 use nyash_opt::low::Low;
+use nyash_opt::{EntryPoint, Unit};
 
 const HEAD_START: Duration = Duration::from_micros(3000);
 /// What a unit of [`Unit::work`] takes.
 const NANOS_PER_WORK: u64 = 60;
 const SHARE_OF_RUN: f64 = 0.17;
-/// What compiled code is taken to save for each second that it runs: the least, and if it calls no helper. That is a quarter of
-/// what arithmetic does save.
+/// What compiled code is taken to save for each second that it runs: the least, and the most with and without calls of the library,
+/// in which any share of that time may go. Arithmetic saves two to five times the last.
 const LEAST_SAVED: f64 = 0.4;
-const MOST_SAVED: f64 = 2.5;
-/// The instructions of the low IR that take as long as a call of a helper.
-const HELPER_CALL: usize = 40;
-/// After an entry shorter than this, the clock is left alone for so many, which are taken to be as long.
+const MOST_SAVED_WITH_LIBRARY: f64 = 2.5;
+const MOST_SAVED: f64 = 5.0;
+/// The instructions of the low IR that take as long as a call of the library, and as one of any other helper.
+const LIBRARY_CALL: usize = 40;
+const HELPER_CALL: usize = 10;
+/// After an entry shorter than this, the clock is left alone for so many at the same point, which are taken to be as long.
 const BRIEF: Duration = Duration::from_micros(10);
-const UNTIMED: u32 = 63;
+const UNTIMED: u8 = 63;
+/// Entry points share so many counts of that.
+const COUNTDOWNS: usize = 64;
 /// So much of an entry's time saves nothing: that of the clock, and of going in and out.
 const CROSSING: Duration = Duration::from_nanos(100);
 /// Inference comes first, all at once. It is expected to take this long for each function that has run, up to a limit.
@@ -34,10 +39,17 @@ const MOST_INFERENCE: Duration = Duration::from_millis(6);
 /// What a unit's code is taken to save for each second that it runs. A helper does what the VM would have, and some take long.
 pub(crate) fn saving(unit: &Unit) -> f64 {
     let warm = unit.functions().flat_map(|function| &function.graph.blocks).filter(|block| !block.cold);
-    let (helpers, others): (Vec<_>, Vec<_>) =
-        warm.flat_map(|block| &block.insts).partition(|inst| matches!(inst.op, Low::CallHelper(_)));
-    let share_of_own = others.len() as f64 / (others.len() + helpers.len() * HELPER_CALL).max(1) as f64;
-    LEAST_SAVED + (MOST_SAVED - LEAST_SAVED) * share_of_own.powi(3)
+    let (mut own, mut library, mut helpers) = (1, 0, 0);
+    for inst in warm.flat_map(|block| &block.insts) {
+        match inst.op {
+            Low::CallHelper(Perform | PerformOne | PerformTwo | PerformWatched) => library += LIBRARY_CALL,
+            Low::CallHelper(_) => helpers += HELPER_CALL,
+            _ => own += 1,
+        }
+    }
+    let share_of_own = own as f64 / (own + library + helpers) as f64;
+    let most = if library == 0 { MOST_SAVED } else { MOST_SAVED_WITH_LIBRARY };
+    LEAST_SAVED + (most - LEAST_SAVED) * share_of_own.powi(3)
 }
 
 pub(crate) struct Earnings {
@@ -46,13 +58,14 @@ pub(crate) struct Earnings {
     /// With what has yet to be done of the units that have been begun.
     charged: Cell<Duration>,
     saved: Cell<Duration>,
-    untimed: Cell<u32>,
+    untimed: [Cell<u8>; COUNTDOWNS],
     is_timing: Cell<bool>,
 }
 
 impl Earnings {
     pub fn new() -> Self {
-        let (compiling, charged, saved, untimed, is_timing) = Default::default();
+        let (compiling, charged, saved, is_timing) = Default::default();
+        let untimed = [const { Cell::new(0) }; COUNTDOWNS];
         Self { began: Instant::now(), compiling, charged, saved, untimed, is_timing }
     }
 
@@ -88,37 +101,44 @@ impl Earnings {
 
     /// Runs compiled code, which has that [`saving`].
     #[inline(always)]
-    pub fn earn<R>(&self, saving: f64, run: impl FnOnce() -> R) -> R {
-        let timer = match self.untimed.get().checked_sub(1) {
+    pub fn earn<R>(&self, point: EntryPoint, saving: f64, run: impl FnOnce() -> R) -> R {
+        let number = match point {
+            EntryPoint::Function(id) => id.0 as usize,
+            EntryPoint::Loop(id, number) => id.0 as usize + 23 * (number + 1),
+        };
+        let untimed = &self.untimed[number % COUNTDOWNS];
+        let timer = match untimed.get().checked_sub(1) {
             Some(left) => {
-                self.untimed.set(left);
+                untimed.set(left);
                 None
             }
-            None => self.start_timer(),
+            None => self.start_timer(untimed),
         };
         let result = run();
         if let Some(timer) = timer {
-            self.stop_timer(timer, saving);
+            untimed.set(self.stop_timer(timer, saving));
         }
         result
     }
 
     /// An entry inside one that is being timed is part of that.
     #[cold]
-    fn start_timer(&self) -> Option<Duration> {
+    fn start_timer(&self, untimed: &Cell<u8>) -> Option<Duration> {
         if self.is_timing.replace(true) {
-            self.untimed.set(UNTIMED);
+            untimed.set(UNTIMED);
             return None;
         }
         Some(self.age())
     }
 
+    /// Gives how many entries it stands for besides.
     #[cold]
-    fn stop_timer(&self, start: Duration, saving: f64) {
+    fn stop_timer(&self, start: Duration, saving: f64) -> u8 {
         let time = self.age().saturating_sub(start);
         let untimed = if time < BRIEF { UNTIMED } else { 0 };
-        self.saved.update(|sum| sum + (time.saturating_sub(CROSSING) * (1 + untimed)).mul_f64(saving));
-        self.untimed.set(untimed);
+        self.saved
+            .update(|sum| sum + (time.saturating_sub(CROSSING) * (1 + u32::from(untimed))).mul_f64(saving));
         self.is_timing.set(false);
+        untimed
     }
 }

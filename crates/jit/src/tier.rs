@@ -116,7 +116,7 @@ impl Jit {
                     Answer::Never => return Answer::Never,
                 },
             };
-            Answer::Ran(self.earnings.earn(code.saving, || run(&code.entry)))
+            Answer::Ran(self.earnings.earn(point, code.saving, || run(&code.entry)))
         }
     }
 
