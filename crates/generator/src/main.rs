@@ -23,6 +23,9 @@ enum Command {
         /// Only the programs that a host drives
         #[arg(long)]
         driven: bool,
+        /// Leave out the JIT's runs that check no proofs, which take a third of the time
+        #[arg(long)]
+        checked_only: bool,
         /// Stop after this many faults
         #[arg(long, default_value_t = 10)]
         max_faults: u64,
@@ -85,13 +88,16 @@ fn execute(command: Command) -> io::Result<bool> {
             Ok(fault.or_else(|| compare_built(source, nyash?).err()))
         };
     match command {
-        Command::Run { seeds, driven, max_faults, builder, build_every } => {
+        Command::Run { seeds, driven, checked_only, max_faults, builder, build_every } => {
             let (start, mut programs, mut faults) = (Instant::now(), 0, 0);
             for seed in seeds.range() {
                 let nyash = builder.build_with.as_ref().filter(|_| seed.is_multiple_of(build_every));
                 let source = generate(seed).source();
+                let mut engines = Engine::for_seed(seed);
+                engines
+                    .retain(|engine| !(checked_only && matches!(engine, Engine::Jit { checked: false, .. })));
                 if (!driven || is_driven(&source))
-                    && let Some(fault) = check(&source, &Engine::for_seed(seed), nyash)?
+                    && let Some(fault) = check(&source, &engines, nyash)?
                 {
                     writeln!(out, "seed {seed}: {fault}")?;
                     faults += 1;
