@@ -124,6 +124,9 @@ impl Builder<'_> {
         let function = self.solver.instance(id).body.function;
         let copies = self.stack.iter().filter(|&&outer| outer == function).count();
         let size = self.size(id, copies > 0);
+        // What has not run yet is taken in only for being tiny, and must not bring more with it.
+        let is_idle = self.stack[1..].iter().any(|&outer| self.heat(outer) == Heat::Unused);
+        let is_warm = is_warm && !is_idle;
         let limit = match copies {
             _ if site.is_cold || self.stack.len() > MAX_DEPTH || self.callees.bulky.contains(&function) => 0,
             0 if is_warm && !site.is_crowded => MAX_CALLEE,
