@@ -58,10 +58,11 @@ pub(crate) fn methods() -> Vec<NativeMethod> {
             .with_intrinsic(Intrinsic::WrappingAdd),
             NativeMethod::trusted(OWNS_CHILD, 0, |_, this, _| {
                 let holders =
-                    this.as_record().and_then(|slots| slots.holders_of(slots.len().checked_sub(2)?));
-                Ok((holders == Some(2)).into())
+                    this.as_record().and_then(|slots| slots.holders_of(slots.len().checked_sub(1)?));
+                Ok((holders == Some(1)).into())
             })
-            .with_signature(Signature::gives(Of::Bool)),
+            .with_signature(Signature::gives(Of::Bool))
+            .with_intrinsic(Intrinsic::OwnsLastSlot),
             NativeMethod::trusted(FIRST_ONLY, 0, |_, this, _| Ok(this.clone()))
                 .with_signature(Signature::gives(Of::Receiver)),
         ]

@@ -122,7 +122,8 @@ impl Effects {
             TableKeys | TableValues => items.allocating().raising(),
             TextLength | TextIsEmpty | FloatConstant(_) => none,
             Unboxed(function) if function.is_pure() => none.raising(),
-            Unboxed(_) => Self { changes_session: true, ..none },
+            // Counts change with no effect that says so.
+            Unboxed(_) | OwnsLastSlot => Self { changes_session: true, ..none },
             // The session keeps one string of each character, so these make a bounded number.
             TextCharAt | TextCharCode | Character => none.raising(),
             TextSubstring => none.allocating().raising(),

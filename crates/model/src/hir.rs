@@ -444,7 +444,7 @@ pub const COMPARE_TO: &str = "compareTo";
 pub const PASSES: &str = "#passes";
 /// `value.#stepped(step)`: the sum, which wraps.
 pub const STEPPED: &str = "#stepped";
-/// `generator.#ownsChild()`: whether nothing but one of its locals and its last slot but one holds what is in that slot.
+/// `generator.#ownsChild()`: whether nothing but its last slot holds the box that is there.
 pub const OWNS_CHILD: &str = "#ownsChild";
 /// `base.#power(exponent)`, for integers.
 pub const POWER: &str = "#power";

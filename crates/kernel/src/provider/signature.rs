@@ -209,6 +209,8 @@ pub enum Intrinsic {
     FloorDivide,
     /// What that leaves over.
     Modulo,
+    /// `(box)`: whether the last slot of a declared box has the only count of another, to which no weak reference leads.
+    OwnsLastSlot,
     /// `(content)`: a result of the kernel's own storage, which is ok or not.
     NewResult(bool),
     /// `(result)`: whether it is ok, or with `false`, whether it is not.

@@ -40,22 +40,34 @@ pub(super) struct Prelude {
     pub entries: FunctionId,
     pub range: FunctionId,
     pub stepped_range: FunctionId,
-    pub descent: VariantId,
     generator: BoxId,
     delegating: BoxId,
     streamed: BoxId,
 }
 
-/// The members of a generator that delegates, which the prelude's `_Delegating` explains. The two fields are its last.
+/// The members of a generator that delegates, which the prelude's `_Delegating` explains. These fields are its last.
 pub(super) const RESUME: &str = "#resume";
-pub(super) const DELEGATION: [&str; 2] = ["#child", "#stack"];
+pub(super) const DELEGATION: [&str; 3] = ["#depth", "#held", "#child"];
 
 /// What the box of one generator is like.
 #[derive(Clone, Copy, Default)]
 pub(super) struct GeneratorLayout {
     pub slots: u32,
+    /// The slot of its state.
+    pub state: u32,
     pub has_finaliser: bool,
     pub delegates: bool,
+}
+
+impl GeneratorLayout {
+    /// The name by which the prelude knows a slot, if it does.
+    fn name_of(self, slot: u32) -> Option<&'static str> {
+        match (slot as usize + DELEGATION.len()).checked_sub(self.slots as usize) {
+            _ if slot == self.state => Some("#state"),
+            _ if slot == 0 => Some("#parent"),
+            at => at.filter(|_| self.delegates).map(|at| DELEGATION[at]),
+        }
+    }
 }
 
 impl Compiler {
@@ -158,7 +170,7 @@ impl Compiler {
             Declared::Function(id, _) => id,
             _ => unreachable!("the prelude declares these functions"),
         });
-        let [end, descent] = ["#end", "#descent"].map(|name| self.add_variant("#Marker", name, 0));
+        let end = self.add_variant("#Marker", "#end", 0);
         let iterators = Iterators {
             pull: self.intern(PULL),
             end,
@@ -174,7 +186,6 @@ impl Compiler {
             entries,
             range,
             stepped_range,
-            descent,
             generator,
             delegating,
             streamed,
@@ -208,8 +219,9 @@ impl Compiler {
         &mut self,
         resume: FunctionId,
         close: FunctionId,
-        GeneratorLayout { slots, has_finaliser, delegates }: GeneratorLayout,
+        layout: GeneratorLayout,
     ) -> BoxId {
+        let GeneratorLayout { slots, has_finaliser, delegates, .. } = layout;
         let (id, prelude) = (BoxId(self.program.boxes.len() as u32), self.prelude());
         let (parent, resuming) =
             if delegates { (prelude.delegating, RESUME) } else { (prelude.generator, PULL) };
@@ -222,9 +234,8 @@ impl Compiler {
         }
         let mut fields = Inherited::default().extend();
         for slot in 0..slots {
-            let shared = (slot as usize + DELEGATION.len()).checked_sub(slots as usize).filter(|_| delegates);
-            let name =
-                self.intern(&shared.map_or_else(|| format!("{HIDDEN}{slot}"), |at| DELEGATION[at].into()));
+            let shared = layout.name_of(slot);
+            let name = self.intern(&shared.map_or_else(|| format!("{HIDDEN}{slot}"), str::to_owned));
             let field =
                 Field { name, span, weak: false, hidden: true, private_to: shared.is_none().then_some(id) };
             fields.set(self.program.names.shared(name), 0, field);

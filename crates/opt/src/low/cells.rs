@@ -5,16 +5,29 @@ use std::mem::offset_of;
 use nyash_infer::{Case, Type};
 use nyash_kernel::layout::{self, Header, VALUE_SIZE};
 use nyash_kernel::{ClassId, ClassKind, Tag, TagSet};
-use nyash_mir::graph::ValueId;
+use nyash_mir::Op;
+use nyash_mir::graph::{Inst, ValueId};
 use nyash_native::{Helper, Symbol};
 
 use super::emit::{Label, Merge, Unpacked};
 use super::lower::{Lowering, Step};
 use super::{Comparison, IntOp, Low, Machine, Region};
+use crate::typed::{Kind, Typed};
 
 const COUNT: usize = offset_of!(Header, count);
 /// The class, the number of slots and the flags. A free cell has the next one here.
 pub(super) const CLASS: usize = offset_of!(Header, class);
+
+/// If a slot is read and then at once written, the reader can take over the slot's count. Gives how many of the instructions that
+/// follow the read stand before that store. They are constants, so nothing runs while the two share one count.
+pub(super) fn store_over<'a>(read: &Step, following: impl Iterator<Item = &'a Inst<Typed>>) -> Option<usize> {
+    let Kind::Get { slot, only: None, .. } = read.inst.op.kind else { return None };
+    let (at, store) =
+        following.enumerate().find(|(_, inst)| !matches!(inst.op.kind, Kind::Mir(Op::Const(_))))?;
+    let is_over = matches!(store.op.kind, Kind::Set { slot: written, .. } if written == slot)
+        && store.args[..store.args.len() - 1] == read.inst.args[..];
+    (is_over && read.owns_result).then_some(at)
+}
 
 impl Lowering<'_> {
     /// Runs `work` on the value's cell, if it has one. It may go to the label, where both paths meet.
@@ -93,6 +106,23 @@ impl Lowering<'_> {
             .then_some((class, slots as u16))
     }
 
+    pub(super) fn owns_last_slot(&mut self, holder: Unpacked, slow: &mut Label) -> Unpacked {
+        let cell = self.out.expect_payload(holder, Tag::Record, slow);
+        let word = self.out.load(cell, CLASS, Region::Class);
+        let slots = self.out.int_op(IntOp::ShiftRight, word, u32::BITS.into());
+        let slots = self.out.int_op(IntOp::And, slots, u16::MAX.into());
+        let length = self.out.int_op(IntOp::Multiply, slots, VALUE_SIZE as i64);
+        let end = self.out.op(Low::Int(IntOp::Add), &[cell, length], Machine::I64);
+        let last = self.out.load_value(end, layout::slot_offset(0) - VALUE_SIZE, TagSet::ALL, Region::Slot);
+        let held = self.out.expect_payload(last, Tag::Record, slow);
+        let word = self.out.load(held, CLASS, Region::Class);
+        let weakly = self.out.int_op(IntOp::And, word, layout::header_word(0, 0, layout::WEAKLY_HELD) as i64);
+        let count = self.out.load(held, COUNT, Region::Count);
+        let holders = self.out.op(Low::Int(IntOp::Or), &[count, weakly], Machine::I64);
+        let is_sole = self.out.compare_to(Comparison::Equal, holders, 1);
+        self.outcome_of(|this, yes, no| this.out.branch(is_sole, yes, no))
+    }
+
     pub(super) fn allocate(&mut self, size: usize, class: ClassId, slots: usize, flags: u16) -> ValueId {
         let (mut empty, mut merge) = (Label::COLD, Merge::default());
         let session = self.out.address(Symbol::Session);
@@ -145,6 +175,15 @@ impl Lowering<'_> {
     pub(super) fn set(&mut self, args: &[Unpacked], slot: u32, held: Type) -> Unpacked {
         let (address, offset) = self.slot_place(args[..args.len() - 1].first(), slot);
         self.replace(address, offset, args[args.len() - 1], held)
+    }
+
+    /// The store of [`store_over`].
+    pub(super) fn refill(&mut self, step: &Step) {
+        let (Kind::Set { slot, held }, [holder @ .., value]) = (step.inst.op.kind, &step.args[..]) else {
+            unreachable!("it is a store")
+        };
+        let (address, offset) = self.slot_place(holder.first(), slot);
+        self.out.store_value(address, offset, *value, self.solver.types.tags(held), Region::Slot);
     }
 
     /// Stores a value in a slot that holds a `held`, and then releases that.

@@ -95,6 +95,7 @@ impl Lowering<'_> {
             | Intrinsic::ResultContent(_) => {
                 unreachable!("these have instructions of their own")
             }
+            Intrinsic::OwnsLastSlot => return self.owns_last_slot(first, slow),
             Intrinsic::TableLength => (Tag::Integer, self.table_length(first)),
             Intrinsic::ListIsEmpty | Intrinsic::TableIsEmpty | Intrinsic::TextIsEmpty => {
                 let length = match intrinsic {

@@ -261,6 +261,13 @@ impl<'a> Lowering<'a> {
                 }
                 return;
             }
+            if let Some(store) = super::cells::store_over(&step, insts.clone()) {
+                self.run(&Step { owns_result: false, ..step }, false);
+                insts.by_ref().take(store).for_each(|constant| self.inst(constant, false));
+                let step = self.step(insts.next().expect("it has just been found"));
+                self.refill(&step);
+                continue;
+            }
             let stored = inst.args.last().filter(|_| super::intrinsics::stores_last(inst, self.solver));
             let gives_up =
                 insts.next_if(|next| is(next, Op::Release) && Some(&next.args[0]) == stored).is_some();

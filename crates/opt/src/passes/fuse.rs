@@ -11,8 +11,8 @@
 //! **Invariant.** The value is alive at every place where it was before, up to its release.
 //!
 //! **Why it is sound.** Other values may have been borrowed from it, so "it is not used again" is not enough. The copy's
-//! owner keeps it alive instead, as long as nothing that could free a box comes in between. The one exception is the store that
-//! takes the copy: what that frees is not the copy, and if it runs no finaliser, nothing can take the copy out again.
+//! owner keeps it alive instead. Once the copy has been handed on, that holds as long as nothing that could free a box follows. The one
+//! exception is the store that takes the copy: what that frees is not the copy, and if it runs no finaliser, nothing can take the copy out again.
 //!
 //! ```text
 //! p = Make Point(null, null)
@@ -30,6 +30,9 @@ use nyash_mir::verify::Ownership;
 
 use super::cleanup::Renaming;
 use crate::typed::{Kind, Typed, TypedGraph, is};
+
+/// So many copies are followed at once, which keeps the work linear.
+const MAX_PENDING: usize = 32;
 
 pub fn fuse(graph: &mut TypedGraph, solver: &Solver) {
     let mut renaming = Renaming::new(graph.values.len());
@@ -74,6 +77,7 @@ fn make_whole(graph: &TypedGraph, insts: Vec<Inst<Typed>>) -> Vec<Inst<Typed>> {
 struct Retained {
     position: usize,
     copy: ValueId,
+    is_handed_on: bool,
 }
 
 fn move_instead(
@@ -86,7 +90,7 @@ fn move_instead(
     let mut retained = HashMap::<ValueId, Retained>::default();
     for inst in insts {
         if is(&inst, Op::Release)
-            && let Some(Retained { position, copy }) = retained.remove(&inst.args[0])
+            && let Some(Retained { position, copy, .. }) = retained.remove(&inst.args[0])
         {
             out[position] = None;
             renaming.replace(copy, inst.args[0]);
@@ -95,9 +99,14 @@ fn move_instead(
         for arg in &inst.args {
             retained.remove(arg);
         }
+        for retained in retained.values_mut() {
+            retained.is_handed_on |= inst.args.contains(&retained.copy);
+        }
         let effects = inst.op.effects();
-        if inst.error.is_some() || effects.calls != Calls::Nothing {
+        if inst.error.is_some() {
             retained.clear();
+        } else if effects.calls != Calls::Nothing {
+            retained.retain(|_, retained| !retained.is_handed_on);
         } else if effects.frees {
             let stored = match inst.op.kind {
                 Kind::Set { held, .. } | Kind::SetEntry { held } if !solver.release_may_call(held) => {
@@ -105,13 +114,16 @@ fn move_instead(
                 }
                 _ => None,
             };
-            retained.retain(|_, retained| Some(&retained.copy) == stored);
+            retained.retain(|_, retained| !retained.is_handed_on || Some(&retained.copy) == stored);
         }
         let is_owned = |value: ValueId| graph[value].ownership == Ownership::Owned;
         if is(&inst, Op::Retain)
             && let Some(copy) = inst.result.filter(|&copy| is_owned(copy) && is_owned(inst.args[0]))
         {
-            retained.insert(inst.args[0], Retained { position: out.len(), copy });
+            if retained.len() == MAX_PENDING {
+                retained.clear();
+            }
+            retained.insert(inst.args[0], Retained { position: out.len(), copy, is_handed_on: false });
         }
         out.push(Some(inst));
     }

@@ -118,6 +118,8 @@ pub fn optimise_typed(
         }
         runner.tidy()?;
     }
+    // What has been borrowed no longer stands between a copy and its original.
+    runner.run(Pass::Fuse, |graph| fuse::fuse(graph, solver))?;
     drop_safepoints(&mut runner)?;
     runner.run(Pass::Views, |graph| views::walk_in_place(graph, solver))?;
     runner.run(Pass::Loads, loads::reuse_loads)?;

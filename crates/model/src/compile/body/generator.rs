@@ -2,7 +2,8 @@
 //!
 //! The body becomes a lambda that *resumes* it, and the function only makes that lambda's closure. The closure is a box of its own
 //! class, whose `#pull` is the lambda. Its slots are the state, the captures (`me` and the parameters among them), and then each local
-//! that is alive at some `yield`. So releasing it releases the locals latest first, and then the parameters.
+//! that is alive at some `yield`. So releasing it releases the locals latest first, and then the parameters. One that
+//! delegates, as the prelude's `_Delegating` explains, needs the first slot for that, and has its state after the captures.
 //!
 //! ```text
 //! #pull()   at = state; if at < 0 { raise if it is RUNNING; return #end }; state = RUNNING
@@ -47,10 +48,10 @@ pub(super) fn vacate(generator: Expr, slot: u32) -> Statement {
 }
 
 /// Ends a generator, and releases its slots below that one.
-fn ending(generator: &Expr, slots: u32) -> Expr {
-    let released = (1..slots).rev().map(|slot| vacate(generator.clone(), slot));
+fn ending(generator: &Expr, state: u32, slots: u32) -> Expr {
+    let released = (1..slots).rev().filter(|&slot| slot != state).map(|slot| vacate(generator.clone(), slot));
     sequence(
-        [fill(generator.clone(), 0, integer(ENDED, NOWHERE))].into_iter().chain(released).collect(),
+        [fill(generator.clone(), state, integer(ENDED, NOWHERE))].into_iter().chain(released).collect(),
         NOWHERE,
     )
 }
@@ -115,8 +116,9 @@ impl Lowering<'_> {
         }
         let mut statements = Vec::new();
         let generator = local(self.keep("#generator", made, &mut statements), NOWHERE);
-        let shared = layout.slots - DELEGATION.len() as u32..layout.slots;
-        statements.extend(shared.map(|slot| fill(generator.clone(), slot, null(NOWHERE))));
+        let (zero, [depth, held, child]) = (integer(0, NOWHERE), [3, 2, 1].map(|back| layout.slots - back));
+        statements.extend([layout.state, depth].map(|slot| fill(generator.clone(), slot, zero.clone())));
+        statements.extend([held, child].map(|slot| fill(generator.clone(), slot, null(NOWHERE))));
         block(statements, generator)
     }
 
@@ -151,13 +153,17 @@ impl Lowering<'_> {
         let generating = self.scopes.generator().expect("this is a generator");
         let (Generating { finish, has_handler, .. }, delegates) = (generating, generating.delegates());
         let end = constant(Constant::Variant(self.compiler.prelude().iterators.end), NOWHERE);
+        let after_captures = 1 + self.scopes.captures();
+        let (state_slot, first_slot) =
+            if delegates { (after_captures, after_captures + 1) } else { (0, after_captures) };
         let mut statements = Vec::new();
-        let at = self.keep("#at", primitive(Primitive::Part(0), [own_box()], NOWHERE), &mut statements);
+        let at =
+            self.keep("#at", primitive(Primitive::Part(state_slot), [own_box()], NOWHERE), &mut statements);
         let state = |op, number| local(at, NOWHERE).compared(op, integer(number, NOWHERE));
         let give_end = Statement::Expr(Expr { kind: ExprKind::Return(Box::new(end.clone())), span: NOWHERE });
         let stopped = vec![self.refuse_if_running(local(at, NOWHERE)), give_end];
         statements.push(when(state(CompareOp::Less, 0), sequence(stopped, NOWHERE)));
-        statements.push(fill(own_box(), 0, integer(RUNNING, NOWHERE)));
+        statements.push(fill(own_box(), state_slot, integer(RUNNING, NOWHERE)));
         let flags = has_handler.then(|| {
             let is_closing = self.keep("#is closing", state(CompareOp::Greater, CLOSING), &mut statements);
             let number =
@@ -173,22 +179,21 @@ impl Lowering<'_> {
             parameters.into_iter().map(|(id, value)| Statement::Let(id, value)).collect()
         };
         let mut body = block_expr(block(lets(assigned), block_expr(body, NOWHERE)), NOWHERE);
-        let first_slot = 1 + self.scopes.captures();
         let (as_written, errors) =
             (self.compiler.is_for_tools.then(|| body.clone()), self.compiler.diagnostics.len());
-        let slots = Resumable::new(self, at, flags, finish, first_slot).rewrite(&mut body);
+        let slots = Resumable::new(self, at, flags, finish, state_slot, first_slot).rewrite(&mut body);
         if let Some(as_written) = as_written.filter(|_| self.compiler.diagnostics.len() == errors) {
             body = self.for_reading(as_written, body, state(CompareOp::Greater, 0));
         }
         let body = labelled(finish, block_expr(block(lets(steady), body), NOWHERE));
-        let ended = ending(&own_box(), first_slot);
+        let ended = ending(&own_box(), state_slot, first_slot);
         statements.push(Statement::Expr(Expr {
             kind: ExprKind::OnError(Box::new(body), Box::new(ended.clone())),
             span: NOWHERE,
         }));
         statements.push(Statement::Expr(ended));
         let slots = slots + if delegates { DELEGATION.len() as u32 } else { 0 };
-        *layout = GeneratorLayout { slots, has_finaliser: has_handler, delegates };
+        *layout = GeneratorLayout { slots, state: state_slot, has_finaliser: has_handler, delegates };
         block(statements, end)
     }
 
@@ -230,16 +235,17 @@ impl Lowering<'_> {
             let (generator, mut statements) = (local(LocalId(0), NOWHERE), Vec::new());
             let state = this.keep(
                 "#at",
-                primitive(Primitive::Part(0), [generator.clone()], NOWHERE),
+                primitive(Primitive::Part(layout.state), [generator.clone()], NOWHERE),
                 &mut statements,
             );
             let state = local(state, NOWHERE);
             statements.push(this.refuse_if_running(state.clone()));
-            let mut closing = ending(&generator, layout.slots);
+            let mut closing = ending(&generator, layout.state, layout.slots);
             if layout.has_finaliser {
                 let marked = state.clone().then(LinkKind::Binary(BinaryOp::Add, integer(CLOSING, NOWHERE)));
                 let resumed = Expr { kind: ExprKind::Call(resume, vec![generator.clone()]), span: NOWHERE };
-                let leaving = sequence(vec![fill(generator, 0, marked), Statement::Expr(resumed)], NOWHERE);
+                let leaving =
+                    sequence(vec![fill(generator, layout.state, marked), Statement::Expr(resumed)], NOWHERE);
                 closing = choice(state.compared(CompareOp::Greater, integer(0, NOWHERE)), leaving, closing);
             }
             block(statements, closing)

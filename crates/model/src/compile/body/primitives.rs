@@ -4,34 +4,25 @@ use super::generator::{ENDED, RUNNING};
 use super::names::take_call;
 use super::spell::{integer, primitive};
 use super::{Lowering, constant};
+use crate::compile::builtin::RESUME;
 use crate::compile::resolve::Name;
-use crate::hir::{CompareOp, Constant, Expr, ExprKind, Fault, Link, Primitive};
+use crate::hir::{Constant, Expr, ExprKind, Fault, Link, Primitive};
 use crate::{Span, TypeTest};
 
 impl Lowering<'_> {
     /// For a call in the prelude of a function that is not declared there.
     pub(super) fn primitive_call(&mut self, name: Name, links: &mut Vec<Link>) -> Expr {
-        let ((mut args, span), prelude) = (take_call(name, links), self.compiler.prelude());
-        let iterators = prelude.iterators;
-        let is_in_state = |args, state| {
-            primitive(Primitive::Part(0), args, span).compared(CompareOp::Equal, integer(state, span))
-        };
+        let ((args, span), iterators) = (take_call(name, links), self.compiler.prelude().iterators);
         let operation = match name.text {
             "_end" => return constant(Constant::Variant(iterators.end), span),
             "_typeError" => return raising(Fault::Type, args, span),
             "_valueError" => return raising(Fault::Value, args, span),
             "_stackOverflow" => return raising(Fault::Depth, args, span),
-            "_hasEnded" => return is_in_state(args, ENDED),
-            "_isRunning" => return is_in_state(args, RUNNING),
-            "_stateOf" => Primitive::Part(0),
-            "_setState" => Primitive::Fill(0),
-            "_setRunning" => {
-                args.push(integer(RUNNING, span));
-                Primitive::Fill(0)
-            }
+            "_ended" => return integer(ENDED, span),
+            "_running" => return integer(RUNNING, span),
             "_isEnd" => Primitive::IsVariant(iterators.end),
-            "_isDescent" => Primitive::IsVariant(prelude.descent),
             "_isIterator" => Primitive::Is(TypeTest::Method(iterators.pull, 0)),
+            "_isDelegating" => Primitive::Is(TypeTest::Method(self.intern(RESUME), 0)),
             "_hasIterator" => Primitive::Is(TypeTest::Method(iterators.iterator, 0)),
             "_expectBound" => Primitive::ExpectBound,
             "_keys" => Primitive::LoopKeys,

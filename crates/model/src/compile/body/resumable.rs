@@ -34,6 +34,7 @@ pub(super) struct Resumable<'l, 'a> {
     /// With handlers: whether it is being closed, and whether it is on its way out from a `yield`.
     flags: Option<(LocalId, LocalId)>,
     finish: Label,
+    state_slot: u32,
     /// The locals that are in scope, each with its slot once it has one.
     alive: Vec<(LocalId, Option<u32>)>,
     slots: u32,
@@ -48,9 +49,20 @@ impl<'l, 'a> Resumable<'l, 'a> {
         at: LocalId,
         flags: Option<(LocalId, LocalId)>,
         finish: Label,
+        state_slot: u32,
         first_slot: u32,
     ) -> Self {
-        Self { lowering, at, flags, finish, alive: Vec::new(), slots: first_slot, yields: 0, saves: 0 }
+        Self {
+            lowering,
+            at,
+            flags,
+            finish,
+            state_slot,
+            alive: Vec::new(),
+            slots: first_slot,
+            yields: 0,
+            saves: 0,
+        }
     }
 
     /// Gives the number of slots.
@@ -71,7 +83,9 @@ impl<'l, 'a> Resumable<'l, 'a> {
         match &mut expr.kind {
             ExprKind::Primitive(Primitive::Yield, value) => *expr = self.suspension(value.remove(0), place),
             ExprKind::Block(body) => self.block(body),
-            ExprKind::Labelled(_, inner) | ExprKind::Leave(_, inner) => self.expr(inner),
+            ExprKind::Labelled(_, inner) | ExprKind::Leave(_, inner) | ExprKind::OnError(inner, _) => {
+                self.expr(inner)
+            }
             ExprKind::If(branches, otherwise) => self.branches(branches, otherwise.as_deref_mut()),
             ExprKind::Loop(condition, body) => {
                 self.block(body);
@@ -122,7 +136,7 @@ impl<'l, 'a> Resumable<'l, 'a> {
             };
             leaving.push(fill(own_box(), slot, kept));
         }
-        leaving.push(fill(own_box(), 0, integer(self.yields, NOWHERE)));
+        leaving.push(fill(own_box(), self.state_slot, integer(self.yields, NOWHERE)));
         let mut arriving = vec![self.lowering.assign_local(self.at, integer(0, NOWHERE))];
         if let Some((is_closing, is_suspending)) = self.flags {
             leaving.push(self.lowering.assign_local(is_suspending, boolean(true, NOWHERE)));

@@ -1,12 +1,12 @@
 //! Gives a local to each value that would be held across a `yield` without one: the state of a `for`, the error of a `catch`, and
 //! the operands that come before. What is left has its yields only in blocks, branches, plain loops and the body of a `try`.
 
-use super::generator::{ENDED, NOWHERE, own_box};
+use super::generator::{NOWHERE, own_box};
 use super::loops::after;
 use super::scopes::Generating;
 use super::spell::{boolean, choice, integer, labelled, leave, primitive, sequence, unless, when};
 use super::{Lowering, block, block_expr, chain, constant, local, null};
-use crate::compile::builtin::{DELEGATION, RESUME};
+use crate::compile::builtin::DELEGATION;
 use crate::hir::{
     BinaryOp, Block, Catch, CompareOp, Constant, Expr, ExprKind, ForEach, ForRange, Link, LinkKind,
     Primitive, Statement, Target,
@@ -60,7 +60,10 @@ impl Lowering<'_> {
         let operands = match &mut expr.kind {
             ExprKind::ForRange(range) => return Some(self.unfold_count(range, span)),
             ExprKind::Primitive(Primitive::YieldAll, items) => {
-                return Some(self.unfold_spread(items.remove(0), span));
+                return Some(match self.scopes.generator().is_some_and(Generating::delegates) {
+                    true => self.unfold_delegation(items.remove(0), span),
+                    false => self.unfold_spread(items.remove(0), span),
+                });
             }
             ExprKind::ForEach(each) => return Some(self.unfold_walk(each, span)),
             ExprKind::Loop(Some(condition), body) => {
@@ -134,51 +137,57 @@ impl Lowering<'_> {
             vec![each.subject.take()],
         );
         let source = local(self.keep("#iterator", Expr { kind: start, span: place }, &mut out), place);
-        let mut pulling = Vec::new();
-        let next = source.clone().then(LinkKind::Method(prelude.iterators.pull, Vec::new()));
-        let next = local(self.keep("#next", next, &mut pulling), place);
-        let item = choice(
-            next.clone().fits_variant(prelude.iterators.end),
-            Expr { kind: ExprKind::Break, span },
-            next,
-        );
-        let mut prologue = vec![Statement::Let(each.item, block_expr(block(pulling, item), place))];
+        let mut prologue = vec![Statement::Let(each.item, self.next_or_break(source.clone(), span))];
         prologue.extend(each.key.map(|key| Statement::Let(key, self.method(source, "#key", []))));
         let kind = ExprKind::Loop(None, after(prologue, std::mem::take(&mut each.body)));
         block_expr(block(out, Expr { kind, span }), span)
     }
 
-    /// `for item in items { yield item }`. A generator that delegates first offers one of its kind to be resumed directly.
-    fn unfold_spread(&mut self, mut items: Expr, span: Span) -> Expr {
-        let (prelude, done, mut out) = (self.compiler.prelude(), self.scopes.new_label(), Vec::new());
-        let yielding = |value| Statement::Expr(primitive(Primitive::Yield, [value], span));
-        if self.scopes.generator().is_some_and(Generating::delegates) {
-            let (place, [resume, child]) =
-                (items.span, [RESUME, DELEGATION[0]].map(|name| self.intern(name)));
-            let subject = self.keep("#subject", items, &mut out);
-            let walked = Expr {
-                kind: ExprKind::Call(prelude.iterators.walked, vec![local(subject, place)]),
-                span: place,
-            };
-            items = local(self.keep("#walked", walked, &mut out), place);
-            // Its holders are about to be counted.
-            let is_iterator = local(subject, place).passes(TypeTest::Method(prelude.iterators.pull, 0));
-            out.push(when(is_iterator, sequence(vec![self.assign_local(subject, null(place))], place)));
-            let offer = ExprKind::Assign(Box::new(Target::Field(own_box(), child)), Box::new(items.clone()));
-            let has_ended = primitive(Primitive::Part(0), [items.clone()], place)
-                .compared(CompareOp::Equal, integer(ENDED, place));
-            let descent = vec![
-                Statement::Expr(Expr { kind: offer, span: place }),
-                yielding(constant(Constant::Variant(prelude.descent), span)),
-                when(has_ended, leave(done, null(span))),
-            ];
-            out.push(when(items.clone().passes(TypeTest::Method(resume, 0)), sequence(descent, span)));
-        }
-        let item = self.temporary("#item", span);
-        let body = Block { statements: vec![yielding(local(item, span))], value: None };
-        let each = ExprKind::ForEach(Box::new(ForEach { key: None, item, subject: items, body }));
-        out.push(Statement::Expr(Expr { kind: each, span }));
-        labelled(done, sequence(out, span))
+    /// `yield ...items`, in a generator that does not delegate.
+    fn unfold_spread(&mut self, items: Expr, span: Span) -> Expr {
+        let (place, mut out) = (items.span, Vec::new());
+        let start = Expr { kind: ExprKind::Call(self.compiler.prelude().iterate, vec![items]), span: place };
+        let source = local(self.keep("#iterator", start, &mut out), place);
+        out.push(Statement::Expr(self.yield_each(source, span)));
+        sequence(out, span)
+    }
+
+    /// The same in one that does, as the prelude's `_Delegating` explains.
+    fn unfold_delegation(&mut self, mut items: Expr, span: Span) -> Expr {
+        let (prelude, place, mut start) = (self.compiler.prelude(), items.span, Vec::new());
+        let ([_, held, child], own) =
+            (DELEGATION.map(|name| self.intern(name)), Expr { span: place, ..own_box() });
+        let field = |name| own.clone().then(LinkKind::Field(name));
+        self.name_up_to_yield(vec![&mut items], &mut start);
+        start.push(Statement::Expr(self.method(own.clone(), "#offer", [items])));
+
+        let kind = ExprKind::Assign(Box::new(Target::Field(own.clone(), held)), Box::new(null(place)));
+        let let_go = Expr { kind, span: place };
+        let plain = ExprKind::OnError(Box::new(self.yield_each(field(held), span)), Box::new(let_go.clone()));
+        let descent =
+            primitive(Primitive::Yield, [constant(Constant::Variant(prelude.iterators.end), span)], span);
+        let steps = vec![
+            Statement::Expr(sequence(start, span)),
+            when(field(held).passes(TypeTest::Method(prelude.iterators.pull, 0)), Expr { kind: plain, span }),
+            when(field(child).compared(CompareOp::NotEqual, null(place)), descent),
+            Statement::Expr(let_go),
+        ];
+        sequence(steps, span)
+    }
+
+    fn yield_each(&mut self, iterator: Expr, span: Span) -> Expr {
+        let pass = Statement::Expr(primitive(Primitive::Yield, [self.next_or_break(iterator, span)], span));
+        Expr { kind: ExprKind::Loop(None, Block { statements: vec![pass], value: None }), span }
+    }
+
+    /// The next item of an iterator, in a loop that its end leaves.
+    fn next_or_break(&mut self, source: Expr, span: Span) -> Expr {
+        let (iterators, place, mut pulling) = (self.compiler.prelude().iterators, source.span, Vec::new());
+        let next = source.then(LinkKind::Method(iterators.pull, Vec::new()));
+        let next = local(self.keep("#next", next, &mut pulling), place);
+        let item =
+            choice(next.clone().fits_variant(iterators.end), Expr { kind: ExprKind::Break, span }, next);
+        block_expr(block(pulling, item), place)
     }
 
     fn unfold_condition(&mut self, condition: &mut Expr, body: &mut Block, span: Span) -> Expr {
