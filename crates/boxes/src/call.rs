@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::ops::Range;
+use std::time::Duration;
 
 use nyash_kernel::{
     Arity, Callback, ErrorKind, List, NativeMethod, NyashBox, Raised, Session, Signature, Tag, Text, Value,
@@ -85,6 +86,13 @@ impl<'a> Call<'a> {
             count @ 0.. => Ok(to_index(count)),
             count => Err(self.unusable(format_args!("needs a count of 0 or more, not {count}"))),
         }
+    }
+
+    /// A time to wait, in milliseconds.
+    pub fn duration(&self, index: usize) -> Result<Duration, Raised> {
+        let milliseconds = self.number(index)?;
+        let duration = Duration::try_from_secs_f64(milliseconds / 1000.0);
+        duration.map_err(|_| self.unusable(format_args!("cannot wait for {milliseconds} milliseconds")))
     }
 
     pub fn radix(&self, index: usize) -> Result<u32, Raised> {

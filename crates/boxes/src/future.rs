@@ -1,21 +1,147 @@
-//! FutureBox. `nowait` evaluates at once, so a future is always ready.
+//! FutureBox and TaskGroupBox, by which a program starts tasks, waits for them and cancels them.
 
-use nyash_kernel::{ProvidedClass, Provider, Storage};
+use std::any::TypeId;
+use std::cell::RefCell;
 
-use crate::call::method;
+use nyash_kernel::{
+    BoxLifecycle, ClassId, Contents, ErrorKind, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised,
+    Session, Signature, Storage, Tracer, Value,
+};
+use nyash_model::hir::{SETTLE, START};
+
+use crate::call::{Call, OWN_RECEIVER, method};
 use crate::class::LazyClass;
-use crate::gives;
+use crate::gives::{self, ITEMS};
 
-pub fn provider() -> Provider {
-    let class = LazyClass::new("FutureBox", Storage::Builtin, methods);
-    Provider::new("kernel:future@1.0").class(class)
+const STARTS: Signature = gives::holding("FutureBox", &Of::CallbackResult).calling(0, &[]);
+/// What the futures in an array hold.
+const CONTENTS: Of = Of::Items(&Of::Items(&Of::Arg(0)));
+
+/// To the optimiser, its items are what its tasks give.
+#[derive(Default)]
+struct Group(RefCell<Vec<Value>>);
+
+impl NyashBox for Group {
+    const CONTENTS: Contents<Self> = crate::promise::contents(Self::trace, Self::drain);
 }
 
-fn methods(class: ProvidedClass) -> ProvidedClass {
-    class.method(method("get", 0, None, |c| c.session.await_future(c.this))).method(method(
-        "isReady",
-        0,
-        gives::BOOL,
-        |_| Ok(true),
-    ))
+impl Group {
+    fn trace(&self, tracer: &mut Tracer) {
+        self.0.borrow().iter().for_each(|future| tracer.visit(future));
+    }
+
+    fn drain(&self, release: &mut dyn FnMut(Value)) {
+        self.0.take().into_iter().for_each(release);
+    }
+
+    fn cancel(&self, session: &Session) {
+        self.0.borrow().iter().rev().for_each(|future| session.cancel_task(future));
+    }
+}
+
+struct CancelsItsTasks;
+
+impl BoxLifecycle for CancelsItsTasks {
+    fn only_frees(&self) -> bool {
+        true
+    }
+
+    fn on_fini(&self, session: &Session, this: &Value) -> Result<(), Raised> {
+        this.state::<Group>().expect(OWN_RECEIVER).cancel(session);
+        Ok(())
+    }
+}
+
+pub fn provider() -> Provider {
+    Provider::new("kernel:future@1.0")
+        .starting_tasks()
+        .class(LazyClass::new("FutureBox", Storage::Builtin, future))
+        .class(LazyClass::new("TaskGroupBox", Storage::State(TypeId::of::<Group>()), group))
+        .function(method(START, 1, STARTS, start))
+        .function(method(SETTLE, 0, gives::NULL.waiting(), |c| c.session.settle_tasks()))
+}
+
+fn future(class: ProvidedClass) -> ProvidedClass {
+    class
+        .static_method(method("start", 1, STARTS, start))
+        .static_method(method("all", 1, Signature::gives(Of::List(&CONTENTS)).waiting(), |c| {
+            c.session.await_all(&futures(c)?)
+        }))
+        .static_method(method("race", 1, Signature::gives(CONTENTS).waiting(), |c| match &futures(c)?[..] {
+            [] => Err(c.unusable("needs at least one future")),
+            futures => c.session.await_first(futures),
+        }))
+        .method(method("get", 0, None, |c| c.session.await_future(c.this)))
+        .method(method("timeout", 1, Signature::gives(ITEMS).waiting(), timeout))
+        .method(method("isReady", 0, gives::BOOL, |c| Ok(c.this.is_ready())))
+        .method(method("cancel", 0, gives::NULL, |c| {
+            c.session.cancel_task(c.this);
+            Ok(())
+        }))
+}
+
+fn group(class: ProvidedClass) -> ProvidedClass {
+    class
+        .with_lifecycle(CancelsItsTasks)
+        .constructor(method("TaskGroupBox", 0, gives::fresh("TaskGroupBox"), |c| {
+            c.session.native(Group::default())
+        }))
+        .method(method("spawn", 1, STARTS.storing(Of::CallbackResult), spawn))
+        .method(method("joinAll", 0, gives::LIST_OF_ITEMS.changing().waiting(), join_all))
+        .method(method("cancelAll", 0, gives::NULL.changing(), |c| {
+            c.state::<Group>().cancel(c.session);
+            Ok(())
+        }))
+}
+
+fn start(c: &Call) -> Outcome {
+    c.args[0].as_function().ok_or_else(|| c.wrong_type(0, "a function"))?;
+    c.session.start_task(&c.args[0])
+}
+
+/// A copy, since the array may change during the wait.
+fn futures(c: &Call) -> Result<Vec<Value>, Raised> {
+    let checked = c.list(0)?.iter().map(|item| match item.class() {
+        ClassId::FUTURE => Ok(item),
+        _ => {
+            let message = format!(
+                "`{}` takes an array of futures, but this one holds {}",
+                c.name,
+                c.session.type_name(&item)
+            );
+            Err(c.session.raise(ErrorKind::Type, message))
+        }
+    });
+    checked.collect()
+}
+
+fn timeout(c: &Call) -> Outcome {
+    let until = c.session.host().monotonic_time().saturating_add(c.duration(0)?);
+    c.session.await_until(c.this, Some(until))?.ok_or_else(|| {
+        c.session.cancel_task(c.this);
+        c.session.raise(
+            ErrorKind::Timeout,
+            format!("the task did not end within {} ms", c.args[0].as_number().unwrap_or_default()),
+        )
+    })
+}
+
+fn spawn(c: &Call) -> Outcome {
+    let (group, future) = (c.state::<Group>(), start(c)?);
+    group.0.borrow_mut().push(future.clone());
+    c.session.set_footprint(c.this, group.0.borrow().capacity() * size_of::<Value>())?;
+    Ok(future)
+}
+
+/// Tasks that are spawned meanwhile are waited for too. Once all have given their values, the group is empty.
+fn join_all(c: &Call) -> Outcome {
+    let group = c.state::<Group>();
+    loop {
+        let futures = group.0.borrow().clone();
+        let values = c.session.await_all(&futures)?;
+        if group.0.borrow().iter().all(Value::is_ready) && group.0.borrow().len() <= futures.len() {
+            drop(group.0.take());
+            return Ok(values);
+        }
+    }
 }

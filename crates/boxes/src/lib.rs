@@ -13,6 +13,7 @@ mod buffer;
 mod bytes;
 mod call;
 mod canvas;
+mod channel;
 #[cfg(any(feature = "csv", feature = "encodings"))]
 mod charset;
 #[allow(unsafe_code)]
@@ -116,6 +117,7 @@ pub fn providers() -> Vec<Arc<dyn BoxFactory>> {
         error::provider,
         result::provider,
         future::provider,
+        channel::provider,
         weak::provider,
         console::provider,
         math::provider,

@@ -28,7 +28,7 @@ macro_rules! operations {
 
 operations! {
     Const Retain Release Move Assign Load Store NewShared BinOp Compare Unary Truth Is Expect Show Format Join
-    NewBox Abandon Construct NewProvided NewVariant Make NewArray NewMap NewClosure NewFuture Part Fill Vacate
+    NewBox Abandon Construct NewProvided NewVariant Make NewArray NewMap NewClosure Part Fill Vacate
     GetField SetField Spread Refuse
     Call BoxCall CallValue ExternCall ParentCall LoopKeys LoopItems SequenceLength SequenceItem Safepoint
     Throw Fail NoMatch ErrorFits Catch SuspendError ResumeError SupersedeError

@@ -91,6 +91,7 @@ impl Solver {
         self.escape_made_here();
         self.escape_provided_iterators();
         self.note_call(Node::Foreign);
+        self.note_wait();
         Type::ANY
     }
 
@@ -296,6 +297,9 @@ impl Solver {
             self.mark_mortal(operands[0]);
             self.note_effects(Effects::NONE.writing(Slots::Fields), operands);
             self.note_call(Node::Finalisers);
+        }
+        if signature.waits {
+            self.note_wait();
         }
         if signature.result == Of::Nothing {
             self.note_writes(Locations::EXIT);

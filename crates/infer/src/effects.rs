@@ -215,6 +215,13 @@ impl Solver {
         }
     }
 
+    /// While a task waits, any other code of the program may run, and so may the host's.
+    pub(crate) fn note_wait(&mut self) {
+        if self.runtime().program().has_tasks {
+            self.note_writes(Locations::ALL);
+        }
+    }
+
     pub(crate) fn note_writes_of(&mut self, node: Node, locations: Locations) {
         self.calls.writes[node.index()] |= locations;
     }

@@ -48,6 +48,7 @@ impl Solver {
             }
             Op::Unary(UnaryOp::Weak) => self.weaken(args[0]),
             Op::Unary(UnaryOp::Await) => {
+                self.note_wait();
                 let futures = self.of_class(args[0], ClassId::FUTURE);
                 self.read(futures, ITEMS)
             }
@@ -81,9 +82,6 @@ impl Solver {
             }
             Op::NewProvided(name) => {
                 self.new_provided(runtime.registry().get_class(&runtime.program()[name]), args)
-            }
-            Op::NewFuture { failed } => {
-                self.made_here(ClassId::FUTURE, 0, if failed { Type::NEVER } else { args[0] }, Type::NEVER)
             }
             Op::Part(slot) => self.read(args[0], slot),
             Op::Fill(slot) => {

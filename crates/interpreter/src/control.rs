@@ -130,15 +130,6 @@ impl Frame<'_> {
         }
     }
 
-    #[inline(never)]
-    pub fn future(&mut self, body: &Expr) -> Flow {
-        let result = match self.evaluate(body) {
-            Err(Leave::Error) if self.session.error_fits(None) => Err(self.session.catch()),
-            other => Ok(other?),
-        };
-        Ok(self.session.future(result))
-    }
-
     pub fn with_local(
         &mut self,
         local: LocalId,

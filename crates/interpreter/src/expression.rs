@@ -47,7 +47,6 @@ impl Frame<'_> {
             ExprKind::If(branches, otherwise) => self.conditional(branches, otherwise.as_deref()),
             ExprKind::Match(subject, arms) => self.matching(subject, arms, span),
             ExprKind::Try(body, catches) => self.attempt(body, catches),
-            ExprKind::Future(body) => self.future(body),
             ExprKind::Loop(condition, body) => self.repeat(condition.as_deref(), body, span),
             ExprKind::ForRange(range) => self.for_range(range, span),
             ExprKind::ForEach(each) => self.for_each(each, span),

@@ -25,6 +25,13 @@ pub(crate) struct Ending {
     is_in_explicit_finaliser: bool,
 }
 
+/// Which clean-up a task is in.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cleaning {
+    is_in_handler: bool,
+    is_in_explicit_finaliser: bool,
+}
+
 impl Session {
     /// The number of the signal that has asked the run to end, if one has.
     pub fn signal(&self) -> Option<i32> {
@@ -61,10 +68,37 @@ impl Session {
         result
     }
 
+    #[inline]
+    pub(crate) fn is_in_explicit_finaliser(&self) -> bool {
+        self.ending.get().is_in_explicit_finaliser
+    }
+
+    #[inline]
+    pub(crate) fn is_in_handler(&self) -> bool {
+        self.program().in_handler.is_some_and(|flag| self.global(flag).as_bool() == Some(true))
+    }
+
+    /// For the end of a task's turn, or the start of another's.
+    #[inline]
+    pub(crate) fn take_cleaning(&self) -> Cleaning {
+        let cleaning = Cleaning {
+            is_in_handler: self.is_in_handler(),
+            is_in_explicit_finaliser: self.is_in_explicit_finaliser(),
+        };
+        self.restore_cleaning(Cleaning::default());
+        cleaning
+    }
+
+    #[inline]
+    pub(crate) fn restore_cleaning(&self, Cleaning { is_in_handler, is_in_explicit_finaliser }: Cleaning) {
+        self.ending.update(|ending| Ending { is_in_explicit_finaliser, ..ending });
+        if let Some(flag) = self.program().in_handler {
+            self.set_global(flag, if is_in_handler { true.into() } else { Value::NULL });
+        }
+    }
+
     fn is_cleaning_up(&self) -> bool {
-        self.finalising.get() > 0
-            || self.ending.get().is_in_explicit_finaliser
-            || self.program().in_handler.is_some_and(|flag| self.global(flag).as_bool() == Some(true))
+        self.finalising.get() > 0 || self.is_in_explicit_finaliser() || self.is_in_handler()
     }
 
     pub(crate) fn deliver_ending(&self) -> Result<(), Raised> {

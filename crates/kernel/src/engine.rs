@@ -1,5 +1,7 @@
 //! How the kernel and providers call back into whichever engine runs the session, and what they may ask it.
 
+use std::cell::Cell;
+
 use nyash_model::FunctionId;
 
 use crate::{Crossing, Outcome, Raw, Session, Value};
@@ -26,6 +28,39 @@ pub trait Engine {
         unreachable!("this engine compiles nothing")
     }
 
+    /// For an engine with a stack of frames of its own: the end of the innermost. Frames point only to each other and to the heap.
+    fn frames_top(&self) -> Option<&Cell<*mut u8>> {
+        None
+    }
+
+    /// Gets a second such stack, for the tasks. Gives whether there was room for it.
+    fn prepare_for_tasks(&self) -> bool {
+        true
+    }
+
+    /// Goes on with the other of the two.
+    fn swap_frames(&self) {}
+
+    /// How many calls of it are under way. This and the next three are for WebAssembly; see `tasks/replay.rs`.
+    fn runs(&self) -> usize {
+        0
+    }
+
+    /// The instruction that is about to fail has not raised, and its call is to end at once, with its frames as they are.
+    fn ask_to_stop(&self) {}
+
+    fn take_stopped(&self) -> Option<Stopped> {
+        None
+    }
+
+    /// Goes on with that call, from the start of that instruction.
+    ///
+    /// # Safety
+    /// Its frames are as they were, from `first_frame` on, and no others are in use on their stack.
+    unsafe fn go_on(&self, _session: &Session, _first_frame: *mut u8, _stopped: Stopped) -> Outcome {
+        unreachable!("this engine never stops")
+    }
+
     /// Whether it must be told of each new kind of [`Crossing`].
     fn follows_crossings(&self) -> bool {
         false
@@ -44,6 +79,15 @@ pub trait Engine {
 
     /// Tells it that [`Session::jit_settings`] have changed.
     fn settings_changed(&self, _session: &Session) {}
+}
+
+/// Where an engine has stopped, in its own terms.
+#[derive(Clone, Copy)]
+pub struct Stopped {
+    pub frame: *mut Raw,
+    pub instruction: *mut u8,
+    /// The end of that frame.
+    pub top: *mut u8,
 }
 
 /// Who may call into the program besides its one start, from the fewest to the most.

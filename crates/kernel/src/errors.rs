@@ -1,7 +1,7 @@
 //! Errors under way. They travel as a status, not by unwinding: the session holds the cause, a failing operation gives
 //! `Err(Raised)`, and the engine adds that operation's place to the trace with [`Session::locate`].
 //!
-//! `exit` and a host's limits travel the same way, but cannot be caught.
+//! `exit`, a task's cancellation and a host's limits travel the same way, but cannot be caught.
 
 use std::fmt;
 
@@ -37,10 +37,12 @@ pub enum ErrorKind {
     Memory,
     Assertion,
     Timeout,
+    Cancelled,
+    Deadlock,
 }
 
 impl ErrorKind {
-    pub const ALL: [Self; 15] = {
+    pub const ALL: [Self; 17] = {
         use ErrorKind::*;
         [
             Type,
@@ -58,6 +60,8 @@ impl ErrorKind {
             Memory,
             Assertion,
             Timeout,
+            Cancelled,
+            Deadlock,
         ]
     };
 
@@ -78,6 +82,8 @@ impl ErrorKind {
             Self::Memory => "MemoryError",
             Self::Assertion => "AssertionError",
             Self::Timeout => "TimeoutError",
+            Self::Cancelled => "CancelledError",
+            Self::Deadlock => "DeadlockError",
         }
     }
 }
@@ -150,7 +156,7 @@ impl Failure {
 }
 
 /// A line such as `at add (sum.nyash:3:12)` for each place, with repeats folded.
-fn describe(program: &Program, trace: &[Span]) -> Vec<String> {
+pub(crate) fn describe(program: &Program, trace: &[Span]) -> Vec<String> {
     let lines = trace.chunk_by(|a, b| a == b).map(|run| {
         let place = run[0];
         let around = program.functions.iter().filter(|function| {
@@ -185,6 +191,8 @@ pub(crate) enum Cause {
     Thrown(Value),
     Exit(i32),
     Halted(Halt),
+    /// The task is leaving, as a run does at an `exit`.
+    Cancelled,
     /// No error, but a result that compiled code must not look at, since its world has ended. See [`crate::Crossing`].
     Detour(Value),
 }
@@ -193,6 +201,12 @@ pub(crate) struct Pending {
     cause: Cause,
     trace: smallvec::SmallVec<[Span; 4]>,
     omitted: usize,
+}
+
+impl Pending {
+    pub fn is_cancellation(&self) -> bool {
+        matches!(self.cause, Cause::Cancelled)
+    }
 }
 
 impl Value {
@@ -240,6 +254,10 @@ impl Session {
     /// `exit(status)`
     pub fn exit(&self, status: i64) -> Raised {
         self.set_pending(Cause::Exit(exit_status(status)))
+    }
+
+    pub(crate) fn begin_to_leave(&self) -> Raised {
+        self.set_pending(Cause::Cancelled)
     }
 
     /// Ends the run for good.
@@ -354,10 +372,12 @@ impl Session {
         Raised
     }
 
-    /// After that body has failed: its error replaces the suspended one, unless that is an `exit`, which goes on.
+    /// After that body has failed: its error replaces the suspended one, unless that is an `exit` or a cancellation, which goes on.
     pub fn supersede_error(&self) -> Raised {
         let suspended = self.suspended.borrow_mut().pop().flatten();
-        if matches!(suspended, Some(Pending { cause: Cause::Exit(_), .. })) && self.error_fits(None) {
+        if matches!(suspended, Some(Pending { cause: Cause::Exit(_) | Cause::Cancelled, .. }))
+            && self.error_fits(None)
+        {
             self.report_and_go_on();
             drop(self.pending.replace(suspended));
         }
@@ -412,6 +432,7 @@ impl Session {
             Cause::Thrown(error) => error,
             Cause::Exit(status) => return Failure::Exit(status),
             Cause::Halted(halt) => return Failure::Halted(halt, trace.to_vec()),
+            Cause::Cancelled => unreachable!("no task is cancelled inside a finaliser or the host's code"),
             Cause::Detour(_) => unreachable!("a detour ends where compiled code was entered"),
         };
         let memory = self.limits.max_memory.min(crate::address_space());

@@ -59,6 +59,7 @@ impl ExecutionSession {
         runtime: Arc<NyashRuntime>,
         make_engine: impl FnOnce(&Session) -> Rc<dyn Engine>,
     ) {
+        _ = self.enter(|| Ok(self.cancel_tasks()));
         self.methods.take();
         self.protocol_methods.take();
         self.recent_stream.take();
@@ -102,7 +103,9 @@ impl ExecutionSession {
     /// The whole run. It reports an uncaught error on stderr, and gives the exit status.
     pub fn run(&self, args: &[String]) -> i32 {
         let whole = self.enter(|| {
-            let result = self.start(args);
+            self.join_tasks_at_end();
+            // The start function waits for the tasks that its program can start. These are any of the host's.
+            let result = self.start(args).and_then(|result| self.join_tasks().map(|()| result));
             self.begin_to_end();
             let status = result.and_then(|result| self.status_of(&result)).unwrap_or_else(|_| self.settle());
             let was_halted = self.halt().is_some();
@@ -156,15 +159,19 @@ impl ExecutionSession {
         _ = self.enter(|| {
             self.begin_to_end();
             self.pending.take();
+            self.cancel_tasks();
             self.handles.clear();
             // Finalisers may store into what has been released, so this goes on until nothing is held.
             let leaves_heap = self.leaves_heap.get() && !self.has_made_clean_up.get();
             for _ in 0..if leaves_heap { 0 } else { FINAL_COLLECTIONS } {
                 self.release_statics();
-                if self.collect_cycles() == 0 && !self.statics_hold_cells() {
+                let has_started_tasks = self.cancel_tasks();
+                if self.collect_cycles() == 0 && !has_started_tasks && !self.statics_hold_cells() {
                     break;
                 }
             }
+            self.cancel_tasks();
+            self.drop_reactor();
             self.locals.take().into_iter().rev().for_each(drop);
             self.send_held_or_report();
             self.reporting_errors(|| self.flush());
@@ -218,7 +225,8 @@ impl Drop for ExecutionSession {
         self.interrupter.get().inspect(|interrupter| interrupter.detach());
         if self.live_cells() == 0 {
             // SAFETY: it came from a `Box`, and no cell is left to find it.
-            drop(unsafe { Box::from_raw(self.session.as_ptr()) });
+            let session = &mut *unsafe { Box::from_raw(self.session.as_ptr()) };
+            session.tasks.give_stack_back(&session.runtime);
         } else {
             // A value that someone still holds will release itself into this session, so it must stay.
             self.halted.replace(Some(crate::Halt::Interrupted));

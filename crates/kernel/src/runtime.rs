@@ -195,6 +195,14 @@ impl NyashRuntimeBuilder {
                 library.add_function(&function.name, function.arity.least..=function.arity.most, supplier);
             }
             factory.declarations().iter().for_each(|declared| library.add_type(&declared.name, supplier));
+            if factory.starts_tasks() {
+                library
+                    .starting_tasks
+                    .extend(factory.externs().iter().map(|function| function.name.to_string()));
+                library
+                    .starting_tasks
+                    .extend(factory.declarations().iter().map(|declared| declared.name.to_string()));
+            }
         }
         library.methods = Some(Arc::new(LinkedFactories(self.factories.clone())));
         library

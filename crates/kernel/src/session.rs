@@ -18,6 +18,7 @@ use crate::heap::Heap;
 use crate::held::Held;
 use crate::iterate::StreamMethods;
 use crate::native_code::Links;
+use crate::tasks::Tasks;
 use crate::{
     Access, Callee, ClassId, DirectEntry, Engine, ErrorKind, Halt, HandleRegistry, Host, Interrupter,
     JitSettings, JitStats, NyashRuntime, Raised, Raw, Selector, Value,
@@ -114,6 +115,7 @@ pub struct Session {
     pub(crate) stack_limit: Cell<usize>,
     pub(crate) stack_allowance: usize,
     pub(crate) interrupter: OnceCell<Interrupter>,
+    pub(crate) tasks: Tasks,
 }
 
 impl Session {
@@ -161,6 +163,7 @@ impl Session {
             stack_limit: Cell::default(),
             stack_allowance: crate::stack::allowance(limits.max_memory),
             interrupter: OnceCell::new(),
+            tasks: Tasks::default(),
         };
         session.restart_links();
         session

@@ -120,13 +120,13 @@ impl StackPool {
     }
 
     #[cold]
-    fn take(&self) -> std::io::Result<DefaultStack> {
+    pub fn take(&self) -> std::io::Result<DefaultStack> {
         let reused = self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner).pop();
         reused.map_or_else(|| DefaultStack::new(usable() + RESERVE + SLACK), Ok)
     }
 
     #[cold]
-    fn put(&self, stack: DefaultStack) {
+    pub fn put(&self, stack: DefaultStack) {
         self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner).push(stack);
     }
 }

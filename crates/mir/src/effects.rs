@@ -151,10 +151,10 @@ impl Op {
             BinOp(_) | Compare(_) | Truth | Expect(_) | Is(Test::Ok) => none.raising(),
             Is(Test::Null | Test::Type(_) | Test::Variant(_) | Test::Selector(_)) => none,
             Unary(UnaryOp::Not | UnaryOp::Negate | UnaryOp::Invert) => none.raising(),
-            Unary(UnaryOp::Await) => Effects::ON_ERRORS.reading(Slots::Items).raising(),
+            Unary(UnaryOp::Await) => Effects::CALL.reading(Slots::Items),
             Unary(UnaryOp::Weak) | Join => makes.raising(),
 
-            NewShared | NewBox(_) | NewVariant(_) | Make(_) | NewClosure(_) | NewFuture { .. } => makes,
+            NewShared | NewBox(_) | NewVariant(_) | Make(_) | NewClosure(_) => makes,
             Abandon => none.writing(Slots::Fields).freeing(),
             Part(slot) => none.reading(Slots::Numbered(slot)),
             Fill(slot) | Vacate(slot) => none.writing(Slots::Numbered(slot)).freeing(),
@@ -209,9 +209,7 @@ impl Op {
             NewShared | NewBox(_) | Construct(_) | NewProvided(_) | NewVariant(_) | NewArray | NewMap => {
                 Ownership::Owned
             }
-            NewClosure(_) | NewFuture { .. } | Call(_) | BoxCall(_) | CallValue | ExternCall(_) => {
-                Ownership::Owned
-            }
+            NewClosure(_) | Call(_) | BoxCall(_) | CallValue | ExternCall(_) => Ownership::Owned,
             ParentCall { .. } | LoopKeys | LoopItems { .. } | SequenceItem | Catch => Ownership::Owned,
         })
     }
@@ -222,7 +220,7 @@ impl Operation for Op {
         use Op::*;
         match self {
             Release | Assign | NewShared | NewVariant(_) | NewArray | NewClosure(_) => true,
-            NewFuture { .. } | Make(_) => true,
+            Make(_) => true,
             Move | Store(_) | SetField(_) | Fill(_) | Vacate(_) | Throw => index + 1 == count,
             Const(_) | Retain | Load(_) | BinOp(_) | Compare(_) | Unary(_) | Truth | Is(_) | Expect(_) => {
                 false

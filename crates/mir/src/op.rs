@@ -58,10 +58,6 @@ pub enum Op {
     NewMap,
     /// `captures!..`
     NewClosure(FunctionId),
-    /// `content!`
-    NewFuture {
-        failed: bool,
-    },
     /// `x`: a part of a variant, a slot of a generator, or the content of a result.
     Part(u32),
     /// `generator, value!`

@@ -85,7 +85,6 @@ pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
         Op::NewMap => session.map_literal(args)?,
         // SAFETY: by the contract.
         Op::NewClosure(id) => unsafe { unchecked::closure(session, id, all()) },
-        Op::NewFuture { failed } => session.future(if failed { Err(last()) } else { Ok(last()) }),
         Op::Part(slot) => record(&args[0]).get(slot),
         Op::Fill(slot) | Op::Vacate(slot) => {
             // SAFETY: by the contract.

@@ -192,8 +192,6 @@ pub enum ExprKind {
     Continue,
     Return(Box<Expr>),
     Throw(Box<Expr>),
-    /// The FutureBox of `nowait`, which holds the value or the error of the expression.
-    Future(Box<Expr>),
     /// A mistake that raises only when it is reached. The operands are evaluated first.
     Fail {
         kind: Fault,
@@ -434,6 +432,10 @@ pub fn is_hidden(name: &str) -> bool {
 
 /// The function that says where two values first differ, as a failed `assert(a.equals(b))` does after showing them.
 pub const DIFFERENCE: &str = "#difference";
+/// `#start(lambda)`: the function that starts the task of a `nowait`.
+pub const START: &str = "#start";
+/// The function by which the start function waits for the tasks, or cancels them if it is failing.
+pub const SETTLE: &str = "#settle";
 /// Of an iterator: the next item, or [`crate::Iterators::end`].
 pub const PULL: &str = "#pull";
 /// Gives what a `for` walks in place of the box.

@@ -23,6 +23,8 @@ pub struct Library {
     foreign: HashSet<String>,
     /// The methods that the language or the library may call on a declared box, without the program naming them.
     pub implicit_methods: &'static [&'static str],
+    /// The types and functions that start tasks.
+    pub starting_tasks: Vec<String>,
     pub methods: Option<Arc<dyn Methods>>,
 }
 

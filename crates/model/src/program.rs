@@ -54,6 +54,8 @@ pub struct Program {
     pub library_types: Vec<Symbol>,
     /// If there is any `cleanup { }` or `fini { }`: a hidden global that is true while one runs, so that a signal waits.
     pub in_handler: Option<GlobalId>,
+    /// It names something that starts tasks. In any other program, no code runs during a wait.
+    pub has_tasks: bool,
     /// If any parameter has a default: what a call passes for one that it leaves out. No program sees it.
     pub absent: Option<VariantId>,
     /// The tuple of two parts, which the library makes too. Every compiled program has it.

@@ -41,9 +41,7 @@ fn walk_parts(expr: &mut Expr, visit: &mut Visitor) {
         Assign(target, value) | Update(target, _, value) => {
             walk(target_operands(target).into_iter().chain([&mut **value]), visit)
         }
-        Unary(_, operand) | Return(operand) | Throw(operand) | Future(operand) => {
-            walk([&mut **operand], visit)
-        }
+        Unary(_, operand) | Return(operand) | Throw(operand) => walk([&mut **operand], visit),
         Spread(inner) | Labelled(_, inner) | Leave(_, inner) => walk([&mut **inner], visit),
         OnError(body, handler) => walk([&mut **body, handler], visit),
         Chain(first, links) => {

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError};
 
-use nyash_kernel::{Crossing, Engine, FunctionStats, Halt, JitStats, Outcome, Raw, Session, Value};
+use nyash_kernel::{Crossing, Engine, FunctionStats, Halt, JitStats, Outcome, Raw, Session, Stopped, Value};
 use nyash_mir::{Position, finish_block};
 use nyash_model::FunctionId;
 use nyash_model::hir::FunctionKind;
@@ -76,7 +76,13 @@ pub(crate) const POLYMORPHIC_ENTRIES: usize = 1024;
 pub struct Vm {
     /// The end of the innermost frame, where a call from outside the loop puts its own.
     pub(crate) top: Cell<*mut u8>,
-    pub(crate) limit: *mut u8,
+    pub(crate) limit: Cell<*mut u8>,
+    /// The same two for the stack that is not in use: the tasks', or while one of those runs, the main one.
+    other: Cell<[*mut u8; 2]>,
+    /// In WebAssembly: how many runs are under way, whether the innermost is to stop, and where it has.
+    pub(crate) depth: Cell<usize>,
+    pub(crate) must_stop: Cell<bool>,
+    pub(crate) stopped: Cell<Option<Stopped>>,
     /// The calls from outside the loop, which are counted only in WebAssembly.
     pub(crate) runs: Cell<u8>,
     pub(crate) globals: *mut Raw,
@@ -88,10 +94,25 @@ pub struct Vm {
     pub(crate) patience: Cell<i32>,
     /// The session that the caches and constants belong to.
     session: *const Session,
-    stack: Box<[MaybeUninit<Raw>]>,
+    stack: Stack,
+    stack_of_tasks: OnceCell<Stack>,
+    /// How much of each ordinary calls may use.
+    allowance: usize,
 }
 
-fn new_stack(bytes: usize) -> Option<Box<[MaybeUninit<Raw>]>> {
+/// Its bytes are reached only by their address.
+type Stack = Box<[MaybeUninit<Raw>]>;
+
+fn usable() -> usize {
+    STACK.min(nyash_kernel::address_space() / 16)
+}
+
+fn take_stack(module: &BytecodeModule) -> Option<Stack> {
+    let idle = module.idle_stacks.lock().unwrap_or_else(PoisonError::into_inner).pop();
+    idle.or_else(|| new_stack(usable() + RESERVE + SLACK))
+}
+
+fn new_stack(bytes: usize) -> Option<Stack> {
     let mut stack = Vec::new();
     stack.try_reserve_exact(bytes / size_of::<Raw>()).ok()?;
     // SAFETY: that is its capacity, and its items need no value.
@@ -102,9 +123,8 @@ fn new_stack(bytes: usize) -> Option<Box<[MaybeUninit<Raw>]>> {
 impl Vm {
     pub fn new(session: &Session, module: Arc<BytecodeModule>, tier: Option<Box<dyn Tier>>) -> Self {
         assert!(Arc::ptr_eq(session.runtime(), module.mir.runtime()), "the bytecode is of another runtime");
-        let idle = module.idle_stacks.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let usable = STACK.min(nyash_kernel::address_space() / 16);
-        let mut stack = idle.or_else(|| new_stack(usable + RESERVE + SLACK)).unwrap_or_else(|| {
+        let allowance = usable().min(session.limits().max_memory / 2);
+        let mut stack = take_stack(&module).unwrap_or_else(|| {
             // A session that is halted makes no frame, since each entry starts with a safepoint.
             _ = session.stop(Halt::OutOfMemory);
             Box::default()
@@ -125,7 +145,11 @@ impl Vm {
             patience: Cell::new(0),
             top: Cell::new(bottom),
             runs: Cell::new(0),
-            limit: bottom.wrapping_add(usable.min(session.limits().max_memory / 2)),
+            limit: Cell::new(bottom.wrapping_add(allowance)),
+            other: Cell::default(),
+            depth: Cell::new(0),
+            must_stop: Cell::new(false),
+            stopped: Cell::new(None),
             globals: session.globals_address(),
             functions: functions.collect(),
             polymorphic: OnceCell::new(),
@@ -133,6 +157,8 @@ impl Vm {
             tier,
             session,
             stack,
+            stack_of_tasks: OnceCell::new(),
+            allowance,
         };
         vm.set_patience(session);
         vm
@@ -213,7 +239,7 @@ impl Engine for Vm {
         }
         let (top, size) = (self.top.get(), function.frame_size.get());
         let frame = top.wrapping_add(FRAME_HEADER as usize);
-        if frame as usize + size > self.limit as usize + RESERVE {
+        if frame as usize + size > self.limit.get() as usize + RESERVE {
             return Err(session.stop(Halt::OutOfMemory));
         }
         let start = self.module.function(id).blocks[block.index()] as usize;
@@ -221,6 +247,54 @@ impl Engine for Vm {
         let outcome = unsafe {
             frame.copy_from_nonoverlapping(homes.cast(), size);
             self.run(session, function, &[], Pc(function.first_word().add(start)))
+        };
+        self.top.set(top);
+        outcome
+    }
+
+    fn frames_top(&self) -> Option<&Cell<*mut u8>> {
+        Some(&self.top)
+    }
+
+    fn prepare_for_tasks(&self) -> bool {
+        self.stack_of_tasks.get().is_some()
+            || take_stack(&self.module).is_some_and(|mut stack| {
+                let bottom = stack.as_mut_ptr().cast::<u8>();
+                self.other.set([bottom, bottom.wrapping_add(self.allowance)]);
+                self.stack_of_tasks.set(stack).is_ok()
+            })
+    }
+
+    fn swap_frames(&self) {
+        let [top, limit] = self.other.get();
+        self.other.set([self.top.replace(top), self.limit.replace(limit)]);
+    }
+
+    fn runs(&self) -> usize {
+        self.depth.get()
+    }
+
+    fn ask_to_stop(&self) {
+        self.must_stop.set(true);
+    }
+
+    fn take_stopped(&self) -> Option<Stopped> {
+        self.stopped.take()
+    }
+
+    #[cfg(target_family = "wasm")]
+    unsafe fn go_on(&self, session: &Session, first_frame: *mut u8, stopped: Stopped) -> Outcome {
+        use crate::frame::Frame;
+        let (top, outermost) =
+            (self.top.replace(stopped.top), first_frame.wrapping_add(FRAME_HEADER as usize));
+        // SAFETY: by the contract.
+        let outcome = unsafe {
+            self.run_from(
+                session,
+                Frame(outermost.cast()),
+                Frame(stopped.frame),
+                Pc(stopped.instruction.cast()),
+            )
         };
         self.top.set(top);
         outcome
@@ -293,9 +367,8 @@ impl Drop for Vm {
         if self.patience.get() < i32::MAX {
             self.hand_heat_on();
         }
-        if !self.stack.is_empty() {
-            let mut idle = self.module.idle_stacks.lock().unwrap_or_else(PoisonError::into_inner);
-            idle.push(std::mem::take(&mut self.stack));
-        }
+        let stacks = [std::mem::take(&mut self.stack)].into_iter().chain(self.stack_of_tasks.take());
+        let mut idle = self.module.idle_stacks.lock().unwrap_or_else(PoisonError::into_inner);
+        idle.extend(stacks.filter(|stack| !stack.is_empty()));
     }
 }

@@ -30,6 +30,11 @@ fn keep_branch() {
 
 static HALT: Instruction = Instruction { op: Opcode::Halt, flags: 0, x: 0, a: 0, b: 0, c: 0 };
 
+/// An instruction that ends the run.
+pub(crate) fn halt() -> Pc {
+    Pc((&raw const HALT).cast_mut().cast())
+}
+
 /// A WebAssembly engine optimises a hot function only for its next call, and the first version of the loop takes three
 /// times as long. So there, the loop is left and called again after this many calls and passes.
 const TURN: Option<u32> = if cfg!(target_family = "wasm") { Some(10_000) } else { None };
@@ -49,31 +54,49 @@ impl Vm {
         session: &Session,
         function: &Function,
         inputs: &[Value],
-        mut pc: Pc,
+        pc: Pc,
     ) -> Outcome {
         // A library method may call back for a long time, with runs that are each too short to end a turn.
         if TURN.is_some() && self.runs.replace(self.runs.get().wrapping_add(1)) == u8::MAX {
             session.host().keep_up();
         }
-        let mut result = Raw::NULL;
         // SAFETY: by this module's contract.
         unsafe {
-            let mut frame = Frame(self.top.get().add(FRAME_HEADER as usize).cast());
-            let halt = Pc((&raw const HALT).cast_mut().cast());
-            let outermost = Frame(std::ptr::null_mut());
-            *frame.header_place() =
-                FrameHeader { resume: halt, caller: outermost, result: &raw mut result, function };
+            let frame = Frame(self.top.get().add(FRAME_HEADER as usize).cast());
+            let (caller, result) = (Frame(std::ptr::null_mut()), std::ptr::null_mut());
+            *frame.header_place() = FrameHeader { resume: halt(), caller, result, function };
             inputs.iter().enumerate().for_each(|(index, input)| *frame.0.add(index) = input.raw());
             self.top.set(frame.0.byte_add(function.frame_size.get()).cast());
+            self.run_from(session, frame, frame, pc)
+        }
+    }
+
+    /// # Safety
+    /// The frames from `outermost` to `frame` are those of one run, which is at `pc`.
+    #[inline(always)]
+    pub(crate) unsafe fn run_from(
+        &self,
+        session: &Session,
+        outermost: Frame,
+        mut frame: Frame,
+        mut pc: Pc,
+    ) -> Outcome {
+        let mut result = Raw::NULL;
+        TURN.inspect(|_| self.depth.update(|depth| depth + 1));
+        // SAFETY: by this module's contract.
+        let outcome = unsafe {
+            (*outermost.header_place()).result = &raw mut result;
             loop {
                 (frame, pc) = match self.take_turn(session, frame, pc) {
-                    Stop::Returned => return Ok(Raw::load(&raw const result).into_value()),
-                    Stop::Raised => return Err(Raised),
+                    Stop::Returned => break Ok(Raw::load(&raw const result).into_value()),
+                    Stop::Raised => break Err(Raised),
                     Stop::TurnEnded(frame, pc) => (frame, pc),
                 };
                 session.host().keep_up();
             }
-        }
+        };
+        TURN.inspect(|_| self.depth.update(|depth| depth - 1));
+        outcome
     }
 
     #[cfg_attr(target_family = "wasm", inline(never))]
@@ -247,7 +270,8 @@ impl Vm {
                     ($callee:expr, $inputs:expr) => {{
                         let (callee, inner): (&Function, _) = ($callee, Frame(frame.register(field!(b))));
                         callee.countdown.set(callee.countdown.get() - 1);
-                        let is_full = inner.0.cast::<u8>().wrapping_add(callee.frame_size.get()) > self.limit;
+                        let is_full =
+                            inner.0.cast::<u8>().wrapping_add(callee.frame_size.get()) > self.limit.get();
                         if callee.countdown.get() < 0 || is_full || session.wants_attention() {
                             cold_path();
                             if let Some(outcome) = self.enter_slowly(session, callee, inner, $inputs) {
@@ -575,7 +599,7 @@ impl Vm {
         // SAFETY: the caller has put that many live values in the frame.
         let values = unsafe { std::slice::from_raw_parts(frame.0.cast::<Value>(), inputs) };
         let end = frame.0.wrapping_add(inputs).cast::<u8>();
-        if end > self.limit.wrapping_add(crate::machine::RESERVE) {
+        if end > self.limit.get().wrapping_add(crate::machine::RESERVE) {
             return Some(Err(session.stack_overflow()));
         }
         let top = self.top.replace(end);

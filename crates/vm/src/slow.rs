@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::ops::ControlFlow;
 
-use nyash_kernel::{Access, Callee, ClassId, NativeMethod, Outcome, Raw, Session, Value};
+use nyash_kernel::{Access, Callee, ClassId, NativeMethod, Outcome, Raw, Session, Stopped, Value};
 use nyash_mir::{Op, Position, Test, finish_block, perform};
 use nyash_model::hir::Constant;
 use smallvec::SmallVec;
@@ -62,9 +62,8 @@ impl Vm {
                 self.load(session, function);
             }
         }
-        let end = frame as usize + function.frame_size.get();
-        let fits =
-            end <= self.limit as usize || session.may_use_reserve() && end <= self.limit as usize + RESERVE;
+        let (end, limit) = (frame as usize + function.frame_size.get(), self.limit.get() as usize);
+        let fits = end <= limit || session.may_use_reserve() && end <= limit + RESERVE;
         (!fits).then(|| Err(session.stack_overflow()))
     }
 
@@ -112,6 +111,10 @@ impl Vm {
     /// Where to go now that the instruction with a word at `pc` has raised.
     #[cold]
     pub(crate) unsafe fn raised(&self, session: &Session, frame: Frame, pc: Pc) -> Pc {
+        if cfg!(target_family = "wasm") && self.must_stop.take() {
+            self.stopped.set(Some(Stopped { frame: frame.0, instruction: pc.0.cast(), top: self.top.get() }));
+            return crate::run::halt();
+        }
         // SAFETY: an instruction that can raise has a site.
         let (site, words) = unsafe { self.site(frame, pc) };
         _ = session.locate(site.span);

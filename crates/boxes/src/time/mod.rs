@@ -8,7 +8,6 @@ use std::any::TypeId;
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
-use std::time::Duration;
 
 use jiff::SignedDuration;
 use jiff::civil::{self, Date, DateTime};
@@ -24,8 +23,7 @@ use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::gives;
 
-/// How long a wait may keep the session from noticing an interrupt.
-pub const POLL_INTERVAL: Duration = Duration::from_millis(10);
+pub use nyash_kernel::POLL_INTERVAL;
 const MOMENT: Signature = gives::fresh("DateTimeBox");
 const SECONDS_PER_DAY: i64 = 86_400;
 
@@ -110,7 +108,7 @@ fn time_methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(method("fromTimestamp", 1, MOMENT, |c| moment(c, seconds(c)?, None)))
         .static_method(method("parse", 1, MOMENT, |c| of_text(c, c.str(0)?)))
         .static_method(method("parse", 2..=3, MOMENT, parse::by_pattern))
-        .static_method(method("sleep", 1, gives::NULL, sleep))
+        .static_method(method("sleep", 1, gives::NULL.waiting(), sleep))
 }
 
 fn date_time_methods(class: ProvidedClass) -> ProvidedClass {
@@ -238,19 +236,11 @@ fn months(c: &Call, months_in_each: i64) -> Result<Option<SignedDuration>, Raise
 }
 
 fn sleep(c: &Call) -> Result<(), Raised> {
-    let (host, milliseconds) = (c.session.host(), c.number(0)?);
-    let Ok(duration) = Duration::try_from_secs_f64(milliseconds / 1000.0) else {
-        return Err(c.unusable(format_args!("cannot wait for {milliseconds} milliseconds")));
-    };
-    c.session.flush()?;
-    let end = host.monotonic_time().saturating_add(duration);
-    loop {
-        c.session.poll()?;
-        match end.saturating_sub(host.monotonic_time()) {
-            Duration::ZERO => return Ok(()),
-            left => host.sleep(left.min(POLL_INTERVAL)),
-        }
+    let duration = c.duration(0)?;
+    if !c.session.has_tasks() {
+        c.session.flush()?;
     }
+    c.session.sleep(duration)
 }
 
 /// How the text formats write a DateTimeBox. It is `None` for any other value.

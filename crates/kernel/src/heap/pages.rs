@@ -368,7 +368,7 @@ impl Session {
 
     /// Counts bytes toward the memory limit. If a collection is due, the next safepoint starts it.
     #[inline]
-    pub(super) fn charge(&self, bytes: usize) {
+    pub(crate) fn charge(&self, bytes: usize) {
         self.heap.footprint.set(self.heap.footprint.get() + bytes);
         if self.heap.wants_collection() {
             self.request_attention();
@@ -376,7 +376,7 @@ impl Session {
     }
 
     #[inline]
-    pub(super) fn discharge(&self, bytes: usize) {
+    pub(crate) fn discharge(&self, bytes: usize) {
         self.heap.footprint.set(self.heap.footprint.get() - bytes);
     }
 

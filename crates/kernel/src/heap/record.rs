@@ -40,6 +40,12 @@ impl Record {
         }
     }
 
+    /// For a future that turns out to hold an error.
+    pub(crate) fn ask_for_finaliser(&self) {
+        // SAFETY: the view keeps the cell alive.
+        unsafe { (*self.0.raw().cell()).flags |= HAS_FINALISER }
+    }
+
     /// Stores a value and gives the old one.
     #[inline]
     pub(crate) fn replace(&self, slot: u32, value: Value) -> Value {

@@ -48,7 +48,7 @@ impl NativeMethod {
         let checked = move |session: &Session, this: &Value, args: &[Value]| {
             // It may read a file that the program has written.
             session.send_held()?;
-            match function(session, this, args)? {
+            match session.pinned(|| function(session, this, args))? {
                 result if session.owns(&result) => Ok(result),
                 _ => Err(session.raise(ErrorKind::Plugin, "a provider gave a value of another session")),
             }
@@ -92,7 +92,9 @@ impl NativeMethod {
     /// # Safety
     /// The function takes and gives what `code` says, whatever it is given, and does all else through the embedding API.
     pub unsafe fn with_host_code(self, code: HostCode) -> Self {
-        let mut function = self.0.function;
+        let own = self.0.function;
+        let mut function: Arc<NativeFunction> =
+            Arc::new(move |session, this, args| session.pinned(|| own(session, this, args)));
         if code == HostCode::References {
             function = Arc::new(move |session, this, args| {
                 function(session, this, args)

@@ -40,6 +40,12 @@ pub trait BoxFactory: Send + Sync {
     fn externs(&self) -> Vec<Arc<NativeMethod>> {
         Vec::new()
     }
+
+    /// Whether its boxes or functions start tasks. Only a program that names one of them may, and only there does a wait count as
+    /// changing anything.
+    fn starts_tasks(&self) -> bool {
+        false
+    }
 }
 
 /// The behaviour that the boxes of one type share.

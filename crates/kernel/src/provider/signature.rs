@@ -65,6 +65,8 @@ pub struct Signature {
     pub throws: Of,
     /// It finalises the receiver.
     pub finalises: bool,
+    /// It may let other tasks run.
+    pub waits: bool,
 }
 
 impl Signature {
@@ -79,6 +81,7 @@ impl Signature {
             orders: Of::Nothing,
             throws: Of::Nothing,
             finalises: false,
+            waits: false,
         }
     }
 
@@ -112,6 +115,10 @@ impl Signature {
 
     pub const fn finalising(self) -> Self {
         Self { finalises: true, ..self }
+    }
+
+    pub const fn waiting(self) -> Self {
+        Self { waits: true, ..self }
     }
 
     pub const fn displaying(self) -> Self {

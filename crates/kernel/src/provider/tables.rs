@@ -196,11 +196,17 @@ pub struct Provider {
     id: Cow<'static, str>,
     classes: Vec<Arc<dyn BoxClass>>,
     externs: Vec<Arc<NativeMethod>>,
+    starts_tasks: bool,
 }
 
 impl Provider {
     pub fn new(id: impl Into<Cow<'static, str>>) -> Self {
-        Self { id: id.into(), classes: Vec::new(), externs: Vec::new() }
+        Self { id: id.into(), classes: Vec::new(), externs: Vec::new(), starts_tasks: false }
+    }
+
+    /// See [`BoxFactory::starts_tasks`].
+    pub fn starting_tasks(self) -> Self {
+        Self { starts_tasks: true, ..self }
     }
 
     pub fn class(mut self, class: impl BoxClass + 'static) -> Self {
@@ -230,5 +236,9 @@ impl BoxFactory for Provider {
 
     fn externs(&self) -> Vec<Arc<NativeMethod>> {
         self.externs.clone()
+    }
+
+    fn starts_tasks(&self) -> bool {
+        self.starts_tasks
     }
 }

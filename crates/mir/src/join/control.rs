@@ -127,23 +127,6 @@ impl Builder<'_> {
         });
     }
 
-    pub fn future(&mut self, body: &Expr, target: Option<Label>, span: Span) {
-        let future = self.yielding(|builder, done| {
-            builder.scope_with(false, true, |builder, _| {
-                let value = builder.owned(body);
-                let future = builder.value(Op::NewFuture { failed: false }, &[value], span);
-                builder.jump(done, Some(future));
-            });
-            builder.scope(|builder, uncatchable| {
-                let error = builder.catch(None, uncatchable);
-                let future = builder.value(Op::NewFuture { failed: true }, &[error], span);
-                builder.jump(done, Some(future));
-            });
-            builder.push(Node::Raise);
-        });
-        self.deliver_value(future, target);
-    }
-
     pub fn labelled(&mut self, name: hir::Label, body: &Expr, target: Option<Label>) {
         self.scope(|builder, end| {
             builder.exits.push(Exit { name, target, end });

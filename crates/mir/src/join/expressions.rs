@@ -47,9 +47,7 @@ impl Builder<'_> {
             ExprKind::Assign(..) | ExprKind::Update(..) | ExprKind::Block(_) | ExprKind::If(..) => {
                 self.joined(expr)
             }
-            ExprKind::Match(..) | ExprKind::Try(..) | ExprKind::Future(_) | ExprKind::Labelled(..) => {
-                self.joined(expr)
-            }
+            ExprKind::Match(..) | ExprKind::Try(..) | ExprKind::Labelled(..) => self.joined(expr),
         }
     }
 
@@ -91,7 +89,6 @@ impl Builder<'_> {
             ExprKind::If(branches, otherwise) => self.conditional(branches, otherwise.as_deref(), target),
             ExprKind::Match(subject, arms) => self.matching(subject, arms, target, span),
             ExprKind::Try(body, catches) => self.attempt(body, catches, target),
-            ExprKind::Future(body) => self.future(body, target, span),
             ExprKind::Return(value) => self.deliver(value, Some(RETURN)),
             ExprKind::Break | ExprKind::Continue => {
                 let labels = self.loops[self.loops.len() - 1];

@@ -43,7 +43,7 @@ impl Survey {
                 self.target(target, here);
                 self.expr(value, operand);
             }
-            Unary(_, value) | Return(value) | Throw(value) | Future(value) => self.expr(value, here),
+            Unary(_, value) | Return(value) | Throw(value) => self.expr(value, here),
             Spread(value) | Labelled(_, value) | Leave(_, value) => self.expr(value, here),
             OnError(body, handler) => self.all([&**body, handler], here),
             Primitive(_, args) => self.all(args, operand),

@@ -101,10 +101,7 @@ impl<'l, 'a> Resumable<'l, 'a> {
             // A compile error has taken its place.
             ExprKind::Constant(_) => {}
             _ => {
-                let error = Diagnostic::error(
-                    place,
-                    "`yield` cannot stand inside a format string or the value of a `nowait`",
-                );
+                let error = Diagnostic::error(place, "`yield` cannot stand inside a format string");
                 *expr = self.lowering.refuse(error.with_hint("give that value to a local first"));
             }
         }

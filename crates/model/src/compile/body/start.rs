@@ -8,10 +8,13 @@ use super::{Lowering, constant, local, null};
 use crate::compile::declare::Work;
 use crate::compile::entries::as_declaration;
 use crate::hir::{
-    Arm, Block, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Pattern, Statement, Target,
-    Variable,
+    Arm, Block, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Pattern, SETTLE, Statement,
+    Target, Variable,
 };
 use crate::{Arities, BoxId, Declaration, Declared, FunctionId, Span, Static, TypeTest};
+
+/// Only the last so many declarations get a handler. An error before those cancels the tasks after the locals have gone.
+const MAX_SETTLING: usize = 200;
 
 pub(super) struct Entry {
     /// The box whose `main` it is, unless it is the function.
@@ -42,7 +45,9 @@ impl Lowering<'_> {
             }
             this.in_top_level = true;
             if this.compiler.is_entry(work.root) {
-                return this.with_last_value(&work.statements, statements);
+                let body = this.with_last_value(&work.statements, statements);
+                this.note_tasks();
+                return body;
             }
             this.entry = this.entry_point(work);
             let mains = this.entry.as_ref().map(|entry| entry.candidates.clone()).unwrap_or_default();
@@ -55,8 +60,36 @@ impl Lowering<'_> {
             {
                 *last = this.returning_errors(last.clone());
             }
-            Block { statements, value: None }
+            Block {
+                statements: if this.note_tasks() { this.settling_tasks(statements) } else { statements },
+                value: None,
+            }
         });
+    }
+
+    /// Once all code has been lowered: whether the program can have tasks.
+    fn note_tasks(&mut self) -> bool {
+        let program = &mut self.compiler.program;
+        program.has_tasks =
+            program.namespace.library.starting_tasks.iter().any(|name| program.names.find(name).is_some());
+        program.has_tasks
+    }
+
+    /// Tasks end before the locals are released, wherever the statements are left. So a handler for that follows each declaration,
+    /// and the first to run does the work.
+    fn settling_tasks(&mut self, statements: Vec<Statement>) -> Vec<Statement> {
+        let span = Span::default();
+        let call = Statement::Expr(Expr { kind: ExprKind::Extern(self.intern(SETTLE), Vec::new()), span });
+        let (mut out, mut left) = (Vec::with_capacity(statements.len()), MAX_SETTLING);
+        for statement in statements.into_iter().rev() {
+            if left > 0 && !matches!(statement, Statement::Expr(_)) {
+                out.push(Statement::Defer(Block { statements: vec![call.clone()], value: None }));
+                left -= 1;
+            }
+            out.push(statement);
+        }
+        out.reverse();
+        out
     }
 
     fn calls_one_of(&self, expr: &Expr, mains: &[FunctionId]) -> bool {

@@ -6,7 +6,7 @@ use super::expression::arithmetic;
 use super::scopes::Exits;
 use super::spell::leave;
 use super::{Lowering, Use, block, block_expr, constant, local, null};
-use crate::hir::{Block, Catch, Constant, Expr, ExprKind, Statement, Target, Variable};
+use crate::hir::{Block, Catch, Constant, Expr, ExprKind, START, Statement, Target, Variable};
 use crate::{Diagnostic, Global, GlobalId, Span, TypeTest};
 
 impl Lowering<'_> {
@@ -111,7 +111,11 @@ impl Lowering<'_> {
 
     #[inline(never)]
     fn nowait(&mut self, variable: &ast::Variable, span: Span) -> Statement {
-        let kind = ExprKind::Future(Box::new(self.expr_or_null(variable.value.as_ref(), span)));
+        let exits = Exits { barrier: Some("the value of a `nowait`"), ..Exits::default() };
+        let task = self.lambda("<task>", &ast::Signature::default(), span, |this| {
+            block(Vec::new(), this.with_exits(exits, |this| this.expr_or_null(variable.value.as_ref(), span)))
+        });
+        let kind = ExprKind::Extern(self.intern(START), vec![task]);
         Statement::Let(self.declare(&variable.name), Expr { kind, span })
     }
 

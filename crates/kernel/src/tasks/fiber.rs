@@ -1,0 +1,225 @@
+//! A call that can be left midway, with the frames of whichever engines run it.
+//!
+//! All fibers of a session share one stack, and the engine's second stack of frames. One that is suspended has its part of both copied
+//! to the heap, and copied back to the same addresses when it goes on. So a task may recurse as deeply as any code, and one that waits
+//! takes only the bytes that it uses, with no mapping of its own.
+//!
+//! **Invariant.** A fiber is started below the one that is running, and is resumed only while none is. Nothing outside a suspended
+//! fiber points into it: its frames are the kernel's, the engines' and the library's, which share only what is on the heap.
+
+use std::cell::{Cell, OnceCell};
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use corosensei::stack::{DefaultStack, Stack, StackPointer};
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+
+use super::waiting::Aside;
+use crate::stack::stack_pointer;
+use crate::{Halt, Outcome, Raised, Session, Value};
+
+/// More than a switch puts on the stack below its caller's frame, even when nothing is optimised.
+const SWITCH_FRAMES: usize = 512;
+
+/// A suspended fiber tells the lowest address that it uses.
+type Switch = Yielder<(), usize>;
+
+#[derive(Default)]
+pub(super) struct Fibers {
+    stack: OnceCell<DefaultStack>,
+    /// That of the fiber which is running.
+    switch: Cell<Option<*const Switch>>,
+}
+
+pub(super) struct Fiber {
+    coroutine: Coroutine<(), usize, (), Part>,
+    base: usize,
+    /// Where its frames start on the engine's stack.
+    first_frame: usize,
+    /// Its part of the machine's stack, of this length, and then its frames.
+    saved: Vec<MaybeUninit<u8>>,
+    stack_bytes: usize,
+}
+
+/// The shared stack, from some address down.
+struct Part {
+    base: StackPointer,
+    limit: StackPointer,
+}
+
+// SAFETY: it is aligned, and it ends with the shared stack's guard page.
+unsafe impl Stack for Part {
+    fn base(&self) -> StackPointer {
+        self.base
+    }
+
+    fn limit(&self) -> StackPointer {
+        self.limit
+    }
+}
+
+/// An address below the caller's frame.
+#[inline(never)]
+fn below_caller() -> usize {
+    std::hint::black_box(stack_pointer())
+}
+
+impl Fibers {
+    #[inline]
+    pub fn prepare(&self, session: &Session) -> Result<(), Raised> {
+        let get_stack = || session.runtime().stacks.take().is_ok_and(|stack| self.stack.set(stack).is_ok());
+        let has_room = (self.stack.get().is_some() || get_stack()) && session.engine().prepare_for_tasks();
+        if has_room { Ok(()) } else { Err(session.stop(Halt::OutOfMemory)) }
+    }
+
+    /// Once no task is left.
+    pub fn give_back(&mut self, runtime: &crate::NyashRuntime) {
+        self.stack.take().into_iter().for_each(|stack| runtime.stacks.put(stack));
+    }
+
+    pub fn can_suspend(&self, _: &Session) -> bool {
+        true
+    }
+
+    /// Leaves the running fiber until it is resumed.
+    #[inline(never)]
+    pub fn suspend(&self, _: &Session, aside: Aside) -> Result<Aside, Raised> {
+        let switch = self.switch.get().expect("a fiber is running");
+        // SAFETY: it lies at the base of this very fiber.
+        unsafe { &*switch }.suspend(below_caller() - SWITCH_FRAMES);
+        self.switch.set(Some(switch));
+        Ok(aside)
+    }
+
+    /// A fiber goes on inside its wait, so no wait is made twice.
+    pub fn take_replayed(&self) -> Option<Aside> {
+        None
+    }
+
+    fn stack(&self) -> &DefaultStack {
+        self.stack.get().expect("it has been prepared")
+    }
+
+    /// For the main task: runs `work` with the limit and the frames that the others have.
+    #[inline]
+    fn among_fibers<R>(&self, session: &Session, work: impl FnOnce() -> R) -> R {
+        let limit = session.stack_limit.get();
+        session.set_stack_limit(self.stack().base().get() - session.stack_allowance);
+        session.engine().swap_frames();
+        let result = work();
+        session.engine().swap_frames();
+        session.set_stack_limit(limit);
+        result
+    }
+}
+
+impl Fiber {
+    /// Runs `body` on the function, and then `end`, until it is suspended. Gives it if it is.
+    #[inline]
+    pub fn start(
+        session: &Session,
+        function: Value,
+        body: impl FnOnce(&Session, &Value) -> Outcome + 'static,
+        end: impl FnOnce(&Session, Outcome) + 'static,
+    ) -> Option<Self> {
+        let (fibers, address) = (&session.tasks.fibers, &raw const *session);
+        let whole = move |switch: &Switch, ()| {
+            // SAFETY: a session never moves, and it alone resumes its fibers.
+            let session = unsafe { &*address };
+            session.tasks.fibers.switch.set(Some(switch));
+            let outcome = body(session, &function);
+            drop(function);
+            end(session, outcome);
+        };
+        let begin = |base: usize| {
+            let part = Part {
+                base: StackPointer::new(base).expect("it is in the stack"),
+                limit: fibers.stack().limit(),
+            };
+            let (coroutine, first_frame) = (Coroutine::with_stack(part, whole), frames_top(session));
+            Self { coroutine, base, first_frame, saved: Vec::new(), stack_bytes: 0 }.run(session)
+        };
+        match fibers.switch.get() {
+            None => fibers.among_fibers(session, || begin(fibers.stack().base().get())),
+            // It is set up from the main task's stack, since a signal's handler would write over what lies below this frame.
+            Some(switch) => {
+                let base = (below_caller() - 4 * SWITCH_FRAMES) & !63;
+                let work = SameThread(move || begin(base));
+                // SAFETY: it lies at the base of the fiber that is running.
+                unsafe { &*switch }.on_parent_stack(move || work.run()).0
+            }
+        }
+    }
+
+    pub fn resume(self, session: &Session) -> Option<Self> {
+        session.tasks.fibers.among_fibers(session, || {
+            let (stack, frames) = self.saved.split_at(self.stack_bytes);
+            for (bytes, start) in [(stack, self.base - stack.len()), (frames, self.first_frame)] {
+                if !bytes.is_empty() {
+                    // SAFETY: they were copied from there, and no fiber is running.
+                    unsafe { bytes.as_ptr().copy_to_nonoverlapping(start as *mut _, bytes.len()) }
+                }
+            }
+            let bottom = frames_top(session);
+            set_frames_top(session, self.first_frame + frames.len());
+            let suspended = self.run(session);
+            set_frames_top(session, bottom);
+            suspended
+        })
+    }
+
+    pub fn saved_bytes(&self) -> usize {
+        self.saved.capacity()
+    }
+
+    #[inline]
+    fn run(mut self, session: &Session) -> Option<Self> {
+        let switch = &session.tasks.fibers.switch;
+        let outer = switch.get();
+        let result = self.coroutine.resume(());
+        switch.set(outer);
+        let CoroutineResult::Yield(lowest) = result else { return None };
+        self.save([lowest..self.base, self.first_frame..frames_top(session)]);
+        set_frames_top(session, self.first_frame);
+        Some(self)
+    }
+
+    fn save(&mut self, parts: [Range<usize>; 2]) {
+        self.stack_bytes = parts[0].len();
+        self.saved.clear();
+        self.saved.reserve_exact(parts[0].len() + parts[1].len());
+        for part in parts.into_iter().filter(|part| !part.is_empty()) {
+            // SAFETY: that is memory of the two stacks, on which nothing is running.
+            self.saved
+                .extend_from_slice(unsafe { std::slice::from_raw_parts(part.start as *const _, part.len()) });
+        }
+    }
+}
+
+impl Drop for Fiber {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: only a panic drops one that is suspended. Its frames are not in place to be unwound, so what they hold is leaked.
+        unsafe { self.coroutine.force_reset() }
+    }
+}
+
+fn frames_top(session: &Session) -> usize {
+    session.engine().frames_top().map_or(0, |top| top.get() as usize)
+}
+
+fn set_frames_top(session: &Session, address: usize) {
+    session.engine().frames_top().inspect(|top| top.set(address as *mut u8));
+}
+
+/// What goes to the parent's stack must be `Send`, in case that were another thread's.
+struct SameThread<T>(T);
+
+// SAFETY: a session and its fibers stay on one thread.
+unsafe impl<T> Send for SameThread<T> {}
+
+impl<R, F: FnOnce() -> R> SameThread<F> {
+    fn run(self) -> SameThread<R> {
+        SameThread(self.0())
+    }
+}
