@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use nyash_boxes::{map_entries, new_buffer, new_map, set_members};
-use nyash_kernel::{Limits, Method, NativeMethod, Of, Outcome, Signature, Tag, Value};
+use nyash_kernel::{ClassId, Limits, Method, NativeMethod, Of, Outcome, Signature, Tag, Value};
 use nyash_model::hir::DIFFERENCE;
 
 use crate::support::{Library, StillHost, integer};
@@ -29,7 +29,8 @@ const LONG_CALLS: [(&str, &[Sample]); 3] = [
     ("BufferBox.writeInt", &[|_| integer(2), |_| integer(2), |_| integer(9), |l| l.string("big")]),
     ("TimeBox.parse", &[|l| l.string("0"), |l| l.string("%s"), |l| l.string("Asia/Tokyo")]),
 ];
-/// A heap does not show what it holds, so every one is taken to hold these.
+/// These boxes do not show what they hold, so every one is taken to hold those items.
+const OPAQUE: [&str; 3] = ["HeapBox", "ChannelBox", "TaskGroupBox"];
 const HEAP_ITEMS: [f64; 2] = [7.5, 6.5];
 
 type Sample = fn(&Library) -> Value;
@@ -64,7 +65,20 @@ const SAMPLES: &[Sample] = &[
     |l| l.function(2),
     |l| l.result(Ok(l.array([]))),
     |l| l.result(Err(l.string("no"))),
+    |l| l.function(0),
     |l| l.future(Ok(integer(1))),
+    |l| l.array([l.future(Ok(l.string("done")))]),
+    |l| {
+        let channel = l.make("ChannelBox", &[]).unwrap();
+        l.call(&channel, "send", &[HEAP_ITEMS[0].into()]);
+        channel
+    },
+    |l| {
+        let group = l.make("TaskGroupBox", &[]).unwrap();
+        l.on_call(|_, _| Ok(HEAP_ITEMS[0].into()));
+        l.call(&group, "spawn", &[l.function(0)]);
+        group
+    },
     |l| l.weaken(&l.array([])).unwrap(),
     |l| l.make("ErrorBox", &[l.string("no")]).unwrap(),
     |l| l.make("RandomBox", &[]).unwrap(),
@@ -112,6 +126,8 @@ fn items(value: &Value) -> Vec<Value> {
     let elements = value.as_list().into_iter().flat_map(|list| list.iter());
     let values = map_entries(value).into_iter().flatten().map(|(_, value)| value);
     let content = value.as_result().map(|(Ok(content) | Err(content))| content);
+    let content =
+        content.or(value.as_record().filter(|_| value.class() == ClassId::FUTURE).map(|slots| slots.get(0)));
     let parts = value.as_record().filter(|_| value.tag() == Tag::Variant);
     let parts = parts.into_iter().flat_map(|parts| (0..parts.len()).map(|slot| parts.get(slot)));
     elements
@@ -188,7 +204,7 @@ impl Observed<'_> {
             Of::Items(Of::Items(of)) => {
                 self.operand(of).is_some_and(|operand| operand.items.iter().any(|inner| among(&items(inner))))
             }
-            Of::Items(Of::Receiver) if self.library.type_name(&self.operands[0].value) == "HeapBox" => {
+            Of::Items(Of::Receiver) if OPAQUE.contains(&self.library.type_name(&self.operands[0].value)) => {
                 among(&HEAP_ITEMS.map(Value::from))
             }
             Of::Pair(first, second) => {

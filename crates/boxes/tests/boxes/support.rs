@@ -98,6 +98,7 @@ impl Library {
             is_tuple: true,
         });
         program.pair = Some(VariantId(0));
+        program.has_tasks = true;
         let builder = nyash_boxes::providers()
             .into_iter()
             .fold(NyashRuntimeBuilder::new(), NyashRuntimeBuilder::with_factory);
