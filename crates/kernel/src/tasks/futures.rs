@@ -162,6 +162,7 @@ impl Session {
         slots.replace(MOMENT, (self.tasks.next_serial() as i64).into());
         if has_failed {
             slots.ask_for_finaliser();
+            self.has_made_clean_up.set(true);
         }
     }
 
