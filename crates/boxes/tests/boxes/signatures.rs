@@ -126,8 +126,9 @@ fn items(value: &Value) -> Vec<Value> {
     let elements = value.as_list().into_iter().flat_map(|list| list.iter());
     let values = map_entries(value).into_iter().flatten().map(|(_, value)| value);
     let content = value.as_result().map(|(Ok(content) | Err(content))| content);
-    let content =
-        content.or(value.as_record().filter(|_| value.class() == ClassId::FUTURE).map(|slots| slots.get(0)));
+    // A future that has failed gives nothing.
+    let future = value.as_record().filter(|slots| value.class() == ClassId::FUTURE && slots.get(1).is_null());
+    let content = content.or(future.map(|slots| slots.get(0)));
     let parts = value.as_record().filter(|_| value.tag() == Tag::Variant);
     let parts = parts.into_iter().flat_map(|parts| (0..parts.len()).map(|slot| parts.get(slot)));
     elements
