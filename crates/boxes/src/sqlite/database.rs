@@ -142,8 +142,18 @@ impl Database {
             expect_values(statement.parameters(), 0)?;
             *earlier.get_or_insert(0) += statement.run()?;
             c.session.poll()?;
+            self.expect_transaction_kept()?;
             rest = tail;
         }
+    }
+
+    /// Fails inside a `transaction` that SQL or an error has ended, since what follows would be committed piece by piece.
+    #[inline]
+    pub fn expect_transaction_kept(&self) -> Result<(), Fault> {
+        if self.depth > 0 && !self.connection.is_in_transaction() {
+            return Err(Fault::System("an earlier statement has ended this transaction".to_owned()));
+        }
+        Ok(())
     }
 
     /// Runs a statement of our own. Without a session, no limit stops it.

@@ -123,12 +123,10 @@ fn with_database<R>(
     let Some(database) = &mut *database.borrow_mut() else {
         return Err(failed(session, "use", path, "the database is closed"));
     };
-    // What follows would be committed piece by piece.
-    if database.depth > 0 && !database.connection.is_in_transaction() {
-        return Err(failed(session, "use", path, "an earlier statement has ended this transaction"));
-    }
     let connection = database.connection.clone();
-    let result = connection.watch.over(Some(session), || run(database));
+    let result = connection
+        .watch
+        .over(Some(session), || database.expect_transaction_kept().and_then(|()| run(database)));
     let result = result.map_err(|fault| raise(session, fault, "use", path, sql))?;
     if let Some(bytes) = connection.watch.changed_footprint() {
         session.set_footprint(this, bytes)?;

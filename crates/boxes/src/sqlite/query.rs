@@ -52,6 +52,10 @@ impl Query {
 
     #[inline]
     pub fn next_row(&mut self, session: &Session) -> Result<Option<Value>, Fault> {
+        // Its first step makes all its changes, so it must be refused before that.
+        if self.version.is_none() && self.statement.writes() {
+            self.read_keys(session)?;
+        }
         let has_row = self.statement.step()?;
         if self.version != Some(self.statement.version()) {
             self.read_keys(session)?;

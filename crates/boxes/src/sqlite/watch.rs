@@ -232,6 +232,11 @@ unsafe extern "C" fn on_busy(watch: *mut c_void, tries: c_int) -> c_int {
     c_int::from(!watch.session.get().is_null() && watch.allows(wait))
 }
 
+/// Unlike in the names of SQL, case matters here: `:MEMORY:` is a file.
+fn names_no_file(path: &[u8]) -> bool {
+    path.is_empty() || path == super::IN_MEMORY.as_bytes()
+}
+
 unsafe extern "C" fn authorise(
     watch: *mut c_void,
     action: c_int,
@@ -250,9 +255,7 @@ unsafe extern "C" fn authorise(
         // It takes the address of code from a blob.
         ffi::SQLITE_FUNCTION if is(second, "fts3_tokenizer") => ffi::SQLITE_DENY,
         // `vacuum` attaches its target too: a file with `into`, and otherwise a nameless database, which a sandbox keeps in memory.
-        ffi::SQLITE_ATTACH if is_sandboxed && !is(first, "") && !is(first, super::IN_MEMORY) => {
-            ffi::SQLITE_DENY
-        }
+        ffi::SQLITE_ATTACH if is_sandboxed && !read(first).is_some_and(names_no_file) => ffi::SQLITE_DENY,
         ffi::SQLITE_PRAGMA if is_sandboxed && OUTWARD_PRAGMAS.iter().any(|name| is(first, name)) => {
             ffi::SQLITE_DENY
         }
