@@ -1,10 +1,10 @@
 //! Splits a text into records of cells. `csv_core` does that, and never fails, so this adds what it would read wrongly in
-//! silence: the choice of separator, and a quote that is never closed.
+//! silence: the choice of separator, and a quote that is never closed or closes too early.
 
 use std::fmt::Display;
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
-use memchr::memchr2;
+use memchr::{memchr_iter, memchr2};
 use nyash_kernel::Raised;
 
 use super::SEPARATORS;
@@ -63,12 +63,23 @@ impl<'a> Records<'a> {
             if record.iter().all(|&byte| byte == self.separator || byte.is_ascii_whitespace()) {
                 continue;
             }
-            if self.lacks_separator && record[0] != b'"' {
-                self.expect_no_separator(c)?;
+            let stray = if self.has_quoted_cell() { stray_after_quote(record, self.separator) } else { None };
+            if self.lacks_separator {
+                self.expect_no_separator(c, if record[0] == b'"' { stray.as_slice() } else { record })?;
+            }
+            if stray.is_some() {
+                let cause = "a quote inside quotes must be doubled, or an earlier one is never closed";
+                return Err(self.refuse(c, format_args!("a cell goes on after its closing quote; {cause}")));
             }
             return Ok(true);
         }
         Ok(false)
+    }
+
+    /// Otherwise the record is just its cells, with at most one byte after each.
+    #[inline]
+    fn has_quoted_cell(&self) -> bool {
+        self.window.record().len() > self.len + self.ends[..self.len].last().unwrap_or(&0)
     }
 
     #[inline]
@@ -107,8 +118,8 @@ impl<'a> Records<'a> {
         }
     }
 
-    fn expect_no_separator(&self, c: &Call) -> Result<(), Raised> {
-        let Some(&found) = self.window.record().iter().find(|byte| SEPARATORS.contains(byte)) else {
+    fn expect_no_separator(&self, c: &Call, unquoted: &[u8]) -> Result<(), Raised> {
+        let Some(&found) = unquoted.iter().find(|byte| SEPARATORS.contains(byte)) else {
             return Ok(());
         };
         Err(self.refuse(c, format_args!(
@@ -116,6 +127,21 @@ impl<'a> Records<'a> {
             name(found)
         )))
     }
+}
+
+/// The first byte that follows a cell's closing quote, and is no separator or line end.
+#[inline]
+fn stray_after_quote(record: &[u8], separator: u8) -> Option<u8> {
+    let (mut quotes, mut is_quoted) = (memchr_iter(b'"', record), false);
+    while let Some(at) = quotes.next() {
+        match record.get(at + 1) {
+            _ if !is_quoted => is_quoted = at == 0 || record[at - 1] == separator,
+            Some(b'"') => _ = quotes.next(),
+            Some(&next) if next != separator && !b"\r\n".contains(&next) => return Some(next),
+            _ => is_quoted = false,
+        }
+    }
+    None
 }
 
 fn double<T: Copy + Default>(c: &Call, held: usize, items: &mut Vec<T>) -> Result<(), Raised> {
