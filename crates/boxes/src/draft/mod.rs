@@ -2,7 +2,7 @@
 
 mod permissions;
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -24,6 +24,11 @@ pub(crate) fn create(path: &Path, mode: u32) -> io::Result<File> {
     OpenOptions::new().write(true).create_new(true).mode(mode).open(path)
 }
 
+/// For a file that is to be replaced. A rename asks only whether its folder may be written.
+pub(crate) fn expect_writable(old: &Metadata) -> io::Result<()> {
+    if old.permissions().readonly() { Err(io::Error::other("the file is read-only")) } else { Ok(()) }
+}
+
 /// A file of these bytes in the folder of `path`.
 pub fn beside(path: &Path, mode: u32, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let mut draft = make_beside(path, |name| create(name, mode))?;
@@ -42,11 +47,7 @@ impl Replacement {
     /// The file need not exist.
     pub fn of(path: &Path, bytes: &[u8]) -> io::Result<Self> {
         let old = match fs::metadata(path) {
-            // A rename asks only whether the folder may be written.
-            Ok(about) if about.permissions().readonly() => {
-                return Err(io::Error::other("the file is read-only"));
-            }
-            Ok(_) => Some(File::options().write(true).open(path)?),
+            Ok(about) => Some(expect_writable(&about).and_then(|()| File::options().write(true).open(path))?),
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };

@@ -12,8 +12,8 @@ use super::entry::named_entry;
 use super::walk::Walk;
 use super::{is_absence, or_current, remove};
 use crate::call::Call;
-use crate::draft;
 use crate::system::{self, failed};
+use crate::{draft, file};
 
 /// The limits are looked at after so many bytes.
 const PIECE: u64 = 8 << 20;
@@ -59,6 +59,11 @@ fn place_for<'a>(from: &Path, source: &Metadata, to: &'a str) -> io::Result<&'a 
         Ok(old) if source.is_dir() || !old.is_file() && !old.is_symlink() => {
             return refuse("something of another kind has that name");
         }
+        // Whoever names `/bin` or `/dev/stdout` does not mean to replace that link.
+        Ok(_) if !source.is_symlink() && file::is_stream(to) => {
+            return refuse("a link to something of another kind has that name");
+        }
+        Ok(old) if old.is_file() => draft::expect_writable(&old)?,
         Ok(_) => {}
     }
     if source.is_dir() {
