@@ -161,6 +161,15 @@ impl Running {
         Err(session.raise(ErrorKind::Io, format!("`{}` ended with status {status}{lead}{end}", self.program)))
     }
 
+    /// With the option `check`, the end of its output must not pass for the whole of it if the child has failed.
+    pub fn check_at_end(&mut self, session: &Session) -> Result<(), Raised> {
+        if self.checks {
+            self.close_input();
+            self.wait(session)?;
+        }
+        Ok(())
+    }
+
     pub fn failure(&self, session: &Session, action: &str, error: io::Error) -> Raised {
         failed(session, action, &self.program, error)
     }

@@ -137,7 +137,7 @@ impl Process {
             searched = unread.len();
             match self.gather(c)? {
                 true => {}
-                false if searched == 0 => return Ok(Value::NULL),
+                false if searched == 0 => return self.running.check_at_end(c.session).map(|()| Value::NULL),
                 false => break searched,
             }
         };
@@ -154,6 +154,7 @@ impl Process {
 
     fn read_all(&mut self, c: &Call) -> Outcome {
         while self.gather(c)? {}
+        self.running.check_at_end(c.session)?;
         let len = self.unread().len();
         let mut output = std::mem::take(&mut self.running.outputs[0]);
         output.drain(..output.len() - len);
