@@ -53,6 +53,12 @@ pub fn by_pattern(c: &Call) -> Outcome {
     if let Some(timestamp) = fields.timestamp() {
         return moment(c, Some(timestamp.as_duration()), zone);
     }
+    // `%Y` takes any number of digits, and would put `30.3.24` in the first century.
+    if let Some(year @ 0..1000) = fields.year().or(fields.iso_week_year())
+        && !text.contains(&format!("{year:04}"))
+    {
+        return Err(unreadable(&"its year has fewer than four digits; `%y` reads two"));
+    }
     let clock = fields.to_datetime().map_err(|error| unreadable(&error))?;
     match fields.offset() {
         Some(offset) => moment(c, since_epoch(clock, offset), zone),
