@@ -93,8 +93,7 @@ fn chunks(c: &Call) -> Outcome {
         return Err(c.unusable(format_args!("needs a size of 1 or more, not {size}")));
     }
     let size = c.count(0)?;
-    // Looking at the limits may run a finaliser, which may shorten the array.
-    let chunks = (0..list.len()).step_by(size).take_while(|&start| start < list.len()).map(|start| {
+    let chunks = (0..list.len()).step_by(size).map(|start| {
         let len = size.min(list.len() - start);
         new_list(c.session, len, |chunk| chunk.extend_from(list, start..start + len))
     });
