@@ -26,7 +26,7 @@ parser.add_argument(
 parser.add_argument("--out", type=Path, default="dist", help="The folder for the archive")
 parser.add_argument("--timeout", type=int, default=600, help="The seconds that the tests may take")
 parser.add_argument("version", help="Such as 1.2.0")
-parser.add_argument("test", nargs="*", help="A command that must succeed")
+parser.add_argument("test", nargs="*", help="After --, a command that must succeed")
 args = parser.parse_args()
 tag = "v" + args.version
 if not re.fullmatch(r"v\d+\.\d+\.\d+", tag):

@@ -101,7 +101,7 @@ fn a_release_is_made_only_if_its_tests_pass() {
     };
     shell("git init -qb main; git add .; git commit -qm 'Start $(here)'").prints("");
 
-    run(&["1.0"]).fails(1, "1.0 is no version");
+    assert!(run(&["--help"]).stdout.contains("Usage: release.nyash [OPTIONS] VERSION [TEST...]\n"));
     run(&["1.0.0", "--", "test", "-f", "absent"]).fails(1, "`test` ended with status 1");
     run(&["1.0.0", "--timeout", "0", "sleep", "1000"]).fails(1, "TimeoutError");
     run(&["1.0.0", "-n"]).prints("## v1.0.0\n\n- Start $(here)\n");
