@@ -1,4 +1,4 @@
-"""The twin of examples/csv_report.nyash, without its sample."""
+"""The twin of examples/csv_report.nyash."""
 
 import csv
 import sys

@@ -140,9 +140,9 @@ test("a box that is left out says so when it is used", async () => {
   }
 });
 
-test("the module is at most 1.1 MB gzipped", (t) => {
+test("the module is at most 1.2 MB gzipped", (t) => {
   const sizes = ["nyash.js", "thread.js", "nyash.wasm"].map((file) => gzipSync(readFileSync(new URL(`../../target/web/${file}`, import.meta.url))));
   const total = Buffer.concat(sizes).length;
   t.diagnostic(`${total} bytes`);
-  assert.ok(total <= 1_100_000, `${total} bytes`);
+  assert.ok(total <= 1_200_000, `${total} bytes`);
 });

@@ -115,7 +115,9 @@ impl<'a> Window<'a> {
 
     fn append(&mut self, c: &Call, more: &[u8]) -> Result<(), Raised> {
         let bytes = self.bytes.to_mut();
-        let Some(decoder) = &mut self.decoder else { return append_bytes(c.session, bytes, more) };
+        // A build without files has none, and is spared the tables of all the encodings.
+        let decoder = self.decoder.as_mut().filter(|_| cfg!(feature = "system"));
+        let Some(decoder) = decoder else { return append_bytes(c.session, bytes, more) };
         if charset::decode(c, decoder, more, self.input.is_none(), bytes)?.is_some() {
             bytes.push(NOT_UTF_8);
             self.input = None;
