@@ -96,6 +96,10 @@ fn new(c: &Call) -> Outcome {
     let database = RefCell::new(Some(Database::new(connection)));
     let this = session.native(Sqlite { path: path.to_owned(), database })?;
     with_database(session, &this, "", |database| {
+        // The default is the size of a disk's block. In memory, fewer and larger pages are found sooner.
+        if path == IN_MEMORY {
+            database.command(Some(session), c"pragma page_size = 16384")?;
+        }
         if session.limits().sandbox || !cfg!(feature = "system") {
             database.command(Some(session), c"pragma temp_store = memory")?;
             database.connection.watch.is_sandboxed.set(true);
