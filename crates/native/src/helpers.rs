@@ -120,7 +120,7 @@ unsafe fn perform_at(session: &Session, site: &Site, operands: &[Raw]) -> JitVal
             Shortcut::Function(function) => function(session, &Value::NULL, args),
             Shortcut::New(class) => session.ny_new_box(*class, args),
             Shortcut::Call(function) => unchecked::run_function(session, *function, args),
-            Shortcut::Join => session.join(args),
+            Shortcut::Kernel(function) => function(session, args),
             Shortcut::None => perform(session, &site.key.op, operands),
         };
         located(session, site, outcome)

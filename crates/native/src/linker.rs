@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use foldhash::HashMap;
-use nyash_kernel::{Callee, ClassId, Intrinsic, NativeFunction, NativeMethod, NyashRuntime, Session, layout};
+use nyash_kernel::{
+    Callee, ClassId, Intrinsic, NativeFunction, NativeMethod, NyashRuntime, Outcome, Session, Value, layout,
+};
 use nyash_mir::Op;
-use nyash_model::hir::Constant;
+use nyash_model::hir::{Constant, UnaryOp};
 use nyash_model::{FunctionId, Span};
 use serde::{Deserialize, Serialize};
 
@@ -70,7 +72,8 @@ pub(crate) enum Shortcut {
     Function(Arc<NativeFunction>),
     New(ClassId),
     Call(FunctionId),
-    Join,
+    /// An operation that is one function of the kernel.
+    Kernel(fn(&Session, &[Value]) -> Outcome),
 }
 
 /// Resolves symbols for one program. It must live as long as the code that uses its answers.
@@ -172,7 +175,14 @@ fn site(runtime: &NyashRuntime, key: SiteKey) -> Site {
         Op::NewProvided(_) if function.is_some() => function.take().map(Shortcut::Function),
         Op::NewProvided(name) => runtime.registry().get_class(&runtime.program()[name]).map(Shortcut::New),
         Op::Call(function) => Some(Shortcut::Call(function)),
-        Op::Join => Some(Shortcut::Join),
+        Op::Join => Some(Shortcut::Kernel(|session, args| session.join(args))),
+        Op::Unary(UnaryOp::Await) => Some(Shortcut::Kernel(|session, args| session.await_future(&args[0]))),
+        Op::SequenceLength => {
+            Some(Shortcut::Kernel(|session, args| session.sequence_length(&args[0]).map(Value::from)))
+        }
+        Op::SequenceItem => {
+            Some(Shortcut::Kernel(|session, args| session.sequence_item(&args[0], args[1].raw().bits as i64)))
+        }
         _ => None,
     };
     Site { key, method: function, shortcut: shortcut.unwrap_or(Shortcut::None) }

@@ -7,7 +7,7 @@
 //! **Invariant.** A fiber is started below the one that is running, and is resumed only while none is. Nothing outside a suspended
 //! fiber points into it: its frames are the kernel's, the engines' and the library's, which share only what is on the heap.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -21,6 +21,10 @@ use crate::{Halt, Outcome, Raised, Session, Value};
 /// More than a switch puts on the stack below its caller's frame, even when nothing is optimised.
 const SWITCH_FRAMES: usize = 512;
 
+/// So many fibers are kept for the next tasks, if they hold no more than so many bytes.
+const MAX_SPARE: usize = 128;
+const MAX_SPARE_BYTES: usize = 4 << 10;
+
 /// A suspended fiber tells the lowest address that it uses.
 type Switch = Yielder<(), usize>;
 
@@ -29,10 +33,17 @@ pub(super) struct Fibers {
     stack: OnceCell<DefaultStack>,
     /// That of the fiber which is running.
     switch: Cell<Option<*const Switch>>,
+    /// Those that have ended, for their memory.
+    spare: RefCell<Vec<Fiber>>,
 }
 
-pub(super) struct Fiber {
-    coroutine: Coroutine<(), usize, (), Part>,
+/// It is boxed, since moving its parts just after they have been written would stall the processor.
+#[derive(Default)]
+pub(super) struct Fiber(Box<State>);
+
+#[derive(Default)]
+struct State {
+    coroutine: Option<Coroutine<(), usize, (), Part>>,
     base: usize,
     /// Where its frames start on the engine's stack.
     first_frame: usize,
@@ -136,8 +147,10 @@ impl Fiber {
                 base: StackPointer::new(base).expect("it is in the stack"),
                 limit: fibers.stack().limit(),
             };
-            let (coroutine, first_frame) = (Coroutine::with_stack(part, whole), frames_top(session));
-            Self { coroutine, base, first_frame, saved: Vec::new(), stack_bytes: 0 }.run(session)
+            let mut fiber = fibers.spare.borrow_mut().pop().unwrap_or_default();
+            (fiber.0.base, fiber.0.first_frame) = (base, frames_top(session));
+            fiber.0.coroutine = Some(Coroutine::with_stack(part, whole));
+            fiber.run(session)
         };
         match fibers.switch.get() {
             None => fibers.among_fibers(session, || begin(fibers.stack().base().get())),
@@ -153,15 +166,16 @@ impl Fiber {
 
     pub fn resume(self, session: &Session) -> Option<Self> {
         session.tasks.fibers.among_fibers(session, || {
-            let (stack, frames) = self.saved.split_at(self.stack_bytes);
-            for (bytes, start) in [(stack, self.base - stack.len()), (frames, self.first_frame)] {
+            let State { base, first_frame, ref saved, stack_bytes, .. } = *self.0;
+            let (stack, frames) = saved.split_at(stack_bytes);
+            for (bytes, start) in [(stack, base - stack.len()), (frames, first_frame)] {
                 if !bytes.is_empty() {
                     // SAFETY: they were copied from there, and no fiber is running.
                     unsafe { bytes.as_ptr().copy_to_nonoverlapping(start as *mut _, bytes.len()) }
                 }
             }
             let bottom = frames_top(session);
-            set_frames_top(session, self.first_frame + frames.len());
+            set_frames_top(session, first_frame + frames.len());
             let suspended = self.run(session);
             set_frames_top(session, bottom);
             suspended
@@ -169,21 +183,28 @@ impl Fiber {
     }
 
     pub fn saved_bytes(&self) -> usize {
-        self.saved.capacity()
+        size_of::<State>() + self.0.saved.capacity()
     }
 
     #[inline]
     fn run(mut self, session: &Session) -> Option<Self> {
-        let switch = &session.tasks.fibers.switch;
-        let outer = switch.get();
-        let result = self.coroutine.resume(());
-        switch.set(outer);
-        let CoroutineResult::Yield(lowest) = result else { return None };
-        self.save([lowest..self.base, self.first_frame..frames_top(session)]);
-        set_frames_top(session, self.first_frame);
+        let (fibers, state) = (&session.tasks.fibers, &mut *self.0);
+        let outer = fibers.switch.get();
+        let result = state.coroutine.as_mut().expect("it has been started").resume(());
+        fibers.switch.set(outer);
+        let CoroutineResult::Yield(lowest) = result else {
+            if state.saved.capacity() <= MAX_SPARE_BYTES && fibers.spare.borrow().len() < MAX_SPARE {
+                fibers.spare.borrow_mut().push(self);
+            }
+            return None;
+        };
+        state.save([lowest..state.base, state.first_frame..frames_top(session)]);
+        set_frames_top(session, state.first_frame);
         Some(self)
     }
+}
 
+impl State {
     fn save(&mut self, parts: [Range<usize>; 2]) {
         self.stack_bytes = parts[0].len();
         self.saved.clear();
@@ -196,11 +217,11 @@ impl Fiber {
     }
 }
 
-impl Drop for Fiber {
+impl Drop for State {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: only a panic drops one that is suspended. Its frames are not in place to be unwound, so what they hold is leaked.
-        unsafe { self.coroutine.force_reset() }
+        self.coroutine.iter_mut().for_each(|coroutine| unsafe { coroutine.force_reset() });
     }
 }
 

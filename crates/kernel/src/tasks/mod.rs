@@ -218,7 +218,9 @@ impl Session {
         let watches = std::mem::take(&mut task.watches);
         table.vacant.push(id);
         drop(table);
-        watches.into_iter().for_each(|watch| watch.note(self, has_failed));
+        for watch in &watches {
+            watch.note(self, has_failed);
+        }
     }
 
     fn resume(&self, id: TaskId) -> Result<(), Raised> {
