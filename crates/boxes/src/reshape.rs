@@ -15,7 +15,7 @@ const ZIPPED: Signature = Signature::gives(Of::List(&Of::Pair(&ITEMS, &Of::Items
 const NUMBERED: Signature = Signature::gives(Of::List(&Of::Pair(&Of::Integer, &ITEMS)));
 const GROUPS: Signature =
     Signature::gives(Of::New { class: "MapBox", items: &Of::List(&ITEMS), keys: &Of::CallbackResult });
-pub const HOLDERS: &str = "an array, a tuple or a set";
+pub const HOLDERS: &str = "an array, a tuple or a set (a range or an iterator needs `toArray()`)";
 
 pub fn methods(class: ProvidedClass) -> ProvidedClass {
     let sorted = gives::LIST_OF_ITEMS;
