@@ -8,7 +8,11 @@ use std::sync::LazyLock;
 
 pub use self::reading::{Part, closest, contents, look_up};
 
-const PAGES: [&str; 2] = [include_str!("../../manual/library.md"), include_str!("../../manual/language.md")];
+const PAGES: [&str; 3] = [
+    include_str!("../../manual/library.md"),
+    include_str!("../../manual/language.md"),
+    include_str!("../../manual/tasks.md"),
+];
 const FUNCTIONS: &str = "Functions and host calls";
 const EVERY_VALUE: &str = "Methods of every value";
 /// A box, and the one whose section describes the rest of its methods.

@@ -113,7 +113,11 @@ fn entries(name: &str) -> Vec<Part> {
     let library = headings(PAGES[0]);
     let is_searched = |heading: &str| match owner {
         Some(owner) => heading == owner,
-        None => heading == EVERY_VALUE || library.iter().any(|known| known.name == heading),
+        None => {
+            heading == EVERY_VALUE
+                || heading.ends_with("Box")
+                || library.iter().any(|known| known.name == heading)
+        }
     };
     let is_about = |heading: &str, entry: &str| {
         subjects(entry).any(|subject| {
