@@ -15,6 +15,8 @@ pub enum Feature {
     Patterns,
     FailingBirths,
     Futures,
+    /// Those that wait, with channels, groups and cancellation.
+    Tasks,
     Tuples,
     /// Defaults, rest and spreading.
     Parameters,
@@ -35,7 +37,7 @@ pub enum Feature {
 use Feature::*;
 
 /// The text by which a template shows that it needs a feature.
-const SIGNS: [(&str, Feature); 16] = [
+const SIGNS: [(&str, Feature); 17] = [
     ("fini", Finalisers),
     ("Noisy", Finalisers),
     ("Witness", Finalisers),
@@ -46,6 +48,7 @@ const SIGNS: [(&str, Feature); 16] = [
     ("troupe(", Parents),
     ("bound(", BoundMethods),
     ("nowait", Futures),
+    ("trickle(", Generators),
     ("JSONBox.parse", Json),
     ("Stack", LibraryParents),
     (".call(", Call),
@@ -73,6 +76,7 @@ impl Features {
         chosen.retain(|_| random.bool());
         chosen
             .extend([Tuples, Parameters, Generators, Operators].into_iter().filter(|_| random.u32(..5) < 2));
+        chosen.extend((chosen.contains(&Futures) && random.u32(..3) > 0).then_some(Tasks));
         // The routes are tossed for together first, or few programs would be without them all.
         if random.bool() {
             chosen.extend([Json, LibraryParents, Call].into_iter().filter(|_| random.u32(..3) > 0));

@@ -9,29 +9,29 @@ use super::types::Type;
 use crate::draft::line;
 
 /// A cell that holds one value.
-struct Wrapper {
+pub(super) struct Wrapper {
     open: String,
     close: &'static str,
     /// What follows the wrapper to give the value.
-    read: &'static str,
+    pub read: &'static str,
 }
 
 impl Wrapper {
-    fn around(&self, value: &str) -> String {
+    pub fn around(&self, value: &str) -> String {
         format!("{}{value}{}", self.open, self.close)
     }
 
     /// Makes more cells of its size, which take the memory of any that has been freed too soon.
-    fn churn(&self) -> String {
+    pub fn churn(&self) -> String {
         line(format!("print([{}, {}].length())", self.around("(-7)"), self.around("(-8)")))
     }
 }
 
 /// Something to assign to.
-struct Store {
+pub(super) struct Store {
     /// The statements that make it.
-    setup: String,
-    place: String,
+    pub setup: String,
+    pub place: String,
 }
 
 impl Writer {
@@ -55,7 +55,7 @@ impl Writer {
         place
     }
 
-    fn wrapper(&mut self) -> Wrapper {
+    pub(super) fn wrapper(&mut self) -> Wrapper {
         let (open, close, read) = match self.random.u32(..14) {
             0 | 1 => ("([".to_owned(), "])", "[0]"),
             2 => ("({a: ".to_owned(), "})", ".a"),
@@ -67,7 +67,7 @@ impl Writer {
     }
 
     /// A field of a box that may become variables, or else a place that is surely in memory.
-    fn store(&mut self, is_local: bool) -> Store {
+    pub(super) fn store(&mut self, is_local: bool) -> Store {
         if !is_local && self.chance(40) {
             return Store { setup: String::new(), place: self.fresh_global() };
         }

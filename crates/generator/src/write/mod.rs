@@ -31,6 +31,7 @@ mod prelude;
 mod probes;
 mod rules;
 mod statements;
+mod tasks;
 mod template;
 mod tuples;
 mod twins;

@@ -25,6 +25,18 @@ const DECLARATIONS: &[(&str, &str)] = &[
     ("constantly(", "function constantly(x) { return fn() { x } }"),
     ("variable(", "function variable(x) {\nreturn fn(y) {\nif y != null { x = y }\nx\n}\n}"),
     ("latest", "function latest(a, b = a, ...rest) { return rest.isEmpty() ? b : rest.last() }"),
+    ("soon(", "function soon(x) { return FutureBox.start(fn() { paused(x) }) }"),
+    ("paused", "function paused(x) {\nTimeBox.sleep(0)\nreturn x\n}"),
+    ("outcome", "function outcome(future) { return try { await future } catch (e) { e } }"),
+    (
+        "relayed(",
+        "function relayed(x) {
+local channel = new ChannelBox(1)
+nowait sender = { TimeBox.sleep(0); channel.send([x]) }
+return channel.receive()[0]
+}",
+    ),
+    ("trickle(", "function trickle(a, b) {\nyield a\nTimeBox.sleep(0)\nyield b\n}"),
     ("twoOf(", "function twoOf(a, b) {\nyield a\nyield b\n}"),
     ("cycled(", "function cycled(a, b) {\nloop {\nyield a\n(a, b) = (b, a)\n}\n}"),
     ("nested(", "function nested(n, x) {\nif n > 0 { yield ...nested(n - 1, x) }\nyield x\n}"),

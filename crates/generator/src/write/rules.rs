@@ -4,7 +4,7 @@
 
 use super::features::{Feature, Features};
 use super::types::{Element, Type};
-use super::{Form, Rule, Usage, Writer, carried, generators, operators, parameters, tuples};
+use super::{Form, Rule, Usage, Writer, carried, generators, operators, parameters, tasks, tuples};
 
 pub const fn always(weight: u32, text: &'static str) -> Rule {
     Rule { weight, usage: Usage::Always, form: Form::Template(text) }
@@ -395,6 +395,7 @@ pub fn expressions(ty: Type, features: &Features) -> Vec<&'static [Rule]> {
         (Feature::Parameters, parameters::of_type(ty)),
         (Feature::Generators, generators::of_type(ty)),
         (Feature::Operators, operators::of_type(ty)),
+        (Feature::Tasks, &[tasks::EVERY_TYPE]),
     ];
     let chosen = optional.into_iter().filter(|tables| features.has(tables.0));
     of_type(ty).iter().chain(chosen.flat_map(|tables| tables.1)).copied().collect()
@@ -407,6 +408,7 @@ pub fn statements(may_nest: bool, features: &Features) -> Vec<&'static [Rule]> {
         (Feature::Parameters, [parameters::STATEMENTS, &[]]),
         (Feature::Generators, [generators::SIMPLE_STATEMENTS, generators::COMPOUND_STATEMENTS]),
         (Feature::Operators, [operators::STATEMENTS, &[]]),
+        (Feature::Tasks, [tasks::SIMPLE_STATEMENTS, tasks::COMPOUND_STATEMENTS]),
     ];
     let chosen = optional.into_iter().filter(|tables| features.has(tables.0)).map(|tables| tables.1);
     let all = chosen.chain([[SIMPLE_STATEMENTS, COMPOUND_STATEMENTS], [&[], carried::STATEMENTS]]);

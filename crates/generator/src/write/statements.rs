@@ -171,8 +171,8 @@ impl Writer {
     /// The future has no name that other code could use, so no cycle can delay the report of its error.
     pub(super) fn future(&mut self, ty: Type) -> Option<String> {
         let template = self.one_of([
-            "{\nnowait $1 = $T\nif $b $B\n$p = await $1\n}",
-            "{\nnowait $1 = $T\nif $b { print($1.get()) }\n}",
+            "{\nnowait $1 = $X\nif $b $B\n$p = await $1\n}",
+            "{\nnowait $1 = $X\nif $b { print($1.get()) }\n}",
         ]);
         self.within(|place| place.yields = None, |writer| writer.fill(template, ty))
     }

@@ -7,18 +7,20 @@
 //! | `$o $c $e $r $w $S $U` | a declared box, lambda, enum value, result, weak reference, set or buffer |
 //! | `$T $E $A $M` | a `T`, an `E`, an array of `E`, a map of `E` |
 //! | `$Z $I $G $q` | a tuple of an integer and an `E`, an iterator of `E`, a short range, a box with operators |
+//! | `$X $O` | a `T` and an `E` that nothing jumps out of, for a task |
 //! | `$x` | a value of one of the program's types |
 //! | `$n $d $k $t` | a small position, a small divisor, a key, a short string |
 //! | `$h` | a condition that changes in the middle of a loop |
 //! | `$v $@ $% $# $&` | a variable of `T`, of an array or map of `E`, of a loop's counter, of a declared box |
 //! | `$p` | something that can be assigned a `T`; the same each time, like `$@`, `$%` and `$&` |
 //! | `$P $K $V $C $R` | a lambda from `E` to a bool, integer or `E`; from two `E`s, or an integer and an `E`, to an integer |
+//! | `$L` | a lambda that takes nothing and gives a `T` |
 //! | `$D` | a box whose finaliser runs generated code; nothing may keep it |
 //! | `$B $Y $F` | a block; one with a value of `T`; one that nothing may jump out of |
 //! | `$H` | handlers |
 //! | `$J` | the name of a function that gives its argument back as a foreign value |
 //! | `$N` | the name of a type |
-//! | `$1 $2` | fresh names |
+//! | `$1 $2 $3` | fresh names |
 //! | `$! $~` | nothing, but only where lambdas may be called, or weak references followed |
 
 use super::features::Feature;
@@ -58,6 +60,8 @@ impl Writer {
                 'U' => self.expression(Type::Buffer),
                 'T' => self.expression(ty),
                 'E' => self.expression(item),
+                'X' => self.within(|place| *place = place.closed(), |writer| writer.expression(ty)),
+                'O' => self.within(|place| *place = place.closed(), |writer| writer.expression(item)),
                 'A' => self.expression(Type::Array(element)),
                 'M' => self.expression(Type::Map(element)),
                 'Z' => self.expression(Type::Pair(element)),
@@ -87,6 +91,7 @@ impl Writer {
                 'V' => self.callback(&[item], item),
                 'C' => self.callback(&[item, item], Type::Integer),
                 'R' => self.callback(&[Type::Integer, item], Type::Integer),
+                'L' => self.callback(&[], ty),
                 'D' => format!("new Defer({})", self.callback(&[], Type::Integer)),
                 'B' => self.block(None),
                 'Y' => self.block(Some(ty)),
@@ -94,14 +99,14 @@ impl Writer {
                 'H' => self.handlers(),
                 'J' => self.route()?.to_owned(),
                 'N' => self.type_name(),
-                '1' | '2' => self.fresh("t"),
+                '1' | '2' | '3' => self.fresh("t"),
                 '=' => String::new(),
                 '!' => (self.place.budget > LAMBDA).then(String::new)?,
                 '~' => (!self.makes_garbage).then(String::new)?,
                 _ => unreachable!("`${hole}` is no hole"),
             };
             text.extend([&filling, &piece[1..]]);
-            if "p@%&12".contains(hole) {
+            if "p@%&123".contains(hole) {
                 repeated.push((hole, filling));
             }
         }
