@@ -4,8 +4,8 @@ use std::any::TypeId;
 use std::cell::RefCell;
 
 use nyash_kernel::{
-    BoxLifecycle, ClassId, Contents, ErrorKind, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised,
-    Session, Signature, Storage, Tracer, Value,
+    BoxLifecycle, ClassId, Contents, ErrorKind, Joins, NyashBox, Of, Outcome, ProvidedClass, Provider,
+    Raised, Session, Signature, Storage, Tracer, Value,
 };
 use nyash_model::hir::{SETTLE, START};
 
@@ -19,7 +19,7 @@ const CONTENTS: Of = Of::Items(&Of::Items(&Of::Arg(0)));
 
 /// To the optimiser, its items are what its tasks give.
 #[derive(Default)]
-struct Group(RefCell<Vec<Value>>);
+struct Group(RefCell<Vec<Value>>, Joins);
 
 impl NyashBox for Group {
     const CONTENTS: Contents<Self> = crate::promise::contents(Self::trace, Self::drain);
@@ -127,8 +127,13 @@ fn timeout(c: &Call) -> Outcome {
 }
 
 fn spawn(c: &Call) -> Outcome {
-    let (group, future) = (c.state::<Group>(), start(c)?);
-    group.0.borrow_mut().push(future.clone());
+    let group = c.state::<Group>();
+    // It goes before those that it spawns in its first turn.
+    let earlier = group.0.borrow().len();
+    let future = start(c)?;
+    let position = earlier.min(group.0.borrow().len());
+    group.0.borrow_mut().insert(position, future.clone());
+    c.session.add_to_joins(&future, &group.1);
     c.session.set_footprint(c.this, group.0.borrow().capacity() * size_of::<Value>())?;
     Ok(future)
 }
@@ -136,12 +141,17 @@ fn spawn(c: &Call) -> Outcome {
 /// Tasks that are spawned meanwhile are waited for too. Once all have given their values, the group is empty.
 fn join_all(c: &Call) -> Outcome {
     let group = c.state::<Group>();
-    loop {
-        let futures = group.0.borrow().clone();
-        let values = c.session.await_all(&futures)?;
-        if group.0.borrow().iter().all(Value::is_ready) && group.0.borrow().len() <= futures.len() {
-            drop(group.0.take());
-            return Ok(values);
-        }
+    let at_first = group.0.borrow().clone();
+    c.session.wait_to_join(&group.0, &group.1)?;
+    let futures = group.0.borrow().clone();
+    // Another task that has joined them too may have emptied it.
+    if at_first
+        .first()
+        .is_some_and(|first| !futures.iter().any(|future| future.identity() == first.identity()))
+    {
+        return c.session.await_all(&at_first);
     }
+    let values = c.session.await_all(&futures)?;
+    drop(group.0.take());
+    Ok(values)
 }

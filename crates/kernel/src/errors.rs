@@ -441,7 +441,9 @@ impl Session {
             Some((kind, message)) if error.class() == ClassId::ERROR => (owned(kind), owned(message)),
             Some((_, message)) => (self.type_name(&error).to_owned(), owned(message)),
             None => {
-                let shown = self.display(&error).inspect_err(|_| drop(self.pending.take()));
+                // A cancellation, or another task's `exit`, would be lost here.
+                let shown =
+                    self.undisturbed(|| self.display(&error)).inspect_err(|_| drop(self.pending.take()));
                 (
                     self.type_name(&error).to_owned(),
                     shown.map_or_else(|_| "it cannot be displayed".into(), owned),

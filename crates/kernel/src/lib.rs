@@ -70,5 +70,5 @@ pub use safepoint::Interrupter;
 pub use session::{Limits, Session};
 pub use stack::{address_space, on_large_stack};
 pub use tag_set::TagSet;
-pub use tasks::{Due, POLL_INTERVAL, Reactor, Ticket, Wait};
+pub use tasks::{Due, Joins, POLL_INTERVAL, Reactor, Ticket, Wait};
 pub use value::{Raw, Tag, Value};

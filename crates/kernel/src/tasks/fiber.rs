@@ -6,6 +6,9 @@
 //!
 //! **Invariant.** A fiber is started below the one that is running, and is resumed only while none is. Nothing outside a suspended
 //! fiber points into it: its frames are the kernel's, the engines' and the library's, which share only what is on the heap.
+//!
+//! In a relay, where each task starts the next, each would lie lower than the last. So one that lies low is put aside, as if it were
+//! suspended, while it starts another at the top.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::mem::MaybeUninit;
@@ -24,6 +27,8 @@ const SWITCH_FRAMES: usize = 512;
 /// So many fibers are kept for the next tasks, if they hold no more than so many bytes.
 const MAX_SPARE: usize = 128;
 const MAX_SPARE_BYTES: usize = 4 << 10;
+/// So many bytes may be out of use above a fiber that starts another.
+const MAX_GAP: usize = 64 << 10;
 
 /// A suspended fiber tells the lowest address that it uses.
 type Switch = Yielder<(), usize>;
@@ -35,6 +40,16 @@ pub(super) struct Fibers {
     switch: Cell<Option<*const Switch>>,
     /// Those that have ended, for their memory.
     spare: RefCell<Vec<Fiber>>,
+    /// While that is one that has been resumed, so that no other is on the stacks.
+    place: Cell<Option<Place>>,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    base: usize,
+    first_frame: usize,
+    /// Where the engine's stack starts.
+    frames_bottom: usize,
 }
 
 /// It is boxed, since moving its parts just after they have been written would stall the processor.
@@ -47,8 +62,13 @@ struct State {
     base: usize,
     /// Where its frames start on the engine's stack.
     first_frame: usize,
-    /// Its part of the machine's stack, of this length, and then its frames.
-    saved: Vec<MaybeUninit<u8>>,
+    saved: Saved,
+}
+
+/// A fiber's part of the machine's stack, and then its frames.
+#[derive(Default)]
+struct Saved {
+    bytes: Vec<MaybeUninit<u8>>,
     stack_bytes: usize,
 }
 
@@ -129,6 +149,7 @@ impl Fiber {
     #[inline]
     pub fn start(
         session: &Session,
+        may_move_starter: bool,
         function: Value,
         body: impl FnOnce(&Session, &Value) -> Outcome + 'static,
         end: impl FnOnce(&Session, Outcome) + 'static,
@@ -142,7 +163,7 @@ impl Fiber {
             drop(function);
             end(session, outcome);
         };
-        let begin = |base: usize| {
+        let begin = move |base: usize| {
             let part = Part {
                 base: StackPointer::new(base).expect("it is in the stack"),
                 limit: fibers.stack().limit(),
@@ -157,33 +178,46 @@ impl Fiber {
             // It is set up from the main task's stack, since a signal's handler would write over what lies below this frame.
             Some(switch) => {
                 let base = (below_caller() - 4 * SWITCH_FRAMES) & !63;
-                let work = SameThread(move || begin(base));
                 // SAFETY: it lies at the base of the fiber that is running.
-                unsafe { &*switch }.on_parent_stack(move || work.run()).0
+                let (switch, place) = (unsafe { &*switch }, fibers.place.take());
+                let top = fibers.stack().base().get();
+                let lies_low = |place: &Place| {
+                    let gap = top - place.base + (place.first_frame - place.frames_bottom);
+                    gap > MAX_GAP.max(place.base - base + (frames_top(session) - place.first_frame))
+                };
+                let suspended = if let Some(place) = place.filter(|place| may_move_starter && lies_low(place))
+                {
+                    let job = Box::new((place, base, move || begin(top)));
+                    let work = SameThread(move || with_starter_aside(session, job));
+                    *switch.on_parent_stack(move || work.run()).0
+                } else {
+                    let work = SameThread(move || begin(base));
+                    switch.on_parent_stack(move || work.run()).0
+                };
+                fibers.place.set(place);
+                suspended
             }
         }
     }
 
     pub fn resume(self, session: &Session) -> Option<Self> {
         session.tasks.fibers.among_fibers(session, || {
-            let State { base, first_frame, ref saved, stack_bytes, .. } = *self.0;
-            let (stack, frames) = saved.split_at(stack_bytes);
-            for (bytes, start) in [(stack, base - stack.len()), (frames, first_frame)] {
-                if !bytes.is_empty() {
-                    // SAFETY: they were copied from there, and no fiber is running.
-                    unsafe { bytes.as_ptr().copy_to_nonoverlapping(start as *mut _, bytes.len()) }
-                }
-            }
-            let bottom = frames_top(session);
-            set_frames_top(session, first_frame + frames.len());
+            let place = Place {
+                base: self.0.base,
+                first_frame: self.0.first_frame,
+                frames_bottom: frames_top(session),
+            };
+            self.0.saved.put_back(session, place);
+            session.tasks.fibers.place.set(Some(place));
             let suspended = self.run(session);
-            set_frames_top(session, bottom);
+            session.tasks.fibers.place.set(None);
+            set_frames_top(session, place.frames_bottom);
             suspended
         })
     }
 
     pub fn saved_bytes(&self) -> usize {
-        size_of::<State>() + self.0.saved.capacity()
+        size_of::<State>() + self.0.saved.bytes.capacity()
     }
 
     #[inline]
@@ -193,28 +227,59 @@ impl Fiber {
         let result = state.coroutine.as_mut().expect("it has been started").resume(());
         fibers.switch.set(outer);
         let CoroutineResult::Yield(lowest) = result else {
-            if state.saved.capacity() <= MAX_SPARE_BYTES && fibers.spare.borrow().len() < MAX_SPARE {
+            if state.saved.bytes.capacity() <= MAX_SPARE_BYTES && fibers.spare.borrow().len() < MAX_SPARE {
                 fibers.spare.borrow_mut().push(self);
             }
             return None;
         };
-        state.save([lowest..state.base, state.first_frame..frames_top(session)]);
+        state.saved.copy([lowest..state.base, state.first_frame..frames_top(session)]);
         set_frames_top(session, state.first_frame);
         Some(self)
     }
 }
 
-impl State {
-    fn save(&mut self, parts: [Range<usize>; 2]) {
+impl Saved {
+    fn copy(&mut self, parts: [Range<usize>; 2]) {
         self.stack_bytes = parts[0].len();
-        self.saved.clear();
-        self.saved.reserve_exact(parts[0].len() + parts[1].len());
+        self.bytes.clear();
+        self.bytes.reserve_exact(parts[0].len() + parts[1].len());
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
             // SAFETY: that is memory of the two stacks, on which nothing is running.
-            self.saved
+            self.bytes
                 .extend_from_slice(unsafe { std::slice::from_raw_parts(part.start as *const _, part.len()) });
         }
     }
+
+    #[inline]
+    fn put_back(&self, session: &Session, place: Place) {
+        let (stack, frames) = self.bytes.split_at(self.stack_bytes);
+        for (bytes, start) in [(stack, place.base - stack.len()), (frames, place.first_frame)] {
+            if !bytes.is_empty() {
+                // SAFETY: they were copied from there, and no fiber is running.
+                unsafe { bytes.as_ptr().copy_to_nonoverlapping(start as *mut _, bytes.len()) }
+            }
+        }
+        set_frames_top(session, place.first_frame + frames.len());
+    }
+}
+
+/// On the main task's stack: does some work with both stacks empty, given the starter's place and its lowest address. The job and its
+/// result are boxed, since the compiler could otherwise leave them in the starter's frame.
+#[cold]
+#[inline(never)]
+fn with_starter_aside<R>(session: &Session, job: Box<(Place, usize, impl FnOnce() -> R)>) -> Box<R> {
+    /// A panic too goes on in the starter's frames.
+    struct PutBack<'a>(&'a Session, Place, Saved);
+    impl Drop for PutBack<'_> {
+        fn drop(&mut self) {
+            self.2.put_back(self.0, self.1);
+        }
+    }
+    let (place, lowest, work) = *std::hint::black_box(job);
+    let mut starter = PutBack(session, place, Saved::default());
+    starter.2.copy([lowest..place.base, place.first_frame..frames_top(session)]);
+    set_frames_top(session, place.frames_bottom);
+    Box::new(work())
 }
 
 impl Drop for State {

@@ -1,6 +1,6 @@
 //! A FutureBox: the task that is to fill it, or else a value or an error, and whether anyone has asked for that.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -26,6 +26,10 @@ pub(super) struct Watch {
     /// Whether one that fails is enough.
     heeds_failure: bool,
 }
+
+/// The waits for all tasks of a list that may grow meanwhile.
+#[derive(Default)]
+pub struct Joins(RefCell<Vec<Rc<Watch>>>);
 
 impl Watch {
     pub fn note(&self, session: &Session, has_failed: bool) {
@@ -84,22 +88,38 @@ impl Session {
         if future.class() != ClassId::FUTURE {
             return Err(self.refuse(|found| refusal::operand(UnaryOp::Await, found), future));
         }
-        self.wait_until(for_a_task(until), || {
-            Ok(future.task().map_or(Some(()), |id| self.watch(&[id], 1, false)))
-        })?;
+        self.wait_until(for_a_task(until), || Ok(future.task().map_or(Some(()), |id| self.watch(&[id], 1))))?;
         future.is_ready().then(|| self.content_of(future)).transpose()
     }
 
     /// The values of some futures, in order. The first error cancels the rest.
     pub fn await_all(&self, futures: &[Value]) -> Outcome {
-        self.wait_until(for_a_task(None), || {
-            let running: Vec<_> = futures.iter().filter_map(Value::task).collect();
-            let is_over = running.is_empty() || futures.iter().any(Value::has_failed);
-            Ok(if is_over { Some(()) } else { self.watch(&running, running.len(), true) })
-        })?;
+        self.wait_until(for_a_task(None), || Ok(self.watch_all(futures).is_none().then_some(())))?;
         match earliest(futures, Value::has_failed) {
             Some(failed) => self.decide_by(failed, futures),
             None => self.list(futures.iter().map(|future| slots_of(future).get(CONTENT))),
+        }
+    }
+
+    /// Waits until [`Self::await_all`] of a list would not. Whoever adds to the list meanwhile calls [`Self::add_to_joins`].
+    pub fn wait_to_join(&self, futures: &RefCell<Vec<Value>>, joins: &Joins) -> Result<(), Raised> {
+        let attempt = || {
+            let Some(watch) = self.watch_all(&futures.borrow()) else { return Ok(Some(())) };
+            let mut watches = joins.0.borrow_mut();
+            watches.retain(|watch| self.is_waiting(watch.ticket));
+            watches.push(watch);
+            Ok(None)
+        };
+        self.wait_until(for_a_task(None), attempt).map(drop)
+    }
+
+    pub fn add_to_joins(&self, future: &Value, joins: &Joins) {
+        for watch in joins.0.borrow().iter() {
+            watch.left.update(|left| left + 1);
+            match future.task() {
+                Some(id) => self.add_watch(id, watch),
+                None => watch.note(self, future.has_failed()),
+            }
         }
     }
 
@@ -107,7 +127,7 @@ impl Session {
     pub fn await_first(&self, futures: &[Value]) -> Outcome {
         self.wait_until(for_a_task(None), || {
             let running: Vec<_> = futures.iter().filter_map(Value::task).collect();
-            Ok(if running.len() < futures.len() { Some(()) } else { self.watch(&running, 1, false) })
+            Ok(if running.len() < futures.len() { Some(()) } else { self.watch(&running, 1) })
         })?;
         self.decide_by(earliest(futures, Value::is_ready).expect("one is ready"), futures)
     }
@@ -150,7 +170,17 @@ impl Session {
 
     /// For the main task.
     pub(super) fn wait_for_tasks(&self, all: &[TaskId]) -> Result<(), Raised> {
-        self.watch(all, all.len(), false);
+        self.watch(all, all.len());
+        self.wait_for_others()
+    }
+
+    /// The same for those that are yet to be started too.
+    pub(super) fn wait_for_last_task(&self) -> Result<(), Raised> {
+        self.tasks.last_call.set(Some(self.ticket()));
+        self.wait_for_others()
+    }
+
+    fn wait_for_others(&self) -> Result<(), Raised> {
         self.wait(Wait { what: "for the others to end", ..for_a_task(None) }).map(drop)
     }
 
@@ -177,23 +207,43 @@ impl Session {
     }
 
     fn decide_by(&self, decisive: &Value, futures: &[Value]) -> Outcome {
-        futures.iter().for_each(|future| self.cancel_task(future));
+        for future in futures {
+            self.cancel_task(future);
+            // A moment later it would have been cancelled, so its error is not reported as forgotten.
+            if future.has_failed() {
+                slots_of(future).replace(STATE, true.into());
+            }
+        }
         self.content_of(decisive)
     }
 
     /// Has the present ticket woken once so many of those tasks have ended. Like any attempt that must wait, it gives nothing.
-    fn watch(&self, tasks: &[TaskId], count: usize, heeds_failure: bool) -> Option<()> {
-        let watch = Rc::new(Watch { ticket: self.ticket(), left: Cell::new(count), heeds_failure });
-        for &id in tasks {
-            let mut watches = self.tasks.with(id, |task| std::mem::take(&mut task.watches));
-            // A task that lives long may be given up on again and again.
-            if watches.len() == watches.capacity() {
-                watches.retain(|watch| self.is_waiting(watch.ticket));
-                watches.reserve(watches.len());
-            }
-            watches.push(watch.clone());
-            self.tasks.with(id, |task| task.watches = watches);
-        }
+    fn watch(&self, tasks: &[TaskId], count: usize) -> Option<()> {
+        self.new_watch(tasks, count, false);
         None
+    }
+
+    /// Gives nothing if all have ended, or one has failed.
+    fn watch_all(&self, futures: &[Value]) -> Option<Rc<Watch>> {
+        let running: Vec<_> = futures.iter().filter_map(Value::task).collect();
+        let is_over = running.is_empty() || futures.iter().any(Value::has_failed);
+        (!is_over).then(|| self.new_watch(&running, running.len(), true))
+    }
+
+    fn new_watch(&self, tasks: &[TaskId], count: usize, heeds_failure: bool) -> Rc<Watch> {
+        let watch = Rc::new(Watch { ticket: self.ticket(), left: Cell::new(count), heeds_failure });
+        tasks.iter().for_each(|&id| self.add_watch(id, &watch));
+        watch
+    }
+
+    fn add_watch(&self, id: TaskId, watch: &Rc<Watch>) {
+        let mut watches = self.tasks.with(id, |task| std::mem::take(&mut task.watches));
+        // A task that lives long may be given up on again and again.
+        if watches.len() == watches.capacity() {
+            watches.retain(|watch| self.is_waiting(watch.ticket));
+            watches.reserve(watches.len());
+        }
+        watches.push(watch.clone());
+        self.tasks.with(id, |task| task.watches = watches);
     }
 }

@@ -29,6 +29,7 @@ use std::time::Duration;
 use nyash_model::FunctionId;
 
 use self::fiber::Fiber;
+pub use self::futures::Joins;
 use self::futures::Watch;
 pub use self::outside::{POLL_INTERVAL, Reactor};
 pub use self::schedule::Due;
@@ -54,6 +55,8 @@ pub(crate) struct Tasks {
     timers: RefCell<BTreeMap<(Duration, u64), TaskId>>,
     /// The number of the ticket of a wait that blocks the session.
     blocked: Cell<u64>,
+    /// To be woken once no task is left.
+    last_call: Cell<Option<Ticket>>,
     schedule: schedule::Schedule,
     outside: outside::Outside,
     fibers: fiber::Fibers,
@@ -161,6 +164,16 @@ impl Session {
     /// Runs code whose frames are not ours, and so may be pointed to from anywhere. No task but the main one can be left inside it.
     #[inline]
     pub(crate) fn pinned<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.pinned_if(self.tasks.turn.get().task != MAIN, work)
+    }
+
+    /// Runs code during which no other task gets a turn, so a wait blocks the session or raises, as in a finaliser.
+    pub(crate) fn undisturbed<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.pinned_if(true, work)
+    }
+
+    #[inline]
+    fn pinned_if<R>(&self, pins: bool, work: impl FnOnce() -> R) -> R {
         struct Restore<'a>(&'a Cell<Turn>, bool);
         impl Drop for Restore<'_> {
             #[inline]
@@ -169,7 +182,7 @@ impl Session {
             }
         }
         let turn = self.tasks.turn.get();
-        let _restore = (turn.task != MAIN).then(|| {
+        let _restore = pins.then(|| {
             self.tasks.turn.set(Turn { is_pinned: true, ..turn });
             Restore(&self.tasks.turn, turn.is_pinned)
         });
@@ -187,7 +200,8 @@ impl Session {
         let future = self.pending_future(id);
         let own = future.clone();
         let end = move |session: &Session, outcome| session.end_task(id, own, outcome);
-        self.give_turn(id, || Fiber::start(self, function, body, end))?;
+        let may_move = self.may_end_turn();
+        self.give_turn(id, || Fiber::start(self, may_move, function, body, end))?;
         Ok(future)
     }
 
@@ -217,9 +231,13 @@ impl Session {
         (task.serial, task.ticket) = (0, 0);
         let watches = std::mem::take(&mut task.watches);
         table.vacant.push(id);
+        let was_last = table.alive() == 0;
         drop(table);
         for watch in &watches {
             watch.note(self, has_failed);
+        }
+        if was_last && let Some(ticket) = self.tasks.last_call.take() {
+            self.wake(ticket);
         }
     }
 

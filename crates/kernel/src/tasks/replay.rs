@@ -56,6 +56,7 @@ impl Fibers {
 impl Fiber {
     pub fn start(
         session: &Session,
+        _may_move_starter: bool,
         function: Value,
         body: impl FnOnce(&Session, &Value) -> Outcome + 'static,
         end: impl FnOnce(&Session, Outcome) + 'static,

@@ -67,8 +67,7 @@ impl Session {
     pub fn join_tasks(&self) -> Result<(), Raised> {
         let mut outcome = Ok(());
         while outcome.is_ok() && self.tasks.table.borrow().alive() > 0 {
-            let all = self.tasks.table.borrow().latest_first();
-            outcome = self.wait_for_tasks(&all);
+            outcome = self.wait_for_last_task();
         }
         if outcome.is_err() && self.tasks.schedule.has_deadlock.take() {
             self.report(&self.take_failure());

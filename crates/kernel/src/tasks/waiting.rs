@@ -175,7 +175,7 @@ impl Session {
     }
 
     #[inline]
-    fn may_end_turn(&self) -> bool {
+    pub(super) fn may_end_turn(&self) -> bool {
         let turn = self.tasks.turn.get();
         !turn.is_pinned
             && self.finalising.get() == turn.finalising
