@@ -65,7 +65,10 @@ const SCENES: &[Rule] = &[
         "{\nlocal $1 = 0\nnowait $2 = { for turn in 0..3 { TimeBox.sleep(0); $1 = turn == 1 ? 0.5 : turn } }\nfor $3 in 0..5 { $1 += $3; TimeBox.sleep(0); print($1) }\n}",
     ),
     // It goes on after its block.
-    always(4, "FutureBox.start(fn() {\nfor $1 in 0..2 {\nTimeBox.sleep(0)\ntry $F catch (e) { print(e) }\n}\n})"),
+    always(
+        4,
+        "FutureBox.start(fn() {\nfor $1 in 0..2 {\nTimeBox.sleep(0)\ntry $F catch (e) { print(e) }\n}\n})",
+    ),
     // Cancellation
     always(
         6,
@@ -175,8 +178,7 @@ impl Writer {
         let setting = SETTINGS[self.random.usize(..usable)].replace("USE", &using.concat());
         Some(format!(
             "{{\n{setup}{first}\n{place} = {}\nlocal {next} = {}\nnowait rival = {{\nTimeBox.sleep(0)\n{overwriting}\n}}\n{setting}\n}}",
-            values[0],
-            values[1],
+            values[0], values[1],
         ))
     }
 }
