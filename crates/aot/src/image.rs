@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::module::EXPORTS;
 
 /// Machine code, with what is needed to link and enter it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Image<'a> {
     /// A shared library.
     #[serde(borrow)]
@@ -29,7 +29,7 @@ pub struct Image<'a> {
 }
 
 /// A place where the VM can enter compiled code.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Door {
     pub function: FunctionId,
     /// The number of one of its loops.

@@ -5,8 +5,8 @@ use std::cell::Ref;
 
 use memchr::{memchr, memmem};
 use nyash_kernel::{
-    Bytes, ErrorKind, Intrinsic, Iteration, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Session,
-    Signature, Storage, Value,
+    Bytes, ErrorKind, Intrinsic, Iteration, NyashBox, Of, Outcome, Packed, Portable, ProvidedClass, Provider,
+    Raised, Session, Signature, Storage, Value,
 };
 
 use crate::call::{Call, clamp, clamp_from_end, method, position_or_minus_one, quoted, to_index};
@@ -23,6 +23,25 @@ struct Buffer(Bytes);
 impl NyashBox for Buffer {
     fn bytes(&self) -> Option<Ref<'_, [u8]>> {
         Some(self.0.borrow())
+    }
+
+    fn pack(&self, session: &Session, _: &mut Vec<Value>) -> Packed {
+        let bytes = self.0.borrow();
+        let mut copy = vec_with_capacity(session, bytes.len())?;
+        copy.extend_from_slice(&bytes);
+        Ok(Some(Box::new(PackedBuffer(copy))))
+    }
+}
+
+struct PackedBuffer(Vec<u8>);
+
+impl Portable for PackedBuffer {
+    fn unpack(&self, session: &Session) -> Outcome {
+        new_buffer(session, &self.0)
+    }
+
+    fn footprint(&self) -> usize {
+        self.0.capacity()
     }
 }
 

@@ -9,8 +9,8 @@ use std::cmp::Ordering;
 use std::mem;
 
 use nyash_kernel::{
-    Callback, Contents, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature, Storage,
-    Tag, Tracer, Value,
+    Callback, Contents, NyashBox, Of, Outcome, Packed, Portable, ProvidedClass, Provider, Raised, Session,
+    Signature, Storage, Tag, Tracer, Value,
 };
 
 use crate::call::{Call, method};
@@ -49,6 +49,42 @@ struct Entry {
 
 impl NyashBox for Heap {
     const CONTENTS: Contents<Self> = crate::promise::contents(Self::trace, Self::drain);
+
+    /// Not with a function, nor while it compares.
+    fn pack(&self, _: &Session, held: &mut Vec<Value>) -> Packed {
+        let entries = self.entries.try_borrow().ok().filter(|_| self.function.borrow().is_null());
+        let Some(entries) = entries else { return Ok(None) };
+        held.extend(entries.iter().map(|entry| entry.item.clone()));
+        let serials = entries.iter().map(|entry| entry.serial).collect();
+        Ok(Some(Box::new(PackedHeap { serials, pushes: self.pushes.get() })))
+    }
+}
+
+struct PackedHeap {
+    serials: Vec<u64>,
+    pushes: u64,
+}
+
+impl Portable for PackedHeap {
+    fn unpack(&self, session: &Session) -> Outcome {
+        session.native(Heap {
+            function: RefCell::default(),
+            entries: RefCell::default(),
+            pushes: self.pushes.into(),
+        })
+    }
+
+    fn fill(&self, session: &Session, this: &Value, held: &[Value]) -> Result<(), Raised> {
+        session.set_footprint(this, held.len() * size_of::<Entry>())?;
+        let entry = |(item, &serial): (&Value, _)| Entry::new(session, item.clone(), item.clone(), serial);
+        let heap = this.state::<Heap>().expect("it was made as a heap");
+        heap.entries.replace(held.iter().zip(&self.serials).map(entry).collect());
+        Ok(())
+    }
+
+    fn footprint(&self) -> usize {
+        size_of_val(&self.serials[..])
+    }
 }
 
 /// Entries that are being compared are not shown to the collector, and so stay alive.

@@ -69,6 +69,7 @@ mod toml;
 mod variant;
 mod weak;
 mod words;
+mod worker;
 
 cfg_select! {
     all(unix, feature = "system") => {
@@ -118,6 +119,7 @@ pub fn providers() -> Vec<Arc<dyn BoxFactory>> {
         result::provider,
         future::provider,
         channel::provider,
+        worker::provider,
         weak::provider,
         console::provider,
         math::provider,

@@ -5,8 +5,10 @@
 //! signature, and the conformance suite holds each intrinsic to its method.
 
 use nyash_kernel::{
-    Arity, Contents, Drain, Intrinsic, NativeMethod, Outcome, Session, Signature, Trace, Value,
+    Arity, Contents, Drain, Intrinsic, NativeMethod, Outcome, Parcel, Raised, Session, Signature, Trace,
+    Value,
 };
+use nyash_model::FunctionId;
 
 pub(crate) fn method(
     name: &'static str,
@@ -38,4 +40,19 @@ impl Inlined for NativeMethod {
 pub(crate) const fn contents<T>(trace: Trace<T>, drain: Drain<T>) -> Contents<T> {
     // SAFETY: each state of the library shows just the values that it owns, each once.
     unsafe { Contents::new(trace, drain) }
+}
+
+pub(crate) fn start_workers(
+    session: &Session,
+    function: FunctionId,
+    calls: Vec<Parcel>,
+    conclude: fn(&Session, Vec<Value>) -> Outcome,
+) -> Outcome {
+    // SAFETY: the signatures of WorkerBox say so.
+    unsafe { session.start_workers(function, calls, conclude) }
+}
+
+pub(crate) fn unpack(session: &Session, parcel: Parcel) -> Result<Vec<Value>, Raised> {
+    // SAFETY: only a channel unpacks, in a method that waits, and what was sent to it is among its items.
+    unsafe { parcel.unpack(session) }
 }

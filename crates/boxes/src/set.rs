@@ -3,8 +3,8 @@
 use std::any::TypeId;
 
 use nyash_kernel::{
-    Contents, Intrinsic, Iteration, NyashBox, Of, Outcome, Printer, ProvidedClass, Provider, Raised, Session,
-    Signature, Storage, Table, Value,
+    Contents, Intrinsic, Iteration, NyashBox, Of, Outcome, Packed, Portable, Printer, ProvidedClass,
+    Provider, Raised, Session, Signature, Storage, Table, Value,
 };
 use nyash_model::hir::FIRST_ONLY;
 
@@ -35,6 +35,23 @@ impl NyashBox for Set {
 
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised> {
         printer.container(this, "Set{", "}", self.members(), |printer, member| printer.value(&member))
+    }
+
+    fn pack(&self, _: &Session, held: &mut Vec<Value>) -> Packed {
+        held.extend(self.members());
+        Ok(Some(Box::new(PackedSet)))
+    }
+}
+
+struct PackedSet;
+
+impl Portable for PackedSet {
+    fn unpack(&self, session: &Session) -> Outcome {
+        session.native(Set::default())
+    }
+
+    fn fill(&self, session: &Session, this: &Value, held: &[Value]) -> Result<(), Raised> {
+        add_all(session, this.clone(), held.iter().cloned(), |_| Ok(true)).map(drop)
     }
 }
 

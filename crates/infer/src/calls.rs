@@ -266,8 +266,14 @@ impl Solver {
             if with.iter().any(mentions_callback) {
                 operands.callback_result = self.read(results, 0);
             }
-            let with: TypeList = with.iter().map(|of| self.meaning(of, &operands, 0)).collect();
-            operands.callback_result = self.call_value(callback, &with);
+            let mut given = TypeList::new();
+            for of in with {
+                match *of {
+                    Of::ArgsFrom(first) => given.extend(args.iter().skip(first.into()).copied()),
+                    _ => given.push(self.meaning(of, &operands, 0)),
+                }
+            }
+            operands.callback_result = self.call_value(callback, &given);
             self.fill(results, 0, operands.callback_result);
         }
         let ordered = self.meaning(&signature.orders, &operands, 0);
@@ -318,6 +324,9 @@ impl Solver {
             Of::Foreign => Type::ANY,
             Of::Receiver => operands.receiver,
             Of::Arg(index) => operands.args.get(index as usize).copied().unwrap_or(Type::NEVER),
+            Of::ArgsFrom(first) => {
+                self.types.union_all(operands.args.get(first.into()..).unwrap_or_default())
+            }
             Of::CallbackResult => operands.callback_result,
             Of::Items(holders) | Of::Keys(holders) => {
                 let (holders, runtime) = (self.meaning(holders, operands, depth), self.runtime().clone());

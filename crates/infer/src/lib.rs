@@ -8,7 +8,8 @@
 //! Whatever reaches code that we cannot see *escapes*: it may hold anything and be called with anything. In an *open*
 //! world everything has escaped, so only what is local to a call tree is known. That is where the solver starts when other
 //! code may do anything at all, and where it ends up when the program is too large even for its coarser types. What a host
-//! does through the embedding API is followed like the program's own code (`host`).
+//! does through the embedding API is followed like the program's own code (`host`). A worker's call is followed as a call
+//! with the originals of its copies; the kernel's `workers` says why that is sound.
 //!
 //! # What compiled code relies on
 //!

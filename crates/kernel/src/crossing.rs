@@ -108,6 +108,10 @@ impl Action {
 }
 
 impl Crossings {
+    pub fn count(&self) -> usize {
+        self.known.borrow().len()
+    }
+
     /// For a new engine.
     pub fn restart(&self, is_wanted: bool) {
         self.is_wanted.set(is_wanted);

@@ -417,6 +417,7 @@ impl Session {
     /// Writes a failure to stderr. An exit status of 0 becomes 1.
     pub fn report(&self, failure: &Failure) {
         self.reported.set(true);
+        self.relay_output();
         // There is nowhere left to say that stderr failed.
         _ = self
             .host()

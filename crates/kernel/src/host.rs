@@ -139,12 +139,14 @@ impl Session {
     pub fn write_bytes(&self, stream: Stream, bytes: &[u8]) -> Result<(), Raised> {
         self.deliver_exit()?;
         self.send_held()?;
+        self.relay_output();
         self.check_written(self.host().write(stream, bytes))
     }
 
     /// Lets the world see all that the program has written, as it must before a wait.
     pub fn flush(&self) -> Result<(), Raised> {
         self.send_held()?;
+        self.relay_output();
         self.check_written(self.host().flush())
     }
 

@@ -48,6 +48,7 @@ mod tuples;
 pub mod unchecked;
 mod universal;
 mod value;
+mod workers;
 
 pub use callback::Callback;
 pub use crossing::{Action, Crossing, Sort};
@@ -72,3 +73,4 @@ pub use stack::{address_space, on_large_stack};
 pub use tag_set::TagSet;
 pub use tasks::{Due, Joins, POLL_INTERVAL, Reactor, Ticket, Wait};
 pub use value::{Raw, Tag, Value};
+pub use workers::{EngineMaker, Parcel, Portable};

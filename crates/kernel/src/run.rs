@@ -45,8 +45,24 @@ impl ExecutionSession {
     pub unsafe fn set_engine(&mut self, engine: Rc<dyn Engine>) {
         self.restart_links();
         self.crossings.restart(engine.follows_crossings());
+        self.kin.forget_crossings();
         // SAFETY: `&mut self` shows that no code is running, and only this field is written.
         unsafe { (*self.session.as_ptr()).engine = Some(engine) }
+    }
+
+    /// Lets the program start workers.
+    ///
+    /// # Safety
+    /// It makes engines as [`Self::set_engine`] requires, for sessions of this one's runtime. They follow crossings, or take the
+    /// world for open, just if this one's does, and their loops can be interrupted.
+    pub unsafe fn allow_workers(&self, engines: Arc<crate::EngineMaker>) {
+        self.kin.engines.replace(Some(engines));
+    }
+
+    /// Before it has an engine.
+    pub(crate) fn limit_stack(&mut self, bytes: usize) {
+        // SAFETY: as in `set_engine`.
+        unsafe { (*self.session.as_ptr()).stack_allowance = self.stack_allowance.min(bytes) }
     }
 
     /// Goes on with a runtime [`NyashRuntime::extended`] from this one's, and a fresh engine for it.

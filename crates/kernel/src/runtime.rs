@@ -196,6 +196,9 @@ impl NyashRuntimeBuilder {
             }
             factory.declarations().iter().for_each(|declared| library.add_type(&declared.name, supplier));
             if factory.starts_tasks() {
+                if factory.externs().iter().any(|function| function.name == hir::IN_WORKER) {
+                    library.starting_workers.extend(factory.declarations().into_iter().map(|each| each.name));
+                }
                 library
                     .starting_tasks
                     .extend(factory.externs().iter().map(|function| function.name.to_string()));

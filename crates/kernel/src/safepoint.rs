@@ -71,6 +71,19 @@ impl Interrupter {
         self.held.try_send()
     }
 
+    /// Has a worker leave as SIGTERM would.
+    pub(crate) fn terminate(&self) {
+        const SIGTERM: i32 = 15;
+        let mut request = self.lock();
+        request.signal.get_or_insert(SIGTERM);
+        request.get_attention();
+    }
+
+    /// Makes the session take its next safepoint.
+    pub(crate) fn get_attention(&self) {
+        self.lock().get_attention();
+    }
+
     pub(crate) fn detach(&self) {
         self.lock().word = 0;
     }
@@ -132,6 +145,8 @@ impl Session {
     pub fn attend(&self) -> Result<(), Raised> {
         // The word is reset first, so that an interrupt from now on sets it again.
         self.safepoint_word.store(resting_word(self.stack_limit.get()), Ordering::SeqCst);
+        self.relay_output();
+        self.declare_footprint(0);
         self.check_ended()?;
         let reserve = if self.may_use_reserve() { RESERVE } else { 0 };
         // Past the limit by a little at most, since this frame is below the one that asked.
@@ -145,7 +160,9 @@ impl Session {
             } else {
                 _ = self.collect_cycles()
             }
-            if self.heap.footprint() > self.limits.max_memory.max(self.tolerated_footprint.get()) {
+            self.declare_footprint(0);
+            let footprint = self.heap.footprint() + self.kin.others_footprint.get();
+            if footprint > self.limits.max_memory.max(self.tolerated_footprint.get()) {
                 return Err(self.stop(Halt::MemoryLimit));
             }
         }

@@ -19,6 +19,7 @@ use crate::held::Held;
 use crate::iterate::StreamMethods;
 use crate::native_code::Links;
 use crate::tasks::Tasks;
+use crate::workers::{Kin, STEP};
 use crate::{
     Access, Callee, ClassId, DirectEntry, Engine, ErrorKind, Halt, HandleRegistry, Host, Interrupter,
     JitSettings, JitStats, NyashRuntime, Raised, Raw, Selector, Value,
@@ -116,6 +117,7 @@ pub struct Session {
     pub(crate) stack_allowance: usize,
     pub(crate) interrupter: OnceCell<Interrupter>,
     pub(crate) tasks: Tasks,
+    pub(crate) kin: Kin,
 }
 
 impl Session {
@@ -164,6 +166,7 @@ impl Session {
             stack_allowance: crate::stack::allowance(limits.max_memory),
             interrupter: OnceCell::new(),
             tasks: Tasks::default(),
+            kin: Kin::default(),
         };
         session.restart_links();
         session
@@ -201,6 +204,11 @@ impl Session {
     #[inline]
     pub fn limits(&self) -> Limits {
         self.limits
+    }
+
+    /// The bytes that ordinary calls may take of each of its stacks.
+    pub fn stack_allowance(&self) -> usize {
+        self.stack_allowance
     }
 
     #[inline]
@@ -358,6 +366,10 @@ impl Session {
     #[inline]
     pub(crate) fn admit_beside(&self, bytes: usize, uncounted: usize) -> Result<(), Raised> {
         let limit = self.limits.max_memory;
+        if (STEP..=MAX_REQUEST).contains(&bytes) {
+            self.declare_footprint(bytes);
+        }
+        let uncounted = uncounted.saturating_add(self.kin.others_footprint.get());
         if bytes > MAX_REQUEST {
             Err(self.out_of_memory(bytes))
         } else if bytes > limit

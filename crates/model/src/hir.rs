@@ -436,6 +436,8 @@ pub const DIFFERENCE: &str = "#difference";
 pub const START: &str = "#start";
 /// The function by which the start function waits for the tasks, or cancels them if it is failing.
 pub const SETTLE: &str = "#settle";
+/// The function that tells the start function to return after the initialisers.
+pub const IN_WORKER: &str = "#inWorker";
 /// Of an iterator: the next item, or [`crate::Iterators::end`].
 pub const PULL: &str = "#pull";
 /// Gives what a `for` walks in place of the box.

@@ -20,7 +20,7 @@ pub mod walk;
 pub use arities::Arities;
 pub use compile::{CompileErrors, Compiler, Meaning, compile, is_exported};
 pub use inherited::{Entry, Inherited};
-pub use library::{COMPILED_TYPES, Library, Methods, Supplier};
+pub use library::{COMPILED_TYPES, Library, Methods, RANGE, Supplier};
 pub use loader::{LoadError, Loader, NoImports, Package, Source, is_path};
 pub use names::{Names, Symbol};
 pub use namespace::{Alias, Candidates, Declaration, Declared, Referent, Sought};

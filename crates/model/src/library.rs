@@ -12,7 +12,7 @@ pub(crate) const HOSTS: [&str; 2] = ["env", "hostbridge"];
 /// The types of the library that the compiler itself declares.
 pub(crate) const TUPLE: &str = "TupleBox";
 pub(crate) const ITERATOR: &str = "IteratorBox";
-pub(crate) const RANGE: &str = "RangeBox";
+pub const RANGE: &str = "RangeBox";
 pub const COMPILED_TYPES: [&str; 3] = [TUPLE, ITERATOR, RANGE];
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,8 @@ pub struct Library {
     pub implicit_methods: &'static [&'static str],
     /// The types and functions that start tasks.
     pub starting_tasks: Vec<String>,
+    /// The types of the provider that has [`crate::hir::IN_WORKER`].
+    pub starting_workers: Vec<String>,
     pub methods: Option<Arc<dyn Methods>>,
 }
 

@@ -56,6 +56,10 @@ pub struct Program {
     pub in_handler: Option<GlobalId>,
     /// It names something that starts tasks. In any other program, no code runs during a wait.
     pub has_tasks: bool,
+    /// It names something that starts workers. In one of those, its start function returns after the initialisers.
+    pub has_workers: bool,
+    /// At the prompt: the start functions of the earlier entries that had initialisers, which are all that is left of them.
+    pub earlier_starts: Vec<FunctionId>,
     /// If any parameter has a default: what a call passes for one that it leaves out. No program sees it.
     pub absent: Option<VariantId>,
     /// The tuple of two parts, which the library makes too. Every compiled program has it.

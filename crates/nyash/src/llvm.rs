@@ -29,7 +29,8 @@ impl Images {
 impl Program {
     /// For a session that runs as the command does.
     pub(crate) fn whole_run_settings(&self, has_time_limit: bool) -> Settings {
-        let interruptible = has_time_limit || self.runtime().has_clean_up();
+        let interruptible =
+            has_time_limit || self.runtime().has_clean_up() || self.runtime().program().has_workers;
         Settings { optimize: self.0.jit.optimize, host_calls: self.0.has_host_code(), interruptible }
     }
 

@@ -110,6 +110,11 @@ impl Prompt {
                     .expect("this backend made the first engine")
             })
         };
+        let engines = move |worker: &kernel::Session| {
+            engine(backend, &code, worker, callers, Pace::Throughput).map_err(|error| error.to_string())
+        };
+        // SAFETY: they are made as this session's has been.
+        unsafe { self.kernel.allow_workers(Arc::new(engines)) };
         self.kernel.announce_heap();
     }
 

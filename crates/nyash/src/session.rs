@@ -116,7 +116,7 @@ impl SessionBuilder {
     fn assemble(self, callers: Callers, pace: Pace) -> Result<Session> {
         let callers = callers.max(self.program.0.callers);
         let (backend, program) = (self.backend, self.program.clone());
-        self.assemble_with(|session| match backend {
+        self.assemble_with(move |session| match backend {
             #[cfg(feature = "llvm")]
             Backend::Llvm => program.llvm_engine(session, callers != Callers::Nobody),
             _ => backend::engine(backend, &program.0.code, session, callers, pace),
@@ -125,16 +125,22 @@ impl SessionBuilder {
 
     /// An executable that comes only this way has no compiler linked in.
     pub(crate) fn assemble_with(
-        self,
-        engine: impl FnOnce(&kernel::Session) -> Result<Rc<dyn kernel::Engine>>,
+        mut self,
+        engine: impl Fn(&kernel::Session) -> Result<Rc<dyn kernel::Engine>> + Send + Sync + 'static,
     ) -> Result<Session> {
+        // A worker can be cancelled in any loop, and shares its code with this session.
+        self.limits.interruptible |= self.program.runtime().program().has_workers;
         let console = Rc::new(Console { capacity: self.limits.max_memory, ..self.console });
         let mut kernel =
             ExecutionSession::with_host(self.program.runtime().clone(), console.clone(), self.limits);
         kernel.set_jit_settings(self.jit);
-        let engine = engine(&kernel)?;
+        let own = engine(&kernel)?;
         // SAFETY: it was made for this session, and for whoever may call in. This crate announces its own crossings.
-        unsafe { kernel.set_engine(engine) };
+        // A worker's is made in the same way.
+        unsafe {
+            kernel.set_engine(own);
+            kernel.allow_workers(Arc::new(move |worker| engine(worker).map_err(|error| error.to_string())));
+        }
         let watchdog =
             self.timeout.map(|limit| self.program.0.timer.watch(limit, kernel.interrupter())).transpose()?;
         Ok(Session(Rc::new_cyclic(|state| {

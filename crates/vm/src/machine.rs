@@ -123,7 +123,7 @@ fn new_stack(bytes: usize) -> Option<Stack> {
 impl Vm {
     pub fn new(session: &Session, module: Arc<BytecodeModule>, tier: Option<Box<dyn Tier>>) -> Self {
         assert!(Arc::ptr_eq(session.runtime(), module.mir.runtime()), "the bytecode is of another runtime");
-        let allowance = usable().min(session.limits().max_memory / 2);
+        let allowance = usable().min(session.stack_allowance());
         let mut stack = take_stack(&module).unwrap_or_else(|| {
             // A session that is halted makes no frame, since each entry starts with a safepoint.
             _ = session.stop(Halt::OutOfMemory);

@@ -13,8 +13,8 @@ use jiff::SignedDuration;
 use jiff::civil::{self, Date, DateTime};
 use jiff::tz::Offset;
 use nyash_kernel::{
-    NativeMethod, NyashBox, Outcome, Printer, ProvidedClass, Provider, Raised, Session, Signature, Storage,
-    Value,
+    NativeMethod, NyashBox, Outcome, Packed, Portable, Printer, ProvidedClass, Provider, Raised, Session,
+    Signature, Storage, Value,
 };
 
 pub use self::parse::of_text;
@@ -74,7 +74,25 @@ fn whole_seconds(duration: SignedDuration) -> i64 {
     duration.as_secs() - i64::from(duration.subsec_nanos() < 0)
 }
 
+struct PackedMoment {
+    since_epoch: SignedDuration,
+    zone: Option<Zone>,
+    offset: i32,
+}
+
+impl Portable for PackedMoment {
+    fn unpack(&self, session: &Session) -> Outcome {
+        let (since_epoch, zone, offset) = (self.since_epoch, self.zone.clone().map(Rc::new), self.offset);
+        session.native(Moment { since_epoch, zone, offset, civil: OnceCell::new() })
+    }
+}
+
 impl NyashBox for Moment {
+    fn pack(&self, _: &Session, _: &mut Vec<Value>) -> Packed {
+        let (since_epoch, zone, offset) = (self.since_epoch, self.zone.as_deref().cloned(), self.offset);
+        Ok(Some(Box::new(PackedMoment { since_epoch, zone, offset })))
+    }
+
     fn rank(&self) -> Option<i128> {
         Some(self.since_epoch.as_nanos())
     }

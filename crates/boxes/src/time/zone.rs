@@ -21,6 +21,7 @@ const MAX_NAME: usize = 64;
 const MAX_KNOWN: usize = 1024;
 
 /// Any but UTC, for which there is `None`.
+#[derive(Clone)]
 pub struct Zone {
     pub name: Box<str>,
     #[cfg(feature = "system")]

@@ -201,6 +201,9 @@ impl Observed<'_> {
             Of::Text => value.tag() == Tag::Text,
             Of::Foreign => value.tag() <= Tag::Text || self.is_fresh(value),
             Of::Receiver | Of::Arg(_) => self.operand(of).is_some_and(|operand| alike(&operand.value, value)),
+            Of::ArgsFrom(first) => {
+                self.operands[usize::from(*first) + 1..].iter().any(|arg| alike(&arg.value, value))
+            }
             Of::Items(Of::CallbackResult) => among(&items(&self.callback_result)),
             Of::Items(Of::Items(of)) => {
                 self.operand(of).is_some_and(|operand| operand.items.iter().any(|inner| among(&items(inner))))
@@ -416,7 +419,8 @@ fn methods_keep_to_their_signatures() {
         }
     }
     assert_eq!(Vec::from_iter(unsigned), UNSIGNED);
-    assert_eq!(Vec::from_iter(never_succeeded), ["exit"]);
+    // These tests have no engine for a worker. The conformance suite holds WorkerBox to its signatures, in the checked mode.
+    assert_eq!(Vec::from_iter(never_succeeded), ["WorkerBox.map", "WorkerBox.run", "exit"]);
 }
 
 #[test]

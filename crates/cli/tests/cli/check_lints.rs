@@ -21,6 +21,7 @@ pub fn trials() -> Vec<Trial> {
         unknown_types,
         annotations,
         unused_part,
+        global_in_a_worker,
         none_in_the_examples_and_benchmarks,
     ]
     .into()
@@ -52,6 +53,19 @@ fn misspelt_field() {
         box A from Unit { hpp; hit() { me.hpp = me.hp } }
         box A { birth() { me.vx = 0; me.vy = 0 } speed() { return me.vx } }
         box A { x1 = 0; move() { me.x2 = me.x1 } }",
+    );
+}
+
+fn global_in_a_worker() {
+    expect(
+        "global rate = 1\nfunction scale(n) { return n * rate }",
+        "rate = 2; print(await WorkerBox.run(scale, 1)) ⚠ `scale` sees only the initial value of `rate`
+        function f(n) { return [n].map(fn(m) { scale(m) }) } rate += 1; print(WorkerBox.map([1], f)) ⚠ `f` sees only
+        box A { get() { return rate } } function f() { return new A().get() } rate = 2; WorkerBox.run(f) ⚠ `rate`
+        print(WorkerBox.map([1], scale))
+        rate = 2; print([1].map(scale), await FutureBox.start(fn() { scale(1) }))
+        function f(n) { return n + 1 } rate = 2; print(WorkerBox.map([rate], f))
+        function f(given) { rate = given; return scale(2) } rate = 2; print(await WorkerBox.run(f, rate))",
     );
 }
 

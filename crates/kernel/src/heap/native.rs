@@ -6,8 +6,8 @@ use std::cell::Ref;
 use super::layout::{GRAIN, HAS_FINALISER, NATIVE, NativeCell, STATE};
 use super::pages::owner;
 use crate::{
-    Class, ClassId, ClassKind, ErrorKind, NyashBox, Outcome, Printer, Raised, Raw, Session, Storage, Tag,
-    Tracer, Value,
+    Class, ClassId, ClassKind, ErrorKind, NyashBox, Outcome, Packed, Printer, Raised, Raw, Session, Storage,
+    Tag, Tracer, Value,
 };
 
 /// A [`NyashBox`] whose type is forgotten.
@@ -17,6 +17,7 @@ pub trait State {
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised>;
     fn bytes(&self) -> Option<Ref<'_, [u8]>>;
     fn rank(&self) -> Option<i128>;
+    fn pack(&self, session: &Session, held: &mut Vec<Value>) -> Packed;
 }
 
 impl<T: NyashBox> State for T {
@@ -38,6 +39,10 @@ impl<T: NyashBox> State for T {
 
     fn rank(&self) -> Option<i128> {
         NyashBox::rank(self)
+    }
+
+    fn pack(&self, session: &Session, held: &mut Vec<Value>) -> Packed {
+        NyashBox::pack(self, session, held)
     }
 }
 

@@ -378,6 +378,9 @@ impl Session {
     #[inline]
     pub(crate) fn discharge(&self, bytes: usize) {
         self.heap.footprint.set(self.heap.footprint.get() - bytes);
+        if bytes > crate::workers::STEP {
+            self.declare_footprint(0);
+        }
     }
 
     /// The number of cells that are alive. After [`crate::ExecutionSession::finish`], any is a leak.

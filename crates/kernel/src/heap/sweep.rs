@@ -42,7 +42,7 @@ pub(super) enum Scope {
 pub(super) struct Pace {
     next: Cell<usize>,
     next_of_all: Cell<usize>,
-    max_footprint: usize,
+    max_footprint: Cell<usize>,
     /// How many collections of all are to come before the young pages are tried again, and how many after that if it fails.
     young_pause: Cell<(u32, u32)>,
     /// The bytes that are still to be freed before tidying is due.
@@ -54,7 +54,7 @@ impl Pace {
         Self {
             next: Cell::new(FIRST_COLLECTION),
             next_of_all: Cell::new(FIRST_COLLECTION),
-            max_footprint,
+            max_footprint: Cell::new(max_footprint),
             young_pause: Cell::new((0, FIRST_PAUSE)),
             until_tidying: Cell::new(FIRST_TIDYING as isize),
         }
@@ -78,7 +78,12 @@ impl Heap {
     }
 
     fn is_past(&self, in_use: usize) -> bool {
-        self.in_use() > in_use || self.footprint() > self.pace.max_footprint
+        self.in_use() > in_use || self.footprint() > self.pace.max_footprint.get()
+    }
+
+    /// For a session that shares its limit: a larger footprint asks for a safepoint, and for a collection unless this is moved first.
+    pub(crate) fn attend_past(&self, footprint: usize) {
+        self.pace.max_footprint.set(footprint);
     }
 
     pub(super) fn scope_that_is_due(&self) -> Scope {
@@ -231,7 +236,7 @@ impl Session {
         }
         if gives_back {
             // What will soon be wanted again stays, unless there is a limit, toward which it would not count.
-            let is_limited = self.heap.pace.max_footprint != usize::MAX;
+            let is_limited = self.limits.max_memory != usize::MAX;
             self.heap.chunks.borrow_mut().keep_only(if is_limited {
                 0
             } else {

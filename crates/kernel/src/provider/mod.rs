@@ -130,6 +130,9 @@ pub trait BoxLifecycle: Send + Sync {
     fn on_fini(&self, session: &Session, this: &Value) -> Result<(), Raised>;
 }
 
+/// See [`NyashBox::pack`].
+pub type Packed = Result<Option<Box<dyn crate::Portable>>, Raised>;
+
 /// The state of one of a provider's boxes. It is always shared, so what changes needs a `Cell` or a `RefCell`.
 pub trait NyashBox: Any {
     /// How the collector finds the values that it holds. Without that, they go when the state is dropped, and a cycle
@@ -144,6 +147,11 @@ pub trait NyashBox: Any {
     /// For a class that [`ClassTraits::is_ranked`]: a number that never changes.
     fn rank(&self) -> Option<i128> {
         None
+    }
+
+    /// Copies it for another session, if that can be done, and adds the values that it holds to `held`. It runs no Nyash code.
+    fn pack(&self, _session: &Session, _held: &mut Vec<Value>) -> Packed {
+        Ok(None)
     }
 
     /// Writes the display form, or the inspect form if the printer says so.

@@ -17,6 +17,8 @@ pub enum Of {
     Receiver,
     /// Nothing, if the call has no such argument.
     Arg(u8),
+    /// That argument and all after it. Among the arguments of a callback, they are passed one by one.
+    ArgsFrom(u8),
     /// The elements of an array, the parts of a tuple, the values of a map, the members of a set or the content of a result, a future or a weak reference.
     Items(&'static Of),
     /// The keys of a map.
@@ -67,6 +69,8 @@ pub struct Signature {
     pub finalises: bool,
     /// It may let other tasks run.
     pub waits: bool,
+    /// Its calls are made in another session, where copies stand for their arguments and results.
+    pub calls_in_worker: bool,
 }
 
 impl Signature {
@@ -82,6 +86,7 @@ impl Signature {
             throws: Of::Nothing,
             finalises: false,
             waits: false,
+            calls_in_worker: false,
         }
     }
 
@@ -119,6 +124,10 @@ impl Signature {
 
     pub const fn waiting(self) -> Self {
         Self { waits: true, ..self }
+    }
+
+    pub const fn in_worker(self) -> Self {
+        Self { calls_in_worker: true, waits: true, ..self }
     }
 
     pub const fn displaying(self) -> Self {

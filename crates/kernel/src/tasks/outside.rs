@@ -85,7 +85,13 @@ impl Outside {
 
     /// Whether anything outside may yet make a task ready, or start one.
     pub fn is_expected(&self) -> bool {
-        self.waits.get() > 0 || self.reactor.borrow().as_ref().is_some_and(|reactor| reactor.is_listening())
+        self.is_expected_beside(0)
+    }
+
+    /// The same, if so many of the waits are left out.
+    pub fn is_expected_beside(&self, waits: usize) -> bool {
+        self.waits.get() > waits
+            || self.reactor.borrow().as_ref().is_some_and(|reactor| reactor.is_listening())
     }
 
     fn has_mail(&self) -> bool {
@@ -101,6 +107,12 @@ impl Session {
     /// Does what [`Self::wake`] does with the present [`Self::ticket`], from any thread.
     pub fn waker(&self) -> Waker {
         Arc::new(Bell(self.tasks.outside.mailbox().clone(), self.ticket())).into()
+    }
+
+    /// Tells another thread whether a task has been woken that the session has yet to look at.
+    pub(crate) fn mail_probe(&self) -> impl Fn() -> bool + Send + use<> {
+        let mailbox = self.tasks.outside.mailbox().clone();
+        move || mailbox.has_mail.load(Ordering::Acquire)
     }
 
     /// A session has one at most, until its run has ended.

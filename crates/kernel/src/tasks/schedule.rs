@@ -138,6 +138,10 @@ impl Session {
                     if until.is_none() && !is_outside {
                         return Err(self.deadlock());
                     }
+                    let needs_kin =
+                        until.is_none() && !self.tasks.outside.is_expected_beside(self.kin.waits.get());
+                    let _stuck =
+                        needs_kin.then(|| self.get_stuck().ok_or_else(|| self.deadlock())).transpose()?;
                     self.idle(until, is_outside, !schedule.is_cancelling.get())?;
                     schedule.left_in_round.set(0);
                     if self.tasks.outside.has_reactor() {

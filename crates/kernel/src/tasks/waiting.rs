@@ -175,7 +175,7 @@ impl Session {
     }
 
     #[inline]
-    pub(super) fn may_end_turn(&self) -> bool {
+    pub(crate) fn may_end_turn(&self) -> bool {
         let turn = self.tasks.turn.get();
         !turn.is_pinned
             && self.finalising.get() == turn.finalising

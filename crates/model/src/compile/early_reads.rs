@@ -31,6 +31,8 @@ pub(super) struct Initialisers {
     pub steps: Vec<Option<GlobalId>>,
     /// Those that the entry before has made. If it failed, its globals are null from now on.
     flags: Vec<GlobalId>,
+    /// How many statements they have come to, with those that set the flags.
+    pub length: usize,
 }
 
 struct Search<'a> {
@@ -49,7 +51,7 @@ struct Search<'a> {
 impl Compiler {
     /// For tools, only the reads that always raise are changed.
     pub(super) fn guard_early_reads(&mut self) {
-        let Initialisers { steps, flags: earlier } = std::mem::take(&mut self.initialisers);
+        let Initialisers { steps, flags: earlier, .. } = std::mem::take(&mut self.initialisers);
         let start = self.program.start.0 as usize;
         let mut statements = std::mem::take(&mut self.program.functions[start].body.statements);
         let is_entry = self.is_entry(self.program.namespace.root);
@@ -70,7 +72,7 @@ impl Compiler {
                 search.pending.remove(id);
             }
         }
-        let flags = search.flags;
+        let (flags, others) = (search.flags, statements.len().saturating_sub(steps.len()));
         if !(flags.is_empty() && earlier.is_empty()) {
             let mut all: Vec<_> = earlier.into_iter().map(raise_flag).collect();
             for (index, statement) in statements.into_iter().enumerate() {
@@ -81,6 +83,7 @@ impl Compiler {
             }
             statements = all;
         }
+        self.initialisers.length = statements.len() - others;
         self.program.functions[start].body.statements = statements;
     }
 }

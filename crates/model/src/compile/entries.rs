@@ -37,9 +37,12 @@ impl Compiler {
         next.names_compared.take();
         next.entries.replaced.clear();
         if next.entries.latest.is_some() {
-            // The last entry's statements never run again, and need not be copied from now on.
-            let start = &mut next.program.functions[next.program.start.0 as usize];
-            start.body = Default::default();
+            // Of the last entry only the initialisers may run again, in a worker. The rest need not be copied from now on.
+            let (start, length) = (next.program.start, std::mem::take(&mut next.initialisers.length));
+            let body = &mut next.program.functions[start.0 as usize].body;
+            body.statements.truncate(length);
+            body.value = None;
+            next.program.earlier_starts.extend((length > 0).then_some(start));
         }
         let home = next.entries.latest.map(|latest| next.program.namespace.home(latest));
         let mut files = next.load(entry, home, loader);

@@ -82,7 +82,7 @@ impl Nyash {
     }
 }
 
-impl Standalone<'_> {
+impl Standalone<'static> {
     /// The one that the running executable carries.
     pub fn of_this_process() -> Result<Option<Standalone<'static>>> {
         let damaged = |error| Error::Setup(format!("this executable is damaged: {error}"));
@@ -136,12 +136,13 @@ impl Standalone<'_> {
 
         let session = program.session_builder().max_memory(limits.max_memory.unwrap_or(usize::MAX));
         let session = if limits.timeout.is_some() { session.interruptible() } else { session };
-        let session = prepare(session).assemble_with(|session| {
+        let image = image.clone();
+        let session = prepare(session).assemble_with(move |session| {
             if !Arc::ptr_eq(session.runtime(), program.runtime()) {
                 return Err(Error::Setup("`prepare` gave back the builder of another program".into()));
             }
             // SAFETY: the session's sources are those of the image, and its providers have been checked.
-            unsafe { program.engine_with(image, session) }
+            unsafe { program.engine_with(&image, session) }
         });
         session.map(WholeRun)
     }

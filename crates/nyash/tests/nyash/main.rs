@@ -19,6 +19,7 @@ mod sessions;
 #[cfg(feature = "jit")]
 mod sharing;
 mod surprises;
+mod workers;
 
 use nyash::{Error, Nyash, Session};
 

@@ -3,13 +3,14 @@
 use nyash_syntax::ast::{Stmt, StmtKind};
 
 use super::names::functions_among;
+use super::spell::when;
 use super::statement::is_lambda;
 use super::{Lowering, constant, local, null};
 use crate::compile::declare::Work;
 use crate::compile::entries::as_declaration;
 use crate::hir::{
-    Arm, Block, Constant, Expr, ExprKind, FunctionKind, Link, LinkKind, LocalId, Pattern, SETTLE, Statement,
-    Target, Variable,
+    Arm, Block, Constant, Expr, ExprKind, FunctionKind, IN_WORKER, Link, LinkKind, LocalId, Pattern, SETTLE,
+    Statement, Target, Variable,
 };
 use crate::{Arities, BoxId, Declaration, Declared, FunctionId, Span, Static, TypeTest};
 
@@ -44,8 +45,10 @@ impl Lowering<'_> {
                 this.compiler.initialisers.steps.resize(statements.len(), initialised);
             }
             this.in_top_level = true;
+            let initialisers = statements.len();
             if this.compiler.is_entry(work.root) {
-                let body = this.with_last_value(&work.statements, statements);
+                let mut body = this.with_last_value(&work.statements, statements);
+                this.note_workers(&mut body.statements, initialisers);
                 this.note_tasks();
                 return body;
             }
@@ -60,6 +63,7 @@ impl Lowering<'_> {
             {
                 *last = this.returning_errors(last.clone());
             }
+            this.note_workers(&mut statements, initialisers);
             Block {
                 statements: if this.note_tasks() { this.settling_tasks(statements) } else { statements },
                 value: None,
@@ -73,6 +77,18 @@ impl Lowering<'_> {
         program.has_tasks =
             program.namespace.library.starting_tasks.iter().any(|name| program.names.find(name).is_some());
         program.has_tasks
+    }
+
+    /// The same for workers, which run only that many of the statements.
+    fn note_workers(&mut self, statements: &mut Vec<Statement>, initialisers: usize) {
+        let (program, span) = (&mut self.compiler.program, Span::default());
+        program.has_workers =
+            program.namespace.library.starting_workers.iter().any(|name| program.names.find(name).is_some());
+        if program.has_workers && !self.compiler.is_for_tools {
+            let is_worker = Expr { kind: ExprKind::Extern(self.intern(IN_WORKER), Vec::new()), span };
+            let leave = Expr { kind: ExprKind::Return(Box::new(null(span))), span };
+            statements.insert(initialisers, when(is_worker, leave));
+        }
     }
 
     /// Tasks end before the locals are released, wherever the statements are left. So a handler for that follows each declaration,

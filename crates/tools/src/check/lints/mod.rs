@@ -7,6 +7,7 @@ mod dropped;
 mod habits;
 mod pairs;
 mod type_names;
+mod workers;
 
 use std::ops::Range;
 
@@ -59,6 +60,7 @@ pub fn all(analysis: &Analysis, insight: &mut Insight) -> Vec<Diagnostic> {
     linter.misspelt_fields();
     linter.loops_over_pairs(&nodes);
     linter.broken_annotations(&nodes);
+    linter.found.extend(workers::stale_globals(analysis));
     linter.found.into_iter().chain(unused_locals(analysis)).chain(stray_words(analysis)).collect()
 }
 

@@ -2,21 +2,29 @@
 //!
 //! Each change wakes one task that it may let go on, the one that has waited longest, and that tries again. One that leaves instead,
 //! because it is cancelled, wakes the next in its place.
+//!
+//! Once it has been copied to another session, its queue is a [`Shared`] one. Its own is then marked as closed, so that only the
+//! rare cases have to ask which it is.
+
+mod shared;
 
 use std::any::TypeId;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 
 use nyash_kernel::protocol::method::{ADVANCE, TAKE};
 use nyash_kernel::{
-    Contents, Iteration, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature, Storage,
-    Ticket, Tracer, Value, Wait,
+    Contents, Iteration, NyashBox, Of, Outcome, Packed, ProvidedClass, Provider, Raised, Session, Signature,
+    Storage, Ticket, Tracer, Value, Wait,
 };
 
+use self::shared::Shared;
 use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::gives::{self, ITEMS};
 
+/// Without, sharing stays out of the browser's module.
+const HAS_THREADS: bool = !cfg!(target_family = "wasm");
 const DEFAULT_CAPACITY: usize = 64;
 const TO_SEND: Wait = Wait { what: "to send to a channel", until: None, is_outside: false };
 const TO_RECEIVE: Wait = Wait { what: "to receive from a channel", ..TO_SEND };
@@ -28,6 +36,9 @@ struct Channel {
     is_closed: Cell<bool>,
     senders: Waiters,
     receivers: Waiters,
+    shared: OnceCell<Shared>,
+    /// It is not if one of its items could not be copied.
+    is_shared: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -58,6 +69,23 @@ impl Waiters {
 
 impl NyashBox for Channel {
     const CONTENTS: Contents<Self> = crate::promise::contents(Self::trace, Self::drain);
+
+    fn pack(&self, session: &Session, _: &mut Vec<Value>) -> Packed {
+        if !HAS_THREADS {
+            return Ok(None);
+        }
+        let shared = self.shared.get_or_init(|| Shared::new(self.capacity));
+        // An item may lead back to this channel, which then counts as shared already.
+        if !self.is_shared.replace(true) {
+            let items = self.items.borrow().clone();
+            let parcels = items.into_iter().map(|item| shared::pack(session, item));
+            shared.adopt(parcels.collect::<Result<_, _>>().inspect_err(|_| self.is_shared.set(false))?);
+            drop(self.items.take());
+            self.is_closed.get().then(|| shared.close());
+            self.begin_to_share(session);
+        }
+        Ok(Some(Box::new(shared.clone())))
+    }
 }
 
 impl Channel {
@@ -67,6 +95,34 @@ impl Channel {
 
     fn drain(&self, release: &mut dyn FnMut(Value)) {
         self.items.take().into_iter().for_each(release);
+    }
+
+    fn shared(&self) -> Option<&Shared> {
+        self.shared.get().filter(|_| HAS_THREADS && self.is_shared.get())
+    }
+
+    fn begin_to_share(&self, session: &Session) {
+        self.is_shared.set(true);
+        self.close_own(session);
+    }
+
+    fn close_own(&self, session: &Session) {
+        self.is_closed.set(true);
+        [&self.receivers, &self.senders].into_iter().for_each(|waiters| waiters.wake_all(session));
+    }
+
+    /// Waits for an item, and gives whether its own queue now has one.
+    #[inline]
+    fn advance(&self, session: &Session) -> Result<bool, Raised> {
+        self.until(session, TO_RECEIVE, &self.receivers, Self::has_item)?;
+        if self.has_item() { Ok(true) } else { self.fetch(session) }
+    }
+
+    #[cold]
+    fn fetch(&self, session: &Session) -> Result<bool, Raised> {
+        let item = self.shared().map_or(Ok(Value::NULL), |shared| shared.receive(session))?;
+        self.items.borrow_mut().extend((!item.is_null()).then_some(item));
+        Ok(self.has_item())
     }
 
     #[inline]
@@ -120,20 +176,14 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         }))
         .method(method("send", 1, gives::NULL.storing(Of::Arg(0)).waiting(), send))
         .method(method("receive", 0, gives::ITEM_OR_NULL.changing().waiting(), receive))
-        .method(method(ADVANCE, 0, gives::BOOL.waiting(), |c| {
-            let channel = c.state::<Channel>();
-            channel.until(c.session, TO_RECEIVE, &channel.receivers, Channel::has_item)?;
-            Ok(channel.has_item())
-        }))
+        .method(method(ADVANCE, 0, gives::BOOL.waiting(), |c| c.state::<Channel>().advance(c.session)))
         .method(method(TAKE, 0, Signature::gives(ITEMS).changing(), |c| {
             Ok(c.state::<Channel>().take(c.session))
         }))
         .method(method("close / fini", 0, gives::NULL, |c| {
             let channel = c.state::<Channel>();
-            channel.is_closed.set(true);
-            [&channel.receivers, &channel.senders]
-                .into_iter()
-                .for_each(|waiters| waiters.wake_all(c.session));
+            channel.close_own(c.session);
+            channel.shared().inspect(|shared| shared.close());
             Ok(())
         }))
 }
@@ -145,7 +195,8 @@ fn send(c: &Call) -> Result<(), Raised> {
     }
     channel.until(c.session, TO_SEND, &channel.senders, Channel::has_room)?;
     if channel.is_closed.get() {
-        return Err(c.unusable("cannot send to a channel that is closed"));
+        let is_sent = channel.shared().map_or(Ok(false), |shared| shared.send(c.session, &c.args[0]))?;
+        return if is_sent { Ok(()) } else { Err(c.unusable("cannot send to a channel that is closed")) };
     }
     let mut items = channel.items.borrow_mut();
     if items.len() == items.capacity() {
@@ -160,6 +211,6 @@ fn send(c: &Call) -> Result<(), Raised> {
 
 fn receive(c: &Call) -> Outcome {
     let channel = c.state::<Channel>();
-    channel.until(c.session, TO_RECEIVE, &channel.receivers, Channel::has_item)?;
+    channel.advance(c.session)?;
     Ok(channel.take(c.session))
 }
