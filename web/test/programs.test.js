@@ -15,6 +15,7 @@ const LEFT_OUT = Object.entries({
   imports: /^\s*(using (?!nyashstd\b)|include )/m,
   "a box that the module leaves out": /\b(SqliteBox|TOMLBox)\b|\bEncodingBox\.decode\(/,
   processes: /\benv\.(run|spawn|cwd|scriptPath|cpuCount)\(|\bArgsBox\b/,
+  threads: /\bWorkerBox\b/,
   "local zone": /env\.set\("TZ"/,
   files: /\b(FileBox|TempDirBox)\b|\bPathBox\.(?!join|dirname|basename|extname|isAbs|normalize)\w+\(|\benv\.canvas\.save\(/,
 });
