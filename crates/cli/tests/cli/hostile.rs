@@ -91,6 +91,7 @@ fn a_system_without_memory_ends_the_run_in_good_order(engine: Engine) {
         "local a = []; loop { a.push(new BufferBox(100)) }",
         "local m = {}; loop { m.set(m.size(), 0) }",
         "local s = 'x'; loop { s = s + s }",
+        "function d(n) { return n == 0 ? TimeBox.sleep(1e9) : [d(n - 1)] } loop { nowait t = d(2000) }",
         "throw 'memory' * 5000000",
     ] {
         let folder = Folder::new();

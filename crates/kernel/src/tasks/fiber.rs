@@ -232,17 +232,34 @@ impl Fiber {
             }
             return None;
         };
-        state.saved.copy([lowest..state.base, state.first_frame..frames_top(session)]);
+        let parts = [lowest..state.base, state.first_frame..frames_top(session)];
+        if !state.saved.make_room(&parts) {
+            return self.leave_for_lack_of_memory(session);
+        }
+        state.saved.copy(parts);
         set_frames_top(session, state.first_frame);
         Some(self)
+    }
+
+    /// It is still in place, so it can go on at once, and find the run halted.
+    #[cold]
+    #[inline(never)]
+    fn leave_for_lack_of_memory(self, session: &Session) -> Option<Self> {
+        session.halt_for_memory();
+        session.abandon_wait(session.tasks.turn.get().task);
+        self.run(session)
     }
 }
 
 impl Saved {
+    fn make_room(&mut self, parts: &[Range<usize>; 2]) -> bool {
+        self.bytes.clear();
+        self.bytes.try_reserve_exact(parts[0].len() + parts[1].len()).is_ok()
+    }
+
+    /// It is empty.
     fn copy(&mut self, parts: [Range<usize>; 2]) {
         self.stack_bytes = parts[0].len();
-        self.bytes.clear();
-        self.bytes.reserve_exact(parts[0].len() + parts[1].len());
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
             // SAFETY: that is memory of the two stacks, on which nothing is running.
             self.bytes

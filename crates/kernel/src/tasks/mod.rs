@@ -212,6 +212,11 @@ impl Session {
             drop(table);
             return Err(self.raise(ErrorKind::Memory, format!("there are {MAX_TASKS} tasks already")));
         }
+        if table.vacant.is_empty() && table.others.try_reserve(1).is_err() {
+            let bytes = 2 * size_of_val(&table.others[..]);
+            drop(table);
+            return Err(self.out_of_memory(bytes));
+        }
         let id = table.vacant.pop().unwrap_or_else(|| {
             table.others.push(Task::default());
             table.others.len() as TaskId - 1
