@@ -3,11 +3,13 @@
 use std::io;
 
 use nyash_kernel::{
-    ErrorKind, Halt, NativeMethod, Of, Outcome, ProvidedClass, Provider, Raised, Storage, Stream, Value,
+    ErrorKind, Halt, Host, NativeMethod, Of, Outcome, ProvidedClass, Provider, Raised, Session, Storage,
+    Stream, Value,
 };
 
 use crate::call::{Call, method};
 use crate::class::LazyClass;
+use crate::patience::Patience;
 use crate::{buffer, file, gives, iterator};
 
 pub fn provider() -> Provider {
@@ -27,12 +29,12 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(line_writer("log / println / print / info / debug", Stream::Output))
         .static_method(line_writer("warn / error", Stream::Error))
         .static_method(method("write", 1, gives::NULL.displaying(), write))
-        .static_method(method("readLine", 0, gives::TEXT_OR_NULL, read_line))
-        .static_method(method("readAll", 0, gives::TEXT, |c| file::read_input(c.session)))
-        .static_method(method("readBytes", 0, buffer::FRESH, |c| file::read_input_bytes(c.session)))
+        .static_method(method("readLine", 0, gives::TEXT_OR_NULL.waiting(), |c| read_line(c, Reader::Task)))
+        .static_method(method("readAll", 0, gives::TEXT.waiting(), |c| file::read_input(c.session)))
+        .static_method(method("readBytes", 0, buffer::FRESH.waiting(), |c| file::read_input_bytes(c.session)))
         .static_method(method("isTerminal", 0, gives::BOOL, |c| Ok(c.session.host().is_terminal())))
         .static_method(method("lines", 0, iterator::over(&Of::Text), |c| {
-            iterator::new(c, |c| Ok(Some(read_line(c)?).filter(|line| !line.is_null())))
+            iterator::new(c, |c| Ok(Some(read_line(c, Reader::Task)?).filter(|line| !line.is_null())))
         }))
 }
 
@@ -58,13 +60,46 @@ fn line_writer(name: &'static str, stream: Stream) -> NativeMethod {
     })
 }
 
-pub fn read_line(c: &Call) -> Outcome {
+/// Who has to wait when no input is there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reader {
+    Task,
+    /// For stdin as a file, since files let no other task run.
+    Session,
+}
+
+impl Reader {
+    /// One try at the host's input.
+    #[inline]
+    pub fn ask<T>(
+        self,
+        session: &Session,
+        patience: &mut Patience,
+        read: impl FnOnce(&dyn Host) -> io::Result<T>,
+    ) -> Result<io::Result<T>, Raised> {
+        let host = session.host();
+        if self == Self::Session || patience.before_looking(session)? {
+            return Ok(read(host));
+        }
+        host.let_reads_block(false);
+        let answer = read(host);
+        host.let_reads_block(true);
+        Ok(match answer {
+            // The caller tries again after either.
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(io::ErrorKind::Interrupted.into()),
+            answer => answer.inspect(|_| patience.note_progress()),
+        })
+    }
+}
+
+pub fn read_line(c: &Call, reader: Reader) -> Outcome {
     if !c.session.host().has_line_ready() {
         c.session.flush()?;
     }
+    let mut patience = Patience::default();
     loop {
         c.session.poll()?;
-        return match c.session.host().read_line() {
+        return match reader.ask(c.session, &mut patience, |host| host.read_line())? {
             Ok(line) => line.map_or(Ok(Value::NULL), |line| c.session.text(&line)),
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             Err(error) if error.kind() == io::ErrorKind::OutOfMemory => {

@@ -6,8 +6,8 @@ use std::cell::Cell;
 
 use nyash_kernel::protocol::method::{ADVANCE, TAKE};
 use nyash_kernel::{
-    BoxLifecycle, Iteration, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature,
-    Storage, Value,
+    BoxLifecycle, ErrorKind, Iteration, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Session,
+    Signature, Storage, Value,
 };
 
 use crate::call::{Call, OWN_RECEIVER, method};
@@ -23,6 +23,8 @@ struct Items {
     name: &'static str,
     source: Cell<Option<Source>>,
     next: Cell<Value>,
+    /// The source is out, in a task that waits.
+    is_running: Cell<bool>,
 }
 
 impl NyashBox for Items {}
@@ -32,10 +34,15 @@ pub const fn over(items: &'static Of) -> Signature {
     Signature::gives(Of::Iterator { stream: CLASS, items })
 }
 
-/// `source` gives the next item, and runs no Nyash code. Its `Call` has the name of `c` and no arguments, and its receiver is the
+/// `source` gives the next item, and runs no Nyash code, though it may wait. Its `Call` has the name of `c` and no arguments, and its receiver is the
 /// box whose footprint counts what `source` holds.
 pub fn new(c: &Call, source: impl FnMut(&Call) -> Result<Option<Value>, Raised> + 'static) -> Outcome {
-    let items = Items { name: c.name, source: Cell::new(Some(Box::new(source))), next: Cell::default() };
+    let items = Items {
+        name: c.name,
+        source: Cell::new(Some(Box::new(source))),
+        next: Cell::default(),
+        is_running: Cell::new(false),
+    };
     Ok(c.session.iterator(c.session.native(items)?))
 }
 
@@ -45,18 +52,22 @@ pub fn provider() -> Provider {
 }
 
 fn methods(class: ProvidedClass) -> ProvidedClass {
-    class.with_lifecycle(DropsSource).method(method(ADVANCE, 0, gives::BOOL, advance)).method(method(
-        TAKE,
-        0,
-        Signature::gives(gives::ITEMS),
-        |c| Ok(c.state::<Items>().next.take()),
-    ))
+    class
+        .with_lifecycle(DropsSource)
+        .method(method(ADVANCE, 0, gives::BOOL.waiting(), advance))
+        .method(method(TAKE, 0, Signature::gives(gives::ITEMS), |c| Ok(c.state::<Items>().next.take())))
 }
 
 fn advance(c: &Call) -> Result<bool, Raised> {
     let items = c.state::<Items>();
-    let Some(mut source) = items.source.take() else { return Ok(false) };
-    let Some(item) = source(&Call { name: items.name, ..*c })? else { return Ok(false) };
+    let Some(mut source) = items.source.take() else {
+        let running = || c.session.raise(ErrorKind::Value, "this iterator is running, in another task");
+        return if items.is_running.get() { Err(running()) } else { Ok(false) };
+    };
+    items.is_running.set(true);
+    let item = source(&Call { name: items.name, ..*c });
+    items.is_running.set(false);
+    let Some(item) = item? else { return Ok(false) };
     items.source.set(Some(source));
     items.next.set(item);
     Ok(true)

@@ -45,6 +45,7 @@ mod map;
 mod math;
 mod options;
 mod path;
+mod patience;
 mod plain;
 mod process;
 #[allow(unsafe_code)]

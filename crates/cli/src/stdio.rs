@@ -10,6 +10,7 @@ use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::fs::FileTypeExt;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -96,6 +97,7 @@ pub struct StandardHost {
     /// The failure of a flush that was made on behalf of another stream. The next use of stdout gives it.
     failure: Cell<Option<io::Error>>,
     input: RefCell<Option<Box<dyn BufRead>>>,
+    is_impatient: Rc<Cell<bool>>,
     /// What has been read of a line. It outlasts an interrupted read.
     line: RefCell<Vec<u8>>,
     /// The last line ended in CR, so an LF that comes next belongs to it. Looking at once could mean a wait.
@@ -133,14 +135,17 @@ impl StandardHost {
     }
 
     /// Stdin, from where the last line ended. The first use opens it.
-    fn input(&self, open: fn() -> io::Result<Box<dyn BufRead>>) -> io::Result<RefMut<'_, Box<dyn BufRead>>> {
+    fn input(
+        &self,
+        open: fn(RawInput) -> io::Result<Box<dyn BufRead>>,
+    ) -> io::Result<RefMut<'_, Box<dyn BufRead>>> {
         if !self.has_line_ready.take() {
             self.flush_for_another_stream();
         }
         let mut input = match RefMut::filter_map(self.input.borrow_mut(), Option::as_mut) {
             Ok(input) => input,
             Err(unopened) => {
-                let opened = open()?;
+                let opened = open(BufReader::with_capacity(BUFFER_SIZE, Stdin(self.is_impatient.clone())))?;
                 RefMut::map(unopened, |input| input.insert(opened))
             }
         };
@@ -195,6 +200,10 @@ impl Host for StandardHost {
         String::from_utf8(line).map(Some).map_err(invalid)
     }
 
+    fn let_reads_block(&self, may_block: bool) {
+        self.is_impatient.set(!may_block);
+    }
+
     fn has_line_ready(&self) -> bool {
         self.has_line_ready.get()
     }
@@ -204,7 +213,13 @@ impl Host for StandardHost {
     }
 
     fn read_at_most(&self, most: usize) -> io::Result<Vec<u8>> {
-        let mut input = self.input(|| Ok(Box::new(raw_input())))?;
+        // A task that was cancelled may have left the start of a line.
+        if let line @ [_, ..] = &self.line.take()[..] {
+            let (given, kept) = line.split_at(line.len().min(most));
+            self.line.replace(kept.to_vec());
+            return Ok(given.to_vec());
+        }
+        let mut input = self.input(|raw| Ok(Box::new(raw)))?;
         let ready = input.fill_buf()?;
         let ready = ready[..ready.len().min(most)].to_vec();
         input.consume(ready.len());
@@ -249,13 +264,23 @@ fn read_to_line_end(input: &mut dyn BufRead, line: &mut Vec<u8>, max_length: usi
     Ok(has_next)
 }
 
-fn raw_input() -> BufReader<Descriptor> {
-    BufReader::with_capacity(BUFFER_SIZE, Descriptor(STDIN_FILENO))
+type RawInput = BufReader<Stdin>;
+
+/// While its flag is set, a read that would block fails.
+struct Stdin(Rc<Cell<bool>>);
+
+impl Read for Stdin {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut stdin = Descriptor(STDIN_FILENO);
+        if self.0.get() && !stdin.wait_for(libc::POLLIN, 0)? {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        stdin.read(buffer)
+    }
 }
 
 /// Stdin as UTF-8, without its byte order mark.
-fn decoded_input() -> io::Result<Box<dyn BufRead>> {
-    let mut input = raw_input();
+fn decoded_input(mut input: RawInput) -> io::Result<Box<dyn BufRead>> {
     let (encoding, mark) = Encoding::for_bom(input.fill_buf()?).unwrap_or((UTF_8, 0));
     input.consume(mark);
     Ok(if encoding == UTF_8 {

@@ -30,6 +30,10 @@ pub trait Host {
         Ok(None)
     }
 
+    /// Says whether the reads that follow may block, which they should not while other tasks could run. If they may not, a host that
+    /// can tell keeps what it has read, and gives an error of the kind `WouldBlock`. It is then asked again a little later.
+    fn let_reads_block(&self, _may_block: bool) {}
+
     /// Whether it has read all of the next line ahead. Taking that waits for nothing, so no output is flushed first.
     fn has_line_ready(&self) -> bool {
         false

@@ -79,6 +79,10 @@ impl Host for Console {
         self.ask(|host| host.read_line()).unwrap_or_else(|| Ok(self.input.borrow_mut().pop_front()))
     }
 
+    fn let_reads_block(&self, may_block: bool) {
+        self.ask_or_system(|host| host.let_reads_block(may_block))
+    }
+
     fn has_line_ready(&self) -> bool {
         matches!(self.ask(|host| Ok(host.has_line_ready())), Some(Ok(true)))
     }

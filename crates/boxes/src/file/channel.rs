@@ -6,9 +6,10 @@ use super::Mode;
 use super::standard::{self, Standard};
 use super::stream::{self, Stream};
 use super::waiting::Link;
+use crate::buffer;
 use crate::call::Call;
+use crate::console::{self, Reader};
 use crate::system::failed;
-use crate::{buffer, console};
 
 /// What messages call the input of ConsoleBox.
 const INPUT: &str = "stdin";
@@ -51,7 +52,9 @@ impl Channel {
         let mut bytes = Vec::new();
         match self {
             Self::File(stream) => stream.read_bytes(session, path, &mut bytes, most)?,
-            Self::Standard(Standard::Input) => bytes = standard::read_bytes(session, path, most)?,
+            Self::Standard(Standard::Input) => {
+                bytes = standard::read_bytes(session, path, most, Reader::Session)?
+            }
             Self::Standard(Standard::Output(_)) => return Err(wrong_way(session, "read", path)),
         }
         fitted_buffer(session, bytes)
@@ -60,7 +63,7 @@ impl Channel {
     pub fn read_text(&mut self, session: &Session, path: &str) -> Outcome {
         match self {
             Self::File(stream) => stream.rest(session, path),
-            Self::Standard(Standard::Input) => input_text(session, path),
+            Self::Standard(Standard::Input) => input_text(session, path, Reader::Session),
             Self::Standard(Standard::Output(_)) => Err(wrong_way(session, "read", path)),
         }
     }
@@ -68,7 +71,7 @@ impl Channel {
     pub fn read_line(&mut self, c: &Call, path: &str) -> Outcome {
         match self {
             Self::File(stream) => stream.line(c.session, path),
-            Self::Standard(Standard::Input) => console::read_line(c),
+            Self::Standard(Standard::Input) => console::read_line(c, Reader::Session),
             Self::Standard(Standard::Output(_)) => Err(wrong_way(c.session, "read", path)),
         }
     }
@@ -100,15 +103,15 @@ pub fn read_whole(session: &Session, path: &str) -> Outcome {
 
 /// The rest of the host's input, as text.
 pub fn read_input(session: &Session) -> Outcome {
-    input_text(session, INPUT)
+    input_text(session, INPUT, Reader::Task)
 }
 
 pub fn read_input_bytes(session: &Session) -> Outcome {
-    fitted_buffer(session, standard::read_bytes(session, INPUT, usize::MAX)?)
+    fitted_buffer(session, standard::read_bytes(session, INPUT, usize::MAX, Reader::Task)?)
 }
 
-fn input_text(session: &Session, path: &str) -> Outcome {
-    let text = stream::decode(session, path, &standard::read_bytes(session, path, usize::MAX)?, 0)?;
+fn input_text(session: &Session, path: &str, reader: Reader) -> Outcome {
+    let text = stream::decode(session, path, &standard::read_bytes(session, path, usize::MAX, reader)?, 0)?;
     session.text(&text)
 }
 

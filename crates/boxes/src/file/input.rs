@@ -5,6 +5,7 @@ use nyash_kernel::{Raised, Session};
 use super::Mode;
 use super::channel::{Channel, wrong_way};
 use super::standard::{self, Standard};
+use crate::console::Reader;
 use crate::scratch::append_bytes;
 
 const PIECE: usize = 64 << 10;
@@ -26,7 +27,7 @@ impl Input {
         match &mut self.0 {
             Channel::File(stream) => stream.read_bytes(session, path, bytes, PIECE)?,
             Channel::Standard(Standard::Input) => {
-                append_bytes(session, bytes, &standard::read_bytes(session, path, PIECE)?)?;
+                append_bytes(session, bytes, &standard::read_bytes(session, path, PIECE, Reader::Session)?)?;
             }
             Channel::Standard(Standard::Output(_)) => return Err(wrong_way(session, "read", path)),
         }

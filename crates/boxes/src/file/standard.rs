@@ -8,6 +8,8 @@ use std::{fs, io};
 
 use nyash_kernel::{Raised, Session, Stream};
 
+use crate::console::Reader;
+use crate::patience::Patience;
 use crate::scratch::append_bytes;
 use crate::system::{MAX_LINKS, failed};
 
@@ -56,14 +58,16 @@ pub fn write(session: &Session, stream: Stream, bytes: &[u8]) -> Result<(), Rais
 }
 
 /// At most that many bytes, and fewer only at the end.
-pub fn read_bytes(session: &Session, path: &str, most: usize) -> Result<Vec<u8>, Raised> {
+pub fn read_bytes(session: &Session, path: &str, most: usize, reader: Reader) -> Result<Vec<u8>, Raised> {
     session.flush()?;
-    let mut bytes = Vec::new();
+    let (mut bytes, mut patience) = (Vec::new(), Patience::default());
     while bytes.len() < most {
         session.poll()?;
         session.admit(bytes.len())?;
-        let host = session.host();
-        match if most == usize::MAX { host.read_bytes() } else { host.read_at_most(most - bytes.len()) } {
+        let answer = reader.ask(session, &mut patience, |host| {
+            if most == usize::MAX { host.read_bytes() } else { host.read_at_most(most - bytes.len()) }
+        });
+        match answer? {
             Ok(more) if more.is_empty() => break,
             Ok(more) => append_bytes(session, &mut bytes, &more)?,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -24,14 +24,13 @@ use nix::unistd::{AccessFlags, Pid, access};
 use super::family::Family;
 use super::reaping::{self, StatusesKept};
 use super::request::Request;
+use crate::patience::{FIRST_PAUSE, longer};
 use crate::time::POLL_INTERVAL;
 
 /// As for `execvp`.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 /// The capacity of a pipe on Linux.
 const PIECE: usize = 64 << 10;
-/// A child nearly always ends as its pipes close, so the first pauses after that are short.
-const FIRST_PAUSE: Duration = Duration::from_micros(20);
 /// A process that cannot be killed, such as one of another user, is waited for no longer than this.
 const LAST_WAIT: Duration = Duration::from_millis(250);
 
@@ -146,18 +145,21 @@ impl Child {
         self.outputs.iter().map(|output| output.piece.capacity()).sum()
     }
 
-    /// Waits a little for the streams, [offers](Self::offer) the child some input, and gives its new stdout and stderr.
-    pub fn exchange(&mut self, writing: &mut &[u8]) -> io::Result<[&[u8]; 2]> {
+    /// Waits a little for the streams if it `may_block`, [offers](Self::offer) the child some input, and gives its new stdout and stderr.
+    pub fn exchange(&mut self, writing: &mut &[u8], may_block: bool) -> io::Result<[&[u8]; 2]> {
         let readers = self.outputs.iter().flat_map(|output| &output.pipe);
         let mut watched: Vec<_> = readers.map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)).collect();
         if let Some(input) = self.input.as_ref().filter(|_| !writing.is_empty()) {
             watched.push(PollFd::new(input.pipe.as_fd(), PollFlags::POLLOUT));
         }
         if watched.is_empty() {
-            self.pause();
+            if may_block {
+                self.pause();
+            }
             return Ok([&[], &[]]);
         }
-        match poll(&mut watched, PollTimeout::from(POLL_INTERVAL.as_millis() as u16)) {
+        let most = if may_block { POLL_INTERVAL } else { Duration::ZERO };
+        match poll(&mut watched, PollTimeout::from(most.as_millis() as u16)) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(error) => return Err(error.into()),
         }
@@ -192,7 +194,7 @@ impl Child {
 
     fn pause(&mut self) {
         std::thread::sleep(self.pause);
-        self.pause = POLL_INTERVAL.min(self.pause * 5 / 4);
+        self.pause = longer(self.pause);
     }
 
     pub fn has_input_open(&self) -> bool {
@@ -230,7 +232,7 @@ impl Child {
         self.close_input();
         let start = Instant::now();
         while self.is_running() && start.elapsed() < notice.head_start {
-            _ = self.exchange(&mut &[][..]);
+            _ = self.exchange(&mut &[][..], true);
         }
         self.end(Notice { head_start: Duration::ZERO, ..notice });
         self.outputs = Default::default();
@@ -290,7 +292,7 @@ impl Child {
     fn wait_for(&mut self, family: &mut Family, patience: Duration) {
         let start = Instant::now();
         while start.elapsed() < patience && (self.is_running() || family.is_alive()) {
-            _ = self.exchange(&mut &[][..]);
+            _ = self.exchange(&mut &[][..], true);
         }
     }
 }

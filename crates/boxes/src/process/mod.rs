@@ -39,6 +39,6 @@ const REPORT: Signature = Signature::gives(Of::New { class: "MapBox", items: &PA
 pub fn provider() -> Provider {
     Provider::new("kernel:process@1.0")
         .class(class())
-        .function(system_method("env.run", 2..=3, REPORT, on_unix!(run::run)))
+        .function(system_method("env.run", 2..=3, REPORT.waiting(), on_unix!(run::run)))
         .function(system_method("env.spawn", 2..=3, gives::fresh("ProcessBox"), on_unix!(spawn::spawn)))
 }

@@ -1,10 +1,12 @@
 //! `env.run`, which gathers all of a child's output.
 
-use nyash_kernel::{Counted, Outcome};
+use std::cell::RefCell;
+
+use nyash_kernel::{Counted, Outcome, Raised, Session};
 
 use super::child::{Route, Streams};
 use super::request::Request;
-use super::running::{Running, text_or_buffer};
+use super::running::{Running, Waiting, text_or_buffer};
 use crate::call::Call;
 use crate::map::record;
 
@@ -23,10 +25,23 @@ pub fn run(c: &Call) -> Outcome {
     let mut running = Running::start(session, request, streams)?;
     let _input = Counted::new(session, running.footprint())?;
     running.begin_feed(session)?;
-    while running.child.has_output_open() {
-        running.step(session, &mut &[][..])?;
-    }
-    let status = running.wait(session)?;
-    let [stdout, stderr] = running.outputs.map(|output| text_or_buffer(session, output));
+    let running = RefCell::new(running);
+    let status = gather(session, &running).inspect_err(|_| running.borrow_mut().give_up(session))?;
+    let [stdout, stderr] = running.into_inner().outputs.map(|output| text_or_buffer(session, output));
     record(session, [("status", status.into()), ("stdout", stdout?), ("stderr", stderr?)])
+}
+
+/// Gives the status, once all the output is there.
+fn gather(session: &Session, running: &RefCell<Running>) -> Result<i64, Raised> {
+    let mut waiting = Waiting::new(session, running);
+    let mut _gathered = None;
+    while running.borrow().child.has_output_open() {
+        waiting.step(&mut &[][..])?;
+        // Many tasks may be gathering at once, and the limit is on them all.
+        if session.has_tasks() {
+            _gathered = None;
+            _gathered = Some(Counted::new(session, running.borrow().outputs.iter().map(Vec::len).sum())?);
+        }
+    }
+    waiting.status()
 }

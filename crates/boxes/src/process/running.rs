@@ -1,6 +1,9 @@
 //! A child on behalf of a session. Every wait for it is a loop of steps, each of which feeds it, gathers its output and looks at
 //! the limits. So no full pipe holds either side up, and whatever cuts a wait short ends the child too.
+//!
+//! Other tasks run between two steps, and may use the same child. So it lies in a cell, which only a step borrows.
 
+use std::cell::RefCell;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
@@ -11,6 +14,7 @@ use nyash_kernel::{ErrorKind, Outcome, Raised, Session};
 use super::child::{Child, Notice, Streams};
 use super::request::Request;
 use crate::buffer;
+use crate::patience::Patience;
 use crate::scratch::append_bytes;
 use crate::system::failed;
 
@@ -75,18 +79,24 @@ impl Running {
         }
     }
 
-    /// Waits a little. What the child takes of `writing` meanwhile is cut from its front.
-    pub fn step(&mut self, session: &Session, writing: &mut &[u8]) -> Result<(), Raised> {
-        self.try_step(session, writing).inspect_err(|_| {
-            self.child.end(match session.signal() {
-                Some(SIGINT) => AFTER_CTRL_C,
-                Some(_) => AFTER_A_SIGNAL,
-                None => AT_A_LIMIT,
-            });
-        })
+    /// Ends the child, since a wait for it has been cut short.
+    pub fn give_up(&mut self, session: &Session) {
+        self.child.end(match session.signal() {
+            Some(SIGINT) => AFTER_CTRL_C,
+            // Each task may have a child, and their head starts would add up.
+            Some(_) if session.has_tasks() => Notice { head_start: Duration::ZERO, ..AFTER_A_SIGNAL },
+            Some(_) => AFTER_A_SIGNAL,
+            None => AT_A_LIMIT,
+        });
     }
 
-    fn try_step(&mut self, session: &Session, writing: &mut &[u8]) -> Result<(), Raised> {
+    /// It changes whenever a step has moved a stream on.
+    fn position(&self, writing: &[u8]) -> impl PartialEq + use<> {
+        let fed = self.feed.as_ref().map(|(_, given)| *given);
+        (self.outputs.each_ref().map(Vec::len), fed, writing.len(), self.child.has_output_open())
+    }
+
+    fn step(&mut self, session: &Session, writing: &mut &[u8], may_block: bool) -> Result<(), Raised> {
         session.flush()?;
         if let Some(timeout) = self.timeout
             && self.started.elapsed() >= timeout
@@ -99,11 +109,11 @@ impl Running {
         let pieces = match &mut self.feed {
             Some((bytes, given)) => {
                 let mut rest = &bytes[*given..];
-                let pieces = self.child.exchange(&mut rest);
+                let pieces = self.child.exchange(&mut rest, may_block);
                 *given = bytes.len() - rest.len();
                 pieces
             }
-            None => self.child.exchange(writing),
+            None => self.child.exchange(writing, may_block),
         };
         for (output, piece) in self.outputs.iter_mut().zip(pieces.map_err(cannot_run)?) {
             append_bytes(session, output, piece)?;
@@ -137,14 +147,8 @@ impl Running {
         Ok(status.map(|status| code(status).unwrap_or(-1).into()))
     }
 
-    /// Steps until the child has ended, and applies the option `check`.
-    pub fn wait(&mut self, session: &Session) -> Result<i64, Raised> {
-        let status = loop {
-            match self.status(session)? {
-                Some(status) => break status,
-                None => self.step(session, &mut &[][..])?,
-            }
-        };
+    /// Applies the option `check` to the status of a child that has ended.
+    fn check(&self, session: &Session, status: i64) -> Result<i64, Raised> {
         // A Ctrl-C that has ended the child is not the child's own failure.
         session.poll()?;
         if status == 0 || !self.checks {
@@ -161,17 +165,59 @@ impl Running {
         Err(session.raise(ErrorKind::Io, format!("`{}` ended with status {status}{lead}{end}", self.program)))
     }
 
-    /// With the option `check`, the end of its output must not pass for the whole of it if the child has failed.
-    pub fn check_at_end(&mut self, session: &Session) -> Result<(), Raised> {
-        if self.checks {
-            self.close_input();
-            self.wait(session)?;
+    pub fn failure(&self, session: &Session, action: &str, error: io::Error) -> Raised {
+        failed(session, action, &self.program, error)
+    }
+}
+
+/// One call's wait for a child.
+pub struct Waiting<'a> {
+    session: &'a Session,
+    running: &'a RefCell<Running>,
+    patience: Patience,
+}
+
+impl<'a> Waiting<'a> {
+    pub fn new(session: &'a Session, running: &'a RefCell<Running>) -> Self {
+        Self { session, running, patience: Patience::default() }
+    }
+
+    /// Waits a little. What the child takes of `writing` meanwhile is cut from its front.
+    pub fn step(&mut self, writing: &mut &[u8]) -> Result<(), Raised> {
+        let session = self.session;
+        let may_block = self.patience.before_looking(session).inspect_err(|_| {
+            // A task that is only cancelled leaves the child to whoever holds it.
+            if session.signal().is_some() || session.halt().is_some() {
+                self.running.borrow_mut().give_up(session);
+            }
+        })?;
+        let running = &mut *self.running.borrow_mut();
+        let before = running.position(writing);
+        running.step(session, writing, may_block).inspect_err(|_| running.give_up(session))?;
+        if running.position(writing) != before {
+            self.patience.note_progress();
         }
         Ok(())
     }
 
-    pub fn failure(&self, session: &Session, action: &str, error: io::Error) -> Raised {
-        failed(session, action, &self.program, error)
+    /// With the option `check`, the end of its output must not pass for the whole of it if the child has failed.
+    pub fn check_at_end(&mut self) -> Result<(), Raised> {
+        if self.running.borrow().checks {
+            self.running.borrow_mut().close_input();
+            self.status()?;
+        }
+        Ok(())
+    }
+
+    /// Steps until the child has ended, and applies the option `check`.
+    pub fn status(&mut self) -> Result<i64, Raised> {
+        loop {
+            let status = self.running.borrow_mut().status(self.session)?;
+            match status {
+                Some(status) => return self.running.borrow().check(self.session, status),
+                None => self.step(&mut &[][..])?,
+            }
+        }
     }
 }
 

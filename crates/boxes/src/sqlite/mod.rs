@@ -7,6 +7,7 @@ mod database;
 mod query;
 #[allow(unsafe_code)]
 mod raw;
+mod turns;
 #[allow(unsafe_code)]
 mod watch;
 
@@ -16,10 +17,11 @@ use std::ffi::{CStr, CString};
 
 use database::Database;
 use nyash_kernel::{
-    BoxLifecycle, ErrorKind, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature,
-    Storage, Value,
+    Arity, BoxLifecycle, ErrorKind, NativeMethod, NyashBox, Of, Outcome, ProvidedClass, Provider, Raised,
+    Session, Signature, Storage, Value,
 };
 use raw::{Connection, Fault};
+use turns::Turns;
 use watch::Watch;
 
 use crate::call::{Call, OWN_RECEIVER, method, quoted};
@@ -36,6 +38,7 @@ struct Sqlite {
     path: String,
     /// None once it is closed.
     database: RefCell<Option<Database>>,
+    turns: Turns,
 }
 
 impl NyashBox for Sqlite {}
@@ -57,14 +60,28 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
     class
         .with_lifecycle(ClosesItself)
         .constructor(method("SqliteBox", 1, gives::fresh("SqliteBox"), new))
-        .method(method("execute", 1.., gives::INTEGER, execute))
-        .method(method("query", 1.., Signature::gives(Of::List(&ROW)), query))
-        .method(method("rows", 1.., iterator::over(&ROW), rows))
-        .method(method("transaction", 1, Signature::gives(Of::CallbackResult).calling(0, &[]), transaction))
-        .method(method("lastId", 0, gives::INTEGER, |c| {
+        .method(in_turn("execute", 1.., gives::INTEGER, execute))
+        .method(in_turn("query", 1.., Signature::gives(Of::List(&ROW)), query))
+        .method(in_turn("rows", 1.., iterator::over(&ROW), rows))
+        .method(in_turn("transaction", 1, Signature::gives(Of::CallbackResult).calling(0, &[]), |c| {
+            state(c.this).turns.hold(c.session, || transaction(c))
+        }))
+        .method(in_turn("lastId", 0, gives::INTEGER, |c| {
             with_database(c.session, c.this, "lastId", |database| Ok(database.connection.last_id()))
         }))
-        .method(method("close", 0, gives::NULL, |c| close(c.session, c.this)))
+        .method(in_turn("close", 0, gives::NULL, |c| close(c.session, c.this)))
+}
+
+/// As [`method`], but it first waits for any other task's transaction.
+fn in_turn<R: Into<Value>>(
+    name: &'static str,
+    arity: impl Into<Arity>,
+    signature: Signature,
+    body: impl Fn(&Call) -> Result<R, Raised> + Send + Sync + 'static,
+) -> NativeMethod {
+    method(name, arity, signature.waiting(), move |c| {
+        state(c.this).turns.wait(c.session).and_then(|()| body(c))
+    })
 }
 
 fn state(this: &Value) -> &Sqlite {
@@ -94,7 +111,7 @@ fn new(c: &Call) -> Outcome {
     let connection =
         Connection::open(&name, watch).map_err(|fault| raise(session, fault, "open", path, ""))?;
     let database = RefCell::new(Some(Database::new(connection)));
-    let this = session.native(Sqlite { path: path.to_owned(), database })?;
+    let this = session.native(Sqlite { path: path.to_owned(), database, turns: Turns::default() })?;
     with_database(session, &this, "", |database| {
         // The default is the size of a disk's block. In memory, fewer and larger pages are found sooner.
         if path == IN_MEMORY {
@@ -122,7 +139,7 @@ fn with_database<R>(
     sql: &str,
     run: impl FnOnce(&mut Database) -> Result<R, Fault>,
 ) -> Result<R, Raised> {
-    let Sqlite { path, database } = state(this);
+    let Sqlite { path, database, .. } = state(this);
     session.send_held()?;
     let Some(database) = &mut *database.borrow_mut() else {
         return Err(failed(session, "use", path, "the database is closed"));
@@ -188,6 +205,7 @@ impl Cursor {
     }
 
     fn next(&self, session: &Session) -> Result<Option<Value>, Raised> {
+        state(&self.owner).turns.wait(session)?;
         with_database(session, &self.owner, self.sql(), |database| {
             database.cursors.get_mut(&self.number).map_or(Ok(None), |query| query.next_row(session))
         })

@@ -144,6 +144,11 @@ impl Session {
         self.tasks.table.borrow().alive() > 0 || self.tasks.outside.has_reactor()
     }
 
+    /// Tells the running task from every other of the session. The main task's is 0.
+    pub fn task_number(&self) -> u64 {
+        self.tasks.with(self.tasks.turn.get().task, |task| task.serial)
+    }
+
     /// Calls a function as a new task, until that ends or has to wait. Gives its future.
     pub fn start_task(&self, function: &Value) -> Outcome {
         // The optimiser has taken it that nothing changes during a wait.
@@ -163,7 +168,7 @@ impl Session {
 
     /// Runs code whose frames are not ours, and so may be pointed to from anywhere. No task but the main one can be left inside it.
     #[inline]
-    pub(crate) fn pinned<R>(&self, work: impl FnOnce() -> R) -> R {
+    pub fn pinned<R>(&self, work: impl FnOnce() -> R) -> R {
         self.pinned_if(self.tasks.turn.get().task != MAIN, work)
     }
 
