@@ -11,7 +11,7 @@ use nyash_plugin_sdk::tlv::Entry;
 
 use crate::status::{Attempt, required, text};
 use crate::values::{to_entry, to_value};
-use crate::{NyHandle, NySession, NyStatus, NyTag, NyValue};
+use crate::{NY_GIVES_FUTURE, NyCompleter, NyHandle, NySession, NyStatus, NyTag, NyValue, tasks};
 
 /// It may use `session`, but not end or free it. `args`, and their handles, are lent for the call. `*result` starts as
 /// null; its bytes are copied after the call, and its handle is released, so retain an argument's to give it back.
@@ -39,6 +39,7 @@ pub struct NyFunction {
     /// For the callback. It is used for as long as the runtime or any of its sessions lives.
     pub data: *mut c_void,
     /// The `NyTag` of all its results, or 0 for any that is allowed. The optimiser builds on it, and another is a TypeError.
+    /// With `NY_GIVES_FUTURE`, the callback leaves its result null.
     pub result: u32,
     /// Whether arguments and the result may be handles, which leaves the optimiser less to prove. If not, one is a TypeError.
     pub uses_handles: bool,
@@ -65,7 +66,9 @@ pub(crate) unsafe fn register(nyash: Nyash, declared: NyFunction) -> Attempt<Nya
     let name = unsafe { text(declared.name, "name") }?.to_owned();
     required(declared.callback, "callback")?;
     let is = |tag: NyTag| declared.result == tag as u32;
+    let gives_future = declared.result == NY_GIVES_FUTURE;
     let result = match declared.result {
+        NY_GIVES_FUTURE => Of::Foreign,
         _ if is(NyTag::Null) => Of::Null,
         _ if is(NyTag::Bool) => Of::Bool,
         _ if is(NyTag::Integer) => Of::Integer,
@@ -74,7 +77,9 @@ pub(crate) unsafe fn register(nyash: Nyash, declared: NyFunction) -> Attempt<Nya
         tag if tag == 0 || is(NyTag::Bytes) || is(NyTag::Handle) && declared.uses_handles => Of::Foreign,
         tag => return Err(NyStatus::BadArguments.because(format_args!("`{name}` cannot give the tag {tag}"))),
     };
-    let code = if declared.uses_handles { HostCode::References } else { HostCode::Data(result) };
+    let code =
+        if declared.uses_handles || gives_future { HostCode::References } else { HostCode::Data(result) };
+    let nyash = nyash.with_host_futures(gives_future);
     let provider = Provider::new(format!("host:{name}"));
     let function = Function { name: name.clone(), declared };
     let method =
@@ -117,10 +122,13 @@ impl Function {
         let callback = self.declared.callback.expect("`register` has checked it");
         let mut result = NyValue::of(Entry::Void);
         owner.program_error.take();
+        let (future, completer) = (self.declared.result == NY_GIVES_FUTURE).then(nyash::future).unzip();
+        let outer = owner.completer.replace(completer.map(NyCompleter));
         owner.callbacks.update(|count| count + 1);
         // SAFETY: by the crate's contract.
         let succeeded = unsafe { callback(owner, self.declared.data, lent.values.as_ptr(), &mut result) };
         owner.callbacks.update(|count| count - 1);
+        owner.completer.set(outer);
         // SAFETY: by the crate's contract, its bytes are valid.
         let entry = unsafe { result.entry() }.map_err(|refusal| self.fault(refusal.message))?;
         let value = match entry {
@@ -130,6 +138,7 @@ impl Function {
                 let message = format!("the host's `{}` gave a value of the tag {}", self.name, result.tag);
                 Err(Error::new(ErrorKind::Type.name(), message))
             }
+            _ if let Some(future) = future => tasks::start(session, future),
             _ => to_value(session, entry)
                 .map_err(|refusal| refusal.cause.unwrap_or_else(|| self.fault(refusal.message))),
         };
@@ -140,6 +149,9 @@ impl Function {
     }
 
     fn may_give(&self, tag: u32) -> bool {
+        if self.declared.result == NY_GIVES_FUTURE {
+            return tag == NyTag::Null as u32;
+        }
         [0, tag].contains(&self.declared.result)
             && (self.declared.uses_handles || tag != NyTag::Handle as u32)
     }

@@ -14,10 +14,12 @@ mod boxes;
 mod functions;
 mod session;
 mod status;
+mod tasks;
 mod values;
 
 pub use boxes::*;
 pub use functions::{NyCallback, NyFunction};
 pub use session::*;
 pub use status::NyStatus;
+pub use tasks::*;
 pub use values::*;

@@ -11,7 +11,7 @@ use nyash::{Backend, Halt, Interrupter, Nyash, Program, Session, Source};
 use crate::functions::{Owner, register};
 use crate::status::{Attempt, required, text, without_panic};
 use crate::values::slice;
-use crate::{NyBytes, NyFunction, NyStatus};
+use crate::{NyBytes, NyCompleter, NyFunction, NyStatus};
 
 /// A compiled program, which any number of sessions on any threads may run.
 pub struct NyRuntime(Program);
@@ -29,6 +29,8 @@ pub struct NySession {
     pub(crate) program_error: Cell<Option<nyash::Error>>,
     /// How many of the host's callbacks are running.
     pub(crate) callbacks: Cell<usize>,
+    /// That of the innermost callback, until it is taken.
+    pub(crate) completer: Cell<Option<NyCompleter>>,
     has_panicked: Cell<bool>,
 }
 
@@ -190,6 +192,7 @@ pub extern "C" fn ny_session_new(
             error: RefCell::default(),
             program_error: Cell::default(),
             callbacks: Cell::new(0),
+            completer: Cell::default(),
             has_panicked: Cell::new(false),
         }));
         owner.0.set(made);

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use nyash::{Class, Error, FromNyash, Nyash, Result, Session, Value};
+use nyash::{Class, Due, Error, FromNyash, Nyash, Result, Session, Value};
 use serde_json::Value as Data;
 
 use crate::script::{Action, Step, When};
@@ -194,6 +194,7 @@ impl Player {
                 self.keep(name, self.value(value)?);
                 nothing()
             }
+            Action::Poll => session.value(session.poll()? != Due::Never)?.to(),
             Action::Kept(name) => self.kept(name)?.to(),
             Action::Answer(value) => {
                 self.answer.replace(as_data(value).cloned().unwrap_or_default());

@@ -40,6 +40,8 @@ pub(crate) enum Action {
     Kept(String),
     /// From now on `hostValue()` gives this, and so do `hostData()` and `hostInteger()`, as far as they can.
     Answer(Box<Action>),
+    /// Gives the tasks a turn, and gives whether any is left.
+    Poll,
 }
 
 impl Step {

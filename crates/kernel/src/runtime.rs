@@ -168,6 +168,7 @@ impl BoxRegistry {
 #[derive(Clone, Default)]
 pub struct NyashRuntimeBuilder {
     factories: Vec<Arc<dyn BoxFactory>>,
+    has_host_tasks: bool,
 }
 
 impl NyashRuntimeBuilder {
@@ -180,6 +181,11 @@ impl NyashRuntimeBuilder {
         self
     }
 
+    /// See [`Library::has_host_tasks`].
+    pub fn with_host_tasks(self) -> Self {
+        Self { has_host_tasks: true, ..self }
+    }
+
     pub fn factories(&self) -> &[Arc<dyn BoxFactory>] {
         &self.factories
     }
@@ -188,6 +194,7 @@ impl NyashRuntimeBuilder {
     pub fn library(&self) -> Library {
         let mut library = Library::default();
         library.implicit_methods = &method::IMPLICIT;
+        library.has_host_tasks = self.has_host_tasks;
         ClassId::BUILTIN_NAMES.iter().for_each(|name| library.add_type(name, Supplier::Standard));
         for factory in &self.factories {
             let supplier = supplier_of(&**factory);

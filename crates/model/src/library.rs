@@ -27,6 +27,8 @@ pub struct Library {
     pub starting_tasks: Vec<String>,
     /// The types of the provider that has [`crate::hir::IN_WORKER`].
     pub starting_workers: Vec<String>,
+    /// The host has tasks that run its own code, and may hand their futures to any program, whatever that names.
+    pub has_host_tasks: bool,
     pub methods: Option<Arc<dyn Methods>>,
 }
 

@@ -54,7 +54,7 @@ pub struct Program {
     pub library_types: Vec<Symbol>,
     /// If there is any `cleanup { }` or `fini { }`: a hidden global that is true while one runs, so that a signal waits.
     pub in_handler: Option<GlobalId>,
-    /// It names something that starts tasks. In any other program, no code runs during a wait.
+    /// It names something that starts tasks, or its host has some. In any other program, no code runs during a wait.
     pub has_tasks: bool,
     /// It names something that starts workers. In one of those, its start function returns after the initialisers.
     pub has_workers: bool,

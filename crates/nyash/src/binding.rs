@@ -39,8 +39,11 @@ impl<T, E: Into<Error>> Returns<T, Fallible> for Result<T, E> {
     }
 }
 
-/// What a host's function or method may give: a value for the program, or a `Result` of one.
+/// What a host's function or method may give: a value for the program or a [`crate::HostFuture`], or a `Result` of one.
 pub trait Answer<Kind> {
+    #[doc(hidden)]
+    const IS_FUTURE: bool = false;
+
     #[doc(hidden)]
     fn answer(self, within: Within) -> Result<kernel::Value>;
 
@@ -154,7 +157,11 @@ fn parameter<T: FromNyash>(within: Within, name: &str, next: Option<(usize, &ker
 
 /// Runs the host's code for a program.
 #[inline]
-fn guarded<T>(session: &kernel::Session, name: &str, run: impl FnOnce() -> Result<T>) -> Result<T, Raised> {
+pub(crate) fn guarded<T>(
+    session: &kernel::Session,
+    name: &str,
+    run: impl FnOnce() -> Result<T>,
+) -> Result<T, Raised> {
     let result = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
         let message = format!("the host's `{name}` panicked: {}", panic_message(&*panic));
         Err(Error::of_kind(ErrorKind::Plugin, message))
@@ -179,6 +186,10 @@ where
     promising(method, F::takes_data(), F::Output::promise())
 }
 
+pub(crate) fn gives_future<P, K, F: HostFunction<P, Output: Answer<K>>>(_: &F) -> bool {
+    F::Output::IS_FUTURE
+}
+
 /// `gives` is the promise of the type of the method's result.
 fn promising(method: NativeMethod, takes_data: bool, gives: HostCode) -> NativeMethod {
     // SAFETY: the host's closure is handed only its converted arguments and its own state, so it reaches the session
@@ -190,6 +201,7 @@ fn promising(method: NativeMethod, takes_data: bool, gives: HostCode) -> NativeM
 pub struct Class<T> {
     pub(crate) name: String,
     pub(crate) class: ProvidedClass,
+    pub(crate) gives_futures: bool,
     state: PhantomData<fn(T)>,
 }
 
@@ -199,7 +211,7 @@ impl<T: 'static> Class<T> {
             ProvidedClass::of::<State<T>>(name.to_owned()).with_lifecycle(DropState::<T>(PhantomData));
         // SAFETY: all that runs is the `Drop` of a `T`, which can hold a value only by its handle.
         let class = unsafe { class.into_host_class(std::mem::needs_drop::<T>()) };
-        Self { name: name.to_owned(), class, state: PhantomData }
+        Self { name: name.to_owned(), class, gives_futures: false, state: PhantomData }
     }
 
     /// What `new` runs. There may be one for each number of arguments.
@@ -225,6 +237,7 @@ impl<T: 'static> Class<T> {
             let call = || method.call(Within(session), &label, this, args);
             guarded(session, &label, || call()?.answer(Within(session)))
         });
+        self.gives_futures |= F::Output::IS_FUTURE;
         self.class = self.class.method(promising(native, F::takes_data(), F::Output::promise()));
         self
     }
@@ -235,6 +248,7 @@ impl<T: 'static> Class<T> {
         name: &str,
         function: impl HostFunction<P, Output: Answer<K>>,
     ) -> Self {
+        self.gives_futures |= gives_future(&function);
         self.class =
             self.class.static_method(native_function(name, format!("{}.{name}", self.name), function));
         self

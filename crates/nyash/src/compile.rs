@@ -10,7 +10,7 @@ use nyash_project::Project;
 use nyash_project::packages::{Fetcher, Supply};
 
 use crate::backend::SharedCode;
-use crate::binding::native_function;
+use crate::binding::{gives_future, native_function};
 use crate::setup::Setup;
 use crate::watchdog::Timer;
 use crate::{Answer, Backend, Class, Error, FromNyash, HostFunction, Result, Session, SessionBuilder};
@@ -140,17 +140,25 @@ impl Nyash {
         Self { callers: self.callers.max(Callers::Announced), ..self.with_factory(Arc::new(provider)) }
     }
 
+    /// If `has_any`, the host's code may run, and end the optimiser's world, whenever a program waits.
+    #[doc(hidden)]
+    pub fn with_host_futures(self, has_any: bool) -> Self {
+        if has_any { Self { providers: self.providers.with_host_tasks(), ..self } } else { self }
+    }
+
     /// Adds a closure as a library function.
     pub fn function<P, K>(self, name: &str, function: impl HostFunction<P, Output: Answer<K>>) -> Self {
+        let this = self.with_host_futures(gives_future(&function));
         let function = native_function(name, name.to_owned(), function);
         // SAFETY: `binding` has made it so.
-        unsafe { self.with_host_provider(Provider::new(format!("host:{name}")).function(function)) }
+        unsafe { this.with_host_provider(Provider::new(format!("host:{name}")).function(function)) }
     }
 
     /// Adds a Rust type as a box. One type has one class.
     pub fn class<T>(self, class: Class<T>) -> Self {
+        let this = self.with_host_futures(class.gives_futures);
         // SAFETY: `binding` has made it so.
-        unsafe { self.with_host_provider(Provider::new(format!("host:{}", class.name)).class(class.class)) }
+        unsafe { this.with_host_provider(Provider::new(format!("host:{}", class.name)).class(class.class)) }
     }
 
     pub fn backend(self, backend: Backend) -> Self {

@@ -113,6 +113,12 @@ fn on_field(session: &Session, name: &str, action: fn(Symbol) -> Action) -> Acti
     session.program().names.find(name).map_or(Action::Expose, action)
 }
 
+/// What one of the host's futures is about to hold. The optimiser takes those for foreign, so the value becomes foreign too.
+pub(crate) fn complete(session: &Session, value: Value) -> Value {
+    session.announce(Action::Expose, Some(&value), &[]);
+    value
+}
+
 /// It may run `toString`.
 pub(crate) fn display(session: &Session, value: &Value) -> Outcome {
     session.display(value)

@@ -17,6 +17,7 @@ mod convert;
 pub mod crossing;
 mod dump;
 mod error;
+mod future;
 #[cfg(feature = "llvm")]
 mod llvm;
 #[cfg(feature = "plugins")]
@@ -35,11 +36,12 @@ pub use compile::{Nyash, Program, Source};
 pub use convert::{Arguments, FromNyash, IntoNyash};
 pub use dump::Form;
 pub use error::{CompileErrors, Error, Exception, Place, Result};
+pub use future::{Completer, HostFuture, future};
 /// The layer that providers and engines are written against.
 pub use nyash_kernel as kernel;
 pub use nyash_kernel::{
-    BoxClass, BoxFactory, BoxLifecycle, ExecutionSession, Halt, Host, Interrupter, JitSettings, JitStats,
-    NyashBox, NyashRuntime, NyashRuntimeBuilder, Stream,
+    BoxClass, BoxFactory, BoxLifecycle, Due, ExecutionSession, Halt, Host, Interrupter, JitSettings,
+    JitStats, NyashBox, NyashRuntime, NyashRuntimeBuilder, Stream,
 };
 pub use prompt::Prompt;
 pub use session::{Captured, Session, SessionBuilder, WholeRun};

@@ -68,7 +68,7 @@ impl Prompt {
         on_large_stack(|| Ok(nyash_syntax::parse(FileId(0), text).unfinished)).unwrap_or(false)
     }
 
-    /// Compiles and runs an entry. If it ends in an expression that is not null, gives the value as `inspect()` shows it.
+    /// Compiles and runs an entry, and waits for its tasks. If it ends in an expression that is not null, gives the value as `inspect()` shows it.
     pub fn enter(&mut self, text: &str) -> Result<Option<String>> {
         self.kernel.forget_interrupts();
         self.entries += 1;
@@ -81,13 +81,18 @@ impl Prompt {
         self.go_on_with(runtime);
         let session = &self.kernel;
         let run = || {
-            let shown = show(session, session.start(&[]).or_error(session)?)?;
+            // The next entry has a new engine, so no task can outlast this one.
+            let value = session.start(&[]).and_then(|value| session.join_tasks().map(|()| value));
+            let shown = show(session, value.or_error(session)?)?;
+            session.join_tasks().or_error(session)?;
             // The finaliser of that value may have called `exit`, or passed a limit.
             session.safepoint().or_error(session)?;
             Ok(shown)
         };
         let result = session.enter(|| {
-            let (result, flushed) = (run(), session.flush().or_error(session));
+            let result = run();
+            session.cancel_tasks();
+            let flushed = session.flush().or_error(session);
             Ok(result.and_then(|shown| flushed.map(|()| shown)))
         });
         result.or_error(session)?

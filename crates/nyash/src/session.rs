@@ -7,11 +7,12 @@
 use std::cell::Cell;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use nyash_kernel::{
-    self as kernel, Callers, ErrorKind, ExecutionSession, Host, Interrupter, JitSettings, JitStats, Limits,
-    NyashRuntime, Pace,
+    self as kernel, Callers, Due, ErrorKind, ExecutionSession, Host, Interrupter, JitSettings, JitStats,
+    Limits, NyashRuntime, Pace,
 };
 use nyash_model::{GlobalId, Sought};
 
@@ -234,6 +235,20 @@ impl Session {
     /// Makes a value once, to pass it many times or to see what the program does to it.
     pub fn value(&self, value: impl IntoNyash) -> Result<Value> {
         self.enter(|session| Ok(Value::hold(session, value.into_nyash(Within(session))?)?))
+    }
+
+    /// Gives a turn to each task that is ready, and says when the next is due. It never waits.
+    pub fn poll(&self) -> Result<Due> {
+        self.after_start(|session| {
+            // The finaliser of a task's value may have called `exit`, or passed a limit.
+            let polled = session.poll_tasks().and_then(|due| session.safepoint().map(|()| due));
+            polled.and_then(|due| session.flush().map(|()| due)).or_boxed_error(session)
+        })
+    }
+
+    /// For a host that sleeps between polls: this is woken when a future is completed, on the thread that does so.
+    pub fn set_waker(&self, waker: Waker) {
+        self.0.kernel.set_poll_waker(Some(waker));
     }
 
     /// Collects cycles now, and gives the number of boxes freed.

@@ -62,6 +62,11 @@ fn programs_call_the_hosts_functions() {
     passes_on_every_backend("tests/capi/functions.c");
 }
 
+#[test]
+fn a_host_polls_and_completes_futures() {
+    passes_on_every_backend("tests/capi/tasks.c");
+}
+
 fn passes_on_every_backend(source: &str) {
     let folder = tempfile::tempdir().unwrap();
     let host = compile(source, folder.path());

@@ -240,8 +240,9 @@ fn call(session: &Session, name: &str) -> nyash::Result<()> {
                 "the test gave an iterator, which has not run; a test cannot `yield`",
             ));
         }
-        // A finaliser may have called `exit`, or passed a limit.
         drop(result);
+        kernel.join_tasks().map_err(raised)?;
+        // A finaliser may have called `exit`, or passed a limit.
         kernel.safepoint().map_err(raised)
     };
     // SAFETY: it passes no value in.

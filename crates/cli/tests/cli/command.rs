@@ -57,6 +57,8 @@ fn doc_shows_parts_of_the_manual() {
         ("env.now_ms", "Unix time", "env.gc"),
         ("env.canvas.fillRect", "Drawing", "env.gc"),
         ("operators on boxes", "`compareTo(other)`", "]("),
+        ("cancelling", "`f.cancel()`", "Deadlock"),
+        ("ChannelBox.send", "waits while it is full", "`close()`"),
         ("", "HeapBox", "- `"),
     ] {
         let run = doc(name);

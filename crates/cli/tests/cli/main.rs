@@ -35,6 +35,7 @@ mod scripts;
 mod signals;
 mod sizes;
 mod streams;
+mod tasks;
 mod terminal;
 mod test_runner;
 
@@ -107,6 +108,7 @@ fn main() {
         build::trials,
         fmt::trials,
         prompt::trials,
+        tasks::trials,
         test_runner::trials,
     ];
     let trials: Vec<Trial> = groups.into_iter().flat_map(|group| group()).collect();

@@ -8,8 +8,8 @@ use crate::terminal::Terminal;
 
 const UP: &str = "\x1b[A";
 const LEFT: &str = "\x1b[D";
-const CTRL_C: &str = "\x03";
-const CTRL_D: &str = "\x04";
+pub const CTRL_C: &str = "\x03";
+pub const CTRL_D: &str = "\x04";
 const NOISY: &str = r#"box Noisy { birth(name) { me.name = name } fini() { print("bye", me.name) } }"#;
 
 pub fn trials() -> Vec<Trial> {
@@ -42,13 +42,13 @@ pub fn trials() -> Vec<Trial> {
     once.into_iter().chain(each).collect()
 }
 
-fn repl(folder: &Folder) -> Nyash {
+pub fn repl(folder: &Folder) -> Nyash {
     folder.nyash().args(["repl"]).env("HOME", folder.path("")).env("NO_COLOR", "1")
 }
 
 /// Each line is an entry, followed by `//` and the lines of its answer, if any. A `!` marks a part of an error.
 #[track_caller]
-fn converse(nyash: Nyash, dialogue: &str) {
+pub fn converse(nyash: Nyash, dialogue: &str) {
     let answers = dialogue.lines().flat_map(|line| line.split(" // ").skip(1));
     let (errors, values): (Vec<_>, Vec<_>) = answers.partition(|answer| answer.starts_with('!'));
     let ended = nyash.stdin(dialogue).run();
@@ -60,7 +60,7 @@ fn converse(nyash: Nyash, dialogue: &str) {
 }
 
 #[track_caller]
-fn converse_on(engine: Engine, dialogue: &str) {
+pub fn converse_on(engine: Engine, dialogue: &str) {
     let folder = Folder::new();
     converse(repl(&folder).args(engine.flags()), dialogue);
 }

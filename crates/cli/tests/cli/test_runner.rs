@@ -23,7 +23,7 @@ pub fn trials() -> Vec<Trial> {
     once.into_iter().chain(each).collect()
 }
 
-fn run_tests(engine: Engine, source: &str, flags: &[&str]) -> Ended {
+pub fn run_tests(engine: Engine, source: &str, flags: &[&str]) -> Ended {
     let folder = Folder::new().with("a_test.nyash", source);
     folder.nyash().args(["test"]).args(engine.flags()).args(flags).run()
 }

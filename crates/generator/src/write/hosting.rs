@@ -51,6 +51,9 @@ impl Writer {
                 let session = self.random.usize(..everyone.len());
                 let when = if self.chance(50) { When::Now(1) } else { When::AtTick(self.random.u32(..6)) };
                 steps.push(Step(vec![session], when, surprise));
+                if self.features.has(Feature::Tasks) && self.chance(60) {
+                    steps.push(now(self.one_of([1, 3]), Action::Poll));
+                }
                 steps.push(now(2, hot.clone()));
             }
         }

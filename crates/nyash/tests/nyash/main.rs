@@ -19,6 +19,7 @@ mod sessions;
 #[cfg(feature = "jit")]
 mod sharing;
 mod surprises;
+mod tasks;
 mod workers;
 
 use nyash::{Error, Nyash, Session};

@@ -12,9 +12,9 @@ use crate::engines::{CHECKED, ENGINES, Engine};
 use crate::message;
 
 /// More calls or passes than the default threshold.
-const HOT: i64 = 5000;
+pub const HOT: i64 = 5000;
 
-fn on_each_engine(test: impl Fn(Nyash)) {
+pub fn on_each_engine(test: impl Fn(Nyash)) {
     // With this threshold, a loop is entered midway.
     let midway = Engine { name: "jit-checked-midway", threshold: Some(3), ..CHECKED[0] };
     for engine in ENGINES.iter().chain(CHECKED).chain([&midway]) {

@@ -71,12 +71,13 @@ impl Lowering<'_> {
         });
     }
 
-    /// Once all code has been lowered: whether the program can have tasks.
+    /// Once all code has been lowered: notes whether the program can have tasks, and gives whether it can start them itself.
     fn note_tasks(&mut self) -> bool {
         let program = &mut self.compiler.program;
-        program.has_tasks =
-            program.namespace.library.starting_tasks.iter().any(|name| program.names.find(name).is_some());
-        program.has_tasks
+        let library = &program.namespace.library;
+        let starts_tasks = library.starting_tasks.iter().any(|name| program.names.find(name).is_some());
+        program.has_tasks = starts_tasks || library.has_host_tasks;
+        starts_tasks
     }
 
     /// The same for workers, which run only that many of the statements.
