@@ -1,7 +1,7 @@
 /* Nyash inside a C program; docs/embedding.md is the guide. cbindgen writes this file.
  *
  * Text is UTF-8. A pointer is null or valid, and a null that is not allowed gives NY_STATUS_BAD_ARGUMENTS.
- * Threads may share a runtime and an interrupter. A session stays on the thread that made it. */
+ * Threads may share a runtime and an interrupter, and pass on a completer. A session stays on the thread that made it. */
 
 #ifndef NYASH_H
 #define NYASH_H
@@ -12,6 +12,9 @@
 
 // In place of a receiver's type id, when any type will do.
 #define NY_ANY_TYPE 0
+
+// As the `result` of a `NyFunction`: it gives a future, whose completer its callback gets from `ny_completer_take`.
+#define NY_GIVES_FUTURE 256
 
 // Down to -8, these are the numbers that plugins use.
 typedef enum NyStatus {
@@ -54,6 +57,9 @@ typedef enum NyTag {
   NY_TAG_HANDLE = 8,
   NY_TAG_NULL = 9,
 } NyTag;
+
+// Completes one future, on any thread. It may outlive the session.
+typedef struct NyCompleter NyCompleter;
 
 // Halts a session from another thread. It may outlive the session.
 typedef struct NyInterrupter NyInterrupter;
@@ -115,6 +121,7 @@ typedef struct NyFunction {
   // For the callback. It is used for as long as the runtime or any of its sessions lives.
   void *data;
   // The `NyTag` of all its results, or 0 for any that is allowed. The optimiser builds on it, and another is a TypeError.
+  // With `NY_GIVES_FUTURE`, the callback leaves its result null.
   uint32_t result;
   // Whether arguments and the result may be handles, which leaves the optimiser less to prove. If not, one is a TypeError.
   bool uses_handles;
@@ -129,6 +136,13 @@ typedef struct NyLimits {
   // Makes every compiled loop notice `ny_interrupt`. A timeout implies it.
   bool interruptible;
 } NyLimits;
+
+// When to poll again.
+typedef struct NyDue {
+  bool has_tasks;
+  // The milliseconds until a task is due, rounded up; 0 if one is ready; -1 if none waits for a time.
+  int64_t wait_ms;
+} NyDue;
 
 #ifdef __cplusplus
 extern "C" {
@@ -231,6 +245,27 @@ struct NyInterrupter *ny_interrupter_new(const struct NySession *session);
 void ny_interrupt(const struct NyInterrupter *interrupter);
 
 void ny_interrupter_free(struct NyInterrupter *interrupter);
+
+// Gives a turn to each task that is ready, and never waits. `due` may be null.
+enum NyStatus ny_session_poll(const struct NySession *session, struct NyDue *due);
+
+// Inside the callback of a function that gives a future: its completer. It is null anywhere else, and the second time.
+// Pass it to one of `ny_complete`, `ny_fail` and `ny_completer_free`, each of which frees it.
+struct NyCompleter *ny_completer_take(const struct NySession *session);
+
+// Has `await` give the value. Its bytes are copied now, and its handle is released when the session takes it. A value
+// that cannot be read fails the future with PluginError.
+enum NyStatus ny_complete(struct NyCompleter *completer,
+                          const struct NyValue *value);
+
+// Has `await` raise an ErrorBox.
+enum NyStatus ny_fail(struct NyCompleter *completer, const char *kind, const char *message);
+
+// False once the program has cancelled the future, or the session has ended. Completing it then does nothing.
+bool ny_completer_is_wanted(const struct NyCompleter *completer);
+
+// Has `await` raise CancelledError.
+void ny_completer_free(struct NyCompleter *completer);
 
 // Makes a message of `count` values, valid until this is called again. A string holds at most 65,535 bytes.
 enum NyStatus ny_tlv_encode(const struct NySession *session,
