@@ -92,6 +92,9 @@ impl Session {
                 continue;
             }
             all.iter().for_each(|&id| self.cancel(id, cancellation));
+            // Some may have been ready already.
+            let age = |&id: &TaskId| std::cmp::Reverse(self.tasks.with(id, |task| task.serial));
+            self.tasks.ready.borrow_mut().make_contiguous().sort_by_key(age);
             if self.wait_for_tasks(&all).is_err() {
                 // Short of a deadlock among the handlers, that is an `exit` or a halt, and the run is ending anyway.
                 cancellation = if schedule.has_deadlock.take() { Cancellation::Forced } else { cancellation };
