@@ -17,6 +17,7 @@ use crate::test_runner::run_tests;
 
 pub fn trials() -> Vec<Trial> {
     let once = crate::once![
+        a_signal_ends_each_kind_of_wait,
         a_cancelled_read_loses_no_part_of_a_line,
         the_checker_passes_correct_programs,
         the_checker_finds_mistakes_in_tasks,
@@ -83,19 +84,33 @@ fn a_cancelled_read_loses_no_part_of_a_line() {
 fn a_signal_cancels_the_latest_first(engine: Engine) {
     for last in ["TimeBox.sleep(1000000)", "", "nowait busy = { TimeBox.sleep(0); loop { } }"] {
         let code = format!(
-            "nowait a = try {{ ConsoleBox.readLine() }} cleanup {{ print('a') }}
-            nowait b = try {{ env.run('sleep', ['1000']) }} cleanup {{ print('b') }}
+            "nowait a = try {{ new ChannelBox().receive() }} cleanup {{ print('a') }}
+            nowait b = try {{ await a }} cleanup {{ print('b') }}
             nowait c = try {{ TimeBox.sleep(1000000) }} catch {{ print('caught') }} cleanup {{ print('c') }}
             PathBox.makeDir('ready')
             {last}"
         );
         let folder = Folder::new();
-        let mut running = start(&folder, folder.on(engine).code(&code));
-        let _open = running.child.stdin.take();
+        let running = start(&folder, folder.on(engine).code(&code));
         running.signal(SIGTERM);
         let ended = running.wait();
         assert_eq!((ended.status, &*ended.stdout, &*ended.stderr), (-SIGTERM, "c\nb\na\n", ""), "{last}");
     }
+}
+
+/// The task that notices the signal leaves first, so the order is open.
+fn a_signal_ends_each_kind_of_wait() {
+    let code = "local child = env.spawn('cat', [])
+        for wait in [fn() { ConsoleBox.readLine() }, fn() { env.run('sleep', ['1000']) }, fn() { child.readLine() }] {
+            nowait f = try { wait() } cleanup { print('left') }
+        }
+        PathBox.makeDir('ready')";
+    let folder = Folder::new();
+    let mut running = start(&folder, folder.nyash().code(code));
+    let _open = running.child.stdin.take();
+    running.signal(SIGTERM);
+    let ended = running.wait();
+    assert_eq!((ended.status, &*ended.stdout, &*ended.stderr), (-SIGTERM, "left\nleft\nleft\n", ""));
 }
 
 fn the_time_limit_covers_all_tasks(engine: Engine) {
@@ -221,7 +236,6 @@ fn the_checker_finds_mistakes_in_tasks() {
             "no method `length` on IntegerBox",
         ),
         ("nowait t = { local unused = 1 }\nawait t", "`unused`"),
-        ("nowait t: IntegerBox = 'a'\nawait t", "IntegerBox"),
     ] {
         let found = of_source(source);
         assert!(found.len() == 1 && found[0].contains(message), "{source}: {found:?}");

@@ -38,7 +38,7 @@ pub const SIMPLE_STATEMENTS: &[Rule] = &[
     daring(1, "new ChannelBox().receive()"),
 ];
 
-pub const COMPOUND_STATEMENTS: &[Rule] = &[code(60, Usage::Always, Writer::scene_of_tasks)];
+pub const COMPOUND_STATEMENTS: &[Rule] = &[code(150, Usage::Always, Writer::scene_of_tasks)];
 
 const SCENES: &[Rule] = &[
     // Two tasks share variables.
@@ -93,7 +93,7 @@ const SCENES: &[Rule] = &[
     ),
     // Groups
     always(
-        4,
+        8,
         "{\nlocal $1 = new TaskGroupBox()\nfor $2 in 0..2 { $1.spawn(fn() { TimeBox.sleep(0); $X }) }\n$B\n$p = $1.joinAll()[1]\n}",
     ),
     some(
