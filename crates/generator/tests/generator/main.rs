@@ -126,7 +126,7 @@ fn a_script_reaches_into_a_running_loop_of_one_session() {
 
 #[test]
 fn most_steps_of_a_script_succeed() {
-    let driven = (0..300).map(|seed| generate(seed).source()).filter(|source| is_driven(source));
+    let driven = (0..900).map(|seed| generate(seed).source()).filter(|source| is_driven(source));
     let shown: String = driven.map(|source| transcript(&source).unwrap()).collect();
     let count = |start| shown.lines().filter(|line| line.starts_with(start)).count();
     assert!(count("= ") > 3 * count("error"), "{} results and {} errors", count("= "), count("error"));
