@@ -134,7 +134,7 @@ test("arguments of the wrong type are refused", async () => {
 });
 
 test("a box that is left out says so when it is used", async () => {
-  for (const [use, feature] of [['new SqliteBox(":memory:")', "sqlite"], ['TOMLBox.parse("")', "toml"], ['EncodingBox.decode(new BufferBox(), "latin1")', "encodings"]]) {
+  for (const [use, feature] of [['new SqliteBox(":memory:")', "sqlite"], ['TOMLBox.parse("")', "toml"], ['HttpBox.serve("127.0.0.1:0", fn(request) { null })', "network"], ['TcpBox.listen("127.0.0.1:0")', "network"], ['EncodingBox.decode(new BufferBox(), "latin1")', "encodings"]]) {
     const { stdout } = await run(`try { ${use} } catch (IOError e) { print(e.message()) }`);
     assert.match(stdout, new RegExp(`is left out .* \`${feature}\``));
   }

@@ -14,6 +14,7 @@ const DIRECTIVE = /\/\/ (?:(expect|exit|error|stderr|args|stdin): ?(.*)|compile 
 const LEFT_OUT = Object.entries({
   imports: /^\s*(using (?!nyashstd\b)|include )/m,
   "a box that the module leaves out": /\b(SqliteBox|TOMLBox)\b|\bEncodingBox\.decode\(/,
+  sockets: /\b(HttpBox|TcpBox)\b/,
   processes: /\benv\.(run|spawn|cwd|scriptPath|cpuCount)\(|\bArgsBox\b/,
   threads: /\bWorkerBox\b/,
   "local zone": /env\.set\("TZ"/,

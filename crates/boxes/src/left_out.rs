@@ -27,6 +27,8 @@ macro_rules! left_out {
 }
 
 left_out!(csv, "CSVBox", "csv", ["read", "parse", "stringify"]);
+left_out!(http, "HttpBox", "network", ["get", "post", "request", "serve", "response"]);
+left_out!(tcp, "TcpBox", "network", ["connect", "listen"]);
 left_out!(sqlite, "SqliteBox", "sqlite", []);
 left_out!(toml, "TOMLBox", "toml", ["parse", "stringify"]);
 left_out!(hash, "HashBox", "hashes", ["sha256", "sha1", "md5", "crc32", "hmacSha256"]);

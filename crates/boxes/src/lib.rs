@@ -43,6 +43,8 @@ mod left_out;
 mod lines;
 mod map;
 mod math;
+#[cfg(feature = "network")]
+mod network;
 mod options;
 mod path;
 mod patience;
@@ -96,8 +98,12 @@ use left_out::hash;
 use left_out::sqlite;
 #[cfg(not(feature = "toml"))]
 use left_out::toml;
+#[cfg(not(feature = "network"))]
+use left_out::{http as network, tcp};
 pub use lines::lines;
 pub use map::{map_entries, map_get, new_map};
+#[cfg(feature = "network")]
+use network::tcp;
 use nyash_kernel::BoxFactory;
 pub use set::set_members;
 
@@ -140,6 +146,8 @@ pub fn providers() -> Vec<Arc<dyn BoxFactory>> {
         env::provider,
         args::provider,
         process::provider,
+        network::provider,
+        tcp::provider,
         canvas::provider,
         jit::provider,
     ];

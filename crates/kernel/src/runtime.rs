@@ -264,8 +264,14 @@ impl Methods for LinkedFactories {
             })
         };
         let mut functions = self.0.iter().flat_map(|factory| factory.externs());
+        // A box may give another of its provider's, whose type the program need not name.
+        let families = self.0.iter().take_while(|_| !types.is_empty()).map(|factory| factory.declarations());
+        let named = families.filter(|family| family.iter().any(|declared| types.contains(&&*declared.name)));
         functions.any(|function| gives_one(&function) && is_named(&function.name))
-            || types.iter().filter_map(|name| self.class(name, |_| true)).any(has_such_method)
+            || named
+                .flatten()
+                .filter_map(|declared| self.class(&declared.name, |_| true))
+                .any(has_such_method)
     }
 }
 

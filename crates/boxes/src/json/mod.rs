@@ -9,6 +9,8 @@ mod stringify;
 
 use nyash_kernel::{Of, ProvidedClass, Provider, Signature, Storage};
 
+#[cfg(feature = "network")]
+pub use self::{parse::parse_plainly, stringify::with_compact};
 use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::gives;

@@ -73,6 +73,12 @@ struct Parser<'a> {
     depth: usize,
 }
 
+/// As `JSONBox.parse` does without options.
+#[cfg(feature = "network")]
+pub fn parse_plainly(session: &Session, source: &Text) -> Outcome {
+    parse(session, source, Rules { big_integers: BigIntegers::Refuse, keeps_last: true })
+}
+
 pub fn parse(session: &Session, source: &Text, rules: Rules) -> Outcome {
     let make = || {
         RefCell::new(Kept {

@@ -12,6 +12,19 @@ pub fn stringify(session: &Session, value: &Value, indent: usize) -> Outcome {
     session.build_text(|out| Writer { session, out, indent, level: 0 }.value(value, None))
 }
 
+/// Lends the compact text, of which no string is made.
+#[cfg(feature = "network")]
+pub fn with_compact<R>(
+    session: &Session,
+    value: &Value,
+    take: impl FnOnce(&str) -> Result<R, Raised>,
+) -> Result<R, Raised> {
+    session.with_printer(|out| {
+        Writer { session, out, indent: 0, level: 0 }.value(value, None)?;
+        take(&out.out)
+    })
+}
+
 struct Writer<'a, 'b> {
     session: &'a Session,
     out: &'a mut Printer<'b>,

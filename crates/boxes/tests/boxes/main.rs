@@ -7,6 +7,7 @@ mod json;
 mod limits;
 mod lists;
 mod maps;
+mod network;
 mod patterns;
 mod signatures;
 mod sorting;

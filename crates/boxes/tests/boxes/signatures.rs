@@ -14,10 +14,11 @@ use crate::support::{Library, StillHost, integer};
 /// The most arguments that any method needs.
 const MAX_ARITY: usize = 7;
 /// No signature could tell the truth about these.
-const UNSIGNED: [&str; 6] = [
+const UNSIGNED: [&str; 7] = [
     "ArrayBox.equals",
     "FunctionBox.call",
     "FutureBox.get",
+    "HttpBox.serve",
     "MapBox.equals",
     "ResultBox.equals",
     "env.gc.collect",
@@ -413,6 +414,7 @@ fn methods_keep_to_their_signatures() {
         let has_extras = method.arity.most == usize::MAX && arity > 2;
         if !succeeded
             && !has_extras
+            && !NETWORK_CALLS.iter().any(|call| call.0 == name && call.1.len() == arity)
             && !SYSTEM_CALLS.iter().any(|call| call.0 == name && call.1.len() == arity)
         {
             never_succeeded.insert(name);
@@ -444,6 +446,87 @@ fn methods_that_reach_the_system_keep_to_their_signatures() {
             check(&library, name, &signature, this, &args, || method.call(&library, this, &args)),
             "{name} failed"
         );
+    }
+}
+
+/// In an order in which none waits for ever. `@` stands for an address that the test listens on.
+const NETWORK_CALLS: [(&str, &[&str]); 36] = [
+    ("HttpBox.get", &["http://@"]),
+    ("HttpBox.get", &["http://@", "{}"]),
+    ("HttpBox.post", &["http://@"]),
+    ("HttpBox.post", &["http://@", "{}"]),
+    ("HttpBox.request", &["PUT", "http://@"]),
+    ("HttpBox.request", &["PUT", "http://@", "{}"]),
+    ("HttpBox.response", &["200", "text"]),
+    ("HttpBox.response", &["200", "text", "{}"]),
+    ("HttpResponseBox.status", &[]),
+    ("HttpResponseBox.header", &["date"]),
+    ("HttpResponseBox.headers", &[]),
+    ("HttpResponseBox.text", &[]),
+    ("HttpResponseBox.json", &[]),
+    ("HttpResponseBox.bytes", &[]),
+    ("HttpResponseBox.lines", &[]),
+    ("HttpRequestBox.method", &[]),
+    ("HttpRequestBox.path", &[]),
+    ("HttpRequestBox.query", &["absent"]),
+    ("HttpRequestBox.header", &["host"]),
+    ("HttpRequestBox.text", &[]),
+    ("HttpRequestBox.json", &[]),
+    ("HttpRequestBox.bytes", &[]),
+    ("HttpRequestBox.form", &[]),
+    ("TcpBox.listen", &["127.0.0.1:0"]),
+    ("TcpBox.connect", &["@"]),
+    ("TcpBox.connect", &["@", "{}"]),
+    ("TcpConnectionBox.write", &["one"]),
+    ("TcpConnectionBox.readLine", &[]),
+    ("TcpConnectionBox.readBytes", &["2"]),
+    ("TcpConnectionBox.close", &[]),
+    ("TcpListenerBox.accept", &[]),
+    ("TcpListenerBox.port", &[]),
+    ("TcpListenerBox.close", &[]),
+    ("HttpServerBox.port", &[]),
+    ("HttpServerBox.close", &[]),
+    ("HttpServerBox.wait", &[]),
+];
+
+#[test]
+fn methods_of_the_network_keep_to_their_signatures() {
+    let library = Library::new();
+    let (l, methods) = (&library, methods(&library));
+    let [http, tcp] = ["HttpBox", "TcpBox"].map(|name| l.make(name, &[]).unwrap());
+    let address = |listening| format!("127.0.0.1:{}", l.show(&l.call(listening, "port", &[])));
+    let server = l.call(&http, "serve", &[l.string("127.0.0.1:0"), l.function(1)]);
+    let request = Rc::new(RefCell::new(Value::NULL));
+    let kept = request.clone();
+    l.on_call(move |session, args| {
+        kept.replace(args[0].clone());
+        session.text(r#"[1, {"a": null}]"#)
+    });
+    let form =
+        new_map(l, [(l.string("content-type"), l.string("application/x-www-form-urlencoded"))]).unwrap();
+    let options = new_map(l, [(l.string("body"), l.string("[1]")), (l.string("headers"), form)]).unwrap();
+    let response = l.call(&http, "post", &[l.string(&format!("http://{}", address(&server))), options]);
+    let listener = l.call(&tcp, "listen", &[l.string("127.0.0.1:0")]);
+    let [near, _unaccepted] = [(); 2].map(|()| l.call(&tcp, "connect", &[l.string(&address(&listener))]));
+    let far = l.call(&listener, "accept", &[]);
+    l.call(&far, "write", &[l.string("line\nmore")]);
+    let (site, request) = (address(&server), request.take());
+    let operand = |&arg: &&str| match arg {
+        "{}" => new_map(l, []).unwrap(),
+        _ if let Ok(number) = arg.parse() => integer(number),
+        _ => l.string(&arg.replace('@', &site)),
+    };
+    for (name, args) in NETWORK_CALLS {
+        let (.., method) = methods.iter().find(|method| method.0 == name && method.1 == args.len()).unwrap();
+        let (signature, args) = (method.signature.unwrap(), Vec::from_iter(args.iter().map(operand)));
+        let receivers = [&http, &tcp, &server, &request, &response, &listener, &near];
+        let this = receivers.into_iter().find(|this| name.starts_with(l.type_name(this))).unwrap();
+        let call = || {
+            // The server's handler is no callback of these.
+            l.on_call(|_, _| Ok(Value::NULL));
+            method.call(l, this, &args)
+        };
+        assert!(check(l, name, &signature, this, &args, call), "{name} failed");
     }
 }
 

@@ -59,6 +59,8 @@ fn doc_shows_parts_of_the_manual() {
         ("operators on boxes", "`compareTo(other)`", "]("),
         ("cancelling", "`f.cancel()`", "Deadlock"),
         ("ChannelBox.send", "waits while it is full", "`close()`"),
+        ("HttpBox.serve", "`HttpBox.serve(address", "`HttpBox.get("),
+        ("readLine", "TcpConnectionBox", "MapBox"),
         ("", "HeapBox", "- `"),
     ] {
         let run = doc(name);

@@ -23,6 +23,7 @@ mod lsp;
 mod lsp_edits;
 mod lsp_forms;
 mod lsp_names;
+mod network;
 mod packages;
 mod plugins;
 mod process;
@@ -103,6 +104,7 @@ fn main() {
         hostile::trials,
         programs::trials,
         databases::trials,
+        network::trials,
         examples::trials,
         scripts::trials,
         build::trials,

@@ -8,10 +8,11 @@ use std::sync::LazyLock;
 
 pub use self::reading::{Part, closest, contents, look_up};
 
-const PAGES: [&str; 3] = [
+const PAGES: [&str; 4] = [
     include_str!("../../manual/library.md"),
     include_str!("../../manual/language.md"),
     include_str!("../../manual/tasks.md"),
+    include_str!("../../manual/network.md"),
 ];
 const FUNCTIONS: &str = "Functions and host calls";
 const EVERY_VALUE: &str = "Methods of every value";

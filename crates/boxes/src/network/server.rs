@@ -1,0 +1,114 @@
+//! `HttpBox.serve` and the box that it gives.
+
+use std::any::TypeId;
+use std::rc::Rc;
+
+use nyash_kernel::{
+    BoxLifecycle, Contents, NyashBox, Outcome, ProvidedClass, Raised, Session, Storage, Tag, Tracer, Value,
+};
+
+use super::connection::{Settings, Site, Stage};
+use super::reactor::Network;
+use super::{USUAL_TIMEOUT, socket, time_option};
+use crate::call::{Call, OWN_RECEIVER, method, to_index};
+use crate::class::LazyClass;
+use crate::gives;
+use crate::options::Options;
+
+const MAX_BODY: usize = 16 << 20;
+const MAX_CONNECTIONS: usize = 10_000;
+
+struct Server {
+    network: Rc<Network>,
+    site: Rc<Site>,
+    port: u16,
+}
+
+impl NyashBox for Server {
+    const CONTENTS: Contents<Self> = crate::promise::contents(Self::trace, Self::drain);
+}
+
+impl Server {
+    fn trace(&self, tracer: &mut Tracer) {
+        tracer.visit(&self.site.handler.borrow());
+    }
+
+    fn drain(&self, release: &mut dyn FnMut(Value)) {
+        release(self.site.handler.take());
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.site.close(Stage::Closed);
+        drop(self.site.handler.take());
+    }
+}
+
+struct ClosesAtOnce;
+
+impl BoxLifecycle for ClosesAtOnce {
+    fn only_frees(&self) -> bool {
+        true
+    }
+
+    fn on_fini(&self, _: &Session, this: &Value) -> Result<(), Raised> {
+        let Server { network, site, .. } = this.state().expect(OWN_RECEIVER);
+        // A reply that is ready still goes out.
+        network.run_connections();
+        site.close(Stage::Closed);
+        network.run_connections();
+        Ok(())
+    }
+}
+
+pub fn class() -> LazyClass {
+    LazyClass::new("HttpServerBox", Storage::State(TypeId::of::<Server>()), methods)
+}
+
+fn methods(class: ProvidedClass) -> ProvidedClass {
+    class
+        .with_lifecycle(ClosesAtOnce)
+        .method(method("port", 0, gives::INTEGER, |c| Ok(i64::from(c.state::<Server>().port))))
+        .method(method("wait", 0, gives::NULL.waiting(), |c| {
+            c.session.block_on(None, c.state::<Server>().site.clone().until_closed()).map(drop)
+        }))
+        .method(method("close", 0, gives::NULL, close))
+}
+
+pub fn serve(c: &Call) -> Outcome {
+    let (network, address, handler) = (Network::of(c)?, socket::address(c)?, &c.args[1]);
+    if handler.tag() != Tag::Function {
+        return Err(c.wrong_type(1, "a function"));
+    }
+    let options = Options::new(c, 2, &["maxBody", "maxConnections", "idleTimeout"])?;
+    let count = |name, least, usual| {
+        let Some(given) = options.value(name)? else { return Ok(usual) };
+        match given.as_integer().ok_or_else(|| options.wrong_type(name, "an integer", &given))? {
+            count if count >= least => Ok(to_index(count)),
+            count => Err(c.unusable(format_args!("needs {least} or more as `{name}`, not {count}"))),
+        }
+    };
+    let settings = Settings {
+        max_body: count("maxBody", 0, MAX_BODY)?,
+        max_connections: count("maxConnections", 1, MAX_CONNECTIONS)?,
+        idle_timeout: time_option(c, &options, "idleTimeout")?.unwrap_or(USUAL_TIMEOUT),
+        max_buffered: c.session.limits().max_memory / 4,
+    };
+    let (listener, port) = socket::listen(c, &network, address)?;
+    let site = Site::new(settings, network.inbox.clone(), handler.clone(), listener);
+    network.spawn(site.clone().accept_all());
+    c.session.native(Server { network, site, port })
+}
+
+/// It does not wait, since a handler may call it. A task does, which keeps the run going until the last reply is written.
+fn close(c: &Call) -> Result<(), Raised> {
+    let Server { network, site, .. } = c.state();
+    if site.stage() == Stage::Open {
+        site.close(Stage::Closing);
+        network.run_connections();
+        let closed = site.clone().until_closed();
+        c.session.start_native_task(|session| session.block_on(None, closed).map(|_| Value::NULL))?;
+    }
+    Ok(())
+}

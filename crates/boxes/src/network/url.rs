@@ -1,0 +1,122 @@
+//! Where a request goes. URLs are read and resolved by RFC 3986, once the characters that it has no place for are escaped.
+
+use std::fmt;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use hyper::Uri;
+use hyper::header::HeaderValue;
+use iri_string::types::{UriAbsoluteStr, UriReferenceStr};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+
+const NEVER_PLAIN: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'\\')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
+/// Brackets are only for a host.
+const AFTER_HOST: &AsciiSet = &NEVER_PLAIN.add(b'[').add(b']');
+/// `hyper` takes no longer one.
+pub const LONGEST: usize = 65_000;
+const NO_URL: &str = "it is no URL that starts with http:// or https://";
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Origin {
+    pub is_secure: bool,
+    /// In lower case, with the brackets of an IPv6 address.
+    pub host: String,
+    pub port: u16,
+}
+
+impl Origin {
+    fn usual_port(is_secure: bool) -> u16 {
+        if is_secure { 443 } else { 80 }
+    }
+
+    /// As the header `Host` has it.
+    pub fn authority(&self) -> String {
+        match self.port == Self::usual_port(self.is_secure) {
+            true => self.host.clone(),
+            false => format!("{}:{}", self.host, self.port),
+        }
+    }
+}
+
+pub struct Url {
+    pub origin: Origin,
+    /// The path and the query.
+    pub target: Uri,
+    /// The user and the password, as a header. Messages never show them.
+    pub credentials: Option<HeaderValue>,
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let scheme = if self.origin.is_secure { "https" } else { "http" };
+        write!(f, "{scheme}://{}{}", self.origin.authority(), self.target)
+    }
+}
+
+/// Without its fragment, which is never sent.
+fn escaped(text: &str) -> String {
+    let text = text.split('#').next().unwrap_or_default();
+    let host = text.find(['/', '?']).filter(|&at| text[at..].starts_with("//")).map(|at| at + 2);
+    let after_host = host.map_or(0, |host| text[host..].find(['/', '?']).map_or(text.len(), |at| host + at));
+    let (start, rest) = text.split_at(after_host);
+    utf8_percent_encode(start, NEVER_PLAIN).chain(utf8_percent_encode(rest, AFTER_HOST)).collect()
+}
+
+impl Url {
+    /// `query` is added to the URL's own.
+    pub fn parse(text: &str, query: &str) -> Result<Self, &'static str> {
+        if text.len() + query.len() > LONGEST {
+            return Err("it is too long");
+        }
+        let text = escaped(text);
+        let url = UriAbsoluteStr::new(&text).map_err(|_| NO_URL)?;
+        let is_secure = match &*url.scheme_str().to_ascii_lowercase() {
+            "http" => false,
+            "https" => true,
+            _ => return Err(NO_URL),
+        };
+        let authority = url.authority_components().filter(|parts| !parts.host().is_empty()).ok_or(NO_URL)?;
+        if authority.host().contains('%') {
+            return Err("its host has a character that no name has");
+        }
+        let port = match authority.port().filter(|port| !port.is_empty()) {
+            Some(port) => port.parse().map_err(|_| "its port is too large")?,
+            None => Origin::usual_port(is_secure),
+        };
+        let path = if url.path_str().is_empty() { "/" } else { url.path_str() };
+        let target = match (url.query_str(), query) {
+            (None, "") => path.to_owned(),
+            (Some(only), "") | (None | Some(""), only) => format!("{path}?{only}"),
+            (Some(own), more) => format!("{path}?{own}&{more}"),
+        };
+        Ok(Self {
+            origin: Origin { is_secure, host: authority.host().to_ascii_lowercase(), port },
+            target: Uri::builder().path_and_query(target).build().map_err(|_| "it is too long")?,
+            credentials: authority.userinfo().map(basic_credentials),
+        })
+    }
+
+    /// Where a redirect leads.
+    pub fn join(&self, location: &str) -> Result<Self, &'static str> {
+        let (own, location) = (self.to_string(), escaped(location));
+        let own = UriAbsoluteStr::new(&own).map_err(|_| NO_URL)?;
+        let resolved = UriReferenceStr::new(&location).map_err(|_| NO_URL)?.resolve_against(own);
+        Self::parse(&resolved.to_string(), "")
+    }
+}
+
+fn basic_credentials(given: &str) -> HeaderValue {
+    let mut pair: Vec<_> = percent_decode_str(given).collect();
+    pair.extend((!given.contains(':')).then_some(b':'));
+    HeaderValue::try_from(format!("Basic {}", STANDARD.encode(pair))).expect("Base64 is plain text")
+}
