@@ -56,7 +56,7 @@ pub trait Engine {
     /// Goes on with that call, from the start of that instruction.
     ///
     /// # Safety
-    /// Its frames are as they were, from `first_frame` on, and no others are in use on their stack.
+    /// Its frames, which began at `first_frame`, have been copied to the present top.
     unsafe fn go_on(&self, _session: &Session, _first_frame: *mut u8, _stopped: Stopped) -> Outcome {
         unreachable!("this engine never stops")
     }

@@ -285,16 +285,21 @@ impl Engine for Vm {
     #[cfg(target_family = "wasm")]
     unsafe fn go_on(&self, session: &Session, first_frame: *mut u8, stopped: Stopped) -> Outcome {
         use crate::frame::Frame;
-        let (top, outermost) =
-            (self.top.replace(stopped.top), first_frame.wrapping_add(FRAME_HEADER as usize));
-        // SAFETY: by the contract.
+        let top = self.top.get();
+        let shift = top as isize - first_frame as isize;
+        let innermost = Frame(stopped.frame.wrapping_byte_offset(shift));
+        self.top.set(stopped.top.wrapping_offset(shift));
+        // SAFETY: by the contract, and only their headers point into the frames.
         let outcome = unsafe {
-            self.run_from(
-                session,
-                Frame(outermost.cast()),
-                Frame(stopped.frame),
-                Pc(stopped.instruction.cast()),
-            )
+            let mut outermost = innermost;
+            while let header = &mut *outermost.header_place()
+                && !header.caller.0.is_null()
+            {
+                header.result = header.result.wrapping_byte_offset(shift);
+                header.caller = Frame(header.caller.0.wrapping_byte_offset(shift));
+                outermost = header.caller;
+            }
+            self.run_from(session, outermost, innermost, Pc(stopped.instruction.cast()))
         };
         self.top.set(top);
         outcome

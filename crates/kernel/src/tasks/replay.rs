@@ -71,10 +71,14 @@ impl Fiber {
     pub fn resume(self, session: &Session) -> Option<Self> {
         let Self { first_frame, saved, stopped, aside, function, end } = self;
         session.tasks.fibers.aside.replace(Some(aside));
-        // SAFETY: the frames go back to where they were when the engine stopped, and no other fiber is running.
-        let outcome = among_fibers(session, true, |_| unsafe {
-            saved.as_ptr().copy_to_nonoverlapping(first_frame.cast(), saved.len());
-            session.engine().go_on(session, first_frame, stopped)
+        // They go to the bottom, or in a relay each task would lie higher than the one that started it.
+        let (first_frame, outcome) = among_fibers(session, true, |top| {
+            let bottom = top.get();
+            // SAFETY: they fitted higher up, and no other fiber is running.
+            unsafe {
+                saved.as_ptr().copy_to_nonoverlapping(bottom.cast(), saved.len());
+                (bottom, session.engine().go_on(session, first_frame, stopped))
+            }
         });
         Self::after_turn(session, outcome, first_frame, function, end)
     }
