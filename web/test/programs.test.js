@@ -16,6 +16,7 @@ const LEFT_OUT = Object.entries({
   "a box that the module leaves out": /\b(SqliteBox|TOMLBox)\b|\bEncodingBox\.decode\(/,
   sockets: /\b(HttpBox|TcpBox)\b/,
   processes: /\benv\.(run|spawn|cwd|scriptPath|cpuCount)\(|\bArgsBox\b/,
+  "a wait in a callback": /^\/\/ A task waits inside a callback/,
   threads: /\bWorkerBox\b/,
   "local zone": /env\.set\("TZ"/,
   files: /\b(FileBox|TempDirBox)\b|\bPathBox\.(?!join|dirname|basename|extname|isAbs|normalize)\w+\(|\benv\.canvas\.save\(/,

@@ -123,7 +123,10 @@ fn new_stack(bytes: usize) -> Option<Stack> {
 impl Vm {
     pub fn new(session: &Session, module: Arc<BytecodeModule>, tier: Option<Box<dyn Tier>>) -> Self {
         assert!(Arc::ptr_eq(session.runtime(), module.mir.runtime()), "the bytecode is of another runtime");
-        let allowance = usable().min(session.stack_allowance());
+        // The machine's stack is tiny in WebAssembly, and no measure for this one.
+        let is_wasm = cfg!(target_family = "wasm");
+        let allowance =
+            usable().min(if is_wasm { session.limits().max_memory / 2 } else { session.stack_allowance() });
         let mut stack = take_stack(&module).unwrap_or_else(|| {
             // A session that is halted makes no frame, since each entry starts with a safepoint.
             _ = session.stop(Halt::OutOfMemory);

@@ -245,17 +245,18 @@ impl Session {
     }
 
     fn block_for(&self, ticket: Ticket, wait: Wait) -> Result<bool, Raised> {
-        if !wait.is_outside && wait.what != SLEEP {
-            let place = match self.finalising.get() > self.tasks.turn.get().finalising
-                || self.is_in_explicit_finaliser()
-            {
-                true => "a finaliser",
-                false => "a function that the host or the library has called here",
+        let turn = self.tasks.turn.get();
+        let is_finalising = self.finalising.get() > turn.finalising || self.is_in_explicit_finaliser();
+        // Otherwise it is WebAssembly that cannot leave this place, and to block would change the order of the tasks.
+        let may_block = is_finalising || turn.is_pinned;
+        if !may_block || !wait.is_outside && wait.what != SLEEP {
+            let place = if is_finalising {
+                "a finaliser"
+            } else {
+                "a function that the host or the library has called here"
             };
-            return Err(self.raise(
-                ErrorKind::Value,
-                format!("{place} cannot wait {}, since no other task may run", wait.what),
-            ));
+            let message = format!("{place} cannot wait {}, since no other task may run", wait.what);
+            return Err(self.raise(ErrorKind::Value, message));
         }
         loop {
             self.poll()?;
