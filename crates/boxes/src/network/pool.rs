@@ -11,6 +11,7 @@ use hyper::client::conn::http1::{self, SendRequest};
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::oneshot;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
@@ -18,7 +19,7 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
 use super::causes;
 use super::message::Outgoing;
-use super::reactor::Network;
+use super::reactor::{Network, unless};
 use super::socket::{self, Socket};
 use super::url::Origin;
 
@@ -34,10 +35,16 @@ pub struct Peer {
     pub ca_file: Option<String>,
 }
 
+/// Dropping it ends the connection. Left alone, `hyper` would first send the rest of the request, to a peer that may never take it.
+struct Link {
+    sender: SendRequest<Outgoing>,
+    _tether: oneshot::Sender<()>,
+}
+
 #[derive(Default)]
 pub struct Pool {
     /// The oldest is first.
-    idle: RefCell<VecDeque<(Peer, SendRequest<Outgoing>, Instant)>>,
+    idle: RefCell<VecDeque<(Peer, Link, Instant)>>,
     /// By `caFile`.
     trust: RefCell<HashMap<Option<String>, Arc<ClientConfig>>>,
 }
@@ -46,7 +53,7 @@ pub struct Pool {
 pub struct Lease {
     pool: Rc<Pool>,
     peer: Peer,
-    sender: SendRequest<Outgoing>,
+    link: Link,
 }
 
 impl Lease {
@@ -56,7 +63,7 @@ impl Lease {
         if idle.len() == MOST_IDLE {
             idle.pop_front();
         }
-        idle.push_back((self.peer, self.sender, Instant::now()));
+        idle.push_back((self.peer, self.link, Instant::now()));
     }
 }
 
@@ -72,14 +79,14 @@ impl Pool {
         peer: Peer,
         request: impl Fn() -> Request<Outgoing>,
     ) -> Result<(Response<Incoming>, Lease), String> {
-        while let Some(mut sender) = self.take_idle(&peer) {
-            if sender.ready().await.is_err() {
+        while let Some(mut link) = self.take_idle(&peer) {
+            if link.sender.ready().await.is_err() {
                 continue;
             }
             let request = request();
             let may_repeat = request.method().is_idempotent();
-            match sender.try_send_request(request).await {
-                Ok(response) => return Ok((response, Lease { pool: self.clone(), peer, sender })),
+            match link.sender.try_send_request(request).await {
+                Ok(response) => return Ok((response, Lease { pool: self.clone(), peer, link })),
                 // The server may have closed it just then.
                 Err(failure) if failure.message().is_some() || may_repeat && !failure.error().is_parse() => {
                     break;
@@ -87,19 +94,19 @@ impl Pool {
                 Err(failure) => return Err(causes(failure.error())),
             }
         }
-        let mut sender = self.connect(network, &peer).await?;
-        let response = sender.send_request(request()).await.map_err(|error| causes(&error))?;
-        Ok((response, Lease { pool: self.clone(), peer, sender }))
+        let mut link = self.connect(network, &peer).await?;
+        let response = link.sender.send_request(request()).await.map_err(|error| causes(&error))?;
+        Ok((response, Lease { pool: self.clone(), peer, link }))
     }
 
-    fn take_idle(&self, peer: &Peer) -> Option<SendRequest<Outgoing>> {
+    fn take_idle(&self, peer: &Peer) -> Option<Link> {
         let (mut idle, now) = (self.idle.borrow_mut(), Instant::now());
         while idle.pop_front_if(|(.., since)| now - *since > LONGEST_IDLE).is_some() {}
         let latest = idle.iter().rposition(|(known, ..)| known == peer)?;
-        idle.remove(latest).map(|(_, sender, _)| sender)
+        idle.remove(latest).map(|(_, link, _)| link)
     }
 
-    async fn connect(&self, network: &Network, peer: &Peer) -> Result<SendRequest<Outgoing>, String> {
+    async fn connect(&self, network: &Network, peer: &Peer) -> Result<Link, String> {
         let Origin { is_secure, host, port } = &peer.origin;
         let trust = is_secure.then(|| self.trust(&peer.ca_file)).transpose()?;
         let stream = socket::connect(&format!("{host}:{port}")).await.map_err(|error| causes(&error))?;
@@ -145,10 +152,11 @@ trait Stream: AsyncRead + AsyncWrite + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
-async fn start(network: &Network, stream: impl Stream + 'static) -> Result<SendRequest<Outgoing>, String> {
+async fn start(network: &Network, stream: impl Stream + 'static) -> Result<Link, String> {
     let stream = TokioIo::new(Box::new(stream) as Box<dyn Stream>);
     let (sender, connection) = http1::handshake(stream).await.map_err(|error| causes(&error))?;
-    // Its error reaches the request that it is about.
-    network.spawn(async move { _ = connection.await });
-    Ok(sender)
+    let (tether, dropped) = oneshot::channel();
+    // Its error reaches the request that it is about. It is polled first, so that it can still end in good order.
+    network.spawn(async move { _ = unless(connection, dropped).await });
+    Ok(Link { sender, _tether: tether })
 }
