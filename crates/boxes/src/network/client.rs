@@ -11,7 +11,7 @@ use super::message::{self, Content, Outgoing};
 use super::pool::{Peer, Pool};
 use super::reactor::Network;
 use super::response::{self, Download};
-use super::url::Url;
+use super::url::{Url, without_credentials};
 use super::{USUAL_TIMEOUT, after, time_option, timed_out};
 use crate::call::{Call, quoted};
 use crate::options::Options;
@@ -93,8 +93,9 @@ fn is_redirect(status: StatusCode) -> bool {
 impl Plan {
     fn new(c: &Call, method: Method, url: &str, options: &Options) -> Result<Self, Raised> {
         let query = options.value("query")?.map(|query| url_encoded(c, "query", &query)).transpose()?;
-        let url = Url::parse(url, &query.unwrap_or_default())
-            .map_err(|reason| c.unusable(format_args!("cannot use {}: {reason}", quoted(url))))?;
+        let url = Url::parse(url, &query.unwrap_or_default()).map_err(|reason| {
+            c.unusable(format_args!("cannot use {}: {reason}", quoted(&without_credentials(url))))
+        })?;
         let headers =
             options.value("headers")?.map(|headers| message::headers_of(c, &headers)).transpose()?;
         let (mut headers, content) = (headers.unwrap_or_default(), content_of(c, options)?);

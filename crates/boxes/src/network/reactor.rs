@@ -88,6 +88,13 @@ impl Wake for Signal {
     }
 }
 
+impl Drop for Network {
+    /// A request holds its server's inbox.
+    fn drop(&mut self) {
+        drop(self.inbox.arrivals.take());
+    }
+}
+
 impl Network {
     /// The one gate to a socket, which a sandbox keeps shut.
     pub fn of(c: &Call) -> Result<Rc<Self>, Raised> {

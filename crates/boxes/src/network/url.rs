@@ -115,6 +115,13 @@ impl Url {
     }
 }
 
+/// For a message about a text that is no URL. All before its last `@` may be a password.
+pub fn without_credentials(text: &str) -> String {
+    let Some((before, after)) = text.rsplit_once('@') else { return text.to_owned() };
+    let scheme = before.find("://").map_or("", |at| &before[..at + "://".len()]);
+    format!("{scheme}...@{after}")
+}
+
 fn basic_credentials(given: &str) -> HeaderValue {
     let mut pair: Vec<_> = percent_decode_str(given).collect();
     pair.extend((!given.contains(':')).then_some(b':'));
