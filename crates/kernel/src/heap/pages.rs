@@ -25,7 +25,9 @@ use super::prefetch::{CACHE_LINE, prefetch_line};
 use super::sweep::Pace;
 use crate::{Halt, Raised, Session};
 
-pub(super) const PAGE_ALIGN: usize = if MAX_POOLED == 0 { 64 } else { 16 << 10 };
+/// Every cell starts less than this far into its page.
+pub(super) const PAGE_ALIGN: usize =
+    if MAX_POOLED == 0 { (FIRST_CELL + 1).next_power_of_two() } else { 16 << 10 };
 /// A little is left for the system allocator's own header, so that it can place pages back to back.
 const PAGE_SIZE: usize = PAGE_ALIGN - 16;
 /// So a cell of 32 or 64 bytes never lies in two lines of the cache.
