@@ -25,7 +25,7 @@ impl Patience {
     /// Comes before each look. Gives whether that may block, as it may when there is no other task.
     #[inline]
     pub fn before_looking(&mut self, session: &Session) -> Result<bool, Raised> {
-        if !session.has_tasks() {
+        if !session.others_could_run() {
             return Ok(true);
         }
         if let Some(pause) = self.pause {

@@ -55,5 +55,5 @@ fn map(c: &Call) -> Outcome {
     }
     let all = |session: &Session, results: Vec<Value>| session.list(results);
     let future = start_workers(c.session, function, calls, all)?;
-    c.session.await_future(&future).inspect_err(|_| c.session.cancel_task(&future))
+    c.session.await_own(&future)
 }

@@ -207,6 +207,10 @@ impl Pending {
     pub fn is_cancellation(&self) -> bool {
         matches!(self.cause, Cause::Cancelled)
     }
+
+    pub fn trace(&self) -> &[Span] {
+        &self.trace
+    }
 }
 
 impl Value {
@@ -454,6 +458,6 @@ impl Session {
         // An error that was caught and thrown again is shown from where it began.
         let mut places = self.first_trace(&error);
         places.extend(trace);
-        Failure::Error { kind, message, trace: places, omitted }
+        Failure::Error { kind, message: self.with_places_of_waits(message), trace: places, omitted }
     }
 }

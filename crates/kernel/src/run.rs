@@ -123,6 +123,8 @@ impl ExecutionSession {
             // The start function waits for the tasks that its program can start. These are any of the host's.
             let result = self.start(args).and_then(|result| self.join_tasks().map(|()| result));
             self.begin_to_end();
+            // The report of a deadlock says where they were cancelled.
+            self.cancel_tasks();
             let status = result.and_then(|result| self.status_of(&result)).unwrap_or_else(|_| self.settle());
             let was_halted = self.halt().is_some();
             self.finish();

@@ -6,6 +6,7 @@
 //! Once it has been copied to another session, its queue is a [`Shared`] one. Its own is then marked as closed, so that only the
 //! rare cases have to ask which it is.
 
+mod cycles;
 mod shared;
 
 use std::any::TypeId;
@@ -74,7 +75,7 @@ impl NyashBox for Channel {
         if !HAS_THREADS {
             return Ok(None);
         }
-        let shared = self.shared.get_or_init(|| Shared::new(self.capacity));
+        let shared = self.shared.get_or_init(|| Shared::new(session, self.capacity));
         // An item may lead back to this channel, which then counts as shared already.
         if !self.is_shared.replace(true) {
             let items = self.items.borrow().clone();

@@ -1,19 +1,27 @@
 //! The queue of a channel that several sessions have. It holds parcels, and wakes by the same rule as that of one session.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::Waker;
 
 use nyash_kernel::{Outcome, Parcel, Portable, Raised, Session, Value};
 
+use super::cycles::Holders;
 use super::{Channel, TO_RECEIVE, TO_SEND};
 
 #[derive(Clone)]
-pub struct Shared(Arc<Mutex<Queue>>);
+pub struct Shared(pub Arc<State>);
+
+pub struct State {
+    queue: Mutex<Queue>,
+    holders: Weak<Holders>,
+}
 
 #[derive(Default)]
-struct Queue {
-    parcels: VecDeque<Parcel>,
+pub struct Queue {
+    pub parcels: VecDeque<Parcel>,
+    /// Among the [`Holders`].
+    pub is_listed: bool,
     capacity: usize,
     is_closed: bool,
     /// By [`Side`], and then by the order in which they came.
@@ -46,16 +54,24 @@ pub fn pack(session: &Session, message: Value) -> Result<Parcel, Raised> {
 }
 
 impl Shared {
-    pub fn new(capacity: usize) -> Self {
-        Self(Arc::new(Mutex::new(Queue { capacity, ..Queue::default() })))
+    pub fn new(session: &Session, capacity: usize) -> Self {
+        let queue = Mutex::new(Queue { capacity, ..Queue::default() });
+        Self(Arc::new(State { queue, holders: Arc::downgrade(&session.family_local()) }))
     }
 
-    fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn lock(&self) -> MutexGuard<'_, Queue> {
+        self.0.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note(&self, parcel: &Parcel) {
+        if let Some(holders) = self.0.holders.upgrade() {
+            holders.note(self, parcel);
+        }
     }
 
     /// Takes over what was sent while one session had the channel.
     pub fn adopt(&self, parcels: Vec<Parcel>) {
+        parcels.iter().for_each(|parcel| self.note(parcel));
         self.lock().parcels.extend(parcels);
     }
 
@@ -69,6 +85,7 @@ impl Shared {
     /// Gives false if it is closed.
     pub fn send(&self, session: &Session, message: &Value) -> Result<bool, Raised> {
         let parcel = pack(session, message.clone())?;
+        self.note(&parcel);
         let mut queue = self.ready_for(session, Side::Sender)?;
         if !queue.is_closed {
             queue.parcels.push_back(parcel);
@@ -116,7 +133,7 @@ impl Portable for Shared {
     }
 
     fn into_parcels(self: Box<Self>) -> Vec<Parcel> {
-        let last = Arc::into_inner(self.0).and_then(|queue| queue.into_inner().ok());
+        let last = Arc::into_inner(self.0).and_then(|state| state.queue.into_inner().ok());
         last.map_or_else(Vec::new, |queue| queue.parcels.into())
     }
 }

@@ -26,10 +26,12 @@ use super::message::{Outgoing, next_piece};
 use super::reactor::Inbox;
 use super::socket::{Progress, Socket, undelayed};
 
-/// The request line and the headers together.
+/// The request line and the headers together. No more than this is read at once, either.
 const MAX_HEAD: usize = 64 << 10;
 /// So much of a body earns the client its time anew.
 const STRIDE: usize = 16 << 10;
+/// A body of this size always finds room, so that large uploads cannot keep the usual requests out.
+const SMALL_BODY: usize = 16 << 10;
 /// After a failure to accept, such as a lack of descriptors.
 const PAUSE: Duration = Duration::from_millis(20);
 /// How long a refused client may go on sending. Closing at once would reset the connection before it has read the refusal.
@@ -39,8 +41,10 @@ pub struct Settings {
     pub max_body: usize,
     pub max_connections: usize,
     pub idle_timeout: Duration,
-    /// The most for [`Inbox::buffered`].
+    /// The most for [`Site::buffered`].
     pub max_buffered: usize,
+    /// The most for [`Inbox::arriving`].
+    pub max_arriving: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +61,8 @@ pub struct Site {
     inbox: Rc<Inbox>,
     /// The box owns it, and takes it when it goes.
     pub handler: RefCell<Value>,
+    /// The bytes of all bodies that are arriving, or whose handlers have yet to end.
+    buffered: Cell<usize>,
     stage: Cell<Stage>,
     listener: RefCell<Option<TcpListener>>,
     acceptor: Cell<Option<Waker>>,
@@ -67,21 +73,38 @@ pub struct Site {
 
 /// A whole request, on its way to a task.
 pub struct Arrival {
-    pub site: Rc<Site>,
     pub head: Parts,
     pub body: Upload,
     pub responder: Responder,
 }
 
-/// A body that counts toward [`Inbox::buffered`].
+/// A body. It counts toward [`Inbox::arriving`] until its bytes are taken, and toward [`Site::buffered`] until it is dropped.
 pub struct Upload {
-    inbox: Rc<Inbox>,
+    pub site: Rc<Site>,
     bytes: Vec<u8>,
+    size: usize,
 }
 
 impl Upload {
+    fn add(&mut self, piece: &[u8]) -> Result<(), StatusCode> {
+        let Site { settings, inbox, buffered, .. } = &*self.site;
+        let (size, more) = (self.size + piece.len(), piece.len());
+        let has_room = (size <= SMALL_BODY || buffered.get() + more <= settings.max_buffered)
+            && inbox.arriving.get() + more <= settings.max_arriving;
+        if size > settings.max_body {
+            return Err(StatusCode::PAYLOAD_TOO_LARGE);
+        } else if !has_room || self.bytes.try_reserve(more).is_err() {
+            return Err(StatusCode::SERVICE_UNAVAILABLE);
+        }
+        self.bytes.extend_from_slice(piece);
+        self.size = size;
+        buffered.update(|buffered| buffered + more);
+        inbox.arriving.update(|arriving| arriving + more);
+        Ok(())
+    }
+
     pub fn take(&mut self) -> Vec<u8> {
-        self.inbox.buffered.update(|buffered| buffered - self.bytes.len());
+        self.site.inbox.arriving.update(|arriving| arriving - self.bytes.len());
         std::mem::take(&mut self.bytes)
     }
 }
@@ -89,6 +112,7 @@ impl Upload {
 impl Drop for Upload {
     fn drop(&mut self) {
         self.take();
+        self.site.buffered.update(|buffered| buffered - self.size);
     }
 }
 
@@ -121,6 +145,7 @@ impl Site {
             settings,
             inbox,
             handler: handler.into(),
+            buffered: Cell::default(),
             stage: Stage::Open.into(),
             listener: Some(listener).into(),
             acceptor: Cell::default(),
@@ -217,7 +242,7 @@ impl Connection {
     async fn serve(self, stream: TcpStream) {
         let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
         self.site.connections.borrow_mut().insert(self.number, waker);
-        let mut socket = Socket { stream, progress: Some(self.progress.clone()) };
+        let mut socket = Socket { stream, progress: self.progress.clone() };
         let is_malformed = self.converse(&mut socket).await.is_some_and(|error| error.is_parse());
         if (is_malformed || self.has_refused.get()) && self.site.stage() != Stage::Closed {
             _ = timeout(LINGER, Box::pin(tokio::io::copy(&mut socket.stream, &mut tokio::io::sink()))).await;
@@ -231,6 +256,7 @@ impl Connection {
         let exchange = Builder::new()
             .half_close(true)
             .max_header_size(MAX_HEAD)
+            .max_buf_size(MAX_HEAD)
             .serve_connection(TokioIo::new(socket), service_fn(|request| self.answer(request)));
         let (mut exchange, mut alarm, mut is_closing) = (pin!(exchange), pin!(sleep(patience)), false);
         poll_fn(|context| {
@@ -261,7 +287,7 @@ impl Connection {
 
     async fn answer(&self, request: Request<Incoming>) -> io::Result<Response<Outgoing>> {
         let (head, incoming) = request.into_parts();
-        let mut body = Upload { inbox: self.site.inbox.clone(), bytes: Vec::new() };
+        let mut body = Upload { site: self.site.clone(), bytes: Vec::new(), size: 0 };
         if !incoming.is_end_stream()
             && let Err(status) = self.read_body(incoming, &mut body).await
         {
@@ -273,31 +299,19 @@ impl Connection {
         let (sender, receiver) = oneshot::channel();
         self.progress.handlers.update(|handlers| handlers + 1);
         let responder = Responder { sender: Some(sender), progress: self.progress.clone() };
-        self.site.inbox.arrivals.borrow_mut().push_back(Arrival {
-            site: self.site.clone(),
-            head,
-            body,
-            responder,
-        });
+        self.site.inbox.arrivals.borrow_mut().push_back(Arrival { head, body, responder });
         receiver.await.map_err(|_| io::ErrorKind::Interrupted.into())
     }
 
     async fn read_body(&self, mut incoming: Incoming, body: &mut Upload) -> Result<(), StatusCode> {
-        let (settings, buffered) = (&self.site.settings, &self.site.inbox.buffered);
-        if incoming.size_hint().lower() > settings.max_body as u64 {
+        if incoming.size_hint().lower() > self.site.settings.max_body as u64 {
             return Err(StatusCode::PAYLOAD_TOO_LARGE);
         }
         self.progress.renew();
         while let Some(piece) = next_piece(&mut incoming).await.map_err(|_| StatusCode::BAD_REQUEST)? {
-            let (before, more) = (body.bytes.len(), piece.len());
-            if before + more > settings.max_body {
-                return Err(StatusCode::PAYLOAD_TOO_LARGE);
-            } else if buffered.get() + more > settings.max_buffered || body.bytes.try_reserve(more).is_err() {
-                return Err(StatusCode::SERVICE_UNAVAILABLE);
-            }
-            body.bytes.extend_from_slice(&piece);
-            buffered.update(|buffered| buffered + more);
-            if before / STRIDE != body.bytes.len() / STRIDE {
+            let before = body.size;
+            body.add(&piece)?;
+            if before / STRIDE != body.size / STRIDE {
                 self.progress.renew();
             }
         }

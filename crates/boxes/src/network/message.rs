@@ -17,6 +17,8 @@ use crate::map::map_entries;
 use crate::{json, scratch};
 
 pub const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
+/// `hyper` copies each piece of a body to a buffer, which it keeps as long as the connection.
+const PIECE: usize = 64 << 10;
 
 /// A whole body, with its media type.
 #[derive(Clone)]
@@ -60,7 +62,9 @@ impl Body for Outgoing {
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         let piece = match &mut *self {
-            Self::Whole(bytes) => Some(std::mem::take(bytes)).filter(|bytes| !bytes.is_empty()),
+            Self::Whole(bytes) => {
+                Some(bytes.split_to(bytes.len().min(PIECE))).filter(|bytes| !bytes.is_empty())
+            }
             Self::Failed => return Poll::Ready(Some(Err(io::ErrorKind::Interrupted.into()))),
             Self::Pieces(pieces) => {
                 let Some(piece) = ready!(pieces.poll_recv(context)) else {
@@ -129,7 +133,7 @@ pub fn headers_of(c: &Call, map: &Value) -> Result<HeaderMap, Raised> {
         c.session.admit(size)?;
         let refuse = |reason| c.unusable(format_args!("cannot send the header {}: {reason}", quoted(name)));
         let name = HeaderName::try_from(name).map_err(|_| refuse("no header may have that name"))?;
-        let value = HeaderValue::try_from(value)
+        let value = HeaderValue::from_bytes(value.as_bytes())
             .map_err(|_| refuse("its value has a line end or another control character"))?;
         if headers.len() == MOST_HEADERS {
             return Err(refuse("there are too many"));

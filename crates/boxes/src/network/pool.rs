@@ -20,7 +20,7 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 use super::causes;
 use super::message::Outgoing;
 use super::reactor::{Network, unless};
-use super::socket::{self, Socket};
+use super::socket::{self, Progress, Socket};
 use super::url::Origin;
 
 /// Each takes a descriptor, of which a process often has only 1,024.
@@ -38,6 +38,7 @@ pub struct Peer {
 /// Dropping it ends the connection. Left alone, `hyper` would first send the rest of the request, to a peer that may never take it.
 struct Link {
     sender: SendRequest<Outgoing>,
+    progress: Rc<Progress>,
     _tether: oneshot::Sender<()>,
 }
 
@@ -59,6 +60,10 @@ pub struct Lease {
 impl Lease {
     /// Once the body has been read or dropped. If some of it was yet to come, `hyper` closes the connection.
     pub fn give_back(self) {
+        // The server has answered before it had the whole request, and the next would have to wait behind the rest.
+        if self.link.progress.is_blocked.get() {
+            return;
+        }
         let mut idle = self.pool.idle.borrow_mut();
         if idle.len() == MOST_IDLE {
             idle.pop_front();
@@ -110,12 +115,13 @@ impl Pool {
         let Origin { is_secure, host, port } = &peer.origin;
         let trust = is_secure.then(|| self.trust(&peer.ca_file)).transpose()?;
         let stream = socket::connect(&format!("{host}:{port}")).await.map_err(|error| causes(&error))?;
-        let socket = Socket { stream, progress: None };
-        let Some(trust) = trust else { return start(network, socket).await };
+        let progress = Progress::new();
+        let socket = Socket { stream, progress: progress.clone() };
+        let Some(trust) = trust else { return start(network, socket, progress).await };
         let name =
             ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(|error| causes(&error))?;
         let secured = Box::pin(TlsConnector::from(trust).connect(name, socket)).await;
-        start(network, secured.map_err(|error| format!("TLS failed: {}", causes(&error)))?).await
+        start(network, secured.map_err(|error| format!("TLS failed: {}", causes(&error)))?, progress).await
     }
 
     fn trust(&self, ca_file: &Option<String>) -> Result<Arc<ClientConfig>, String> {
@@ -152,11 +158,15 @@ trait Stream: AsyncRead + AsyncWrite + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
-async fn start(network: &Network, stream: impl Stream + 'static) -> Result<Link, String> {
+async fn start(
+    network: &Network,
+    stream: impl Stream + 'static,
+    progress: Rc<Progress>,
+) -> Result<Link, String> {
     let stream = TokioIo::new(Box::new(stream) as Box<dyn Stream>);
     let (sender, connection) = http1::handshake(stream).await.map_err(|error| causes(&error))?;
     let (tether, dropped) = oneshot::channel();
     // Its error reaches the request that it is about. It is polled first, so that it can still end in good order.
     network.spawn(async move { _ = unless(connection, dropped).await });
-    Ok(Link { sender, _tether: tether })
+    Ok(Link { sender, progress, _tether: tether })
 }

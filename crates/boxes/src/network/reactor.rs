@@ -46,7 +46,7 @@ pub struct Inbox {
     /// How many servers may still get one.
     pub servers: Cell<usize>,
     /// The bytes of the bodies that no task has yet, and which the heap therefore does not count.
-    pub buffered: Cell<usize>,
+    pub arriving: Cell<usize>,
 }
 
 /// Its end does not wait for a name that is being looked up.

@@ -86,18 +86,20 @@ fn read_as(c: &Call, read: impl FnOnce(&Session, &[u8]) -> Reading) -> Outcome {
 
 /// Fails only with what ends the run.
 pub fn start(session: &Session, arrival: Arrival) -> Result<(), Raised> {
-    let Arrival { site, head, mut body, mut responder } = arrival;
-    if site.stage() == Stage::Closed {
+    let Arrival { head, mut body, mut responder } = arrival;
+    if body.site.stage() == Stage::Closed {
         return Ok(());
     }
-    let (handler, body) = (site.handler.borrow().clone(), body.take());
-    let started = new(session, head, body).and_then(|request| {
+    let handler = body.site.handler.borrow().clone();
+    let started = new(session, head, body.take()).and_then(|request| {
         session.start_native_task(move |session| {
             let answer = Callback::new(session, &handler).call([&request]);
             match answer.and_then(|answer| reply::send(session, &answer, &mut responder)) {
                 Err(Raised) if session.error_fits(None) => fail(session, &request, &mut responder),
                 outcome => outcome?,
             }
+            // Until now the body has had its share of the room.
+            drop(body);
             Ok(Value::NULL)
         })
     });

@@ -16,6 +16,7 @@ use crate::gives;
 use crate::options::Options;
 
 const MAX_BODY: usize = 16 << 20;
+const MAX_BUFFERED: usize = 256 << 20;
 const MAX_CONNECTIONS: usize = 10_000;
 
 struct Server {
@@ -71,7 +72,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .with_lifecycle(ClosesAtOnce)
         .method(method("port", 0, gives::INTEGER, |c| Ok(i64::from(c.state::<Server>().port))))
         .method(method("wait", 0, gives::NULL.waiting(), |c| {
-            c.session.block_on(None, c.state::<Server>().site.clone().until_closed()).map(drop)
+            c.session.block_on_tasks("for a server", c.state::<Server>().site.clone().until_closed())
         }))
         .method(method("close", 0, gives::NULL, close))
 }
@@ -81,7 +82,7 @@ pub fn serve(c: &Call) -> Outcome {
     if handler.tag() != Tag::Function {
         return Err(c.wrong_type(1, "a function"));
     }
-    let options = Options::new(c, 2, &["maxBody", "maxConnections", "idleTimeout"])?;
+    let options = Options::new(c, 2, &["maxBody", "maxBuffered", "maxConnections", "idleTimeout"])?;
     let count = |name, least, usual| {
         let Some(given) = options.value(name)? else { return Ok(usual) };
         match given.as_integer().ok_or_else(|| options.wrong_type(name, "an integer", &given))? {
@@ -89,11 +90,13 @@ pub fn serve(c: &Call) -> Outcome {
             count => Err(c.unusable(format_args!("needs {least} or more as `{name}`, not {count}"))),
         }
     };
+    let max_body = count("maxBody", 0, MAX_BODY)?;
     let settings = Settings {
-        max_body: count("maxBody", 0, MAX_BODY)?,
+        max_body,
+        max_buffered: count("maxBuffered", 0, MAX_BUFFERED.max(max_body))?,
         max_connections: count("maxConnections", 1, MAX_CONNECTIONS)?,
         idle_timeout: time_option(c, &options, "idleTimeout")?.unwrap_or(USUAL_TIMEOUT),
-        max_buffered: c.session.limits().max_memory / 4,
+        max_arriving: c.session.limits().max_memory / 4,
     };
     let (listener, port) = socket::listen(c, &network, address)?;
     let site = Site::new(settings, network.inbox.clone(), handler.clone(), listener);

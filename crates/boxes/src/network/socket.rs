@@ -71,13 +71,13 @@ pub fn listen(c: &Call, network: &Network, address: &str) -> Result<(TcpListener
     outcome.map_err(|error| failed(session, "listen on", address, error))
 }
 
-/// What tells a server that a client is too slow.
+/// What tells a server that a client is too slow, and a client that its request is not yet sent.
 pub struct Progress {
     /// When the client's time began to run.
     pub since: Cell<Instant>,
     /// While any is at work, it is not the client that the connection waits for.
     pub handlers: Cell<usize>,
-    /// The client has not taken what was written.
+    /// The peer has not taken what was written.
     pub is_blocked: Cell<bool>,
 }
 
@@ -94,7 +94,7 @@ impl Progress {
 /// It has no vectored writes, which would raise SIGPIPE in a host that does not ignore that.
 pub struct Socket {
     pub stream: TcpStream,
-    pub progress: Option<Rc<Progress>>,
+    pub progress: Rc<Progress>,
 }
 
 impl AsyncRead for Socket {
@@ -110,11 +110,9 @@ impl AsyncRead for Socket {
 impl AsyncWrite for Socket {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let written = Pin::new(&mut self.stream).poll_write(context, bytes);
-        if let Some(progress) = &self.progress {
-            let was_blocked = progress.is_blocked.replace(written.is_pending());
-            if written.is_ready() || !was_blocked {
-                progress.renew();
-            }
+        let was_blocked = self.progress.is_blocked.replace(written.is_pending());
+        if written.is_ready() || !was_blocked {
+            self.progress.renew();
         }
         written
     }

@@ -165,7 +165,7 @@ fn accept(c: &Call) -> Outcome {
 fn turn_at<'a, T>(session: &Session, shared: &'a Mutex<T>) -> Result<MutexGuard<'a, T>, Raised> {
     match shared.try_lock() {
         Ok(turn) => Ok(turn),
-        Err(_) => Ok(session.block_on(None, shared.lock())?.expect("the wait has no end in time")),
+        Err(_) => session.block_on_tasks("for a connection that another task is using", shared.lock()),
     }
 }
 
@@ -224,14 +224,19 @@ fn write(c: &Call) -> Result<(), Raised> {
     };
     let mut bytes = content.map(|content| content.bytes).unwrap_or_default();
     let _turn = turn_at(session, writing)?;
-    endpoint.wait(session, "write to", async move |stream| {
-        while !bytes.is_empty() {
-            stream.writable().await?;
-            match stream.try_write(&bytes) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                written => bytes = bytes.slice(written?..),
+    // The timeout starts anew whenever the peer has taken some.
+    loop {
+        bytes = endpoint.wait(session, "write to", async move |stream| {
+            loop {
+                stream.writable().await?;
+                match stream.try_write(&bytes) {
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                    written => return Ok(bytes.slice(written?..)),
+                }
             }
+        })?;
+        if bytes.is_empty() {
+            return Ok(());
         }
-        Ok(())
-    })
+    }
 }

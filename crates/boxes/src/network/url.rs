@@ -25,6 +25,8 @@ const AFTER_HOST: &AsciiSet = &NEVER_PLAIN.add(b'[').add(b']');
 /// `hyper` takes no longer one.
 pub const LONGEST: usize = 65_000;
 const NO_URL: &str = "it is no URL that starts with http:// or https://";
+/// Whatever else could be wrong is escaped.
+const FAULTY_AUTHORITY: &str = "it has no `host`, `host:port` or `user:password@host` after its `//`";
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Origin {
@@ -64,12 +66,16 @@ impl fmt::Display for Url {
 }
 
 /// Without its fragment, which is never sent.
-fn escaped(text: &str) -> String {
+fn escaped(text: &str) -> Result<String, &'static str> {
     let text = text.split('#').next().unwrap_or_default();
+    let is_escape = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+    if !text.split('%').skip(1).all(is_escape) {
+        return Err("it has a `%` without two hexadecimal digits after it; a percent sign is written as %25");
+    }
     let host = text.find(['/', '?']).filter(|&at| text[at..].starts_with("//")).map(|at| at + 2);
     let after_host = host.map_or(0, |host| text[host..].find(['/', '?']).map_or(text.len(), |at| host + at));
     let (start, rest) = text.split_at(after_host);
-    utf8_percent_encode(start, NEVER_PLAIN).chain(utf8_percent_encode(rest, AFTER_HOST)).collect()
+    Ok(utf8_percent_encode(start, NEVER_PLAIN).chain(utf8_percent_encode(rest, AFTER_HOST)).collect())
 }
 
 impl Url {
@@ -78,14 +84,15 @@ impl Url {
         if text.len() + query.len() > LONGEST {
             return Err("it is too long");
         }
-        let text = escaped(text);
-        let url = UriAbsoluteStr::new(&text).map_err(|_| NO_URL)?;
-        let is_secure = match &*url.scheme_str().to_ascii_lowercase() {
+        let is_secure = match &*text.split_once("://").ok_or(NO_URL)?.0.to_ascii_lowercase() {
             "http" => false,
             "https" => true,
             _ => return Err(NO_URL),
         };
-        let authority = url.authority_components().filter(|parts| !parts.host().is_empty()).ok_or(NO_URL)?;
+        let text = escaped(text)?;
+        let url = UriAbsoluteStr::new(&text).map_err(|_| FAULTY_AUTHORITY)?;
+        let authority =
+            url.authority_components().filter(|parts| !parts.host().is_empty()).ok_or("it has no host")?;
         if authority.host().contains('%') {
             return Err("its host has a character that no name has");
         }
@@ -108,7 +115,7 @@ impl Url {
 
     /// Where a redirect leads.
     pub fn join(&self, location: &str) -> Result<Self, &'static str> {
-        let (own, location) = (self.to_string(), escaped(location));
+        let (own, location) = (self.to_string(), escaped(location)?);
         let own = UriAbsoluteStr::new(&own).map_err(|_| NO_URL)?;
         let resolved = UriReferenceStr::new(&location).map_err(|_| NO_URL)?.resolve_against(own);
         Self::parse(&resolved.to_string(), "")

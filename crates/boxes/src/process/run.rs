@@ -38,7 +38,7 @@ fn gather(session: &Session, running: &RefCell<Running>) -> Result<i64, Raised> 
     while running.borrow().child.has_output_open() {
         waiting.step(&mut &[][..])?;
         // Many tasks may be gathering at once, and the limit is on them all.
-        if session.has_tasks() {
+        if session.others_could_run() {
             _gathered = None;
             _gathered = Some(Counted::new(session, running.borrow().outputs.iter().map(Vec::len).sum())?);
         }

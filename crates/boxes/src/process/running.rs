@@ -84,7 +84,7 @@ impl Running {
         self.child.end(match session.signal() {
             Some(SIGINT) => AFTER_CTRL_C,
             // Each task may have a child, and their head starts would add up.
-            Some(_) if session.has_tasks() => Notice { head_start: Duration::ZERO, ..AFTER_A_SIGNAL },
+            Some(_) if session.others_could_run() => Notice { head_start: Duration::ZERO, ..AFTER_A_SIGNAL },
             Some(_) => AFTER_A_SIGNAL,
             None => AT_A_LIMIT,
         });

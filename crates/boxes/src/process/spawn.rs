@@ -178,7 +178,7 @@ impl Process {
     }
 
     fn write(&self, c: &Call) -> Result<usize, Raised> {
-        if !c.session.has_tasks() {
+        if !c.session.others_could_run() {
             return file::with_written(c, |bytes, _| self.send(c, bytes));
         }
         // Another task may change the buffer while this one waits.

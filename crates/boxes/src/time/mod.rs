@@ -255,7 +255,7 @@ fn months(c: &Call, months_in_each: i64) -> Result<Option<SignedDuration>, Raise
 
 fn sleep(c: &Call) -> Result<(), Raised> {
     let duration = c.duration(0)?;
-    if !c.session.has_tasks() {
+    if !c.session.others_could_run() {
         c.session.flush()?;
     }
     c.session.sleep(duration)

@@ -19,6 +19,7 @@ pub fn trials() -> Vec<Trial> {
         malformed_and_oversized_requests_are_refused,
         slow_clients_are_dropped_but_not_slow_handlers,
         clients_past_the_limit_wait,
+        unfinished_uploads_are_bounded_by_default,
         a_server_outlasts_a_lack_of_descriptors,
         a_closed_server_finishes_its_replies_before_the_run_ends,
         a_signal_cleans_up_the_requests_under_way,
@@ -230,6 +231,26 @@ fn clients_past_the_limit_wait() {
     drop(first);
     third.set_read_timeout(Some(PATIENCE)).unwrap();
     assert!(reply(third).starts_with("HTTP/1.1 200"));
+}
+
+fn unfinished_uploads_are_bounded_by_default() {
+    let folder = Folder::new();
+    let server = Server::start(folder.nyash().code(&echo("{}")));
+    let size = 16 << 20;
+    let all_but_a_byte = format!(
+        "POST /size HTTP/1.1\r\nConnection: close\r\nContent-Length: {size}\r\n\r\n{}",
+        "x".repeat(size - 1)
+    );
+    // The last is more than the system's buffers hold, so by then the server has read enough to refuse one.
+    let uploads: Vec<_> = (0..17).map(|_| server.send(&all_but_a_byte)).collect();
+    let finish = |mut upload: TcpStream| {
+        // The one that is refused may be closed by now.
+        _ = upload.write_all(b"x");
+        reply(upload)[.."HTTP/1.1 200".len()].to_owned()
+    };
+    let mut statuses: Vec<_> = uploads.into_iter().map(finish).collect();
+    statuses.sort();
+    assert_eq!(statuses[15..], ["HTTP/1.1 200", "HTTP/1.1 503"]);
 }
 
 fn a_server_outlasts_a_lack_of_descriptors() {

@@ -17,6 +17,7 @@ use std::ops::Range;
 use corosensei::stack::{DefaultStack, Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
+use super::valgrind;
 use super::waiting::Aside;
 use crate::stack::stack_pointer;
 use crate::{Halt, Outcome, Raised, Session, Value};
@@ -170,6 +171,7 @@ impl Fiber {
             };
             let mut fiber = fibers.spare.borrow_mut().pop().unwrap_or_default();
             (fiber.0.base, fiber.0.first_frame) = (base, frames_top(session));
+            valgrind::allow(base - SWITCH_FRAMES - size_of_val(&whole)..base);
             fiber.0.coroutine = Some(Coroutine::with_stack(part, whole));
             fiber.run(session)
         };
@@ -260,6 +262,7 @@ impl Saved {
     /// It is empty.
     fn copy(&mut self, parts: [Range<usize>; 2]) {
         self.stack_bytes = parts[0].len();
+        valgrind::allow(parts[0].clone());
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
             // SAFETY: that is memory of the two stacks, on which nothing is running.
             self.bytes
@@ -270,6 +273,7 @@ impl Saved {
     #[inline]
     fn put_back(&self, session: &Session, place: Place) {
         let (stack, frames) = self.bytes.split_at(self.stack_bytes);
+        valgrind::allow(place.base - stack.len()..place.base);
         for (bytes, start) in [(stack, place.base - stack.len()), (frames, place.first_frame)] {
             if !bytes.is_empty() {
                 // SAFETY: they were copied from there, and no fiber is running.

@@ -88,7 +88,7 @@ impl Session {
         if future.class() != ClassId::FUTURE {
             return Err(self.refuse(|found| refusal::operand(UnaryOp::Await, found), future));
         }
-        self.wait_until(for_a_task(until), || Ok(future.task().map_or(Some(()), |id| self.watch(&[id], 1))))?;
+        self.wait_for_end(future, until)?;
         future.is_ready().then(|| self.content_of(future)).transpose()
     }
 
@@ -137,6 +137,24 @@ impl Session {
         future.task().into_iter().for_each(|id| self.cancel(id, Cancellation::Asked));
     }
 
+    /// `await future`, for a task that is part of the caller's work: however the caller leaves, that is cancelled. A caller that is
+    /// cancelled itself waits for it to clean up, since nobody else could.
+    pub fn await_own(&self, future: &Value) -> Outcome {
+        self.await_future(future).inspect_err(|_| {
+            self.cancel_task(future);
+            let cancellation = self.pending.borrow_mut().take_if(|pending| pending.is_cancellation());
+            if cancellation.is_some() && self.wait_for_end(future, None).is_ok() {
+                self.pending.replace(cancellation);
+            }
+        })
+    }
+
+    #[inline]
+    fn wait_for_end(&self, future: &Value, until: Option<Duration>) -> Result<(), Raised> {
+        let attempt = || Ok(future.task().map_or(Some(()), |id| self.watch(&[id], 1)));
+        self.wait_until(for_a_task(until), attempt).map(drop)
+    }
+
     pub(crate) fn finalise_future(&self, future: &Value) -> Result<(), Raised> {
         let slots = slots_of(future);
         if slots.get(STATE).as_bool() == Some(false) { Err(self.throw(slots.get(CONTENT))) } else { Ok(()) }
@@ -159,7 +177,10 @@ impl Session {
             Ok(value) => self.fill_future(future, Ok(value), false),
             Err(Raised) if self.error_fits(None) => self.fill_future(future, Err(self.catch()), false),
             Err(Raised) => {
-                let under_way = self.pending.take().filter(|pending| !pending.is_cancellation());
+                let mut under_way = self.pending.take();
+                if let Some(cancellation) = under_way.take_if(|pending| pending.is_cancellation()) {
+                    self.note_cancelled_in(cancellation.trace());
+                }
                 _ = self.raise(ErrorKind::Cancelled, "the task was cancelled");
                 self.fill_future(future, Err(self.catch()), true);
                 self.pending.replace(under_way);

@@ -10,15 +10,19 @@
 //! | [`schedule`] | The main task's loop, and the end of a run |
 //! | [`outside`] | What wakes a task from another thread, or from a reactor |
 //! | [`futures`] | The FutureBox of a task |
+//! | [`deadlock`] | What a DeadlockError says |
 //!
 //! **Invariant.** A turn ends only inside [`Session::wait`], and never above a finaliser or a host's code that the task itself has
 //! called. So the work list of releases, and every frame that is not ours, is left in the order in which it was entered.
 
+mod deadlock;
 #[cfg_attr(target_family = "wasm", path = "replay.rs")]
 mod fiber;
 mod futures;
 mod outside;
 mod schedule;
+#[cfg(not(target_family = "wasm"))]
+mod valgrind;
 mod waiting;
 
 use std::cell::{Cell, RefCell};
@@ -58,6 +62,7 @@ pub(crate) struct Tasks {
     /// To be woken once no task is left.
     last_call: Cell<Option<Ticket>>,
     schedule: schedule::Schedule,
+    deadlock: RefCell<deadlock::Deadlock>,
     outside: outside::Outside,
     fibers: fiber::Fibers,
 }
@@ -140,7 +145,7 @@ impl Tasks {
 
 impl Session {
     /// Whether a wait could let other code run.
-    pub fn has_tasks(&self) -> bool {
+    pub fn others_could_run(&self) -> bool {
         self.tasks.table.borrow().alive() > 0 || self.tasks.outside.has_reactor()
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::{Ticket, Turn};
+use super::Ticket;
 use crate::{Raised, Session};
 
 /// How long a wait may keep the session from noticing an interrupt.
@@ -167,9 +167,6 @@ impl Session {
         let Some(reactor) = self.tasks.outside.reactor.borrow().clone() else { return Ok(()) };
         let most = if self.tasks.outside.has_mail() { Duration::ZERO } else { most };
         // The main task is in a wait already.
-        let turn = self.tasks.turn.replace(Turn { is_pinned: true, ..self.tasks.turn.get() });
-        let outcome = reactor.turn(self, most, may_start);
-        self.tasks.turn.set(turn);
-        outcome
+        self.undisturbed(|| reactor.turn(self, most, may_start))
     }
 }

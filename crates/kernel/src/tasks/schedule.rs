@@ -8,13 +8,10 @@ use std::time::Duration;
 
 use super::waiting::Cancellation;
 use super::{MAIN, TaskId};
-use crate::errors::describe;
 use crate::{ErrorKind, Raised, Session};
 
 /// While tasks are busy, the reactor gets a turn this often.
 const REACTOR_INTERVAL: Duration = Duration::from_millis(1);
-/// A report of a deadlock names so many tasks.
-const MAX_SHOWN: usize = 20;
 
 /// When a host should poll again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +67,7 @@ impl Session {
             outcome = self.wait_for_last_task();
         }
         if outcome.is_err() && self.tasks.schedule.has_deadlock.take() {
+            self.cancel_tasks();
             self.report(&self.take_failure());
             outcome = Ok(());
         }
@@ -205,23 +203,7 @@ impl Session {
 
     #[cold]
     fn deadlock(&self) -> Raised {
-        let (table, program) = (self.tasks.table.borrow(), self.program());
-        let all = table.latest_first();
-        let mut message = "every task waits, and nothing can wake one".to_owned();
-        message.extend(table.main.wait.map(|wait| format!("\n  the main task waits {}", wait.what)));
-        for task in all.iter().rev().take(MAX_SHOWN).map(|&id| &table.others[id as usize]) {
-            let place = describe(program, &Vec::from_iter(task.function.map(|id| program[id].span))).concat();
-            let what = task.wait.map_or("", |wait| wait.what);
-            message += &format!(
-                "\n  the task {} waits {what}",
-                if place.is_empty() { "of a provider" } else { &place }
-            );
-        }
-        if all.len() > MAX_SHOWN {
-            message += &format!("\n  ... and {} more", all.len() - MAX_SHOWN);
-        }
-        drop(table);
         self.tasks.schedule.has_deadlock.set(true);
-        self.raise(ErrorKind::Deadlock, message)
+        self.raise_deadlock()
     }
 }

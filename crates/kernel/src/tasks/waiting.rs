@@ -139,9 +139,24 @@ impl Session {
         until: Option<Duration>,
         future: impl Future<Output = T>,
     ) -> Result<Option<T>, Raised> {
+        self.wait_for_future(Wait { what: "for something outside", until, is_outside: true }, future)
+    }
+
+    /// The same for one that needs other tasks to run. Where none can, it raises rather than wait for ever.
+    pub fn block_on_tasks<T>(
+        &self,
+        what: &'static str,
+        future: impl Future<Output = T>,
+    ) -> Result<T, Raised> {
+        let output =
+            self.wait_for_future(Wait { what, until: None, is_outside: self.may_end_turn() }, future)?;
+        Ok(output.expect("the wait has no end in time"))
+    }
+
+    fn wait_for_future<T>(&self, wait: Wait, future: impl Future<Output = T>) -> Result<Option<T>, Raised> {
         // Others may point into a future that has been polled, so it cannot stay on the stack.
         let mut future: Pin<Box<_>> = Box::pin(future);
-        self.wait_until(Wait { what: "for something outside", until, is_outside: true }, || {
+        self.wait_until(wait, || {
             loop {
                 let ticket = self.ticket();
                 match future.as_mut().poll(&mut Context::from_waker(&self.waker())) {

@@ -5,6 +5,7 @@
 //!
 //! A session is *stuck* while it sleeps and only another can wake it. When all are, and none has mail, the host's session has a deadlock.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -27,8 +28,9 @@ pub(super) struct Family {
     pub output: Output,
     max_memory: usize,
     /// Of its sessions and parcels, if there is a limit.
-    footprint: AtomicUsize,
+    footprint: Arc<AtomicUsize>,
     roll: Mutex<Roll>,
+    locals: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
 #[derive(Default)]
@@ -41,8 +43,8 @@ struct Roll {
 /// One worker's place.
 pub(super) struct Member(Arc<Family>);
 
-/// Bytes that lie in no session.
-pub(super) struct Charge(Arc<Family>, usize);
+/// Bytes that lie in no session. It does not keep the family, whose locals may be what frees it.
+pub(super) struct Charge(Arc<AtomicUsize>, usize);
 
 /// The session is stuck while this lives.
 pub(crate) struct Stuck<'a>(&'a Session);
@@ -94,7 +96,7 @@ impl Drop for Member {
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.0.footprint.fetch_sub(self.1, Ordering::Relaxed);
+        self.0.fetch_sub(self.1, Ordering::Relaxed);
     }
 }
 
@@ -117,9 +119,20 @@ impl Session {
                 head: self.interrupter(),
                 output: Output::default(),
                 max_memory: self.limits.max_memory,
-                footprint: AtomicUsize::new(0),
+                footprint: Arc::default(),
                 roll: Mutex::default(),
+                locals: Mutex::default(),
             })
+        })
+    }
+
+    /// As [`Self::local`], but one for the host's session and all its workers. It goes when the last of them does.
+    pub fn family_local<T: Any + Send + Sync + Default>(&self) -> Arc<T> {
+        let mut locals = lock(&self.family().locals);
+        locals.iter().find_map(|local| local.clone().downcast().ok()).unwrap_or_else(|| {
+            let local = Arc::<T>::default();
+            locals.push(local.clone());
+            local
         })
     }
 
@@ -145,7 +158,7 @@ impl Session {
             return Ok(None);
         }
         family.footprint.fetch_add(bytes, Ordering::Relaxed);
-        let charge = Charge(family.clone(), bytes);
+        let charge = Charge(family.footprint.clone(), bytes);
         self.declare_footprint(0);
         self.charge(0);
         self.admit(0).map(|()| Some(charge))

@@ -3,6 +3,7 @@
 //! A parcel is flat: a *node* for each cell, in the order in which a search by breadth finds them, and one row of all that they hold. So
 //! shared parts and cycles are kept, and neither packing, unpacking nor dropping recurses. None of them runs Nyash code.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -18,7 +19,7 @@ const MAX_STEPS: usize = 20;
 const MAX_KEY: usize = 40;
 
 /// The state of a provider's box between two sessions. See [`crate::NyashBox::pack`].
-pub trait Portable: Send {
+pub trait Portable: Any + Send {
     /// A box of the original's class, which holds no values yet.
     fn unpack(&self, session: &Session) -> Outcome;
 
@@ -47,6 +48,8 @@ pub struct Parcel {
     /// That of all its strings.
     pub(super) text: String,
     pub(super) crossings: Option<Arc<[Crossing]>>,
+    /// The footprint of the states.
+    native_bytes: usize,
     charge: Option<Charge>,
 }
 
@@ -88,9 +91,17 @@ impl Parcel {
         &self.items[self.nodes[node].first..end]
     }
 
-    fn footprint(&self) -> usize {
+    /// Those of the providers' boxes in it.
+    pub fn states(&self) -> impl Iterator<Item = &dyn Portable> {
+        self.nodes.iter().filter_map(|node| match &node.kind {
+            Kind::Native(state) => Some(&**state),
+            _ => None,
+        })
+    }
+
+    pub fn footprint(&self) -> usize {
         let rows = self.items.capacity() * size_of::<Item>() + self.nodes.capacity() * size_of::<Node>();
-        size_of::<Self>() + rows + self.text.capacity()
+        size_of::<Self>() + rows + self.text.capacity() + self.native_bytes
     }
 }
 
@@ -113,8 +124,6 @@ struct Packer<'a> {
     /// For each node, the original, and the position of the first item that leads to it.
     found: Vec<(Value, usize)>,
     numbers: HashMap<usize, usize>,
-    /// The footprint of the states.
-    native_bytes: usize,
 }
 
 impl Session {
@@ -131,11 +140,11 @@ impl Session {
                 nodes: Vec::new(),
                 text: String::new(),
                 crossings: self.crossings_to_send(),
+                native_bytes: 0,
                 charge: None,
             },
             found: Vec::new(),
             numbers: HashMap::default(),
-            native_bytes: 0,
         };
         packer.add(roots.len(), roots.iter().cloned())?;
         while let Some((value, _)) = packer.found.get(packer.parcel.nodes.len()).cloned() {
@@ -146,8 +155,8 @@ impl Session {
             nodes.try_reserve(1).map_err(|_| self.out_of_memory(size_of_val(&nodes[..])))?;
             nodes.push(Node { class: value.class(), kind, first });
         }
-        let Packer { mut parcel, native_bytes, .. } = packer;
-        parcel.charge = self.charge_family(parcel.footprint() + native_bytes)?;
+        let mut parcel = packer.parcel;
+        parcel.charge = self.charge_family(parcel.footprint())?;
         Ok(parcel)
     }
 
@@ -161,7 +170,7 @@ impl Session {
 
 impl Packer<'_> {
     fn admit(&self, more: usize) -> Result<(), Raised> {
-        self.session.admit_beside(more, self.parcel.footprint() + self.native_bytes)
+        self.session.admit_beside(more, self.parcel.footprint())
     }
 
     fn add(&mut self, count: usize, values: impl Iterator<Item = Value>) -> Result<(), Raised> {
@@ -205,7 +214,7 @@ impl Packer<'_> {
         } else if let Some(state) = value.as_native() {
             let mut held = Vec::new();
             let packed = session.nested(|| state.pack(session, &mut held))?.ok_or_else(|| self.refuse(""))?;
-            self.native_bytes += packed.footprint();
+            self.parcel.native_bytes += packed.footprint();
             return self.add(held.len(), held.into_iter()).map(|()| Kind::Native(packed));
         }
         let kind = match &session.runtime().class(value.class()).kind {

@@ -64,6 +64,23 @@ fn memory_comes_back_when_a_worker_ends() {
 }
 
 #[test]
+fn shared_channels_that_only_hold_each_other_are_freed() {
+    let source = "function share(channel) { }
+        local kept = new ChannelBox()
+        await WorkerBox.run(share, kept)
+        for i in 0..100 {
+            local own = new ChannelBox(), first = new ChannelBox(), second = new ChannelBox()
+            own.send(own); first.send([second]); second.send(first)
+            kept.send((own, first))
+            for channel in [own, second] { channel.send('x' * 1000000) }
+            if i > 0 { kept.receive() }
+        }
+        local (own, _) = kept.receive()
+        return own.receive().receive().length()";
+    assert_eq!(under_limit(&Nyash::new(), source).unwrap(), 1_000_000);
+}
+
+#[test]
 fn a_memory_limit_allows_32_workers() {
     let source = "function f(channel) { channel.receive() }
         local channel = new ChannelBox(), all = []
