@@ -1,8 +1,8 @@
 //! When a program that waits for the compiler can afford to.
 //!
 //! A run may end at any moment, and all that was compiled just before is then lost. So compiling may take only a head start, a
-//! share of the time so far, and what compiled code has already saved. However long a run turns out to be, it then takes little
-//! longer than on the VM alone.
+//! share of the time so far or of what [`Foresight`] expects, and what compiled code has already saved. However long a run turns
+//! out to be, it then takes little longer than on the VM alone.
 //!
 //! A unit is charged by its count of work, which is known before most of that is done. If the clock then says more, the clock holds.
 
@@ -12,6 +12,9 @@ use std::time::{Duration, Instant};
 use nyash_native::Helper::{Perform, PerformOne, PerformTwo, PerformWatched};
 use nyash_opt::low::Low;
 use nyash_opt::{EntryPoint, Unit};
+use nyash_vm::Profile;
+
+use crate::foresight::Foresight;
 
 const HEAD_START: Duration = Duration::from_micros(3000);
 /// What a unit of [`Unit::work`] takes.
@@ -60,18 +63,23 @@ pub(crate) struct Earnings {
     saved: Cell<Duration>,
     untimed: [Cell<u8>; COUNTDOWNS],
     is_timing: Cell<bool>,
+    foresight: Foresight,
 }
 
 impl Earnings {
     pub fn new() -> Self {
-        let (compiling, charged, saved, is_timing) = Default::default();
+        let (compiling, charged, saved, is_timing, foresight) = Default::default();
         let untimed = [const { Cell::new(0) }; COUNTDOWNS];
-        Self { began: Instant::now(), compiling, charged, saved, untimed, is_timing }
+        Self { began: Instant::now(), compiling, charged, saved, untimed, is_timing, foresight }
     }
 
     /// Without the time that was spent waiting for the compiler.
     pub fn age(&self) -> Duration {
         self.began.elapsed().saturating_sub(self.compiling.get())
+    }
+
+    pub fn look_ahead(&self, profile: &dyn Profile) {
+        self.foresight.look(profile, self.age());
     }
 
     pub fn cover_charges(&self) -> bool {
@@ -84,7 +92,8 @@ impl Earnings {
 
     fn allowance(&self) -> Duration {
         let age = self.age();
-        HEAD_START + age.mul_f64(SHARE_OF_RUN) + self.saved.get().min(age.mul_f64(MOST_SAVED))
+        let length = age.max(self.foresight.length());
+        HEAD_START + length.mul_f64(SHARE_OF_RUN) + self.saved.get().min(age.mul_f64(MOST_SAVED))
     }
 
     pub fn charge(&self, work: usize) {

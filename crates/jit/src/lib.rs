@@ -14,6 +14,7 @@
 mod backend;
 mod choice;
 mod earnings;
+mod foresight;
 mod shared;
 mod tier;
 mod translate;

@@ -147,6 +147,7 @@ impl Jit {
     ) -> Answer<NonNull<Compiled>> {
         let (world, controls) = (self.world(session), session.jit_settings());
         let is_exact = controls.only || controls.threshold != JitSettings::default().threshold;
+        self.earnings.look_ahead(profile);
         if !is_exact && !self.may_begin(profile) {
             return Answer::Later(BETWEEN_OFFERS);
         }

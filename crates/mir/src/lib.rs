@@ -10,6 +10,7 @@
 //! In MIR, arguments are borrowed and results are owned. Every owned value is released or moved exactly once on every
 //! path, and an instruction that can raise names the block that its error goes to.
 
+mod count;
 pub mod dot;
 pub mod effects;
 mod function;
@@ -25,6 +26,7 @@ pub mod verify;
 
 use std::sync::{Arc, OnceLock};
 
+pub use count::{Count, End};
 pub use function::{Home, MirFunction, MirLoop, ValueInfo};
 pub use liveness::Liveness;
 use nyash_kernel::NyashRuntime;

@@ -2,7 +2,7 @@
 
 use nyash_kernel::Raw;
 
-use crate::bytecode::{CALL_OPERANDS, FRAME_HEADER, Instruction, Word};
+use crate::bytecode::{CALL_OPERANDS, FRAME_HEADER, Instruction, WORD, Word};
 use crate::machine::Function;
 
 /// A function's registers. Its header lies just below them.
@@ -16,6 +16,14 @@ pub(crate) struct FrameHeader {
     pub caller: Frame,
     pub result: *mut Raw,
     pub function: *const Function,
+}
+
+impl FrameHeader {
+    /// The caller's frame, and the last word of its call.
+    #[inline(always)]
+    pub fn call(self) -> (Frame, Pc) {
+        (self.caller, self.resume.jump(-WORD))
+    }
 }
 
 #[derive(Clone, Copy)]

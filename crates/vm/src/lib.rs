@@ -12,10 +12,11 @@ mod frame;
 mod machine;
 mod plain;
 mod print;
+mod profile;
 mod run;
 mod slow;
 mod tier;
 
 pub use bytecode::BytecodeModule;
 pub use machine::Vm;
-pub use tier::{Answer, Profile, Tier};
+pub use tier::{Answer, Profile, Progress, Tier};

@@ -3,7 +3,8 @@
 use std::cell::{Cell, OnceCell, UnsafeCell};
 use std::mem::MaybeUninit;
 use std::ops::ControlFlow;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::compiler_fence;
 use std::sync::{Arc, PoisonError};
 
 use nyash_kernel::{Crossing, Engine, FunctionStats, Halt, JitStats, Outcome, Raw, Session, Stopped, Value};
@@ -11,9 +12,9 @@ use nyash_mir::{Position, finish_block};
 use nyash_model::FunctionId;
 use nyash_model::hir::FunctionKind;
 
+use crate::Tier;
 use crate::bytecode::{BytecodeModule, FRAME_HEADER, LoopEnd, Word};
-use crate::frame::Pc;
-use crate::{Profile, Tier};
+use crate::frame::{Frame, Pc};
 
 /// Bytes of frames, at most. Only the part that is used takes memory.
 const STACK: usize = if cfg!(target_family = "wasm") { 32 << 20 } else { 128 << 20 };
@@ -78,7 +79,8 @@ pub struct Vm {
     pub(crate) top: Cell<*mut u8>,
     pub(crate) limit: Cell<*mut u8>,
     /// The same two for the stack that is not in use: the tasks', or while one of those runs, the main one.
-    other: Cell<[*mut u8; 2]>,
+    other_top: Cell<*mut u8>,
+    other_limit: Cell<*mut u8>,
     /// In WebAssembly: how many runs are under way, whether the innermost is to stop, and where it has.
     pub(crate) depth: Cell<usize>,
     pub(crate) must_stop: Cell<bool>,
@@ -149,7 +151,8 @@ impl Vm {
             top: Cell::new(bottom),
             runs: Cell::new(0),
             limit: Cell::new(bottom.wrapping_add(allowance)),
-            other: Cell::default(),
+            other_top: Cell::default(),
+            other_limit: Cell::default(),
             depth: Cell::new(0),
             must_stop: Cell::new(false),
             stopped: Cell::new(None),
@@ -190,10 +193,15 @@ impl Vm {
     }
 
     /// Those of a function that is loaded, each with its passes left.
-    fn loop_ends(&self, id: FunctionId) -> impl Iterator<Item = (&LoopEnd, &Cell<i32>)> {
+    pub(crate) fn loop_ends(&self, id: FunctionId) -> impl Iterator<Item = (&LoopEnd, &Cell<i32>)> {
         let function = &self.functions[id.0 as usize];
         let ends = function.words.get().map_or(&[][..], |_| &self.module.function(id).loop_ends);
         ends.iter().map(|end| (end, function.passes_left(end)))
+    }
+
+    /// Whether nothing but the host lies under a frame.
+    pub(crate) fn is_first_frame(&self, frame: Frame) -> bool {
+        frame.header_place().addr() == self.stack.as_ptr().addr()
     }
 
     fn reset_loops(&self, function: &Function) {
@@ -219,9 +227,8 @@ impl Engine for Vm {
         assert!(std::ptr::eq(session, self.session), "a VM serves one session");
         let (function, top) = (&self.functions[id.0 as usize], self.top.get());
         function.countdown.set(function.countdown.get() - 1);
-        if let Some(outcome) =
-            self.prepare_entry(session, function, inputs, top.wrapping_add(FRAME_HEADER as usize))
-        {
+        let frame = top.wrapping_add(FRAME_HEADER as usize);
+        if let Some(outcome) = self.prepare_entry(session, function, inputs, frame, None) {
             return outcome;
         }
         // SAFETY: the function is loaded, its frame fits, and the inputs outlive the run.
@@ -263,14 +270,17 @@ impl Engine for Vm {
         self.stack_of_tasks.get().is_some()
             || take_stack(&self.module).is_some_and(|mut stack| {
                 let bottom = stack.as_mut_ptr().cast::<u8>();
-                self.other.set([bottom, bottom.wrapping_add(self.allowance)]);
+                self.other_top.set(bottom);
+                self.other_limit.set(bottom.wrapping_add(self.allowance));
                 self.stack_of_tasks.set(stack).is_ok()
             })
     }
 
     fn swap_frames(&self) {
-        let [top, limit] = self.other.get();
-        self.other.set([self.top.replace(top), self.limit.replace(limit)]);
+        self.top.swap(&self.other_top);
+        // Or both are read as one vector, which stalls the processor since `top` is written alone.
+        compiler_fence(SeqCst);
+        self.limit.swap(&self.other_limit);
     }
 
     fn runs(&self) -> usize {
@@ -287,7 +297,6 @@ impl Engine for Vm {
 
     #[cfg(target_family = "wasm")]
     unsafe fn go_on(&self, session: &Session, first_frame: *mut u8, stopped: Stopped) -> Outcome {
-        use crate::frame::Frame;
         let top = self.top.get();
         let shift = top as isize - first_frame as isize;
         let innermost = Frame(stopped.frame.wrapping_byte_offset(shift));
@@ -346,27 +355,6 @@ impl Engine for Vm {
             function.grant(0);
             self.reset_loops(function);
         }
-    }
-}
-
-impl Profile for Vm {
-    fn heat(&self, id: FunctionId) -> u64 {
-        self.functions[id.0 as usize].heat() as u64
-    }
-
-    fn passes(&self, id: FunctionId, number: usize) -> u64 {
-        let ends = self.loop_ends(id).filter(|(end, _)| end.number == number);
-        ends.map(|(_, left)| self.patience.get().saturating_sub(left.get()).max(0) as u64).sum()
-    }
-
-    fn hasten(&self, id: FunctionId, looped: Option<usize>) {
-        if looped.is_none() {
-            let function = &self.functions[id.0 as usize];
-            let missing = i64::from(self.patience.get()) - function.heat();
-            function.extra_heat.update(|heat| heat + missing.max(0));
-            function.grant(0);
-        }
-        self.loop_ends(id).filter(|(end, _)| Some(end.number) == looped).for_each(|(_, left)| left.set(0));
     }
 }
 

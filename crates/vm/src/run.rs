@@ -272,16 +272,16 @@ impl Vm {
                         callee.countdown.set(callee.countdown.get() - 1);
                         let is_full =
                             inner.0.cast::<u8>().wrapping_add(callee.frame_size.get()) > self.limit.get();
+                        let resume = pc.next(call_words(field!(x).into()));
+                        let result = frame.register(field!(a));
+                        *inner.header_place() =
+                            FrameHeader { resume, caller: frame, result, function: callee };
                         if callee.countdown.get() < 0 || is_full || session.wants_attention() {
                             cold_path();
                             if let Some(outcome) = self.enter_slowly(session, callee, inner, $inputs) {
                                 finish_call!(outcome)
                             }
                         }
-                        let resume = pc.next(call_words(field!(x).into()));
-                        let result = frame.register(field!(a));
-                        *inner.header_place() =
-                            FrameHeader { resume, caller: frame, result, function: callee };
                         self.top.set(inner.0.byte_add(callee.frame_size.get()).cast());
                         (frame, pc) = (inner, Pc(callee.start.get()));
                         spend_turn!();
@@ -596,14 +596,15 @@ impl Vm {
         frame: Frame,
         inputs: usize,
     ) -> Option<Outcome> {
-        // SAFETY: the caller has put that many live values in the frame.
-        let values = unsafe { std::slice::from_raw_parts(frame.0.cast::<Value>(), inputs) };
+        // SAFETY: the caller has given the frame its header, and that many live values.
+        let (header, values) =
+            unsafe { (frame.header(), std::slice::from_raw_parts(frame.0.cast::<Value>(), inputs)) };
         let end = frame.0.wrapping_add(inputs).cast::<u8>();
         if end > self.limit.get().wrapping_add(crate::machine::RESERVE) {
             return Some(Err(session.stack_overflow()));
         }
         let top = self.top.replace(end);
-        let outcome = self.prepare_entry(session, callee, values, frame.0.cast());
+        let outcome = self.prepare_entry(session, callee, values, frame.0.cast(), Some(header.call()));
         self.top.set(top);
         outcome
     }

@@ -11,10 +11,11 @@ use nyash_model::hir::Constant;
 use smallvec::SmallVec;
 
 use crate::Answer;
-use crate::bytecode::{Bytecode, Opcode, Site, WHEN, Word, call_words};
+use crate::bytecode::{Bytecode, LoopEnd, Opcode, Site, WHEN, Word, call_words};
 use crate::compile::NO_CLASS;
 use crate::frame::{Frame, Pc};
 use crate::machine::{Function, POLYMORPHIC_ENTRIES, Polymorphic, RESERVE, Vm};
+use crate::profile::Offer;
 
 /// The low bit of a cached target says that it is a [`NativeMethod`], not a [`Function`].
 pub(crate) const NATIVE: usize = 1;
@@ -40,6 +41,7 @@ impl Vm {
         function: &Function,
         inputs: &[Value],
         frame: *mut u8,
+        place: Option<(Frame, Pc)>,
     ) -> Option<Outcome> {
         if let Err(raised) = session.safepoint() {
             return Some(Err(raised));
@@ -50,7 +52,7 @@ impl Vm {
             match self
                 .active_tier(session)
                 .filter(|_| is_hot)
-                .map(|tier| tier.call(session, self, function.id, inputs))
+                .map(|tier| tier.call(session, &Offer { vm: self, place }, function.id, inputs))
             {
                 Some(Answer::Ran(outcome)) => return Some(outcome),
                 Some(Answer::Later(calls)) => function.grant(calls.into()),
@@ -84,12 +86,24 @@ impl Vm {
         }
     }
 
+    /// The ends of the loops that `pc` is in, which do not lie before it.
+    pub(crate) unsafe fn loops_around(&self, frame: Frame, pc: Pc) -> impl Iterator<Item = &LoopEnd> {
+        // SAFETY: by this module's contract.
+        let (code, id, here) = unsafe {
+            let (code, words) = self.code(frame);
+            (code, (*frame.header().function).id, pc.0.offset_from_unsigned(words) as u32)
+        };
+        let start =
+            move |end: &LoopEnd| code.blocks[self.module.mir.function(id).loops[end.number].header().index()];
+        code.loop_ends.iter().filter(move |end| (start(end)..=end.at).contains(&here))
+    }
+
     /// Warms a function, and its loops around `pc`, for a method that calls back for that many elements.
     #[cold]
     pub(crate) unsafe fn note_callbacks(&self, frame: Frame, pc: Pc, elements: usize) {
         // SAFETY: by this module's contract, and the VM holds no other reference to a word.
         unsafe {
-            let (code, words) = self.code(frame);
+            let (code, _) = self.code(frame);
             if self.tier.is_none() || code.instructions.len() > elements * CALLBACKS_PER_PASS {
                 return;
             }
@@ -97,13 +111,9 @@ impl Vm {
             let passes = i32::try_from(elements / CALLBACKS_PER_PASS).unwrap_or(i32::MAX);
             function.extra_heat.update(|heat| heat + i64::from(passes));
             function.grant(function.countdown.get() - i64::from(passes));
-            let (loops, here) =
-                (&self.module.mir.function(function.id).loops, pc.0.offset_from_unsigned(words) as u32);
-            for end in code.loop_ends.iter().filter(|end| end.at > here) {
-                if code.blocks[loops[end.number].blocks.start as usize] <= here {
-                    let left = function.passes_left(end);
-                    left.set(left.get().saturating_sub(passes).max(0));
-                }
+            for end in self.loops_around(frame, pc) {
+                let left = function.passes_left(end);
+                left.set(left.get().saturating_sub(passes).max(0));
             }
         }
     }
@@ -227,9 +237,9 @@ impl Vm {
             let instruction = pc.instruction();
             if instruction.b < 0 {
                 let (id, number) = ((*frame.header().function).id, instruction.c as usize);
-                let tier = self.active_tier(session);
+                let (tier, offer) = (self.active_tier(session), Offer { vm: self, place: Some((frame, pc)) });
                 let answer =
-                    tier.map_or(Answer::Never, |tier| tier.run_loop(session, self, id, number, frame.0));
+                    tier.map_or(Answer::Never, |tier| tier.run_loop(session, &offer, id, number, frame.0));
                 (*pc.0).instruction.b = match answer {
                     Answer::Ran(_) => 0,
                     Answer::Later(passes) => passes.into(),

@@ -57,4 +57,15 @@ pub trait Profile {
 
     /// Makes it offer a function, or one of its loops, the next time that it gets there.
     fn hasten(&self, id: FunctionId, looped: Option<usize>);
+
+    /// That of the outermost loop under way, if it has a [`nyash_mir::Count`] and the VM has made all the calls from there to here.
+    fn progress(&self) -> Option<Progress>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// Names the loop and the calls that led to it. Nothing is around it to repeat those, so this names one run of it.
+    pub of: u64,
+    /// After the one that is under way.
+    pub passes_left: u64,
 }

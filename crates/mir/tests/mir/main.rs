@@ -162,3 +162,29 @@ fn real_code_is_rejected_without_any_one_of_its_releases_or_error_edges() {
     }
     assert!(mutants > 20, "only {mutants} mutants");
 }
+
+/// The step of the first loop in a function with that body, if it has a count.
+fn step_of(body: &str) -> Option<i64> {
+    let functions = lowered(&format!("function f(n, items) {{ local i = 0\n {body} }}"));
+    let function = functions.iter().find(|function| !function.loops.is_empty()).unwrap();
+    function.count_of_loop(0).map(|count| count.step)
+}
+
+#[test]
+fn a_loop_has_a_count_if_only_its_test_can_end_it() {
+    assert_eq!(step_of("for k in 0..n { if k == 2 { continue } n.f() }"), Some(1));
+    assert_eq!(step_of("for item in items { item.f() }"), Some(1));
+    assert_eq!(step_of("while i <= n { i += 3 }"), Some(3));
+    assert_eq!(step_of("while n > 0 { n = n - 2 }"), Some(-2));
+    for body in [
+        "for k in 0..n { if k == 2 { break } }",
+        "for item in items { if item { return 1 } }",
+        "while i < n { i += 1\n n -= 1 }",
+        "while i < n { i *= 2 }",
+        "while i < n { i -= 1 }",
+        "while i < n { i += 1\n if items { i = n } }",
+        "while i < n.f() { i += 1 }",
+    ] {
+        assert_eq!(step_of(body), None, "{body}");
+    }
+}
