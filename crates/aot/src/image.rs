@@ -35,6 +35,7 @@ pub(crate) struct Door {
     /// The number of one of its loops.
     pub looped: Option<usize>,
     pub guards: Box<[Guard]>,
+    pub never_waits: bool,
 }
 
 /// An image that is linked for one session. What it has no entry for stays on the VM.
@@ -76,7 +77,7 @@ impl Precompiled {
         let mut loops = HashMap::default();
         for (door, code) in image.doors.iter().zip(&exports[1..]) {
             // SAFETY: that is the door's entry function, and the library is dropped after the entries.
-            let entry = unsafe { Entry::new(door.guards.clone(), code.cast()) };
+            let entry = unsafe { Entry::new(door.guards.clone(), door.never_waits, code.cast()) };
             match door.looped {
                 Some(number) => _ = loops.insert((door.function, number), entry),
                 None => functions[door.function.0 as usize] = Some(entry),

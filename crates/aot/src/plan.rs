@@ -80,7 +80,7 @@ impl Plan {
                 optimizer.confirm(&unit);
                 translate::unit(&unit, &optimizer, &mut module);
                 heats.extend(heats_of(&unit, function, &optimizer, &calls));
-                doors.push(Door { function, looped, guards: unit.guards });
+                doors.push(Door { function, looped, guards: unit.guards, never_waits: unit.never_waits });
             }
         }
         let bids: Vec<_> = module.sizes().zip(heats).map(|(size, heat)| Bid { size, heat }).collect();

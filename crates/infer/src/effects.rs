@@ -266,6 +266,11 @@ impl Solver {
         self.writes_of(Node::Function(function)) | self.finalisers_write()
     }
 
+    /// Whether no other task can get a turn during a call of the function.
+    pub fn never_waits(&self, function: FunctionId) -> bool {
+        !self.function_writes(function).meets(Locations::WORLD)
+    }
+
     /// Spreads what each node writes to its callers.
     pub(crate) fn close_call_graph(&mut self) {
         let escaped = self.heap.atoms.iter().filter(|atom| atom.has_escaped).flat_map(|atom| &atom.slots);

@@ -242,7 +242,7 @@ impl World {
             phis: blocks.map(|block| block.params.len() as u64).sum(),
             bool_phis: unit.functions().map(|function| u64::from(function.bool_phis)).sum(),
             // SAFETY: that is the unit's entry function, and the backend lives as long as the entry does.
-            entry: unsafe { Entry::new(unit.guards.clone(), code) },
+            entry: unsafe { Entry::new(unit.guards.clone(), unit.never_waits, code) },
             _backend: backend.clone(),
         })
     }

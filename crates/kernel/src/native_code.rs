@@ -66,6 +66,8 @@ pub(crate) struct Links {
 pub struct DirectEntry {
     /// For each input, a bit for every tag that the code accepts.
     pub accepts: [u16; Self::MAX_INPUTS],
+    /// It is proved of every call of the function in this world, so a task that runs it needs no fiber.
+    pub never_waits: bool,
     pub code: NativeCode,
 }
 

@@ -15,15 +15,16 @@ pub struct Guard {
 /// Compiled code for a function or a loop.
 pub struct Entry {
     guards: Box<[Guard]>,
+    never_waits: bool,
     code: NativeCode,
 }
 
 impl Entry {
     /// # Safety
     /// `code` is the entry function of a unit with these guards, and outlives this.
-    pub unsafe fn new(guards: Box<[Guard]>, code: *const u8) -> Self {
+    pub unsafe fn new(guards: Box<[Guard]>, never_waits: bool, code: *const u8) -> Self {
         // SAFETY: by the contract.
-        Self { guards, code: unsafe { std::mem::transmute::<*const u8, NativeCode>(code) } }
+        Self { guards, never_waits, code: unsafe { std::mem::transmute::<*const u8, NativeCode>(code) } }
     }
 
     /// Lets the kernel and providers call it without the VM.
@@ -34,7 +35,12 @@ impl Entry {
         let accepted = |input| self.guards.iter().find(|guard| guard.position as usize == input);
         let accepts = std::array::from_fn(|input| accepted(input).map_or(TagSet::ALL, |guard| guard.tags).0);
         // SAFETY: by the contract.
-        unsafe { session.set_direct_entry(function, DirectEntry { accepts, code: self.code }) }
+        unsafe {
+            session.set_direct_entry(
+                function,
+                DirectEntry { accepts, never_waits: self.never_waits, code: self.code },
+            )
+        }
     }
 
     /// # Safety

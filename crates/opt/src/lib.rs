@@ -71,6 +71,8 @@ pub struct Unit {
     /// The instances that it needs and that no confirmed unit has.
     pub instances: Vec<(InstanceId, low::Function)>,
     pub guards: Box<[Guard]>,
+    /// Of its entry point's whole function.
+    pub never_waits: bool,
     /// What each [`nyash_native::Symbol::Claim`] in it stands for.
     pub claims: Vec<Claim>,
     /// All that has been done since the last unit, with the back end's share of this one, in the units of a [`Budget`].
@@ -243,7 +245,9 @@ impl Optimizer {
         }
         let spent = self.solver.types.meter.spent();
         let work = spent - std::mem::replace(&mut self.accounted, spent);
-        Ok(Unit { entry, instances, guards, claims: std::mem::take(&mut self.numbering.claims), work })
+        let (never_waits, claims) =
+            (self.solver.never_waits(body.function), std::mem::take(&mut self.numbering.claims));
+        Ok(Unit { entry, instances, guards, never_waits, claims, work })
     }
 
     /// The types that a body is compiled for, and the guards that let in only those.

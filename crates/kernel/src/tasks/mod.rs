@@ -1,7 +1,8 @@
 //! Tasks: calls that take turns on the session's thread.
 //!
 //! The code that the host entered is the *main* task. It has the session's stack, and runs the others whenever it waits. They have a
-//! [`fiber`] each, which is started inside its starter's turn, and resumed only by the main task.
+//! [`fiber`] each, which is started inside its starter's turn, and resumed only by the main task. One whose function is proved never to
+//! wait is a plain call on its starter's stack.
 //!
 //! | Module | Its job |
 //! |---|---|
@@ -27,6 +28,7 @@ mod waiting;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -97,6 +99,8 @@ struct Task {
     serial: u64,
     /// Unless it runs a provider's code.
     function: Option<FunctionId>,
+    /// Until it ends. Only a panic drops a task before that, when the heap may have gone.
+    future: ManuallyDrop<Value>,
     /// The number of its ticket.
     ticket: u64,
     wait: Option<Wait>,
@@ -163,12 +167,20 @@ impl Session {
                 "this program names nothing that starts tasks, so it cannot start one",
             ));
         }
-        self.start(function.clone(), |session, function| Callback::new(session, function).call([]))
+        let body = |session: &Session, function: &Value| Callback::new(session, function).call([]);
+        if !function.as_function().and_then(|id| self.direct_entry(id)).is_some_and(|entry| entry.never_waits)
+        {
+            return self.start_fiber(function.clone(), body);
+        }
+        self.start(function.as_function(), || {
+            self.end_task(self.undisturbed(|| body(self, function)));
+            None
+        })
     }
 
     /// The same for a provider's code, which may run the program's only where [`Self::start_task`] could.
     pub fn start_native_task(&self, body: impl FnOnce(&Session) -> Outcome + 'static) -> Outcome {
-        self.start(Value::NULL, |session, _| body(session))
+        self.start_fiber(Value::NULL, |session, _| body(session))
     }
 
     /// Runs code whose frames are not ours, and so may be pointed to from anywhere. No task but the main one can be left inside it.
@@ -200,18 +212,26 @@ impl Session {
     }
 
     #[inline]
-    fn start(&self, function: Value, body: impl FnOnce(&Session, &Value) -> Outcome + 'static) -> Outcome {
+    fn start_fiber(
+        &self,
+        function: Value,
+        body: impl FnOnce(&Session, &Value) -> Outcome + 'static,
+    ) -> Outcome {
+        self.tasks.fibers.prepare(self)?;
+        let may_move = self.may_end_turn();
+        self.start(function.as_function(), || Fiber::start(self, may_move, function, body, Self::end_task))
+    }
+
+    #[inline]
+    fn start(&self, function: Option<FunctionId>, first_turn: impl FnOnce() -> Option<Fiber>) -> Outcome {
         self.safepoint()?;
         if self.tasks.turn.get().nesting == MAX_NESTING {
             return Err(self.stack_overflow());
         }
-        self.tasks.fibers.prepare(self)?;
-        let id = self.add_task(function.as_function())?;
+        let id = self.add_task(function)?;
         let future = self.pending_future(id);
-        let own = future.clone();
-        let end = move |session: &Session, outcome| session.end_task(id, own, outcome);
-        let may_move = self.may_end_turn();
-        self.give_turn(id, || Fiber::start(self, may_move, function, body, end))?;
+        self.tasks.with(id, |task| task.future = ManuallyDrop::new(future.clone()));
+        self.give_turn(id, first_turn)?;
         Ok(future)
     }
 
@@ -239,7 +259,9 @@ impl Session {
 
     /// An `exit` or a halt is left under way, for whoever gave it its turn.
     #[inline]
-    fn end_task(&self, id: TaskId, future: Value, outcome: Outcome) {
+    fn end_task(&self, outcome: Outcome) {
+        let id = self.tasks.turn.get().task;
+        let future = ManuallyDrop::into_inner(self.tasks.with(id, |task| std::mem::take(&mut task.future)));
         let has_failed = self.settle_future(&future, outcome);
         let mut table = self.tasks.table.borrow_mut();
         let task = table.task(id);
