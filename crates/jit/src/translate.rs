@@ -345,10 +345,11 @@ impl Translator<'_, '_> {
             }
             Low::Scratch => ins.stack_addr(types::I64, self.stack, 0),
             Low::StackBelow => {
-                let (word, pointer) = (
-                    ins.atomic_load(types::I64, flags, args[0]),
-                    self.cursor.ins().get_stack_pointer(types::I64),
-                );
+                let word = ins.atomic_load(types::I64, flags, args[0]);
+                // Cranelift would read the stack pointer once and keep it in a register. Each of these it must work out anew.
+                let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 0);
+                let slot = self.cursor.func.create_sized_stack_slot(slot);
+                let pointer = self.cursor.ins().stack_addr(types::I64, slot, 0);
                 self.cursor.ins().icmp(IntCC::UnsignedLessThan, pointer, word)
             }
             Low::Call(id) => return Ok(self.call(self.links.instances[&id], &args)),

@@ -278,6 +278,12 @@ impl Session {
             Constant::Function(id) if program[id].kind == FunctionKind::Plain => {
                 self.closure(id, std::iter::empty())
             }
+            Constant::Variant(id) if program.iterators.is_some_and(|iterators| iterators.end == id) => {
+                let marker = self.variant(id, std::iter::empty());
+                // SAFETY: the cell has just been made.
+                unsafe { (*marker.raw().cell()).count = crate::layout::LASTING };
+                marker
+            }
             Constant::Variant(id) if program[id].parts == 0 => self.variant(id, std::iter::empty()),
             _ => panic!("{constant:?} is no constant of this program"),
         };

@@ -179,3 +179,7 @@ pub const fn free_list(size: usize) -> usize {
 pub const fn header_word(class: u32, slots: u16, flags: u16) -> u64 {
     class as u64 | (slots as u64) << 32 | (flags as u64) << 48
 }
+
+/// The count that the marker for the end of an iterator starts with. No run can use it up, so compiled code need not keep it right.
+/// The cell goes with its session's pages.
+pub const LASTING: u64 = 1 << 58;

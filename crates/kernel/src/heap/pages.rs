@@ -20,7 +20,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::blocks::Blocks;
 use super::chunks::{CHUNK_SIZE, Chunks};
-use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, HEADER_SIZE, Header, MAX_POOLED, POISONED};
+use super::layout::{CharacterCell, EMPTY_TEXT, GRAIN, HEADER_SIZE, Header, LASTING, MAX_POOLED, POISONED};
 use super::prefetch::{CACHE_LINE, prefetch_line};
 use super::sweep::Pace;
 use crate::{Halt, Raised, Session};
@@ -390,7 +390,7 @@ impl Session {
         let mut live = 0;
         for &page in self.heap.pages.borrow().iter() {
             // SAFETY: listed pages are alive, and every cell in one starts with its count.
-            live += unsafe { cells(page).filter(|&cell| (*cell).count != 0).count() };
+            live += unsafe { cells(page).filter(|&cell| (1..LASTING / 2).contains(&(*cell).count)).count() };
         }
         // SAFETY: nothing writes to the characters while they are read here.
         let characters = unsafe { &*self.heap.characters.get() };

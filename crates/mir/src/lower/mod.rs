@@ -42,6 +42,13 @@ pub(crate) fn lower(source: &JoinFunction) -> MirFunction {
     lowering.function(&source.body);
     let Lowering { mut graph, layout, mut loops, .. } = lowering;
     graph.reorder(&layout);
+    // A program may well throw often, but seldom makes the language's own mistakes.
+    for block in &mut graph.blocks[1..] {
+        block.cold = block
+            .insts
+            .last()
+            .is_some_and(|last| matches!(last.op, Op::Fail(..) | Op::Refuse(..) | Op::NoMatch));
+    }
     graph.spread_cold();
     loops.sort_by_key(MirLoop::header);
     MirFunction { id: source.id, graph, loops, homes: source.homes }

@@ -54,6 +54,9 @@ impl Lowering<'_> {
     }
 
     pub(super) fn release(&mut self, value: Unpacked, ty: Type) -> Unpacked {
+        if self.is_lasting(ty) {
+            return value;
+        }
         if self.out.is_cold() && value.tags.meets(TagSet::COUNTED) {
             self.out.push(Low::CallHelper(Helper::Release), &[value.tag, value.payload], None);
             return value;
@@ -86,13 +89,28 @@ impl Lowering<'_> {
         })
     }
 
-    /// The class and number of slots of a type's cells, if they are all alike and hold no cells, so can be freed inline.
-    fn leaf_class(&mut self, ty: Type) -> Option<(ClassId, u16)> {
+    /// Whether the only cell of a type is the end of an iterator, whose count is [`layout::LASTING`].
+    pub(super) fn is_lasting(&mut self, ty: Type) -> bool {
+        let runtime = self.solver.runtime();
+        let end = runtime.program().iterators.map(|iterators| runtime.variant_class(iterators.end));
+        end.is_some() && self.only_class(ty) == end
+    }
+
+    /// That of all the cells of a type.
+    fn only_class(&mut self, ty: Type) -> Option<ClassId> {
         let boxes = self.solver.types.with_tags(ty, TagSet::BOXES);
         let [Case { class, .. }] = self.solver.types.cases(boxes)[..] else { return None };
-        if ty.is_foreign() || ty.has(Tag::Text) {
-            return None;
-        }
+        (!ty.is_foreign() && !ty.has(Tag::Text)).then_some(class)
+    }
+
+    fn fields_of(&self, class: ClassId) -> Option<u32> {
+        let runtime = self.solver.runtime();
+        Some(runtime.program()[runtime.declared_box(class)?].fields.len() as u32)
+    }
+
+    /// The class and number of slots of a type's cells, if they are all alike and hold no cells, so can be freed inline.
+    fn leaf_class(&mut self, ty: Type) -> Option<(ClassId, u16)> {
+        let class = self.only_class(ty)?;
         let runtime = self.solver.runtime();
         let slots = match &runtime.class(class).kind {
             ClassKind::Declared(declared) => {
@@ -106,14 +124,19 @@ impl Lowering<'_> {
             .then_some((class, slots as u16))
     }
 
-    pub(super) fn owns_last_slot(&mut self, holder: Unpacked, slow: &mut Label) -> Unpacked {
+    pub(super) fn owns_last_slot(&mut self, holder: Unpacked, ty: Type, slow: &mut Label) -> Unpacked {
         let cell = self.out.expect_payload(holder, Tag::Record, slow);
-        let word = self.out.load(cell, CLASS, Region::Class);
-        let slots = self.out.int_op(IntOp::ShiftRight, word, u32::BITS.into());
-        let slots = self.out.int_op(IntOp::And, slots, u16::MAX.into());
-        let length = self.out.int_op(IntOp::Multiply, slots, VALUE_SIZE as i64);
-        let end = self.out.op(Low::Int(IntOp::Add), &[cell, length], Machine::I64);
-        let last = self.out.load_value(end, layout::slot_offset(0) - VALUE_SIZE, TagSet::ALL, Region::Slot);
+        let (base, slots) = if let Some(slots) = self.only_class(ty).and_then(|class| self.fields_of(class)) {
+            (cell, slots)
+        } else {
+            let word = self.out.load(cell, CLASS, Region::Class);
+            let slots = self.out.int_op(IntOp::ShiftRight, word, u32::BITS.into());
+            let slots = self.out.int_op(IntOp::And, slots, u16::MAX.into());
+            let length = self.out.int_op(IntOp::Multiply, slots, VALUE_SIZE as i64);
+            (self.out.op(Low::Int(IntOp::Add), &[cell, length], Machine::I64), 0)
+        };
+        let last =
+            self.out.load_value(base, layout::slot_offset(slots) - VALUE_SIZE, TagSet::ALL, Region::Slot);
         let held = self.out.expect_payload(last, Tag::Record, slow);
         let word = self.out.load(held, CLASS, Region::Class);
         let weakly = self.out.int_op(IntOp::And, word, layout::header_word(0, 0, layout::WEAKLY_HELD) as i64);

@@ -49,6 +49,7 @@ impl Lowering<'_> {
         let (mut slow, mut merge) = (Label::cold_if(intrinsic != Intrinsic::TextSubstring), Merge::default());
         let value = match intrinsic {
             Intrinsic::Unboxed(function) => self.unboxed(step, function, args, &mut slow),
+            Intrinsic::OwnsLastSlot => self.owns_last_slot(args[0], step.inst.op.operands[0], &mut slow),
             _ => self.common_case(intrinsic, args, held, gives_up, &mut slow),
         };
         self.out.give(&mut merge, value);
@@ -83,6 +84,7 @@ impl Lowering<'_> {
             | Intrinsic::NewMap
             | Intrinsic::FloatConstant(_)
             | Intrinsic::Unboxed(_)
+            | Intrinsic::OwnsLastSlot
             | Intrinsic::Is
             | Intrinsic::TypeName
             | Intrinsic::TableGet
@@ -95,7 +97,6 @@ impl Lowering<'_> {
             | Intrinsic::ResultContent(_) => {
                 unreachable!("these have instructions of their own")
             }
-            Intrinsic::OwnsLastSlot => return self.owns_last_slot(first, slow),
             Intrinsic::TableLength => (Tag::Integer, self.table_length(first)),
             Intrinsic::ListIsEmpty | Intrinsic::TableIsEmpty | Intrinsic::TextIsEmpty => {
                 let length = match intrinsic {

@@ -332,6 +332,7 @@ impl<'a> Lowering<'a> {
         match inst.op.kind {
             _ if is_test(inst) => self.outcome_of(|this, yes, no| this.test(step, yes, no)),
             Kind::Mir(Op::Const(constant)) => self.constant(constant, step.tags),
+            Kind::Mir(Op::Retain) if self.is_lasting(inst.op.operands[0]) => args[0],
             Kind::Mir(Op::Retain) => self.retain(args[0]),
             Kind::Mir(Op::Release) => self.release(args[0], inst.op.operands[0]),
             Kind::Mir(Op::BinOp(op)) => self.binary(step, op),
