@@ -155,8 +155,11 @@ impl Index {
     fn extend(&mut self, text: &str, enough: impl Fn(&[u32]) -> bool) {
         while !enough(&self.starts) && self.starts.try_reserve(1).is_ok() {
             let last = self.starts[self.starts.len() - 1] as usize;
-            let Some((ahead, _)) = text[last..].char_indices().nth(STRIDE) else { return };
-            self.starts.push((last + ahead) as u32);
+            let has_more = text.len() - last > STRIDE * size_of::<char>() || text[last..].chars().count() > STRIDE;
+            if !has_more {
+                return;
+            }
+            self.starts.push(skip(text, last, STRIDE) as u32);
         }
     }
 }
