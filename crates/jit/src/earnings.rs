@@ -16,7 +16,7 @@ use nyash_vm::Profile;
 
 use crate::foresight::Foresight;
 
-const HEAD_START: Duration = Duration::from_micros(3000);
+const HEAD_START: Duration = Duration::from_micros(2400);
 /// What a unit of [`Unit::work`] takes.
 const NANOS_PER_WORK: u64 = 60;
 const SHARE_OF_RUN: f64 = 0.17;

@@ -8,6 +8,8 @@ use std::time::Duration;
 use nyash_vm::{Profile, Progress};
 
 const BETWEEN_LOOKS: Duration = Duration::from_micros(200);
+/// The first passes are slow, since they load their code.
+const SHORTEST_WATCH: Duration = Duration::from_millis(1);
 /// In seconds. It pays for any compiling.
 const LONGEST: f64 = 3600.0;
 
@@ -30,6 +32,9 @@ impl Foresight {
     fn note(&self, now: Progress, age: Duration) {
         match self.first.get() {
             Some((first, then)) if first.of == now.of && first.passes_left >= now.passes_left => {
+                if age < then + SHORTEST_WATCH {
+                    return;
+                }
                 // The first look may have come at the start of a pass, and this one at the end of another.
                 let watched = first.passes_left - now.passes_left + 1;
                 let rest = age.saturating_sub(then).as_secs_f64() * now.passes_left as f64 / watched as f64;

@@ -224,7 +224,9 @@ impl Jit {
         let is_choosy = waits || age < LONG_RUN;
         // A second thread holds nothing up, but takes one job at a time, so that each is chosen by the latest counts.
         let must_wait = || match waits {
-            true => asked_for.last().is_some_and(|job| !self.has_earned(job)),
+            true => {
+                !asked_for.last().map_or_else(|| self.earnings.cover_charges(), |job| self.has_earned(job))
+            }
             false => is_busy && is_choosy && self.pace == Pace::Throughput,
         };
         let function = self.shared.program.mir.function(point.function());

@@ -155,7 +155,8 @@ impl Index {
     fn extend(&mut self, text: &str, enough: impl Fn(&[u32]) -> bool) {
         while !enough(&self.starts) && self.starts.try_reserve(1).is_ok() {
             let last = self.starts[self.starts.len() - 1] as usize;
-            let has_more = text.len() - last > STRIDE * size_of::<char>() || text[last..].chars().count() > STRIDE;
+            let has_more =
+                text.len() - last > STRIDE * size_of::<char>() || text[last..].chars().count() > STRIDE;
             if !has_more {
                 return;
             }
