@@ -61,6 +61,7 @@ fn doc_shows_parts_of_the_manual() {
         ("ChannelBox.send", "waits while it is full", "`close()`"),
         ("HttpBox.serve", "`HttpBox.serve(address", "`HttpBox.get("),
         ("readLine", "TcpConnectionBox", "MapBox"),
+        ("TimeoutError", "Errors of the runtime", "ArrayBox"),
         ("", "HeapBox", "- `"),
     ] {
         let run = doc(name);

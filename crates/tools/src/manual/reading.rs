@@ -6,6 +6,8 @@ use super::{EVERY_VALUE, FUNCTIONS, PAGES, SECTIONS, of_function, of_method, sub
 
 /// The width at which an entry, which is kept as one line, is broken.
 const WIDTH: usize = 100;
+/// The section that lists the kinds of error.
+const ERRORS: &str = "Errors of the runtime";
 
 pub struct Part {
     pub heading: &'static str,
@@ -41,10 +43,12 @@ pub fn contents() -> Vec<Part> {
     PAGES.into_iter().map(of_page).collect()
 }
 
-/// All that a name means: a heading, a box without its `Box`, `Box.method`, a function, or a method of any box.
+/// All that a name means: a heading, a box without its `Box`, `Box.method`, a function, a method of any box, or a kind of error.
 pub fn look_up(name: &str) -> Vec<Part> {
     let sections = PAGES.into_iter().filter_map(|page| section(page, name));
-    sections.chain(entries(name)).collect()
+    let found: Vec<_> = sections.chain(entries(name)).collect();
+    let is_kind = || super::find(ERRORS, |subject| subject == name).is_some();
+    if found.is_empty() && is_kind() { look_up(ERRORS) } else { found }
 }
 
 /// The name that a wrong one may be a slip for.
