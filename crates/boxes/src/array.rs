@@ -65,9 +65,12 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             })
             .inlined_as(Intrinsic::ListPop),
         )
-        .method(method("at", 1, gives::ITEM_OR_NULL, |c| {
-            element(c, to_index_from_end(c.integer(0)?, this(c).len()))
-        }))
+        .method(
+            method("at", 1, gives::ITEM_OR_NULL, |c| {
+                element(c, to_index_from_end(c.integer(0)?, this(c).len()))
+            })
+            .inlined_as(Intrinsic::ListAt),
+        )
         .method(method("first", 0, gives::ITEM_OR_NULL, |c| element(c, 0)).inlined_as(Intrinsic::ListFirst))
         .method(
             method("last", 0, gives::ITEM_OR_NULL, |c| element(c, to_index_from_end(-1, this(c).len())))
@@ -158,11 +161,20 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("sum", 0, Signature::gives(Of::Either(&[Of::Integer, Of::Numbers(&ITEMS)])), sum))
         .method(method("min", 0, gives::ITEM_OR_NULL.ordering(ITEMS), |c| extreme(c, Ordering::Less)))
         .method(method("max", 0, gives::ITEM_OR_NULL.ordering(ITEMS), |c| extreme(c, Ordering::Greater)))
-        .method(method("minBy", 1, BY_KEY, |c| extreme_by_key(c, Ordering::Less)))
-        .method(method("maxBy", 1, BY_KEY, |c| extreme_by_key(c, Ordering::Greater)))
-        .method(method("count", 1, gives::INTEGER.calling(0, EACH), |c| {
-            accepted(c)?.try_fold(0_i64, |count, item| item.map(|_| count + 1))
-        }))
+        .method(
+            method("minBy", 1, BY_KEY, |c| extreme_by_key(c, Ordering::Less))
+                .inlined_as(Intrinsic::ListEach(Each::Least)),
+        )
+        .method(
+            method("maxBy", 1, BY_KEY, |c| extreme_by_key(c, Ordering::Greater))
+                .inlined_as(Intrinsic::ListEach(Each::Greatest)),
+        )
+        .method(
+            method("count", 1, gives::INTEGER.calling(0, EACH), |c| {
+                accepted(c)?.try_fold(0_i64, |count, item| item.map(|_| count + 1))
+            })
+            .inlined_as(Intrinsic::ListEach(Each::Count)),
+        )
         .method(method("extend", 1, gives::NULL.storing(Of::Items(&Of::Arg(0))), |c| {
             let items = as_array(c.session, &c.args[0])?.ok_or_else(|| c.wrong_type(0, HOLDERS))?;
             this(c).extend_from(list_of(&items), 0..list_of(&items).len())

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::cell::Ref;
 
-use memchr::{memchr, memmem};
+use memchr::memchr;
 use nyash_kernel::{
     Bytes, ErrorKind, Intrinsic, Iteration, NyashBox, Of, Outcome, Packed, Portable, ProvidedClass, Provider,
     Raised, Session, Signature, Storage, Value,
@@ -14,6 +14,7 @@ use crate::class::LazyClass;
 use crate::gives;
 use crate::promise::Inlined;
 use crate::scratch::{CountedVec, collect, vec_with_capacity};
+use crate::search::find_bytes;
 
 pub const FRESH: Signature = gives::fresh("BufferBox");
 
@@ -71,11 +72,18 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             .inlined_as(Intrinsic::BytesGet),
         )
         .method(method("set", 2, gives::NULL.changing(), set).inlined_as(Intrinsic::BytesSet))
-        .method(method("push", 1, gives::NULL.changing(), |c| push(c, byte(c.session, &c.args[0])?)))
+        .method(
+            method("push", 1, gives::NULL.changing(), |c| push(c, byte(c.session, &c.args[0])?))
+                .inlined_as(Intrinsic::BytesPush),
+        )
         .method(method("write / append", 1, gives::INTEGER.changing(), write))
         .method(method("indexOf", 1..=2, gives::INTEGER, index_of))
-        .method(method("readInt", 2..=3, gives::INTEGER, read_integer))
-        .method(method("writeInt", 3..=4, gives::NULL.changing(), write_integer))
+        .method(method("readInt", 2, gives::INTEGER, read_integer).inlined_as(Intrinsic::BytesRead))
+        .method(method("readInt", 3, gives::INTEGER, read_integer))
+        .method(
+            method("writeInt", 3, gives::NULL.changing(), write_integer).inlined_as(Intrinsic::BytesWrite),
+        )
+        .method(method("writeInt", 4, gives::NULL.changing(), write_integer))
         .method(method("readAll", 0, Signature::gives(Of::List(&Of::Integer)), |c| {
             c.session.list(this(c).borrow().iter().map(|&byte| i64::from(byte).into()))
         }))
@@ -172,11 +180,11 @@ fn index_of(c: &Call) -> Result<i64, Raised> {
     let rest = &bytes[from..];
     let found = match sought.as_str() {
         _ if sought.as_integer().is_some() => memchr(byte(c.session, sought)?, rest),
-        Some(text) => memmem::find(rest, text.as_bytes()),
+        Some(text) => find_bytes(rest, text.as_bytes()),
         None => {
             let other =
                 buffer_bytes(sought).ok_or_else(|| c.wrong_type(0, "a byte, a string or a buffer"))?;
-            memmem::find(rest, &other)
+            find_bytes(rest, &other)
         }
     };
     Ok(position_or_minus_one(found.map(|offset| from + offset)))

@@ -34,7 +34,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
                 .inlined_as(Intrinsic::Round),
         )
         .method(method("toFixed", 1, gives::TEXT, to_fixed))
-        .method(method("isNaN", 0, gives::BOOL, |c| Ok(this(c).is_nan())))
+        .method(method("isNaN", 0, gives::BOOL, |c| Ok(this(c).is_nan())).inlined_as(Intrinsic::IsNaN))
 }
 
 fn this(c: &Call) -> f64 {

@@ -9,13 +9,14 @@ use std::cmp::Ordering;
 use std::mem;
 
 use nyash_kernel::{
-    Callback, Contents, NyashBox, Of, Outcome, Packed, Portable, ProvidedClass, Provider, Raised, Session,
-    Signature, Storage, Tag, Tracer, Value,
+    Callback, Contents, Intrinsic, NyashBox, Of, Outcome, Packed, Portable, ProvidedClass, Provider, Raised,
+    Session, Signature, Storage, Tag, Tracer, Unboxed, Value,
 };
 
 use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::gives::{self, ITEMS};
+use crate::promise::Inlined;
 use crate::sort;
 
 /// To the optimiser, a heap's keys are its function and what that has given.
@@ -40,9 +41,8 @@ struct Heap {
 struct Entry {
     /// That of the key's first number, which settles most comparisons.
     rank: u64,
-    /// Only ranks of one kind can be compared. The kind 0 has none.
-    kind: u8,
-    serial: u64,
+    /// Its serial number, above a byte for the rank's kind. Only ranks of one kind can be compared, and the kind 0 has none.
+    stamp: u64,
     key: Value,
     item: Value,
 }
@@ -55,7 +55,7 @@ impl NyashBox for Heap {
         let entries = self.entries.try_borrow().ok().filter(|_| self.function.borrow().is_null());
         let Some(entries) = entries else { return Ok(None) };
         held.extend(entries.iter().map(|entry| entry.item.clone()));
-        let serials = entries.iter().map(|entry| entry.serial).collect();
+        let serials = entries.iter().map(|entry| entry.stamp >> u8::BITS).collect();
         Ok(Some(Box::new(PackedHeap { serials, pushes: self.pushes.get() })))
     }
 }
@@ -121,8 +121,14 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("peek", 0, gives::ITEM_OR_NULL, |c| {
             Ok(entries(c)?.first().map_or(Value::NULL, |least| least.item.clone()))
         }))
-        .method(method("length / size / len", 0, gives::INTEGER, |c| Ok(entries(c)?.len())))
-        .method(method("isEmpty", 0, gives::BOOL, |c| Ok(entries(c)?.is_empty())))
+        .method(
+            method("length / size / len", 0, gives::INTEGER, |c| Ok(entries(c)?.len()))
+                .inlined_as(Intrinsic::Unboxed(Unboxed::integer_of_state(length))),
+        )
+        .method(
+            method("isEmpty", 0, gives::BOOL, |c| Ok(entries(c)?.is_empty()))
+                .inlined_as(Intrinsic::Unboxed(Unboxed::bool_of_state(is_empty))),
+        )
         .method(method("clear / fini", 0, gives::NULL.changing(), |c| {
             let _released = mem::take(&mut *entries(c)?);
             c.session.set_footprint(c.this, 0)
@@ -135,8 +141,16 @@ fn entries<'a>(c: &Call<'a>) -> Result<RefMut<'a, Vec<Entry>>, Raised> {
     entries.map_err(|_| c.unusable("cannot be used while the heap compares its items"))
 }
 
+extern "C" fn length(heap: &Heap) -> i64 {
+    heap.entries.try_borrow_mut().map_or(Unboxed::DECLINED, |entries| entries.len() as i64)
+}
+
+extern "C" fn is_empty(heap: &Heap) -> i64 {
+    heap.entries.try_borrow_mut().map_or(Unboxed::DECLINED, |entries| entries.is_empty().into())
+}
+
 impl Entry {
-    #[inline]
+    #[inline(always)]
     fn new(session: &Session, key: Value, item: Value, serial: u64) -> Self {
         let parts = if key.tag() == Tag::Variant { session.as_tuple(&key) } else { None };
         let first = parts.and_then(<[Value]>::first).unwrap_or(&key);
@@ -144,16 +158,16 @@ impl Entry {
             Some(rank) => (rank, 2 * first.tag() as u8 + u8::from(parts.is_some())),
             None => (0, 0),
         };
-        Self { rank, kind, serial, key, item }
+        Self { rank, stamp: serial << u8::BITS | u64::from(kind), key, item }
     }
 
     #[inline(always)]
     fn is_before(&self, session: &Session, other: &Self) -> Result<bool, Raised> {
-        if self.kind == other.kind && self.rank != other.rank {
+        if self.stamp as u8 == other.stamp as u8 && self.rank != other.rank {
             return Ok(self.rank < other.rank);
         }
         let order = sort::compare_keys(session, &self.key, &other.key)?;
-        Ok(order.then(self.serial.cmp(&other.serial)) == Ordering::Less)
+        Ok(order.then(self.stamp.cmp(&other.stamp)) == Ordering::Less)
     }
 }
 
@@ -168,22 +182,21 @@ fn push(c: &Call) -> Result<(), Raised> {
         if function.is_null() { item.clone() } else { Callback::new(session, &function).call([item])? };
     let entry = Entry::new(session, key, item.clone(), heap.pushes.replace(heap.pushes.get() + 1));
     let mut entries = entries(c)?;
-    let mut last = entries.len();
+    let last = entries.len();
     if last == entries.capacity() {
         let capacity = FIRST_CAPACITY.max(last * 2);
         let bytes = capacity.saturating_mul(size_of::<Entry>());
         session.set_footprint(c.this, bytes)?;
         entries.try_reserve_exact(capacity - last).map_err(|_| session.out_of_memory(bytes))?;
     }
-    let mut place = last;
-    while place > 0 && entry.is_before(session, &entries[parent(place)])? {
-        place = parent(place);
+    let ancestor = |levels: u32| ((last + 1) >> levels) - 1;
+    let mut levels = 0;
+    while ancestor(levels) > 0 && entry.is_before(session, &entries[ancestor(levels + 1)])? {
+        levels += 1;
     }
-    entries.push(entry);
-    while last > place {
-        entries.swap(last, parent(last));
-        last = parent(last);
-    }
+    let displace = |carried, level| mem::replace(&mut entries[ancestor(level)], carried);
+    let lowest = (1..levels + 1).rev().fold(entry, displace);
+    entries.push(lowest);
     Ok(())
 }
 
@@ -201,7 +214,7 @@ fn pop(c: &Call) -> Outcome {
     }
     let mut carried = entries.pop().expect("it has a last entry");
     while let Some(entry) = entries.get_mut(place) {
-        mem::swap(entry, &mut carried);
+        carried = mem::replace(entry, carried);
         if place == 0 {
             break;
         }

@@ -24,7 +24,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
                 .inlined_as(Intrinsic::Truncate),
         )
         .method(method("toFloat", 0, gives::FLOAT, |c| Ok(this(c) as f64)).inlined_as(Intrinsic::ToFloat))
-        .method(method("isNaN", 0, gives::BOOL, |_| Ok(false)))
+        .method(method("isNaN", 0, gives::BOOL, |_| Ok(false)).inlined_as(Intrinsic::IsNaN))
         .method(method("toString", 1, gives::TEXT, in_radix))
         .method(method("toFixed", 1, gives::TEXT, float::to_fixed))
         .method(method("toChar", 0, gives::TEXT, to_character).inlined_as(Intrinsic::Character))

@@ -84,7 +84,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             this(c).clear(c.session, c.this);
             Ok(())
         }))
-        .method(method("getOrSet", 2, GOT_OR_SET, get_or_set))
+        .method(method("getOrSet", 2, GOT_OR_SET, get_or_set).inlined_as(Intrinsic::TableGetOrCall))
         .method(method("copy", 0, COPY, copy))
         .method(method("merge", 1, MERGED, merge))
         .method(method("mapValues", 1, MAPPED, map_values))

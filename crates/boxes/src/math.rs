@@ -44,8 +44,8 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(
             method("max", 2, AN_OPERAND, |c| extreme(c, Ordering::Greater)).inlined_as(Intrinsic::Maximum),
         )
-        .static_method(method("clamp", 3, AN_OPERAND, clamp))
-        .static_method(method("sign", 1, LIKE_THE_OPERAND, sign))
+        .static_method(method("clamp", 3, AN_OPERAND, clamp).inlined_as(Intrinsic::Clamp))
+        .static_method(method("sign", 1, LIKE_THE_OPERAND, sign).inlined_as(Intrinsic::Sign))
         .static_method(method("gcd", 2, gives::INTEGER, greatest_common_divisor))
         .static_method(rounding("floor", f64::floor).inlined_as(Intrinsic::Floor))
         .static_method(rounding("ceil", f64::ceil).inlined_as(Intrinsic::Ceiling))

@@ -24,9 +24,12 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(test("isErr / is_err", false))
         .method(content("getValue / get_value", true))
         .method(content("getError / get_error", false))
-        .method(method("unwrap", 0, Signature::gives(CONTENT).throwing(CONTENT), |c| {
-            this(c).map_err(|error| c.session.throw(error))
-        }))
+        .method(
+            method("unwrap", 0, Signature::gives(CONTENT).throwing(CONTENT), |c| {
+                this(c).map_err(|error| c.session.throw(error))
+            })
+            .inlined_as(Intrinsic::ResultValue),
+        )
         .method(method("equals", 1, None, |c| match (this(c), c.args[0].as_result()) {
             (Ok(left), Some(Ok(right))) | (Err(left), Some(Err(right))) => {
                 c.session.nested(|| c.session.equals(&left, &right))

@@ -11,12 +11,30 @@ const SHORT: usize = u64::BITS as usize;
 
 #[inline]
 pub fn find(text: &str, sought: &str) -> Option<usize> {
-    let (text, sought) = (text.as_bytes(), sought.as_bytes());
+    find_bytes(text.as_bytes(), sought.as_bytes())
+}
+
+#[inline]
+pub fn find_bytes(text: &[u8], sought: &[u8]) -> Option<usize> {
     let Some((&first, others)) = sought.split_first() else { return Some(0) };
     if others.is_empty() && text.len() <= SHORT / 2 {
         return Some(places(text, first))
             .filter(|&found| found != 0)
             .map(|found| found.trailing_zeros() as usize);
+    }
+    if let Some((&last, middle)) = others.split_last().filter(|_| text.len() <= SHORT) {
+        let mut starts = places(text, first);
+        if starts != 0 {
+            starts &= places(text, last).unbounded_shr(others.len().min(SHORT) as u32);
+        }
+        while starts != 0 {
+            let start = starts.trailing_zeros() as usize;
+            if middle.iter().zip(&text[start + 1..]).all(|(a, b)| a == b) {
+                return Some(start);
+            }
+            starts &= starts - 1;
+        }
+        return None;
     }
     let mut from = 0;
     for _ in 0..FALSE_STARTS {

@@ -51,7 +51,7 @@ impl Portable for PackedSet {
     }
 
     fn fill(&self, session: &Session, this: &Value, held: &[Value]) -> Result<(), Raised> {
-        add_all(session, this.clone(), held.iter().cloned(), |_| Ok(true)).map(drop)
+        add_all(session, this.clone(), held.iter().cloned()).map(drop)
     }
 }
 
@@ -65,7 +65,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
     class
         .constructor(method("SetBox", 0, gives::fresh("SetBox"), |c| c.session.native(Set::default())))
         .constructor(method("SetBox", 1, gives::holding("SetBox", &GIVEN), |c| {
-            new_set(c.session, c.list(0)?.iter(), |_| Ok(true))
+            new_set(c.session, c.list(0)?.iter())
         }))
         .method(method("add", 1, gives::BOOL.storing(Of::Arg(0)), |c| {
             Ok(this(c).0.insert(c.session, c.this, &c.args[0], &Value::NULL)?.is_none())
@@ -96,13 +96,11 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("union", 1, gives::holding("SetBox", &Of::Either(&[ITEMS, GIVEN])), |c| {
             let (other, union) = (other(c)?, c.session.native(Set::default())?);
             table_of(&union).copy_from(c.session, &union, &this(c).0)?;
-            add_all(c.session, union, other.members(), |_| Ok(true))
+            add_all(c.session, union, other.members())
         }))
         .method(method("intersect", 1, SUBSET, |c| subset(c, true)))
         .method(method("difference", 1, SUBSET, |c| subset(c, false)))
-        .method(method(FIRST_ONLY, 0, SUBSET, |c| {
-            new_set(c.session, this(c).members().take(1), |_| Ok(true))
-        }))
+        .method(method(FIRST_ONLY, 0, SUBSET, |c| new_set(c.session, this(c).members().take(1))))
         // Members compare with `==`, so unlike other collections' `equals` this one calls no Nyash code.
         .method(method("equals", 1, gives::BOOL, |c| match c.args[0].state::<Set>() {
             Some(other) if other.0.len() == this(c).0.len() => {
@@ -128,39 +126,35 @@ fn other<'a>(c: &Call<'a>) -> Result<&'a Set, Raised> {
 
 /// The members that the argument has too, or those that it lacks.
 fn subset(c: &Call, shared: bool) -> Outcome {
-    let other = other(c)?;
-    new_set(c.session, this(c).members(), |member| Ok(other.0.has(c.session, member)? == shared))
+    let (session, other, subset) = (c.session, other(c)?, c.session.native(Set::default())?);
+    table_of(&subset).copy_some_from(session, &subset, &this(c).0, |member| {
+        pace(session, member)?;
+        Ok(other.0.has(session, member)? == shared)
+    })?;
+    Ok(subset)
 }
 
-fn new_set(
-    session: &Session,
-    candidates: impl Iterator<Item = Value>,
-    belongs: impl Fn(&Value) -> Result<bool, Raised>,
-) -> Outcome {
-    add_all(session, session.native(Set::default())?, candidates, belongs)
+fn new_set(session: &Session, members: impl Iterator<Item = Value>) -> Outcome {
+    add_all(session, session.native(Set::default())?, members)
 }
 
 fn table_of(set: &Value) -> &Table {
     &set.state::<Set>().expect("it was made as a set").0
 }
 
-fn add_all(
-    session: &Session,
-    set: Value,
-    candidates: impl Iterator<Item = Value>,
-    belongs: impl Fn(&Value) -> Result<bool, Raised>,
-) -> Outcome {
+fn add_all(session: &Session, set: Value, members: impl Iterator<Item = Value>) -> Outcome {
     let table = table_of(&set);
-    for candidate in candidates {
-        // Finding a member may compare two long strings.
-        if candidate.as_str().is_some_and(|text| text.len() > LONG_TEXT) {
-            session.poll()?;
-        }
-        if belongs(&candidate)? {
-            table.insert(session, &set, &candidate, &Value::NULL)?;
-        }
+    for member in members {
+        pace(session, &member)?;
+        table.insert(session, &set, &member, &Value::NULL)?;
     }
     Ok(set)
+}
+
+/// Finding a member may compare two long strings.
+#[inline]
+fn pace(session: &Session, member: &Value) -> Result<(), Raised> {
+    if member.as_str().is_some_and(|text| text.len() > LONG_TEXT) { session.poll() } else { Ok(()) }
 }
 
 /// The members of a SetBox in their order, or `None` for any other value.

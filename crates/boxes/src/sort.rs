@@ -61,6 +61,10 @@ pub fn by_comparator(session: &Session, list: &List, compare: &Callback<2>) -> R
 
 /// Replaces the contents. What a callback has added meanwhile is released afterwards.
 fn fill(session: &Session, list: &List, mut sorted: impl Iterator<Item = Value>) -> Result<(), Raised> {
+    // Plain values have no finaliser, and need no copy.
+    if list.iter().all(|item| item.tag() <= Tag::Text) {
+        list.pop_plain();
+    }
     session.admit(list.len() * size_of::<Value>())?;
     let _old = list.take()?;
     sorted.try_for_each(|item| list.push(item))

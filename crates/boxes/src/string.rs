@@ -53,7 +53,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         )
         .method(
             method("at", 1, gives::TEXT, |c| character(c, to_index_from_end(c.integer(0)?, this(c).chars())))
-                .inlined_as(Intrinsic::TextCharAt),
+                .inlined_as(Intrinsic::TextAt),
         )
         .method(method("charCodeAt", 1, gives::INTEGER, code_point).inlined_as(Intrinsic::TextCharCode))
         .method(method("indexOf / find", 1..=2, gives::INTEGER, index_of))
@@ -83,10 +83,10 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("trimStart", 0, gives::TEXT, |c| trimmed(c, str::trim_start)))
         .method(method("trimEnd", 0, gives::TEXT, |c| trimmed(c, str::trim_end)))
         .method(method("toUpperCase / toUpper", 0, gives::TEXT, |c| {
-            change_case(c, u8::to_ascii_uppercase, char::to_uppercase, str::to_uppercase)
+            change_case(c, |word| flip_case(word, b'a'), char::to_uppercase, str::to_uppercase)
         }))
         .method(method("toLowerCase / toLower", 0, gives::TEXT, |c| {
-            change_case(c, u8::to_ascii_lowercase, char::to_lowercase, str::to_lowercase)
+            change_case(c, |word| flip_case(word, b'A'), char::to_lowercase, str::to_lowercase)
         }))
         .method(method("concat", 1, gives::TEXT.displaying(), |c| c.session.join_two(c.this, &c.args[0])))
         .method(method("repeat", 1, gives::TEXT, |c| {
@@ -223,8 +223,19 @@ fn reverse(c: &Call) -> Outcome {
             printer.reserve(text.len()).map(|()| printer.out.extend(text.chars().rev()))
         });
     }
-    let bytes = CountedVec::collect(c.session, text.len(), text.bytes().rev())?;
-    c.session.text(str::from_utf8(&bytes).expect("it is ASCII"))
+    let (mut short, mut long) = ([0; 128], None);
+    let bytes = match short.get_mut(..text.len()) {
+        Some(bytes) => bytes,
+        None => long.insert(CountedVec::collect(c.session, text.len(), std::iter::repeat_n(0, text.len()))?),
+    };
+    let ((words, tail), (head, sources)) = (bytes.as_chunks_mut(), text.as_bytes().as_rchunks());
+    for (word, &source) in words.iter_mut().zip(sources.iter().rev()) {
+        *word = u64::from_be_bytes(source).to_le_bytes();
+    }
+    for (byte, &source) in tail.iter_mut().zip(head.iter().rev()) {
+        *byte = source;
+    }
+    c.session.text_of_utf_8(bytes).expect("it is ASCII")
 }
 
 /// A string of `part`, which is borrowed from `text`.
@@ -245,9 +256,18 @@ fn trimmed(c: &Call, trim: impl Fn(&str) -> &str) -> Outcome {
     if part.len() == this(c).as_str().len() { Ok(c.this.clone()) } else { part_of(c.session, this(c), part) }
 }
 
+/// Eight bytes of ASCII, with the alphabet that starts at `first` in the other case. A byte's top bit tells whether a sum has
+/// passed the start of that, or its end.
+#[inline(always)]
+fn flip_case(word: u64, first: u8) -> u64 {
+    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
+    let letters = (word + each(0x80 - first)) & !(word + each(0x80 - first - 26)) & each(0x80);
+    word ^ letters >> 2
+}
+
 fn change_case<I: Iterator<Item = char>>(
     c: &Call,
-    ascii: impl Fn(&u8) -> u8,
+    ascii: impl Fn(u64) -> u64,
     each: impl Fn(char) -> I,
     whole: fn(&str) -> String,
 ) -> Outcome {
@@ -274,14 +294,14 @@ fn change_case<I: Iterator<Item = char>>(
 fn change_each<I: Iterator<Item = char>>(
     printer: &mut Printer,
     text: &str,
-    ascii: impl Fn(&u8) -> u8,
+    ascii: impl Fn(u64) -> u64,
     each: impl Fn(char) -> I,
 ) -> Result<(), Raised> {
     printer.reserve(text.len().saturating_mul(CASE_GROWTH))?;
     let mut known = [['\0'; 2]; 64];
     for character in text.chars() {
         match character {
-            ..'\u{80}' => printer.out.push(char::from(ascii(&(character as u8)) & 0x7F)),
+            ..'\u{80}' => printer.out.push(char::from(ascii(character.into()) as u8 & 0x7F)),
             '\u{3000}'..='\u{9FFF}' => printer.out.push(character),
             _ => {
                 let [from, to] = &mut known[character as usize % 64];

@@ -10,7 +10,7 @@ use nyash_model::{Diagnostic, FileId, Program, Span, TypeTest};
 
 use crate::dispatch::slots_of;
 use crate::ending::exit_status;
-use crate::{ClassId, Session, Stream, Tag, Value};
+use crate::{ClassId, Session, Stream, Tag, Value, layout};
 
 /// Says that an error is under way in the session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -182,8 +182,6 @@ fn abridge(text: &str, max_memory: usize) -> String {
 
 /// Places past this many are only counted.
 const MAX_TRACE: usize = 40;
-const KIND: u32 = 0;
-const MESSAGE: u32 = 1;
 /// Null, or once the error has been caught, an array of two integers for each place.
 const TRACE: u32 = 2;
 
@@ -216,7 +214,8 @@ impl Pending {
 impl Value {
     /// The kind and the message of an ErrorBox, both strings.
     pub fn as_error(&self) -> Option<(Value, Value)> {
-        (self.class() == ClassId::ERROR).then(|| (slots_of(self).get(KIND), slots_of(self).get(MESSAGE)))
+        (self.class() == ClassId::ERROR)
+            .then(|| (slots_of(self).get(layout::ERROR_KIND), slots_of(self).get(layout::ERROR_MESSAGE)))
     }
 
     /// The error that a function reports by returning this value: the contents of an `Err`, or an ErrorBox itself.

@@ -54,6 +54,7 @@ impl Session {
         }
         Ok(self.hash_bits(match value.tag() {
             Tag::Null => 0,
+            Tag::Integer => value.raw().bits,
             Tag::Variant => return self.hash_variant(value),
             Tag::Native if let Some(rank) = self.rank(value) => {
                 return Ok(self.hasher.words(rank as u64, (rank >> 64) as u64));

@@ -21,7 +21,8 @@ pub(crate) fn methods() -> Vec<NativeMethod> {
             NativeMethod::trusted("equals", 1, |session, this, args| {
                 session.equal(this, &args[0]).map(Value::from)
             })
-            .with_signature(Signature::gives(Of::Bool)),
+            .with_signature(Signature::gives(Of::Bool))
+            .with_intrinsic(Intrinsic::Equal),
             NativeMethod::trusted("is", 1, |session, this, args| {
                 Ok(session.is(this, type_name(session, &args[0])?).into())
             })

@@ -5,7 +5,7 @@
 //! A row may claim too much, which costs speed. It must never claim too little.
 #![deny(clippy::wildcard_enum_match_arm)]
 
-use nyash_kernel::{Intrinsic, Selector};
+use nyash_kernel::{Intrinsic, Selector, Tag};
 use nyash_model::hir::{BinaryOp, Constant, UnaryOp};
 
 use crate::verify::{Operation, Ownership};
@@ -108,8 +108,8 @@ impl Effects {
         match intrinsic {
             ListLength | ListIsEmpty | ListFirst | ListLast | BytesLength => items,
             ResultIs(_) | ResultContent(_) => items,
-            ListGet | BytesGet => items.raising(),
-            BytesSet => items.writing(Slots::Items).allocating().raising(),
+            ListGet | BytesGet | BytesRead => items.raising(),
+            BytesSet | BytesPush | BytesWrite => items.writing(Slots::Items).allocating().raising(),
             ListSet => items.writing(Slots::Items).freeing().allocating().raising(),
             ListPush => items.writing(Slots::Items).allocating().raising(),
             ListPop => items.writing(Slots::Items),
@@ -117,17 +117,22 @@ impl Effects {
             TableGet | TableHas | TableSet | ListEach(_) | Is | TypeName | TuplePart | TupleLength => {
                 Self::CALL
             }
+            ListAt | TableGetOrCall | Equal | Require | Call => Self::CALL,
+            ResultValue | ErrorKind | ErrorMessage => Self::CALL,
             NewList | NewMap | NewResult(_) => none.allocating(),
             TableLength | TableIsEmpty => none.reading(Slots::Keys),
             TableKeys | TableValues => items.allocating().raising(),
             TextLength | TextIsEmpty | FloatConstant(_) => none,
             Unboxed(function) if function.is_pure() => none.raising(),
+            Unboxed(function) if function.result() != Tag::Float => {
+                Self { changes_session: true, ..none }.raising()
+            }
             // Counts change with no effect that says so.
             Unboxed(_) | OwnsLastSlot => Self { changes_session: true, ..none },
             // The session keeps one string of each character, so these make a bounded number.
-            TextCharAt | TextCharCode | Character => none.raising(),
+            TextCharAt | TextAt | TextCharCode | Character => none.raising(),
             TextSubstring => none.allocating().raising(),
-            SquareRoot | ToFloat | Absolute | Minimum | Maximum => none.raising(),
+            SquareRoot | ToFloat | Absolute | Minimum | Maximum | Clamp | Sign | IsNaN => none.raising(),
             Floor | Ceiling | Round | Truncate | WrappingAdd | WrappingMultiply => none.raising(),
             FloorDivide | Modulo => none.raising(),
         }

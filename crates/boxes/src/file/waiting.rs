@@ -5,9 +5,7 @@
 use std::fs::{File, OpenOptions};
 use std::io;
 
-use nyash_kernel::{Raised, Session};
-
-use crate::time::POLL_INTERVAL;
+use nyash_kernel::{POLL_INTERVAL, Raised, Session};
 
 #[derive(Clone, Copy)]
 pub enum Direction {

@@ -13,13 +13,14 @@ cfg_select! {
     }
     _ => {}
 }
+mod normal;
 
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use nyash_kernel::{Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature, Storage};
+use nyash_kernel::{Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature, Storage, Value};
 
 use crate::array::try_collect;
 use crate::call::{Call, method};
@@ -53,7 +54,10 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             None => c.session.text(""),
         }))
         .static_method(method("isAbs", 1, gives::BOOL, |c| Ok(path(c)?.has_root())))
-        .static_method(method("normalize", 1, gives::TEXT, |c| text(c, or_current(&normalize(path(c)?)))))
+        .static_method(method("normalize", 1, gives::TEXT, |c| {
+            let nowhere = Path::new("");
+            spelt(c, nowhere, &normal::of(nowhere, system::path(c, 0)?))
+        }))
         .static_method(system_method("exists", 1, gives::BOOL, |c| {
             Ok(look_up(c.session, system::path(c, 0)?)?.is_some())
         }))
@@ -72,11 +76,8 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             found(c, "read the link", fs::read_link)
         }))
         .static_method(system_method("canonical", 1, gives::TEXT, |c| found(c, "find", fs::canonicalize)))
-        .static_method(system_method("absolute", 1, gives::TEXT, |c| found(c, "find", absolute)))
-        .static_method(system_method("relative", 2, gives::TEXT, |c| {
-            let base = system::path(c, 1)?;
-            found(c, "find", |path| Ok(relative(&absolute(path)?, &absolute(base)?)))
-        }))
+        .static_method(system_method("absolute", 1, gives::TEXT, absolute))
+        .static_method(system_method("relative", 2, gives::TEXT, relative))
         .static_method(system_method("list", 1, gives::TEXTS, list))
         .static_method(system_method("walk", 1, iterator::over(&Of::Text), on_unix!(walk::walk)))
         .static_method(system_method("glob", 1, gives::TEXTS, on_unix!(glob::glob)))
@@ -140,32 +141,30 @@ fn not_text(session: &Session, action: &str, path: &str, name: &OsStr) -> Raised
     failed(session, action, path, format_args!("the name {name:?} is not UTF-8; rename it"))
 }
 
-fn absolute(path: &str) -> io::Result<PathBuf> {
-    Ok(match Path::new(path) {
-        path if path.is_absolute() => normalize(path),
-        path => normalize(&std::env::current_dir()?.join(path)),
-    })
-}
-
-/// Both are absolute and normal.
-fn relative(path: &Path, base: &Path) -> PathBuf {
-    let shared = path.components().zip(base.components()).take_while(|(a, b)| a == b).count();
-    let up = base.components().skip(shared).map(|_| Component::ParentDir);
-    let way: PathBuf = up.chain(path.components().skip(shared)).collect();
-    if way.as_os_str().is_empty() { ".".into() } else { way }
-}
-
-/// By the text alone, without following links.
-fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match (component, normal.components().next_back()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => _ = normal.pop(),
-            _ => normal.push(component),
-        }
+/// The working directory, which the system is asked for only if an argument starts there.
+fn start(c: &Call) -> Result<PathBuf, Raised> {
+    let is_absolute = |path: &Value| path.as_str().is_some_and(|path| path.starts_with('/'));
+    if c.args.iter().all(is_absolute) {
+        Ok(PathBuf::new())
+    } else {
+        attempt(c, "find", |_| std::env::current_dir())
     }
-    normal
+}
+
+/// The string of a path whose parts come from the arguments and from `start`.
+fn spelt(c: &Call, start: &Path, path: &[u8]) -> Outcome {
+    let text = c.session.text_of_utf_8(if path.is_empty() { b"." } else { path });
+    text.unwrap_or_else(|| Err(not_text(c.session, "find", c.str(0)?, start.as_os_str())))
+}
+
+fn absolute(c: &Call) -> Outcome {
+    let (path, start) = (system::path(c, 0)?, start(c)?);
+    spelt(c, &start, &normal::of(&start, path))
+}
+
+fn relative(c: &Call) -> Outcome {
+    let (base, path, start) = (system::path(c, 1)?, system::path(c, 0)?, start(c)?);
+    spelt(c, &start, &normal::way(&normal::of(&start, base), &normal::of(&start, path)))
 }
 
 /// What a path leads to, or none if that is absent. It raises if the system cannot tell, as without the right to look.

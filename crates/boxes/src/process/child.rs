@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nyash_kernel::POLL_INTERVAL;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::stat::fstat;
@@ -25,7 +26,6 @@ use super::family::Family;
 use super::reaping::{self, StatusesKept};
 use super::request::Request;
 use crate::patience::{FIRST_PAUSE, longer};
-use crate::time::POLL_INTERVAL;
 
 /// As for `execvp`.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";

@@ -16,9 +16,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use libsqlite3_sys as ffi;
-use nyash_kernel::{Raised, Session};
-
-use crate::time::POLL_INTERVAL;
+use nyash_kernel::{POLL_INTERVAL, Raised, Session};
 
 /// SQLite's instructions between two looks at the limits. One may take long, on a large blob.
 const STRIDE: c_int = 64;

@@ -13,8 +13,8 @@ use jiff::SignedDuration;
 use jiff::civil::{self, Date, DateTime};
 use jiff::tz::Offset;
 use nyash_kernel::{
-    NativeMethod, NyashBox, Outcome, Packed, Portable, Printer, ProvidedClass, Provider, Raised, Session,
-    Signature, Storage, Value,
+    Intrinsic, NativeMethod, NyashBox, Outcome, Packed, Portable, Printer, ProvidedClass, Provider, Raised,
+    Session, Signature, Storage, Unboxed, Value,
 };
 
 pub use self::parse::of_text;
@@ -22,8 +22,8 @@ use self::zone::Zone;
 use crate::call::{Call, method};
 use crate::class::LazyClass;
 use crate::gives;
+use crate::promise::Inlined;
 
-pub use nyash_kernel::POLL_INTERVAL;
 const MOMENT: Signature = gives::fresh("DateTimeBox");
 const SECONDS_PER_DAY: i64 = 86_400;
 
@@ -129,18 +129,28 @@ fn time_methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(method("sleep", 1, gives::NULL.waiting(), sleep))
 }
 
+/// The method that reads an integer from a moment.
+macro_rules! field {
+    ($name:literal, |$moment:ident| $read:expr) => {{
+        extern "C" fn read($moment: &Moment) -> i64 {
+            $read.into()
+        }
+        field($name, read)
+    }};
+}
+
 fn date_time_methods(class: ProvidedClass) -> ProvidedClass {
     class
         .constructor(method("DateTimeBox", 0, MOMENT, now))
-        .method(field("year", |civil| civil.year().into()))
-        .method(field("month", |civil| civil.month().into()))
-        .method(field("day", |civil| civil.day().into()))
-        .method(field("hour", |civil| civil.hour().into()))
-        .method(field("minute", |civil| civil.minute().into()))
-        .method(field("second", |civil| civil.second().into()))
-        .method(field("millisecond", |civil| civil.millisecond().into()))
-        .method(field("weekday", |civil| civil.weekday().to_monday_one_offset().into()))
-        .method(method("timestamp", 0, gives::INTEGER, |c| Ok(this(c).unix_seconds())))
+        .method(field!("year", |moment| moment.civil().year()))
+        .method(field!("month", |moment| moment.civil().month()))
+        .method(field!("day", |moment| moment.civil().day()))
+        .method(field!("hour", |moment| moment.civil().hour()))
+        .method(field!("minute", |moment| moment.civil().minute()))
+        .method(field!("second", |moment| moment.civil().second()))
+        .method(field!("millisecond", |moment| moment.civil().millisecond()))
+        .method(field!("weekday", |moment| moment.civil().weekday().to_monday_one_offset()))
+        .method(field!("timestamp", |moment| moment.unix_seconds()))
         .method(method("zone", 0, gives::TEXT, |c| c.session.text(this(c).zone_name())))
         .method(method("inZone", 1, MOMENT, |c| {
             moment(c, Some(this(c).since_epoch), zone::named(c, c.str(0)?)?)
@@ -170,8 +180,9 @@ fn other(c: &Call) -> Result<SignedDuration, Raised> {
     c.args[0].state::<Moment>().map(|other| other.since_epoch).ok_or_else(|| c.wrong_type(0, "a DateTimeBox"))
 }
 
-fn field(name: &'static str, read: impl Fn(DateTime) -> i64 + Send + Sync + 'static) -> NativeMethod {
-    method(name, 0, gives::INTEGER, move |c| Ok(read(this(c).civil())))
+fn field(name: &'static str, read: extern "C" fn(&Moment) -> i64) -> NativeMethod {
+    method(name, 0, gives::INTEGER, move |c| Ok(read(this(c))))
+        .inlined_as(Intrinsic::Unboxed(Unboxed::integer_of_state(read)))
 }
 
 fn unix_milliseconds(session: &Session) -> i64 {

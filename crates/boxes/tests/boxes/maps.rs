@@ -38,6 +38,8 @@ fn maps_and_sets_agree_with_a_list_of_pairs() {
             // Spells of growth and of shrinking take a table back and forth across its thresholds.
             let growing = (step / 250 + seed as i64 / 12) % 2 == 0;
             let key = match below(random, 2) {
+                // The newest key leaves no hole.
+                0 if seed % 7 == 3 && !model.is_empty() => model[model.len() - 1].0.clone(),
                 0 if !growing && !model.is_empty() => model[below(random, model.len())].0.clone(),
                 // Others keep to integers that lie close together, but for a stray one now and then.
                 _ if seed % 5 == 4 && below(random, 200) != 0 => {

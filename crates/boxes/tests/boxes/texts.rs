@@ -76,6 +76,7 @@ fn searches_and_changes_agree_with_the_standard_library() {
             ("split", 1, l.array(model.split(&sought).map(|part| l.string(part)))),
             ("replace", 2, l.string(&model.replace(&sought, "<>"))),
             ("trim", 0, l.string(model.trim())),
+            ("reverse", 0, l.string(&model.chars().rev().collect::<String>())),
             ("toUpperCase", 0, l.string(&model.to_uppercase())),
             ("toLowerCase", 0, l.string(&model.to_lowercase())),
         ];
@@ -93,6 +94,9 @@ fn every_character_changes_case_as_unicode_says() {
     let all: String = ('\0'..=char::MAX).filter(|&character| character != 'Σ').collect();
     assert!(l.call(&l.string(&all), "toUpperCase", &[]).as_str() == Some(&all.to_uppercase()));
     assert!(l.call(&l.string(&all), "toLowerCase", &[]).as_str() == Some(&all.to_lowercase()));
+    let ascii: String = ('\0'..='\x7F').collect();
+    assert!(l.call(&l.string(&ascii), "toUpperCase", &[]).as_str() == Some(&ascii.to_uppercase()));
+    assert!(l.call(&l.string(&ascii), "toLowerCase", &[]).as_str() == Some(&ascii.to_lowercase()));
 }
 
 #[test]

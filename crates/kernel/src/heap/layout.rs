@@ -92,6 +92,7 @@ pub const TABLE_HOLES: usize = STATE + offset_of!(Table, holes);
 pub const BYTES_START: usize = STATE + offset_of!(Bytes, start);
 pub const BYTES_LENGTH: usize = STATE + offset_of!(Bytes, len);
 pub const BYTES_WRITABLE: usize = STATE + offset_of!(Bytes, writable);
+pub const BYTES_ROOM: usize = STATE + offset_of!(Bytes, room);
 
 /// Where a map's cell has room for its first entries, and for how many at most.
 pub const INLINE_ENTRIES: usize = (STATE + size_of::<Table>()).next_multiple_of(GRAIN);
@@ -129,6 +130,9 @@ pub const FIRST_CAPTURE: u32 = 1;
 
 /// A result has its content in slot 0, and a bool here.
 pub const IS_OK: u32 = 1;
+/// An error's two strings.
+pub const ERROR_KIND: u32 = 0;
+pub const ERROR_MESSAGE: u32 = 1;
 
 /// Offsets from the session: the word that safepoints compare the stack pointer with, and the preallocated texts.
 pub const SAFEPOINT_WORD: usize = offset_of!(Session, safepoint_word);

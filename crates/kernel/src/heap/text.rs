@@ -310,12 +310,13 @@ impl Session {
         self.text_of(parts, parts.iter().copied().map(count_chars).sum())
     }
 
-    /// A text of ASCII with each byte changed. The top bit of what `change` gives is dropped.
+    /// A text of ASCII with each byte changed, eight at a time. The top bit of each byte that `change` gives is dropped.
     #[inline]
-    pub fn map_ascii(&self, text: &Text, change: impl Fn(&u8) -> u8) -> Outcome {
-        let len = text.as_str().len();
+    pub fn map_ascii(&self, text: &Text, change: impl Fn(u64) -> u64) -> Outcome {
+        let change = |word| change(word) & u64::from_ne_bytes([0x7F; 8]);
+        let (source, len) = (text.as_str().as_bytes(), text.as_str().len());
         if let Some(packed) = text.packed() {
-            let changed = u128::from_le_bytes(packed.to_le_bytes().map(|byte| change(&byte) & 0x7F));
+            let changed = u128::from(change(packed as u64)) | u128::from(change((packed >> 64) as u64)) << 64;
             return Ok(self.packed_text(changed & packed_mask(len), len, len));
         }
         let copy = self.text_of(&[text.as_str()], len)?;
@@ -323,9 +324,10 @@ impl Session {
         let bytes = unsafe {
             std::slice::from_raw_parts_mut((*copy.raw().cell().cast::<TextCell>()).bytes.cast_mut(), len)
         };
-        for byte in bytes {
-            *byte = change(byte) & 0x7F;
-        }
+        let write =
+            |(to, from): (&mut [u8; 8], &[u8; 8])| *to = change(u64::from_le_bytes(*from)).to_le_bytes();
+        bytes.as_chunks_mut().0.iter_mut().zip(source.as_chunks().0).for_each(write);
+        write(bytes.last_chunk_mut().zip(source.last_chunk()).expect("it is too long to be packed"));
         Ok(copy)
     }
 

@@ -2,6 +2,8 @@
 //!
 //! The optimiser builds on these promises without checking them, so giving one to a method is `unsafe`.
 
+use crate::Tag;
+
 /// A set of values, in terms of the operands of a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Of {
@@ -145,6 +147,8 @@ pub enum Intrinsic {
     ListIsEmpty,
     /// `(list, i)`: the element, or null when the integer `i` is outside.
     ListGet,
+    /// The same, but a negative `i` counts from the end.
+    ListAt,
     /// `(list, i, value)`: replaces an element that exists, and gives null.
     ListSet,
     /// `(list, value)`: gives null.
@@ -159,17 +163,25 @@ pub enum Intrinsic {
     /// `(tuple, i)`: the part, or null when the integer `i` is outside.
     TuplePart,
     TupleLength,
-    /// For this and the next two, the receiver's whole state is a [`crate::Bytes`].
+    /// For this and the next five, the receiver's whole state is a [`crate::Bytes`].
     BytesLength,
     /// `(bytes, i)`: the byte at a position that exists.
     BytesGet,
     /// `(bytes, i, byte)`: replaces one that exists, and gives null.
     BytesSet,
+    /// `(bytes, byte)`: adds one, and gives null.
+    BytesPush,
+    /// `(bytes, i, width)`: the integer in 1 to 8 bytes that exist, the lowest first. Only one of 8 can be negative.
+    BytesRead,
+    /// `(bytes, i, width, integer)`: replaces them by one that they would give, and gives null.
+    BytesWrite,
     /// `(table, key)` or `(table, key, default)`: the key's value, or else null or the default.
     ///
-    /// For this and the next six, the receiver's whole state is a [`crate::Table`]. In the signatures of its class, the
+    /// For this and the next seven, the receiver's whole state is a [`crate::Table`]. In the signatures of its class, the
     /// items are the table's values or its keys, and all that adds or removes a key `changes` the receiver.
     TableGet,
+    /// `(table, key, function)`: the value of a key that is present. The function is then not called.
+    TableGetOrCall,
     /// `(table, key)`
     TableHas,
     /// `(table, key, value)`: replaces the value of a key that is present, and gives null.
@@ -187,11 +199,19 @@ pub enum Intrinsic {
     /// `(x, name)`: whether the class of `x` conforms to that type.
     Is,
     TypeName,
+    /// `(x, y)`: always `x == y`.
+    Equal,
+    /// `(condition, ..)`: null, with no effect, if the condition is `true`.
+    Require,
+    /// `(function, arguments..)`: always `function(arguments..)`.
+    Call,
     /// In characters.
     TextLength,
     TextIsEmpty,
     /// `(text, i)`: the character at a position that exists. The method never gives more than one.
     TextCharAt,
+    /// The same, but a negative `i` counts from the end.
+    TextAt,
     /// `(text, i)`: the code point at a position that exists.
     TextCharCode,
     /// `(text, i, j)`: the characters from `i` up to `j`, when both are inside and in order. The method never gives
@@ -206,6 +226,12 @@ pub enum Intrinsic {
     /// Of two integers, or of two floats that are ordered and unequal.
     Minimum,
     Maximum,
+    /// `(x, least, most)`, of numbers with the bounds in order: the bound that `x` lies beyond, or else `x`.
+    Clamp,
+    /// Of a number, in its own type: 1 or -1, or for a zero or NaN the number itself.
+    Sign,
+    /// Of a number.
+    IsNaN,
     /// A number as the integer at or below it, if there is one.
     Floor,
     Ceiling,
@@ -233,6 +259,11 @@ pub enum Intrinsic {
     ResultIs(bool),
     /// `(result)`: its content if that holds, or else null.
     ResultContent(bool),
+    /// `(result)`: its content, if it is ok.
+    ResultValue,
+    /// `(error)`: that part of an error of the kernel's own storage, which never changes.
+    ErrorKind,
+    ErrorMessage,
 }
 
 /// What a method makes of calling a function with each element in turn, no further than the length then or now. In each pass it
@@ -253,29 +284,54 @@ pub enum Each {
     FindIndex,
     Any,
     All,
+    /// How many elements pass.
+    Count,
+    /// The first element with the least answer, or null. Numbers are ordered by `<`, with NaN last. In each pass it lets go of the
+    /// element or of the best before it, whichever has lost.
+    Least,
+    /// The same with the greatest.
+    Greatest,
 }
 
 /// A function on machine values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Unboxed {
     is_pure: bool,
+    result: Tag,
     address: usize,
 }
 
 impl Unboxed {
+    /// In place of an integer or a bool, this has the method itself called.
+    pub const DECLINED: i64 = i64::MIN;
+
     /// Of a number as a float. Its result depends on nothing else, and it has no effect, so it may be called early or not at all.
     pub fn of_float(function: extern "C" fn(f64) -> f64) -> Self {
-        Self { is_pure: true, address: function as usize }
+        Self { is_pure: true, result: Tag::Float, address: function as usize }
     }
 
     /// The same, of two numbers.
     pub fn of_floats(function: extern "C" fn(f64, f64) -> f64) -> Self {
-        Self { is_pure: true, address: function as usize }
+        Self { is_pure: true, result: Tag::Float, address: function as usize }
     }
 
-    /// Of the receiver's state, which holds no values. It is called once for each call of the method.
+    /// Of the receiver's state, of which it touches no value. It is called once for each call of the method.
     pub fn of_state<T: crate::NyashBox>(function: extern "C" fn(&T) -> f64) -> Self {
-        Self { is_pure: false, address: function as usize }
+        Self { is_pure: false, result: Tag::Float, address: function as usize }
+    }
+
+    /// The same, for an integer. The method does nothing more, unless it raises where this has [`Self::DECLINED`].
+    pub fn integer_of_state<T: crate::NyashBox>(function: extern "C" fn(&T) -> i64) -> Self {
+        Self { is_pure: false, result: Tag::Integer, address: function as usize }
+    }
+
+    /// The same, for a bool as 0 or 1.
+    pub fn bool_of_state<T: crate::NyashBox>(function: extern "C" fn(&T) -> i64) -> Self {
+        Self { result: Tag::Bool, ..Self::integer_of_state(function) }
+    }
+
+    pub fn result(self) -> Tag {
+        self.result
     }
 
     /// If not, its operand is a state.

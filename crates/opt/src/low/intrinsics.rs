@@ -39,11 +39,11 @@ impl Lowering<'_> {
         held: Type,
         gives_up: bool,
     ) -> Unpacked {
-        if matches!(intrinsic, Intrinsic::TextCharAt | Intrinsic::TextSubstring)
+        if matches!(intrinsic, Intrinsic::TextCharAt | Intrinsic::TextAt | Intrinsic::TextSubstring)
             && step.tags == TagSet::of(Tag::Text)
             && !step.owns_result
         {
-            return self.kept_character(step);
+            return self.kept_character(step, intrinsic == Intrinsic::TextAt);
         }
         // A longer substring is as likely as a single character.
         let (mut slow, mut merge) = (Label::cold_if(intrinsic != Intrinsic::TextSubstring), Merge::default());
@@ -75,6 +75,7 @@ impl Lowering<'_> {
         let (tag, payload) = match intrinsic {
             Intrinsic::ListLength
             | Intrinsic::ListGet
+            | Intrinsic::ListAt
             | Intrinsic::ListFirst
             | Intrinsic::ListLast
             | Intrinsic::ListEach(_)
@@ -87,14 +88,21 @@ impl Lowering<'_> {
             | Intrinsic::OwnsLastSlot
             | Intrinsic::Is
             | Intrinsic::TypeName
+            | Intrinsic::Equal
+            | Intrinsic::Require
+            | Intrinsic::Call
             | Intrinsic::TableGet
+            | Intrinsic::TableGetOrCall
             | Intrinsic::TableHas
             | Intrinsic::TableSet
             | Intrinsic::TableKeys
             | Intrinsic::TableValues
             | Intrinsic::NewResult(_)
             | Intrinsic::ResultIs(_)
-            | Intrinsic::ResultContent(_) => {
+            | Intrinsic::ResultContent(_)
+            | Intrinsic::ResultValue
+            | Intrinsic::ErrorKind
+            | Intrinsic::ErrorMessage => {
                 unreachable!("these have instructions of their own")
             }
             Intrinsic::TableLength => (Tag::Integer, self.table_length(first)),
@@ -113,24 +121,31 @@ impl Lowering<'_> {
             Intrinsic::BytesLength => {
                 (Tag::Integer, self.out.load(first.payload, layout::BYTES_LENGTH, Region::ListLength))
             }
-            Intrinsic::BytesGet => {
-                let address = self.byte_address(first, last, layout::BYTES_LENGTH, slow);
-                (Tag::Integer, self.out.load_bytes(address, 0, 1, Region::Byte))
-            }
-            Intrinsic::BytesSet => {
-                let byte = self.out.expect_payload(last, Tag::Integer, slow);
-                let fits = self.out.compare_to(Comparison::Below, byte, 256);
-                self.out.guard(fits, true, slow);
-                let address = self.byte_address(first, args[1], layout::BYTES_WRITABLE, slow);
-                self.out.store_bytes(address, 0, 1, byte, Region::Byte);
-                return self.out.null();
-            }
+            Intrinsic::BytesGet => (Tag::Integer, self.read_bytes(first, last, 1, slow)),
+            Intrinsic::BytesSet => return self.write_bytes(first, args[1], 1, last, slow),
+            Intrinsic::BytesPush => return self.push_byte(first, last, slow),
+            Intrinsic::BytesRead | Intrinsic::BytesWrite => match self.literal_width(args[2]) {
+                Some(width) if intrinsic == Intrinsic::BytesRead => {
+                    (Tag::Integer, self.read_bytes(first, args[1], width, slow))
+                }
+                Some(width) => return self.write_bytes(first, args[1], width, last, slow),
+                None => {
+                    *slow = Label::cold_if(self.out.is_cold());
+                    self.out.jump(slow);
+                    return self.out.null();
+                }
+            },
             Intrinsic::TextLength => {
                 (Tag::Integer, self.out.load_bytes(first.payload, TEXT_CHARS, 4, Region::Text))
             }
             Intrinsic::TextCharCode => (Tag::Integer, self.ascii_at(first, last, slow)),
             Intrinsic::TextCharAt => {
                 let character = self.character_at(first, last, slow);
+                return self.retain(character);
+            }
+            Intrinsic::TextAt => {
+                let position = self.counted_from_end(first, last, slow);
+                let character = self.character_at(first, position, slow);
                 return self.retain(character);
             }
             Intrinsic::TextSubstring => {
@@ -157,6 +172,15 @@ impl Lowering<'_> {
             Intrinsic::Absolute => return self.absolute(first, slow),
             Intrinsic::Minimum | Intrinsic::Maximum => {
                 return self.extreme(first, last, intrinsic == Intrinsic::Minimum, slow);
+            }
+            Intrinsic::Clamp => return self.clamp([first, args[1], last], slow),
+            Intrinsic::Sign => return self.sign(first, slow),
+            Intrinsic::IsNaN => {
+                let float = self.expect_float(first, false, slow);
+                let is_ordered =
+                    self.out.op(Low::CompareFloats(Comparison::Equal), &[float, float], Machine::Bool);
+                let args = [is_ordered, self.out.int(0), self.out.int(1)];
+                (Tag::Bool, self.out.op(Low::Select, &args, Machine::I64))
             }
             Intrinsic::Floor | Intrinsic::Ceiling | Intrinsic::Round | Intrinsic::Truncate => {
                 return self.by_number(
@@ -191,24 +215,23 @@ impl Lowering<'_> {
                 false => self.out.int_op(IntOp::Add, arg.payload, layout::STATE as i64),
             });
         }
-        let result = self.out.op(Low::CallUnboxed { is_pure }, &operands, Machine::F64);
-        self.out.known(Tag::Float, result)
+        let machine = if function.result() == Tag::Float { Machine::F64 } else { Machine::I64 };
+        let result = self.out.op(Low::CallUnboxed { is_pure }, &operands, machine);
+        if machine == Machine::I64 {
+            let has_declined = self.out.compare_to(Comparison::Equal, result, Unboxed::DECLINED);
+            self.out.guard(has_declined, false, slow);
+        }
+        self.out.known(function.result(), result)
     }
 
-    /// `bound` is the offset of the number that the position must be below.
-    fn byte_address(
-        &mut self,
-        bytes: Unpacked,
-        position: Unpacked,
-        bound: usize,
-        slow: &mut Label,
-    ) -> ValueId {
+    /// A position in a text that is ASCII, with the length added if it is negative.
+    fn counted_from_end(&mut self, text: Unpacked, position: Unpacked, slow: &mut Label) -> Unpacked {
         let position = self.out.expect_payload(position, Tag::Integer, slow);
-        let bound = self.out.load(bytes.payload, bound, Region::ListLength);
-        let is_inside = self.out.compare(Comparison::Below, position, bound);
-        self.out.guard(is_inside, true, slow);
-        let start = self.out.load(bytes.payload, layout::BYTES_START, Region::ListStorage);
-        self.out.op(Low::Int(IntOp::Add), &[start, position], Machine::I64)
+        let length = self.out.load_bytes(text.payload, TEXT_LENGTH, 4, Region::Text);
+        let sign = self.out.int_op(IntOp::ShiftRight, position, 63);
+        let start = self.out.op(Low::Int(IntOp::And), &[length, sign], Machine::I64);
+        let position = self.out.op(Low::Int(IntOp::Add), &[start, position], Machine::I64);
+        self.out.known(Tag::Integer, position)
     }
 
     /// The byte at a position inside a text that is ASCII.
@@ -239,9 +262,13 @@ impl Lowering<'_> {
     }
 
     /// One character of a text, as the session's own string of it.
-    fn kept_character(&mut self, step: &Step) -> Unpacked {
+    fn kept_character(&mut self, step: &Step, counts_from_end: bool) -> Unpacked {
         let (mut slow, mut merge) = (Label::COLD, Merge::default());
-        let character = self.character_at(step.args[0], step.args[1], &mut slow);
+        let (text, mut position) = (step.args[0], step.args[1]);
+        if counts_from_end {
+            position = self.counted_from_end(text, position, &mut slow);
+        }
+        let character = self.character_at(text, position, &mut slow);
         self.out.give(&mut merge, character);
         if self.out.resume(slow) {
             let character = self.by_helper(step, Helper::Character);
@@ -311,6 +338,55 @@ impl Lowering<'_> {
         self.out.finish(merge)
     }
 
+    /// What is not all integers is compared as floats, but an operand is given as it is.
+    fn clamp(&mut self, operands: [Unpacked; 3], slow: &mut Label) -> Unpacked {
+        let (mut other, mut merge) = (Label::WARM, Merge::default());
+        if operands.iter().all(|operand| operand.tags.has(Tag::Integer)) {
+            let [x, least, most] =
+                operands.map(|operand| self.out.expect_payload(operand, Tag::Integer, &mut other));
+            let is_in_order = self.out.compare(Comparison::LessOrEqual, least, most);
+            self.out.guard(is_in_order, true, slow);
+            let is_below = self.out.compare(Comparison::Less, x, least);
+            let raised = self.out.op(Low::Select, &[is_below, least, x], Machine::I64);
+            let is_above = self.out.compare(Comparison::Less, most, raised);
+            let chosen = self.out.op(Low::Select, &[is_above, most, raised], Machine::I64);
+            self.out.give_known(&mut merge, Tag::Integer, chosen);
+            self.out.resume(other);
+        }
+        let numbers = operands.map(|operand| self.out.expect(operand, TagSet::NUMBERS, slow));
+        let [x, least, most] = numbers.map(|number| self.expect_float(number, true, slow));
+        let is_in_order =
+            self.out.op(Low::CompareFloats(Comparison::LessOrEqual), &[least, most], Machine::Bool);
+        self.out.guard(is_in_order, true, slow);
+        for (ascending, bound) in [([x, least], numbers[1]), ([most, x], numbers[2])] {
+            let is_beyond = self.out.op(Low::CompareFloats(Comparison::Less), &ascending, Machine::Bool);
+            let mut within = Label::cold_if(self.out.is_cold());
+            self.out.guard(is_beyond, true, &mut within);
+            self.out.give(&mut merge, bound);
+            self.out.resume(within);
+        }
+        self.out.give(&mut merge, numbers[0]);
+        self.out.finish(merge)
+    }
+
+    fn sign(&mut self, value: Unpacked, slow: &mut Label) -> Unpacked {
+        let of_integer = |this: &mut Self, integer, _: &mut Label| {
+            let [zero, one] = [0, 1].map(|number| this.out.int(number));
+            let is_positive = this.out.compare(Comparison::Less, zero, integer);
+            let otherwise = this.out.int_op(IntOp::ShiftRight, integer, 63);
+            this.out.op(Low::Select, &[is_positive, one, otherwise], Machine::I64)
+        };
+        self.by_number(value, slow, of_integer, |this, float, _| {
+            let (zero, mut sign) = (this.out.float(0.0), float);
+            for (ascending, unit) in [([zero, float], 1.0), ([float, zero], -1.0)] {
+                let holds = this.out.op(Low::CompareFloats(Comparison::Less), &ascending, Machine::Bool);
+                let args = [holds, this.out.float(unit), sign];
+                sign = this.out.op(Low::Select, &args, Machine::F64);
+            }
+            this.out.known(Tag::Float, sign)
+        })
+    }
+
     fn rounded(&mut self, float: ValueId, rounding: Intrinsic, slow: &mut Label) -> Unpacked {
         let args = [self.out.op(Low::Float(FloatOp::Absolute), &[float], Machine::F64), self.out.float(9e18)];
         let is_in_range = self.out.op(Low::CompareFloats(Comparison::Less), &args, Machine::Bool);
@@ -341,7 +417,7 @@ impl Lowering<'_> {
     pub(super) fn sequence(&mut self, step: &Step) -> Unpacked {
         let is_length = is(step.inst, Op::SequenceLength);
         if step.tags == TagSet::of(Tag::Text) && !step.owns_result {
-            return self.kept_character(step);
+            return self.kept_character(step, false);
         }
         self.or_general(step, true, |this, slow| {
             let (mut other, mut merge) = (Label::WARM, Merge::default());

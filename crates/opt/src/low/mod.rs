@@ -5,6 +5,7 @@
 //! error. Its terminators are jumps, branches, returns and `Unreachable`. Blocks are in reverse postorder, and the likelier
 //! side of a branch is the earlier. A constant is a value that no instruction defines. Addresses are 64-bit integers.
 
+mod bytes;
 mod cells;
 mod claims;
 mod conditions;

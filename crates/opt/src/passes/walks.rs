@@ -129,7 +129,7 @@ impl<'a> Walks<'a> {
             })
         };
         let reads_one = match inst.op.kind {
-            Kind::Native { intrinsic: Some(Intrinsic::TextCharAt), .. } => true,
+            Kind::Native { intrinsic: Some(Intrinsic::TextCharAt | Intrinsic::TextAt), .. } => true,
             Kind::Native { intrinsic: Some(Intrinsic::TextSubstring), .. } => {
                 follows(inst.args[2], inst.args[1])
             }

@@ -9,7 +9,7 @@ use nyash_mir::Op;
 use nyash_mir::effects::{Effects, Raises};
 use nyash_mir::graph::{BlockId, Terminator, ValueId};
 use nyash_model::FunctionId;
-use nyash_model::hir::{Constant, FunctionKind};
+use nyash_model::hir::{CompareOp, Constant, FunctionKind};
 
 use super::build::{Builder, NO_VALUE, Site, Use, types_of};
 use super::method_tables::Tabled;
@@ -272,11 +272,18 @@ impl Builder<'_> {
         let operands = &args[usize::from(ignores_receiver)..];
         match intrinsic {
             Some(Intrinsic::ListLength) => return self.length(args[0]).0,
-            Some(Intrinsic::ListGet) => {
+            Some(Intrinsic::ListAt) if !self.solver.types.tags(args[1].1).has(Tag::Integer) => {
+                return self.native(site, class, None, ignores_receiver, args);
+            }
+            Some(get @ (Intrinsic::ListGet | Intrinsic::ListAt)) => {
                 let integers = self.solver.types.with_tags(args[1].1, TagSet::of(Tag::Integer));
                 self.require(site, args, 1, integers);
                 let length = self.length(args[0]);
-                return self.element(&[args[0], (args[1].0, integers), length], ty);
+                let mut position = (args[1].0, integers);
+                if get == Intrinsic::ListAt {
+                    position = self.counted_from_end(position, length);
+                }
+                return self.element(&[args[0], position, length], ty);
             }
             Some(end @ (Intrinsic::ListFirst | Intrinsic::ListLast)) => {
                 let length = self.length(args[0]);
@@ -298,6 +305,26 @@ impl Builder<'_> {
                 let inline = self.searches_inline(site, intrinsic, args);
                 return if inline { self.table_call(intrinsic, args, ty, general) } else { general(self) };
             }
+            Some(intrinsic @ Intrinsic::TableGetOrCall) => {
+                let general = |builder: &mut Self| builder.native(site, class, None, ignores_receiver, args);
+                let inline = self.searches_inline(site, intrinsic, args)
+                    && self.is_within(args[2].1, TagSet::of(Tag::Function));
+                return if inline { self.table_call(intrinsic, args, ty, general) } else { general(self) };
+            }
+            Some(Intrinsic::Equal) => {
+                let op = Op::Compare(CompareOp::Equal);
+                let error = site.error.filter(|_| self.solver.may_raise(op, &types_of(args)));
+                return self.general(Site { op, error, ..site }, args);
+            }
+            Some(Intrinsic::Require) => {
+                let general = |builder: &mut Self| builder.native(site, class, None, ignores_receiver, args);
+                if operands[0].1 != Type::BOOL {
+                    return general(self);
+                }
+                let holds = self.simple(Kind::Mir(Op::Truth), &operands[..1], Some(TypedValue::ANSWER));
+                return self.mostly(holds, ty, Self::null, general);
+            }
+            Some(Intrinsic::Call) => return self.value_call(Site { op: Op::CallValue, ty, ..site }, args),
             Some(intrinsic @ (Intrinsic::Is | Intrinsic::TypeName)) => {
                 return match class.and_then(|class| self.answer_of_class(intrinsic, class, args)) {
                     Some(answer) => {
@@ -315,6 +342,13 @@ impl Builder<'_> {
             Some(Intrinsic::NewResult(is_ok)) => return self.new_result(operands[0], is_ok, ty),
             Some(Intrinsic::ResultIs(is_ok)) => return self.result_is(args[0], is_ok),
             Some(Intrinsic::ResultContent(is_ok)) => return self.result_content(args[0], is_ok, ty),
+            Some(Intrinsic::ResultValue) => {
+                let general = |builder: &mut Self| builder.native(site, class, None, ignores_receiver, args);
+                let is_ok = self.result_is(args[0], true);
+                return self.mostly(is_ok, ty, |builder| builder.read_slot(args[0], ITEMS), general);
+            }
+            Some(Intrinsic::ErrorKind) => return self.get(Some(args[0]), layout::ERROR_KIND, ty),
+            Some(Intrinsic::ErrorMessage) => return self.get(Some(args[0]), layout::ERROR_MESSAGE, ty),
             _ => {}
         }
         let raises = match intrinsic {
@@ -328,6 +362,33 @@ impl Builder<'_> {
             if class == Some(ClassId::LIST) { self.solver.read(args[0].1, ITEMS) } else { Type::NEVER };
         let kind = Kind::Native { op: site.op, class, intrinsic, ignores_receiver, held };
         self.work(Site { error: site.error.filter(|_| raises), ..site }, kind, args, (ty, writes))
+    }
+
+    /// [`Self::either`], where the second way is seldom taken.
+    fn mostly(
+        &mut self,
+        condition: ValueId,
+        ty: Type,
+        then: impl FnOnce(&mut Self) -> ValueId,
+        otherwise: impl FnOnce(&mut Self) -> ValueId,
+    ) -> ValueId {
+        self.either(condition, Some(ty), then, |builder| {
+            if let Some(block) = builder.block {
+                builder.graph[block].cold = true;
+            }
+            otherwise(builder)
+        })
+    }
+
+    /// A position with the length added if it is negative, which cannot overflow.
+    fn counted_from_end(&mut self, position: Use, length: Use) -> Use {
+        if let Some(&known) = self.integers.get(&position.0) {
+            return if known < 0 { self.plus(length, known) } else { position };
+        }
+        let zero = self.integer(0);
+        let is_negative = self.compare(CompareOp::Less, position, zero);
+        let start = self.either(is_negative, Some(Type::INTEGER), |_| length.0, |_| zero.0);
+        self.sum((start, Type::INTEGER), position)
     }
 
     /// The length of a tuple of a known class, or its part at a literal position.
@@ -374,6 +435,9 @@ impl Builder<'_> {
 pub fn takes_any_number(intrinsic: Intrinsic) -> bool {
     match intrinsic {
         Intrinsic::Unboxed(function) => function.is_pure(),
-        _ => matches!(intrinsic, Intrinsic::SquareRoot | Intrinsic::ToFloat),
+        _ => matches!(
+            intrinsic,
+            Intrinsic::SquareRoot | Intrinsic::ToFloat | Intrinsic::Sign | Intrinsic::IsNaN
+        ),
     }
 }

@@ -27,8 +27,10 @@ struct Pass {
     site: Site,
     position: Use,
     item: Use,
-    /// The list that is being filled, or what has been folded.
+    /// The list that is being filled, what has been folded or counted, or the best element.
     so_far: Use,
+    /// The answer for the best element.
+    best_answer: Option<Use>,
     /// Where the loop ends early, with its result.
     done: BlockId,
 }
@@ -51,6 +53,11 @@ impl Builder<'_> {
         if each == Each::Fold && self.solver.types.union(site.ty, answers) != site.ty {
             return None;
         }
+        // Only numbers are sure to have an order, and need no count.
+        let keeps_best = matches!(each, Each::Least | Each::Greatest);
+        if keeps_best && (answers.is_never() || !self.is_within(answers, TagSet::NUMBERS)) {
+            return None;
+        }
 
         let first_length = self.length(list);
         let start = self.start_of(site, each, args, first_length);
@@ -59,10 +66,14 @@ impl Builder<'_> {
         let position = (self.graph.add_param(header, TypedValue::owned(Type::INTEGER)), Type::INTEGER);
         let mut entering = Values::from_elem(self.integer(0).0, 1);
         let mut so_far = start;
-        if each == Each::Fold {
+        if keeps_best || matches!(each, Each::Fold | Each::Count) {
             so_far = (self.graph.add_param(header, TypedValue::owned(site.ty)), site.ty);
             entering.push(start.0);
         }
+        let best_answer = keeps_best.then(|| {
+            entering.push(self.zero_among(answers));
+            (self.graph.add_param(header, TypedValue::owned(answers)), answers)
+        });
         self.terminate(Terminator::Jump(header, entering));
 
         self.block = Some(header);
@@ -76,9 +87,10 @@ impl Builder<'_> {
         let operands: &[Use] = if each == Each::Fold { &[function, so_far, item] } else { &[function, item] };
         let calling = Site { op: Op::CallValue, ty: answers, ..self.releasing(site, item) };
         let answer = (self.value_call(calling, operands), answers);
-        self.take_answer(&Pass { each, site, position, item, so_far, done }, answer);
+        let carried =
+            self.take_answer(&Pass { each, site, position, item, so_far, best_answer, done }, answer);
         let mut again = Values::from_elem(self.plus(position, 1).0, 1);
-        again.extend((each == Each::Fold).then_some(answer.0));
+        again.extend(carried);
         self.terminate(Terminator::Jump(header, again));
 
         self.block = Some(ended);
@@ -109,7 +121,10 @@ impl Builder<'_> {
     /// What the method gives for an empty list.
     fn start_of(&mut self, site: Site, each: Each, args: &[Use], length: Use) -> Use {
         match each {
-            Each::Visit | Each::Find => self.constant(Constant::Null, Type::NULL),
+            Each::Visit | Each::Find | Each::Least | Each::Greatest => {
+                self.constant(Constant::Null, Type::NULL)
+            }
+            Each::Count => self.integer(0),
             Each::FindIndex => self.integer(-1),
             Each::Any | Each::All => self.constant(Constant::Bool(each == Each::All), Type::BOOL),
             Each::Fold => (self.retain(args[1]), args[1].1),
@@ -124,9 +139,17 @@ impl Builder<'_> {
         }
     }
 
-    /// Uses up the item and the answer, unless that is the next to be folded.
-    fn take_answer(&mut self, pass: &Pass, answer: Use) {
-        let &Pass { each, site, position, item, so_far, done } = pass;
+    fn zero_among(&mut self, numbers: Type) -> ValueId {
+        if numbers.has(Tag::Integer) {
+            self.integer(0).0
+        } else {
+            self.constant(Constant::Float(0), Type::FLOAT).0
+        }
+    }
+
+    /// Uses up the item and the answer. It gives what the next pass starts with, besides its position.
+    fn take_answer(&mut self, pass: &Pass, answer: Use) -> Values {
+        let &Pass { each, site, position, item, so_far, done, .. } = pass;
         match each {
             Each::Visit => {
                 self.release(answer);
@@ -139,7 +162,19 @@ impl Builder<'_> {
             Each::Fold => {
                 self.release(item);
                 self.release(so_far);
+                return Values::from_elem(answer.0, 1);
             }
+            Each::Count => {
+                let holds = self.truth_of(pass, answer);
+                self.release(item);
+                if self.block.is_some() {
+                    let count =
+                        self.either(holds, Some(so_far.1), |builder| builder.plus(so_far, 1).0, |_| so_far.0);
+                    return Values::from_elem(count, 1);
+                }
+            }
+            Each::Least | Each::Greatest if self.block.is_none() => {}
+            Each::Least | Each::Greatest => return self.keep_best(pass, answer),
             Each::Filter => {
                 self.test_answer(pass, answer, true, |builder| builder.append(site, so_far, item))
             }
@@ -155,15 +190,53 @@ impl Builder<'_> {
                 })
             }
         }
+        Values::new()
     }
 
-    /// If the answer is as `wanted`, `found` uses up the item. Otherwise it is released.
-    fn test_answer(&mut self, pass: &Pass, answer: Use, wanted: bool, found: impl FnOnce(&mut Self)) {
+    /// Gives the better element and its answer. With NaN last, `a` comes before `b` if `b <= a` fails and `a` is no NaN.
+    fn keep_best(&mut self, pass: &Pass, answer: Use) -> Values {
+        let best_answer = pass.best_answer.expect("such a loop carries one");
+        let [wins, loses, next] = [(); 3].map(|()| self.graph.add_block());
+        let carried =
+            [pass.so_far.1, best_answer.1].map(|ty| self.graph.add_param(next, TypedValue::owned(ty)));
+        let zero = self.integer(0);
+        self.go_on_if_below(zero, pass.position, wins);
+        let [a, b] = if pass.each == Each::Least { [answer, best_answer] } else { [best_answer, answer] };
+        let (is_no_better, otherwise) = (self.compare(CompareOp::LessOrEqual, b, a), self.graph.add_block());
+        self.terminate(Terminator::Branch(is_no_better, loses, otherwise));
+        self.block = Some(otherwise);
+        if a.1.has(Tag::Float) {
+            let is_ordered = self.compare(CompareOp::Equal, a, a);
+            self.terminate(Terminator::Branch(is_ordered, wins, loses));
+        } else {
+            self.terminate(Terminator::Jump(wins, Values::new()));
+        }
+        let outcomes = [
+            (wins, pass.so_far, [pass.item.0, answer.0]),
+            (loses, pass.item, [pass.so_far.0, best_answer.0]),
+        ];
+        for (block, loser, kept) in outcomes {
+            self.block = Some(block);
+            self.release(loser);
+            self.terminate(Terminator::Jump(next, kept[..].into()));
+        }
+        self.block = Some(next);
+        carried[..].into()
+    }
+
+    /// Uses up an answer as a condition.
+    fn truth_of(&mut self, pass: &Pass, answer: Use) -> ValueId {
         let site = self.releasing(pass.site, pass.item);
         let site = self.releasing(site, answer);
         let error = site.error.filter(|_| self.solver.may_raise(Op::Truth, &types_of(&[answer])));
         let holds = self.general(Site { op: Op::Truth, error, ..site }, &[answer]);
         self.release(answer);
+        holds
+    }
+
+    /// If the answer is as `wanted`, `found` uses up the item. Otherwise it is released.
+    fn test_answer(&mut self, pass: &Pass, answer: Use, wanted: bool, found: impl FnOnce(&mut Self)) {
+        let holds = self.truth_of(pass, answer);
         let [yes, no, next] = [(); 3].map(|()| self.graph.add_block());
         let is_reached = self.block.is_some();
         self.terminate(if wanted {
@@ -192,11 +265,7 @@ impl Builder<'_> {
     }
 
     fn go_on_if_below(&mut self, position: Use, length: Use, otherwise: BlockId) {
-        let is_below = self.simple(
-            Kind::Mir(Op::Compare(CompareOp::Less)),
-            &[position, length],
-            Some(TypedValue::ANSWER),
-        );
+        let is_below = self.compare(CompareOp::Less, position, length);
         let then = self.graph.add_block();
         self.terminate(Terminator::Branch(is_below, then, otherwise));
         self.block = Some(then);
@@ -208,7 +277,17 @@ impl Builder<'_> {
 
     /// The sum of a position or a length and a step, which cannot overflow.
     pub(super) fn plus(&mut self, position: Use, step: i64) -> Use {
-        let args = [position, self.integer(step)];
-        (self.load(Kind::Mir(Op::BinOp(BinaryOp::Add)), &args, Type::INTEGER), Type::INTEGER)
+        let step = self.integer(step);
+        self.sum(position, step)
+    }
+
+    /// Of two integers that are known not to overflow.
+    pub(super) fn sum(&mut self, a: Use, b: Use) -> Use {
+        (self.load(Kind::Mir(Op::BinOp(BinaryOp::Add)), &[a, b], Type::INTEGER), Type::INTEGER)
+    }
+
+    /// Of two numbers.
+    pub(super) fn compare(&mut self, op: CompareOp, a: Use, b: Use) -> ValueId {
+        self.simple(Kind::Mir(Op::Compare(op)), &[a, b], Some(TypedValue::ANSWER))
     }
 }

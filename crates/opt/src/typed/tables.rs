@@ -111,6 +111,9 @@ impl Builder<'_> {
                 |builder| builder.entry(args[0], position),
                 |builder| builder.default_of(args),
             ),
+            Intrinsic::TableGetOrCall => {
+                self.either(is_present, Some(ty), |builder| builder.entry(args[0], position), general)
+            }
             _ => {
                 let replace = |builder: &mut Self| {
                     let value = (builder.retain(args[2]), args[2].1);

@@ -1,7 +1,7 @@
 //! The storage of maps and sets: a hash table that keeps the order of insertion.
 //!
 //! Entries lie in that order, each with its hash: in one block, or at first in the cell of a [`super::Map`].
-//! [`index`] finds a key among them. Removal leaves a hole, and the holes are closed once they outnumber the entries.
+//! [`index`] finds a key among them. Removal leaves a hole, except at the end, and the holes are closed once they outnumber the entries.
 //!
 //! No method but `clear` runs Nyash code: what a table lets go of, it gives to the caller to release.
 
@@ -214,6 +214,7 @@ impl Table {
     }
 
     /// Gives the stored key and its value.
+    #[inline]
     pub fn remove(
         &self,
         session: &Session,
@@ -229,10 +230,21 @@ impl Table {
             }
             (entry.key().into_value(), entry.value.into_value())
         };
-        self.holes.set(self.holes.get() + 1);
-        if position == self.leading_holes.get() as usize {
-            let first = (position..self.used.get()).find(|&at| self.entry(at).is_some());
-            self.leading_holes.set(first.unwrap_or(self.used.get()) as u32);
+        self.vacate(session, owner, position).map(|()| Some(removed))
+    }
+
+    /// After the entry at that position has gone.
+    fn vacate(&self, session: &Session, owner: &Value, position: usize) -> Result<(), Raised> {
+        // Only holes make a table shrink, or end a run.
+        if position + 1 == self.used.get() && self.capacity.get() <= SMALL.max(position * 4) && !self.is_run()
+        {
+            self.used.set(position);
+        } else {
+            self.holes.set(self.holes.get() + 1);
+            if position == self.leading_holes.get() as usize {
+                let first = (position..self.used.get()).find(|&at| self.entry(at).is_some());
+                self.leading_holes.set(first.unwrap_or(self.used.get()) as u32);
+            }
         }
         if self.holes.get() as usize * 2 > self.used.get() {
             let is_snug = self.is_inline() || self.capacity.get() <= SMALL.max(self.used.get() * 2);
@@ -242,7 +254,7 @@ impl Table {
                 self.rebuild(session, owner)?;
             }
         }
-        Ok(Some(removed))
+        Ok(())
     }
 
     /// Keeps the blocks, which a table that gains as many keys as it loses will fill again.
@@ -293,6 +305,26 @@ impl Table {
             self.grow(session, owner)?;
         }
         source.entries().try_for_each(|entry| self.append(session, owner, entry))
+    }
+
+    /// The same with those whose keys pass a test, which changes neither table. No key is hashed or sought again.
+    #[inline]
+    pub fn copy_some_from(
+        &self,
+        session: &Session,
+        owner: &Value,
+        source: &Self,
+        passes: impl Fn(&Value) -> Result<bool, Raised>,
+    ) -> Result<(), Raised> {
+        assert!(self.is_empty(), "only an empty table is filled");
+        for entry in source.entries() {
+            // SAFETY: the source has just shown them alive. These counts keep them so, whatever the test does.
+            let [key, _value] = [entry.key(), entry.value].map(|raw| unsafe { raw.retain().into_value() });
+            if passes(&key)? {
+                self.append(session, owner, entry)?;
+            }
+        }
+        Ok(())
     }
 
     /// Empties the table, and then releases what it held.
