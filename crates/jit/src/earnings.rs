@@ -20,6 +20,8 @@ const HEAD_START: Duration = Duration::from_micros(2400);
 /// What a unit of [`Unit::work`] takes.
 const NANOS_PER_WORK: u64 = 60;
 const SHARE_OF_RUN: f64 = 0.17;
+/// A loop's later passes may be far shorter, as when the first fill a cache. So no run is trusted to last more than so many times its age.
+const MOST_FORESEEN: u32 = 8;
 /// What compiled code is taken to save for each second that it runs: the least, and the most with and without calls of the library,
 /// in which any share of that time may go. Arithmetic saves two to five times the last.
 const LEAST_SAVED: f64 = 0.4;
@@ -92,7 +94,7 @@ impl Earnings {
 
     fn allowance(&self) -> Duration {
         let age = self.age();
-        let length = age.max(self.foresight.length());
+        let length = self.foresight.length().clamp(age, age * MOST_FORESEEN);
         HEAD_START + length.mul_f64(SHARE_OF_RUN) + self.saved.get().min(age.mul_f64(MOST_SAVED))
     }
 
