@@ -72,7 +72,7 @@ pub(crate) fn methods() -> Vec<NativeMethod> {
 
 /// The class of variants that have parts. Its `equals` calls theirs, so no signature could tell the truth about it.
 pub(crate) fn variant_with_parts() -> ProvidedClass {
-    ProvidedClass::new("").method(NativeMethod::new("equals", 1, |session, this, args| {
+    let equals = |session: &Session, this: &Value, args: &[Value]| {
         if this.class() != args[0].class() {
             return Ok(false.into());
         }
@@ -85,7 +85,9 @@ pub(crate) fn variant_with_parts() -> ProvidedClass {
             }
             Ok(true.into())
         })
-    }))
+    };
+    // SAFETY: it gives a bool.
+    ProvidedClass::new("").method(unsafe { NativeMethod::trusted("equals", 1, equals) })
 }
 
 impl Session {
