@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use nyash_kernel::{BoxClass, BoxDeclaration, BoxFactory, NativeMethod, NyashRuntimeBuilder};
 use nyash_model::Program;
+use nyash_model::hir::HIDDEN;
 
 use crate::Plugins;
 use crate::class::PluginClass;
@@ -100,7 +101,7 @@ impl Plugins {
     pub fn list(&self, linked: &[Arc<dyn BoxFactory>]) -> Result<Vec<Selection>, String> {
         let selector = Selector::new(self, linked);
         let mut names = selector.configured_names();
-        names.extend(selector.linked.keys().map(String::as_str));
+        names.extend(selector.linked.keys().map(String::as_str).filter(|name| !name.starts_with(HIDDEN)));
         let mut selections = Vec::new();
         for name in names {
             if !selector.has_provider(name) && matches!(self.tables.types.get(name), Some(Err(_))) {

@@ -141,7 +141,8 @@ impl<'a> Parser<'a> {
             match token.kind {
                 kind if opens_pattern(kind) && depth < MAX_NESTING => depth += 1,
                 T::CloseParen | T::CloseBracket | T::CloseBrace if depth > 0 => depth -= 1,
-                T::Comma | T::Colon | T::Ellipsis | T::String | T::Dot | T::Integer if depth > 0 => {}
+                T::Comma | T::Colon | T::ColonColon | T::Ellipsis | T::Dot if depth > 0 => {}
+                T::String | T::Integer if depth > 0 => {}
                 kind if kind == T::Name || kind.is_word() && depth > 0 => {}
                 _ => return None,
             }
@@ -158,6 +159,13 @@ impl<'a> Parser<'a> {
         }
         let name = self.name("a name")?;
         let span = name.span;
+        if self.at(T::ColonColon) {
+            return Err(self.refuse(
+                span,
+                "a variant is a pattern only in a `match`",
+                "give it a name here, and match that",
+            ));
+        }
         Ok(Pattern {
             kind: if name.name == "_" { PatternKind::Wildcard } else { PatternKind::Binding(name) },
             span,
