@@ -3,7 +3,7 @@
 use std::cell::Ref;
 use std::ops::Deref;
 
-use nyash_kernel::{Raised, Session};
+use nyash_kernel::Raised;
 
 use crate::buffer::buffer_bytes;
 use crate::call::Call;
@@ -34,10 +34,4 @@ pub fn bytes<'a>(c: &Call<'a>, index: usize) -> Result<Bytes<'a>, Raised> {
     let value = &c.args[index];
     let bytes = value.as_str().map(Bytes::Text).or_else(|| buffer_bytes(value).map(Bytes::Buffer));
     bytes.ok_or_else(|| c.wrong_type(index, "a string or a buffer"))
-}
-
-/// Hands the bytes over a piece at a time, and looks at the limits between.
-#[inline]
-pub fn in_pieces(session: &Session, bytes: &[u8], mut take: impl FnMut(&[u8])) -> Result<(), Raised> {
-    bytes.chunks(PIECE).try_for_each(|piece| session.poll().map(|()| take(piece)))
 }

@@ -4,7 +4,7 @@ use base64::engine::general_purpose::PAD_INDIFFERENT;
 use base64::{DecodeError, DecodeSliceError, Engine};
 use nyash_kernel::{Outcome, ProvidedClass, Provider, Raised, Storage};
 
-use crate::bytes::{bytes, in_pieces};
+use crate::bytes::{PIECE, bytes};
 use crate::call::{Call, method, quoted};
 use crate::class::LazyClass;
 use crate::scratch::{CountedVec, collect, vec_with_capacity};
@@ -35,11 +35,12 @@ pub fn provider() -> Provider {
 fn methods(class: ProvidedClass) -> ProvidedClass {
     class
         .static_method(method("base64Encode", 1, gives::TEXT, |c| {
-            let engine = base64();
-            encode(c, |len| len.div_ceil(3) * 4, |piece, out| engine.encode_string(piece, out))
+            encode(c, |len| len.div_ceil(3) * 4, |piece, digits| base64().encode_slice(piece, digits).is_ok())
         }))
         .static_method(method("base64Decode", 1, buffer::FRESH, base64_decode))
-        .static_method(method("hexEncode", 1, gives::TEXT, |c| encode(c, |len| 2 * len, append_hex)))
+        .static_method(method("hexEncode", 1, gives::TEXT, |c| {
+            encode(c, |len| 2 * len, |piece, digits| const_hex::encode_to_slice(piece, digits).is_ok())
+        }))
         .static_method(method("hexDecode", 1, buffer::FRESH, hex_decode))
         .static_method(method("urlEncode", 1, gives::TEXT, url_encode))
         .static_method(method("urlDecode", 1, gives::TEXT, url_decode))
@@ -61,21 +62,16 @@ fn base64() -> &'static impl Engine {
     }
 }
 
-/// The text that `append` makes of each piece of the argument, whose whole length follows from the argument's.
-fn encode(c: &Call, len: fn(usize) -> usize, append: impl Fn(&[u8], &mut String)) -> Outcome {
+/// The text that `write` makes of each piece of the argument. Its length follows from the piece's.
+fn encode(c: &Call, len: fn(usize) -> usize, write: fn(&[u8], &mut [u8]) -> bool) -> Outcome {
     let bytes = bytes(c, 0)?;
-    c.session.build_text(|printer| {
-        printer.reserve(len(bytes.len()))?;
-        in_pieces(c.session, &bytes, |piece| append(piece, &mut printer.out))
+    c.session.ascii_text(len(bytes.len()), &mut |text| {
+        for (piece, digits) in bytes.chunks(PIECE).zip(text.chunks_mut(len(PIECE))) {
+            c.session.poll()?;
+            assert!(write(piece, digits), "there is room for just its digits");
+        }
+        Ok(())
     })
-}
-
-fn append_hex(bytes: &[u8], out: &mut String) {
-    let mut digits = [0; 1024];
-    for part in bytes.chunks(digits.len() / 2) {
-        let digits = &mut digits[..2 * part.len()];
-        out.push_str(const_hex::encode_to_str(part, digits).expect("there are two digits for each byte"));
-    }
 }
 
 fn zeros(c: &Call, len: usize) -> Result<Vec<u8>, Raised> {
@@ -175,8 +171,6 @@ fn url_decode(c: &Call) -> Outcome {
 
 #[cfg(feature = "encodings")]
 fn decode(c: &Call) -> Outcome {
-    use crate::bytes::PIECE;
-
     let bytes = buffer::buffer_bytes(&c.args[0]).ok_or_else(|| c.wrong_type(0, "a buffer"))?;
     let (mut decoder, mut text) = (crate::charset::named(c, c.str(1)?)?.new_decoder(), Vec::new());
     for (start, piece) in (0..).step_by(PIECE).zip(bytes.chunks(PIECE)) {

@@ -9,7 +9,7 @@ use nyash_kernel::{NativeMethod, NyashBox, Outcome, ProvidedClass, Provider, Rai
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
-use crate::bytes::{bytes, in_pieces};
+use crate::bytes::{PIECE, bytes};
 use crate::call::{Call, method, quoted};
 use crate::class::LazyClass;
 use crate::gives;
@@ -101,4 +101,10 @@ impl Hasher {
 fn hex(session: &Session, digest: &[u8]) -> Outcome {
     let digits = &mut [0; 2 * LONGEST][..2 * digest.len()];
     session.text(const_hex::encode_to_str(digest, digits).expect("there are two digits for each byte"))
+}
+
+/// Hands the bytes over a piece at a time, and looks at the limits between.
+#[inline]
+fn in_pieces(session: &Session, bytes: &[u8], mut take: impl FnMut(&[u8])) -> Result<(), Raised> {
+    bytes.chunks(PIECE).try_for_each(|piece| session.poll().map(|()| take(piece)))
 }

@@ -38,6 +38,7 @@ struct Heap {
     pushes: Cell<u64>,
 }
 
+#[derive(Default)]
 struct Entry {
     /// That of the key's first number, which settles most comparisons.
     rank: u64,
@@ -175,6 +176,12 @@ fn parent(position: usize) -> usize {
     (position - 1) / 2
 }
 
+/// A gap holds only nulls, and so is not even read. Swapping instead would make each move wait for the one before.
+#[inline(always)]
+fn fill_gap(gap: &mut Entry, entry: Entry) {
+    mem::forget(mem::replace(gap, entry));
+}
+
 fn push(c: &Call) -> Result<(), Raised> {
     let (session, heap, item) = (c.session, c.state::<Heap>(), &c.args[0]);
     let function = heap.function.borrow().clone();
@@ -189,14 +196,18 @@ fn push(c: &Call) -> Result<(), Raised> {
         session.set_footprint(c.this, bytes)?;
         entries.try_reserve_exact(capacity - last).map_err(|_| session.out_of_memory(bytes))?;
     }
-    let ancestor = |levels: u32| ((last + 1) >> levels) - 1;
-    let mut levels = 0;
-    while ancestor(levels) > 0 && entry.is_before(session, &entries[ancestor(levels + 1)])? {
-        levels += 1;
+    let mut place = last;
+    while place > 0 && entry.is_before(session, &entries[parent(place)])? {
+        place = parent(place);
     }
-    let displace = |carried, level| mem::replace(&mut entries[ancestor(level)], carried);
-    let lowest = (1..levels + 1).rev().fold(entry, displace);
-    entries.push(lowest);
+    entries.push(Entry::default());
+    let mut gap = last;
+    while gap > place {
+        let above = mem::take(&mut entries[parent(gap)]);
+        fill_gap(&mut entries[gap], above);
+        gap = parent(gap);
+    }
+    fill_gap(&mut entries[gap], entry);
     Ok(())
 }
 
@@ -212,14 +223,18 @@ fn pop(c: &Call) -> Outcome {
     while place > 0 && last.is_before(session, &others[place])? {
         place = parent(place);
     }
-    let mut carried = entries.pop().expect("it has a last entry");
-    while let Some(entry) = entries.get_mut(place) {
-        carried = mem::replace(entry, carried);
-        if place == 0 {
-            break;
-        }
-        place = parent(place);
+    let least = mem::take(&mut entries[0]);
+    let (mut gap, last) = (0, entries.len() - 1);
+    // Counted from 1, the positions on the way down are the leading bits of the place.
+    for level in (0..(place + 1).ilog2()).rev() {
+        let child = ((place + 1) >> level) - 1;
+        let below = mem::take(&mut entries[child]);
+        fill_gap(&mut entries[gap], below);
+        gap = child;
     }
+    let filling = mem::take(&mut entries[last]);
+    fill_gap(&mut entries[gap], filling);
+    entries.truncate(last);
     if entries.capacity() > FIRST_CAPACITY * entries.len().max(FIRST_CAPACITY) {
         let capacity = entries.len() * 2;
         entries.shrink_to(capacity);
@@ -227,5 +242,5 @@ fn pop(c: &Call) -> Outcome {
     }
     // Releasing the key may run a finaliser.
     drop(entries);
-    Ok(carried.item)
+    Ok(least.item)
 }

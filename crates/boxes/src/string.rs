@@ -18,7 +18,6 @@ use crate::class::LazyClass;
 use crate::collection::pace;
 use crate::lines::lines;
 use crate::promise::Inlined;
-use crate::scratch::CountedVec;
 use crate::search::{each_match, find, quick_count, trim};
 use crate::{buffer, gives};
 
@@ -223,19 +222,16 @@ fn reverse(c: &Call) -> Outcome {
             printer.reserve(text.len()).map(|()| printer.out.extend(text.chars().rev()))
         });
     }
-    let (mut short, mut long) = ([0; 128], None);
-    let bytes = match short.get_mut(..text.len()) {
-        Some(bytes) => bytes,
-        None => long.insert(CountedVec::collect(c.session, text.len(), std::iter::repeat_n(0, text.len()))?),
-    };
-    let ((words, tail), (head, sources)) = (bytes.as_chunks_mut(), text.as_bytes().as_rchunks());
-    for (word, &source) in words.iter_mut().zip(sources.iter().rev()) {
-        *word = u64::from_be_bytes(source).to_le_bytes();
-    }
-    for (byte, &source) in tail.iter_mut().zip(head.iter().rev()) {
-        *byte = source;
-    }
-    c.session.text_of_utf_8(bytes).expect("it is ASCII")
+    c.session.ascii_text(text.len(), &mut |bytes| {
+        let ((words, tail), (head, sources)) = (bytes.as_chunks_mut(), text.as_bytes().as_rchunks());
+        for (word, &source) in words.iter_mut().zip(sources.iter().rev()) {
+            *word = u64::from_be_bytes(source).to_le_bytes();
+        }
+        for (byte, &source) in tail.iter_mut().zip(head.iter().rev()) {
+            *byte = source;
+        }
+        Ok(())
+    })
 }
 
 /// A string of `part`, which is borrowed from `text`.

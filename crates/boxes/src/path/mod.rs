@@ -44,10 +44,14 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(method("join", 2, gives::TEXT, |c| text(c, path(c)?.join(system::path(c, 1)?))))
         .static_method(method("dirname", 1, gives::TEXT, |c| {
             let path = path(c)?;
-            text(c, or_current(path.parent().unwrap_or(path)))
+            match normal::split(c.str(0)?) {
+                Some((folder, _)) => c.session.text(folder),
+                None => text(c, or_current(path.parent().unwrap_or(path))),
+            }
         }))
-        .static_method(method("basename", 1, gives::TEXT, |c| {
-            text(c, path(c)?.file_name().unwrap_or_default())
+        .static_method(method("basename", 1, gives::TEXT, |c| match normal::split(c.str(0)?) {
+            Some((_, name)) => c.session.text(name),
+            None => text(c, path(c)?.file_name().unwrap_or_default()),
         }))
         .static_method(method("extname", 1, gives::TEXT, |c| match path(c)?.extension() {
             Some(extension) => c.session.text_of_parts(&[".", &extension.to_string_lossy()]),

@@ -49,3 +49,11 @@ pub fn way(from: &[u8], to: &[u8]) -> Vec<u8> {
     }
     way
 }
+
+/// The folder and the name, if the path ends in two parts that are plain names.
+pub fn split(path: &str) -> Option<(&str, &str)> {
+    let slash = path.bytes().rposition(|byte| byte == b'/')?;
+    let (folder, name) = (&path[..slash], &path[slash + 1..]);
+    let is_plain = |part: &str| !matches!(part.as_bytes(), [] | [.., b'.' | b'/']);
+    (is_plain(folder) && is_plain(name)).then_some((folder, name))
+}

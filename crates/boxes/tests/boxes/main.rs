@@ -8,6 +8,7 @@ mod limits;
 mod lists;
 mod maps;
 mod network;
+mod paths;
 mod patterns;
 mod signatures;
 mod sorting;

@@ -310,6 +310,29 @@ impl Session {
         self.text_of(parts, parts.iter().copied().map(count_chars).sum())
     }
 
+    /// The string of `len` bytes that `write` puts in place of zeros. It panics unless they are ASCII.
+    pub fn ascii_text(&self, len: usize, write: &mut dyn FnMut(&mut [u8]) -> Result<(), Raised>) -> Outcome {
+        if len <= MAX_INLINE {
+            let bytes = &mut [0; MAX_INLINE][..len];
+            write(bytes)?;
+            assert!(is_ascii(bytes));
+            // SAFETY: ASCII is UTF-8.
+            return Ok(self.inline_text(unsafe { str::from_utf8_unchecked(bytes) }, len));
+        }
+        self.admit_text(len)?;
+        let buffer = TextBuffer::new(self, 0, len)?;
+        let text = self.long_text(Stretch { buffer, first: 0 }, 0, len, len);
+        // SAFETY: the buffer is fresh, with room for `len` bytes. Nothing reads the text unless they are ASCII.
+        let bytes = unsafe {
+            (*buffer).end = len;
+            TextBuffer::bytes(buffer).write_bytes(0, len);
+            std::slice::from_raw_parts_mut(TextBuffer::bytes(buffer), len)
+        };
+        write(bytes)?;
+        assert!(bytes.is_ascii());
+        Ok(text)
+    }
+
     /// A text of ASCII with each byte changed, eight at a time. The top bit of each byte that `change` gives is dropped.
     #[inline]
     pub fn map_ascii(&self, text: &Text, change: impl Fn(u64) -> u64) -> Outcome {
