@@ -42,7 +42,7 @@ const TEXT_ITERATOR: &[Rule] = &[
 
 /// Each has a few items.
 pub const RANGE: &[Rule] = &[
-    always(4, "(0..$n % 9)"),
+    always(4, "(0..($n) % 9)"),
     always(4, "(($i & 3)..=5)"),
     always(4, "(-4..($i & 7) step 2)"),
     always(4, "(($i & 7)..=-3 step $d)"),
