@@ -106,9 +106,11 @@ fn extreme(c: &Call, wanted: Ordering) -> Outcome {
 }
 
 fn clamp(c: &Call) -> Outcome {
-    let (_, least, most) = (c.number(0)?, c.number(1)?, c.number(2)?);
+    (0..3).try_for_each(|at| c.number(at).map(drop))?;
     let order = |a: usize, b: usize| c.session.order(&c.args[a], &c.args[b]);
     if order(1, 2)?.is_none_or(Ordering::is_gt) {
+        let shown = [c.session.display(&c.args[1])?, c.session.display(&c.args[2])?];
+        let [least, most] = shown.each_ref().map(|text| text.as_str().unwrap_or_default());
         return Err(c.unusable(format_args!("needs its bounds in order, not {least} and {most}")));
     }
     let chosen = match order(0, 1)? {
