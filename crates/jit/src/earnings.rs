@@ -16,10 +16,10 @@ use nyash_vm::Profile;
 
 use crate::foresight::Foresight;
 
-const HEAD_START: Duration = Duration::from_micros(2400);
+const HEAD_START: Duration = Duration::from_micros(1800);
 /// What a unit of [`Unit::work`] takes.
-const NANOS_PER_WORK: u64 = 60;
-const SHARE_OF_RUN: f64 = 0.17;
+const NANOS_PER_WORK: u64 = 70;
+const SHARE_OF_RUN: f64 = 0.19;
 /// A loop's later passes may be far shorter, as when the first fill a cache. So no run is trusted to last more than so many times its age.
 const MOST_FORESEEN: u32 = 8;
 /// What compiled code is taken to save for each second that it runs: the least, and the most with and without calls of the library,
@@ -40,6 +40,8 @@ const CROSSING: Duration = Duration::from_nanos(100);
 /// Inference comes first, all at once. It is expected to take this long for each function that has run, up to a limit.
 const INFERENCE: Duration = Duration::from_micros(100);
 const MOST_INFERENCE: Duration = Duration::from_millis(6);
+/// A unit is optimised before its cost is known. That is expected to take as long as inference, up to this.
+const MOST_OPTIMISING: Duration = Duration::from_millis(3);
 
 /// What a unit's code is taken to save for each second that it runs. A helper does what the VM would have, and some take long.
 pub(crate) fn saving(unit: &Unit) -> f64 {
@@ -90,6 +92,11 @@ impl Earnings {
 
     pub fn cover_inference(&self, functions: usize) -> bool {
         (INFERENCE * functions as u32).min(MOST_INFERENCE) < self.allowance()
+    }
+
+    /// Whether they also cover the start of one more unit.
+    pub fn cover_optimising(&self, functions: usize) -> bool {
+        self.charged.get() + (INFERENCE * functions as u32).min(MOST_OPTIMISING) < self.allowance()
     }
 
     fn allowance(&self) -> Duration {

@@ -1,4 +1,4 @@
-//! How long a run would last on the VM, where that can be told from its outermost loop.
+//! How long a run will last, where that can be told from its outermost loop.
 //!
 //! Such a loop knows how many passes it has left, and they are taken to be as long as those that have been watched.
 
@@ -38,14 +38,16 @@ impl Foresight {
                 // The first look may have come at the start of a pass, and this one at the end of another.
                 let watched = first.passes_left - now.passes_left + 1;
                 let rest = age.saturating_sub(then).as_secs_f64() * now.passes_left as f64 / watched as f64;
-                let length = age + Duration::from_secs_f64(rest.min(LONGEST));
-                self.length.update(|longest| longest.max(length));
+                self.length.set(age + Duration::from_secs_f64(rest.min(LONGEST)));
             }
-            _ => self.first.set(Some((now, age))),
+            _ => {
+                self.first.set(Some((now, age)));
+                self.length.take();
+            }
         }
     }
 
-    /// The longest that has been foreseen, since later looks see a run that is partly compiled.
+    /// By the latest look.
     pub fn length(&self) -> Duration {
         self.length.get()
     }
@@ -72,5 +74,11 @@ mod tests {
     #[test]
     fn looks_at_different_runs_of_loops_say_nothing() {
         assert_eq!(foreseen(&[(1, 100, 1000), (2, 99, 2000), (2, 100, 3000)]), 0);
+    }
+
+    #[test]
+    fn a_later_look_corrects_an_earlier() {
+        assert_eq!(foreseen(&[(1, 100, 1000), (1, 100, 2000), (1, 1, 3000)]), 3020);
+        assert_eq!(foreseen(&[(1, 100, 1000), (1, 100, 2000), (2, 5, 3000)]), 0);
     }
 }

@@ -198,8 +198,12 @@ impl Jit {
     }
 
     fn may_begin(&self, profile: &dyn Profile) -> bool {
+        self.pace == Pace::Latency || self.earnings.cover_inference(self.first_functions(profile))
+    }
+
+    fn first_functions(&self, profile: &dyn Profile) -> usize {
         let count = || self.shared.program.mir.ids().filter(|&id| profile.heat(id) > 0).count();
-        self.pace == Pace::Latency || self.earnings.cover_inference(*self.first_functions.get_or_init(count))
+        *self.first_functions.get_or_init(count)
     }
 
     fn waits_for(&self, world: &World) -> bool {
@@ -225,7 +229,8 @@ impl Jit {
         // A second thread holds nothing up, but takes one job at a time, so that each is chosen by the latest counts.
         let must_wait = || match waits {
             true => {
-                !asked_for.last().map_or_else(|| self.earnings.cover_charges(), |job| self.has_earned(job))
+                asked_for.last().is_some_and(|job| !self.has_earned(job))
+                    || !self.earnings.cover_optimising(self.first_functions(profile))
             }
             false => is_busy && is_choosy && self.pace == Pace::Throughput,
         };
