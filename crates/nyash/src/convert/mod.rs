@@ -82,7 +82,7 @@ impl<T: 'static> IntoNyash for Boxed<T> {
 impl<T: DeserializeOwned> FromNyash for T {
     #[inline(always)]
     fn from_nyash(value: &kernel::Value, Within(session): Within) -> Result<Self> {
-        T::deserialize(read::Reader { session, value, depth: 0 })
+        T::deserialize(read::Reader { session, value, depth: 0, copied: &0.into() })
     }
 
     fn is_data() -> bool {

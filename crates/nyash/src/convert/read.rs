@@ -1,6 +1,8 @@
 //! Nyash to Rust. What `for` can walk is a sequence or a map, and a declared box is the map of its public fields.
 
-use nyash_kernel::{ClassKind, Iteration, Raised, Session, Tag, Value};
+use std::cell::Cell;
+
+use nyash_kernel::{ClassKind, ErrorKind, Iteration, Raised, Session, Tag, Value};
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{self, IntoDeserializer, Visitor};
 
@@ -8,11 +10,16 @@ use super::deeper;
 use crate::error::OrError;
 use crate::{Error, Result};
 
+/// A copy may take so many times the session's memory limit, since the heap packs arrays and stores no names of fields.
+const MOST_GROWTH: usize = 4;
+
 /// `V` is a value or a reference to one.
 pub struct Reader<'a, V> {
     pub session: &'a Session,
     pub value: V,
     pub depth: usize,
+    /// The bytes of the whole copy so far.
+    pub copied: &'a Cell<usize>,
 }
 
 enum Shape {
@@ -20,6 +27,18 @@ enum Shape {
     Entries(Vec<(Value, Value)>),
     /// A variant without parts.
     Name(String),
+}
+
+impl Shape {
+    /// What a copy takes at least, without the containers inside it.
+    fn bytes(&self) -> usize {
+        let of = |value: &Value| size_of::<Value>() + value.as_str().map_or(0, str::len);
+        match self {
+            Self::Sequence(items) => items.iter().map(of).sum(),
+            Self::Entries(entries) => entries.iter().map(|(key, value)| of(key) + of(value)).sum(),
+            Self::Name(name) => name.len(),
+        }
+    }
 }
 
 /// How a value that is no scalar looks to `serde`, if it is data at all.
@@ -82,14 +101,25 @@ fn shape(session: &Session, value: &Value) -> Result<Option<Shape>, Raised> {
 impl<'a, V: std::borrow::Borrow<Value>> Reader<'a, V> {
     fn shape(&self, wanted: &dyn de::Expected) -> Result<Shape> {
         let (session, value) = (self.session, self.value.borrow());
-        let refuse = || de::Error::invalid_type(de::Unexpected::Other(session.type_name(value)), wanted);
-        shape(session, value).or_error(session)?.ok_or_else(refuse)
+        let refuse =
+            || -> Error { de::Error::invalid_type(de::Unexpected::Other(session.type_name(value)), wanted) };
+        let shape = shape(session, value).or_error(session)?.ok_or_else(refuse)?;
+        let copied = self.copied.get().saturating_add(shape.bytes());
+        self.copied.set(copied);
+        // A part is copied for each place that holds it, so a small heap can stand for data of any size.
+        if copied / MOST_GROWTH > session.limits().max_memory {
+            return Err(Error::of_kind(
+                ErrorKind::Memory,
+                "a copy of this data would be far past the memory limit",
+            ));
+        }
+        Ok(shape)
     }
 
     /// Makes the readers of what this value holds.
     fn inner(&self) -> Result<impl Fn(Value) -> Reader<'a, Value> + use<'a, V>> {
-        let (session, depth) = (self.session, deeper(self.session, self.depth)?);
-        Ok(move |value| Reader { session, value, depth })
+        let (session, depth, copied) = (self.session, deeper(self.session, self.depth)?, self.copied);
+        Ok(move |value| Reader { session, value, depth, copied })
     }
 
     /// A float may be rounded, but not to infinity, and an integer may not be.

@@ -113,3 +113,16 @@ fn another_thread_interrupts_every_endless_program() {
         }
     });
 }
+
+#[test]
+fn shared_parts_cannot_make_a_copy_of_any_size() {
+    let source = "function doubled(n) { local a = ['leaf']; for _ in 0..n { a = [a, a] } return a }
+        function repeated(n) { local text = 'x'.repeat(100000), all = []; for _ in 0..n { all.push(text) } return all }";
+    let session =
+        Nyash::new().compile(source).unwrap().session_builder().max_memory(1 << 20).build().unwrap();
+    for name in ["doubled", "repeated"] {
+        let error = session.call::<serde_json::Value>(name, (60,)).unwrap_err();
+        assert_eq!(error.kind(), Some("MemoryError"));
+        assert_eq!(session.call::<Vec<serde_json::Value>>(name, (2,)).unwrap().len(), 2);
+    }
+}
