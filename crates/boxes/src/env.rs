@@ -46,6 +46,10 @@ pub fn provider() -> Provider {
             let count = || std::thread::available_parallelism().map_or(1, usize::from);
             Ok(*c.session.local(Environment::default).processors.get_or_init(count))
         }))
+        // Only the VM runs a program that is observed, so the signature need not say what a debugger may do.
+        .function(method("env.debug.stop", 0, gives::NULL, |c| {
+            c.session.observer().map_or(Ok(()), |observer| observer.stop(c.session))
+        }))
 }
 
 fn path_text(session: &Session, what: &str, path: io::Result<PathBuf>) -> Outcome {

@@ -51,6 +51,10 @@ struct Entry {
 impl NyashBox for Heap {
     const CONTENTS: Contents<Self> = crate::promise::contents(Self::trace, Self::drain);
 
+    fn items(&self) -> Option<Vec<Value>> {
+        Some(self.entries.try_borrow().ok()?.iter().map(|entry| entry.item.clone()).collect())
+    }
+
     /// Not with a function, nor while it compares.
     fn pack(&self, _: &Session, held: &mut Vec<Value>) -> Packed {
         let entries = self.entries.try_borrow().ok().filter(|_| self.function.borrow().is_null());

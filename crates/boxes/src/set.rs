@@ -37,6 +37,10 @@ impl NyashBox for Set {
         printer.container(this, "Set{", "}", self.members(), |printer, member| printer.value(&member))
     }
 
+    fn items(&self) -> Option<Vec<Value>> {
+        Some(self.members().collect())
+    }
+
     fn pack(&self, _: &Session, held: &mut Vec<Value>) -> Packed {
         held.extend(self.members());
         Ok(Some(Box::new(PackedSet)))

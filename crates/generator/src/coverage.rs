@@ -20,7 +20,8 @@ macro_rules! operations {
 
         fn name(op: Op) -> &'static str {
             match op {
-                $(Op::$name { .. } => stringify!($name)),*
+                $(Op::$name { .. } => stringify!($name),)*
+                Op::Mark(_) | Op::Observe(_) => unreachable!("no generated program is observed"),
             }
         }
     };

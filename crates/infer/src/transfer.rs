@@ -25,6 +25,7 @@ impl Solver {
             Op::Retain | Op::Move | Op::Assign => args[0],
             Op::Release | Op::Abandon | Op::Safepoint | Op::Expect(Expectation::Alive) => Type::NULL,
             Op::SuspendError | Op::ResumeError | Op::SupersedeError => Type::NULL,
+            Op::Mark(_) | Op::Observe(_) => Type::NULL,
             Op::Load(place) => {
                 let (holders, slot) = self.place(place, args);
                 let held = self.read(holders, slot);

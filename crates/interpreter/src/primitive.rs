@@ -29,6 +29,7 @@ pub fn perform(session: &Session, primitive: Primitive, args: &mut Vec<Value>) -
         Primitive::LoopItems { with_keys } => session.loop_items(&args[0], with_keys)?,
         Primitive::SequenceLength => session.sequence_length(&args[0])?.into(),
         Primitive::SequenceItem => session.sequence_item(&args[0], session.range_bound(&args[1])?)?,
+        Primitive::Mark(id) => session.reach(id).map(|()| Value::NULL)?,
         Primitive::Yield | Primitive::YieldAll => unreachable!("the model has rewritten each generator"),
     })
 }

@@ -306,6 +306,16 @@ impl Session {
         Raised
     }
 
+    /// The error under way, if that is the only place that it has passed.
+    pub(crate) fn error_that_began_at(&self, place: Span) -> Option<Value> {
+        match &*self.pending.borrow() {
+            Some(Pending { cause: Cause::Thrown(error), trace, .. }) if trace[..] == [place] => {
+                Some(error.clone())
+            }
+            _ => None,
+        }
+    }
+
     /// Whether a `catch` with this filter handles the error under way.
     pub fn error_fits(&self, filter: Option<TypeTest>) -> bool {
         let Some(Pending { cause: Cause::Thrown(error), .. }) = &*self.pending.borrow() else { return false };

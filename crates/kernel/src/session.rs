@@ -22,7 +22,7 @@ use crate::tasks::Tasks;
 use crate::workers::{Kin, STEP};
 use crate::{
     Access, Callee, ClassId, DirectEntry, Engine, ErrorKind, Halt, HandleRegistry, Host, Interrupter,
-    JitSettings, JitStats, NyashRuntime, Raised, Raw, Selector, Value,
+    JitSettings, JitStats, NyashRuntime, Observer, Raised, Raw, Selector, Value,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,6 +118,7 @@ pub struct Session {
     pub(crate) interrupter: OnceCell<Interrupter>,
     pub(crate) tasks: Tasks,
     pub(crate) kin: Kin,
+    pub(crate) observer: OnceCell<Rc<dyn Observer>>,
 }
 
 impl Session {
@@ -167,6 +168,7 @@ impl Session {
             interrupter: OnceCell::new(),
             tasks: Tasks::default(),
             kin: Kin::default(),
+            observer: OnceCell::new(),
         };
         session.restart_links();
         session

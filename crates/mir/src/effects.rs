@@ -76,6 +76,8 @@ impl Effects {
     const DISPLAY: Self = Self::NONE.calling(Calls::Display).allocating().raising();
     const FAILS: Self = Self { raises: Raises::Always, ..Self::NONE };
     const ON_ERRORS: Self = Self { changes_session: true, ..Self::NONE };
+    const OBSERVED: Self =
+        Self { changes_session: true, ..Self::NONE }.calling(Calls::Callee).allocating().freeing();
 
     pub const fn reading(self, reads: Slots) -> Self {
         Self { reads, ..self }
@@ -180,6 +182,10 @@ impl Op {
             SuspendError => Effects::ON_ERRORS.raising(),
             ResumeError => Effects::ON_ERRORS.freeing(),
             SupersedeError => Effects::ON_ERRORS.freeing().calling(Calls::DisplayOfError),
+
+            // A debugger may stop at either, and run any code there. Only a mark lets it raise.
+            Mark(_) => Effects::OBSERVED.raising(),
+            Observe(_) => Effects::OBSERVED,
         }
     }
 
@@ -196,7 +202,7 @@ impl Op {
         use Op::*;
         Some(match self {
             Release | Store(_) | Expect(_) | Abandon | SetField(_) | Safepoint => return None,
-            Fill(_) | Vacate(_) | Refuse(..) => return None,
+            Fill(_) | Vacate(_) | Refuse(..) | Mark(_) | Observe(_) => return None,
             Make(_) | Spread(_) => Ownership::Owned,
             Throw | Fail(..) | NoMatch | SuspendError | ResumeError | SupersedeError => return None,
             Compare(_) | Truth | Is(_) | ErrorFits(_) | Unary(UnaryOp::Not) | Const(Constant::Bool(_)) => {
@@ -226,6 +232,7 @@ impl Operation for Op {
         match self {
             Release | Assign | NewShared | NewVariant(_) | NewArray | NewClosure(_) => true,
             Make(_) => true,
+            Mark(_) | Observe(_) => false,
             Move | Store(_) | SetField(_) | Fill(_) | Vacate(_) | Throw => index + 1 == count,
             Const(_) | Retain | Load(_) | BinOp(_) | Compare(_) | Unary(_) | Truth | Is(_) | Expect(_) => {
                 false

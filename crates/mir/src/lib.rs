@@ -31,7 +31,7 @@ pub use function::{Home, MirFunction, MirLoop, ValueInfo};
 pub use liveness::Liveness;
 use nyash_kernel::NyashRuntime;
 use nyash_model::FunctionId;
-pub use op::{Callable, Expectation, Op, Place, Side, Test};
+pub use op::{Callable, Event, Expectation, Op, Place, Side, Test};
 pub use perform::perform;
 pub use resume::{Position, finish_block};
 

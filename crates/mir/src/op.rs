@@ -2,9 +2,9 @@
 //! [`crate::perform`] says what each does, and [`crate::effects`] what that may touch.
 
 use nyash_kernel::protocol::Sequence;
-use nyash_kernel::{Callee, ClassId, NativeMethod, NyashRuntime, Selector};
-use nyash_model::hir::{BinaryOp, CompareOp, Constant, Fault, FormatSpec, UnaryOp};
-use nyash_model::{BoxId, FunctionId, GlobalId, Symbol, TypeTest, VariantId};
+use nyash_kernel::{Callee, ClassId, Extent, NativeMethod, NyashRuntime, Selector};
+use nyash_model::hir::{BinaryOp, CompareOp, Constant, Fault, FormatSpec, LocalId, UnaryOp};
+use nyash_model::{BoxId, FunctionId, GlobalId, MarkId, Symbol, TypeTest, VariantId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -113,6 +113,20 @@ pub enum Op {
     SuspendError,
     ResumeError,
     SupersedeError,
+
+    /// The next two are only in a program that is observed, which the VM alone runs. A statement is about to run.
+    Mark(MarkId),
+    Observe(Event),
+}
+
+/// What [`nyash_kernel::Observer`]'s method of the same name is told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Event {
+    /// `value`
+    Enter(Extent),
+    Leave,
+    /// `value`
+    Assign(LocalId),
 }
 
 /// What can be given arguments that are spread.

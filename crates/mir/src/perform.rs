@@ -3,7 +3,7 @@
 use nyash_kernel::{Outcome, Raw, Record, Session, Value, unchecked};
 use nyash_model::hir::BinaryOp;
 
-use crate::{Callable, Expectation, Op, Place, Side, Test};
+use crate::{Callable, Event, Expectation, Op, Place, Side, Test};
 
 #[inline]
 fn record(value: &Value) -> &Record {
@@ -117,7 +117,20 @@ pub unsafe fn perform(session: &Session, op: &Op, operands: &[Raw]) -> Outcome {
         Op::SuspendError => session.suspend_error()?.into(),
         Op::ResumeError => (_ = session.resume_error()).into(),
         Op::SupersedeError => (_ = session.supersede_error()).into(),
+
+        Op::Mark(id) => session.reach(id)?.into(),
+        Op::Observe(event) => observe(session, event, args).into(),
     })
+}
+
+#[inline(never)]
+fn observe(session: &Session, event: Event, args: &[Value]) {
+    let Some(observer) = session.observer() else { return };
+    match event {
+        Event::Enter(extent) => observer.enter(session, extent, &args[0]),
+        Event::Leave => observer.leave(session),
+        Event::Assign(local) => observer.assign(session, local, &args[0]),
+    }
 }
 
 /// # Safety

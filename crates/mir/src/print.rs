@@ -224,6 +224,7 @@ impl JoinPrinter<'_> {
                     ),
                     &[][..],
                 ),
+                Node::Extent(_) => ("extent".into(), &[][..]),
                 Node::Raise => ("raise".into(), &[][..]),
             };
             self.line(depth, &text);

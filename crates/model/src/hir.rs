@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::body::Body;
 pub use crate::format::{Align, FORMAT, FormatSpec, Sign, Style};
-use crate::{Arities, BoxId, FunctionId, GlobalId, Span, Symbol, TypeTest, VariantId};
+use crate::{Arities, BoxId, FunctionId, GlobalId, MarkId, Span, Symbol, TypeTest, VariantId};
 
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -66,7 +66,7 @@ impl Function {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct LocalId(pub u32);
 
 #[derive(Clone, Debug)]
@@ -90,6 +90,7 @@ impl Local {
 
 #[derive(Clone, Debug)]
 pub struct Capture {
+    pub name: Symbol,
     /// A local or a capture of the enclosing function.
     pub from: Variable,
     /// [`Local::is_shared`] of the variable where it is declared.
@@ -249,6 +250,8 @@ pub enum Primitive {
     /// `value`, and for `yield ...`, `items`. Neither is left in a function that is complete.
     Yield,
     YieldAll,
+    /// Tells the observer that a statement is about to run.
+    Mark(MarkId),
 }
 
 /// The kinds of error that the compiler itself has a program raise.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::hir::Function;
 use crate::namespace::Namespace;
-use crate::{Arities, Diagnostic, Inherited, Names, Referent, SourceMap, Span, Symbol};
+use crate::{Arities, Diagnostic, Inherited, Mark, Names, Observation, Referent, SourceMap, Span, Symbol};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $id:ident in $table:ident: $item:ty;)*) => {$(
@@ -73,6 +73,9 @@ pub struct Program {
     /// What each name in the code has been resolved to, by its place. A name that may mean several things comes once for
     /// each, and a member after a dot not at all. Only [`crate::Compiler::for_tools`] fills it.
     pub uses: Vec<(Span, Referent)>,
+    /// If it is observed: every statement of its source, whether anything leads there or not.
+    pub marks: Vec<Mark>,
+    pub(crate) observation: Option<Observation>,
     pub(crate) namespace: Namespace,
 }
 

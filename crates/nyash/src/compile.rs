@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nyash_kernel::{BoxFactory, Callers, JitSettings, NyashRuntime, NyashRuntimeBuilder, Provider};
-use nyash_model::{Loader, NoImports};
+use nyash_model::{Loader, NoImports, Observation};
 use nyash_project::Project;
 use nyash_project::packages::{Fetcher, Supply};
 
@@ -85,6 +85,7 @@ pub struct Nyash {
     project_file: Option<PathBuf>,
     fallback_root: Option<PathBuf>,
     packages: Supply,
+    observation: Option<Observation>,
     #[cfg(feature = "llvm")]
     pub(crate) embed_env: bool,
     #[cfg(feature = "llvm")]
@@ -119,6 +120,7 @@ impl Nyash {
             project_file: None,
             fallback_root: None,
             packages: Supply::default(),
+            observation: None,
             #[cfg(feature = "llvm")]
             embed_env: false,
             #[cfg(feature = "llvm")]
@@ -201,6 +203,12 @@ impl Nyash {
         Self { packages: Supply { fetcher: Some(fetcher), ..self.packages }, ..self }
     }
 
+    /// Compiles for the command's debugger or its coverage. Such a program runs on the VM, whatever backend is chosen.
+    #[doc(hidden)]
+    pub fn observed(self, observation: Observation) -> Self {
+        Self { observation: Some(observation), ..self }
+    }
+
     /// The clang that compiles through LLVM, in place of `clang` or `clang-NN` on the path.
     #[cfg(feature = "llvm")]
     pub fn clang(self, program: impl Into<PathBuf>) -> Self {
@@ -231,8 +239,9 @@ impl Nyash {
         path: Option<PathBuf>,
         loader: &mut dyn Loader,
     ) -> Result<Program> {
-        let program = nyash_model::compile(root, loader, setup.library(&self.providers))
-            .map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
+        let program =
+            nyash_model::compile_observed(root, loader, setup.library(&self.providers), self.observation)
+                .map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
         let runtime =
             setup.providers(&self.providers, Some(&program)).and_then(|providers| providers.build(program));
         let runtime = runtime.map_err(Error::Setup)?;

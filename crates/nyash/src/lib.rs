@@ -43,6 +43,8 @@ pub use nyash_kernel::{
     BoxClass, BoxFactory, BoxLifecycle, Due, ExecutionSession, Halt, Host, Interrupter, JitSettings,
     JitStats, NyashBox, NyashRuntime, NyashRuntimeBuilder, Stream,
 };
+#[doc(hidden)]
+pub use nyash_model::{Mark, MarkId, Observation, Span, hir::LocalId};
 pub use prompt::Prompt;
 pub use session::{Captured, Session, SessionBuilder, WholeRun};
 #[cfg(feature = "llvm")]

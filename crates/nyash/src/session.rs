@@ -12,9 +12,9 @@ use std::time::Duration;
 
 use nyash_kernel::{
     self as kernel, Callers, Due, ErrorKind, ExecutionSession, Host, Interrupter, JitSettings, JitStats,
-    Limits, NyashRuntime, Pace,
+    Limits, NyashRuntime, Observer, Pace,
 };
-use nyash_model::{GlobalId, Sought};
+use nyash_model::{GlobalId, Observation, Sought};
 
 use crate::console::Console;
 use crate::convert::Within;
@@ -34,6 +34,7 @@ pub struct SessionBuilder {
     timeout: Option<Duration>,
     args: Vec<String>,
     console: Console,
+    observer: Option<Rc<dyn Observer>>,
 }
 
 impl SessionBuilder {
@@ -45,6 +46,7 @@ impl SessionBuilder {
             limits: Limits { sandbox: program.0.sandbox, ..Limits::default() },
             timeout: None,
             args: Vec::new(),
+            observer: None,
             console: Console {
                 defaults: program.0.variables.clone(),
                 script_path: program.0.path.clone(),
@@ -103,6 +105,12 @@ impl SessionBuilder {
         self
     }
 
+    /// For a program that is [observed](crate::Nyash::observed).
+    #[doc(hidden)]
+    pub fn observer(self, observer: Rc<dyn Observer>) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
     pub fn build(self) -> Result<Session> {
         self.assemble(Callers::Announced, Pace::Latency)
     }
@@ -117,11 +125,27 @@ impl SessionBuilder {
     fn assemble(self, callers: Callers, pace: Pace) -> Result<Session> {
         let callers = callers.max(self.program.0.callers);
         let (backend, program) = (self.backend, self.program.clone());
+        if program.runtime().program().observes(Observation::Statements) {
+            return self.assemble_observed(callers, pace);
+        }
         self.assemble_with(move |session| match backend {
             #[cfg(feature = "llvm")]
             Backend::Llvm => program.llvm_engine(session, callers != Callers::Nobody),
             _ => backend::engine(backend, &program.0.code, session, callers, pace),
         })
+    }
+
+    fn assemble_observed(mut self, callers: Callers, pace: Pace) -> Result<Session> {
+        let (program, observer) = (self.program.clone(), self.observer.take());
+        let for_workers = observer.as_ref().and_then(|observer| observer.for_workers());
+        let session = self.assemble_with(move |session| {
+            if let Some(make) = for_workers.as_ref().filter(|_| session.is_worker()) {
+                session.set_observer(make());
+            }
+            backend::engine(Backend::Vm, &program.0.code, session, callers, pace)
+        })?;
+        observer.into_iter().for_each(|observer| session.kernel().set_observer(observer));
+        Ok(session)
     }
 
     /// An executable that comes only this way has no compiler linked in.

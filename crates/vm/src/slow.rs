@@ -128,6 +128,7 @@ impl Vm {
         // SAFETY: an instruction that can raise has a site.
         let (site, words) = unsafe { self.site(frame, pc) };
         _ = session.locate(site.span);
+        session.observe_error(site.span);
         Pc(words.wrapping_add(site.error as usize))
     }
 

@@ -371,6 +371,7 @@ const SYSTEM_CALLS: [(&str, &[&str]); 64] = [
     ("env.cwd", &[]),
     ("env.scriptPath", &[]),
     ("env.cpuCount", &[]),
+    ("env.debug.stop", &[]),
     ("env.spawn", &["/bin/sh", "[]"]),
     ("env.spawn", &["/bin/sh", "[]", "{}"]),
     ("ProcessBox.pid", &[]),

@@ -16,6 +16,7 @@ pub trait State {
     fn drain(&self, release: &mut dyn FnMut(Value));
     fn display(&self, this: &Value, printer: &mut Printer) -> Result<(), Raised>;
     fn bytes(&self) -> Option<Ref<'_, [u8]>>;
+    fn items(&self) -> Option<Vec<Value>>;
     fn rank(&self) -> Option<i128>;
     fn pack(&self, session: &Session, held: &mut Vec<Value>) -> Packed;
 }
@@ -35,6 +36,10 @@ impl<T: NyashBox> State for T {
 
     fn bytes(&self) -> Option<Ref<'_, [u8]>> {
         NyashBox::bytes(self)
+    }
+
+    fn items(&self) -> Option<Vec<Value>> {
+        NyashBox::items(self)
     }
 
     fn rank(&self) -> Option<i128> {

@@ -144,6 +144,11 @@ pub trait NyashBox: Any {
         None
     }
 
+    /// For a collection: what a debugger lists. It runs no Nyash code.
+    fn items(&self) -> Option<Vec<Value>> {
+        None
+    }
+
     /// For a class that [`ClassTraits::is_ranked`]: a number that never changes.
     fn rank(&self) -> Option<i128> {
         None

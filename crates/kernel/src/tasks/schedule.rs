@@ -144,6 +144,7 @@ impl Session {
                     let _stuck =
                         needs_kin.then(|| self.get_stuck().ok_or_else(|| self.deadlock())).transpose()?;
                     self.idle(until, is_outside, !schedule.is_cancelling.get())?;
+                    self.observer().inspect(|observer| observer.idle(self));
                     schedule.left_in_round.set(0);
                     if self.tasks.outside.has_reactor() {
                         schedule.reactor_due.set(self.host().monotonic_time() + REACTOR_INTERVAL);

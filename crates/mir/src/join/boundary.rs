@@ -92,6 +92,7 @@ impl Analysis {
                     self.define(Some(handler.chosen));
                     self.nodes(&mut handler.body);
                 }
+                Node::Extent(var) => self.define(Some(*var)),
                 Node::Mutable(_) | Node::Raise => {}
             }
         }

@@ -79,6 +79,9 @@ pub(crate) fn build(runtime: &NyashRuntime, id: FunctionId) -> JoinFunction {
     };
     let inputs: Vec<_> = (0..function.inputs()).map(|_| builder.new_var(Ownership::Borrowed)).collect();
     builder.scope_with(true, false, |builder, label| {
+        if builder.is_observed() {
+            builder.enter_call(id);
+        }
         let parameters = &inputs[usize::from(function.kind == FunctionKind::Lambda)..];
         (0..)
             .zip(parameters)
@@ -96,7 +99,7 @@ impl Builder<'_> {
         self.nodes.push(node);
     }
 
-    fn add_var(&mut self, ownership: Ownership, home: Home) -> Var {
+    pub fn add_var(&mut self, ownership: Ownership, home: Home) -> Var {
         self.vars.push(ValueInfo { ownership, home, name: None });
         self.is_mutable.push(false);
         Var(self.vars.len() as u32 - 1)
@@ -328,6 +331,16 @@ impl Builder<'_> {
     fn bind(&mut self, local: LocalId, operand: Operand, storage: fn(Var) -> Storage) {
         self.vars[operand.var.0 as usize].name.get_or_insert(self.function.locals[local.0 as usize].name);
         self.storage[local.0 as usize] = storage(operand.var);
+        if self.is_observed() {
+            self.enter_variable(local, operand);
+        }
+    }
+
+    fn assign_local(&mut self, local: LocalId, variable: Operand, value: Operand) {
+        if self.is_observed() {
+            self.announce_assignment(local, value);
+        }
+        self.assign(variable, value);
     }
 
     /// Where a variable that is not an SSA value lives, with the operand of that place.
@@ -358,12 +371,13 @@ impl Builder<'_> {
     }
 
     pub fn write(&mut self, variable: Variable, value: Operand) {
-        match self.place(variable) {
-            Ok((place, holder)) => {
+        match (self.place(variable), variable) {
+            (Ok((place, holder)), _) => {
                 let args: Vec<_> = holder.into_iter().chain([self.own(value)]).collect();
                 self.emit(Op::Store(place), &args, Span::default());
             }
-            Err(variable) => self.assign(variable, value),
+            (Err(variable), Variable::Local(local)) => self.assign_local(local, variable, value),
+            (Err(_), _) => unreachable!("only a local is an SSA value"),
         }
     }
 
@@ -402,7 +416,7 @@ impl Builder<'_> {
                     match (hoisted, self.function.locals[local.0 as usize].adopts_cell) {
                         (false, _) => self.declare(*local, value),
                         (true, false) => self.write(Variable::Local(*local), value),
-                        (true, true) => self.assign(self.cell(*local), value),
+                        (true, true) => self.assign_local(*local, self.cell(*local), value),
                     }
                 }
                 Statement::Defer(handler) => {

@@ -1,5 +1,6 @@
 //! Builds the JoinIR of conditionals, `match` and handlers.
 
+use nyash_kernel::Extent;
 use nyash_model::Span;
 use nyash_model::hir::{self, Arm, Catch, CompareOp, Expr, Pattern};
 
@@ -114,6 +115,9 @@ impl Builder<'_> {
     pub fn attempt(&mut self, body: &Expr, catches: &[Catch], target: Option<Label>) {
         self.scope(|builder, end| {
             builder.scope_with(false, true, |builder, _| {
+                if builder.is_observed() {
+                    catches.iter().for_each(|catch| builder.enter(Extent::Catch(catch.filter), None));
+                }
                 builder.arm(target, end, |builder| builder.deliver(body, target));
             });
             for catch in catches {

@@ -149,6 +149,7 @@ impl Builder<'_> {
             Primitive::LoopItems { with_keys } => Op::LoopItems { with_keys },
             Primitive::SequenceLength => Op::SequenceLength,
             Primitive::SequenceItem => Op::SequenceItem,
+            Primitive::Mark(id) => Op::Mark(id),
             Primitive::Yield | Primitive::YieldAll => unreachable!("the model has rewritten each generator"),
         };
         let operand =

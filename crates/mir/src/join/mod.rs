@@ -10,6 +10,7 @@ mod chains;
 mod control;
 mod expressions;
 mod loops;
+mod observed;
 mod survey;
 
 pub(crate) use builder::build;
@@ -74,6 +75,8 @@ pub enum Node {
     },
     /// Code that runs however the scope is left.
     Handler(Box<Handler>),
+    /// An observer's extent, which ends with the scope. Its variable is owned, but has no value and a constant for a home.
+    Extent(Var),
     /// Goes on with the error that is under way.
     Raise,
 }

@@ -140,6 +140,7 @@ impl<'a> Lowering<'a> {
                     });
                 }
                 Node::Handler(handler) => self.hold_handler(handler),
+                Node::Extent(var) => self.hold(*var),
                 Node::Raise => self.raise(),
             }
         }

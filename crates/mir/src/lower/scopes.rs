@@ -12,7 +12,7 @@ use super::Lowering;
 use crate::graph::{BlockId, Terminator, ValueId, Values};
 use crate::join::{Handler, Label, Operand, Var};
 use crate::verify::Ownership;
-use crate::{Op, Test};
+use crate::{Event, Home, Op, Test, ValueInfo};
 
 /// How many releases a jump, and an error edge, write for themselves.
 const INLINE_ON_JUMP: usize = 8;
@@ -185,8 +185,14 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn release(&mut self, var: Var) {
-        if self.info(var).ownership == Ownership::Owned {
-            self.simple(Op::Release, &[self.value_of(var)], None);
+        match self.info(var) {
+            ValueInfo { ownership: Ownership::Owned, home: Home::Slot(_), .. } => {
+                self.simple(Op::Release, &[self.value_of(var)], None);
+            }
+            ValueInfo { ownership: Ownership::Owned, .. } => {
+                _ = self.simple(Op::Observe(Event::Leave), &[], None)
+            }
+            _ => {}
         }
     }
 

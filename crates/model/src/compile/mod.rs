@@ -41,7 +41,8 @@ use self::imports::ParsedFile;
 pub(crate) use self::late::{LateCompiler, Recipe};
 use self::methods::BoxScope;
 use crate::{
-    BoxId, Diagnostic, FileId, Library, Loader, Program, Source, SourceMap, Span, Symbol, TypeId, VariantId,
+    BoxId, Diagnostic, FileId, Library, Loader, Observation, Program, Source, SourceMap, Span, Symbol,
+    TypeId, VariantId,
 };
 
 /// More errors than this are only counted.
@@ -50,10 +51,22 @@ const MAX_ERRORS: usize = 100;
 /// Compiles a whole program. It recurses as deep as the source is nested, which at the limit takes several
 /// megabytes of stack.
 pub fn compile(root: Source, loader: &mut dyn Loader, library: Library) -> Result<Program, CompileErrors> {
+    compile_observed(root, loader, library, None)
+}
+
+/// The same, with what an observer needs, if there is to be one.
+pub fn compile_observed(
+    root: Source,
+    loader: &mut dyn Loader,
+    library: Library,
+    observation: Option<Observation>,
+) -> Result<Program, CompileErrors> {
     let mut compiler = Compiler { parses_bodies_late: true, ..Compiler::new(library) };
+    compiler.program.observation = observation;
     let files = compiler.load(root, None, loader);
     let size: usize = files.iter().map(|file| compiler.program.sources.text(file.id).len()).sum();
-    compiler.late = (size >= late::MIN_PROGRAM).then(Arc::default);
+    // A body that is lowered twice would get its marks twice.
+    compiler.late = (size >= late::MIN_PROGRAM && observation.is_none()).then(Arc::default);
 
     let diagnostics = compiler.compile_files(&files);
     if !diagnostics.is_empty() {

@@ -9,6 +9,7 @@ mod jit;
 mod limits;
 mod misuse;
 mod names;
+mod observing;
 mod optimiser;
 mod packages;
 #[cfg(feature = "jit")]

@@ -2,6 +2,7 @@
 
 use nyash_syntax::ast::{self, Binder, ExprKind as Tree};
 
+use super::marks::reaching;
 use super::scopes::Exits;
 use super::spell::{boolean, choice, integer, sequence};
 use super::{Lowering, Use, block, block_expr, chain, local};
@@ -9,7 +10,7 @@ use crate::hir::{
     BinaryOp, Block, Constant, Expr, ExprKind, FIRST_ONLY, ForEach, ForRange, ITERATOR, Link, LinkKind,
     LocalId, PASSES, STEPPED, Statement,
 };
-use crate::{Span, TypeTest};
+use crate::{MarkId, Span, TypeTest};
 
 struct Bounds {
     start: Expr,
@@ -29,38 +30,40 @@ struct Pass {
 
 impl Lowering<'_> {
     /// A loop's body, and whether a second pass may follow the first.
-    pub(super) fn loop_body(&mut self, body: &ast::Block) -> (Block, bool) {
-        let exits = Exits { in_loop: true, has_continued: false, ..*self.scopes.exits() };
+    pub(super) fn loop_body(&mut self, body: &ast::Block, head: Option<MarkId>) -> (Block, bool) {
+        let exits = Exits { in_loop: true, has_continued: false, head, ..*self.scopes.exits() };
         self.with_exits(exits, |this| {
             let body = this.block(body, Use::Effect);
             let may_repeat = this.scopes.exits().has_continued || !always_leaves(&body);
-            (body, may_repeat)
+            let Some(head) = head else { return (body, may_repeat) };
+            let statements = vec![Statement::Expr(block_expr(body, Span::default())), reaching(head)];
+            (Block { statements, value: None }, may_repeat)
         })
     }
 
     #[inline(never)]
-    pub(super) fn for_loop(&mut self, tree: &ast::For, span: Span) -> ExprKind {
+    pub(super) fn for_loop(&mut self, tree: &ast::For, head: Option<MarkId>, span: Span) -> ExprKind {
         let mut source = &tree.source;
         while let Tree::Paren(inner) = &source.kind {
             source = inner;
         }
         if let (Tree::Range(range), None) = (&source.kind, &tree.key) {
             let bounds = self.bounds(range);
-            let pass = self.pass(tree);
+            let pass = self.pass(tree, head);
             return self.counting(*bounds, *pass, span);
         }
         let subject = self.expr(source);
-        let Pass { key, item, body, may_repeat } = *self.pass(tree);
+        let Pass { key, item, body, may_repeat } = *self.pass(tree, head);
         let each = ForEach { key, item, subject, body };
         if may_repeat { ExprKind::ForEach(Box::new(each)) } else { self.single_pass(each) }
     }
 
-    fn pass(&mut self, tree: &ast::For) -> Box<Pass> {
+    fn pass(&mut self, tree: &ast::For, head: Option<MarkId>) -> Box<Pass> {
         self.scope(|this| {
             let mut prologue = Vec::new();
             let key = tree.key.as_ref().map(|key| this.loop_variable(key, &mut prologue));
             let item = this.loop_variable(&tree.variable, &mut prologue);
-            let (body, may_repeat) = this.loop_body(&tree.body);
+            let (body, may_repeat) = this.loop_body(&tree.body, head);
             Box::new(Pass { key, item, body: after(prologue, body), may_repeat })
         })
     }

@@ -121,7 +121,10 @@ impl Lowering<'_> {
             *this.scopes.exits() =
                 Exits { barrier: Some("the initial value of a field"), ..Exits::default() };
             let statements = initials.iter().map(|initial| match *initial {
-                Initial::Field(name, span, value) => write_field(name, this.expr(value), span),
+                Initial::Field(name, span, tree) => {
+                    let value = this.expr(tree);
+                    write_field(name, this.marked(value, span.to(tree.span)), span)
+                }
                 Initial::Read(getter, span) => Statement::Expr(call_on_me(getter, span)),
             });
             Block { statements: statements.collect(), value: None }
@@ -133,7 +136,10 @@ impl Lowering<'_> {
         let name = &tree.name.name;
         let compute = self.hidden_method(owner, name, tree.body.span, |this| match &tree.body.kind {
             ast::ExprKind::Block(body) => this.block(body, Use::Value),
-            _ => block(Vec::new(), this.expr(&tree.body)),
+            _ => {
+                let value = this.expr(&tree.body);
+                block(Vec::new(), this.marked(value, tree.body.span))
+            }
         });
         if tree.kind == PropertyKind::Computed {
             return compute;

@@ -3,6 +3,7 @@
 //! `scopes` keeps the variables and what lambdas capture. `statement`, `expression` and `pattern` follow the grammar;
 //! `names` says what a name means as a value or in a call, and `qualified` after an alias; `construct` covers `new`, `from` and enum values.
 //! `members`, `start` and `assertion` write the code that the source does not spell out, with the words of `spell`.
+//! `marks` adds what an observer needs.
 //!
 //! Several forms are written in terms of others here, so that no engine knows them: `parameters` has defaults, `apart` the patterns
 //! that take a value apart, `spread` the three dots, `loops` ranges, `operators` `**` and `?.`, and `generator`, `unfold` and
@@ -15,6 +16,7 @@ mod expression;
 mod format;
 mod generator;
 mod loops;
+mod marks;
 mod members;
 mod names;
 mod operators;

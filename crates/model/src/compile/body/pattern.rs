@@ -167,9 +167,12 @@ impl Lowering<'_> {
         }
         let guard = tree.guard.as_ref().map(|guard| self.expr(guard));
         let mut body = self.expr_for(&tree.body, usage);
-        // A value that nothing takes goes before the arm's variables do.
-        if usage == Use::Effect && !matches!(tree.body.kind, ast::ExprKind::Block(_)) {
-            body = sequence(vec![Statement::Expr(body)], tree.body.span);
+        if !matches!(tree.body.kind, ast::ExprKind::Block(_)) {
+            // A value that nothing takes goes before the arm's variables do.
+            if usage == Use::Effect {
+                body = sequence(vec![Statement::Expr(body)], tree.body.span);
+            }
+            body = self.marked(body, tree.body.span);
         }
         let Some(last) = choices.pop() else { return };
 

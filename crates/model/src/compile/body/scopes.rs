@@ -8,7 +8,7 @@ use nyash_syntax::ast::{self, Ident};
 
 use super::{Lowering, block, block_expr, renumber};
 use crate::hir::{Block, Capture, Expr, ExprKind, FunctionKind, Label, Local, LocalId, Variable};
-use crate::{Diagnostic, FunctionId, MAX_SLOTS, Span, Symbol};
+use crate::{Diagnostic, FunctionId, MAX_SLOTS, MarkId, Span, Symbol};
 
 #[derive(Default)]
 pub(super) struct Scopes {
@@ -73,6 +73,8 @@ pub(super) struct Exits {
     pub in_loop: bool,
     /// Whether that loop has had a `continue` so far.
     pub has_continued: bool,
+    /// That loop's mark, if it has one.
+    pub head: Option<MarkId>,
     /// What the code is part of, if that is something that it must not leave early.
     pub barrier: Option<&'static str>,
 }
@@ -316,7 +318,10 @@ impl Lowering<'_> {
             self.scopes.frames[home.frame].captured_by.push((id, index, home.local));
         }
         let function = &mut functions[id.0 as usize];
-        function.captures = frame.captures.iter().map(|&(_, from)| Capture { from, shared: false }).collect();
+        let name = |home: Home| self.scopes.frames[home.frame].locals[home.local as usize].name;
+        let captures =
+            frame.captures.iter().map(|&(home, from)| Capture { name: name(home), from, shared: false });
+        function.captures = captures.collect();
         function.locals = frame.locals;
         function.body = body.into();
         if function.captures.len() > MAX_SLOTS {

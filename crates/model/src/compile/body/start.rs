@@ -173,10 +173,11 @@ impl Lowering<'_> {
         let mut push = |kind| out.push(Statement::Expr(Expr { kind, span }));
         match (what, value) {
             (Static::Global(_), None) => {}
-            (Static::Global(id), Some(value)) => {
+            (Static::Global(id), Some(tree)) => {
+                let (value, name) = (self.expr(tree), self.compiler.program[id].span);
                 push(ExprKind::Assign(
                     Box::new(Target::Variable(Variable::Global(id))),
-                    Box::new(self.expr(value)),
+                    Box::new(self.marked(value, name.to(tree.span))),
                 ));
             }
             (Static::Fields(id), _) => {

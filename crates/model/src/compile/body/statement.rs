@@ -3,6 +3,7 @@
 use nyash_syntax::ast::{self, Binder, Ident, StmtKind};
 
 use super::expression::arithmetic;
+use super::marks::reaching;
 use super::scopes::Exits;
 use super::spell::leave;
 use super::{Lowering, Use, block, block_expr, constant, local, null};
@@ -20,12 +21,14 @@ impl Lowering<'_> {
         self.scope(|this| {
             let mut out = Vec::with_capacity(statements.len());
             statements.iter().for_each(|statement| this.statement(statement, &mut out));
+            last.iter().for_each(|last| _ = this.mark(last.span, &mut out));
             Block { statements: out, value: last.map(|last| Box::new(this.expr(last))) }
         })
     }
 
     pub(super) fn statement(&mut self, tree: &ast::Stmt, out: &mut Vec<Statement>) {
         let span = tree.span;
+        let mark = if matches!(tree.kind, StmtKind::Using(_)) { None } else { self.mark(span, out) };
         let kind = match &tree.kind {
             StmtKind::Expr(expr) => return out.push(Statement::Expr(self.expr_for(expr, Use::Effect))),
             StmtKind::Assign(assign) => return out.push(Statement::Expr(self.assignment(assign))),
@@ -40,11 +43,14 @@ impl Lowering<'_> {
             StmtKind::Using(_) => return,
             StmtKind::Loop(tree) => {
                 let condition = tree.condition.as_ref().map(|condition| Box::new(self.expr(condition)));
-                ExprKind::Loop(condition, self.loop_body(&tree.body).0)
+                ExprKind::Loop(condition, self.loop_body(&tree.body, mark).0)
             }
-            StmtKind::For(tree) => self.for_loop(tree, span),
+            StmtKind::For(tree) => self.for_loop(tree, mark, span),
             StmtKind::Break => self.loop_exit(ExprKind::Break, "break", span),
-            StmtKind::Continue => self.loop_exit(ExprKind::Continue, "continue", span),
+            StmtKind::Continue => {
+                out.extend(self.scopes.exits().head.map(reaching));
+                self.loop_exit(ExprKind::Continue, "continue", span)
+            }
             StmtKind::Return(value) => {
                 self.check_return("return", span);
                 let value = self.expr_or_null(value.as_ref(), span);
@@ -220,8 +226,10 @@ impl Lowering<'_> {
     #[inline(never)]
     pub(super) fn conditional(&mut self, tree: &ast::If, usage: Use) -> ExprKind {
         let branch = |this: &mut Self, body: &ast::Block| block_expr(this.block(body, usage), body.span);
-        let branches =
-            tree.branches.iter().map(|(condition, body)| (self.expr(condition), branch(self, body)));
+        let branches = tree.branches.iter().enumerate().map(|(index, (condition, body))| {
+            let test = self.expr(condition);
+            (if index == 0 { test } else { self.marked(test, condition.span) }, branch(self, body))
+        });
         ExprKind::If(branches.collect(), tree.otherwise.as_ref().map(|body| Box::new(branch(self, body))))
     }
 
