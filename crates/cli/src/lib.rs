@@ -6,6 +6,7 @@
 mod commands;
 mod decoded;
 mod draft;
+mod excerpts;
 mod failure;
 mod memory;
 mod options;

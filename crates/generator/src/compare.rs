@@ -7,6 +7,7 @@ use std::process::Command;
 use nyash::{Backend, JitSettings, Nyash, Program, SessionBuilder, Source};
 use serde::{Deserialize, Serialize};
 
+use crate::excerpt;
 use crate::files::{Folder, HEADING, MAIN_FILE};
 use crate::host::{needs_host, with_host};
 use crate::play::play;
@@ -20,6 +21,8 @@ const MAX_MEMORY: usize = 256 << 20;
 pub enum Engine {
     Interpreter,
     Vm,
+    /// The VM, on the program without the declarations that are found to be unused.
+    Excerpt,
     /// With a threshold of 0 all is compiled at once; with a small one, loops are entered midway.
     Jit {
         threshold: u32,
@@ -54,10 +57,11 @@ impl Engine {
             _ => Mode::Plain,
         };
         let verifier = seed.is_multiple_of(31).then_some(Self::Verifier);
+        let excerpt = seed.is_multiple_of(11).then_some(Self::Excerpt);
         let jit = |checked| Self::Jit { threshold, mode, checked };
         // The tests of claims are uses and calls too: no loop that has one is streamlined, and Cranelift does not optimise.
         let unchecked = seed.is_multiple_of(3).then(|| jit(false));
-        [Self::Vm, jit(true)].into_iter().chain(unchecked).chain(verifier).collect()
+        [Self::Vm, jit(true)].into_iter().chain(unchecked).chain(excerpt).chain(verifier).collect()
     }
 }
 
@@ -66,6 +70,7 @@ impl fmt::Display for Engine {
         match *self {
             Self::Interpreter => f.write_str("the interpreter"),
             Self::Vm => f.write_str("the VM"),
+            Self::Excerpt => f.write_str("the excerpt"),
             Self::Jit { threshold, mode, checked } => {
                 let checked = if checked { ", checked" } else { "" };
                 write!(f, "the JIT (threshold {threshold}, {mode:?}{checked})")
@@ -122,6 +127,9 @@ pub fn compare(source: &str, engines: &[Engine], mut starting: impl FnMut(Engine
         starting(engine);
         let found = match engine {
             Engine::Verifier => return program.verify().map_err(refused(engine)),
+            // A host may ask for anything.
+            Engine::Excerpt if input.needs_host || !script.is_empty() => return Ok(()),
+            Engine::Excerpt => run(&excerpt::compile(&input.source).map_err(refused(engine))?, &[], engine),
             _ => run(&program, &script, engine),
         };
         agree(&expected, &found?, engine)
@@ -192,7 +200,7 @@ fn session_builder(program: &Program, engine: Engine) -> SessionBuilder {
     let builder = program.session_builder().max_memory(MAX_MEMORY);
     match engine {
         Engine::Interpreter => builder.backend(Backend::Interpreter),
-        Engine::Vm => builder.backend(Backend::Vm),
+        Engine::Vm | Engine::Excerpt => builder.backend(Backend::Vm),
         Engine::Jit { threshold, mode, checked: check_proofs } => {
             let optimize = mode != Mode::Unoptimised;
             let settings = JitSettings {

@@ -7,6 +7,7 @@
 mod compare;
 mod coverage;
 mod draft;
+mod excerpt;
 mod files;
 mod host;
 mod play;

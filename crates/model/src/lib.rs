@@ -19,7 +19,10 @@ mod sorted_map;
 pub mod walk;
 
 pub use arities::Arities;
-pub use compile::{CompileErrors, Compiler, Meaning, compile, compile_observed, is_exported};
+pub use compile::{
+    CompileErrors, Compiler, Meaning, compile, compile_and_find_unused, compile_observed, excerpt,
+    is_exported,
+};
 pub use inherited::{Entry, Inherited};
 pub use library::{COMPILED_TYPES, Library, Methods, RANGE, Supplier};
 pub use loader::{LoadError, Loader, NoImports, Package, Source, is_path};

@@ -67,6 +67,11 @@ impl Library {
         self.foreign.extend((supplier == Supplier::Foreign).then(|| name.to_owned()));
     }
 
+    /// Whether any of it is a host's or a plugin's.
+    pub fn has_foreign_code(&self) -> bool {
+        !self.foreign.is_empty()
+    }
+
     pub(crate) fn has_function(&self, name: &str) -> bool {
         self.functions.contains_key(name)
     }

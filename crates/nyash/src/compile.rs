@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nyash_kernel::{BoxFactory, Callers, JitSettings, NyashRuntime, NyashRuntimeBuilder, Provider};
-use nyash_model::{Loader, NoImports, Observation};
+use nyash_model::{CompileErrors, Library, Loader, NoImports, Observation};
 use nyash_project::Project;
 use nyash_project::packages::{Fetcher, Supply};
 
@@ -17,6 +17,8 @@ use crate::{Answer, Backend, Class, Error, FromNyash, HostFunction, Result, Sess
 
 /// A browser has none, and its module is downloaded: this keeps the code that reads projects out of it.
 const HAS_FILES: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+
+type Modelled = std::result::Result<nyash_model::Program, CompileErrors>;
 
 /// A program's first file, and where it lies.
 #[derive(Clone, Debug)]
@@ -56,7 +58,8 @@ impl Source {
         Self { origin: Origin::WorkingDirectory, ..self }
     }
 
-    fn path(&self) -> Option<&Path> {
+    /// Where it lies, or is taken to.
+    pub fn path(&self) -> Option<&Path> {
         match &self.origin {
             Origin::File(path) => Some(path),
             _ => None,
@@ -222,12 +225,24 @@ impl Nyash {
     }
 
     pub fn compile(&self, source: impl Into<Source>) -> Result<Program> {
-        let source = source.into();
+        self.compile_by(source.into(), |_, root, loader, library| {
+            nyash_model::compile_observed(root, loader, library, self.observation)
+        })
+    }
+
+    /// As [`Self::compile`], with a stand-in for [`nyash_model::compile`]. It is not observed.
+    #[doc(hidden)]
+    pub fn compile_by(
+        &self,
+        source: Source,
+        front_end: impl FnOnce(&Project, nyash_model::Source, &mut dyn Loader, Library) -> Modelled,
+    ) -> Result<Program> {
         on_large_stack(|| {
             let project = self.project(&source)?;
             let mut loader = self.loader(&source, &project);
             let path = source.path().map(Path::to_owned);
-            self.compile_in(&self.setup(&project).map_err(Error::Setup)?, source.file, path, &mut *loader)
+            let setup = self.setup(&project).map_err(Error::Setup)?;
+            self.compile_in(&setup, path, |library| front_end(&project, source.file, &mut *loader, library))
         })
     }
 
@@ -235,13 +250,11 @@ impl Nyash {
     pub(crate) fn compile_in(
         &self,
         setup: &Setup,
-        root: nyash_model::Source,
         path: Option<PathBuf>,
-        loader: &mut dyn Loader,
+        front_end: impl FnOnce(Library) -> Modelled,
     ) -> Result<Program> {
-        let program =
-            nyash_model::compile_observed(root, loader, setup.library(&self.providers), self.observation)
-                .map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
+        let program = front_end(setup.library(&self.providers))
+            .map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;
         let runtime =
             setup.providers(&self.providers, Some(&program)).and_then(|providers| providers.build(program));
         let runtime = runtime.map_err(Error::Setup)?;

@@ -232,3 +232,10 @@ pub fn shown(path: &Path) -> String {
     let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
     relative.unwrap_or(path).components().collect::<PathBuf>().display().to_string()
 }
+
+/// Nyash's part of the user's cache. That is where the XDG Base Directory Specification has it, which takes only absolute paths.
+pub fn cache_folder() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let usual = || std::env::home_dir().filter(|home| home.is_absolute()).map(|home| home.join(".cache"));
+    Some(named.or_else(usual)?.join("nyash"))
+}

@@ -12,7 +12,7 @@ use nyash_project::has_source_extension;
 use crate::failure::{Failure, Outcome};
 use crate::options::{Options, variable};
 use crate::signals::AtStake;
-use crate::{Cli, signals, stdio};
+use crate::{Cli, excerpts, signals, stdio};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -91,7 +91,11 @@ pub fn main(arguments: Arguments, after_run: Option<&dyn Fn(&WholeRun)>) -> Outc
     }
     // Loading a library runs its code.
     let compiler = if inspection.replaces_run() { compiler.plugins(false) } else { compiler };
-    let program = compiler.compile(source)?;
+    let program = if inspection.shows_anything() {
+        compiler.compile(source)
+    } else {
+        excerpts::compile(&compiler, source)
+    }?;
     inspection.show(&program)?;
     if inspection.replaces_run() {
         return Ok(0);
@@ -185,11 +189,19 @@ impl Inspection {
         self.verify || self.forms().next().is_some()
     }
 
+    fn shows_anything(&self) -> bool {
+        self.replaces_run() || self.graph_file().is_some()
+    }
+
+    fn graph_file(&self) -> Option<PathBuf> {
+        self.emit_cfg.clone().or_else(|| variable("NYASH_JIT_DOT").map(PathBuf::from))
+    }
+
     fn show(&self, program: &Program) -> Result<(), Failure> {
         if self.verify {
             program.verify()?;
         }
-        if let Some(path) = self.emit_cfg.clone().or_else(|| variable("NYASH_JIT_DOT").map(PathBuf::from)) {
+        if let Some(path) = self.graph_file() {
             // As when the flag's own file is left out, and it takes the program's.
             let written = match has_source_extension(&path) {
                 true => Err(std::io::Error::other("it is named as a source file")),

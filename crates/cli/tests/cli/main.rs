@@ -15,6 +15,7 @@ mod editor;
 #[path = "../../../nyash/tests/nyash/engines.rs"]
 mod engines;
 mod examples;
+mod excerpts;
 mod fmt;
 mod held_writes;
 mod hostile;
@@ -91,6 +92,7 @@ fn main() {
         lsp_names::trials,
         command::trials,
         compiler::trials,
+        excerpts::trials,
         plugins::trials,
         packages::trials,
         projects::trials,

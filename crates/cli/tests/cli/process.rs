@@ -87,7 +87,7 @@ impl Nyash {
         let (stdout, stderr) = (tempfile::tempfile().unwrap(), tempfile::tempfile().unwrap());
         command.current_dir(folder.0.path()).stdin(Stdio::null());
         command.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
-        command.env_remove("NO_COLOR");
+        command.env_remove("NO_COLOR").env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         // SAFETY: `signal` is safe between fork and exec. The tests may have been started with these ignored.
         unsafe {
             command.pre_exec(|| {

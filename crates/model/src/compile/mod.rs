@@ -10,7 +10,7 @@
 //!
 //! No pass stops at an error. It reports, puts something harmless in the place, and goes on.
 //! `entries` has what is different at the prompt, and `late` what is different in a large program. `builtin` declares tuples,
-//! iterators and ranges for a program that needs them.
+//! iterators and ranges for a program that needs them. `unused` finds what a later compilation of the same files can leave out.
 
 mod body;
 mod builtin;
@@ -23,6 +23,7 @@ mod imports;
 mod late;
 mod methods;
 mod resolve;
+mod unused;
 
 use std::cell::Cell;
 use std::fmt;
@@ -40,6 +41,7 @@ pub use self::entries::Meaning;
 use self::imports::ParsedFile;
 pub(crate) use self::late::{LateCompiler, Recipe};
 use self::methods::BoxScope;
+pub use self::unused::excerpt;
 use crate::{
     BoxId, Diagnostic, FileId, Library, Loader, Observation, Program, Source, SourceMap, Span, Symbol,
     TypeId, VariantId,
@@ -61,22 +63,46 @@ pub fn compile_observed(
     library: Library,
     observation: Option<Observation>,
 ) -> Result<Program, CompileErrors> {
+    compile_and(root, loader, library, observation, |_, _| ()).map(|(program, ())| program)
+}
+
+/// As [`compile`]. For a program of at least so many bytes, it also gives the declarations that a run from start to end does not
+/// need, which [`excerpt`] takes out.
+pub fn compile_and_find_unused(
+    root: Source,
+    loader: &mut dyn Loader,
+    library: Library,
+    least_size: usize,
+) -> Result<(Program, Option<Vec<Span>>), CompileErrors> {
+    compile_and(root, loader, library, None, |compiler, files| {
+        (compiler.size_of(files) >= least_size).then(|| compiler.unused(files))
+    })
+}
+
+fn compile_and<T>(
+    root: Source,
+    loader: &mut dyn Loader,
+    library: Library,
+    observation: Option<Observation>,
+    inspect: impl FnOnce(&Compiler, &[ParsedFile]) -> T,
+) -> Result<(Program, T), CompileErrors> {
     let mut compiler = Compiler { parses_bodies_late: true, ..Compiler::new(library) };
     compiler.program.observation = observation;
     let files = compiler.load(root, None, loader);
-    let size: usize = files.iter().map(|file| compiler.program.sources.text(file.id).len()).sum();
     // A body that is lowered twice would get its marks twice.
-    compiler.late = (size >= late::MIN_PROGRAM && observation.is_none()).then(Arc::default);
+    compiler.late =
+        (compiler.size_of(&files) >= late::MIN_PROGRAM && observation.is_none()).then(Arc::default);
 
     let diagnostics = compiler.compile_files(&files);
     if !diagnostics.is_empty() {
         return Err(CompileErrors { sources: compiler.program.sources, diagnostics });
     }
+    let found = inspect(&compiler, &files);
     if let Some(late) = compiler.late.take() {
         late.keep(&mut compiler, files);
     }
     compiler.guard_early_reads();
-    Ok(compiler.program)
+    Ok((compiler.program, found))
 }
 
 #[derive(Clone, Debug)]
@@ -127,6 +153,8 @@ pub struct Compiler {
     /// Where the bodies that are dropped will be made again, if any are to be.
     late: Option<Arc<LateCompiler>>,
     diagnostics: Vec<Diagnostic>,
+    /// The messages of the mistakes that raise when they are reached.
+    mistakes: Vec<Symbol>,
     /// How many names "did you mean" has looked at.
     names_compared: Cell<usize>,
 }
@@ -183,6 +211,10 @@ impl Compiler {
 
     pub fn program(&self) -> &Program {
         &self.program
+    }
+
+    fn size_of(&self, files: &[ParsedFile]) -> usize {
+        files.iter().map(|file| self.program.sources.text(file.id).len()).sum()
     }
 
     fn report(&mut self, diagnostic: Diagnostic) {

@@ -3,6 +3,7 @@ mod late;
 mod limits;
 mod namespace;
 mod structure;
+mod unused;
 
 use nyash_model::{CompileErrors, Library, LoadError, Loader, Program, Source, Supplier};
 

@@ -62,7 +62,9 @@ impl Nyash {
         setup.plugins.settle();
         let omitted = if self.embed_env { Vec::new() } else { std::mem::take(&mut setup.variables) };
         let mut recorder = Recorder::new(&source.file, self.loader(&source, &project));
-        let program = on_large_stack(|| self.compile_in(&setup, source.file, None, &mut recorder))?;
+        let program = on_large_stack(|| {
+            self.compile_in(&setup, None, |library| nyash_model::compile(source.file, &mut recorder, library))
+        })?;
         if program.0.has_host_code() {
             return Err(Error::Setup("an executable cannot carry the host's functions and boxes".into()));
         }
@@ -130,7 +132,9 @@ impl Standalone<'static> {
         let setup = &Setup { plugins: setup.plugins.clone().shipped_with(executable), ..setup.clone() };
         let nyash = Nyash::new().sandbox(*sandbox);
         let program = on_large_stack(|| {
-            nyash.compile_in(setup, files.root(), Some(executable.to_owned()), &mut Replay(files))
+            nyash.compile_in(setup, Some(executable.to_owned()), |library| {
+                nyash_model::compile(files.root(), &mut Replay(files), library)
+            })
         })?;
         providers.check(program.runtime()).map_err(Error::Setup)?;
 

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{fs, io};
 
 use nyash_model::LoadError;
 
@@ -36,12 +36,9 @@ impl Cache {
         Self { folder }
     }
 
-    /// Where the XDG Base Directory Specification has it, which takes only absolute paths.
     pub fn of_user() -> Result<Self, LoadError> {
-        let named = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-        let usual = env::home_dir().map(|home| home.join(".cache"));
-        match named.into_iter().chain(usual).find(|folder| folder.is_absolute()) {
-            Some(folder) => Ok(Self::at(folder.join("nyash").join("packages"))),
+        match crate::cache_folder() {
+            Some(folder) => Ok(Self::at(folder.join("packages"))),
             None => Err(problem("there is no home folder for the cache", "set XDG_CACHE_HOME to a folder")),
         }
     }

@@ -96,8 +96,6 @@ struct Lowering<'a> {
     entry: Option<Entry>,
     /// How many bytes of source have been lowered once and then copied.
     copied: usize,
-    /// How many mistakes that raise have been met.
-    mistakes: usize,
     /// In a body that is made late, the id that the next lambda has had before.
     next_lambda: Option<FunctionId>,
 }
@@ -130,7 +128,6 @@ impl<'a> Lowering<'a> {
             assigned: Vec::new(),
             entry: None,
             copied: 0,
-            mistakes: 0,
             next_lambda: None,
         }
     }
@@ -158,7 +155,7 @@ impl<'a> Lowering<'a> {
 
     /// It grows whenever code may depend on a hint, and when the prelude's functions come between a body's lambdas.
     fn hints(&self) -> usize {
-        self.mistakes
+        self.compiler.mistakes.len()
             + self.compiler.names_compared.get()
             + usize::from(self.compiler.builtins.prelude.is_some())
     }
@@ -190,8 +187,9 @@ impl<'a> Lowering<'a> {
     /// A mistake that raises when it is reached.
     #[cold]
     fn fail(&mut self, kind: Fault, message: String, operands: Vec<Expr>, span: Span) -> Expr {
-        self.mistakes += 1;
+        let message = self.intern(&message);
+        self.compiler.mistakes.push(message);
         let operands = operands.into_iter().map(spread::unspread).collect();
-        Expr { kind: ExprKind::Fail { kind, message: self.intern(&message), operands }, span }
+        Expr { kind: ExprKind::Fail { kind, message, operands }, span }
     }
 }
