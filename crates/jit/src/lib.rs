@@ -12,6 +12,7 @@
 //! | [`Jit`] | session | the entries that it has taken from its world |
 
 mod backend;
+mod background;
 mod choice;
 mod earnings;
 mod foresight;

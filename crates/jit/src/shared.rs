@@ -1,9 +1,7 @@
 //! What the sessions of one program share: its latest worlds, and the thread that compiles for those that must not wait.
 
-use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
@@ -12,6 +10,7 @@ use nyash_mir::MirModule;
 use nyash_model::hir::Constant;
 use nyash_opt::{Settings, Unit};
 
+use crate::background::Background;
 use crate::lock;
 use crate::world::{Job, World};
 
@@ -25,7 +24,7 @@ pub type Inspector = dyn Fn(&Unit) -> Result<(), String> + Send + Sync;
 pub struct SharedJit {
     pub(crate) program: Arc<Program>,
     worlds: Mutex<Worlds>,
-    queue: Arc<Mutex<Queue>>,
+    background: Background,
 }
 
 /// What every world of the program needs.
@@ -74,19 +73,11 @@ impl Worlds {
     }
 }
 
-#[derive(Default)]
-struct Queue {
-    jobs: VecDeque<(Arc<World>, Arc<Job>)>,
-    /// It ends when it finds no job.
-    thread: Option<JoinHandle<()>>,
-    is_working: bool,
-}
-
 impl SharedJit {
     pub fn new(mir: Arc<MirModule>, inspector: Option<Box<Inspector>>) -> Self {
         let program =
             Arc::new(Program { mir, constants: Mutex::default(), inspector, is_gone: false.into() });
-        Self { program, worlds: Mutex::default(), queue: Arc::default() }
+        Self { program, worlds: Mutex::default(), background: Background::default() }
     }
 
     /// A world that covers a session's crossings. A new one covers the last one's too, so sessions soon settle on one.
@@ -113,33 +104,9 @@ impl SharedJit {
         world
     }
 
-    pub(crate) fn do_in_background(&self, world: Arc<World>, job: Arc<Job>) {
-        if job.is_queued.swap(true, Ordering::Relaxed) {
-            return;
-        }
-        let mut queue = lock(&self.queue);
-        if !queue.is_working {
-            let shared = self.queue.clone();
-            match std::thread::Builder::new().name("nyash-jit".into()).spawn(move || work(&shared)) {
-                Ok(thread) => (queue.thread, queue.is_working) = (Some(thread), true),
-                Err(error) => return job.refuse(format!("cannot start a thread: {error}")),
-            }
-        }
-        queue.jobs.push_back((world, job));
-    }
-}
-
-fn work(queue: &Mutex<Queue>) {
-    let next = || {
-        let mut queue = lock(queue);
-        queue.is_working = !queue.jobs.is_empty();
-        queue.jobs.pop_front()
-    };
-    while let Some((world, job)) = next() {
-        if Arc::strong_count(&world) == 1 {
-            job.abandon();
-        } else if let Err(error) = nyash_kernel::on_large_stack(|| world.work_on(&job, &|| true)) {
-            job.refuse(format!("cannot reserve a stack: {error}"));
+    pub(crate) fn do_in_background(&self, world: &Arc<World>, job: &Arc<Job>) {
+        if !job.is_queued.swap(true, Ordering::Relaxed) {
+            self.background.add(world, job);
         }
     }
 }
@@ -148,13 +115,6 @@ impl Drop for SharedJit {
     /// No thread outlives the program, whose host may be about to unload this library.
     fn drop(&mut self) {
         self.program.is_gone.store(true, Ordering::Relaxed);
-        let thread = {
-            let mut queue = lock(&self.queue);
-            queue.jobs.clear();
-            queue.thread.take()
-        };
-        if let Some(thread) = thread {
-            _ = thread.join();
-        }
+        self.background.end();
     }
 }

@@ -180,7 +180,7 @@ impl Jit {
             drop(jobs);
             match job.outcome() {
                 None if waits => work_on(&job),
-                None => self.shared.do_in_background(world.clone(), job.clone()),
+                None => self.shared.do_in_background(&world, &job),
                 Some(_) => {}
             }
             match job.outcome() {
