@@ -82,8 +82,15 @@ impl Earnings {
         self.began.elapsed().saturating_sub(self.compiling.get())
     }
 
-    pub fn look_ahead(&self, profile: &dyn Profile) {
-        self.foresight.look(profile, self.age());
+    /// Gives whether it was time for another look.
+    pub fn look_ahead(&self, profile: &dyn Profile) -> bool {
+        self.foresight.look(profile, self.age())
+    }
+
+    /// How long the run is sure to last, or trusted to.
+    pub fn length(&self) -> Duration {
+        let age = self.age();
+        self.foresight.length().clamp(age, age * MOST_FORESEEN)
     }
 
     pub fn cover_charges(&self) -> bool {
@@ -100,9 +107,9 @@ impl Earnings {
     }
 
     fn allowance(&self) -> Duration {
-        let age = self.age();
-        let length = self.foresight.length().clamp(age, age * MOST_FORESEEN);
-        HEAD_START + length.mul_f64(SHARE_OF_RUN) + self.saved.get().min(age.mul_f64(MOST_SAVED))
+        HEAD_START
+            + self.length().mul_f64(SHARE_OF_RUN)
+            + self.saved.get().min(self.age().mul_f64(MOST_SAVED))
     }
 
     pub fn charge(&self, work: usize) {

@@ -22,11 +22,14 @@ pub(crate) struct Foresight {
 }
 
 impl Foresight {
-    pub fn look(&self, profile: &dyn Profile, age: Duration) {
-        if age >= self.next_look.get() {
+    /// Gives whether it was time to.
+    pub fn look(&self, profile: &dyn Profile, age: Duration) -> bool {
+        let is_due = age >= self.next_look.get();
+        if is_due {
             self.next_look.set(age + BETWEEN_LOOKS + age / 32);
             profile.progress().into_iter().for_each(|now| self.note(now, age));
         }
+        is_due
     }
 
     fn note(&self, now: Progress, age: Duration) {

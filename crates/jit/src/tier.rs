@@ -29,8 +29,10 @@ const MAX_WORLDS: u32 = 100;
 const BETWEEN_OFFERS: u16 = 200;
 /// With more hot entry points than this, no one of them is worth waiting for.
 const MANY_POINTS: usize = 48;
-/// A run that has lasted this long, and does not wait for the compiler, has all of its hot code compiled.
-const LONG_RUN: Duration = Duration::from_secs(1);
+/// Inference is not expected to be quick for a program with more functions than this.
+const MANY_FUNCTIONS: usize = 400;
+/// A run that will last this long, and does not wait for the compiler, has all of its hot code compiled, and all that will get hot.
+const LONG_RUN: Duration = Duration::from_secs(2);
 
 static HAS_SECOND_CORE: LazyLock<bool> =
     LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
@@ -66,10 +68,10 @@ pub struct Jit {
 impl Jit {
     pub fn new(shared: Arc<SharedJit>, callers: Callers, pace: Pace) -> Self {
         Self {
+            is_large: Cell::new(shared.program.mir.ids().count() > MANY_FUNCTIONS),
             shared,
             callers,
             pace,
-            is_large: Cell::default(),
             world: RefCell::default(),
             worlds_left: Cell::new(MAX_WORLDS),
             functions: OnceCell::new(),
@@ -147,9 +149,11 @@ impl Jit {
     ) -> Answer<NonNull<Compiled>> {
         let (world, controls) = (self.world(session), session.jit_settings());
         let is_exact = controls.only || controls.threshold != JitSettings::default().threshold;
-        self.earnings.look_ahead(profile);
-        if !is_exact && !self.may_begin(profile) {
-            return Answer::Later(BETWEEN_OFFERS);
+        if !is_exact {
+            self.look_ahead(profile, controls.threshold);
+            if !self.may_begin(profile) {
+                return Answer::Later(BETWEEN_OFFERS);
+            }
         }
         let waits = is_exact || self.waits_for(&world);
         let work_on = |job: &Arc<Job>| {
@@ -197,8 +201,30 @@ impl Jit {
         self.give_up(session, point, "inference did not foresee these inputs")
     }
 
+    /// In a flat profile nearly all code would get hot at once, and late, with the second core idle until then. So a long run takes
+    /// a function to be hot already if it will be so before the run is half over.
+    fn look_ahead(&self, profile: &dyn Profile, threshold: u32) {
+        if self.earnings.look_ahead(profile) && self.has_second_thread() && self.is_long() {
+            let share = self.earnings.age().div_duration_f64(self.earnings.length() / 2);
+            let warming = (f64::from(threshold) * share) as u64..threshold.into();
+            let functions = self.shared.program.mir.ids().filter(|&id| warming.contains(&profile.heat(id)));
+            functions.for_each(|id| profile.hasten(id, None));
+        }
+    }
+
+    /// Any run is expected to last as long again as it has.
+    fn is_long(&self) -> bool {
+        self.earnings.length().max(self.earnings.age() * 2) >= LONG_RUN
+    }
+
+    fn has_second_thread(&self) -> bool {
+        (self.pace == Pace::Latency || self.is_large.get()) && *HAS_SECOND_CORE
+    }
+
     fn may_begin(&self, profile: &dyn Profile) -> bool {
-        self.pace == Pace::Latency || self.earnings.cover_inference(self.first_functions(profile))
+        self.pace == Pace::Latency
+            || self.has_second_thread()
+            || self.earnings.cover_inference(self.first_functions(profile))
     }
 
     fn first_functions(&self, profile: &dyn Profile) -> usize {
@@ -211,7 +237,7 @@ impl Jit {
             self.earnings.wait_for(|| self.is_large.set(!world.solve_if_quick()));
         }
         self.is_large.update(|is_large| is_large || self.choice.offered() > MANY_POINTS);
-        self.pace == Pace::Throughput && !self.is_large.get() || !*HAS_SECOND_CORE
+        !self.has_second_thread()
     }
 
     /// Whether the run can afford all that has been begun, up to this job.
@@ -225,7 +251,7 @@ impl Jit {
         let asked_for = self.asked_for.borrow();
         let is_busy = asked_for.last().is_some_and(|job| !waits && job.is_pending());
         let age = self.earnings.age();
-        let is_choosy = waits || age < LONG_RUN;
+        let is_choosy = waits || !self.is_long();
         // A second thread holds nothing up, but takes one job at a time, so that each is chosen by the latest counts.
         let must_wait = || match waits {
             true => {
