@@ -58,8 +58,11 @@ fn place_of_note(program: &Path) -> Option<PathBuf> {
 }
 
 fn save(place: &Path, note: &Note) -> std::io::Result<()> {
-    fs::create_dir_all(place.parent().unwrap_or(place))?;
-    fs::write(place, serde_json::to_vec(note)?)
+    let folder = place.parent().unwrap_or(place);
+    fs::create_dir_all(folder)?;
+    let draft = tempfile::NamedTempFile::new_in(folder)?;
+    fs::write(&draft, serde_json::to_vec(note)?)?;
+    Ok(draft.into_temp_path().persist(place)?)
 }
 
 /// The program without what the note says is unused, if the note holds.
