@@ -12,6 +12,12 @@ use crate::module::Part;
 const VERSIONS: RangeInclusive<u32> = 15..=40;
 const ADVICE: &str = "install clang 15 or later (on Debian or Ubuntu, `apt install clang-19`), or name one with `--clang PATH`";
 
+fn expect_support() -> Result<(), String> {
+    let refusal =
+        "compiling through LLVM, as `nyash build` does, works only on Linux, for x86-64 and AArch64";
+    if nyash_os::code::HAS_LLVM { Ok(()) } else { Err(refusal.into()) }
+}
+
 /// A clang that is new enough.
 #[derive(Clone, Debug)]
 pub struct Clang(PathBuf);
@@ -19,6 +25,7 @@ pub struct Clang(PathBuf);
 impl Clang {
     /// `clang` on the path if it will do, or else the newest `clang-NN`.
     pub fn find() -> Result<Self, String> {
+        expect_support()?;
         let mut names = ["clang".into()].into_iter().chain(VERSIONS.rev().map(|n| format!("clang-{n}")));
         names.find_map(|name| Self::named(name.as_ref()).ok()).ok_or_else(|| {
             format!("compiling through LLVM needs clang, and none on the path will do; {ADVICE}")
@@ -26,6 +33,7 @@ impl Clang {
     }
 
     pub fn named(program: &Path) -> Result<Self, String> {
+        expect_support()?;
         let clang = Self(program.to_owned());
         let version = clang.run(&["-dumpversion"], []).map_err(|error| format!("{error}; {ADVICE}"))?;
         match version.trim().split('.').next().and_then(|major| major.parse::<u32>().ok()) {

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 
 use foldhash::HashMap;
-use libloading::Library;
 use nyash_kernel::{JitStats, Outcome, Raw, Session, Value};
 use nyash_mir::Position;
 use nyash_model::FunctionId;
 use nyash_native::{Entry, Guard, Linker, Symbol};
+use nyash_os::code::{Library, memory_file, open_library};
 use nyash_vm::{Answer, Profile, Tier};
 use serde::{Deserialize, Serialize};
 
@@ -57,12 +57,11 @@ impl Precompiled {
         let failed = |error: &dyn std::fmt::Display| format!("cannot load the compiled code: {error}");
         let (mut file, name) = memory_file().map_err(|error| failed(&error))?;
         file.write_all(&image.library).map_err(|error| failed(&error))?;
-        let unloadable =
-            |error: libloading::Error| failed(std::error::Error::source(&error).unwrap_or(&error));
+        let unloadable = |error: &dyn std::error::Error| failed(error.source().unwrap_or(error));
         // SAFETY: the library has no initialisers, and its one export is an array of addresses.
         let (library, exports) = unsafe {
-            let library = Library::new(name).map_err(unloadable)?;
-            let exports = *library.get::<*const *mut usize>(EXPORTS).map_err(unloadable)?;
+            let library = open_library(name.as_ref()).map_err(|error| unloadable(&error))?;
+            let exports = *library.get::<*const *mut usize>(EXPORTS).map_err(|error| unloadable(&error))?;
             (library, exports)
         };
         // SAFETY: the array has the table and then an entry for each door, and lives as long as the library.
@@ -86,25 +85,6 @@ impl Precompiled {
         let (calls, loop_entries) = Default::default();
         Ok(Self { functions, loops, calls, loop_entries, _linker: linker, _code: (library, file) })
     }
-}
-
-/// A file that is on no disk, and a name that opens it.
-#[cfg(target_os = "linux")]
-fn memory_file() -> io::Result<(File, String)> {
-    use std::os::fd::FromRawFd;
-
-    // SAFETY: the name is a C string, and nothing else owns a new descriptor.
-    unsafe {
-        match libc::memfd_create(c"nyash".as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => Err(io::Error::last_os_error()),
-            descriptor => Ok((File::from_raw_fd(descriptor), format!("/proc/self/fd/{descriptor}"))),
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn memory_file() -> io::Result<(File, String)> {
-    Err(io::Error::other("that needs Linux"))
 }
 
 impl Tier for Precompiled {

@@ -107,22 +107,6 @@ fn section(name: u32, kind: u32, address: Option<u64>, (offset, size): (u64, u64
 }
 
 /// The bytes that [`pack`] put in the running executable.
-#[cfg(target_os = "linux")]
 pub fn payload() -> Option<&'static [u8]> {
-    // SAFETY: the system maps the executable's segment headers, and says where.
-    let segments = unsafe {
-        let [address, count] = [libc::AT_PHDR, libc::AT_PHNUM].map(|key| libc::getauxval(key));
-        std::slice::from_raw_parts(address as *const Segment, count as usize)
-    };
-    let last = |kind| segments.iter().rfind(|segment| segment.p_type.get(NATIVE) == kind);
-    let base = segments.as_ptr() as u64 - last(object::elf::PT_PHDR)?.p_vaddr.get(NATIVE);
-    let segment = last(PT_LOAD).filter(|segment| segment.p_flags.get(NATIVE) == PF_R)?;
-    let (address, size) = (base + segment.p_vaddr.get(NATIVE), segment.p_filesz.get(NATIVE));
-    // SAFETY: a read-only segment is mapped, and stays as it is, for the life of the process.
-    unsafe { std::slice::from_raw_parts(address as *const u8, size as usize) }.strip_prefix(MAGIC)
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn payload() -> Option<&'static [u8]> {
-    None
+    nyash_os::code::last_segment()?.strip_prefix(MAGIC)
 }

@@ -57,11 +57,11 @@ fn path_text(session: &Session, what: &str, path: io::Result<PathBuf>) -> Outcom
         session.raise(ErrorKind::Io, format!("cannot name {what}: {reason}"))
     };
     let path = path.map_err(|error| refused(&error))?;
-    session.text(path.to_str().ok_or_else(|| refused(&"its path is not UTF-8"))?)
+    session.text(&nyash_os::paths::slashed(path.to_str().ok_or_else(|| refused(&"its path is not UTF-8"))?))
 }
 
 /// Every variable, for a program that the session runs.
-#[cfg(all(unix, feature = "system"))]
+#[cfg(feature = "system")]
 pub fn variables(session: &Session) -> Result<Vec<(OsString, OsString)>, Raised> {
     let environment = session.local(Environment::default);
     let texts = environment.texts(session)?;

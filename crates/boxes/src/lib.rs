@@ -75,7 +75,7 @@ mod words;
 mod worker;
 
 cfg_select! {
-    all(unix, feature = "system") => {
+    feature = "system" => {
         mod args;
         pub mod draft;
         mod temp_dir;

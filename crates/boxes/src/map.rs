@@ -208,7 +208,7 @@ pub fn new_map(session: &Session, entries: impl IntoIterator<Item = (Value, Valu
 }
 
 /// A map whose keys a program reads by name, as `about.size`.
-#[cfg(all(unix, feature = "system"))]
+#[cfg(feature = "system")]
 pub fn record<const N: usize>(session: &Session, entries: [(&str, Value); N]) -> Outcome {
     let map = session.map_with_room(N)?;
     for (key, value) in entries {

@@ -36,10 +36,7 @@ impl<'a> Options<'a> {
         Ok(map_get(session, map, &session.text(name)?)?.filter(|given| !given.is_null()))
     }
 
-    #[cfg_attr(
-        not(all(unix, feature = "system")),
-        allow(dead_code, reason = "a small build has no such option")
-    )]
+    #[cfg_attr(not(feature = "system"), allow(dead_code, reason = "a small build has no such option"))]
     pub fn flag(&self, name: &str, default: bool) -> Result<bool, Raised> {
         let Some(given) = self.value(name)? else { return Ok(default) };
         given.as_bool().ok_or_else(|| self.wrong_type(name, "true or false", &given))

@@ -2,8 +2,6 @@
 //! without the `system` feature, refuses them all.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io;
 
 use nyash_kernel::{Arity, ErrorKind, NativeMethod, Raised, Session, Signature, Value};
 
@@ -59,20 +57,20 @@ pub fn lacks(session: &Session, name: &str) -> Raised {
     session.raise(ErrorKind::Io, format!("`{name}` needs files or processes, which this host lacks"))
 }
 
-/// The body of a method whose code is compiled only for Unix with the `system` feature.
-macro_rules! on_unix {
+/// The body of a method whose code is compiled only with the `system` feature.
+macro_rules! with_system {
     ($body:expr) => {{
-        #[cfg(all(unix, feature = "system"))]
+        #[cfg(feature = "system")]
         let body = $body;
-        #[cfg(not(all(unix, feature = "system")))]
+        #[cfg(not(feature = "system"))]
         let body = |c: &crate::call::Call| Err::<(), _>(crate::system::lacks(c.session, c.name));
         body
     }};
 }
-pub(crate) use on_unix;
+pub(crate) use with_system;
 
 /// The module of a box whose code is compiled only there, for other builds. `new` raises.
-#[cfg(not(all(unix, feature = "system")))]
+#[cfg(not(feature = "system"))]
 macro_rules! lacking_box {
     ($module:ident, $name:literal) => {
         mod $module {
@@ -88,7 +86,7 @@ macro_rules! lacking_box {
         }
     };
 }
-#[cfg(not(all(unix, feature = "system")))]
+#[cfg(not(feature = "system"))]
 pub(crate) use lacking_box;
 
 pub fn outside_sandbox(session: &Session, name: &str) -> Result<(), Raised> {
@@ -109,15 +107,4 @@ pub fn path<'a>(c: &Call<'a>, index: usize) -> Result<&'a str, Raised> {
 #[cold]
 pub fn failed(session: &Session, action: &str, path: &str, reason: impl Display) -> Raised {
     session.raise(ErrorKind::Io, format!("cannot {action} `{path}`: {reason}"))
-}
-
-/// Some file systems report a failed write only here.
-pub fn close(file: File) -> io::Result<()> {
-    cfg_select! {
-        all(unix, feature = "system") => Ok(nix::unistd::close(file)?),
-        _ => {
-            let _closed = file;
-            Ok(())
-        }
-    }
 }

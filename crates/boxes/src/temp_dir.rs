@@ -2,12 +2,12 @@
 
 use std::any::TypeId;
 use std::cell::RefCell;
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use nyash_kernel::{
     BoxLifecycle, ErrorKind, NyashBox, Outcome, ProvidedClass, Provider, Raised, Session, Storage, Value,
 };
+use nyash_os::{files, paths};
 
 use crate::call::{Call, OWN_RECEIVER, method};
 use crate::class::LazyClass;
@@ -49,13 +49,12 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
 fn new(c: &Call) -> Outcome {
     let session = c.session;
     let chosen = env::variable(session, "TMPDIR")?;
-    let parent = chosen.as_ref().and_then(Value::as_str).filter(|parent| !parent.is_empty()).unwrap_or("/tmp");
-    let refused = |error| failed(session, "make a folder in", parent, error);
-    let mut builder = tempfile::Builder::new();
-    let folder = builder.prefix("nyash-").permissions(Permissions::from_mode(0o700)).tempdir_in(parent);
-    let folder = folder.map_err(refused)?;
-    let path = folder.path().to_str().ok_or_else(|| refused(std::io::Error::other("its path is not UTF-8")))?;
-    let this = session.native(TempDir(Some(path.to_owned()).into()))?;
-    _ = folder.keep();
-    Ok(this)
+    let chosen = chosen.as_ref().and_then(Value::as_str).filter(|parent| !parent.is_empty());
+    let parent = chosen.map_or_else(paths::temporary_folder, PathBuf::from);
+    let refused = |error| failed(session, "make a folder in", &parent.to_string_lossy(), error);
+    let made = tempfile::Builder::new().prefix("nyash-").make_in(&parent, |path| files::private_folders().create(path));
+    let folder = made.and_then(|made| Ok(made.into_temp_path().keep()?)).map_err(refused)?;
+    let path = folder.to_str().ok_or_else(|| refused(std::io::Error::other("its path is not UTF-8")));
+    let this = path.and_then(|path| session.native(TempDir(Some(paths::slashed(path).into()).into())));
+    this.inspect_err(|_| _ = std::fs::remove_dir(&folder))
 }

@@ -121,8 +121,8 @@ pub fn main(args: impl IntoIterator<Item = OsString>, after_run: Option<&dyn Fn(
 }
 
 fn prepare_process() {
-    signals::start_afresh();
-    memory::keep_freed_memory();
+    nyash_os::signals::start_afresh();
+    nyash_os::memory::keep_freed_memory();
     memory::report_refusals();
 }
 

@@ -1,4 +1,4 @@
-//! Tunes the system's allocator and watches for its refusals, which only the owner of a process may do.
+//! Watches for the refusals of the system's allocator, which only the owner of a process may do.
 //!
 //! A session asks for large amounts in a way that may fail. Where Rust asks in a way that may not, as the compiler does, it
 //! aborts on a refusal. An allocator cannot tell the two apart, so it only notes the refusal, and an abort that follows
@@ -49,29 +49,11 @@ unsafe impl GlobalAlloc for NotingRefusals {
 }
 
 pub fn report_refusals() {
-    extern "C" fn on_abort(signal: libc::c_int) {
+    nyash_os::memory::before_abort(|| {
         if WAS_REFUSED.load(Ordering::Relaxed) {
             stdio::try_last_flush();
             stdio::print_error("error: the system has no more memory for the run\n");
-            // SAFETY: it ends the process without running any of its code.
-            unsafe { libc::_exit(1) }
+            nyash_os::signals::exit_at_once(1)
         }
-        crate::signals::die_of(signal)
-    }
-    // SAFETY: the handler is safe at any moment.
-    unsafe { libc::signal(libc::SIGABRT, on_abort as *const () as usize) };
-}
-
-/// By default, glibc hands the top of its heap back as soon as 128 KiB of it are free. A program that builds and drops a
-/// few megabytes again and again then spends as long in page faults as in its own work.
-pub fn keep_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: these settings change only where the allocator gets memory, and when it returns it.
-    unsafe {
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 64 << 20);
-        // Setting one threshold stops the other from adapting. Larger blocks grow without copying, and go back at once.
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 16 << 20);
-        // Beyond this much, a second thread's heap grows by a system call for each page.
-        libc::mallopt(libc::M_TOP_PAD, 8 << 20);
-    }
+    });
 }

@@ -33,7 +33,7 @@ fn start() -> Outcome {
         };
     };
     let this = std::env::current_exe()
-        .map_err(|error| Failure::message(format!("cannot find this executable in /proc: {error}")))?;
+        .map_err(|error| Failure::message(format!("cannot find this executable: {error}")))?;
     let limits = program.limits();
     let session = program
         .session(&this, |session| session.host(Rc::new(StandardHost::new(limits.max_memory))).args(args))?;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use nyash_os::Canonical;
 use walkdir::WalkDir;
 
 use crate::failure::Failure;
@@ -71,7 +72,7 @@ pub fn search(paths: &[PathBuf], wanted: impl Fn(&Path) -> bool, links: Links) -
                 0 => !entry.path().is_dir(),
                 _ => entry.file_type().is_file() && wanted(path),
             };
-            if is_source && seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned())) {
+            if is_source && seen.insert(path.canonical().unwrap_or_else(|_| path.to_owned())) {
                 found.files.push(path.to_owned());
             }
         }

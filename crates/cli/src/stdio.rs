@@ -5,19 +5,15 @@
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
-use std::mem::ManuallyDrop;
-use std::os::fd::{FromRawFd, RawFd};
-use std::os::unix::fs::FileTypeExt;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use encoding_rs::{Encoding, UTF_8};
-use libc::{STDERR_FILENO, STDIN_FILENO, STDOUT_FILENO};
 use nyash::{Host, Stream};
+use nyash_os::{Standard, streams};
 
 use crate::decoded::Decoded;
 use crate::failure::Failure;
@@ -45,13 +41,13 @@ pub fn has_lost_reader() -> bool {
 /// All the bytes of stdin.
 pub fn read_all() -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    Descriptor(STDIN_FILENO).read_to_end(&mut bytes)?;
+    Stdin(Rc::default()).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
 /// Writes the command's own output. A reader that has gone is no failure here; see [`has_lost_reader`].
 pub fn print(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<(), Failure> {
-    match Descriptor(STDOUT_FILENO).write_all(text.as_ref()) {
+    match Descriptor(Standard::Output).write_all(text.as_ref()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::message(format!("cannot write the output: {error}")))
         }
@@ -62,7 +58,7 @@ pub fn print(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<(), Failure> {
 /// Safe in a signal handler.
 pub fn print_error(text: &str) {
     // There is nowhere left to say that stderr failed.
-    _ = Descriptor(STDERR_FILENO).write_all(text.as_bytes());
+    _ = Descriptor(Standard::Error).write_all(text.as_bytes());
 }
 
 pub fn colours_errors() -> bool {
@@ -82,7 +78,7 @@ fn colours(stream: impl IsTerminal) -> bool {
 /// For a signal handler that is about to end the process. It fails if the signal came in the middle of a write.
 pub fn try_last_flush() -> bool {
     let Ok(mut buffer) = OUTPUT.try_lock() else { return false };
-    if Descriptor(STDOUT_FILENO).write_all(&buffer).is_err() && !has_lost_reader() {
+    if Descriptor(Standard::Output).write_all(&buffer).is_err() && !has_lost_reader() {
         print_error(OUTPUT_LOST);
     }
     buffer.clear();
@@ -128,7 +124,7 @@ impl StandardHost {
             buffer.extend_from_slice(bytes);
             return Ok(());
         }
-        let mut stdout = Descriptor(STDOUT_FILENO);
+        let mut stdout = Descriptor(Standard::Output);
         let written = stdout.write_all(&buffer).and_then(|()| stdout.write_all(bytes));
         buffer.clear();
         written
@@ -171,7 +167,7 @@ impl Host for StandardHost {
             return self.write_output(bytes, is_terminal && bytes.contains(&b'\n'));
         }
         self.flush_for_another_stream();
-        match Descriptor(STDERR_FILENO).write_all(bytes) {
+        match Descriptor(Standard::Error).write_all(bytes) {
             // Only the loss of stdout's reader ends the run.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             written => written,
@@ -227,7 +223,7 @@ impl Host for StandardHost {
     }
 
     fn environment_os(&self) -> Vec<(OsString, OsString)> {
-        std::env::vars_os().collect()
+        nyash_os::processes::environment()
     }
 
     fn is_terminal(&self) -> bool {
@@ -271,11 +267,10 @@ struct Stdin(Rc<Cell<bool>>);
 
 impl Read for Stdin {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut stdin = Descriptor(STDIN_FILENO);
-        if self.0.get() && !stdin.wait_for(libc::POLLIN, 0)? {
+        if self.0.get() && !streams::is_ready_within(Standard::Input, Duration::ZERO)? {
             return Err(io::ErrorKind::WouldBlock.into());
         }
-        stdin.read(buffer)
+        streams::read(buffer)
     }
 }
 
@@ -290,56 +285,19 @@ fn decoded_input(mut input: RawInput) -> io::Result<Box<dyn BufRead>> {
     })
 }
 
-/// A standard stream without the standard library's buffers and locks.
-struct Descriptor(RawFd);
+/// Stdout or stderr, without any buffer.
+struct Descriptor(Standard);
 
 impl Descriptor {
-    /// Waits, if the process that started this one has left the stream non-blocking.
-    fn retrying(
-        &self,
-        events: i16,
-        mut attempt: impl FnMut(&File) -> io::Result<usize>,
-    ) -> io::Result<usize> {
-        // SAFETY: the standard streams stay open, and this file is never dropped.
-        let file = ManuallyDrop::new(unsafe { File::from_raw_fd(self.0) });
-        loop {
-            match attempt(&file) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => _ = self.wait_for(events, -1)?,
-                result => return result,
-            }
-        }
-    }
-
-    /// Gives whether the stream is ready within that many milliseconds.
-    fn wait_for(&self, events: i16, milliseconds: i32) -> io::Result<bool> {
-        // SAFETY: the pointer is to one `pollfd`.
-        match unsafe { libc::poll(&mut libc::pollfd { fd: self.0, events, revents: 0 }, 1, milliseconds) } {
-            -1 => Err(io::Error::last_os_error()),
-            ready => Ok(ready == 1),
-        }
-    }
-
     /// Whether the reader takes nothing for [`STALL`].
     fn stalls(&self) -> bool {
         let start = Instant::now();
         loop {
             let left = STALL.saturating_sub(start.elapsed());
-            if let Ok(is_ready) = self.wait_for(libc::POLLOUT, left.as_millis() as i32) {
+            if let Ok(is_ready) = streams::is_ready_within(self.0, left) {
                 return !is_ready;
             }
         }
-    }
-}
-
-/// A terminal that has been closed is a reader that has gone. An error would cut short the clean-up that SIGHUP starts.
-fn is_hang_up(error: &io::Error, file: &File) -> bool {
-    error.raw_os_error() == Some(libc::EIO)
-        && file.metadata().is_ok_and(|about| about.file_type().is_char_device())
-}
-
-impl Read for Descriptor {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.retrying(libc::POLLIN, |mut file| file.read(buffer))
     }
 }
 
@@ -349,19 +307,15 @@ impl Write for Descriptor {
         if !signals::is_stopping() {
             is_given_up.store(false, Ordering::Relaxed);
         } else if is_given_up.load(Ordering::Relaxed) || self.stalls() {
-            if !is_given_up.swap(true, Ordering::Relaxed) && self.0 == STDOUT_FILENO {
+            if !is_given_up.swap(true, Ordering::Relaxed) && self.0 == Standard::Output {
                 print_error(OUTPUT_LOST);
             }
             return Ok(bytes.len());
         } else {
-            // A pipe that is ready takes this much without waiting.
-            bytes = &bytes[..bytes.len().min(libc::PIPE_BUF)];
+            bytes = &bytes[..bytes.len().min(streams::PIPE_PIECE)];
         }
-        let written = self.retrying(libc::POLLOUT, |mut file| match file.write(bytes) {
-            Err(error) if is_hang_up(&error, file) => Err(io::ErrorKind::BrokenPipe.into()),
-            written => written,
-        });
-        if self.0 == STDOUT_FILENO
+        let written = streams::write(self.0, bytes);
+        if self.0 == Standard::Output
             && written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
         {
             HAS_LOST_READER.store(true, Ordering::Relaxed);

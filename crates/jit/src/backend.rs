@@ -46,6 +46,14 @@ fn text(error: impl std::fmt::Debug) -> String {
     format!("{error:?}")
 }
 
+/// The convention of [`nyash_os::returning_pairs`], which all compiled functions have.
+pub fn returning_pairs(module: &JITModule) -> CallConv {
+    match module.isa().default_call_conv() {
+        CallConv::WindowsFastcall => CallConv::SystemV,
+        native => native,
+    }
+}
+
 fn signature(signature: &low::Signature, convention: CallConv) -> Signature {
     let params = signature.params.iter().map(|&machine| AbiParam::new(machine_type(machine))).collect();
     Signature {
@@ -97,7 +105,7 @@ impl Backend {
     pub fn define(&mut self, optimizer: &Optimizer, unit: &Unit) -> Result<(*const u8, Vec<usize>), String> {
         let module = self.module.as_mut().expect("it is not being dropped");
         self.linker.add_claims(&unit.claims);
-        let convention = module.isa().default_call_conv();
+        let convention = returning_pairs(module);
         let mut functions = Vec::new();
         for (id, function) in &unit.instances {
             debug_assert_eq!(function.signature, optimizer.signature(*id));
@@ -161,7 +169,11 @@ impl Links<'_> {
         Signature {
             params: vec![word; usize::from(helper.takes_session()) + params],
             returns: vec![word; returns],
-            call_conv: self.module.isa().default_call_conv(),
+            call_conv: if returns == 2 {
+                returning_pairs(self.module)
+            } else {
+                self.module.isa().default_call_conv()
+            },
         }
     }
 

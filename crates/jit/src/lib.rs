@@ -30,9 +30,9 @@ use nyash_opt::{Budget, Optimizer, Settings};
 pub use shared::{Inspector, SharedJit};
 pub use tier::Jit;
 
-/// Whether Cranelift can make code for this machine, in the convention that the helpers use.
+/// Whether Cranelift can make code for this machine.
 pub fn is_supported() -> bool {
-    cfg!(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))
+    nyash_os::code::HAS_JIT
 }
 
 /// Optimises every function that can run, and verifies the result of each pass. Gives the text of the `stage`, if any.

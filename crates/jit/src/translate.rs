@@ -13,7 +13,7 @@ use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId};
 use nyash_native::{Helper, Link, Symbol};
 use nyash_opt::low::{self, Comparison, Constant, FloatOp, IntOp, Low, Machine, Region};
 
-use crate::backend::Links;
+use crate::backend::{Links, returning_pairs};
 use crate::lock;
 
 /// So many addresses are kept for another use. Each takes a register meanwhile.
@@ -355,7 +355,13 @@ impl Translator<'_, '_> {
             Low::Call(id) => return Ok(self.call(self.links.instances[&id], &args)),
             Low::Gate => unreachable!("the passes leave none"),
             Low::CallAt | Low::CallUnboxed { .. } => {
-                let mut signature = ir::Signature::new(self.links.module.isa().default_call_conv());
+                let module = &self.links.module;
+                let convention = if inst.op == Low::CallAt {
+                    returning_pairs(module)
+                } else {
+                    module.isa().default_call_conv()
+                };
+                let mut signature = ir::Signature::new(convention);
                 let types = args[1..].iter().map(|&arg| self.cursor.func.dfg.value_type(arg));
                 signature.params.extend(types.map(ir::AbiParam::new));
                 signature.returns.push(ir::AbiParam::new(ty));

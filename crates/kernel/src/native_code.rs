@@ -47,8 +47,10 @@ impl From<Outcome> for JitValue {
     }
 }
 
-/// It takes the address of a function's inputs, or of a loop's frame.
-pub type NativeCode = unsafe extern "C" fn(*mut Raw, &Session) -> JitValue;
+nyash_os::returning_pairs! {
+    /// It takes the address of a function's inputs, or of a loop's frame.
+    pub type NativeCode = unsafe fn(*mut Raw, &Session) -> JitValue;
+}
 
 /// The words of a session that are there for compiled code.
 #[derive(Default)]

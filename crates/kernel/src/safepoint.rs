@@ -73,9 +73,8 @@ impl Interrupter {
 
     /// Has a worker leave as SIGTERM would.
     pub(crate) fn terminate(&self) {
-        const SIGTERM: i32 = 15;
         let mut request = self.lock();
-        request.signal.get_or_insert(SIGTERM);
+        request.signal.get_or_insert(nyash_os::SIGTERM);
         request.get_attention();
     }
 

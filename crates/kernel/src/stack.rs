@@ -9,10 +9,9 @@
 //! A session has a stack only while it runs. Between calls its thread keeps that at hand, so that a call takes no lock, and
 //! when a session ends it goes back to the runtime's pool.
 
-use std::sync::LazyLock;
-
 #[cfg(not(target_family = "wasm"))]
 use corosensei::stack::{DefaultStack, Stack};
+use nyash_os::memory::address_space;
 
 use crate::{Halt, Raised, Session};
 
@@ -27,26 +26,6 @@ const MAX_USABLE: usize = if WASM {
 };
 pub(crate) const RESERVE: usize = if WASM { 256 << 10 } else { 4 << 20 };
 const SLACK: usize = 16 << 20;
-
-/// The bytes that the process may map, by `ulimit -v` and `ulimit -d`, as they were when this was first asked.
-#[inline]
-pub fn address_space() -> usize {
-    static BYTES: LazyLock<usize> = LazyLock::new(|| {
-        cfg_select! {
-            all(target_os = "linux", not(miri)) => {
-                let limit = |resource| {
-                    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-                    // SAFETY: the pointer is to a local.
-                    unsafe { libc::getrlimit(resource, &mut limit) };
-                    usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX)
-                };
-                limit(libc::RLIMIT_AS).min(limit(libc::RLIMIT_DATA))
-            }
-            _ => usize::MAX,
-        }
-    });
-    *BYTES
-}
 
 /// The part for ordinary calls. A small address space is mostly left to the heap, and from 1 GiB on, nothing is given up.
 #[inline]
@@ -122,7 +101,7 @@ impl StackPool {
     #[cold]
     pub fn take(&self) -> std::io::Result<DefaultStack> {
         let reused = self.idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner).pop();
-        reused.map_or_else(|| DefaultStack::new(usable() + RESERVE + SLACK), Ok)
+        reused.map_or_else(|| nyash_os::stacks::new(usable() + RESERVE + SLACK), Ok)
     }
 
     #[cold]

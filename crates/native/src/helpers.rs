@@ -1,4 +1,5 @@
-//! The functions that compiled code calls. Every argument is a 64-bit integer, in the C convention.
+//! The functions that compiled code calls. Every argument is a 64-bit integer, in the C convention, or for those that
+//! return two, in that of [`nyash_os::returning_pairs`].
 //!
 //! Most take the session first, which the back end adds to the arguments that are listed here. Each trusts its caller, which
 //! passes live values, and sites that a [`crate::Linker`] made.
@@ -127,54 +128,84 @@ unsafe fn perform_at(session: &Session, site: &Site, operands: &[Raw]) -> JitVal
     }
 }
 
-unsafe extern "C" fn perform_many(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
-    unsafe { perform_at(session, site, std::slice::from_raw_parts(operands, site.key.operands as usize)) }
-}
-
-unsafe extern "C" fn perform_one(session: &Session, site: &Site, tag: Tag, bits: u64) -> JitValue {
-    unsafe { perform_at(session, site, &[Raw { tag, bits }]) }
-}
-
-unsafe extern "C" fn perform_two(
-    session: &Session,
-    site: &Site,
-    tag: Tag,
-    bits: u64,
-    second_tag: Tag,
-    second_bits: u64,
-) -> JitValue {
-    unsafe { perform_at(session, site, &[Raw { tag, bits }, Raw { tag: second_tag, bits: second_bits }]) }
-}
-
-unsafe extern "C" fn perform_watched(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
-    let world = session.world();
-    let result = unsafe { perform_many(session, site, operands) };
-    if session.world() == world {
-        return result;
+nyash_os::returning_pairs! {
+    unsafe fn perform_many(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
+        unsafe { perform_at(session, site, std::slice::from_raw_parts(operands, site.key.operands as usize)) }
     }
-    unsafe { result.into_outcome().and_then(|result| Err(unchecked::detour(session, result))).into() }
+
+    unsafe fn perform_one(session: &Session, site: &Site, tag: Tag, bits: u64) -> JitValue {
+        unsafe { perform_at(session, site, &[Raw { tag, bits }]) }
+    }
+
+    unsafe fn perform_two(
+        session: &Session,
+        site: &Site,
+        tag: Tag,
+        bits: u64,
+        second_tag: Tag,
+        second_bits: u64,
+    ) -> JitValue {
+        unsafe { perform_at(session, site, &[Raw { tag, bits }, Raw { tag: second_tag, bits: second_bits }]) }
+    }
+
+    unsafe fn perform_watched(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
+        let world = session.world();
+        let result = unsafe { perform_many(session, site, operands) };
+        if session.world() == world {
+            return result;
+        }
+        unsafe { result.into_outcome().and_then(|result| Err(unchecked::detour(session, result))).into() }
+    }
+
+    unsafe fn end_detour(session: &Session) -> JitValue {
+        unchecked::end_detour(session).into()
+    }
+
+    unsafe fn join_two(
+        session: &Session,
+        site: &Site,
+        tag: Tag,
+        bits: u64,
+        second_tag: Tag,
+        second_bits: u64,
+    ) -> JitValue {
+        let (left, right) = (Raw { tag, bits }, Raw { tag: second_tag, bits: second_bits });
+        located(session, site, unsafe { session.join_two(left.as_value(), right.as_value()) })
+    }
+
+    unsafe fn attend(session: &Session, site: &Site) -> JitValue {
+        located(session, site, session.attend().map(Value::from))
+    }
+
+    unsafe fn reserve(session: &Session, place: &Span, list: u64, count: usize) -> JitValue {
+        let list = Raw { tag: Tag::List, bits: list };
+        let reserved = unsafe { list.as_value() }.as_list().map_or(Ok(()), |list| list.reserve(count));
+        reserved.map(Value::from).map_err(|Raised| session.locate(*place)).into()
+    }
+
+    unsafe fn character(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
+        unsafe {
+            let operands = std::slice::from_raw_parts(operands, site.key.operands as usize);
+            let (text, position) = (operands[0].as_value().as_text(), operands[1].as_value().as_integer());
+            let inside = text.zip(position).and_then(|(text, position)| text.char_at(position.try_into().ok()?));
+            let character = inside.map_or_else(
+                || {
+                    Ok(perform_many(session, site, operands.as_ptr())
+                        .into_outcome()?
+                        .as_str()
+                        .and_then(|text| text.chars().next()))
+                },
+                |character| Ok(Some(character)),
+            );
+            character.map(|character| session.kept_character(character).into_value()).into()
+        }
+    }
 }
 
 unsafe extern "C" fn resume(session: &Session, function: u64, position: u64, homes: *mut Raw) {
     if let Ok(result) = unsafe { unchecked::resume(session, FunctionId(function as u32), position, homes) } {
         _ = unsafe { unchecked::detour(session, result) };
     }
-}
-
-extern "C" fn end_detour(session: &Session) -> JitValue {
-    unchecked::end_detour(session).into()
-}
-
-unsafe extern "C" fn join_two(
-    session: &Session,
-    site: &Site,
-    tag: Tag,
-    bits: u64,
-    second_tag: Tag,
-    second_bits: u64,
-) -> JitValue {
-    let (left, right) = (Raw { tag, bits }, Raw { tag: second_tag, bits: second_bits });
-    located(session, site, unsafe { session.join_two(left.as_value(), right.as_value()) })
 }
 
 extern "C" fn locate(session: &Session, place: &Span) {
@@ -188,22 +219,12 @@ unsafe extern "C" fn check(session: &Session, claim: &Claim, tag: u64, bits: u64
     }
 }
 
-extern "C" fn attend(session: &Session, site: &Site) -> JitValue {
-    located(session, site, session.attend().map(Value::from))
-}
-
 unsafe extern "C" fn release(tag: Tag, bits: u64) {
     unsafe { Raw { tag, bits }.release() }
 }
 
 unsafe extern "C" fn allocate(session: &Session, size: usize) -> *mut Header {
     unsafe { unchecked::allocate(session, size, 0, 0, 0) }
-}
-
-unsafe extern "C" fn reserve(session: &Session, place: &Span, list: u64, count: usize) -> JitValue {
-    let list = Raw { tag: Tag::List, bits: list };
-    let reserved = unsafe { list.as_value() }.as_list().map_or(Ok(()), |list| list.reserve(count));
-    reserved.map(Value::from).map_err(|Raised| session.locate(*place)).into()
 }
 
 unsafe extern "C" fn new_map(session: &Session, class: u64, entries: usize) -> u64 {
@@ -214,24 +235,6 @@ unsafe extern "C" fn order_text(left: u64, right: u64) -> i64 {
     let [left, right] = [left, right].map(|bits| Raw { tag: Tag::Text, bits });
     let texts = unsafe { left.as_value().as_text().zip(right.as_value().as_text()) };
     texts.map_or(0, |(left, right)| left.order(right) as i64)
-}
-
-unsafe extern "C" fn character(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
-    unsafe {
-        let operands = std::slice::from_raw_parts(operands, site.key.operands as usize);
-        let (text, position) = (operands[0].as_value().as_text(), operands[1].as_value().as_integer());
-        let inside = text.zip(position).and_then(|(text, position)| text.char_at(position.try_into().ok()?));
-        let character = inside.map_or_else(
-            || {
-                Ok(perform_many(session, site, operands.as_ptr())
-                    .into_outcome()?
-                    .as_str()
-                    .and_then(|text| text.chars().next()))
-            },
-            |character| Ok(Some(character)),
-        );
-        character.map(|character| session.kept_character(character).into_value()).into()
-    }
 }
 
 unsafe extern "C" fn find_text(session: &Session, table: u64, bits: u64) -> i64 {

@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use nyash_project::{Fault, Item, TomlFile, Warning, is_shared_library, trust};
+use nyash_os::rights::{self, User};
+use nyash_project::{Fault, Item, TomlFile, Warning, is_shared_library};
 use serde::{Deserialize, Serialize};
 
 /// What a project file says about plugins. Making one loads nothing; the default says nothing.
@@ -67,8 +68,8 @@ impl Plugins {
         places.iter().filter_map(|place| std::path::absolute(folder.join(place)).ok()).collect()
     }
 
-    pub(crate) fn trusted_owner(&self) -> Option<u32> {
-        trust::owner_of(&self.anchor)
+    pub(crate) fn trusted_owner(&self) -> Option<User> {
+        rights::owner_of(&self.anchor)
     }
 }
 

@@ -11,10 +11,7 @@ use std::ptr::NonNull;
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use foldhash::HashMap;
-#[cfg(unix)]
-use libloading::os::unix as os;
-#[cfg(windows)]
-use libloading::os::windows as os;
+use nyash_os::code as os;
 
 use crate::abi::{Invoke, InvokeV1, Resolve, Status, TypeBox};
 
@@ -70,12 +67,8 @@ impl Library {
     /// `path` is absolute, so that the system searches nowhere.
     pub fn load(path: &Path) -> Result<&'static Self, String> {
         let mut loaded = lock(&LOADED);
-        // SAFETY: the configuration vouches for the code. An undefined symbol fails now, not in the middle of a call.
-        #[cfg(unix)]
-        let opened = unsafe { os::Library::open(Some(path), os::RTLD_NOW | os::RTLD_LOCAL) };
-        // SAFETY: as above.
-        #[cfg(windows)]
-        let opened = unsafe { os::Library::new(path) };
+        // SAFETY: the configuration vouches for the code.
+        let opened = unsafe { os::open_library(path) };
         let handle = opened.map_err(|error| error.source().unwrap_or(&error).to_string())?.into_raw();
         let known = loaded.iter().find(|known| known.0 == handle as usize).map(|known| known.1);
         let started = known.unwrap_or_else(|| {

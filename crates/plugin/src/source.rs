@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use nyash_project::{Fault, trust};
+use nyash_os::rights::{self, User};
+use nyash_project::Fault;
 
 use crate::Plugins;
 use crate::config::{BoxTable, LibraryTable, Manifest};
@@ -21,7 +22,7 @@ pub(crate) struct Source {
     search_faults: Vec<Fault>,
     /// Why it may list fewer boxes than it was meant to.
     pub listing_faults: Vec<Fault>,
-    trusted_owner: Option<u32>,
+    trusted_owner: Option<User>,
     /// For a provider, each type that it might export.
     boxes: BTreeMap<String, Slot>,
     is_absent: OnceLock<bool>,
@@ -120,7 +121,7 @@ impl Source {
     fn load(&self) -> Result<&Loaded, &String> {
         let load = || {
             let path = self.find()?;
-            trust::check_writers(path, self.trusted_owner)
+            rights::check_writers(path, self.trusted_owner)
                 .map_err(|reason| format!("{} is native code, and {reason}", path.display()))?;
             Ok(Loaded { manifest: Manifest::beside(path)?, library: Library::load(path)? })
         };

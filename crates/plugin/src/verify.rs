@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use nyash_kernel::BoxFactory;
+use nyash_os::Canonical;
 
 use crate::Plugins;
 use crate::abi::Status;
@@ -38,9 +39,9 @@ impl Plugins {
     /// `nyash_box.toml` to name its boxes.
     pub fn verify(&self, linked: &[Arc<dyn BoxFactory>], only: Option<&str>) -> Result<Vec<Check>, String> {
         let selector = Selector::new(self, linked);
-        let file = only.and_then(|only| Path::new(only).canonicalize().ok());
+        let file = only.and_then(|only| Path::new(only).canonical().ok());
         let is_wanted = |source: &Source| {
-            let found = source.find().ok().and_then(|found| found.canonicalize().ok());
+            let found = source.find().ok().and_then(|found| found.canonical().ok());
             only.is_none_or(|only| source.id == only) || file.is_some() && file == found
         };
         let wanted: Vec<_> =

@@ -9,12 +9,13 @@ pub mod packages;
 mod reach;
 mod scope;
 mod toml_file;
-pub mod trust;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use nyash_model::LoadError;
+use nyash_os::Canonical;
+use nyash_os::rights::{self, User};
 
 pub use crate::loader::FileLoader;
 use crate::modules::Modules;
@@ -79,14 +80,14 @@ impl Project {
             return Ok(Self { is_incidental: script.is_none(), ..project });
         }
         match nyash_root.filter(|folder| !folder.as_os_str().is_empty()).and_then(file_in) {
-            Some(file) => Self::open_found(&file, trust::owner_of(&file)),
+            Some(file) => Self::open_found(&file, rights::owner_of(&file)),
             None => Ok(Self::default()),
         }
     }
 
     /// A project file can load native code, so one that another user has left or changed must not be obeyed.
-    fn open_found(file: &Path, also_trusted: Option<u32>) -> Result<Self, ProjectError> {
-        trust::check_writers(file, also_trusted).map_err(|reason| {
+    fn open_found(file: &Path, also_trusted: Option<User>) -> Result<Self, ProjectError> {
+        rights::check_writers(file, also_trusted).map_err(|reason| {
             let advice = "if you trust it, name it with `--config`";
             ProjectError::new(
                 file,
@@ -209,16 +210,16 @@ fn file_in(folder: &Path) -> Option<PathBuf> {
 /// The next project file above a project's folder, unless others can write it. A path of the lower file that is absent is
 /// also tried from there.
 pub fn file_above(folder: &Path) -> Option<PathBuf> {
-    let file = folder.canonicalize().ok()?.ancestors().skip(1).find_map(file_in)?;
-    trust::check_writers(&file, None).is_ok().then_some(file)
+    let file = folder.canonical().ok()?.ancestors().skip(1).find_map(file_in)?;
+    rights::check_writers(&file, None).is_ok().then_some(file)
 }
 
 /// The folder that a script is really in. A pipe, or a file that is not saved yet, is where its name says.
 fn script_folder(script: Option<&Path>) -> PathBuf {
-    let script = script.map(|script| script.canonicalize().unwrap_or_else(|_| script.to_owned()));
+    let script = script.map(|script| script.canonical().unwrap_or_else(|_| script.to_owned()));
     let folder = script.as_deref().and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
     let folder = folder.unwrap_or(Path::new("."));
-    folder.canonicalize().unwrap_or_else(|_| folder.to_owned())
+    folder.canonical().unwrap_or_else(|_| folder.to_owned())
 }
 
 /// The way to a path from a folder. Both are absolute, and the folder is canonical.
@@ -230,7 +231,8 @@ pub fn relative(path: &Path, folder: &Path) -> PathBuf {
 /// A path as messages show it: from the working directory, if it is under that.
 pub fn shown(path: &Path) -> String {
     let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
-    relative.unwrap_or(path).components().collect::<PathBuf>().display().to_string()
+    let path: PathBuf = relative.unwrap_or(path).components().collect();
+    nyash_os::paths::slashed(&path.to_string_lossy()).into_owned()
 }
 
 /// Nyash's part of the user's cache. That is where the XDG Base Directory Specification has it, which takes only absolute paths.

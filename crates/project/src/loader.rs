@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use nyash_model::{LoadError, Loader, Package, is_path};
+use nyash_os::Canonical;
 
 use crate::packages::{Graph, Locked, Supply, blame, is_fetched, problem};
 use crate::reach::Reach;
@@ -67,7 +68,7 @@ impl FileLoader {
     pub fn confined(mut self) -> Self {
         let scope = &mut self.graph.packages[ROOT].scope;
         let folders = [scope.folder.clone(), script_folder(self.script.as_deref())];
-        scope.reach = Reach::Sandbox(folders.iter().flat_map(|folder| folder.canonicalize()).collect());
+        scope.reach = Reach::Sandbox(folders.iter().flat_map(|folder| folder.canonical()).collect());
         self.locked.supply.fetcher = None;
         Self { above: Some(Vec::new()), ..self }
     }
@@ -80,7 +81,7 @@ impl FileLoader {
     /// The package and the folder of an importer. One that this loader has not named is the script.
     fn home_of(&mut self, importer: &str) -> (usize, PathBuf) {
         if !self.files.contains_key(importer)
-            && let Some(path) = self.script.as_ref().and_then(|script| script.canonicalize().ok())
+            && let Some(path) = self.script.as_ref().and_then(|script| script.canonical().ok())
         {
             let name = self.names.entry(path.clone()).or_insert_with(|| importer.to_owned());
             self.files.insert(name.clone(), File { path, package: ROOT });

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nyash_model::LoadError;
+use nyash_os::Canonical;
 
 use crate::packages::Entry;
 use crate::{TomlFile, has_source_extension, shown};
@@ -24,7 +25,7 @@ impl Reach {
     pub fn file_at(&self, place: &Path) -> Result<Option<PathBuf>, LoadError> {
         match self {
             Self::Fetched(entry) => entry.file_at(place),
-            _ => Ok(place.canonicalize().ok().filter(|file| file.is_file() && self.holds(file))),
+            _ => Ok(place.canonical().ok().filter(|file| file.is_file() && self.holds(file))),
         }
     }
 
@@ -37,7 +38,7 @@ impl Reach {
 
     /// The canonical path of the folder at that place.
     pub fn folder_at(&self, place: &Path) -> Option<PathBuf> {
-        place.canonicalize().ok().filter(|folder| folder.is_dir() && self.holds(folder))
+        place.canonical().ok().filter(|folder| folder.is_dir() && self.holds(folder))
     }
 
     /// It takes what [`Self::file_at`] gives.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use nyash_kernel::NyashRuntimeBuilder;
 use nyash_model::{FileId, LoadError, Loader, Package, Source, Span};
+use nyash_os::Canonical;
 use nyash_plugin::Plugins;
 use nyash_project::{FileLoader, Project};
 
@@ -41,8 +42,8 @@ impl Loaded {
 
 /// The one path that all ways to a file have in common, even before it is first saved.
 pub fn identity(path: &Path) -> PathBuf {
-    let unsaved = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(unsaved).unwrap_or_else(|| path.to_owned())
+    let unsaved = || Some(path.parent()?.canonical().ok()?.join(path.file_name()?));
+    path.canonical().ok().or_else(unsaved).unwrap_or_else(|| path.to_owned())
 }
 
 impl Workspace {

@@ -1,11 +1,11 @@
 //! What a path leads to, which is a file or one of the host's streams, and the calls that read or write all of one.
 
 use nyash_kernel::{Outcome, Raised, Session};
+use nyash_os::{Link, files};
 
 use super::Mode;
 use super::standard::{self, Standard};
 use super::stream::{self, Stream};
-use super::waiting::Link;
 use crate::buffer;
 use crate::call::Call;
 use crate::console::{self, Reader};
@@ -23,7 +23,7 @@ impl Channel {
     pub(super) fn open(session: &Session, path: &str, mode: Mode) -> Result<Self, Raised> {
         session.send_held()?;
         // Most paths end in no link, and so lead to no standard stream. Opening them shows that without another call.
-        if cfg!(unix)
+        if files::CAN_REFUSE_LINKS
             && !standard::ends_in_descriptor(path)
             && let Ok(stream) = Stream::open(session, path, mode, Link::Refused)?
         {
@@ -121,7 +121,7 @@ fn fitted_buffer(session: &Session, mut bytes: Vec<u8>) -> Outcome {
 }
 
 /// Whether the path leads to a standard stream, a pipe or a device, none of which can be replaced.
-#[cfg(all(unix, feature = "system"))]
+#[cfg(feature = "system")]
 pub fn is_stream(path: &str) -> bool {
     match std::fs::symlink_metadata(path) {
         Ok(about) if !about.is_file() => {

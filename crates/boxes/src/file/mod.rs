@@ -14,7 +14,7 @@ use std::cell::{Cell, RefCell};
 use std::mem;
 
 use channel::Channel;
-#[cfg(all(unix, feature = "system"))]
+#[cfg(feature = "system")]
 pub use channel::is_stream;
 pub use channel::{read_input, read_input_bytes, read_whole, write_whole};
 #[cfg(feature = "csv")]

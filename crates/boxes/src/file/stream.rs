@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use memchr::memchr2;
 use nyash_kernel::{Outcome, Raised, Session, Value};
+use nyash_os::{Direction, Link, files};
 use nyash_syntax::DecodeError;
 
 use super::Mode;
 use super::held::HeldFile;
-use super::waiting::{self, Direction, Link, Waited};
+use super::waiting::{self, Waited};
 use crate::scratch::append_bytes;
-use crate::system::{self, failed};
+use crate::system::failed;
 
 const READ_BUFFER: usize = 32 * 1024;
 /// The most that one system call reads past the buffer.
@@ -96,7 +97,7 @@ impl Stream {
             None => {}
         }
         let file = Arc::into_inner(self.reader.into_inner()).expect("the session has let go of it");
-        system::close(file).map_err(|error| failed(session, "close", path, error))
+        files::close(file).map_err(|error| failed(session, "close", path, error))
     }
 
     pub fn write(&mut self, session: &Session, path: &str, mut bytes: &[u8]) -> Result<(), Raised> {

@@ -1,12 +1,12 @@
 //! `PathBox.copy`. The copy is made under a temporary name beside its place, and renamed once it is whole.
 
-use std::fs::{self, DirBuilder, File, FileType, Metadata, Permissions};
+use std::fs::{self, File, FileType, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
-use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 use nyash_kernel::{Raised, Session};
+use nyash_os::files::{self, identity};
+use nyash_os::{Canonical, Link};
 
 use super::entry::named_entry;
 use super::walk::Walk;
@@ -42,13 +42,13 @@ pub fn copy(c: &Call) -> Result<(), Raised> {
 /// Where the copy goes, if it may.
 fn place_for<'a>(from: &Path, source: &Metadata, to: &'a str) -> io::Result<&'a Path> {
     let refuse = |reason| Err(io::Error::other(reason));
-    let Some(place) = named_entry(to).filter(|_| source.is_dir() || !to.ends_with('/')) else {
+    let Some(place) = named_entry(to).filter(|_| source.is_dir() || !to.ends_with(is_separator)) else {
         return refuse("give the copy's own name, not that of the folder to put it in");
     };
     match fs::symlink_metadata(place) {
         Err(error) if is_absence(&error) => {}
         Err(error) => return Err(error),
-        Ok(old) if leads_to(from, source, &old) || leads_to(place, &old, source) => {
+        Ok(_) if leads_to(from, place) || leads_to(place, from) => {
             return refuse("they are the same file");
         }
         Ok(old) if old.is_dir() => {
@@ -67,38 +67,35 @@ fn place_for<'a>(from: &Path, source: &Metadata, to: &'a str) -> io::Result<&'a 
         Ok(_) => {}
     }
     if source.is_dir() {
-        let folder = or_current(place.parent().unwrap_or(place)).canonicalize()?;
-        if folder.ancestors().any(|folder| fs::metadata(folder).is_ok_and(|about| is_same(&about, source))) {
+        let folder = or_current(place.parent().unwrap_or(place)).canonical()?;
+        if folder.ancestors().any(|folder| leads_to(folder, from)) {
             return refuse("the copy would be inside its source");
         }
     }
     Ok(place)
 }
 
-fn is_same(a: &Metadata, b: &Metadata) -> bool {
-    (a.dev(), a.ino()) == (b.dev(), b.ino())
-}
-
-/// Whether the entry at `path` is `other`, or a link to it.
-fn leads_to(path: &Path, entry: &Metadata, other: &Metadata) -> bool {
-    is_same(entry, other) || entry.is_symlink() && fs::metadata(path).is_ok_and(|end| is_same(&end, other))
+/// Whether the entry at `path` is that at `other`, or a link to it.
+fn leads_to(path: &Path, other: &Path) -> bool {
+    let other = identity(other, Link::Refused);
+    other.is_some() && [Link::Refused, Link::Followed].into_iter().any(|link| identity(path, link) == other)
 }
 
 /// Makes a link, or an empty folder or file that is private until it is filled. Gives the file.
 fn begin(from: &Path, kind: FileType, to: &Path) -> io::Result<Option<File>> {
     if kind.is_file() {
-        draft::create(to, 0o600).map(Some)
+        files::create(to, 0o600).map(Some)
     } else if kind.is_dir() {
-        DirBuilder::new().mode(0o700).create(to).map(|()| None)
+        files::private_folders().create(to).map(|()| None)
     } else if kind.is_symlink() {
-        symlink(fs::read_link(from)?, to).map(|()| None)
+        files::symlink(&fs::read_link(from)?, to).map(|()| None)
     } else {
         Err(io::Error::other("it is a pipe, a socket or a device"))
     }
 }
 
-fn kept_mode(source: &Metadata) -> Permissions {
-    Permissions::from_mode(source.mode() & KEPT_OF_MODE)
+fn kept_mode(source: &Metadata) -> u32 {
+    files::mode(source) & KEPT_OF_MODE
 }
 
 struct Copier<'a> {
@@ -111,28 +108,29 @@ impl Copier<'_> {
     fn fill_file(&self, from: &Path, mut copy: File) -> Result<(), Raised> {
         let refused = |error| self.failure(from, error);
         // A link or a pipe may have taken its place meanwhile.
-        let source =
-            File::options().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(from).map_err(refused)?;
+        let mut options = File::options();
+        files::never_block(&mut options, Link::Refused);
+        let source = options.read(true).open(from).map_err(refused)?;
         loop {
             self.session.poll()?;
             if io::copy(&mut (&source).take(PIECE), &mut copy).map_err(refused)? < PIECE {
                 break;
             }
         }
-        source.metadata().and_then(|about| copy.set_permissions(kept_mode(&about))).map_err(refused)?;
-        system::close(copy).map_err(refused)
+        source.metadata().and_then(|about| files::set_mode_of(&copy, kept_mode(&about))).map_err(refused)?;
+        files::close(copy).map_err(refused)
     }
 
     fn fill_tree(&self, from: &Path, source: &Metadata, copy: &Path) -> Result<(), Raised> {
         // The folders that are being filled, by depth. Each gets its mode afterwards, since that may forbid writing.
-        let mut open: Vec<(PathBuf, Permissions)> = vec![(copy.to_owned(), kept_mode(source))];
+        let mut open: Vec<(PathBuf, u32)> = vec![(copy.to_owned(), kept_mode(source))];
         let mut walk = Walk::at(from);
         walk.enter(self.session)?.map_err(|error| self.failure(from, error))?;
         loop {
             self.session.poll()?;
             let kind = walk.advance();
             for (folder, mode) in open.drain(walk.depth()..).rev() {
-                fs::set_permissions(folder, mode).map_err(|error| self.failure(from, error))?;
+                files::set_mode(&folder, mode).map_err(|error| self.failure(from, error))?;
             }
             let Some(kind) = kind else { return Ok(()) };
             let (from, to) = (walk.path().to_owned(), open[walk.depth() - 1].0.join(walk.name()));

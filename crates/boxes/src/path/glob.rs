@@ -3,6 +3,7 @@
 //! one. So no folder is read twice, however many `**` there are.
 
 use std::fs;
+use std::path::is_separator;
 
 use glob::Pattern;
 use nyash_kernel::{Outcome, Raised};
@@ -30,8 +31,8 @@ pub fn glob(c: &Call) -> Outcome {
         let found = super::look_up_with(session, pattern, fs::symlink_metadata)?;
         return session.list(found.map(|_| c.args[0].clone()));
     };
-    let (start, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
-    let (parts, wants_folders) = (parts(c, rest)?, rest.ends_with('/'));
+    let (start, rest) = pattern.split_at(pattern[..wildcard].rfind(is_separator).map_or(0, |slash| slash + 1));
+    let (parts, wants_folders) = (parts(c, rest)?, rest.ends_with(is_separator));
 
     let array = session.list([])?;
     let found = array.as_list().expect("it was made as a list");
@@ -75,7 +76,7 @@ fn parts(c: &Call, pattern: &str) -> Result<Vec<Part>, Raised> {
     let unusable = |reason| c.unusable(format_args!("cannot use {}: {reason}", quoted(pattern)));
     let name = |text| Pattern::new(text).map(Part::Name).map_err(|error| unusable(error.msg));
     let mut parts = Vec::new();
-    for text in pattern.split('/') {
+    for text in pattern.split(is_separator) {
         match (text, parts.last()) {
             ("" | ".", _) | ("**", Some(Part::Folders)) => {}
             ("**", _) => parts.push(Part::Folders),

@@ -1,12 +1,12 @@
 //! PathBox. The methods that only take a path apart or put one together work in a sandbox too.
 
 cfg_select! {
-    all(unix, feature = "system") => {
+    feature = "system" => {
         mod copy;
         mod entry;
+        mod facts;
         mod glob;
         mod remove;
-        mod unix;
         mod walk;
 
         pub use remove::discard;
@@ -21,11 +21,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use nyash_kernel::{Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature, Storage, Value};
+use nyash_os::{Canonical, paths};
 
 use crate::array::try_collect;
 use crate::call::{Call, method};
 use crate::class::LazyClass;
-use crate::system::{self, failed, on_unix, system_method};
+use crate::system::{self, failed, system_method, with_system};
 use crate::{file, gives, iterator, sort};
 
 const FACTS: Signature = Signature::gives(Of::New {
@@ -45,7 +46,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .static_method(method("dirname", 1, gives::TEXT, |c| {
             let path = path(c)?;
             match normal::split(c.str(0)?) {
-                Some((folder, _)) => c.session.text(folder),
+                Some((folder, _)) => c.session.text(&paths::slashed(folder)),
                 None => text(c, or_current(path.parent().unwrap_or(path))),
             }
         }))
@@ -75,24 +76,26 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             let found = look_up_with(c.session, system::path(c, 0)?, fs::symlink_metadata)?;
             Ok(found.is_some_and(|about| about.is_symlink()))
         }))
-        .static_method(system_method("stat", 1, FACTS, on_unix!(unix::stat)))
+        .static_method(system_method("stat", 1, FACTS, with_system!(facts::stat)))
         .static_method(system_method("readLink", 1, gives::TEXT, |c| {
             found(c, "read the link", fs::read_link)
         }))
-        .static_method(system_method("canonical", 1, gives::TEXT, |c| found(c, "find", fs::canonicalize)))
+        .static_method(system_method("canonical", 1, gives::TEXT, |c| {
+            found(c, "find", |path| Path::new(path).canonical())
+        }))
         .static_method(system_method("absolute", 1, gives::TEXT, absolute))
         .static_method(system_method("relative", 2, gives::TEXT, relative))
         .static_method(system_method("list", 1, gives::TEXTS, list))
-        .static_method(system_method("walk", 1, iterator::over(&Of::Text), on_unix!(walk::walk)))
-        .static_method(system_method("glob", 1, gives::TEXTS, on_unix!(glob::glob)))
+        .static_method(system_method("walk", 1, iterator::over(&Of::Text), with_system!(walk::walk)))
+        .static_method(system_method("glob", 1, gives::TEXTS, with_system!(glob::glob)))
         .static_method(system_method("readText", 1, gives::TEXT, |c| {
             file::read_whole(c.session, system::path(c, 0)?)
         }))
-        .static_method(system_method("writeText", 2, gives::NULL, on_unix!(unix::write_text)))
-        .static_method(system_method("symlink", 2, gives::NULL, on_unix!(unix::symlink)))
-        .static_method(system_method("chmod", 2, gives::NULL, on_unix!(unix::chmod)))
-        .static_method(system_method("copy", 2, gives::NULL, on_unix!(copy::copy)))
-        .static_method(system_method("removeAll", 1, gives::NULL, on_unix!(remove::remove_all)))
+        .static_method(system_method("writeText", 2, gives::NULL, with_system!(facts::write_text)))
+        .static_method(system_method("symlink", 2, gives::NULL, with_system!(facts::symlink)))
+        .static_method(system_method("chmod", 2, gives::NULL, with_system!(facts::chmod)))
+        .static_method(system_method("copy", 2, gives::NULL, with_system!(copy::copy)))
+        .static_method(system_method("removeAll", 1, gives::NULL, with_system!(remove::remove_all)))
         .static_method(system_method("makeDir", 1, gives::NULL, |c| {
             attempt(c, "make the directory", fs::create_dir_all)
         }))
@@ -116,7 +119,7 @@ fn path<'a>(c: &Call<'a>) -> Result<&'a Path, Raised> {
 }
 
 fn text(c: &Call, path: impl AsRef<OsStr>) -> Outcome {
-    c.session.text(&path.as_ref().to_string_lossy())
+    c.session.text(&paths::slashed(&path.as_ref().to_string_lossy()))
 }
 
 fn or_current(path: &Path) -> &Path {
@@ -136,7 +139,7 @@ fn attempt<'a, T>(
 fn found<'a>(c: &Call<'a>, action: &str, find: impl FnOnce(&'a str) -> io::Result<PathBuf>) -> Outcome {
     let path = attempt(c, action, find)?;
     match path.to_str() {
-        Some(path) => c.session.text(path),
+        Some(path) => c.session.text(&paths::slashed(path)),
         None => Err(not_text(c.session, action, c.str(0)?, path.as_ref())),
     }
 }
@@ -147,7 +150,8 @@ fn not_text(session: &Session, action: &str, path: &str, name: &OsStr) -> Raised
 
 /// The working directory, which the system is asked for only if an argument starts there.
 fn start(c: &Call) -> Result<PathBuf, Raised> {
-    let is_absolute = |path: &Value| path.as_str().is_some_and(|path| path.starts_with('/'));
+    let is_absolute =
+        |path: &Value| path.as_str().is_some_and(|path| !paths::root(path.as_bytes()).is_empty());
     if c.args.iter().all(is_absolute) {
         Ok(PathBuf::new())
     } else {

@@ -2,16 +2,23 @@
 //!
 //! They are bytes, since the working directory need not be UTF-8. `Path::components` takes several times as long.
 
-use std::path::Path;
+use std::path::{Path, is_separator};
+
+use nyash_os::paths::root;
 
 const UP: &[u8] = b"..";
 
+fn separates(byte: &u8) -> bool {
+    is_separator(char::from(*byte))
+}
+
+/// After the root.
 fn parts(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    path.split(|&byte| byte == b'/').filter(|part| !matches!(part, [] | [b'.']))
+    path[root(path).len()..].split(separates).filter(|part| !matches!(part, [] | [b'.']))
 }
 
 fn push(path: &mut Vec<u8>, part: &[u8]) {
-    if !matches!(path[..], [] | [b'/']) {
+    if !matches!(path[..], [] | [.., b'/']) {
         path.push(b'/');
     }
     path.extend_from_slice(part);
@@ -19,10 +26,13 @@ fn push(path: &mut Vec<u8>, part: &[u8]) {
 
 /// Where a path leads from `start`. It is empty if that is where a relative one starts.
 pub fn of(start: &Path, path: &str) -> Vec<u8> {
-    let start = if path.starts_with('/') { b"/" } else { start.as_os_str().as_encoded_bytes() };
+    let start = match root(path.as_bytes()) {
+        [] => start.as_os_str().as_encoded_bytes(),
+        root => root,
+    };
     let mut normal = Vec::with_capacity(start.len() + 1 + path.len());
-    let has_root = start.starts_with(b"/");
-    normal.extend(has_root.then_some(b'/'));
+    normal.extend(root(start).iter().map(|byte| if separates(byte) { b'/' } else { *byte }));
+    let has_root = !normal.is_empty();
     // The length of the root, or of the parts that lead up.
     let mut kept = normal.len();
     for part in [start, path.as_bytes()].into_iter().flat_map(parts) {
@@ -39,8 +49,11 @@ pub fn of(start: &Path, path: &str) -> Vec<u8> {
     normal
 }
 
-/// From one normal path to another. Both are absolute.
+/// From one normal path to another. Both are absolute, and from one drive to another there is no other way than that.
 pub fn way(from: &[u8], to: &[u8]) -> Vec<u8> {
+    if !root(from).eq_ignore_ascii_case(root(to)) {
+        return to.to_vec();
+    }
     let mut way = Vec::with_capacity(from.len() + to.len());
     let (mut ups, mut downs) = (parts(from).peekable(), parts(to).peekable());
     while ups.next_if(|up| downs.next_if_eq(up).is_some()).is_some() {}
@@ -52,8 +65,8 @@ pub fn way(from: &[u8], to: &[u8]) -> Vec<u8> {
 
 /// The folder and the name, if the path ends in two parts that are plain names.
 pub fn split(path: &str) -> Option<(&str, &str)> {
-    let slash = path.bytes().rposition(|byte| byte == b'/')?;
+    let slash = path.bytes().rposition(|byte| separates(&byte))?;
     let (folder, name) = (&path[..slash], &path[slash + 1..]);
-    let is_plain = |part: &str| !matches!(part.as_bytes(), [] | [.., b'.' | b'/']);
-    (is_plain(folder) && is_plain(name)).then_some((folder, name))
+    let is_plain = |part: &str| part.as_bytes().last().is_some_and(|last| *last != b'.' && !separates(last));
+    (is_plain(folder) && is_plain(name) && slash >= root(path.as_bytes()).len()).then_some((folder, name))
 }

@@ -1,18 +1,11 @@
-//! Removes a tree. Each name is sought in a folder that is already open, so a link that another process puts in a folder's
-//! place meanwhile leads nowhere. `fs::remove_dir_all` is as careful, but no limit could end it.
+//! Removes a tree, through [`folders`], which no link can lead astray. `fs::remove_dir_all` is as careful, but no limit could end it.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use nix::dir::{Dir, Type};
-use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag, openat};
-use nix::sys::stat::{FchmodatFlags, Mode, fchmod, fchmodat};
-use nix::unistd::{UnlinkatFlags, unlinkat};
 use nyash_kernel::Raised;
+use nyash_os::{Found, folders};
 
 use super::entry::named_entry;
 use crate::call::{Call, quoted};
@@ -43,7 +36,7 @@ struct Removal<'a, E> {
 }
 
 struct Folder {
-    handle: OwnedFd,
+    handle: folders::Folder,
     /// In the folder before it. That of the first is the whole path.
     name: OsString,
     /// Entries that may be folders.
@@ -60,8 +53,8 @@ impl<E> Removal<'_, E> {
                 self.take(&mut open, name)?;
             } else if !folder.is_read {
                 self.sweep(&mut open)?;
-            } else if let Some(Folder { name, .. }) = open.pop() {
-                self.unlink(&open, &name, UnlinkatFlags::RemoveDir)?;
+            } else if let Some(name) = open.pop().map(|closed| closed.name) {
+                self.unlink(&open, &name, true)?;
             }
         }
         Ok(())
@@ -70,58 +63,35 @@ impl<E> Removal<'_, E> {
     /// Opens an entry of the innermost folder, or removes it if it is no folder.
     fn take(&self, open: &mut Vec<Folder>, name: OsString) -> Result<(), E> {
         (self.poll)()?;
-        let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-        let enter = || openat(innermost(open), &*name, flags, Mode::empty());
-        let entered = match enter() {
-            Err(Errno::EACCES) if self.unlocks => {
-                fchmodat(innermost(open), &*name, Mode::S_IRWXU, FchmodatFlags::NoFollowSymlink)
-                    .and_then(|()| enter())
-            }
-            entered => entered,
-        };
-        match entered {
-            Ok(handle) => {
-                if self.unlocks {
-                    _ = fchmod(&handle, Mode::S_IRWXU);
-                }
-                open.push(Folder { handle, name, waiting: Vec::new(), is_read: false });
-                Ok(())
-            }
-            Err(Errno::ENOENT) => Ok(()),
-            Err(Errno::ENOTDIR | Errno::ELOOP) => self.unlink(open, &name, UnlinkatFlags::NoRemoveDir),
-            Err(error) => Err(self.failure(open, Some(&name), error.into())),
+        match folders::open(innermost(open), &name, self.unlocks) {
+            Ok(Found::Folder(handle)) => open.push(Folder { handle, name, waiting: Vec::new(), is_read: false }),
+            Ok(Found::Other) => self.unlink(open, &name, false)?,
+            Ok(Found::Nothing) => {}
+            Err(error) => return Err(self.failure(open, Some(&name), error)),
         }
+        Ok(())
     }
 
     /// Removes the files of the innermost folder, and notes its other entries.
     fn sweep(&self, open: &mut [Folder]) -> Result<(), E> {
-        let unreadable = |error| self.failure(open, None, error);
-        let handle = innermost(open).try_clone_to_owned().map_err(unreadable)?;
-        let mut listing = Dir::from_fd(handle).map_err(|error| unreadable(error.into()))?;
-        let mut waiting = Vec::new();
-        // Dropping the iterator rewinds the folder.
-        for entry in listing.iter() {
-            (self.poll)()?;
-            let entry = entry.map_err(|error| unreadable(error.into()))?;
-            match (OsStr::from_bytes(entry.file_name().to_bytes()), entry.file_type()) {
-                (name, _) if name == "." || name == ".." => {}
-                (name, Some(Type::Directory) | None) => waiting.push(name.to_owned()),
-                (name, Some(_)) => self.unlink(open, name, UnlinkatFlags::NoRemoveDir)?,
+        let (last, mut waiting, mut swept) = (open.len() - 1, Vec::new(), Ok(()));
+        let listed = folders::list(&open[last].handle, &mut |name, may_be_folder| {
+            swept = (self.poll)();
+            if may_be_folder {
+                waiting.push(name.to_owned());
+            } else if swept.is_ok() {
+                swept = self.unlink(open, name, false);
             }
-            if waiting.len() == BATCH {
-                break;
-            }
-        }
-        let folder = open.last_mut().expect("a folder is open");
-        (folder.is_read, folder.waiting) = (waiting.len() < BATCH, waiting);
+            swept.is_ok() && waiting.len() < BATCH
+        });
+        swept?;
+        listed.map_err(|error| self.failure(open, None, error))?;
+        (open[last].is_read, open[last].waiting) = (waiting.len() < BATCH, waiting);
         Ok(())
     }
 
-    fn unlink(&self, open: &[Folder], name: &OsStr, kind: UnlinkatFlags) -> Result<(), E> {
-        match unlinkat(innermost(open), name, kind) {
-            Ok(()) | Err(Errno::ENOENT | Errno::ENOTDIR) => Ok(()),
-            Err(error) => Err(self.failure(open, Some(name), error.into())),
-        }
+    fn unlink(&self, open: &[Folder], name: &OsStr, is_folder: bool) -> Result<(), E> {
+        folders::remove(innermost(open), name, is_folder).map_err(|error| self.failure(open, Some(name), error))
     }
 
     fn failure(&self, open: &[Folder], name: Option<&OsStr>, error: io::Error) -> E {
@@ -130,6 +100,6 @@ impl<E> Removal<'_, E> {
     }
 }
 
-fn innermost(open: &[Folder]) -> BorrowedFd<'_> {
-    open.last().map_or(AT_FDCWD, |folder| folder.handle.as_fd())
+fn innermost(open: &[Folder]) -> Option<&folders::Folder> {
+    open.last().map(|folder| &folder.handle)
 }

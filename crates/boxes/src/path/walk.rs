@@ -6,8 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, FileType};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, is_separator};
 
 use nyash_kernel::{Outcome, Raised, Session};
 
@@ -21,14 +20,15 @@ const PER_ENTRY: usize = 16 + 2 * size_of::<(OsString, FileType)>();
 
 pub struct Walk {
     /// Of the current entry, or at first of the start.
-    path: Vec<u8>,
+    path: OsString,
+    name: OsString,
     folders: Vec<Folder>,
     footprint: usize,
 }
 
 struct Folder {
-    /// Where the name of one of its entries starts in the path.
-    name_start: usize,
+    /// What comes before the name of one of its entries.
+    prefix: OsString,
     /// Those still to come, the last first.
     entries: Vec<(OsString, FileType)>,
     footprint: usize,
@@ -37,15 +37,15 @@ struct Folder {
 impl Walk {
     /// It stands at `start`, which it has yet to enter. From an empty start, paths are those in the working directory.
     pub fn at(start: impl AsRef<OsStr>) -> Self {
-        Self { path: start.as_ref().as_bytes().to_vec(), folders: Vec::new(), footprint: 0 }
+        Self { path: start.as_ref().into(), name: OsString::new(), folders: Vec::new(), footprint: 0 }
     }
 
     pub fn path(&self) -> &Path {
-        OsStr::from_bytes(&self.path).as_ref()
+        self.path.as_ref()
     }
 
     pub fn name(&self) -> &OsStr {
-        OsStr::from_bytes(&self.path[self.folders.last().map_or(0, |folder| folder.name_start)..])
+        &self.name
     }
 
     /// It is 1 for an entry of the start.
@@ -55,7 +55,7 @@ impl Walk {
 
     /// The path as a string, which raises unless it is UTF-8.
     pub fn text(&self, session: &Session) -> Outcome {
-        session.text_of_utf_8(&self.path).unwrap_or_else(|| {
+        session.text_of_utf_8(self.path.as_encoded_bytes()).unwrap_or_else(|| {
             let folder = self.path().parent().unwrap_or(self.path());
             Err(not_text(session, "list", &super::or_current(folder).to_string_lossy(), self.name()))
         })
@@ -79,11 +79,12 @@ impl Walk {
             entries.push((name, entry.file_type().map_err(refused)?));
         }
         entries.sort_unstable_by(|a, b| b.0.cmp(&a.0));
-        if self.path.last().is_some_and(|&last| last != b'/') {
-            self.path.push(b'/');
+        if self.path.as_encoded_bytes().last().is_some_and(|&last| !is_separator(last.into())) {
+            self.path.push("/");
         }
+        footprint += self.path.len();
         self.footprint += footprint;
-        self.folders.push(Folder { name_start: self.path.len(), entries, footprint });
+        self.folders.push(Folder { prefix: self.path.clone(), entries, footprint });
         Ok(Ok(()))
     }
 
@@ -92,8 +93,9 @@ impl Walk {
         loop {
             let folder = self.folders.last_mut()?;
             if let Some((name, kind)) = folder.entries.pop() {
-                self.path.truncate(folder.name_start);
-                self.path.extend_from_slice(name.as_bytes());
+                self.path.clone_from(&folder.prefix);
+                self.path.push(&name);
+                self.name = name;
                 return Some(kind);
             }
             self.footprint -= folder.footprint;

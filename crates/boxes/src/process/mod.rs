@@ -1,4 +1,4 @@
-//! `env.run` and `env.spawn`, which ask nothing of the host's signals and change nothing for its other threads.
+//! `env.run` and `env.spawn`.
 //!
 //! | Module | Its job |
 //! |---|---|
@@ -6,19 +6,15 @@
 //! | `request` | Their arguments and options |
 //! | `running` | Waits for a child within the session's limits |
 //! | `child` | Starts a program, serves its streams, and ends it |
-//! | `family` | Finds what that program has started in turn |
-//! | `reaping` | Gets its status, also in a host that ignores SIGCHLD |
 
 use nyash_kernel::{Of, Provider, Signature};
 
-use crate::system::{on_unix, system_method};
+use crate::system::{system_method, with_system};
 use crate::{buffer, gives};
 
 cfg_select! {
-    all(unix, feature = "system") => {
+    feature = "system" => {
         mod child;
-        mod family;
-        mod reaping;
         mod request;
         mod run;
         mod running;
@@ -39,6 +35,6 @@ const REPORT: Signature = Signature::gives(Of::New { class: "MapBox", items: &PA
 pub fn provider() -> Provider {
     Provider::new("kernel:process@1.0")
         .class(class())
-        .function(system_method("env.run", 2..=3, REPORT.waiting(), on_unix!(run::run)))
-        .function(system_method("env.spawn", 2..=3, gives::fresh("ProcessBox"), on_unix!(spawn::spawn)))
+        .function(system_method("env.run", 2..=3, REPORT.waiting(), with_system!(run::run)))
+        .function(system_method("env.spawn", 2..=3, gives::fresh("ProcessBox"), with_system!(spawn::spawn)))
 }

@@ -1,7 +1,6 @@
 //! What a call of `env.run` or `env.spawn` asks for, checked before anything starts.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use nyash_kernel::{Counted, ErrorKind, Raised, Session, Value};
@@ -50,7 +49,8 @@ impl<'a> Request<'a> {
                 let message = format!("the arguments of a program are strings or buffers, not {found}");
                 session.raise(ErrorKind::Type, message)
             })?;
-            request.arguments.push(OsString::from_vec(bytes));
+            let word = nyash_os::processes::word(bytes);
+            request.arguments.push(word.map_err(|error| system::failed(session, "run", request.program, error))?);
         }
         Ok(request)
     }

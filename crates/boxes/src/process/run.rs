@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 
 use nyash_kernel::{Counted, Outcome, Raised, Session};
+use nyash_os::Route;
 
-use super::child::{Route, Streams};
+use super::child::Streams;
 use super::request::Request;
 use super::running::{Running, Waiting, text_or_buffer};
 use crate::call::Call;

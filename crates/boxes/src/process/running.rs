@@ -5,11 +5,10 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
-use nix::libc::SIGINT;
 use nyash_kernel::{ErrorKind, Outcome, Raised, Session};
+use nyash_os::SIGINT;
 
 use super::child::{Child, Notice, Streams};
 use super::request::Request;
@@ -142,9 +141,7 @@ impl Running {
 
     /// As a shell shows it, if the child has ended.
     pub fn status(&mut self, session: &Session) -> Result<Option<i64>, Raised> {
-        let status = self.child.status().map_err(|error| self.failure(session, "wait for", error))?;
-        let code = |status: std::process::ExitStatus| status.code().or_else(|| Some(128 + status.signal()?));
-        Ok(status.map(|status| code(status).unwrap_or(-1).into()))
+        self.child.status().map_err(|error| self.failure(session, "wait for", error))
     }
 
     /// Applies the option `check` to the status of a child that has ended.

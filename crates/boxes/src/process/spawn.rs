@@ -10,8 +10,9 @@ use nyash_kernel::protocol::method::{ADVANCE, TAKE};
 use nyash_kernel::{
     BoxLifecycle, Counted, Iteration, NyashBox, Of, Outcome, ProvidedClass, Raised, Session, Signature, Storage, Value,
 };
+use nyash_os::Route;
 
-use super::child::{Notice, Route, Streams};
+use super::child::{Notice, Streams};
 use super::request::Request;
 use super::running::{AT_A_LIMIT, Running, Waiting, text_or_buffer};
 use crate::call::{Call, OWN_RECEIVER, method};
@@ -86,7 +87,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             this(c).running.borrow_mut().child.kill();
             Ok(())
         }))
-        .method(method("pid", 0, gives::INTEGER, |c| Ok(i64::from(this(c).running.borrow().child.id()))))
+        .method(method("pid", 0, gives::INTEGER, |c| Ok(this(c).running.borrow().child.id())))
 }
 
 fn this<'a>(c: &Call<'a>) -> &'a Process {

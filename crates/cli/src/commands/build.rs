@@ -1,12 +1,12 @@
 //! `nyash build FILE`: writes a copy of the runner that carries the compiled program.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
 use clap::{Args, ValueHint};
 use nyash::{Backend, RunLimits, Source, Standalone};
+use nyash_os::{Link, files};
 use nyash_project::{has_source_extension, shown};
 
 use crate::failure::{Failure, Outcome};
@@ -68,7 +68,6 @@ fn main_of_project(config: Option<&Path>) -> Result<(PathBuf, PathBuf), Failure>
 }
 
 pub fn emit(options: &Options, source: Source, output: &Path, embed_env: bool) -> Outcome {
-    let runner = read_runner()?;
     let limits = RunLimits { timeout: options.limits.timeout, max_memory: options.limits.max_memory };
     // Clang works in a temporary folder, and the executable starts as a temporary file.
     let _guard = signals::put_off();
@@ -76,6 +75,7 @@ pub fn emit(options: &Options, source: Source, output: &Path, embed_env: bool) -
     if signals::is_dying() {
         return Ok(1);
     }
+    let runner = read_runner()?;
     check_replaceable(output, program.inputs()).map_err(|error| cannot_write(output, error))?;
     write_whole(output, &program.executable(&runner)?).map_err(|error| cannot_write(output, error))?;
     if !program.omitted_variables().is_empty() {
@@ -93,7 +93,7 @@ fn cannot_write(output: &Path, error: io::Error) -> Failure {
 /// A file that the user has not named may be anything, so only what a build has made is replaced.
 fn check_is_older_build(output: &Path) -> io::Result<()> {
     let Ok(existing) = output.symlink_metadata() else { return Ok(()) };
-    let may_run = existing.is_file() && existing.mode() & 0o111 != 0;
+    let may_run = existing.is_file() && files::mode(&existing) & 0o111 != 0;
     let reason = if may_run && Standalone::is_carried_by(&fs::read(output)?) {
         return Ok(());
     } else if existing.is_file() {
@@ -119,11 +119,10 @@ fn read_runner() -> Result<Vec<u8>, Failure> {
     })
 }
 
-fn check_replaceable<'a>(output: &Path, inputs: impl Iterator<Item = &'a Path>) -> io::Result<()> {
+fn check_replaceable<'a>(output: &Path, mut inputs: impl Iterator<Item = &'a Path>) -> io::Result<()> {
     let Ok(existing) = output.metadata() else { return Ok(()) };
-    let is_input = inputs
-        .flat_map(Path::metadata)
-        .any(|input| (input.dev(), input.ino()) == (existing.dev(), existing.ino()));
+    let identity = files::identity(output, Link::Followed);
+    let is_input = inputs.any(|input| files::identity(input, Link::Followed) == identity);
     let reason = match existing.is_file() {
         false => "it is not a regular file",
         true if is_input || has_source_extension(output) => "it is a source file",

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args, ValueHint};
+use nyash_os::Canonical;
 use nyash_project::packages::{Pin, Reference, Request, problem};
 use nyash_project::{LoadError, relative, shown};
 
@@ -207,5 +208,5 @@ fn check_is_among(name: &str, names: Vec<&str>) -> Result<(), LoadError> {
 }
 
 fn canonical(folder: &Path) -> Result<PathBuf, Failure> {
-    folder.canonicalize().map_err(|error| Failure::message(format!("cannot read {}: {error}", shown(folder))))
+    folder.canonical().map_err(|error| Failure::message(format!("cannot read {}: {error}", shown(folder))))
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use clap::{Args, ValueHint};
+use nyash_os::Canonical;
 use nyash_project::{FILE_NAMES, shown};
 use nyash_syntax::FileId;
 
@@ -42,7 +43,7 @@ pub fn main(arguments: &Arguments) -> Outcome {
     let folder = arguments.folder.as_deref().unwrap_or(Path::new("."));
     let cannot_write =
         |path: &Path, error| Failure::message(format!("cannot write {}: {error}", shown(path)));
-    let made = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
+    let made = fs::create_dir_all(folder).and_then(|()| folder.canonical());
     let folder = made.map_err(|error| cannot_write(folder, error))?;
     let exists = |name: &str| folder.join(name).symlink_metadata().is_ok();
     if let Some(name) = FILE_NAMES.into_iter().find(|name| exists(name)) {

@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, Read, stdin, stdout};
 use std::path::Path;
 
 use clap::Args;
+use nyash_os::Canonical;
 use nyash_project::has_source_extension;
 use nyash_tools::server::Listing;
 
@@ -70,7 +71,7 @@ fn find_sources(folder: &Path, is_deep: bool) -> Listing {
             let is_hidden = name.as_encoded_bytes().starts_with(b".") && name != ".git";
             is_hidden
                 && (path.is_dir() || path.is_file() && is_source(path))
-                && seen.insert(path.canonicalize().ok())
+                && seen.insert(path.canonical().ok())
         });
     }
     listing

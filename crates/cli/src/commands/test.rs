@@ -10,6 +10,7 @@ use std::{fs, io};
 
 use clap::Args;
 use nyash::{Error, Halt, Host, Nyash, Program, Session, Source, Stream};
+use nyash_os::Canonical;
 use nyash_project::has_source_extension;
 use nyash_syntax::FileId;
 use nyash_syntax::ast::Item;
@@ -60,10 +61,10 @@ struct Tally {
 pub fn main(arguments: &Arguments) -> Outcome {
     let compiler = arguments.options.compiler()?;
     let found = sources::search(&arguments.paths, is_test_file, Links::Followed).whole()?;
-    let mut all: HashSet<_> = found.files.iter().flat_map(|file| file.canonicalize()).collect();
+    let mut all: HashSet<_> = found.files.iter().flat_map(|file| file.canonical()).collect();
     let mut tally = Tally::default();
     for file in sources::search(&arguments.paths, has_source_extension, Links::Followed).files {
-        if !is_test_file(&file) && file.canonicalize().is_ok_and(|path| all.insert(path)) {
+        if !is_test_file(&file) && file.canonical().is_ok_and(|path| all.insert(path)) {
             tally
                 .skipped
                 .extend(tests_in_text(&file).iter().map(|name| outside_test_file(file.display(), name)));
@@ -113,7 +114,7 @@ fn outside_test_file(file: impl Display, name: &str) -> String {
 
 /// Whether a test file that is not among `all` is at or under that place.
 fn has_other_test_file(place: &Path, all: &HashSet<PathBuf>) -> bool {
-    let is_other = |file: &Path| file.canonicalize().is_ok_and(|file| !all.contains(&file));
+    let is_other = |file: &Path| file.canonical().is_ok_and(|file| !all.contains(&file));
     WalkDir::new(place)
         .into_iter()
         .flatten()
@@ -208,7 +209,7 @@ fn misplaced_tests(program: &Program, all: &HashSet<PathBuf>) -> Vec<String> {
         if function.span.file != root {
             let path = Path::new(file);
             let is_own = model.package(function.span.file).id == 0;
-            if is_own && !is_test_file(path) && !path.canonicalize().is_ok_and(|path| all.contains(&path)) {
+            if is_own && !is_test_file(path) && !path.canonical().is_ok_and(|path| all.contains(&path)) {
                 misplaced.push(outside_test_file(file, name));
             }
         } else if function.arity > 0 && namesakes.any(|&(_, other)| model[other].arity == 0) {

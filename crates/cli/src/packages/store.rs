@@ -4,9 +4,8 @@
 //! taken by the same files. Each holds a shared lock on `drafts` while it works there, so one that can lock it alone knows
 //! that whatever is in it was left by a command that was killed.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use nyash_project::packages::{Cache, Entry, problem};
@@ -25,7 +24,7 @@ impl Draft {
         let drafts = cache.folder().join("drafts");
         let make = || {
             // A package may be private.
-            DirBuilder::new().recursive(true).mode(0o700).create(&drafts)?;
+            nyash_os::files::private_folders().recursive(true).create(&drafts)?;
             let share = File::open(&drafts)?;
             if share.try_lock().is_ok() {
                 for left in drafts.read_dir()?.flatten() {

@@ -117,14 +117,9 @@ impl Drop for Blocks {
 
 /// Filling a large array otherwise spends a third of its time in page faults.
 #[inline]
-#[cfg_attr(not(all(target_os = "linux", not(miri))), allow(unused_variables))]
 pub(super) fn prefer_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
-    #[cfg(all(target_os = "linux", not(miri)))]
     if size >= 4 << 20 && !block.is_null() {
-        // Whole pages, since advice on a part would split the mapping, which `realloc` could then no longer move.
-        let before = block.addr() % 4096;
-        // SAFETY: this advice changes no contents. If it is refused, nothing is lost.
-        unsafe { libc::madvise(block.wrapping_sub(before).cast(), before + size, libc::MADV_HUGEPAGE) };
+        nyash_os::memory::prefer_huge_pages(block, size);
     }
     block
 }

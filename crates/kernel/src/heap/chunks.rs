@@ -73,12 +73,9 @@ impl Chunks {
     pub fn keep_only(&mut self, bytes: usize) {
         let Some(&first) = self.resident.iter().nth(bytes / PAGE_ALIGN) else { return };
         let surplus = Vec::from_iter(self.resident.split_off(&first));
-        for _stretch in surplus.chunk_by(|page, next| page.wrapping_add(PAGE_ALIGN) == *next) {
-            #[cfg(all(target_os = "linux", not(miri)))]
+        for stretch in surplus.chunk_by(|page, next| page.wrapping_add(PAGE_ALIGN) == *next) {
             // SAFETY: the pages are ours and unused, and nothing is read from one before it is written.
-            unsafe {
-                libc::madvise(_stretch[0].cast(), _stretch.len() * PAGE_ALIGN, libc::MADV_DONTNEED);
-            }
+            unsafe { nyash_os::memory::give_back(stretch[0].cast(), stretch.len() * PAGE_ALIGN) };
         }
     }
 }

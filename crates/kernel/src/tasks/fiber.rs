@@ -14,8 +14,9 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use corosensei::stack::{DefaultStack, Stack, StackPointer};
+use corosensei::stack::{DefaultStack, Stack};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
+use nyash_os::stacks::Part;
 
 use super::valgrind;
 use super::waiting::Aside;
@@ -71,23 +72,6 @@ struct State {
 struct Saved {
     bytes: Vec<MaybeUninit<u8>>,
     stack_bytes: usize,
-}
-
-/// The shared stack, from some address down.
-struct Part {
-    base: StackPointer,
-    limit: StackPointer,
-}
-
-// SAFETY: it is aligned, and it ends with the shared stack's guard page.
-unsafe impl Stack for Part {
-    fn base(&self) -> StackPointer {
-        self.base
-    }
-
-    fn limit(&self) -> StackPointer {
-        self.limit
-    }
 }
 
 /// An address below the caller's frame.
@@ -165,10 +149,8 @@ impl Fiber {
             end(session, outcome);
         };
         let begin = move |base: usize| {
-            let part = Part {
-                base: StackPointer::new(base).expect("it is in the stack"),
-                limit: fibers.stack().limit(),
-            };
+            // SAFETY: it is the stack's own base or a multiple of 64 in it, and the stack is kept until no task is left.
+            let part = unsafe { Part::of(fibers.stack(), base) };
             let mut fiber = fibers.spare.borrow_mut().pop().unwrap_or_default();
             (fiber.0.base, fiber.0.first_frame) = (base, frames_top(session));
             valgrind::allow(base - SWITCH_FRAMES - size_of_val(&whole)..base);

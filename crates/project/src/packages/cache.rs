@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use nyash_model::LoadError;
+use nyash_os::Canonical;
 
 use super::{Commit, problem};
 use crate::shown;
@@ -94,7 +95,7 @@ impl Entry {
         let records = whole.ok_or_else(|| changed(&list))?.1.split_terminator('\0').filter_map(split);
         let files = Self::files_in(entry);
         Ok(Self {
-            files: files.canonicalize().map_err(|error| unreadable(&files, &error))?,
+            files: files.canonical().map_err(|error| unreadable(&files, &error))?,
             checksums: records.map(|(sum, name)| (name.to_owned(), sum)).collect(),
         })
     }
@@ -110,7 +111,7 @@ impl Entry {
 
     /// The canonical path of the commit's file at that place, if it has one there.
     pub(crate) fn file_at(&self, place: &Path) -> Result<Option<PathBuf>, LoadError> {
-        match place.canonicalize() {
+        match place.canonical() {
             Ok(file) => Ok(self.checksum(&file).map(|_| file)),
             Err(error) => match path_clean::clean(place) {
                 file if self.checksum(&file).is_some() && file.symlink_metadata().is_err() => {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nyash_model::LoadError;
+use nyash_os::Canonical;
 
 use super::declared::Dependency;
 use super::{Declared, Entry, Request, blame, problem};
@@ -143,7 +144,7 @@ impl Graph {
 
     fn canonical_folder(&self, id: usize) -> PathBuf {
         let folder = &self.packages[id].scope.folder;
-        folder.canonicalize().unwrap_or_else(|_| folder.clone())
+        folder.canonical().unwrap_or_else(|_| folder.clone())
     }
 
     fn add(

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use nyash_os::paths;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use serde_json::{Value, json};
 
@@ -14,16 +15,11 @@ const MARK_DISTANCE: usize = 1024;
 pub fn path_of(uri: &str) -> Option<PathBuf> {
     let rest = uri.strip_prefix("file:")?;
     let path = rest.strip_prefix("//localhost").or_else(|| rest.strip_prefix("//")).unwrap_or(rest);
-    #[cfg(unix)]
-    let path =
-        <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(percent_decode_str(path).collect());
-    #[cfg(not(unix))]
-    let path = percent_decode_str(path).decode_utf8().ok()?.into_owned();
-    Some(PathBuf::from(path)).filter(|path| path.is_absolute())
+    paths::from_uri(percent_decode_str(path).collect()).filter(|path| path.is_absolute())
 }
 
 pub fn uri_of(path: &Path) -> String {
-    format!("file://{}", percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED))
+    format!("file://{}", percent_encode(&paths::for_uri(path), ESCAPED))
 }
 
 pub struct Lines<'a> {

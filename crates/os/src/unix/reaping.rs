@@ -1,15 +1,13 @@
 //! A child's exit status. In a process that ignores SIGCHLD, the system throws it away, so while any child
 //! is held, on any thread, the signal has its default action, which also does nothing.
 
-#![allow(unsafe_code, reason = "no safe call reads a signal's action, or every kind of status")]
-
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::ptr::{null, null_mut};
 use std::sync::{Mutex, PoisonError};
 
 use nix::errno::Errno;
-use nix::libc::{self, SA_NOCLDWAIT, SIG_DFL, SIG_IGN, SIGCHLD};
+use libc::{SA_NOCLDWAIT, SIG_DFL, SIG_IGN, SIGCHLD};
 use nix::unistd::Pid;
 
 struct Calls {

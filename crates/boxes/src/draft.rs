@@ -1,12 +1,10 @@
 //! The temporary file through which a file is replaced in one step. The command uses it too.
 
-mod permissions;
-
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use nyash_os::{files, rights};
 use tempfile::{Builder, NamedTempFile};
 
 use crate::system::MAX_LINKS;
@@ -20,10 +18,6 @@ pub(crate) fn make_beside<T>(
     Builder::new().prefix(".nyash").make_in(path.parent().unwrap_or(path), make)
 }
 
-pub(crate) fn create(path: &Path, mode: u32) -> io::Result<File> {
-    OpenOptions::new().write(true).create_new(true).mode(mode).open(path)
-}
-
 /// For a file that is to be replaced. A rename asks only whether its folder may be written.
 pub(crate) fn expect_writable(old: &Metadata) -> io::Result<()> {
     if old.permissions().readonly() { Err(io::Error::other("the file is read-only")) } else { Ok(()) }
@@ -31,7 +25,7 @@ pub(crate) fn expect_writable(old: &Metadata) -> io::Result<()> {
 
 /// A file of these bytes in the folder of `path`.
 pub fn beside(path: &Path, mode: u32, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    let mut draft = make_beside(path, |name| create(name, mode))?;
+    let mut draft = make_beside(path, |name| files::create(name, mode))?;
     draft.as_file_mut().write_all(bytes)?;
     Ok(draft)
 }
@@ -54,7 +48,7 @@ impl Replacement {
         let path = end_of_links(path);
         let new = beside(&path, if old.is_some() { 0o600 } else { 0o666 }, bytes)?;
         if let Some(old) = old {
-            permissions::copy(&old, new.as_file())?;
+            rights::copy(&old, new.as_file())?;
         }
         Ok(Self { new, path })
     }
@@ -67,7 +61,7 @@ impl Replacement {
 
     pub(crate) fn put_in_place(self) -> io::Result<()> {
         let (file, draft) = self.new.into_parts();
-        crate::system::close(file)?;
+        files::close(file)?;
         Ok(draft.persist(&self.path)?)
     }
 }

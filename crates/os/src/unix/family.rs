@@ -6,7 +6,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use nix::libc::ino_t;
+use libc::ino_t;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -61,7 +61,7 @@ pub struct Family {
 }
 
 impl Family {
-    pub fn of(child: Pid, pipes: Vec<ino_t>) -> Self {
+    pub(super) fn of(child: Pid, pipes: Vec<ino_t>) -> Self {
         let mut family = Self {
             child: Process::read(child).filter(|child| child.parent == Pid::this()),
             pipes: pipes.iter().map(|inode| format!("pipe:[{inode}]")).collect(),
@@ -76,7 +76,7 @@ impl Family {
     }
 
     /// Stops every member.
-    pub fn freeze(&mut self) {
+    pub(super) fn freeze(&mut self) {
         self.search();
         for _ in 0..MAX_SEARCHES {
             self.signal(Signal::SIGSTOP);
@@ -86,7 +86,7 @@ impl Family {
         }
     }
 
-    pub fn signal(&self, signal: Signal) {
+    pub(super) fn signal(&self, signal: Signal) {
         for member in self.members.iter().filter(|member| member.is_alive()) {
             // It has just ended, or is another user's.
             _ = kill(member.id, signal);
