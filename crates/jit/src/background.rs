@@ -4,6 +4,7 @@
 //! thread is given its first job only once it sleeps, and stays between jobs.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Barrier, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -29,11 +30,15 @@ struct Desk {
     jobs: Mutex<Option<VecDeque<(Arc<World>, Arc<Job>)>>>,
     has_changed: Condvar,
     has_started: Barrier,
+    is_at_work: AtomicBool,
 }
 
 impl Background {
     pub fn add(&self, world: &Arc<World>, job: &Arc<Job>) {
         let mut worker = lock(&self.0);
+        if worker.as_ref().is_some_and(Worker::was_lost_at_work) {
+            return job.refuse("the process was forked in the middle of compiling".into());
+        }
         while !worker.as_ref().is_some_and(|worker| worker.takes(world, job)) {
             worker.take().into_iter().for_each(Worker::end);
             match Worker::start() {
@@ -52,11 +57,21 @@ impl Background {
 impl Worker {
     fn start() -> io::Result<Self> {
         let jobs = Mutex::new(Some(VecDeque::new()));
-        let desk = Arc::new(Desk { jobs, has_changed: Condvar::new(), has_started: Barrier::new(2) });
+        let desk = Arc::new(Desk {
+            jobs,
+            has_changed: Condvar::new(),
+            has_started: Barrier::new(2),
+            is_at_work: false.into(),
+        });
         let own = desk.clone();
         let thread = thread::Builder::new().name("nyash-jit".into()).spawn(move || own.work())?;
         desk.has_started.wait();
         Ok(Self { desk, thread, process: process::id() })
+    }
+
+    /// What it had locked then stays locked.
+    fn was_lost_at_work(&self) -> bool {
+        self.process != process::id() && self.desk.is_at_work.load(Ordering::SeqCst)
     }
 
     fn takes(&self, world: &Arc<World>, job: &Arc<Job>) -> bool {
@@ -89,7 +104,13 @@ impl Desk {
     fn serve(&self, work: &dyn Fn(&World, &Job)) {
         self.has_started.wait();
         while let Some((world, job)) = self.next() {
-            if Arc::strong_count(&world) == 1 { job.abandon() } else { work(&world, &job) }
+            self.is_at_work.store(true, Ordering::SeqCst);
+            if Arc::strong_count(&world) == 1 {
+                job.abandon()
+            } else {
+                work(&world, &job)
+            }
+            self.is_at_work.store(false, Ordering::SeqCst);
         }
     }
 

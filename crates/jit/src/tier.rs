@@ -9,6 +9,7 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use nyash_kernel::{
     Callers, Crossing, Halt, JitSettings, JitStats, Outcome, Pace, Raw, Session, Stream, Tag, Value,
+    address_space,
 };
 use nyash_mir::{Home, Liveness, Position};
 use nyash_model::FunctionId;
@@ -34,8 +35,13 @@ const MANY_FUNCTIONS: usize = 400;
 /// A run that will last this long, and does not wait for the compiler, has all of its hot code compiled, and all that will get hot.
 const LONG_RUN: Duration = Duration::from_secs(2);
 
-static HAS_SECOND_CORE: LazyLock<bool> =
-    LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
+/// A second thread's stack and heap would take much of an address space that is smaller than this.
+const ROOM_FOR_THREAD: usize = 2 << 30;
+
+static MAY_START_THREAD: LazyLock<bool> = LazyLock::new(|| {
+    address_space() >= ROOM_FOR_THREAD
+        && std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
+});
 
 /// They point into the jobs that the session has taken.
 type Versions = [Option<NonNull<Compiled>>; MAX_VERSIONS];
@@ -218,7 +224,7 @@ impl Jit {
     }
 
     fn has_second_thread(&self) -> bool {
-        (self.pace == Pace::Latency || self.is_large.get()) && *HAS_SECOND_CORE
+        (self.pace == Pace::Latency || self.is_large.get()) && *MAY_START_THREAD
     }
 
     fn may_begin(&self, profile: &dyn Profile) -> bool {

@@ -61,8 +61,8 @@ pub fn send(c: &Call, method: Method, first: usize) -> Outcome {
         let (head, body) = response.into_parts();
         let download = Download::new(network.clone(), &head.headers, body, lease);
         if let Some(location) = head.headers.get(LOCATION).filter(|_| is_redirect(head.status)) {
-            let location = String::from_utf8_lossy(location.as_bytes());
-            let url = plan.url.join(&location).map_err(|reason| {
+            let url = plan.url.join(location.as_bytes()).map_err(|reason| {
+                let location = String::from_utf8_lossy(location.as_bytes());
                 failed(
                     session,
                     &action,

@@ -31,7 +31,7 @@ const MAX_HEAD: usize = 64 << 10;
 /// So much of a body earns the client its time anew.
 const STRIDE: usize = 16 << 10;
 /// A body of this size always finds room, so that large uploads cannot keep the usual requests out.
-const SMALL_BODY: usize = 16 << 10;
+pub const SMALL_BODY: usize = 16 << 10;
 /// After a failure to accept, such as a lack of descriptors.
 const PAUSE: Duration = Duration::from_millis(20);
 /// How long a refused client may go on sending. Closing at once would reset the connection before it has read the refusal.

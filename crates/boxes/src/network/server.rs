@@ -7,7 +7,7 @@ use nyash_kernel::{
     BoxLifecycle, Contents, NyashBox, Outcome, ProvidedClass, Raised, Session, Storage, Tag, Tracer, Value,
 };
 
-use super::connection::{Settings, Site, Stage};
+use super::connection::{SMALL_BODY, Settings, Site, Stage};
 use super::reactor::Network;
 use super::{USUAL_TIMEOUT, socket, time_option};
 use crate::call::{Call, OWN_RECEIVER, method, to_index};
@@ -91,9 +91,11 @@ pub fn serve(c: &Call) -> Outcome {
         }
     };
     let max_body = count("maxBody", 0, MAX_BODY)?;
+    let max_buffered = count("maxBuffered", 0, MAX_BUFFERED.max(max_body))?;
     let settings = Settings {
-        max_body,
-        max_buffered: count("maxBuffered", 0, MAX_BUFFERED.max(max_body))?,
+        // A body that could never fit is too large, and not worth sending again.
+        max_body: max_body.min(max_buffered.max(SMALL_BODY)),
+        max_buffered,
         max_connections: count("maxConnections", 1, MAX_CONNECTIONS)?,
         idle_timeout: time_option(c, &options, "idleTimeout")?.unwrap_or(USUAL_TIMEOUT),
         max_arriving: c.session.limits().max_memory / 4,

@@ -1,7 +1,7 @@
 //! Opening sockets, and a socket as `hyper` and `rustls` get it.
 
 use std::cell::Cell;
-use std::io;
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -47,6 +47,13 @@ pub fn undelayed(stream: TcpStream) -> TcpStream {
     // It fails only for a connection that is gone, which its first use reports.
     _ = stream.set_nodelay(true);
     stream
+}
+
+/// Writes what fits now, if anything does. The system calls a socket writable only once a third of its buffer is free, and a peer that reads
+/// slowly may take longer than any timeout for that.
+pub fn squeeze_in(stream: &TcpStream, bytes: &[u8]) -> Option<usize> {
+    let mut twin = std::net::TcpStream::from(socket2::SockRef::from(stream).try_clone().ok()?);
+    twin.write(bytes).ok()
 }
 
 /// Gives the port too.
@@ -109,8 +116,15 @@ impl AsyncRead for Socket {
 
 impl AsyncWrite for Socket {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write(context, bytes);
-        let was_blocked = self.progress.is_blocked.replace(written.is_pending());
+        let (mut written, was_blocked) =
+            (Pin::new(&mut self.stream).poll_write(context, bytes), self.progress.is_blocked.get());
+        if written.is_pending()
+            && was_blocked
+            && let Some(count) = squeeze_in(&self.stream, bytes)
+        {
+            written = Poll::Ready(Ok(count));
+        }
+        self.progress.is_blocked.set(written.is_pending());
         if written.is_ready() || !was_blocked {
             self.progress.renew();
         }

@@ -54,6 +54,17 @@ impl<T> Endpoint<T> {
         action: &str,
         work: impl AsyncFnOnce(&T) -> io::Result<R>,
     ) -> Result<R, Raised> {
+        self.wait_or(session, action, work, |_| None)
+    }
+
+    /// At the timeout, `last_try` may still give the result.
+    fn wait_or<R>(
+        &self,
+        session: &Session,
+        action: &str,
+        work: impl AsyncFnOnce(&T) -> io::Result<R>,
+        last_try: impl FnOnce(&T) -> Option<R>,
+    ) -> Result<R, Raised> {
         let is_closed = || failed(session, action, &self.address, "it is closed");
         let socket = self.socket.borrow().clone().ok_or_else(is_closed)?;
         let (closed, until) = (self.closed.clone(), self.timeout.map(|timeout| after(session, timeout)));
@@ -62,7 +73,8 @@ impl<T> Endpoint<T> {
             until,
             async move { unless(closed.notified(), work(&socket)).await },
         )? {
-            None => Err(timed_out(session, action, &self.address, self.timeout.unwrap_or_default())),
+            None => (self.socket.borrow().as_deref().and_then(last_try))
+                .ok_or_else(|| timed_out(session, action, &self.address, self.timeout.unwrap_or_default())),
             Some(None) => Err(is_closed()),
             Some(Some(outcome)) => outcome.map_err(|error| failed(session, action, &self.address, error)),
         }
@@ -225,18 +237,18 @@ fn write(c: &Call) -> Result<(), Raised> {
     let mut bytes = content.map(|content| content.bytes).unwrap_or_default();
     let _turn = turn_at(session, writing)?;
     // The timeout starts anew whenever the peer has taken some.
-    loop {
-        bytes = endpoint.wait(session, "write to", async move |stream| {
-            loop {
-                stream.writable().await?;
-                match stream.try_write(&bytes) {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                    written => return Ok(bytes.slice(written?..)),
-                }
+    while !bytes.is_empty() {
+        let offered = bytes.clone();
+        let write = async move |stream: &TcpStream| loop {
+            stream.writable().await?;
+            match stream.try_write(&offered) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                written => return written,
             }
-        })?;
-        if bytes.is_empty() {
-            return Ok(());
-        }
+        };
+        let written =
+            endpoint.wait_or(session, "write to", write, |stream| socket::squeeze_in(stream, &bytes))?;
+        bytes = bytes.slice(written..);
     }
+    Ok(())
 }

@@ -65,11 +65,24 @@ impl fmt::Display for Url {
     }
 }
 
+fn starts_with_two_digits(rest: &[u8]) -> bool {
+    rest.first_chunk::<2>().is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit))
+}
+
+/// A server's URL, which the program cannot put right. It may be in any encoding, and have a `%` that stands for itself.
+fn mended(url: &[u8]) -> String {
+    let mend = |(at, &byte): (usize, &u8)| match byte {
+        b'%' if starts_with_two_digits(&url[at + 1..]) => "%".into(),
+        b'%' | 0x80.. => format!("%{byte:02X}"),
+        _ => char::from(byte).into(),
+    };
+    url.iter().enumerate().map(mend).collect()
+}
+
 /// Without its fragment, which is never sent.
 fn escaped(text: &str) -> Result<String, &'static str> {
     let text = text.split('#').next().unwrap_or_default();
-    let is_escape = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
-    if !text.split('%').skip(1).all(is_escape) {
+    if !text.split('%').skip(1).all(|rest| starts_with_two_digits(rest.as_bytes())) {
         return Err("it has a `%` without two hexadecimal digits after it; a percent sign is written as %25");
     }
     let host = text.find(['/', '?']).filter(|&at| text[at..].starts_with("//")).map(|at| at + 2);
@@ -114,8 +127,8 @@ impl Url {
     }
 
     /// Where a redirect leads.
-    pub fn join(&self, location: &str) -> Result<Self, &'static str> {
-        let (own, location) = (self.to_string(), escaped(location)?);
+    pub fn join(&self, location: &[u8]) -> Result<Self, &'static str> {
+        let (own, location) = (self.to_string(), escaped(&mended(location))?);
         let own = UriAbsoluteStr::new(&own).map_err(|_| NO_URL)?;
         let resolved = UriReferenceStr::new(&location).map_err(|_| NO_URL)?.resolve_against(own);
         Self::parse(&resolved.to_string(), "")

@@ -113,6 +113,13 @@ fn a_small_address_space_will_do(engine: Engine) {
     limited(folder.nyash().args(["repl"]).args(engine.flags())).stdin("[\n1]\n2").run().prints("[1]\n2\n");
 }
 
+fn compiling_a_large_program_leaves_a_small_address_space_to_the_heap() {
+    let functions: String = (0..450).map(|n| format!("function f{n}() {{}}\n")).collect();
+    let code =
+        functions + "local n = 0; for i in 0..2000000 { n += i % 3 }; print(('x' * 150000000).length())";
+    Folder::new().nyash().limited(libc::RLIMIT_AS, 512 << 20).code(&code).run().prints("150000000\n");
+}
+
 fn memory_that_the_compiler_lacks_is_an_error() {
     let folder = Folder::new().with("a.nyash", "print([1, 2, 3, 4])\n".repeat(200_000));
     for command in ["run", "check", "fmt"] {

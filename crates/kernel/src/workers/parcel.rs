@@ -278,7 +278,9 @@ impl Packer<'_> {
             Kind::Record => {
                 let field =
                     runtime.declared_box(*class).and_then(|id| program[id].fields.iter().nth(position));
-                format!(".{}", field.map_or("value", |field| program[field.name].trim_matches('#')))
+                // The slot of a `once` member is named `Box.member#part`.
+                let name = field.and_then(|field| program[field.name].trim_matches('#').split('#').next());
+                format!(".{}", name.and_then(|name| name.rsplit('.').next()).unwrap_or("value"))
             }
             Kind::Variant(id) if let Some(&name) = program[*id].part_names.get(position) => {
                 format!(".{}", &program[name])

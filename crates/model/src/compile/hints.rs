@@ -14,11 +14,23 @@ impl Compiler {
         name: &str,
         known: impl IntoIterator<Item = &'a str>,
     ) -> Option<String> {
+        self.nearest(name, known).map(|found| format!("did you mean `{found}`?"))
+    }
+
+    pub(super) fn nearest<'a>(
+        &self,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Option<&'a str> {
         if name.len() > MAX_NAME_COMPARED {
             return None;
         }
         let known = known.into_iter().take_while(|_| self.may_compare());
-        nyash_syntax::suggest(name, known).map(|found| format!("did you mean `{found}`?"))
+        nyash_syntax::suggest(name, known)
+    }
+
+    pub(super) fn has_given_up_hints(&self) -> bool {
+        self.names_compared.get() >= MAX_NAMES_COMPARED
     }
 
     /// The names of one kind that a file can use, for [`Self::did_you_mean`].

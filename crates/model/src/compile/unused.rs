@@ -27,6 +27,7 @@ impl Compiler {
         let (program, aliases) = (&self.program, self.aliases_by_file(files));
         let (mut parts, mut by_name) = (Vec::new(), HashMap::<&str, Vec<usize>>::default());
         let mut unread: Vec<&str> = self.mistakes.iter().map(|&message| &program[message]).collect();
+        unread.extend(self.boxes_hinted_at());
         for file in files {
             let (text, is_root) = (program.sources.text(file.id), file.id == program.namespace.root);
             for item in &file.tree.items {
@@ -55,8 +56,22 @@ impl Compiler {
                 }
             }
         }
+        if self.has_given_up_hints() {
+            // With less code, it might give more.
+            return Vec::new();
+        }
         let runs = parts.chunk_by(|a, b| a.is_kept == b.is_kept && a.span.file == b.span.file);
         runs.filter(|run| !run[0].is_kept).map(|run| run[0].span.to(run[run.len() - 1].span)).collect()
+    }
+
+    /// For a name that is taken to be the library's and is not, the run's error suggests a box.
+    fn boxes_hinted_at(&self) -> impl Iterator<Item = &str> {
+        let program = &self.program;
+        let missing = program.library_types.iter().map(|&name| &program[name]);
+        let missing = missing.filter(|name| !program.namespace.library.has_type(name));
+        let mut boxes: Vec<_> = program.boxes.iter().map(|declared| &*declared.name).collect();
+        boxes.sort_unstable();
+        missing.filter_map(move |name| self.nearest(name, boxes.iter().copied()))
     }
 
     fn aliases_by_file(&self, files: &[ParsedFile]) -> HashMap<FileId, Vec<&str>> {

@@ -59,6 +59,7 @@ fn static_boxes_under_an_alias_stay_or_go_together() {
 #[test]
 fn what_an_error_would_show_stays() {
     check("function total() {} | function gone() {} | totl()", "");
+    check("box Point {} | box Gone {} | print(new Poimt())", "");
     check("function a() {}; print(1) | function gone() {}", "");
 }
 

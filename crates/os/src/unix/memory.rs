@@ -68,8 +68,10 @@ pub fn keep_freed_memory() {
         libc::mallopt(libc::M_TRIM_THRESHOLD, 64 << 20);
         // Setting one threshold stops the other from adapting. Larger blocks grow without copying, and go back at once.
         libc::mallopt(libc::M_MMAP_THRESHOLD, 16 << 20);
-        // Beyond this much, a second thread's heap grows by a system call for each page.
-        libc::mallopt(libc::M_TOP_PAD, 8 << 20);
+        if address_space() == usize::MAX {
+            // Beyond this much, a second thread's heap grows by a system call for each page.
+            libc::mallopt(libc::M_TOP_PAD, 8 << 20);
+        }
     }
 }
 
