@@ -17,10 +17,14 @@ pub fn trials() -> Vec<Trial> {
         the_stack_of_the_process_does_not_matter,
         a_small_address_space_will_do,
     ];
-    crate::once![a_file_that_cannot_be_formatted_stays_whole, memory_that_the_compiler_lacks_is_an_error]
-        .into_iter()
-        .chain(each)
-        .collect()
+    crate::once![
+        a_file_that_cannot_be_formatted_stays_whole,
+        memory_that_the_compiler_lacks_is_an_error,
+        compiling_a_large_program_leaves_a_small_address_space_to_the_heap
+    ]
+    .into_iter()
+    .chain(each)
+    .collect()
 }
 
 /// Root, too, is held to the permissions of files. For any other user this changes nothing.
