@@ -319,7 +319,7 @@ fn methods(library: &Library) -> Vec<(String, usize, &NativeMethod)> {
 }
 
 /// The calls that a sandbox refuses, with operands that work. `$` stands for a folder.
-const SYSTEM_CALLS: [(&str, &[&str]); 64] = [
+const SYSTEM_CALLS: [(&str, &[&str]); 65] = [
     ("FileBox.exists", &[]),
     ("FileBox.open", &["$/file", "rw"]),
     ("FileBox.write", &["one\ntwo"]),
