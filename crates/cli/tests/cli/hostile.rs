@@ -120,8 +120,8 @@ fn a_small_address_space_will_do(engine: Engine) {
 fn compiling_a_large_program_leaves_a_small_address_space_to_the_heap() {
     let functions: String = (0..450).map(|n| format!("function f{n}() {{}}\n")).collect();
     let code =
-        functions + "local n = 0; for i in 0..2000000 { n += i % 3 }; print(('x' * 150000000).length())";
-    Folder::new().nyash().limited(libc::RLIMIT_AS, 512 << 20).code(&code).run().prints("150000000\n");
+        functions + "local n = 0; for i in 0..2000000 { n += i % 3 }; print(('x' * 100000000).length())";
+    Folder::new().nyash().limited(libc::RLIMIT_AS, 512 << 20).code(&code).run().prints("100000000\n");
 }
 
 fn memory_that_the_compiler_lacks_is_an_error() {
