@@ -17,13 +17,16 @@ export async function linkedProgram(): Promise<string | undefined> {
   if (!location.hash.startsWith(PREFIX)) return undefined;
   const binary = atob(location.hash.slice(PREFIX.length).replaceAll("-", "+").replaceAll("_", "/"));
   const packed = Uint8Array.from(binary, (byte) => byte.charCodeAt(0));
+  const parts: Uint8Array<ArrayBuffer>[] = [];
   let size = 0;
-  const limit = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, next) {
-      size += chunk.length;
-      if (size > MAX_BYTES) next.error(new Error("too long"));
-      else next.enqueue(chunk);
+  const gather = new WritableStream<Uint8Array<ArrayBuffer>>({
+    write(part) {
+      size += part.length;
+      if (size > MAX_BYTES) throw new Error("too long");
+      parts.push(part);
     },
   });
-  return new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate")).pipeThrough(limit)).text();
+  // Not through a `Response`, whose failure Firefox logs even when it is caught.
+  await new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate")).pipeTo(gather);
+  return new Blob(parts).text();
 }
