@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 
-import { editor, onPage, press, shows, source, type, url } from "./page.js";
+import { editor, insert, onPage, press, shows, source, type, url } from "./page.js";
 
 /** @typedef {import("playwright-core").Page} Page */
 
@@ -63,7 +63,7 @@ onPage("an edit of an example starts another draft, and emptying that deletes it
   await type(page, DRAFT);
   await choose(page, "Delegation");
   await type(page, "print(1");
-  await page.keyboard.insertText("2)");
+  await insert(page, "2)");
   assert.deepEqual(await drafts(page), [DRAFT, "print(12)"]);
   for (const key of ["ControlOrMeta+A", "Delete"]) await editor(page).press(key);
   assert.deepEqual(await drafts(page), [DRAFT]);

@@ -1,20 +1,24 @@
-// What the playground's tests do on its page. A file that imports this has a browser until its tests end.
+// What the playground's tests do on its page. A file that imports this has a browser until its tests end:
+// Chromium, or the one that its argument `--browser` names.
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
+import { parseArgs } from "node:util";
 
 import { start } from "./browser.js";
 
 /** @typedef {import("playwright-core").Page} Page */
 
-const { browser, url, stop } = await start();
+const { values } = parseArgs({ options: { browser: { type: "string", default: "chromium" } } });
+const { browser, url, stop } = await start(values.browser);
 after(stop);
 export { url };
+export const isFirefox = values.browser === "firefox";
 
 /**
  * Runs a test in a new profile. The page may not fail, or load anything from elsewhere.
  * @param {string} name
- * @param {(page: Page) => Promise<void>} body
+ * @param {(page: Page, t: import("node:test").TestContext) => Promise<void>} body
  * @param {import("playwright-core").BrowserContextOptions} [options]
  */
 export function onPage(name, body, options) {
@@ -29,7 +33,7 @@ export function onPage(name, body, options) {
     context.on("request", (request) => request.url().startsWith(url) || faults.push(request.url()));
     const page = await context.newPage();
     await page.goto(url);
-    await body(page);
+    await body(page, t);
     assert.deepEqual(faults, []);
   });
 }
@@ -43,10 +47,16 @@ export const press = (page, name) => page.getByRole("button", { name, exact: tru
 /** @type {(page: Page, selector: string, hasText: string | RegExp) => Promise<void>} */
 export const shows = (page, selector, hasText) => page.locator(selector, { hasText }).waitFor();
 
+/**
+ * In Firefox, Playwright's own `insertText` only edits the DOM, and leaves a line break of the selection behind.
+ * @type {(page: Page, text: string) => Promise<unknown>}
+ */
+export const insert = (page, text) => page.evaluate((text) => document.execCommand("insertText", false, text), text);
+
 /** @type {(page: Page, text: string) => Promise<void>} */
 export async function type(page, text) {
   await editor(page).press("ControlOrMeta+A");
-  await page.keyboard.insertText(text);
+  await insert(page, text);
 }
 
 /** @type {(page: Page, text?: string) => Promise<string>} */

@@ -1,11 +1,11 @@
-// The playground in headless Chromium.
+// The playground in a headless browser.
 
 import assert from "node:assert/strict";
 import { fileURLToPath } from "node:url";
 import { deflateSync } from "node:zlib";
 import { build } from "esbuild";
 
-import { editor, onPage, output, pixel, press, run, shows, source, type, url } from "./page.js";
+import { editor, isFirefox, onPage, output, pixel, press, run, shows, source, type, url } from "./page.js";
 
 const PHONE = { viewport: { width: 360, height: 640 }, hasTouch: true };
 
@@ -152,6 +152,8 @@ onPage("a damaged or oversized link is refused", async (page) => {
 });
 
 onPage("it works by keyboard, and the edit survives a reload", async (page) => {
+  for (const key of ["ControlOrMeta+A", "x"]) await editor(page).press(key);
+  assert.equal(await source(page), "x");
   await type(page, "function main( args ){print(args,ConsoleBox.readLine())}");
   await page.keyboard.press("Shift+Alt+F");
   await shows(page, "#status", "Formatted");
@@ -178,8 +180,16 @@ onPage("it works by keyboard, and the edit survives a reload", async (page) => {
   await shows(page, "#status", "Stopped");
 });
 
+onPage("it follows the colour scheme", async (page, t) => {
+  if (isFirefox) return t.skip("Firefox has no command to emulate one");
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const light = await background();
+  await page.emulateMedia({ colorScheme: "dark" });
+  assert.notEqual(await background(), light);
+});
+
 onPage(
-  "it fits a phone, and follows the colour scheme",
+  "it fits a phone",
   async (page) => {
     await page.getByLabel("Example").selectOption("A drawing");
     await run(page);
@@ -187,10 +197,6 @@ onPage(
       const box = await part.boundingBox();
       assert.ok(box && box.x + box.width <= 360 && box.y + box.height <= 640, `${part}`);
     }
-    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-    const light = await background();
-    await page.emulateMedia({ colorScheme: "dark" });
-    assert.notEqual(await background(), light);
   },
   PHONE,
 );

@@ -3,7 +3,7 @@
 import { fileURLToPath } from "node:url";
 import { start } from "./browser.js";
 
-const { browser, url, stop } = await start();
+const { browser, url, stop } = await start("chromium");
 try {
   const page = await browser.newPage({ viewport: { width: 1360, height: 850 } });
   await page.goto(url);
