@@ -1,4 +1,5 @@
-// The conformance suite and the playground's examples, on the module. tests/conformance/README.md explains their comments.
+// The conformance suite, the playground's examples and the tour's, on the module.
+// tests/conformance/README.md explains their comments.
 
 import assert from "node:assert/strict";
 import { readFileSync, readdirSync } from "node:fs";
@@ -77,3 +78,12 @@ for (const group of ["tests/conformance", "examples/playground"]) {
     });
   }
 }
+
+test("every example of the tour runs, since each opens in the playground", async () => {
+  const tour = readFileSync(new URL("../../docs/tour.md", import.meta.url), "utf8");
+  const examples = [...tour.matchAll(/^```nyash\n([^]*?)^```/gm)];
+  assert.notEqual(examples.length, 0);
+  for (const [, text = ""] of examples) {
+    assert.deepEqual(await run(text), { stdout: expectations("", text).stdout, stderr: "", status: 0 });
+  }
+});
