@@ -76,6 +76,9 @@ enum Command {
     /// Run code as it is typed (also a bare `nyash` on a terminal)
     #[command(after_help = commands::repl::EXAMPLES)]
     Repl(commands::repl::Arguments),
+    /// Run a program step by step, with breakpoints
+    #[command(after_help = commands::debug::EXAMPLES)]
+    Debug(commands::debug::Arguments),
     /// Format source files in place
     #[command(after_help = commands::fmt::EXAMPLES)]
     Fmt(commands::fmt::Arguments),
@@ -94,6 +97,9 @@ enum Command {
     /// Serve an editor through the Language Server Protocol
     #[command(after_help = commands::lsp::EXAMPLES)]
     Lsp(commands::lsp::Arguments),
+    /// Debug from an editor, through the Debug Adapter Protocol
+    #[command(after_help = commands::dap::EXAMPLES)]
+    Dap(commands::dap::Arguments),
 }
 
 /// Does what the arguments say, and ends the process. `after_run` sees a program's session once it has freed its heap.
@@ -110,12 +116,14 @@ pub fn main(args: impl IntoIterator<Item = OsString>, after_run: Option<&dyn Fn(
         Command::Update(arguments) => arguments.run(),
         Command::Plugin(arguments) => commands::plugin::main(arguments),
         Command::Repl(arguments) => commands::repl::main(&arguments.options),
+        Command::Debug(arguments) => commands::debug::main(arguments, after_run),
         Command::Fmt(arguments) => commands::fmt::main(&arguments),
         Command::Test(arguments) => commands::test::main(&arguments),
         Command::Completions(arguments) => commands::completions::main(&arguments, Cli::command()),
         Command::Check(arguments) => commands::check::main(arguments),
         Command::Doc(arguments) => commands::doc::main(&arguments),
         Command::Lsp(arguments) => commands::lsp::main(arguments),
+        Command::Dap(arguments) => commands::dap::main(arguments),
     };
     exit(outcome)
 }

@@ -7,16 +7,16 @@
 //! the output and files, and ends the process at a second signal, after [`DEADLINE`], or after [`GRACE`] if the session has not
 //! noticed and has no clean-up to lose. Only such a session has compiled loops that never poll.
 //!
-//! At a terminal's prompt, Ctrl-C never ends the process, and a second one halts the entry.
+//! At a terminal's prompt, Ctrl-C never ends the process, and a second one halts the entry. Under the debugger, it first pauses.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use nyash::{Halt, Interrupter};
 use nyash_os::signals::{self as system, Caught, die_of, set_timer};
-use nyash_os::{SIGINT, Signal};
+use nyash_os::{SIGINT, SIGTERM, Signal};
 
 use crate::stdio;
 
@@ -30,6 +30,7 @@ const ECHO: Duration = Duration::from_millis(100);
 static STATE: Mutex<State> = Mutex::new(State {
     guards: 0,
     is_at_terminal_prompt: false,
+    pause: None,
     signal: None,
     is_signal_unsent: false,
     run: None,
@@ -40,6 +41,8 @@ static IS_STOPPING: AtomicBool = AtomicBool::new(false);
 struct State {
     guards: usize,
     is_at_terminal_prompt: bool,
+    /// What Ctrl-C sets under the debugger.
+    pause: Option<Arc<AtomicBool>>,
     signal: Option<Signal>,
     is_signal_unsent: bool,
     run: Option<Run>,
@@ -122,6 +125,16 @@ pub fn enter_terminal_prompt() {
     with_state(|state| state.is_at_terminal_prompt = true);
 }
 
+/// As [`enter_terminal_prompt`], but Ctrl-C only sets that flag, unless it is set already.
+pub fn enter_debugger(pause: Arc<AtomicBool>) {
+    with_state(|state| (state.is_at_terminal_prompt, state.pause) = (true, Some(pause)));
+}
+
+/// Does what SIGTERM would, from any thread.
+pub fn terminate() {
+    handle(Some(Signal { number: SIGTERM, sender: std::process::id(), at: Instant::now() }));
+}
+
 /// Whether a signal has come, or the limit has passed. Safe in a signal handler.
 pub fn is_stopping() -> bool {
     IS_STOPPING.load(SeqCst)
@@ -143,6 +156,11 @@ fn handle(signal: Option<Signal>) {
             // That one was for the line editor.
             Some(Signal { number: SIGINT, sender, .. })
                 if state.is_at_terminal_prompt && sender == std::process::id() =>
+            {
+                return;
+            }
+            Some(Signal { number: SIGINT, .. })
+                if state.pause.as_ref().is_some_and(|pause| !pause.swap(true, SeqCst)) =>
             {
                 return;
             }

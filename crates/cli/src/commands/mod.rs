@@ -3,6 +3,8 @@
 pub mod build;
 pub mod check;
 pub mod completions;
+pub mod dap;
+pub mod debug;
 pub mod dependencies;
 pub mod doc;
 pub mod fmt;

@@ -177,7 +177,7 @@ impl Editor {
 }
 
 /// `lsp_server` cannot read a response whose id is null, or long.
-fn read(output: &mut impl BufRead) -> Option<Value> {
+pub fn read(output: &mut impl BufRead) -> Option<Value> {
     let header: Vec<_> = output.lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
     let length = header.first()?.strip_prefix("Content-Length: ").unwrap().parse().unwrap();
     Some(serde_json::from_reader(output.take(length)).unwrap())

@@ -10,7 +10,10 @@ mod check_lints;
 mod children;
 mod command;
 mod compiler;
+mod dap;
+mod dap_client;
 mod databases;
+mod debug;
 mod editor;
 #[path = "../../../nyash/tests/nyash/engines.rs"]
 mod engines;
@@ -112,6 +115,8 @@ fn main() {
         build::trials,
         fmt::trials,
         prompt::trials,
+        dap::trials,
+        debug::trials,
         tasks::trials,
         test_runner::trials,
     ];

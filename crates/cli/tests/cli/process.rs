@@ -69,10 +69,12 @@ impl Folder {
     }
 
     /// The same code inside the test binary, which panics if the run leaves a heap cell alive.
+    pub fn checking_leaks(&self) -> Nyash {
+        Nyash::new(Command::new(std::env::current_exe().unwrap()), self).args([crate::AS_COMMAND])
+    }
+
     pub fn checking_leaks_on(&self, engine: Engine) -> Nyash {
-        Nyash::new(Command::new(std::env::current_exe().unwrap()), self)
-            .args([crate::AS_COMMAND])
-            .args(engine.flags())
+        self.checking_leaks().args(engine.flags())
     }
 }
 

@@ -32,6 +32,12 @@ pub fn trials() -> Vec<Trial> {
     let groups = [files("tests/conformance"), files("examples"), blocks(), benchmarks()];
     assert!(groups.iter().all(|group| !group.is_empty()), "a group of programs was not found");
     let through_llvm = llvm_trials(groups[0].iter().step_by(LLVM_SAMPLE).chain(&groups[3]));
+    let debugged = groups[0].iter().cloned();
+    let debugged: Vec<_> = debugged
+        .map(|program| {
+            Trial::test(format!("debugger::{}", program.name), move || Ok(program.check_debugged()?))
+        })
+        .collect();
     let correct = groups.iter().flatten().filter(|program| !program.case.is_faulty()).cloned();
     let checks: Vec<_> = correct
         .map(|program| Trial::test(format!("check::{}", program.name), move || Ok(program.pass_checker()?)))
@@ -48,7 +54,7 @@ pub fn trials() -> Vec<Trial> {
     let formatted = Trial::test("programs::conformance_cases_do_the_same_once_formatted", || {
         Ok(check_formatted("tests/conformance")?)
     });
-    trials.chain(checks).chain([formatted]).chain(through_llvm).collect()
+    trials.chain(checks).chain([formatted]).chain(debugged).chain(through_llvm).collect()
 }
 
 /// By turns as a built executable and inside the command, where leaks show.
@@ -115,6 +121,18 @@ impl Program {
         let nyash = folder.checking_leaks_on(engine).args([path]).args(["--"]).args(&self.case.args);
         let _turn = self.take_turn();
         self.case.check(&nyash.stdin(&self.case.stdin).run())
+    }
+
+    /// The debugger still follows every statement, call and variable once it is detached.
+    fn check_debugged(&self) -> Result<(), String> {
+        let (folder, path) = self.place();
+        let nyash = folder.checking_leaks().args(["debug", "-x", "detach"]).args([path]).args(["--"]);
+        let mut ended = nyash.args(&self.case.args).stdin(&self.case.stdin).run();
+        // Two lines say where it has stopped first.
+        if ended.stderr.starts_with("at ") {
+            ended.stderr = ended.stderr.split_inclusive('\n').skip(2).collect();
+        }
+        self.case.check(&ended)
     }
 
     /// A benchmark may write a temporary file of a fixed name, so its runs take turns.

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::mem::ManuallyDrop;
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use std::time::Duration;
 
@@ -28,6 +28,19 @@ pub fn write(stream: Standard, bytes: &[u8]) -> io::Result<usize> {
 /// Whether the stream can be read or written within that time. A signal interrupts it.
 pub fn is_ready_within(stream: Standard, spell: Duration) -> io::Result<bool> {
     wait_for(stream, spell.as_millis() as i32)
+}
+
+/// A copy of the stream that no child inherits, and that a [`redirect`] leaves as it is.
+pub fn set_aside(stream: Standard) -> io::Result<File> {
+    // SAFETY: the standard streams stay open.
+    unsafe { BorrowedFd::borrow_raw(stream as i32) }.try_clone_to_owned().map(File::from)
+}
+
+/// Puts a file or a pipe in the stream's place, for this process and its children.
+pub fn redirect(stream: Standard, to: impl Into<OwnedFd>) -> io::Result<()> {
+    let to = to.into();
+    // SAFETY: both are open, and a standard stream has no owner that would close it.
+    if unsafe { libc::dup2(to.as_raw_fd(), stream as i32) } < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 fn wait_for(stream: Standard, milliseconds: i32) -> io::Result<bool> {

@@ -1,13 +1,14 @@
 //! They go through the standard library, which turns UTF-8 into a console's UTF-16 and back. No handler runs on the thread that holds
 //! its locks.
 
+use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, IntoRawHandle, OwnedHandle};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use windows_sys::Win32::Foundation::{ERROR_OPERATION_ABORTED, WAIT_TIMEOUT};
-use windows_sys::Win32::System::Console::{ENABLE_VIRTUAL_TERMINAL_PROCESSING, GetConsoleMode, SetConsoleMode};
+use windows_sys::Win32::Foundation::{ERROR_OPERATION_ABORTED, HANDLE_FLAG_INHERIT, SetHandleInformation, WAIT_TIMEOUT};
+use windows_sys::Win32::System::Console::{ENABLE_VIRTUAL_TERMINAL_PROCESSING, GetConsoleMode, GetStdHandle, STD_ERROR_HANDLE, STD_HANDLE, STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetConsoleMode, SetStdHandle};
 use windows_sys::Win32::System::IO::CancelSynchronousIo;
 use windows_sys::Win32::System::Threading::{GetCurrentThread, WaitForSingleObject};
 
@@ -55,6 +56,25 @@ pub fn is_ready_within(stream: Standard, spell: Duration) -> io::Result<bool> {
         Standard::Input => super::processes::bytes_in(&input) != Some(0),
         Standard::Output | Standard::Error => true,
     })
+}
+
+fn number_of(stream: Standard) -> STD_HANDLE {
+    [STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, STD_ERROR_HANDLE][stream as usize]
+}
+
+pub fn set_aside(stream: Standard) -> io::Result<File> {
+    // SAFETY: the standard streams stay open, and a borrowed handle may be null.
+    unsafe {
+        let handle = GetStdHandle(number_of(stream));
+        SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0);
+        BorrowedHandle::borrow_raw(handle).try_clone_to_owned().map(File::from)
+    }
+}
+
+/// C's own streams, which a plugin may write to, stay as they were.
+pub fn redirect(stream: Standard, to: impl Into<OwnedHandle>) -> io::Result<()> {
+    // SAFETY: the handle is open, and is never closed.
+    super::checked(unsafe { SetStdHandle(number_of(stream), to.into().into_raw_handle()) })
 }
 
 /// An older console shows the codes for colours as text until it is told otherwise.

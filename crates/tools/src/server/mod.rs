@@ -34,6 +34,7 @@ use self::documents::Documents;
 use self::positions::Lines;
 pub use self::view::{FindSources, Listing};
 use self::view::{Setup, View};
+pub use self::wire::read_frame;
 use self::wire::{Incoming, Refusal};
 use crate::workspace::Workspace;
 

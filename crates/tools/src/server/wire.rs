@@ -42,6 +42,16 @@ pub enum Incoming {
 
 /// The next message, or nothing at the end of the input.
 pub fn read(input: &mut impl BufRead) -> io::Result<Option<Incoming>> {
+    Ok(read_frame(input)?.map(|frame| match frame {
+        Ok(body) => {
+            serde_json::from_slice(&body).map_or_else(|error| identify(&body, error.to_string()), classify)
+        }
+        Err(reason) => Incoming::Garbled { reason: reason.into() },
+    }))
+}
+
+/// The same as bytes, or why it has none. The Debug Adapter Protocol frames its messages in this way too.
+pub fn read_frame(input: &mut impl BufRead) -> io::Result<Option<Result<Vec<u8>, &'static str>>> {
     let mut length = None;
     loop {
         let mut line = Vec::new();
@@ -58,14 +68,11 @@ pub fn read(input: &mut impl BufRead) -> io::Result<Option<Incoming>> {
         }
     }
     let Some(length) = length else {
-        return Ok(Some(Incoming::Garbled { reason: "its header gives no length".into() }));
+        return Ok(Some(Err("its header gives no length")));
     };
     let mut body = Vec::new();
     input.take(length).read_to_end(&mut body)?;
-    Ok((body.len() as u64 == length).then(|| match serde_json::from_slice(&body) {
-        Ok(message) => classify(message),
-        Err(error) => identify(&body, error.to_string()),
-    }))
+    Ok((body.len() as u64 == length).then_some(Ok(body)))
 }
 
 fn classify(message: Value) -> Incoming {

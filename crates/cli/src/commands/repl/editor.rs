@@ -1,4 +1,4 @@
-//! The line editor, and its history file.
+//! The line editor of the prompt and the debugger, and its history file.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -30,16 +30,38 @@ pub struct Editor {
     history_file: Option<PathBuf>,
 }
 
+pub enum Entry {
+    Text(String),
+    /// By Ctrl-C.
+    Dropped,
+    /// After Ctrl-D.
+    End,
+}
+
+/// Given the text before the cursor: where its last word starts, and what that may become.
+type Completion = dyn Fn(&str) -> (usize, Vec<String>);
+
 impl Editor {
     pub fn new(prompt: Rc<RefCell<Prompt>>) -> Result<Self, Failure> {
+        Self::with(HISTORY_FILE, Box::new(move |before| complete(&prompt.borrow(), before)), super::goes_on)
+    }
+
+    /// For entries of one line, with a history file of that name in the home folder.
+    pub fn for_commands(
+        history: &str,
+        complete: impl Fn(&str) -> (usize, Vec<String>) + 'static,
+    ) -> Result<Self, Failure> {
+        Self::with(history, Box::new(complete), |_| false)
+    }
+
+    fn with(history: &str, complete: Box<Completion>, goes_on: fn(&str) -> bool) -> Result<Self, Failure> {
         // With stdout in a file or a pipe, what is typed must still be seen.
         let behavior = if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
         let config = Config::builder().completion_type(CompletionType::List).behavior(behavior);
         let config = config.max_history_size(HISTORY_LENGTH).map_err(unusable)?.build();
         let mut inner = rustyline::Editor::with_config(config).map_err(unusable)?;
-        inner.set_helper(Some(Language { prompt, colours: stdio::colours_output() }));
-        let mut editor =
-            Self { inner, history_file: std::env::home_dir().map(|home| home.join(HISTORY_FILE)) };
+        inner.set_helper(Some(Language { complete, goes_on, colours: stdio::colours_output() }));
+        let mut editor = Self { inner, history_file: std::env::home_dir().map(|home| home.join(history)) };
         editor.with_history_file(|inner, file| match inner.load_history(file) {
             Err(ReadlineError::Io(error)) if error.kind() == ErrorKind::NotFound => Ok(()),
             loaded => loaded,
@@ -49,18 +71,26 @@ impl Editor {
 
     /// Gives nothing after Ctrl-D.
     pub fn read_entry(&mut self) -> Result<Option<String>, Failure> {
-        match self.inner.readline("> ") {
-            Err(_) if signals::is_dying() => Ok(None),
+        Ok(match self.read("> ")? {
+            Entry::Text(entry) => Some(entry),
+            Entry::Dropped => Some(String::new()),
+            Entry::End => None,
+        })
+    }
+
+    pub fn read(&mut self, prompt: &str) -> Result<Entry, Failure> {
+        match self.inner.readline(prompt) {
+            Err(_) if signals::is_dying() => Ok(Entry::End),
             Ok(entry) => {
                 self.inner.add_history_entry(&entry).map_err(unusable)?;
                 self.with_history_file(|inner, file| inner.append_history(file));
-                Ok(Some(entry))
+                Ok(Entry::Text(entry))
             }
-            Err(ReadlineError::Eof) => Ok(None),
-            Err(ReadlineError::Interrupted) => Ok(Some(String::new())),
+            Err(ReadlineError::Eof) => Ok(Entry::End),
+            Err(ReadlineError::Interrupted) => Ok(Entry::Dropped),
             Err(ReadlineError::Io(error)) if error.kind() == ErrorKind::InvalidData => {
                 stdio::print_error("error: the terminal sent bytes that are not UTF-8\n");
-                Ok(Some(String::new()))
+                Ok(Entry::Dropped)
             }
             Err(error) => Err(unusable(error)),
         }
@@ -86,7 +116,8 @@ fn unusable(error: ReadlineError) -> Failure {
 
 /// What the editor needs to know of Nyash.
 struct Language {
-    prompt: Rc<RefCell<Prompt>>,
+    complete: Box<Completion>,
+    goes_on: fn(&str) -> bool,
     colours: bool,
 }
 
@@ -100,13 +131,13 @@ impl Completer for Language {
     type Candidate = String;
 
     fn complete(&self, text: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<String>)> {
-        Ok(complete(&self.prompt.borrow(), &text[..cursor]))
+        Ok((self.complete)(&text[..cursor]))
     }
 }
 
 impl Validator for Language {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        Ok(if super::goes_on(context.input()) {
+        Ok(if (self.goes_on)(context.input()) {
             ValidationResult::Incomplete
         } else {
             ValidationResult::Valid(None)

@@ -12,7 +12,7 @@ use clap::Args;
 use nyash::kernel::READER_GONE;
 use nyash::{Backend, Error, Halt, Host, Nyash, Prompt};
 
-use self::editor::Editor;
+pub use self::editor::{Editor, Entry};
 use super::run::show_statistics;
 use crate::failure::{Failure, Outcome};
 use crate::options::{Options, backend_parser};

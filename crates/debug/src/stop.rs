@@ -1,0 +1,196 @@
+//! A program that has stopped, as a front end sees it.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use foldhash::HashSet;
+use nyash_kernel::{Failure, Session, Value};
+use nyash_model::hir::{Constant, Function};
+use nyash_model::{Program, Span, Static};
+
+use crate::evaluate::{Expression, Scope};
+use crate::holders::{self, Root};
+use crate::stacks::Stack;
+use crate::values::variable;
+use crate::{Care, Debugger, MAIN_TASK, Part, Reason, TaskId, Viewer};
+
+pub struct Stop<'a> {
+    pub(crate) debugger: &'a Debugger,
+    pub(crate) session: &'a Session,
+    /// The one whose turn it is.
+    pub task: TaskId,
+    pub reason: Reason,
+}
+
+pub struct Task {
+    pub id: TaskId,
+    pub name: String,
+}
+
+/// It is good until the program goes on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FrameId {
+    pub(crate) task: TaskId,
+    pub(crate) depth: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Frame<'a> {
+    pub id: FrameId,
+    pub name: &'a str,
+    pub place: Span,
+}
+
+impl<'a> Stop<'a> {
+    pub fn program(&self) -> &'a Program {
+        self.session.program()
+    }
+
+    pub fn viewer(&self) -> Viewer<'a> {
+        Viewer { session: self.session }
+    }
+
+    /// What the program has printed comes before what the debugger says. If that fails, so will the program's next write.
+    pub(crate) fn flush(&self) {
+        _ = self.session.host().flush();
+    }
+
+    /// The one that has stopped comes first.
+    pub fn tasks(&self) -> Vec<Task> {
+        let stacks = self.debugger.stacks.borrow();
+        stacks.all().into_iter().map(|stack| Task { id: stack.task, name: self.name_of(stack) }).collect()
+    }
+
+    fn name_of(&self, stack: &Stack) -> String {
+        // The lambda of a `nowait` has no statement.
+        let telling = stack.calls.iter().find(|call| call.mark.is_some()).or(stack.calls.first());
+        match telling {
+            _ if stack.task == MAIN_TASK => "main".into(),
+            Some(call) => format!("task {}: {}", stack.task, self.program()[call.function].name),
+            None => format!("task {}", stack.task),
+        }
+    }
+
+    /// Innermost first, or nothing if there is no such task.
+    pub fn frames(&self, task: TaskId) -> Option<Vec<Frame<'a>>> {
+        let (program, stacks) = (self.program(), self.debugger.stacks.borrow());
+        let stack = stacks.of(task)?;
+        let calls = stack.calls.iter().enumerate().rev().filter(|&(depth, call)| {
+            call.function != program.start || call.mark.is_some() || !stack.variables(depth).is_empty()
+        });
+        let frames = calls.map(|(depth, call)| {
+            let function = &program[call.function];
+            let place = call.mark.map_or(function.span, |mark| program[mark].span);
+            Frame { id: FrameId { task, depth }, name: &function.name, place }
+        });
+        let mut frames: Vec<_> = frames.collect();
+        if let (&Reason::Error { place, .. }, Some(innermost)) = (&self.reason, frames.first_mut())
+            && task == self.task
+        {
+            innermost.place = place;
+        }
+        Some(frames)
+    }
+
+    fn with_stack<R>(&self, frame: FrameId, work: impl FnOnce(&Stack, &'a Function) -> R) -> R {
+        let stacks = self.debugger.stacks.borrow();
+        let stack = stacks.of(frame.task).expect("no task ends during a stop");
+        work(stack, &self.program()[stack.calls[frame.depth].function])
+    }
+
+    /// `me`, the parameters, the variables that are in sight, and then what a lambda has captured.
+    pub fn locals(&self, frame: FrameId) -> Vec<Part> {
+        let program = self.program();
+        let (own, captured) = self.with_stack(frame, |stack, function| {
+            let here = stack.calls[frame.depth].mark.map_or(u32::MAX, |mark| program[mark].span.start);
+            let own = stack.variables(frame.depth).into_iter().filter_map(|(id, value)| {
+                let (local, value) = (&function.locals[id.0 as usize], variable(value));
+                // One that follows a handler exists, as null, before its declaration.
+                (local.span.start <= here || !value.is_null())
+                    .then(|| Part::variable(&program[local.name], value))
+            });
+            (own.collect::<Vec<_>>(), self.viewer().captures(function, &stack.closure(frame.depth)))
+        });
+        let mut seen = HashSet::default();
+        let mut parts: Vec<_> = own.into_iter().rev().filter(|part| seen.insert(part.name.clone())).collect();
+        parts.reverse();
+        parts.extend(captured.into_iter().filter(|part| !seen.contains(&part.name)));
+        parts.retain(|part| part.name != "_" && part.access.is_some());
+        parts
+    }
+
+    /// The globals and the static boxes of all files.
+    pub fn globals(&self) -> Vec<Part> {
+        let (session, program) = (self.session, self.program());
+        let parts = program.statics.iter().filter_map(|&held| match held {
+            Static::Global(id) => Some(Part::variable(&program[program[id].name], session.global(id))),
+            Static::Fields(id) if program[id].fields.is_empty() => None,
+            Static::Fields(id) => {
+                Some(Part::variable(&program[id].name, session.constant(Constant::StaticBox(id))))
+            }
+        });
+        parts.collect()
+    }
+
+    /// Without a frame, names mean what they do at the top of the first file.
+    pub fn evaluate(&self, frame: Option<FrameId>, text: &str, care: Care) -> Result<Value, String> {
+        let expression = Expression::parse(text)?;
+        let scope = self.scope(frame, care);
+        let result = self.session.aside(|| scope.value(&expression.tree));
+        self.debugger.controls.pause().store(false, SeqCst);
+        self.flush();
+        result.map_err(explain)
+    }
+
+    /// In the innermost frame.
+    pub(crate) fn holds(&self, condition: &Expression) -> Result<bool, String> {
+        let depth = self.debugger.stacks.borrow_mut().running(self.session).calls.len().checked_sub(1);
+        let scope = self.scope(depth.map(|depth| FrameId { task: self.task, depth }), Care::MayRunCode);
+        self.session.aside(|| self.session.truth(&scope.value(&condition.tree)?)).map_err(explain)
+    }
+
+    fn scope(&self, frame: Option<FrameId>, care: Care) -> Scope<'a> {
+        let start = &self.program()[self.program().start];
+        Scope {
+            session: self.session,
+            function: frame.map_or(start, |frame| self.with_stack(frame, |_, function| function)),
+            locals: frame.map(|frame| self.locals(frame)).unwrap_or_default(),
+            care,
+        }
+    }
+
+    /// A line for each reference to a box, with the shortest chain of variables and fields that leads there. The shortest comes first.
+    pub fn holders(&self, value: &Value) -> Vec<String> {
+        let (program, mut roots) = (self.program(), Vec::new());
+        for stack in self.debugger.stacks.borrow().all() {
+            let task =
+                if stack.task == self.task { String::new() } else { format!(" in {}", self.name_of(stack)) };
+            for (depth, call) in stack.calls.iter().enumerate().rev() {
+                let function = &program[call.function];
+                let variables = stack.variables(depth).into_iter().map(|(id, value)| {
+                    Part::variable(&program[function.locals[id.0 as usize].name], variable(value))
+                });
+                // A generator works on copies of its parameters.
+                let mut parts: Vec<_> = variables.collect();
+                let mut captured = self.viewer().captures(function, &stack.closure(depth));
+                captured.retain(|copy| {
+                    !parts
+                        .iter()
+                        .any(|own| own.name == copy.name && own.value.identity() == copy.value.identity())
+                });
+                parts.extend(captured);
+                let root = |part| Root { part, home: format!("a variable of {}{task}", function.name) };
+                roots.extend(parts.into_iter().filter(|part| part.value.identity().is_some()).map(root));
+            }
+        }
+        roots.extend(self.globals().into_iter().map(|part| Root { part, home: "a global".into() }));
+        holders::search(self.viewer(), roots, value)
+    }
+}
+
+fn explain(failure: Failure) -> String {
+    match failure {
+        Failure::Error { kind, message, .. } => format!("{kind}: {message}"),
+        Failure::Exit(status) => format!("the program will exit with status {status} when it goes on"),
+        Failure::Halted(halt, _) => halt.to_string(),
+    }
+}
