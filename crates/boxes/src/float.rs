@@ -30,7 +30,8 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
                 .inlined_as(Intrinsic::Ceiling),
         )
         .method(
-            method("round", 0, gives::INTEGER, |c| to_integer(c.session, this(c).round()))
+            // MinGW's own rounds the float just under 0.5 up.
+            method("round", 0, gives::INTEGER, |c| to_integer(c.session, libm::round(this(c))))
                 .inlined_as(Intrinsic::Round),
         )
         .method(method("toFixed", 1, gives::TEXT, to_fixed))

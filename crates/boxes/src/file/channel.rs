@@ -127,7 +127,8 @@ pub fn is_stream(path: &str) -> bool {
         Ok(about) if !about.is_file() => {
             standard::named_by(path).is_some() || std::fs::metadata(path).is_ok_and(|end| !end.is_file())
         }
-        _ => false,
+        Ok(_) => false,
+        Err(_) => path.starts_with("/dev/") && standard::named_by(path).is_some(),
     }
 }
 

@@ -28,6 +28,13 @@ const FOLDERS: [&str; 3] = ["/dev/fd", "/proc/self/fd", "/proc/thread-self/fd"];
 
 /// The stream that a path names, itself or through links, as `/dev/stdout` and a container's log file do.
 pub fn named_by(path: &str) -> Option<Standard> {
+    // These mean the same on a system that has no such files.
+    match path {
+        "/dev/stdin" => return Some(Standard::Input),
+        "/dev/stdout" => return Some(Standard::Output(Stream::Output)),
+        "/dev/stderr" => return Some(Standard::Output(Stream::Error)),
+        _ => {}
+    }
     let mut path = PathBuf::from(path);
     for _ in 0..MAX_LINKS {
         let (folder, name) = (path.parent()?, path.file_name()?);
