@@ -62,7 +62,7 @@ impl Clang {
             others.into_iter().try_for_each(|other| other.join().expect("running clang does not panic"))
         })?;
         let objects = (0..parts.len()).map(|number| file(number, "o"));
-        self.run(&["-shared", "-nostdlib", "-s", "-o"], [file(0, "so")].into_iter().chain(objects))?;
+        self.run(&["-shared", "-nostdlib", "-o"], [file(0, "so")].into_iter().chain(objects))?;
         fs::read(file(0, "so")).map_err(|error| format!("{} made no library: {error}", self.0.display()))
     }
 

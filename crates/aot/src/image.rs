@@ -10,7 +10,7 @@ use nyash_kernel::{JitStats, Outcome, Raw, Session, Value};
 use nyash_mir::Position;
 use nyash_model::FunctionId;
 use nyash_native::{Entry, Guard, Linker, Symbol};
-use nyash_os::code::{Library, memory_file, open_library};
+use nyash_os::code::{Library, file_for_perf, memory_file, open_library};
 use nyash_vm::{Answer, Profile, Tier};
 use serde::{Deserialize, Serialize};
 
@@ -55,7 +55,7 @@ impl Precompiled {
     /// that the session agrees with. The result is used only with that session.
     pub unsafe fn link(image: &Image, session: &Session) -> Result<Self, String> {
         let failed = |error: &dyn std::fmt::Display| format!("cannot load the compiled code: {error}");
-        let (mut file, name) = memory_file().map_err(|error| failed(&error))?;
+        let (mut file, name) = file_for_perf().unwrap_or_else(memory_file).map_err(|error| failed(&error))?;
         file.write_all(&image.library).map_err(|error| failed(&error))?;
         let unloadable = |error: &dyn std::error::Error| failed(error.source().unwrap_or(error));
         // SAFETY: the library has no initialisers, and its one export is an array of addresses.

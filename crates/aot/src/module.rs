@@ -64,11 +64,13 @@ impl Module {
         self.functions.push(function);
     }
 
-    /// Gives the name of a new entry, which is still to be defined.
-    pub fn add_entry(&mut self) -> String {
-        let name = format!("@entry.{}", self.entries.len());
-        self.entries.push(name.clone());
-        name
+    /// It is still to be defined.
+    pub fn add_entry(&mut self, name: String) {
+        self.entries.push(name);
+    }
+
+    pub fn entry_count(&self) -> usize {
+        self.entries.len()
     }
 
     /// Adds a declaration or a definition, unless the module has it.

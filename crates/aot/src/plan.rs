@@ -78,7 +78,7 @@ impl Plan {
                 let point = looped.map_or(EntryPoint::Function(function), |n| EntryPoint::Loop(function, n));
                 let unit = optimizer.compile(point, None, &heat)?;
                 optimizer.confirm(&unit);
-                translate::unit(&unit, &optimizer, &mut module);
+                translate::unit(&unit, function, &optimizer, &mut module);
                 heats.extend(heats_of(&unit, function, &optimizer, &calls));
                 doors.push(Door { function, looped, guards: unit.guards, never_waits: unit.never_waits });
             }

@@ -1,11 +1,12 @@
 //! The low IR to LLVM's, one operation at a time.
 //!
 //! LLVM is told what the low IR knows: regions become type-based alias information and ranges, and cold blocks become
-//! branch weights. No text of the program reaches the IR, apart from each function's name, escaped, in a comment.
+//! branch weights. No text of the program reaches the IR, apart from each function's name, escaped, in its symbol and in a comment.
 
 use std::fmt::{Display, Write};
 
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId};
+use nyash_model::FunctionId;
 use nyash_native::{Helper, Symbol};
 use nyash_opt::low::{self, Comparison, Constant, FloatOp, IntOp, Low, Machine, Region};
 use nyash_opt::{InstanceId, Optimizer, Unit};
@@ -19,15 +20,29 @@ const ATTRIBUTES: &str = "nounwind \"no-builtins\"";
 /// How many times a warm block is taken to run for each run of a cold one.
 const WARM_WEIGHT: u32 = 2000;
 
-pub fn unit(unit: &Unit, optimizer: &Optimizer, module: &mut Module) {
+pub fn unit(unit: &Unit, entered: FunctionId, optimizer: &Optimizer, module: &mut Module) {
     for (id, source) in &unit.instances {
-        function(source, "fastcc", instance_name(*id), optimizer, module);
+        function(source, "fastcc", instance_name(*id, optimizer), optimizer, module);
     }
-    function(&unit.entry, "ccc", module.add_entry(), optimizer, module);
+    let name = symbol(format!("{} entry {}", optimizer.name_of(entered), module.entry_count()));
+    module.add_entry(name.clone());
+    function(&unit.entry, "ccc", name, optimizer, module);
 }
 
-fn instance_name(id: InstanceId) -> String {
-    format!("@instance.{}", id.0)
+fn instance_name(id: InstanceId, optimizer: &Optimizer) -> String {
+    symbol(format!("{} #{}", optimizer.name_of(optimizer.function_of(id)), id.0))
+}
+
+/// It stays in the library, for `perf` to show.
+fn symbol(name: String) -> String {
+    let mut quoted = String::from("@\"");
+    for byte in name.bytes() {
+        match byte.is_ascii_alphanumeric() || b" _./<>#".contains(&byte) {
+            true => quoted.push(byte.into()),
+            false => _ = write!(quoted, "\\{byte:02X}"),
+        }
+    }
+    quoted + "\""
 }
 
 fn machine_type(machine: Machine) -> &'static str {
@@ -100,7 +115,7 @@ fn function(
         }
         text += &body;
     }
-    let callees = source.callees().map(instance_name).collect();
+    let callees = source.callees().map(|id| instance_name(id, optimizer)).collect();
     module.define(Function { comment: source.name.clone(), name, head, body: text, callees });
 }
 
@@ -261,7 +276,11 @@ impl Translator<'_> {
             }
             Low::Call(id) => {
                 let result = result_type(self.optimizer.signature(id).payload);
-                let call = format!("call fastcc {result} {}({})", instance_name(id), self.typed(args));
+                let call = format!(
+                    "call fastcc {result} {}({})",
+                    instance_name(id, self.optimizer),
+                    self.typed(args)
+                );
                 self.pair(&result, call)
             }
             Low::CallUnboxed { is_pure } => {

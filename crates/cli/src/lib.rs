@@ -4,6 +4,7 @@
 //! `options` has the flags that several of them share.
 
 mod commands;
+mod coverage;
 mod decoded;
 mod draft;
 mod excerpts;
@@ -11,6 +12,7 @@ mod failure;
 mod memory;
 mod options;
 mod packages;
+mod reports;
 pub mod runner;
 mod signals;
 mod sources;

@@ -37,6 +37,9 @@ static STATE: Mutex<State> = Mutex::new(State {
 });
 /// Whether a signal has come, or the limit has passed.
 static IS_STOPPING: AtomicBool = AtomicBool::new(false);
+/// Whether there is work left for [`before_forced_end`], and whether its moment has come.
+static HAS_LAST_WORK: AtomicBool = AtomicBool::new(false);
+static IS_LAST_WORK_DUE: AtomicBool = AtomicBool::new(false);
 
 struct State {
     guards: usize,
@@ -118,6 +121,22 @@ impl Drop for Watch {
             state.act();
         });
     }
+}
+
+/// Has `work` done if a session does not notice a signal or its limit, before the handler ends the process. A handler can do
+/// little, so that is on a thread of its own, while the session goes on.
+pub fn before_forced_end(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    let wait = || {
+        while !IS_LAST_WORK_DUE.load(SeqCst) {
+            std::thread::sleep(2 * TICK);
+        }
+        work();
+        HAS_LAST_WORK.store(false, SeqCst);
+    };
+    // It starts with all signals blocked, so they still break the system calls of the session's thread.
+    with_state(|_| std::thread::Builder::new().spawn(wait))?;
+    HAS_LAST_WORK.store(true, SeqCst);
+    Ok(())
 }
 
 /// From now on, Ctrl-C ends only the code that is being watched, if there is any. Another signal wakes the line editor.
@@ -220,8 +239,10 @@ impl State {
                 self.try_last_flush();
                 return true;
             }
+            let is_unheard = !is_noticed && waited >= GRACE;
+            IS_LAST_WORK_DUE.fetch_or(is_unheard, SeqCst);
             // A write that is under way is waited for.
-            !is_noticed && !is_worth_waiting && waited >= GRACE && self.try_last_flush()
+            is_unheard && !is_worth_waiting && self.try_last_flush() && !HAS_LAST_WORK.load(SeqCst)
         };
         let fatal = self.fatal_signal();
         if let Some(signal) = fatal

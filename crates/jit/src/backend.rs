@@ -10,7 +10,7 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, ir};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
-use cranelift_module::{FuncId, Module, default_libcall_names};
+use cranelift_module::{FuncId, Linkage, Module, default_libcall_names};
 use foldhash::HashMap;
 use nyash_kernel::address_space;
 use nyash_native::{Helper, Linker};
@@ -19,6 +19,7 @@ use region::Protection;
 
 use crate::shared::Program;
 use crate::translate::{self, machine_type};
+use crate::witness::Notes;
 
 /// Address space for code, reserved at once so that every call is a near one. Under a limit on that, it takes less.
 const CODE_SPACE: usize = 120 << 20;
@@ -63,6 +64,15 @@ fn signature(signature: &low::Signature, convention: CallConv) -> Signature {
     }
 }
 
+/// Under `perf record`, Cranelift writes each function's name to perf's map file.
+fn declare(module: &mut JITModule, name: &str, signature: &Signature) -> Result<FuncId, String> {
+    // Namesakes differ in what a name leaves out, such as where a list was made.
+    let numbered = module
+        .get_name(name)
+        .map(|_| format!("{name} #{}", module.declarations().get_functions().size_hint().0));
+    module.declare_function(numbered.as_deref().unwrap_or(name), Linkage::Local, signature).map_err(text)
+}
+
 impl Backend {
     /// Code that checks proofs is slow whatever is done to it, so that is only made quickly.
     pub fn new(program: Arc<Program>, checks_proofs: bool) -> Result<Self, String> {
@@ -82,6 +92,7 @@ impl Backend {
             ("unwind_info", "false"),
             ("is_pic", "false"),
             ("enable_pinned_reg", "true"),
+            ("preserve_frame_pointers", if program.witness.get().is_some() { "true" } else { "false" }),
         ] {
             flags.set(name, value).map_err(text)?;
         }
@@ -109,15 +120,13 @@ impl Backend {
         let mut functions = Vec::new();
         for (id, function) in &unit.instances {
             debug_assert_eq!(function.signature, optimizer.signature(*id));
-            let declared = module
-                .declare_anonymous_function(&signature(&function.signature, convention))
-                .map_err(text)?;
+            let declared = declare(module, &function.name, &signature(&function.signature, convention))?;
             self.instances.insert(*id, declared);
             functions.push((declared, function));
         }
         let mut entry_signature = signature(&unit.entry.signature, convention);
         entry_signature.params.push(AbiParam::new(types::I64));
-        let entry = module.declare_anonymous_function(&entry_signature).map_err(text)?;
+        let entry = declare(module, &unit.entry.name, &entry_signature)?;
         functions.push((entry, &unit.entry));
         let tables = || unit.functions().flat_map(|function| &function.tables);
         tables().for_each(|(number, table)| _ = self.linker.table(*number, table.classes().len()));
@@ -129,15 +138,25 @@ impl Backend {
             shims: &mut self.shims,
         };
         // Nothing is handed to the module until all has compiled, so that a failure leaves no call without a target.
-        let mut compiled = Vec::new();
+        let (mut compiled, mut places) = (Vec::new(), Vec::new());
+        let witness = self.program.witness.get();
         for &(id, function) in &functions {
             self.context.clear();
             self.context.func.signature = links.module.declarations().get_function_decl(id).signature.clone();
-            translate::function(function, id == entry, &mut self.context.func, &mut links)?;
-            self.context
-                .compile(links.module.isa(), &mut Default::default())
-                .map_err(|error| text(error.inner))?;
-            let code = self.context.compiled_code().expect("it has just compiled");
+            let mut notes = witness.map(|witness| Notes::new(&**witness, function));
+            translate::function(function, id == entry, &mut self.context.func, &mut links, notes.as_mut())?;
+            let (isa, noted) = (links.module.isa(), &mut None);
+            let code = match notes {
+                Some(notes) => {
+                    let (code, own) = notes.compile(&mut self.context, isa).map_err(text)?;
+                    places.push((id, code.code_buffer().len(), own));
+                    &*noted.insert(code)
+                }
+                None => {
+                    self.context.compile(isa, &mut Default::default()).map_err(|error| text(error.inner))?;
+                    self.context.compiled_code().expect("it has just compiled")
+                }
+            };
             let relocations = code.buffer.relocs().iter();
             let relocations = relocations.map(|relocation| {
                 cranelift_module::ModuleReloc::from_mach_reloc(relocation, &self.context.func, id)
@@ -152,6 +171,12 @@ impl Backend {
             links.module.define_function_bytes(id, (*alignment).max(32), bytes, relocations).map_err(text)?;
         }
         links.module.finalize_definitions().map_err(text)?;
+        if let Some(witness) = witness {
+            for (id, size, places) in places {
+                let start = links.module.get_finalized_function(id).addr();
+                witness.add_code(start..start + size, places);
+            }
+        }
         for (number, table) in tables() {
             let words = links.linker.table(*number, table.classes().len());
             for (class, id) in &table.0 {
@@ -184,7 +209,7 @@ impl Links<'_> {
             return Ok(known);
         }
         let signature = Signature::new(CallConv::PreserveAll);
-        let id = self.module.declare_anonymous_function(&signature).map_err(text)?;
+        let id = declare(self.module, &format!("call of {helper:?}"), &signature)?;
         let mut context =
             Context::for_function(ir::Function::with_name_signature(Default::default(), signature));
         translate::shim(helper, self.helper_signature(helper), &mut context.func);

@@ -95,7 +95,7 @@ impl Worker {
 
 impl Desk {
     fn work(&self) {
-        let served = nyash_kernel::on_large_stack(|| self.serve(&|world, job| world.work_on(job, &|| true)));
+        let served = nyash_kernel::on_large_stack(|| self.serve(&|world, job| world.work_in_background(job)));
         if let Err(error) = served {
             self.serve(&|_, job| job.refuse(format!("cannot reserve a stack: {error}")));
         }

@@ -19,16 +19,18 @@ mod foresight;
 mod shared;
 mod tier;
 mod translate;
+mod witness;
 mod world;
 
 use std::sync::Arc;
 
 use nyash_kernel::JitSettings;
 use nyash_mir::MirModule;
-pub use nyash_opt::Stage;
 use nyash_opt::{Budget, Optimizer, Settings};
+pub use nyash_opt::{Place, Stage};
 pub use shared::{Inspector, SharedJit};
 pub use tier::Jit;
+pub use witness::Witness;
 
 /// Whether Cranelift can make code for this machine.
 pub fn is_supported() -> bool {

@@ -1,7 +1,7 @@
 //! What the sessions of one program share: its latest worlds, and the thread that compiles for those that must not wait.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
@@ -11,8 +11,8 @@ use nyash_model::hir::Constant;
 use nyash_opt::{Settings, Unit};
 
 use crate::background::Background;
-use crate::lock;
 use crate::world::{Job, World};
+use crate::{Witness, lock};
 
 /// Each world is proved and compiled anew. So a program gets this many at once, and then one for each second that passes.
 const WORLDS_AT_ONCE: u32 = 24;
@@ -33,6 +33,7 @@ pub(crate) struct Program {
     /// Their places are the same in every world, since code may still be leaving one when another begins.
     pub constants: Mutex<Constants>,
     pub inspector: Option<Box<Inspector>>,
+    pub witness: OnceLock<Arc<dyn Witness>>,
     /// No session is left, so work that is under way may stop.
     pub is_gone: AtomicBool,
 }
@@ -75,9 +76,19 @@ impl Worlds {
 
 impl SharedJit {
     pub fn new(mir: Arc<MirModule>, inspector: Option<Box<Inspector>>) -> Self {
-        let program =
-            Arc::new(Program { mir, constants: Mutex::default(), inspector, is_gone: false.into() });
+        let program = Arc::new(Program {
+            mir,
+            constants: Mutex::default(),
+            inspector,
+            witness: OnceLock::new(),
+            is_gone: false.into(),
+        });
         Self { program, worlds: Mutex::default(), background: Background::default() }
+    }
+
+    /// Only before the program has a session.
+    pub fn set_witness(&self, witness: Arc<dyn Witness>) {
+        _ = self.program.witness.set(witness);
     }
 
     /// A world that covers a session's crossings. A new one covers the last one's too, so sessions soon settle on one.

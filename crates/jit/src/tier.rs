@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use nyash_kernel::{
-    Callers, Crossing, Halt, JitSettings, JitStats, Outcome, Pace, Raw, Session, Stream, Tag, Value,
+    Callers, Crossing, Doing, Halt, JitSettings, JitStats, Outcome, Pace, Raw, Session, Stream, Tag, Value,
     address_space,
 };
 use nyash_mir::{Home, Liveness, Position};
@@ -144,9 +144,20 @@ impl Jit {
         self.world.borrow_mut().get_or_insert_with(choose).clone()
     }
 
-    /// Finds a version that accepts the values among those that any session has asked for, or asks for one.
     #[cold]
     unsafe fn obtain(
+        &self,
+        session: &Session,
+        profile: &dyn Profile,
+        point: EntryPoint,
+        values: *const Raw,
+    ) -> Answer<NonNull<Compiled>> {
+        // SAFETY: by the caller's contract.
+        session.during(Doing::Compiling, |_| unsafe { self.find_or_ask(session, profile, point, values) })
+    }
+
+    /// Finds a version that accepts the values among those that any session has asked for, or asks for one.
+    unsafe fn find_or_ask(
         &self,
         session: &Session,
         profile: &dyn Profile,

@@ -15,6 +15,7 @@ use nyash_opt::low::{self, Comparison, Constant, FloatOp, IntOp, Low, Machine, R
 
 use crate::backend::{Links, returning_pairs};
 use crate::lock;
+use crate::witness::Notes;
 
 /// So many addresses are kept for another use. Each takes a register meanwhile.
 const RECENT: usize = 2;
@@ -53,6 +54,7 @@ pub fn function(
     is_entry: bool,
     target: &mut ir::Function,
     links: &mut Links,
+    mut notes: Option<&mut Notes>,
 ) -> Result<(), String> {
     let graph = &source.graph;
     let stack =
@@ -92,6 +94,9 @@ pub fn function(
             let session = translator.cursor.func.dfg.append_block_param(blocks[0], types::I64);
             outer_session = Some(translator.session());
             translator.cursor.ins().set_pinned_reg(session);
+            if let Some(notes) = &mut notes {
+                notes.enter(&mut translator.cursor);
+            }
         }
         if graph[id].cold && id != BlockId::ENTRY {
             translator.cursor.func.layout.set_cold(blocks[id.index()]);
@@ -99,6 +104,9 @@ pub fn function(
         translator.is_cold = graph[id].cold;
         translator.spares_floats = carries_floats && graph[id].end.targets().all(|target| graph[target].cold);
         for inst in &graph[id].insts {
+            if let Some(notes) = &mut notes {
+                notes.before(&mut translator.cursor, source, inst);
+            }
             let value = translator.inst(inst)?;
             if matches!(inst.op, Low::Call(_) | Low::CallAt | Low::CallUnboxed { .. } | Low::CallHelper(_)) {
                 translator.addresses.clear();
@@ -120,6 +128,9 @@ pub fn function(
             // Cranelift lays a branch's second target out first, and allocates registers best along that way.
             translator.cursor.ins().brif(opposite, blocks[otherwise.index()], &[], blocks[then.index()], &[]);
             continue;
+        }
+        if let (Terminator::Return(_), Some(notes)) = (&graph[id].end, &notes) {
+            notes.leave(&mut translator.cursor);
         }
         if let (Terminator::Return(_), Some(outer)) = (&graph[id].end, outer_session) {
             translator.cursor.ins().set_pinned_reg(outer);

@@ -166,6 +166,14 @@ impl World {
         }
     }
 
+    pub fn work_in_background(&self, job: &Job) {
+        let mut work = || self.work_on(job, &|| true);
+        match self.program.witness.get() {
+            Some(witness) => witness.in_background(&mut work),
+            None => work(),
+        }
+    }
+
     /// Runs inference now, unless that takes more work than a run should wait for. Gives whether it has been run.
     pub fn solve_if_quick(&self) -> bool {
         let Ok(mut compiler) = self.compiler.try_lock() else { return false };
@@ -190,7 +198,8 @@ impl World {
         }));
         let crossings: Vec<_> = self.crossings().cloned().collect();
         let host = self.crossings.as_ref().map(|_| HostWorld { number: self.number, crossings: &crossings });
-        let optimizer = Optimizer::new(self.program.mir.clone(), self.settings, host, meter);
+        let settings = Settings { notes_places: self.program.witness.get().is_some(), ..self.settings };
+        let optimizer = Optimizer::new(self.program.mir.clone(), settings, host, meter);
         Compiler { optimizer, backend: None, unaccounted: Duration::ZERO }
     }
 

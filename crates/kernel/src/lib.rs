@@ -14,6 +14,7 @@
 //! giving a session its engine); what a provider promises the optimiser ([`BoxClass`], [`Signature`], [`Intrinsic`],
 //! [`Storage`]); and what it shows the collector ([`Contents`]).
 
+mod activity;
 mod arguments;
 mod callback;
 mod crossing;
@@ -51,6 +52,7 @@ mod universal;
 mod value;
 mod workers;
 
+pub use activity::{Activity, Doing};
 pub use callback::Callback;
 pub use crossing::{Action, Crossing, Sort};
 pub use display::Printer;
@@ -58,7 +60,7 @@ pub use ending::READER_GONE;
 pub use engine::{Callers, Engine, FunctionStats, JitSettings, JitStats, Pace, Stopped};
 pub use errors::{ErrorKind, Failure, Halt, Outcome, Raised};
 pub use handles::{Handle, HandleRegistry, Slot};
-pub use heap::{Bytes, Counted, List, Map, Record, Table, Text, destroy, layout};
+pub use heap::{Bytes, Counted, Garbage, List, Map, Record, Table, Text, destroy, layout};
 pub use held::Destination;
 pub use host::{CapturedHost, Host, Stream};
 pub use native_code::{DirectEntry, JitValue, NativeCode};

@@ -6,11 +6,12 @@
 //! Sessions share the JIT's code, so it holds no address of one. It is given the session, and finds the rest in its [`Links`].
 
 use std::cell::{Cell, RefCell};
+use std::sync::atomic::AtomicPtr;
 
 use nyash_model::FunctionId;
 use nyash_model::hir::Constant;
 
-use crate::{Halt, Outcome, Raised, Raw, Session, Tag, Value};
+use crate::{Activity, Halt, Outcome, Raised, Raw, Session, Tag, Value};
 
 /// An outcome in two registers: a value that the receiver owns, or the tag [`JitValue::RAISED`].
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +62,7 @@ pub(crate) struct Links {
     /// The number of the world whose code may run, or 0.
     pub world: Cell<u64>,
     pub spare: Cell<[u64; crate::layout::SPARE_COUNT]>,
+    pub activity: AtomicPtr<Activity>,
     table: RefCell<Vec<u64>>,
 }
 

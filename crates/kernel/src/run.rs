@@ -180,7 +180,9 @@ impl ExecutionSession {
             self.cancel_tasks();
             self.handles.clear();
             // Finalisers may store into what has been released, so this goes on until nothing is held.
-            let leaves_heap = self.leaves_heap.get() && !self.has_made_clean_up.get();
+            let leaves_heap = self.leaves_heap.get()
+                && !self.has_made_clean_up.get()
+                && self.garbage_watcher.get().is_none();
             for _ in 0..if leaves_heap { 0 } else { FINAL_COLLECTIONS } {
                 self.release_statics();
                 let has_started_tasks = self.cancel_tasks();

@@ -14,7 +14,7 @@ use crate::crossing::Crossings;
 use crate::ending::Ending;
 use crate::errors::Pending;
 use crate::hash::Hasher;
-use crate::heap::Heap;
+use crate::heap::{GarbageWatcher, Heap};
 use crate::held::Held;
 use crate::iterate::StreamMethods;
 use crate::native_code::Links;
@@ -115,6 +115,7 @@ pub struct Session {
     /// The lowest address that ordinary calls may use, or 0 outside the session's stack.
     pub(crate) stack_limit: Cell<usize>,
     pub(crate) stack_allowance: usize,
+    pub(crate) garbage_watcher: OnceCell<Box<GarbageWatcher>>,
     pub(crate) interrupter: OnceCell<Interrupter>,
     pub(crate) tasks: Tasks,
     pub(crate) kin: Kin,
@@ -165,6 +166,7 @@ impl Session {
             data_depth: Cell::default(),
             stack_limit: Cell::default(),
             stack_allowance: crate::stack::allowance(limits.max_memory),
+            garbage_watcher: OnceCell::new(),
             interrupter: OnceCell::new(),
             tasks: Tasks::default(),
             kin: Kin::default(),

@@ -22,6 +22,7 @@ mod op;
 mod perform;
 pub mod print;
 mod resume;
+mod sources;
 pub mod verify;
 
 use std::sync::{Arc, OnceLock};
@@ -34,6 +35,7 @@ use nyash_model::FunctionId;
 pub use op::{Callable, Event, Expectation, Op, Place, Side, Test};
 pub use perform::perform;
 pub use resume::{Position, finish_block};
+pub use sources::Sources;
 
 /// Lowers the functions of a program.
 pub struct MirCompiler<'a> {

@@ -87,6 +87,19 @@ impl SharedCode {
     }
 }
 
+#[cfg(feature = "jit")]
+impl crate::Program {
+    /// For the command's profiler: makes the VM and the JIT's code keep the chain of [`nyash_kernel::Activity`]. It must come before
+    /// the first session.
+    #[doc(hidden)]
+    pub fn trace(&self, witness: Arc<dyn nyash_jit::Witness>) -> Arc<BytecodeModule> {
+        let code = &self.0.code;
+        code.native.set_witness(witness);
+        code.bytecode.trace();
+        code.bytecode.clone()
+    }
+}
+
 /// An engine for one session, whose JIT settings and limits are in place.
 #[cfg_attr(not(feature = "jit"), allow(unused_variables))]
 pub(crate) fn engine(

@@ -35,7 +35,10 @@ pub struct SessionBuilder {
     args: Vec<String>,
     console: Console,
     observer: Option<Rc<dyn Observer>>,
+    prepare: Option<Box<Preparation>>,
 }
+
+type Preparation = dyn Fn(&kernel::Session) + Send + Sync;
 
 impl SessionBuilder {
     pub(crate) fn new(program: &Program) -> Self {
@@ -52,6 +55,7 @@ impl SessionBuilder {
                 script_path: program.0.path.clone(),
                 ..Console::default()
             },
+            prepare: None,
         }
     }
 
@@ -115,6 +119,12 @@ impl SessionBuilder {
         self.assemble(Callers::Announced, Pace::Latency)
     }
 
+    /// For the command's reports. It is given the session, and later each worker's, on its thread and before it runs.
+    #[doc(hidden)]
+    pub fn preparing(self, prepare: impl Fn(&kernel::Session) + Send + Sync + 'static) -> Self {
+        Self { prepare: Some(Box::new(prepare)), ..self }
+    }
+
     /// A session that can only run from start to end, in the least CPU time: it waits for the compiler.
     /// If the program has anything to clean up, it is [interruptible](Self::interruptible), so that a signal reaches it.
     pub fn build_whole_run(mut self) -> Result<WholeRun> {
@@ -122,16 +132,20 @@ impl SessionBuilder {
         self.assemble(Callers::Nobody, Pace::Throughput).map(WholeRun)
     }
 
-    fn assemble(self, callers: Callers, pace: Pace) -> Result<Session> {
+    fn assemble(mut self, callers: Callers, pace: Pace) -> Result<Session> {
         let callers = callers.max(self.program.0.callers);
         let (backend, program) = (self.backend, self.program.clone());
         if program.runtime().program().observes(Observation::Statements) {
             return self.assemble_observed(callers, pace);
         }
-        self.assemble_with(move |session| match backend {
-            #[cfg(feature = "llvm")]
-            Backend::Llvm => program.llvm_engine(session, callers != Callers::Nobody),
-            _ => backend::engine(backend, &program.0.code, session, callers, pace),
+        let prepare = self.prepare.take();
+        self.assemble_with(move |session| {
+            prepare.iter().for_each(|prepare| prepare(session));
+            match backend {
+                #[cfg(feature = "llvm")]
+                Backend::Llvm => program.llvm_engine(session, callers != Callers::Nobody),
+                _ => backend::engine(backend, &program.0.code, session, callers, pace),
+            }
         })
     }
 

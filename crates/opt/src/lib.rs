@@ -11,6 +11,7 @@ mod intake;
 mod listing;
 pub mod low;
 mod passes;
+mod places;
 mod settings;
 mod typed;
 
@@ -26,6 +27,7 @@ use nyash_mir::graph::ValueId;
 use nyash_model::FunctionId;
 use nyash_native::{Claim, Guard};
 pub use passes::{Pass, PassChanges};
+pub use places::{Place, PlaceId};
 pub use settings::{Budget, HostWorld, Settings, Stage};
 
 /// In an open world, the work that is spent on a unit's callees before they are taken to give anything.
@@ -284,6 +286,11 @@ impl Optimizer {
         self.solver.instance(id).body.function
     }
 
+    /// Such as `Person.greet/0`.
+    pub fn name_of(&self, function: FunctionId) -> String {
+        nyash_mir::print::function_name(self.solver.runtime().program(), function)
+    }
+
     fn function(
         &mut self,
         id: InstanceId,
@@ -298,7 +305,9 @@ impl Optimizer {
 
         let tables = settings.is_thrifty.then_some(&mut self.numbering.tables);
         let callees = typed::Callees { heat, bulky: &self.bulky, tables, inlines };
-        let mut graph = typed::build(&mut self.solver, id, callees, self.limit);
+        let mut places = Vec::new();
+        let noted = settings.notes_places.then_some(&mut places);
+        let mut graph = typed::build(&mut self.solver, id, callees, self.limit, noted);
         self.afford(graph.size())?;
         passes::optimise_typed(&mut graph, &mut self.solver, settings, &mut self.changes)
             .map_err(in_function)?;
@@ -307,7 +316,7 @@ impl Optimizer {
         }
 
         let function = low::lower(&mut self.solver, id, &graph, frame, &mut self.numbering, settings);
-        let mut function = function.ok_or_else(|| self.too_large())?;
+        let mut function = low::Function { places, ..function.ok_or_else(|| self.too_large())? };
         // The passes take out about half.
         self.afford(function.graph.size() / 2)?;
         passes::optimise_low(&mut function.graph, settings, &mut self.changes).map_err(in_function)?;

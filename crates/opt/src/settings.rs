@@ -19,6 +19,8 @@ pub struct Settings {
     pub verify: bool,
     /// The code tests each claim of inference where it relies on it.
     pub check_proofs: bool,
+    /// Each function comes with its [`crate::low::Function::places`].
+    pub notes_places: bool,
     /// Leaves a pass out, so that a test can show that it depends on the pass.
     pub without: Option<Pass>,
     /// Keeps the text of each function at that stage, for [`crate::Optimizer::listing`].
@@ -35,6 +37,7 @@ impl Default for Settings {
             is_thrifty: true,
             verify: cfg!(debug_assertions),
             check_proofs: false,
+            notes_places: false,
             without: None,
             list: None,
             budget: Budget::WHILE_RUNNING,

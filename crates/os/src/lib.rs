@@ -10,6 +10,7 @@
 //! | `processes` | Starting a program, its pipes, and ending it with all that it has started |
 //! | `signals`, `streams` | Ctrl-C, the timer and the standard streams, which only the owner of the process may use |
 //! | `code` | Shared libraries, built executables and compiled code |
+//! | `ticks` | A thread's CPU time, and interrupting it as that passes, for the profiler |
 
 cfg_select! {
     unix => {
@@ -28,6 +29,8 @@ cfg_select! {
 #[cfg(any(unix, windows))]
 pub mod stacks;
 mod terms;
+#[cfg(any(unix, windows))]
+pub mod ticks;
 
 pub use system::*;
 pub use terms::*;

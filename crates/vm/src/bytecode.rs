@@ -21,6 +21,8 @@ use nyash_model::hir::Constant;
 use nyash_model::{FunctionId, Span, Symbol};
 use smallvec::SmallVec;
 
+use crate::traced::TracedRun;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Opcode {
@@ -205,6 +207,8 @@ pub struct BytecodeModule {
     pub(crate) checks_loop_entries: bool,
     /// Stacks of VMs that are gone, kept since mapping one costs more than a short run.
     pub(crate) idle_stacks: Mutex<Vec<Box<[MaybeUninit<Raw>]>>>,
+    /// Only under a profiler.
+    pub(crate) traced_run: OnceLock<TracedRun>,
 }
 
 impl BytecodeModule {
@@ -218,6 +222,7 @@ impl BytecodeModule {
             checks_loop_entries: mir.runtime().finalisers_may_exit(),
             mir,
             idle_stacks: Mutex::default(),
+            traced_run: OnceLock::new(),
         }
     }
 
@@ -227,6 +232,6 @@ impl BytecodeModule {
 
     pub(crate) fn function(&self, id: FunctionId) -> &Bytecode {
         self.functions[id.0 as usize]
-            .get_or_init(|| Box::new(crate::compile::compile(self, self.mir.function(id))))
+            .get_or_init(|| Box::new(crate::compile::compile(self, self.mir.function(id), None)))
     }
 }

@@ -27,7 +27,11 @@ struct Compiler<'a> {
     jumps: Vec<(usize, BlockId)>,
     /// The block that is written after this one.
     next: Option<BlockId>,
+    notes: Option<Notes<'a>>,
 }
+
+/// Is told which instruction of the MIR the code from some word on is for.
+type Notes<'a> = &'a mut dyn FnMut(u32, &Inst<Op>);
 
 /// An instruction with the neighbours that have been folded into it.
 struct Folded<'a> {
@@ -38,7 +42,11 @@ struct Folded<'a> {
     result: Option<ValueId>,
 }
 
-pub fn compile(module: &BytecodeModule, function: &MirFunction) -> Bytecode {
+pub fn compile<'a>(
+    module: &'a BytecodeModule,
+    function: &'a MirFunction,
+    notes: Option<Notes<'a>>,
+) -> Bytecode {
     let graph = &function.graph;
     let mut compiler = Compiler {
         module,
@@ -50,6 +58,7 @@ pub fn compile(module: &BytecodeModule, function: &MirFunction) -> Bytecode {
         code: Bytecode { frame_size: function.homes as usize * WORD as usize, ..Bytecode::default() },
         jumps: Vec::new(),
         next: None,
+        notes,
     };
     let constants = graph
         .insts()
@@ -144,6 +153,12 @@ impl<'a> Compiler<'a> {
         self.push(Word { instruction: Instruction { op, flags, x, a, b, c } });
     }
 
+    fn note(&mut self, inst: &Inst<Op>) {
+        if let Some(note) = &mut self.notes {
+            note(self.code.words.len() as u32, inst);
+        }
+    }
+
     fn push(&mut self, word: Word) {
         self.code.words.push(word);
         self.code.site_at.push(self.code.sites.len().saturating_sub(1) as u32);
@@ -184,6 +199,7 @@ impl<'a> Compiler<'a> {
         let mut steps = false;
         while let [inst, after @ ..] = rest {
             rest = after;
+            self.note(inst);
             let folded = self.fold(inst, &mut rest, &mut end);
             steps = self.small_addend(inst).is_some();
             match (&end, inst.result) {
@@ -408,6 +424,7 @@ impl<'a> Compiler<'a> {
     fn back_edge(&mut self, header: BlockId, after_step: bool) {
         let block = &self.function.graph[header];
         let number = self.function.loop_at(header).unwrap_or_default() as i32;
+        self.note(&block.insts[0]);
         self.site(&Folded { inst: &block.insts[0], frees: SmallVec::new(), result: None });
         let mut insts = block.insts.iter().filter(|inst| !self.is_idle(inst));
         match (insts.next(), insts.next(), &block.end) {

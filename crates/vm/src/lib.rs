@@ -16,7 +16,9 @@ mod profile;
 mod run;
 mod slow;
 mod tier;
+mod traced;
 
 pub use bytecode::BytecodeModule;
 pub use machine::Vm;
 pub use tier::{Answer, Profile, Progress, Tier};
+pub use traced::BytecodePlace;

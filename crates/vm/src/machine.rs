@@ -7,7 +7,9 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::compiler_fence;
 use std::sync::{Arc, PoisonError};
 
-use nyash_kernel::{Crossing, Engine, FunctionStats, Halt, JitStats, Outcome, Raw, Session, Stopped, Value};
+use nyash_kernel::{
+    Crossing, Doing, Engine, FunctionStats, Halt, JitStats, Outcome, Raw, Session, Stopped, Value,
+};
 use nyash_mir::{Position, finish_block};
 use nyash_model::FunctionId;
 use nyash_model::hir::FunctionKind;
@@ -15,6 +17,7 @@ use nyash_model::hir::FunctionKind;
 use crate::Tier;
 use crate::bytecode::{BytecodeModule, FRAME_HEADER, LoopEnd, Word};
 use crate::frame::{Frame, Pc};
+use crate::traced::TracedRun;
 
 /// Bytes of frames, at most. Only the part that is used takes memory.
 const STACK: usize = if cfg!(target_family = "wasm") { 32 << 20 } else { 128 << 20 };
@@ -92,6 +95,7 @@ pub struct Vm {
     pub(crate) polymorphic: OnceCell<Box<[Cell<Polymorphic>; POLYMORPHIC_ENTRIES]>>,
     pub(crate) module: Arc<BytecodeModule>,
     pub(crate) tier: Option<Box<dyn Tier>>,
+    pub(crate) traced_run: Option<TracedRun>,
     /// Calls or passes to let by before offering code to the tier.
     pub(crate) patience: Cell<i32>,
     /// The session that the caches and constants belong to.
@@ -159,6 +163,7 @@ impl Vm {
             globals: session.globals_address(),
             functions: functions.collect(),
             polymorphic: OnceCell::new(),
+            traced_run: module.traced_run.get().copied(),
             module,
             tier,
             session,
@@ -181,7 +186,7 @@ impl Vm {
 
     /// Makes this session's copy of a function's code.
     pub(crate) fn load(&self, session: &Session, function: &Function) {
-        let code = self.module.function(function.id);
+        let code = session.during(Doing::Compiling, |_| self.module.function(function.id));
         let mut words = code.words.clone();
         for (word, &constant) in words.iter_mut().zip(&code.constants) {
             word.constant = session.constant(constant).raw();
@@ -311,7 +316,7 @@ impl Engine for Vm {
                 header.caller = Frame(header.caller.0.wrapping_byte_offset(shift));
                 outermost = header.caller;
             }
-            self.run_from(session, outermost, innermost, Pc(stopped.instruction.cast()))
+            self.run_from(session, outermost, innermost, Pc(stopped.instruction.cast()), ())
         };
         self.top.set(top);
         outcome

@@ -13,6 +13,7 @@ use crate::cases::*;
 use crate::frame::{Frame, FrameHeader, Pc};
 use crate::machine::{Function, Vm};
 use crate::slow::{CALLBACKS_PER_PASS, FIRST_KEY, NATIVE, UNCACHED};
+use crate::traced::Trace;
 
 /// A library call with more operands takes the general route.
 const MAX_NATIVE_OPERANDS: usize = 8;
@@ -67,7 +68,11 @@ impl Vm {
             *frame.header_place() = FrameHeader { resume: halt(), caller, result, function };
             inputs.iter().enumerate().for_each(|(index, input)| *frame.0.add(index) = input.raw());
             self.top.set(frame.0.byte_add(function.frame_size.get()).cast());
-            self.run_from(session, frame, frame, pc)
+            if let Some(run_traced) = self.traced_run.filter(|_| !cfg!(target_family = "wasm")) {
+                cold_path();
+                return run_traced(self, session, frame, pc);
+            }
+            self.run_from(session, frame, frame, pc, ())
         }
     }
 
@@ -80,6 +85,7 @@ impl Vm {
         outermost: Frame,
         mut frame: Frame,
         mut pc: Pc,
+        trace: impl Trace,
     ) -> Outcome {
         let mut result = Raw::NULL;
         TURN.inspect(|_| self.depth.update(|depth| depth + 1));
@@ -87,7 +93,7 @@ impl Vm {
         let outcome = unsafe {
             (*outermost.header_place()).result = &raw mut result;
             loop {
-                (frame, pc) = match self.take_turn(session, frame, pc) {
+                (frame, pc) = match self.take_turn(session, frame, pc, trace) {
                     Stop::Returned => break Ok(Raw::load(&raw const result).into_value()),
                     Stop::Raised => break Err(Raised),
                     Stop::TurnEnded(frame, pc) => (frame, pc),
@@ -101,7 +107,7 @@ impl Vm {
 
     #[cfg_attr(target_family = "wasm", inline(never))]
     #[cfg_attr(not(target_family = "wasm"), inline(always))]
-    unsafe fn take_turn(&self, session: &Session, mut frame: Frame, mut pc: Pc) -> Stop {
+    unsafe fn take_turn(&self, session: &Session, mut frame: Frame, mut pc: Pc, trace: impl Trace) -> Stop {
         let mut turn = TURN.unwrap_or_default();
         // SAFETY: by this module's contract.
         unsafe {
@@ -284,6 +290,7 @@ impl Vm {
                         }
                         self.top.set(inner.0.byte_add(callee.frame_size.get()).cast());
                         (frame, pc) = (inner, Pc(callee.start.get()));
+                        trace.frame(frame);
                         spend_turn!();
                         continue 'run;
                     }};
@@ -304,11 +311,13 @@ impl Vm {
                         *header.result = value;
                         self.top.set(frame.header_place().cast());
                         frame = header.caller;
+                        trace.frame(frame);
                         go!(header.resume)
                     }};
                 }
                 let mut buffer = MaybeUninit::<[Raw; MAX_NATIVE_OPERANDS]>::uninit();
 
+                trace.instruction(pc);
                 match field!(op) {
                     Opcode::Move => give!(operand!(b)),
                     Opcode::Retain => give!(operand!(b).retain()),
@@ -524,6 +533,7 @@ impl Vm {
                             {
                                 self.note_callbacks(frame, pc, list.len());
                             }
+                            trace.library_call(pc, class);
                             finish_call!(method.call(
                                 session,
                                 operands.get_unchecked(0),
@@ -565,9 +575,11 @@ impl Vm {
                             general!()
                         }
                         let method = &*((target - NATIVE) as *const NativeMethod);
+                        trace.library_call(pc, ClassId::NULL.0);
                         finish_call!(method.call(session, &Value::NULL, native_operands!(buffer)))
                     }
                     Opcode::NewProvided => {
+                        trace.library_call(pc, ClassId::NULL.0);
                         finish_call!(session.ny_new_box(ClassId(field!(c) as u32), native_operands!(buffer)))
                     }
                     Opcode::Return => leave!(operand!(a)),
@@ -579,6 +591,7 @@ impl Vm {
                         }
                         self.top.set(frame.header_place().cast());
                         frame = header.caller;
+                        trace.frame(frame);
                         go!(self.raised(session, frame, header.resume.jump(-WORD)))
                     }
                     Opcode::Halt => return Stop::Returned,

@@ -11,6 +11,7 @@ use nyash_project::has_source_extension;
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{Options, variable};
+use crate::reports::ReportFlags;
 use crate::signals::AtStake;
 use crate::{Cli, excerpts, signals, stdio};
 
@@ -30,6 +31,8 @@ pub struct Arguments {
     embed_env: bool,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    reports: ReportFlags,
     #[command(flatten)]
     inspection: Inspection,
 }
@@ -67,13 +70,18 @@ struct Inspection {
 }
 
 pub fn main(arguments: Arguments, after_run: Option<&dyn Fn(&WholeRun)>) -> Outcome {
-    let Arguments { options, inspection, .. } = &arguments;
+    let Arguments { options, inspection, reports, .. } = &arguments;
     let has_program = !arguments.file.is_empty() || !arguments.code.is_empty();
     let has_job = inspection.dump_ast || inspection.replaces_run() || arguments.emit_exe.is_some();
-    if !has_program && !has_job && std::io::stdin().is_terminal() {
+    if has_job && reports.any() {
+        return Err(Failure::Usage(
+            "there is no run to report on, since another flag takes its place".into(),
+        ));
+    }
+    if !has_program && !has_job && !reports.any() && std::io::stdin().is_terminal() {
         return super::repl::main(options);
     }
-    let compiler = options.compiler()?;
+    let compiler = reports.coverage.prepare(options.compiler()?);
     let (source, args) = arguments.program()?;
     if let Some(output) = &arguments.emit_exe {
         return match args.first() {
@@ -91,7 +99,7 @@ pub fn main(arguments: Arguments, after_run: Option<&dyn Fn(&WholeRun)>) -> Outc
     }
     // Loading a library runs its code.
     let compiler = if inspection.replaces_run() { compiler.plugins(false) } else { compiler };
-    let program = if inspection.shows_anything() {
+    let program = if inspection.shows_anything() || reports.coverage.is_on() {
         compiler.compile(source)
     } else {
         excerpts::compile(&compiler, source)
@@ -101,12 +109,18 @@ pub fn main(arguments: Arguments, after_run: Option<&dyn Fn(&WholeRun)>) -> Outc
         return Ok(0);
     }
 
+    let reports = reports.any().then(|| reports.start(&program, options.backend)).transpose()?;
+    let session = reports.iter().fold(options.session(&program), |session, reports| reports.follow(session));
     // Clang works in a temporary folder.
     let guard = (options.backend == Backend::Llvm).then(signals::put_off);
-    let session = options.session(&program).args(args).build_whole_run()?;
+    let session = session.args(args).build_whole_run()?;
     drop(guard);
     std::mem::forget((program, compiler));
-    to_the_end(session, options.limits.timeout, after_run)
+    let run = || to_the_end(session, options.limits.timeout, after_run);
+    match reports {
+        Some(reports) => reports.after(run),
+        None => run(),
+    }
 }
 
 /// Runs the process's one session.

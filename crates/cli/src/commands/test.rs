@@ -11,11 +11,13 @@ use std::{fs, io};
 use clap::Args;
 use nyash::{Error, Halt, Host, Nyash, Program, Session, Source, Stream};
 use nyash_os::Canonical;
+use nyash_profile::{Counter, Coverage};
 use nyash_project::has_source_extension;
 use nyash_syntax::FileId;
 use nyash_syntax::ast::Item;
 use walkdir::WalkDir;
 
+use crate::coverage::CoverageFlags;
 use crate::failure::{Failure, Outcome};
 use crate::options::Options;
 use crate::signals::AtStake;
@@ -29,6 +31,7 @@ Examples:
   nyash test                              Run every test under the working directory
   nyash test tests/parser_test.nyash      Run the tests of one file
   nyash test --filter empty               Run the tests whose names hold `empty`
+  nyash test --coverage                   Show the lines that no test reaches
   nyash test --timeout 5                  Fail each test that takes longer than five seconds";
 
 /// Of a test's output, this many of the last bytes are kept, since it may print in an endless loop.
@@ -43,6 +46,8 @@ pub struct Arguments {
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
     #[command(flatten)]
+    coverage: CoverageFlags,
+    #[command(flatten)]
     options: Options,
 }
 
@@ -56,10 +61,11 @@ struct Tally {
     empty_files: Vec<String>,
     /// What looks like a test and has not run, with the reason.
     skipped: BTreeSet<String>,
+    coverage: Coverage,
 }
 
 pub fn main(arguments: &Arguments) -> Outcome {
-    let compiler = arguments.options.compiler()?;
+    let compiler = arguments.coverage.prepare(arguments.options.compiler()?);
     let found = sources::search(&arguments.paths, is_test_file, Links::Followed).whole()?;
     let mut all: HashSet<_> = found.files.iter().flat_map(|file| file.canonical()).collect();
     let mut tally = Tally::default();
@@ -86,7 +92,14 @@ pub fn main(arguments: &Arguments) -> Outcome {
     tally
         .failed
         .extend(tally.empty_files.drain(..).map(|file| format!("{file}: it has no function `test_*`")));
+    if arguments.coverage.is_on() {
+        stdio::print(&format!("\n{}", tally.coverage.table()))?;
+    }
     stdio::print(&tally.summary())?;
+    // Without a reader, the tests were cut short.
+    if arguments.coverage.is_on() && !stdio::has_lost_reader() {
+        arguments.coverage.write(&tally.coverage)?;
+    }
     Ok((!tally.failed.is_empty()).into())
 }
 
@@ -154,22 +167,28 @@ impl Arguments {
         if !chosen.is_empty() {
             stdio::print(&heading)?;
         }
+        let counter = self.coverage.is_on().then(|| Rc::new(Counter::new(program.runtime())));
         for name in chosen.into_iter().take_while(|_| !stdio::has_lost_reader()) {
-            if self.run_test(&program, name)? {
+            if self.run_test(&program, name, counter.clone())? {
                 tally.passed += 1;
             } else {
                 tally.failed.push(format!("{file_name}: {name}"));
             }
         }
+        if let Some(counter) = counter {
+            tally.coverage.add(&counter, |file| !is_test_file(Path::new(file)));
+        }
         Ok(())
     }
 
     /// Runs and reports one test, and gives whether it passed.
-    fn run_test(&self, program: &Program, name: &str) -> Result<bool, Failure> {
+    fn run_test(&self, program: &Program, name: &str, counter: Option<Rc<Counter>>) -> Result<bool, Failure> {
         // The name comes first, to show which test it is that hangs.
         stdio::print(&format!("  {name} ... "))?;
         let recorder = Rc::new(Recorder::default());
-        let session = self.options.session(program).interruptible().host(recorder.clone()).build()?;
+        let session = self.options.session(program).interruptible().host(recorder.clone());
+        let session =
+            counter.into_iter().fold(session, |session, counter| session.observer(counter)).build()?;
         let watch = signals::watch(session.interrupter(), self.options.limits.timeout, AtStake::CleanUp);
         let result = match call(&session, name) {
             Err(Error::Exit(_)) if signals::is_dying() => Err(Error::Halted(Halt::Interrupted)),

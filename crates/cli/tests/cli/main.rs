@@ -10,6 +10,8 @@ mod check_lints;
 mod children;
 mod command;
 mod compiler;
+mod coverage;
+mod cycles;
 mod dap;
 mod dap_client;
 mod databases;
@@ -31,6 +33,7 @@ mod network;
 mod packages;
 mod plugins;
 mod process;
+mod profile;
 mod programs;
 mod projects;
 mod prompt;
@@ -119,6 +122,9 @@ fn main() {
         debug::trials,
         tasks::trials,
         test_runner::trials,
+        profile::trials,
+        cycles::trials,
+        coverage::trials,
     ];
     let trials: Vec<Trial> = groups.into_iter().flat_map(|group| group()).collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit()

@@ -14,7 +14,7 @@ use super::pages::{Page, cells, page_of};
 use super::prefetch::{AHEAD, Lookahead, prefetch_ahead};
 use super::release::{is_quiet, slots};
 use super::sweep::Scope;
-use crate::{ClassId, Raw, Session, Tag};
+use crate::{ClassId, Doing, Raw, Session, Tag};
 
 type CellPointer = *mut Header;
 
@@ -58,7 +58,7 @@ impl Session {
         let found = if search.pending.try_reserve_exact(room).and(search.loud.try_reserve_exact(room)).is_ok()
         {
             // SAFETY: the pages are those of the scope.
-            unsafe { self.free_cycles(scope, &pages, &mut search) }
+            self.during(Doing::Collecting, |_| unsafe { self.free_cycles(scope, &pages, &mut search) })
         } else {
             self.halt_for_memory();
             0
@@ -84,6 +84,7 @@ impl Session {
             let garbage = search.garbage(suspects, is_suspect);
             let found = garbage.len();
             if scope == Scope::Young || garbage.iter().any(|&cell| (*cell).flags & HAS_FINALISER != 0) {
+                self.garbage_watcher.get().inspect(|watcher| watcher(self, &garbage));
                 self.finalise_members(leading_to_cycles(garbage));
             } else {
                 garbage.iter().for_each(|&cell| (*cell).count += 1);

@@ -141,6 +141,7 @@ pub const CHARACTERS: usize = offset_of!(Session, heap.characters);
 pub const GLOBALS: usize = offset_of!(Session, links.globals);
 pub const CONSTANTS: usize = offset_of!(Session, links.constants);
 pub const WORLD: usize = offset_of!(Session, links.world);
+pub const ACTIVITY: usize = offset_of!(Session, links.activity);
 pub const SPARE_WORDS: usize = offset_of!(Session, links.spare);
 pub const SPARE_COUNT: usize = 5;
 

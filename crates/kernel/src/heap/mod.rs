@@ -13,6 +13,7 @@ mod chunks;
 mod cycles;
 mod elements;
 mod filling;
+mod garbage;
 pub mod layout;
 mod list;
 mod map;
@@ -33,6 +34,8 @@ pub use bytes::Bytes;
 pub(crate) use filling::{
     Digits, Filling, Numeral, POWERS_OF_TEN, push_plainly_quoted, push_within_capacity,
 };
+pub use garbage::Garbage;
+pub(crate) use garbage::GarbageWatcher;
 pub use list::List;
 pub use map::Map;
 pub use pages::Counted;

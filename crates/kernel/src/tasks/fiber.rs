@@ -99,7 +99,8 @@ impl Fibers {
 
     /// Leaves the running fiber until it is resumed.
     #[inline(never)]
-    pub fn suspend(&self, _: &Session, aside: Aside) -> Result<Aside, Raised> {
+    pub fn suspend(&self, session: &Session, aside: Aside) -> Result<Aside, Raised> {
+        let _activities = session.put_activities_aside();
         let switch = self.switch.get().expect("a fiber is running");
         // SAFETY: it lies at the base of this very fiber.
         unsafe { &*switch }.suspend(below_caller() - SWITCH_FRAMES);
@@ -139,6 +140,7 @@ impl Fiber {
         body: impl FnOnce(&Session, &Value) -> Outcome + 'static,
         end: impl FnOnce(&Session, Outcome) + 'static,
     ) -> Option<Self> {
+        let _activities = session.put_activities_aside();
         let (fibers, address) = (&session.tasks.fibers, &raw const *session);
         let whole = move |switch: &Switch, ()| {
             // SAFETY: a session never moves, and it alone resumes its fibers.
@@ -185,6 +187,7 @@ impl Fiber {
     }
 
     pub fn resume(self, session: &Session) -> Option<Self> {
+        let _activities = session.put_activities_aside();
         session.tasks.fibers.among_fibers(session, || {
             let place = Place {
                 base: self.0.base,

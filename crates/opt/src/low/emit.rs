@@ -7,6 +7,7 @@ use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
 use nyash_native::Symbol;
 
 use super::{Comparison, Constant, IntOp, Low, LowGraph, LowValue, Machine, Region};
+use crate::PlaceId;
 
 /// A Nyash value as machine values. The tag is a constant if only one is possible. The payload of a float may be an
 /// `F64` or its bits, and that of null means nothing.
@@ -68,6 +69,7 @@ pub struct Emitter {
     /// The digests of the slots that the typed instruction at hand reads and writes.
     pub reads: u64,
     pub writes: u64,
+    pub place: PlaceId,
 }
 
 /// The machine type of the payload of values with such tags, if they have one.
@@ -109,7 +111,7 @@ impl Emitter {
                 op,
                 args: args.into(),
                 error: None,
-                span: Default::default(),
+                span: self.place.as_span(),
             });
         }
         result.unwrap_or(ValueId(0))

@@ -137,6 +137,7 @@ pub fn adapter(solver: &mut Solver, id: InstanceId) -> Function {
         scratch: 0,
         tables: Vec::new(),
         bool_phis: 0,
+        places: Vec::new(),
     }
 }
 
@@ -180,7 +181,15 @@ pub fn lower(
     let phis = source.blocks[1..].iter().flat_map(|block| &block.params);
     let bool_phis = phis.filter(|&&phi| lowering.tags(phi) == TagSet::of(Tag::Bool)).count() as u32;
     let Lowering { out, scratch, tables, .. } = lowering;
-    Some(Function { name, signature, graph: out.graph, scratch: scratch as u32, tables, bool_phis })
+    Some(Function {
+        name,
+        signature,
+        graph: out.graph,
+        scratch: scratch as u32,
+        tables,
+        bool_phis,
+        places: Vec::new(),
+    })
 }
 
 impl<'a> Lowering<'a> {
@@ -219,6 +228,7 @@ impl<'a> Lowering<'a> {
 
     fn step(&mut self, inst: &'a Inst<Typed>) -> Step<'a> {
         (self.out.reads, self.out.writes) = (inst.op.reads.digest(), inst.op.writes.digest());
+        self.out.place = inst.op.place;
         self.claim_at(inst);
         let args = inst.args.iter().enumerate().map(|(index, &arg)| {
             let value = self.value(arg);

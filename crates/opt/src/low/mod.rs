@@ -21,7 +21,7 @@ use nyash_kernel::ClassId;
 use nyash_mir::graph::Graph;
 use nyash_native::{Helper, Symbol};
 
-use crate::InstanceId;
+use crate::{InstanceId, Place};
 
 pub type LowGraph = Graph<Low, LowValue>;
 
@@ -248,6 +248,8 @@ pub struct Function {
     pub tables: Vec<(u32, MethodTable)>,
     /// How many of its phis carry a Nyash bool.
     pub bool_phis: u32,
+    /// It is empty unless the settings ask for them.
+    pub places: Vec<Place>,
 }
 
 impl Function {

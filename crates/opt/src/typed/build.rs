@@ -6,15 +6,15 @@ use nyash_kernel::{ClassId, Intrinsic, Iteration, Tag, TagSet, layout};
 use nyash_mir::effects::Calls;
 use nyash_mir::graph::{BlockId, Graph, Inst, Terminator, ValueId, Values};
 use nyash_mir::verify::Ownership;
-use nyash_mir::{Op, Position, Test};
+use nyash_mir::{Op, Position, Sources, Test};
 use nyash_model::hir::Constant;
 use nyash_model::{FunctionId, Span, Symbol};
 
 use super::inline::{Exits, MAX_INLINED};
 use super::leaving::{Doubts, Frame};
 use super::{Kind, Typed, TypedGraph, TypedValue};
-use crate::Heat;
 use crate::low::MethodTable;
+use crate::{Heat, Place, PlaceId};
 
 /// What making one instruction costs, with the passes on it.
 const WORK_PER_INSTRUCTION: usize = 10;
@@ -70,10 +70,19 @@ pub(super) struct Builder<'a> {
     pub integers: HashMap<ValueId, i64>,
     /// Since the current instruction of the MIR began.
     pub doubts: Doubts,
+    /// If they are wanted, and that of the current instruction of the MIR.
+    places: Option<&'a mut Vec<Place>>,
+    place: PlaceId,
 }
 
 /// If the meter passes `limit`, the graph is left unfinished, and must not be used.
-pub fn build<'a>(solver: &'a mut Solver, id: InstanceId, callees: Callees<'a>, limit: usize) -> TypedGraph {
+pub fn build<'a>(
+    solver: &'a mut Solver,
+    id: InstanceId,
+    callees: Callees<'a>,
+    limit: usize,
+    places: Option<&'a mut Vec<Place>>,
+) -> TypedGraph {
     let inlining_room = if callees.inlines { MAX_INLINED } else { 0 };
     let mut builder = Builder {
         solver,
@@ -87,6 +96,8 @@ pub fn build<'a>(solver: &'a mut Solver, id: InstanceId, callees: Callees<'a>, l
         literals: HashMap::default(),
         integers: HashMap::default(),
         doubts: Doubts::default(),
+        places,
+        place: PlaceId::WHOLE,
     };
     let entry = builder.graph.add_block();
     let body = builder.solver.instance(id).body;
@@ -114,7 +125,8 @@ impl Builder<'_> {
     }
 
     /// Gives its result, or for one without, a value that means nothing.
-    pub fn push(&mut self, inst: Inst<Typed>) -> ValueId {
+    pub fn push(&mut self, mut inst: Inst<Typed>) -> ValueId {
+        inst.op.place = self.place;
         let result = inst.result.unwrap_or(NO_VALUE);
         self.solver.types.meter.charge(WORK_PER_INSTRUCTION * nyash_mir::graph::weight(inst.args.len()));
         if self.solver.may_end_world(inst.op.writes) {
@@ -125,6 +137,14 @@ impl Builder<'_> {
             self.graph[block].insts.push(inst);
         }
         result
+    }
+
+    /// The instructions from here on are for that.
+    fn move_to(&mut self, place: Place) {
+        if let Some(places) = &mut self.places {
+            self.place = PlaceId(places.len() as u32);
+            places.push(place);
+        }
     }
 
     /// An instruction that neither raises nor calls.
@@ -236,6 +256,9 @@ impl Builder<'_> {
                 values[param.index()] = self.graph.add_param(blocks[block.index()], info);
             }
         }
+        let sources = self.places.is_some().then(|| Sources::new(mir));
+        let (function, caller) = (body.function, exits.map(|_| self.place));
+        self.move_to(Place { function, span: module.runtime().program()[function].span, caller });
         let frame = Frame { instance: id, mir, exits, liveness: Default::default() };
         if exits.is_none() && looped.is_none() {
             self.entry_safepoint(&frame, &values);
@@ -269,6 +292,9 @@ impl Builder<'_> {
                     error.filter(|_| self.solver.follows_host()).map(|error| [self.graph.add_block(), error]);
                 let error = watched.map(|[watch, _]| watch).or(error);
                 self.doubts = Doubts::default();
+                if let Some(span) = sources.as_ref().and_then(|sources| sources.of(inst)) {
+                    self.move_to(Place { function, span, caller });
+                }
                 let value = self.inst(
                     Site { op: inst.op, error, span: inst.span, origin, ty, is_cold, is_crowded: false },
                     &args,
@@ -301,6 +327,7 @@ impl Builder<'_> {
             }
         }
         self.stack.pop();
+        self.place = caller.unwrap_or_default();
         self.doubts = doubts;
     }
 

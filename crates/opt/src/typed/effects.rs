@@ -18,6 +18,7 @@ impl Typed {
             reads: Locations::NONE,
             writes: Locations::NONE,
             view: None,
+            place: crate::PlaceId::WHOLE,
         };
         let effects = op.effects();
         op.reads = solver.locate(effects.reads, operands);

@@ -24,6 +24,8 @@ use nyash_mir::{Op, Position};
 use nyash_model::FunctionId;
 use nyash_model::hir::Constant;
 
+use crate::PlaceId;
+
 pub type TypedGraph = Graph<Typed, TypedValue>;
 
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +53,7 @@ pub struct Typed {
     pub writes: Locations,
     /// The list that it makes or reads may be a table instead, which stands for that part of its entries.
     pub view: Option<View>,
+    pub place: PlaceId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

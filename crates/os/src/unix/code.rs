@@ -2,7 +2,9 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 pub use libloading::os::unix::Library;
 use libloading::os::unix::{RTLD_LOCAL, RTLD_NOW};
@@ -35,6 +37,16 @@ pub fn memory_file() -> io::Result<(File, String)> {
         }
         _ => Err(io::ErrorKind::Unsupported.into()),
     }
+}
+
+/// The same on a disk, under `perf record`. That sets this variable for what it runs, and looks for names only afterwards, in files
+/// that are still there. So this one is left in the folder where Cranelift, on the same sign, leaves the JIT's names.
+pub fn file_for_perf() -> Option<io::Result<(File, String)>> {
+    std::env::var_os("PERF_BUILDID_DIR")?;
+    // Each worker loads a copy of its own. Perf takes any name that starts with `perf-` for a map file.
+    let unique = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    let name = format!("/tmp/nyash-perf-{}-{unique}.so", std::process::id());
+    Some(File::options().write(true).create_new(true).mode(0o600).open(&name).map(|file| (file, name)))
 }
 
 /// The last segment of the running executable, if it is read-only.

@@ -25,6 +25,10 @@ pub fn memory_file() -> io::Result<(File, String)> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+pub fn file_for_perf() -> Option<io::Result<(File, String)>> {
+    None
+}
+
 pub fn last_segment() -> Option<&'static [u8]> {
     None
 }
