@@ -72,6 +72,7 @@ impl Session {
 
     /// Empties the chain, for as long as another task's frames may take the place of these.
     #[inline(always)]
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) fn put_activities_aside(&self) -> Restore<'_> {
         let restore = self.remember_activity();
         link(&self.links.activity, null_mut());
