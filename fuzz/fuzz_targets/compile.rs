@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use nyash_kernel::{NyashRuntimeBuilder, on_large_stack};
 use nyash_mir::{MirModule, print};
-use nyash_model::{NoImports, Source};
+use nyash_model::{NoImports, SourceFile};
 
 static LIBRARY: LazyLock<NyashRuntimeBuilder> = LazyLock::new(|| {
     nyash_boxes::providers().into_iter().fold(NyashRuntimeBuilder::new(), NyashRuntimeBuilder::with_factory)
@@ -15,7 +15,7 @@ static LIBRARY: LazyLock<NyashRuntimeBuilder> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|source: &[u8]| on_large_stack(|| compile(source)).unwrap());
 
 fn compile(source: &[u8]) {
-    let source = Source::new("main.nyash", source);
+    let source = SourceFile::new("main.nyash", source);
     let program = match nyash_model::compile(source, &mut NoImports, LIBRARY.library()) {
         Ok(program) => program,
         Err(errors) => return assert!(errors.to_string().contains("main.nyash")),

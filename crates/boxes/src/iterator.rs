@@ -16,12 +16,12 @@ use crate::gives;
 
 const CLASS: &str = "#Items";
 
-type Source = Box<dyn FnMut(&Call) -> Result<Option<Value>, Raised>>;
+type Next = Box<dyn FnMut(&Call) -> Result<Option<Value>, Raised>>;
 
 struct Items {
     /// That of the method which made it.
     name: &'static str,
-    source: Cell<Option<Source>>,
+    source: Cell<Option<Next>>,
     next: Cell<Value>,
     /// The source is out, in a task that waits.
     is_running: Cell<bool>,

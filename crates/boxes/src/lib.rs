@@ -35,6 +35,7 @@ mod gives;
 #[cfg(feature = "hashes")]
 mod hash;
 mod heap;
+mod holders;
 mod integer;
 mod iterator;
 mod jit;
@@ -54,7 +55,6 @@ mod process;
 mod promise;
 mod random;
 mod regex;
-mod reshape;
 mod result;
 mod scratch;
 mod search;
@@ -63,6 +63,7 @@ mod set;
 mod sort;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod stdin;
 mod string;
 mod system;
 mod time;

@@ -13,8 +13,8 @@ use crate::call::{Call, OWN_RECEIVER, method};
 use crate::class::LazyClass;
 use crate::collection::all;
 use crate::gives::{self, ITEMS};
+use crate::holders::{as_array, list_of};
 use crate::promise::Inlined;
-use crate::reshape::{as_array, list_of};
 
 const KEYS: Of = Of::Keys(&Of::Receiver);
 const COPY: Signature = Signature::gives(Of::New { class: "MapBox", items: &ITEMS, keys: &KEYS });

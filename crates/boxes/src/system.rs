@@ -2,6 +2,8 @@
 //! without the `system` feature, refuses them all.
 
 use std::fmt::Display;
+use std::fs::{self, Metadata};
+use std::io;
 
 use nyash_kernel::{Arity, ErrorKind, NativeMethod, Raised, Session, Signature, Value};
 
@@ -107,4 +109,25 @@ pub fn path<'a>(c: &Call<'a>, index: usize) -> Result<&'a str, Raised> {
 #[cold]
 pub fn failed(session: &Session, action: &str, path: &str, reason: impl Display) -> Raised {
     session.raise(ErrorKind::Io, format!("cannot {action} `{path}`: {reason}"))
+}
+
+/// What a path leads to, or none if that is absent. It raises if the system cannot tell, as without the right to look.
+pub fn look_up(session: &Session, path: &str) -> Result<Option<Metadata>, Raised> {
+    look_up_with(session, path, fs::metadata)
+}
+
+pub fn look_up_with<'a>(
+    session: &Session,
+    path: &'a str,
+    look: fn(&'a str) -> io::Result<Metadata>,
+) -> Result<Option<Metadata>, Raised> {
+    match look(path) {
+        Ok(about) => Ok(Some(about)),
+        Err(error) if is_absence(&error) => Ok(None),
+        Err(error) => Err(failed(session, "look for", path, error)),
+    }
+}
+
+pub fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }

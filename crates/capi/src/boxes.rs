@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use nyash::crossing::{self, MethodName};
 use nyash::kernel::{ClassId, Handle, Outcome, Session, Value};
 
+use crate::handles::{class, held, hold, settled, stale, type_id};
 use crate::status::{Attempt, required, text};
 use crate::values::{decode, encode};
 use crate::{NyBytes, NySession, NyStatus};
@@ -15,38 +16,6 @@ pub type NyHandle = u32;
 
 /// In place of a receiver's type id, when any type will do.
 pub const NY_ANY_TYPE: u32 = 0;
-
-pub(crate) fn type_id(class: ClassId) -> u32 {
-    class.0 + 1
-}
-
-fn class(session: &Session, type_id: u32) -> Attempt<ClassId> {
-    let known = (1..=session.runtime().classes().len()).contains(&(type_id as usize));
-    known
-        .then(|| ClassId(type_id - 1))
-        .ok_or_else(|| NyStatus::BadType.because(format_args!("no type has the id {type_id}")))
-}
-
-pub(crate) fn hold(session: &Session, value: Value) -> Attempt<NyHandle> {
-    let handle = crossing::hold(session, value);
-    handle.0.try_into().map_err(|_| {
-        crossing::release(session, handle);
-        NyStatus::BadHandle.because("this session has used all of its handles")
-    })
-}
-
-fn stale(handle: NyHandle) -> crate::status::Refusal {
-    NyStatus::BadHandle.because(format_args!("handle {handle} is not alive"))
-}
-
-pub(crate) fn held(session: &Session, handle: NyHandle) -> Attempt<Value> {
-    session.handles().get(Handle(handle.into())).ok_or_else(|| stale(handle))
-}
-
-/// The value, unless the call raised or the session was halted meanwhile.
-pub(crate) fn settled(session: &Session, outcome: Outcome) -> Attempt<Value> {
-    Ok(outcome.and_then(|value| session.poll().map(|()| value)).map_err(|_| nyash::Error::take(session))?)
-}
 
 fn running(session: &Session) -> Attempt<&Session> {
     settled(session, Ok(Value::NULL)).map(|_| session)

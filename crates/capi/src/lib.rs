@@ -12,6 +12,7 @@
 
 mod boxes;
 mod functions;
+mod handles;
 mod session;
 mod status;
 mod tasks;

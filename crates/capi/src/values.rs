@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use nyash::kernel::{Session, Value};
 use nyash_plugin_sdk::tlv::{self, Entry};
 
-use crate::boxes::{held, hold, settled, type_id};
+use crate::handles::{held, hold, settled, type_id};
 use crate::status::{Attempt, Refusal, required};
 use crate::{NyHandle, NySession, NyStatus};
 

@@ -13,7 +13,7 @@ use std::{env, fs};
 
 use foldhash::quality::FixedState;
 use nyash::{Nyash, Program};
-use nyash_model::{self as model, Library, LoadError, Loader, Package, Source, Span};
+use nyash_model::{self as model, Library, LoadError, Loader, Package, SourceFile, Span};
 use nyash_project::Project;
 
 /// The bytes of source from which a program gets a note. A smaller one is checked in a few milliseconds.
@@ -69,13 +69,13 @@ fn save(place: &Path, note: &Note) -> std::io::Result<()> {
 fn by_note(
     (files, seal): &Note,
     project: &Project,
-    root: &Source,
+    root: &SourceFile,
     loader: &mut dyn Loader,
     library: &Library,
 ) -> Option<model::Program> {
     let mut witness = Witness::new(loader, Some(files));
     witness.see(&root.name, &root.bytes);
-    let root = Source::new(root.name.clone(), witness.excerpt(files, &root.bytes)?);
+    let root = SourceFile::new(root.name.clone(), witness.excerpt(files, &root.bytes)?);
     let program = model::compile(root, &mut witness, library.clone()).ok()?;
     (witness.seal(project, files)? == *seal).then_some(program)
 }

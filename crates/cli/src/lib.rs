@@ -7,6 +7,7 @@ mod commands;
 mod coverage;
 mod decoded;
 mod draft;
+mod environment;
 mod excerpts;
 mod failure;
 mod memory;

@@ -9,6 +9,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use nyash::{Backend, JitSettings, Nyash, Program, SessionBuilder};
 
+use crate::environment::variable;
 use crate::failure::Failure;
 use crate::stdio::StandardHost;
 
@@ -128,11 +129,6 @@ pub fn in_project(nyash: Nyash, config: Option<&Path>, no_plugins: bool) -> Nyas
         nyash = nyash.fallback_root(folder);
     }
     nyash
-}
-
-/// An empty variable counts as unset.
-pub fn variable(name: &str) -> Option<OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
 fn is_on(name: &str) -> bool {

@@ -9,8 +9,6 @@
 //!
 //! At a terminal's prompt, Ctrl-C never ends the process, and a second one halts the entry. Under the debugger, it first pauses.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -35,11 +33,6 @@ static STATE: Mutex<State> = Mutex::new(State {
     is_signal_unsent: false,
     run: None,
 });
-/// Whether a signal has come, or the limit has passed.
-static IS_STOPPING: AtomicBool = AtomicBool::new(false);
-/// Whether there is work left for [`before_forced_end`], and whether its moment has come.
-static HAS_LAST_WORK: AtomicBool = AtomicBool::new(false);
-static IS_LAST_WORK_DUE: AtomicBool = AtomicBool::new(false);
 
 struct State {
     guards: usize,
@@ -154,14 +147,9 @@ pub fn terminate() {
     handle(Some(Signal { number: SIGTERM, sender: std::process::id(), at: Instant::now() }));
 }
 
-/// Whether a signal has come, or the limit has passed. Safe in a signal handler.
-pub fn is_stopping() -> bool {
-    IS_STOPPING.load(SeqCst)
-}
-
 /// Whether a signal has come that the process will die of.
 pub fn is_dying() -> bool {
-    is_stopping() && with_state(|state| state.fatal_signal().is_some())
+    stdio::is_stopping() && with_state(|state| state.fatal_signal().is_some())
 }
 
 fn with_state<R>(work: impl FnOnce(&mut State) -> R) -> R {
@@ -227,7 +215,7 @@ impl State {
         let limit = self.run.as_ref().and_then(|run| run.limit);
         let passed_limit = limit.filter(|&limit| limit <= now);
         let is_stopping = self.signal.is_some() || passed_limit.is_some();
-        IS_STOPPING.store(is_stopping, SeqCst);
+        stdio::set_stopping(is_stopping);
         if !is_stopping {
             return set_timer(limit.map(|limit| limit - now));
         }

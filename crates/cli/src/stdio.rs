@@ -16,9 +16,8 @@ use nyash::{Host, Stream};
 use nyash_os::{Standard, streams};
 
 use crate::decoded::Decoded;
+use crate::environment::variable;
 use crate::failure::Failure;
-use crate::options::variable;
-use crate::signals;
 
 /// The capacity of a pipe on Linux.
 const BUFFER_SIZE: usize = 64 << 10;
@@ -30,12 +29,22 @@ const OUTPUT_LOST: &str = "error: cannot write the rest of the output\n";
 
 static OUTPUT: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 static HAS_LOST_READER: AtomicBool = AtomicBool::new(false);
+static IS_STOPPING: AtomicBool = AtomicBool::new(false);
 /// By descriptor.
 static IS_GIVEN_UP: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 
 /// Whether a write to stdout has found that its reader has gone.
 pub fn has_lost_reader() -> bool {
     HAS_LOST_READER.load(Ordering::Relaxed)
+}
+
+/// Whether a signal has come, or the limit has passed. Safe in a signal handler.
+pub fn is_stopping() -> bool {
+    IS_STOPPING.load(Ordering::SeqCst)
+}
+
+pub fn set_stopping(is_stopping: bool) {
+    IS_STOPPING.store(is_stopping, Ordering::SeqCst);
 }
 
 /// All the bytes of stdin.
@@ -304,7 +313,7 @@ impl Descriptor {
 impl Write for Descriptor {
     fn write(&mut self, mut bytes: &[u8]) -> io::Result<usize> {
         let is_given_up = &IS_GIVEN_UP[self.0 as usize];
-        if !signals::is_stopping() {
+        if !is_stopping() {
             is_given_up.store(false, Ordering::Relaxed);
         } else if is_given_up.load(Ordering::Relaxed) || self.stalls() {
             if !is_given_up.swap(true, Ordering::Relaxed) && self.0 == Standard::Output {

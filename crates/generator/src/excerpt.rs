@@ -1,14 +1,14 @@
 //! Compiles a program as the command does a large one that it has seen before: without its unused declarations.
 
 use nyash::{Nyash, Program};
-use nyash_model::{self as model, LoadError, Loader, Package, Source, SourceMap, Span};
+use nyash_model::{self as model, LoadError, Loader, Package, SourceFile, SourceMap, Span};
 
 pub fn compile(source: &nyash::Source) -> nyash::Result<Program> {
     Nyash::new().compile_by(source.clone(), |_, root, loader, library| {
         let name = root.name.clone();
         let (whole, unused) = model::compile_and_find_unused(root, loader, library.clone(), 0)?;
         let mut excerpts = Excerpts { loader, sources: whole.sources, unused: unused.unwrap_or_default() };
-        model::compile(Source::new(&*name, excerpts.of(&name)), &mut excerpts, library)
+        model::compile(SourceFile::new(&*name, excerpts.of(&name)), &mut excerpts, library)
     })
 }
 

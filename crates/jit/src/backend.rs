@@ -17,7 +17,7 @@ use nyash_native::{Helper, Linker};
 use nyash_opt::{InstanceId, Optimizer, Unit, low};
 use region::Protection;
 
-use crate::shared::Program;
+use crate::program::Program;
 use crate::translate::{self, machine_type};
 use crate::witness::Notes;
 
@@ -55,7 +55,7 @@ pub fn returning_pairs(module: &JITModule) -> CallConv {
     }
 }
 
-fn signature(signature: &low::Signature, convention: CallConv) -> Signature {
+fn signature(signature: &low::MachineSignature, convention: CallConv) -> Signature {
     let params = signature.params.iter().map(|&machine| AbiParam::new(machine_type(machine))).collect();
     Signature {
         params,

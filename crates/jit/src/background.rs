@@ -15,6 +15,8 @@ use crate::world::{Job, World};
 
 const LONGEST_IDLE: Duration = Duration::from_secs(1);
 
+type Order = (Arc<World>, Arc<Job>);
+
 #[derive(Default)]
 pub(crate) struct Background(Mutex<Option<Worker>>);
 
@@ -27,7 +29,7 @@ struct Worker {
 
 struct Desk {
     /// None once the thread takes no more.
-    jobs: Mutex<Option<VecDeque<(Arc<World>, Arc<Job>)>>>,
+    jobs: Mutex<Option<VecDeque<Order>>>,
     has_changed: Condvar,
     has_started: Barrier,
     is_at_work: AtomicBool,
@@ -114,7 +116,7 @@ impl Desk {
         }
     }
 
-    fn next(&self) -> Option<(Arc<World>, Arc<Job>)> {
+    fn next(&self) -> Option<Order> {
         let is_idle = |jobs: &mut Option<VecDeque<_>>| jobs.as_ref().is_some_and(VecDeque::is_empty);
         let waited = self.has_changed.wait_timeout_while(lock(&self.jobs), LONGEST_IDLE, is_idle);
         let (mut jobs, _) = waited.unwrap_or_else(PoisonError::into_inner);

@@ -16,6 +16,7 @@ mod background;
 mod choice;
 mod earnings;
 mod foresight;
+mod program;
 mod shared;
 mod tier;
 mod translate;
@@ -28,7 +29,8 @@ use nyash_kernel::JitSettings;
 use nyash_mir::MirModule;
 use nyash_opt::{Budget, Optimizer, Settings};
 pub use nyash_opt::{Place, Stage};
-pub use shared::{Inspector, SharedJit};
+pub use program::Inspector;
+pub use shared::SharedJit;
 pub use tier::Jit;
 pub use witness::Witness;
 

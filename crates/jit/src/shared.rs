@@ -1,16 +1,16 @@
 //! What the sessions of one program share: its latest worlds, and the thread that compiles for those that must not wait.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use nyash_kernel::Crossing;
 use nyash_mir::MirModule;
-use nyash_model::hir::Constant;
-use nyash_opt::{Settings, Unit};
+use nyash_opt::Settings;
 
 use crate::background::Background;
+use crate::program::{Inspector, Program};
 use crate::world::{Job, World};
 use crate::{Witness, lock};
 
@@ -18,39 +18,10 @@ use crate::{Witness, lock};
 const WORLDS_AT_ONCE: u32 = 24;
 const TIME_PER_WORLD: Duration = Duration::from_secs(1);
 
-/// Looks at each unit before it is translated, and may refuse it.
-pub type Inspector = dyn Fn(&Unit) -> Result<(), String> + Send + Sync;
-
 pub struct SharedJit {
     pub(crate) program: Arc<Program>,
     worlds: Mutex<Worlds>,
     background: Background,
-}
-
-/// What every world of the program needs.
-pub(crate) struct Program {
-    pub mir: Arc<MirModule>,
-    /// Their places are the same in every world, since code may still be leaving one when another begins.
-    pub constants: Mutex<Constants>,
-    pub inspector: Option<Box<Inspector>>,
-    pub witness: OnceLock<Arc<dyn Witness>>,
-    /// No session is left, so work that is under way may stop.
-    pub is_gone: AtomicBool,
-}
-
-#[derive(Default)]
-pub(crate) struct Constants {
-    pub in_order: Vec<Constant>,
-    places: HashMap<Constant, usize>,
-}
-
-impl Constants {
-    pub fn place_of(&mut self, constant: Constant) -> usize {
-        *self.places.entry(constant).or_insert_with(|| {
-            self.in_order.push(constant);
-            self.in_order.len() - 1
-        })
-    }
 }
 
 #[derive(Default)]

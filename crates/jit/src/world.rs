@@ -14,7 +14,7 @@ use nyash_native::Entry;
 use nyash_opt::{Budget, EntryPoint, Heat, HostWorld, Meter, Optimizer, Settings, Unit};
 
 use crate::backend::Backend;
-use crate::shared::Program;
+use crate::program::Program;
 use crate::{earnings, lock};
 
 /// A callee that has had this share of the threshold's entries is compiled with its caller.

@@ -25,7 +25,7 @@ pub use compile::{
 };
 pub use inherited::{Entry, Inherited};
 pub use library::{COMPILED_TYPES, Library, Methods, RANGE, Supplier};
-pub use loader::{LoadError, Loader, NoImports, Package, Source, is_path};
+pub use loader::{LoadError, Loader, NoImports, Package, SourceFile, is_path};
 pub use names::{Names, Symbol};
 pub use namespace::{Alias, Candidates, Declaration, Declared, Referent, Sought};
 pub use nyash_syntax::{Diagnostic, FileId, SourceMap, Span};

@@ -2,12 +2,12 @@
 
 /// A file as it was saved, under the name that messages show.
 #[derive(Clone, Debug)]
-pub struct Source {
+pub struct SourceFile {
     pub name: String,
     pub bytes: Vec<u8>,
 }
 
-impl Source {
+impl SourceFile {
     /// Takes text as well as bytes.
     pub fn new(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
         Self { name: name.into(), bytes: bytes.into() }
@@ -17,7 +17,7 @@ impl Source {
 /// Supplies the files that `using` and `include` name.
 pub trait Loader {
     /// The name of the file that `target` means inside the file named `importer`. One file always has one name,
-    /// which for the root is the name of its [`Source`].
+    /// which for the root is the name of its [`SourceFile`].
     fn find(&mut self, target: &str, importer: &str) -> Result<String, LoadError>;
 
     /// The contents of a file that `find` has named.

@@ -11,7 +11,7 @@ use nyash_mir::perform;
 use nyash_model::{FunctionId, Span};
 use serde::{Deserialize, Serialize};
 
-use crate::linker::{Shortcut, Site};
+use crate::linker::{LinkedSite, Shortcut};
 use crate::{Claim, JitValue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -106,12 +106,12 @@ impl Helper {
 }
 
 #[inline(always)]
-fn located(session: &Session, site: &Site, outcome: Outcome) -> JitValue {
+fn located(session: &Session, site: &LinkedSite, outcome: Outcome) -> JitValue {
     outcome.map_err(|Raised| session.locate(site.key.span)).into()
 }
 
 #[inline(always)]
-unsafe fn perform_at(session: &Session, site: &Site, operands: &[Raw]) -> JitValue {
+unsafe fn perform_at(session: &Session, site: &LinkedSite, operands: &[Raw]) -> JitValue {
     unsafe {
         let args = Raw::as_values(operands);
         if let Some(method) = &site.method {
@@ -129,17 +129,17 @@ unsafe fn perform_at(session: &Session, site: &Site, operands: &[Raw]) -> JitVal
 }
 
 nyash_os::returning_pairs! {
-    unsafe fn perform_many(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
+    unsafe fn perform_many(session: &Session, site: &LinkedSite, operands: *const Raw) -> JitValue {
         unsafe { perform_at(session, site, std::slice::from_raw_parts(operands, site.key.operands as usize)) }
     }
 
-    unsafe fn perform_one(session: &Session, site: &Site, tag: Tag, bits: u64) -> JitValue {
+    unsafe fn perform_one(session: &Session, site: &LinkedSite, tag: Tag, bits: u64) -> JitValue {
         unsafe { perform_at(session, site, &[Raw { tag, bits }]) }
     }
 
     unsafe fn perform_two(
         session: &Session,
-        site: &Site,
+        site: &LinkedSite,
         tag: Tag,
         bits: u64,
         second_tag: Tag,
@@ -148,7 +148,7 @@ nyash_os::returning_pairs! {
         unsafe { perform_at(session, site, &[Raw { tag, bits }, Raw { tag: second_tag, bits: second_bits }]) }
     }
 
-    unsafe fn perform_watched(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
+    unsafe fn perform_watched(session: &Session, site: &LinkedSite, operands: *const Raw) -> JitValue {
         let world = session.world();
         let result = unsafe { perform_many(session, site, operands) };
         if session.world() == world {
@@ -163,7 +163,7 @@ nyash_os::returning_pairs! {
 
     unsafe fn join_two(
         session: &Session,
-        site: &Site,
+        site: &LinkedSite,
         tag: Tag,
         bits: u64,
         second_tag: Tag,
@@ -173,7 +173,7 @@ nyash_os::returning_pairs! {
         located(session, site, unsafe { session.join_two(left.as_value(), right.as_value()) })
     }
 
-    unsafe fn attend(session: &Session, site: &Site) -> JitValue {
+    unsafe fn attend(session: &Session, site: &LinkedSite) -> JitValue {
         located(session, site, session.attend().map(Value::from))
     }
 
@@ -183,7 +183,7 @@ nyash_os::returning_pairs! {
         reserved.map(Value::from).map_err(|Raised| session.locate(*place)).into()
     }
 
-    unsafe fn character(session: &Session, site: &Site, operands: *const Raw) -> JitValue {
+    unsafe fn character(session: &Session, site: &LinkedSite, operands: *const Raw) -> JitValue {
         unsafe {
             let operands = std::slice::from_raw_parts(operands, site.key.operands as usize);
             let (text, position) = (operands[0].as_value().as_text(), operands[1].as_value().as_integer());

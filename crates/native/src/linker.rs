@@ -59,7 +59,7 @@ pub struct SiteKey {
     pub span: Span,
 }
 
-pub(crate) struct Site {
+pub(crate) struct LinkedSite {
     pub key: SiteKey,
     /// The commonest shortcut stands apart, so that one test finds it.
     pub method: Option<Arc<NativeFunction>>,
@@ -79,7 +79,7 @@ pub(crate) enum Shortcut {
 /// Resolves symbols for one program. It must live as long as the code that uses its answers.
 pub struct Linker {
     runtime: Arc<NyashRuntime>,
-    sites: HashMap<SiteKey, Box<Site>>,
+    sites: HashMap<SiteKey, Box<LinkedSite>>,
     places: HashMap<Span, Box<Span>>,
     caches: HashMap<u32, Box<AtomicU64>>,
     tables: HashMap<u32, Box<[AtomicU64]>>,
@@ -168,7 +168,7 @@ fn native_method(runtime: &NyashRuntime, key: SiteKey) -> Option<&NativeMethod> 
     }
 }
 
-fn site(runtime: &NyashRuntime, key: SiteKey) -> Site {
+fn site(runtime: &NyashRuntime, key: SiteKey) -> LinkedSite {
     let mut function = native_method(runtime, key).map(|method| method.function.clone());
     let shortcut = match key.op {
         Op::ExternCall(_) => function.take().map(Shortcut::Function),
@@ -185,5 +185,5 @@ fn site(runtime: &NyashRuntime, key: SiteKey) -> Site {
         }
         _ => None,
     };
-    Site { key, method: function, shortcut: shortcut.unwrap_or(Shortcut::None) }
+    LinkedSite { key, method: function, shortcut: shortcut.unwrap_or(Shortcut::None) }
 }

@@ -12,6 +12,7 @@ use nyash_project::packages::{Fetcher, Supply};
 use crate::backend::SharedCode;
 use crate::binding::{gives_future, native_function};
 use crate::setup::Setup;
+use crate::stack::on_large_stack;
 use crate::watchdog::Timer;
 use crate::{Answer, Backend, Class, Error, FromNyash, HostFunction, Result, Session, SessionBuilder};
 
@@ -23,7 +24,7 @@ type Modelled = std::result::Result<nyash_model::Program, CompileErrors>;
 /// A program's first file, and where it lies.
 #[derive(Clone, Debug)]
 pub struct Source {
-    pub(crate) file: nyash_model::Source,
+    pub(crate) file: nyash_model::SourceFile,
     origin: Origin,
 }
 
@@ -37,7 +38,7 @@ enum Origin {
 impl Source {
     /// Text, or the bytes of a file, that messages call by `name`. It finds no project file and imports nothing.
     pub fn new(name: impl Into<String>, text: impl Into<Vec<u8>>) -> Self {
-        Self { file: nyash_model::Source::new(name, text), origin: Origin::Nowhere }
+        Self { file: nyash_model::SourceFile::new(name, text), origin: Origin::Nowhere }
     }
 
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
@@ -235,7 +236,7 @@ impl Nyash {
     pub fn compile_by(
         &self,
         source: Source,
-        front_end: impl FnOnce(&Project, nyash_model::Source, &mut dyn Loader, Library) -> Modelled,
+        front_end: impl FnOnce(&Project, nyash_model::SourceFile, &mut dyn Loader, Library) -> Modelled,
     ) -> Result<Program> {
         on_large_stack(|| {
             let project = self.project(&source)?;
@@ -358,10 +359,4 @@ impl fmt::Debug for Program {
             .field(&sources.files().map(|file| sources.name(file)).collect::<Vec<_>>())
             .finish()
     }
-}
-
-/// Whatever thread the host calls from, source may be nested to the limit.
-pub(crate) fn on_large_stack<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    nyash_kernel::on_large_stack(work)
-        .map_err(|error| Error::Setup(format!("cannot reserve a stack: {error}")))?
 }

@@ -3,7 +3,7 @@
 use nyash_mir::{MirCompiler, dot, print};
 use nyash_model::{FunctionId, SourceMap};
 
-use crate::compile::on_large_stack;
+use crate::stack::on_large_stack;
 use crate::{Error, Program, Result, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -25,6 +25,7 @@ pub mod plugins;
 mod prompt;
 mod session;
 mod setup;
+mod stack;
 #[cfg(feature = "llvm")]
 mod standalone;
 mod value;

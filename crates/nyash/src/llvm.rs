@@ -8,8 +8,8 @@ use nyash_aot::{Clang, Image, Plan, Precompiled, Settings};
 use nyash_kernel::{Engine, JitSettings, Session};
 use nyash_vm::Vm;
 
-use crate::compile::on_large_stack;
 use crate::dump::internal;
+use crate::stack::on_large_stack;
 use crate::{Error, Program, Result};
 
 /// The images that a program's sessions have asked for.

@@ -14,9 +14,9 @@ use nyash_model::hir::Constant;
 use nyash_model::{Compiler, FileId, Loader, Meaning};
 
 use crate::backend::{SharedCode, engine};
-use crate::compile::on_large_stack;
 use crate::console::Console;
 use crate::error::OrError;
+use crate::stack::on_large_stack;
 use crate::{Backend, Error, Nyash, Result, Source};
 
 /// Variables and declarations stay from one entry to the next, and neither an error nor an interrupt loses them.
@@ -72,7 +72,7 @@ impl Prompt {
     pub fn enter(&mut self, text: &str) -> Result<Option<String>> {
         self.kernel.forget_interrupts();
         self.entries += 1;
-        let entry = nyash_model::Source::new(format!("<entry {}>", self.entries), text);
+        let entry = nyash_model::SourceFile::new(format!("<entry {}>", self.entries), text);
         let runtime = on_large_stack(|| {
             let added = self.compiler.add_entry(entry, &mut *self.loader);
             added.map_err(|errors| Error::compile(errors.sources, errors.diagnostics))?;

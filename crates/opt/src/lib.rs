@@ -278,7 +278,7 @@ impl Optimizer {
     }
 
     /// The machine types of the parameters and results of an instance.
-    pub fn signature(&self, id: InstanceId) -> low::Signature {
+    pub fn signature(&self, id: InstanceId) -> low::MachineSignature {
         low::signature(&self.solver, id)
     }
 

@@ -7,7 +7,7 @@ use nyash_kernel::{BoxClass, BoxDeclaration, BoxFactory, ClassId, Method, Native
 
 use crate::Plugins;
 use crate::config::{Policy, TypeTable};
-use crate::source::{Role, Source, Sources};
+use crate::source::{LibraryEntry, Role, Sources};
 
 /// The types that have literals, each with the methods that a provider needs to build them.
 const LITERALS: [(&str, &[&str]); 6] = [
@@ -138,7 +138,7 @@ impl<'a> Selector<'a> {
     fn overrider(&self, name: &str, may_load: bool) -> Result<Option<Choice<'a>>, String> {
         let mut found = Vec::new();
         for (id, _) in self.plugins.tables.providers.iter().filter(|(_, provider)| provider.overrides) {
-            let is_its_library = |source: &Source| source.id == *id && source.role != Role::Library;
+            let is_its_library = |source: &LibraryEntry| source.id == *id && source.role != Role::Library;
             match self.sources.0.iter().position(is_its_library) {
                 Some(source) if may_load && self.sources.0[source].exports(name)? => {
                     found.push((id, Choice::Dynamic(source)));
@@ -187,7 +187,7 @@ impl<'a> Selector<'a> {
     }
 
     /// The library that would have had a linked-in type, but for its file.
-    pub fn absent_library(&self, name: &str) -> Option<&Source> {
+    pub fn absent_library(&self, name: &str) -> Option<&LibraryEntry> {
         let table = self.plugins.tables.types.get(name).cloned().transpose().ok()?.unwrap_or_default();
         let (_, library) = self.sources.libraries_of(name).next()?;
         let is_wanted = table.provider.is_none() && may_take(name, &table, self.policy_for(name).ok()?);

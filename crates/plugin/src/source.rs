@@ -13,7 +13,7 @@ use crate::library::Library;
 use crate::port::Port;
 
 /// A `[libraries]` entry, or a `[providers]` entry with a path.
-pub(crate) struct Source {
+pub(crate) struct LibraryEntry {
     pub id: String,
     pub role: Role,
     /// The files that it may be, in order.
@@ -46,9 +46,9 @@ struct Loaded {
 }
 
 /// All the sources of one runtime: libraries in the order of their names, then providers.
-pub(crate) struct Sources(pub Vec<Source>);
+pub(crate) struct Sources(pub Vec<LibraryEntry>);
 
-impl Source {
+impl LibraryEntry {
     pub fn new(plugins: &Plugins, id: &str, role: Role, table: &LibraryTable) -> Self {
         let LibraryTable { boxes, has_described_boxes, path, settings } = table;
         let mut source = Self {
@@ -172,7 +172,7 @@ impl Sources {
     pub fn new(plugins: &Plugins) -> Self {
         let tables = &plugins.tables;
         let libraries =
-            tables.libraries.iter().map(|(id, table)| Source::new(plugins, id, Role::Library, table));
+            tables.libraries.iter().map(|(id, table)| LibraryEntry::new(plugins, id, Role::Library, table));
         let providers = tables.providers.iter().filter_map(|(id, provider)| {
             let role = Role::Provider { overrides: provider.overrides };
             let boxes = tables.types.keys().cloned().collect();
@@ -181,13 +181,13 @@ impl Sources {
                 has_described_boxes: false,
                 ..LibraryTable::at(provider.path.clone()?)
             };
-            Some(Source::new(plugins, id, role, &table))
+            Some(LibraryEntry::new(plugins, id, role, &table))
         });
         Self(libraries.chain(providers).collect())
     }
 
     /// The `[libraries]` entries that list a box, with their places.
-    pub fn libraries_of(&self, name: &str) -> impl Iterator<Item = (usize, &Source)> {
+    pub fn libraries_of(&self, name: &str) -> impl Iterator<Item = (usize, &LibraryEntry)> {
         self.0
             .iter()
             .enumerate()
@@ -204,7 +204,7 @@ impl Sources {
         if receiver.type_id == Some(type_id) {
             return Ok(receiver);
         }
-        let is_own = |source: &&Source| source.id == receiver.library;
+        let is_own = |source: &&LibraryEntry| source.id == receiver.library;
         let sibling = self.0.iter().filter(is_own).flat_map(|source| source.with_type_id(type_id)).next();
         let only_other = || {
             let mut matches = self.0.iter().flat_map(|source| source.with_type_id(type_id));

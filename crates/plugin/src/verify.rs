@@ -12,7 +12,7 @@ use crate::abi::Status;
 use crate::config::LibraryTable;
 use crate::port::{Buffers, Fault, Port};
 use crate::select::{Choice, Selector};
-use crate::source::{Role, Source};
+use crate::source::{LibraryEntry, Role};
 use crate::tlv::Entry;
 
 /// One finding about one box.
@@ -40,7 +40,7 @@ impl Plugins {
     pub fn verify(&self, linked: &[Arc<dyn BoxFactory>], only: Option<&str>) -> Result<Vec<Check>, String> {
         let selector = Selector::new(self, linked);
         let file = only.and_then(|only| Path::new(only).canonical().ok());
-        let is_wanted = |source: &Source| {
+        let is_wanted = |source: &LibraryEntry| {
             let found = source.find().ok().and_then(|found| found.canonical().ok());
             only.is_none_or(|only| source.id == only) || file.is_some() && file == found
         };
@@ -81,7 +81,7 @@ impl Plugins {
     fn verify_file(&self, name: &str, file: Option<&Path>) -> Result<Vec<Check>, String> {
         let file = file.ok_or_else(|| format!("{name} is neither a configured library nor a file"))?;
         let source =
-            Source::new(self, name, Role::Library, &LibraryTable::at(Ok(file.display().to_string())));
+            LibraryEntry::new(self, name, Role::Library, &LibraryTable::at(Ok(file.display().to_string())));
         let checks: Vec<_> =
             source.names().flat_map(|name| label(&source, name, examine(&source, name))).collect();
         if checks.is_empty() {
@@ -93,13 +93,13 @@ impl Plugins {
     }
 }
 
-fn label(source: &Source, name: &str, findings: Vec<Finding>) -> Vec<Check> {
+fn label(source: &LibraryEntry, name: &str, findings: Vec<Finding>) -> Vec<Check> {
     let check =
         |(verdict, finding)| Check { provider: source.id.clone(), type_name: name.into(), verdict, finding };
     findings.into_iter().map(check).collect()
 }
 
-fn examine(source: &Source, name: &str) -> Vec<Finding> {
+fn examine(source: &LibraryEntry, name: &str) -> Vec<Finding> {
     let port = match source.port(name) {
         Ok(port) => port,
         Err(message) => return vec![(Verdict::Failed, message.clone())],

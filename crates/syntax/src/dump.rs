@@ -142,7 +142,7 @@ prints! {
     Param(n) => flag(n.is_rest, "..."), n.binder, After(": ", &n.annotation), After(" = ", &n.default);
     Part(n) => n.name, After(": ", &n.annotation);
     Using(n) => "using ", Shown(&n.target), After(" as ", &n.alias);
-    Signature(n) => After("", &n.generics), "(", n.params, ")", After(": ", &n.result);
+    WrittenSignature(n) => After("", &n.generics), "(", n.params, ")", After(": ", &n.result);
     Function(n) => flag(n.is_private, "private "), flag(n.is_static, "static "), flag(n.is_override, "override "),
         "function ", After("", &n.owner), flag(n.owner.is_some(), "."), n.name, n.signature, " ", n.body;
     BoxDecl(n) => flag(n.is_private, "private "), flag(n.is_static, "static "), "box ", n.name, After("", &n.generics),

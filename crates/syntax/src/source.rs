@@ -17,11 +17,11 @@ pub struct Location {
 /// The files of a program. Clones share the text.
 #[derive(Clone, Debug, Default)]
 pub struct SourceMap {
-    files: Vec<Arc<SourceFile>>,
+    files: Vec<Arc<DecodedFile>>,
 }
 
 #[derive(Debug)]
-pub(crate) struct SourceFile {
+pub(crate) struct DecodedFile {
     pub name: String,
     pub text: String,
     /// Built on first use, as a run without errors never asks for a line.
@@ -30,7 +30,7 @@ pub(crate) struct SourceFile {
 
 impl SourceMap {
     pub fn add(&mut self, name: String, text: String) -> FileId {
-        self.files.push(Arc::new(SourceFile { name, text, line_starts: OnceLock::new() }));
+        self.files.push(Arc::new(DecodedFile { name, text, line_starts: OnceLock::new() }));
         FileId(self.files.len() as u32 - 1)
     }
 
@@ -58,12 +58,12 @@ impl SourceMap {
         (0..self.files.len() as u32).map(FileId)
     }
 
-    pub(crate) fn get(&self, file: FileId) -> Option<&SourceFile> {
+    pub(crate) fn get(&self, file: FileId) -> Option<&DecodedFile> {
         self.files.get(file.0 as usize).map(Arc::as_ref)
     }
 }
 
-impl SourceFile {
+impl DecodedFile {
     fn line_starts(&self) -> &[usize] {
         self.line_starts.get_or_init(|| codespan_reporting::files::line_starts(&self.text).collect())
     }

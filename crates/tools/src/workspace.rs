@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use nyash_kernel::NyashRuntimeBuilder;
-use nyash_model::{FileId, LoadError, Loader, Package, Source, Span};
+use nyash_model::{FileId, LoadError, Loader, Package, SourceFile, Span};
 use nyash_os::Canonical;
 use nyash_plugin::Plugins;
 use nyash_project::{FileLoader, Project};
@@ -121,7 +121,7 @@ impl Workspace {
             has_failed: false,
         };
         let analysis =
-            Checker::new(providers, &plugin_types)?.analyse(Source::new(&root, bytes), &mut loader);
+            Checker::new(providers, &plugin_types)?.analyse(SourceFile::new(&root, bytes), &mut loader);
 
         let sources = &analysis.program().sources;
         let imported =

@@ -2,7 +2,7 @@
 
 use nyash_kernel::Raw;
 
-use crate::bytecode::{CALL_OPERANDS, FRAME_HEADER, Instruction, WORD, Word};
+use crate::bytecode::{CALL_OPERANDS, FRAME_HEADER, Instruction, Opcode, WORD, Word};
 use crate::machine::Function;
 
 /// A function's registers. Its header lies just below them.
@@ -96,4 +96,11 @@ impl Pc {
             unsafe { *to.add(index) = frame.read(self, operands.add(index).read_volatile()) }
         }
     }
+}
+
+static HALT: Instruction = Instruction { op: Opcode::Halt, flags: 0, x: 0, a: 0, b: 0, c: 0 };
+
+/// An instruction that ends the run.
+pub(crate) fn halt() -> Pc {
+    Pc((&raw const HALT).cast_mut().cast())
 }

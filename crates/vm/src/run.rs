@@ -10,7 +10,7 @@ use nyash_model::hir::FunctionKind;
 
 use crate::bytecode::*;
 use crate::cases::*;
-use crate::frame::{Frame, FrameHeader, Pc};
+use crate::frame::{Frame, FrameHeader, Pc, halt};
 use crate::machine::{Function, Vm};
 use crate::slow::{CALLBACKS_PER_PASS, FIRST_KEY, NATIVE, UNCACHED};
 use crate::traced::Trace;
@@ -27,13 +27,6 @@ fn keep_branch() {
     unsafe {
         std::arch::asm!("", options(nomem, nostack, preserves_flags))
     }
-}
-
-static HALT: Instruction = Instruction { op: Opcode::Halt, flags: 0, x: 0, a: 0, b: 0, c: 0 };
-
-/// An instruction that ends the run.
-pub(crate) fn halt() -> Pc {
-    Pc((&raw const HALT).cast_mut().cast())
 }
 
 /// A WebAssembly engine optimises a hot function only for its next call, and the first version of the loop takes three

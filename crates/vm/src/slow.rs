@@ -123,7 +123,7 @@ impl Vm {
     pub(crate) unsafe fn raised(&self, session: &Session, frame: Frame, pc: Pc) -> Pc {
         if cfg!(target_family = "wasm") && self.must_stop.take() {
             self.stopped.set(Some(Stopped { frame: frame.0, instruction: pc.0.cast(), top: self.top.get() }));
-            return crate::run::halt();
+            return crate::frame::halt();
         }
         // SAFETY: an instruction that can raise has a site.
         let (site, words) = unsafe { self.site(frame, pc) };

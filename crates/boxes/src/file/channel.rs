@@ -8,7 +8,7 @@ use super::standard::{self, Standard};
 use super::stream::{self, Stream};
 use crate::buffer;
 use crate::call::Call;
-use crate::console::{self, Reader};
+use crate::stdin::{self, Reader};
 use crate::system::failed;
 
 /// What messages call the input of ConsoleBox.
@@ -71,7 +71,7 @@ impl Channel {
     pub fn read_line(&mut self, c: &Call, path: &str) -> Outcome {
         match self {
             Self::File(stream) => stream.line(c.session, path),
-            Self::Standard(Standard::Input) => console::read_line(c, Reader::Session),
+            Self::Standard(Standard::Input) => stdin::read_line(c, Reader::Session),
             Self::Standard(Standard::Output(_)) => Err(wrong_way(c.session, "read", path)),
         }
     }

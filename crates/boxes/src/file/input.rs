@@ -5,8 +5,8 @@ use nyash_kernel::{Raised, Session};
 use super::Mode;
 use super::channel::{Channel, wrong_way};
 use super::standard::{self, Standard};
-use crate::console::Reader;
 use crate::scratch::append_bytes;
+use crate::stdin::Reader;
 
 const PIECE: usize = 64 << 10;
 

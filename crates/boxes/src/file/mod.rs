@@ -29,7 +29,7 @@ use stream::Stream;
 use crate::call::{Call, OWN_RECEIVER, method, quoted};
 use crate::class::LazyClass;
 use crate::system::{self, buffered_method, failed, gated, system_method};
-use crate::{buffer, gives, path};
+use crate::{buffer, gives};
 
 const CLOSED: &str = "it is closed; `open` it again";
 
@@ -116,7 +116,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
             settle(c, "sync", |stream, path| stream.sync(c.session, path))
         }))
         .method(system_method("exists", 0, gives::BOOL, |c| match &this(c).borrow().path {
-            Some(path) => Ok(path::look_up(c.session, path)?.is_some()),
+            Some(path) => Ok(crate::system::look_up(c.session, path)?.is_some()),
             None => Ok(false),
         }))
         .method(method("close", 0, gives::NULL, |c| close(c.session, c.this)))

@@ -8,9 +8,9 @@ use std::{fs, io};
 
 use nyash_kernel::{Raised, Session, Stream};
 
-use crate::console::Reader;
 use crate::patience::Patience;
 use crate::scratch::append_bytes;
+use crate::stdin::Reader;
 use crate::system::{MAX_LINKS, failed};
 
 #[derive(Clone, Copy)]

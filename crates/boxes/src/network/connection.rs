@@ -41,7 +41,7 @@ pub struct Settings {
     pub max_body: usize,
     pub max_connections: usize,
     pub idle_timeout: Duration,
-    /// The most for [`Site::buffered`].
+    /// The most for [`Service::buffered`].
     pub max_buffered: usize,
     /// The most for [`Inbox::arriving`].
     pub max_arriving: usize,
@@ -56,7 +56,7 @@ pub enum Stage {
 }
 
 /// What a server's box shares with its connections.
-pub struct Site {
+pub struct Service {
     settings: Settings,
     inbox: Rc<Inbox>,
     /// The box owns it, and takes it when it goes.
@@ -78,16 +78,16 @@ pub struct Arrival {
     pub responder: Responder,
 }
 
-/// A body. It counts toward [`Inbox::arriving`] until its bytes are taken, and toward [`Site::buffered`] until it is dropped.
+/// A body. It counts toward [`Inbox::arriving`] until its bytes are taken, and toward [`Service::buffered`] until it is dropped.
 pub struct Upload {
-    pub site: Rc<Site>,
+    pub service: Rc<Service>,
     bytes: Vec<u8>,
     size: usize,
 }
 
 impl Upload {
     fn add(&mut self, piece: &[u8]) -> Result<(), StatusCode> {
-        let Site { settings, inbox, buffered, .. } = &*self.site;
+        let Service { settings, inbox, buffered, .. } = &*self.service;
         let (size, more) = (self.size + piece.len(), piece.len());
         let has_room = (size <= SMALL_BODY || buffered.get() + more <= settings.max_buffered)
             && inbox.arriving.get() + more <= settings.max_arriving;
@@ -104,7 +104,7 @@ impl Upload {
     }
 
     pub fn take(&mut self) -> Vec<u8> {
-        self.site.inbox.arriving.update(|arriving| arriving - self.bytes.len());
+        self.service.inbox.arriving.update(|arriving| arriving - self.bytes.len());
         std::mem::take(&mut self.bytes)
     }
 }
@@ -112,7 +112,7 @@ impl Upload {
 impl Drop for Upload {
     fn drop(&mut self) {
         self.take();
-        self.site.buffered.update(|buffered| buffered - self.size);
+        self.service.buffered.update(|buffered| buffered - self.size);
     }
 }
 
@@ -138,7 +138,7 @@ impl Drop for Responder {
     }
 }
 
-impl Site {
+impl Service {
     pub fn new(settings: Settings, inbox: Rc<Inbox>, handler: Value, listener: TcpListener) -> Rc<Self> {
         inbox.servers.update(|servers| servers + 1);
         Rc::new(Self {
@@ -205,7 +205,7 @@ impl Site {
                 Some(Ok((stream, _))) => {
                     self.connections.borrow_mut().insert(number, Waker::noop().clone());
                     let connection = Connection {
-                        site: self.clone(),
+                        service: self.clone(),
                         number,
                         progress: Progress::new(),
                         has_refused: false.into(),
@@ -218,7 +218,7 @@ impl Site {
 }
 
 struct Connection {
-    site: Rc<Site>,
+    service: Rc<Service>,
     number: u64,
     progress: Rc<Progress>,
     has_refused: Cell<bool>,
@@ -226,14 +226,14 @@ struct Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let site = &self.site;
-        site.connections.borrow_mut().remove(&self.number);
-        match site.stage() {
-            Stage::Open if site.connections.borrow().len() + 1 == site.settings.max_connections => {
-                site.wake_acceptor()
+        let service = &self.service;
+        service.connections.borrow_mut().remove(&self.number);
+        match service.stage() {
+            Stage::Open if service.connections.borrow().len() + 1 == service.settings.max_connections => {
+                service.wake_acceptor()
             }
             Stage::Open => {}
-            stage => site.close(stage),
+            stage => service.close(stage),
         }
     }
 }
@@ -241,17 +241,17 @@ impl Drop for Connection {
 impl Connection {
     async fn serve(self, stream: TcpStream) {
         let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
-        self.site.connections.borrow_mut().insert(self.number, waker);
+        self.service.connections.borrow_mut().insert(self.number, waker);
         let mut socket = Socket { stream, progress: self.progress.clone() };
         let is_malformed = self.converse(&mut socket).await.is_some_and(|error| error.is_parse());
-        if (is_malformed || self.has_refused.get()) && self.site.stage() != Stage::Closed {
+        if (is_malformed || self.has_refused.get()) && self.service.stage() != Stage::Closed {
             _ = timeout(LINGER, Box::pin(tokio::io::copy(&mut socket.stream, &mut tokio::io::sink()))).await;
         }
     }
 
     /// Until either side ends the connection, or the client takes too long.
     async fn converse(&self, socket: &mut Socket) -> Option<hyper::Error> {
-        let (progress, patience) = (&self.progress, self.site.settings.idle_timeout);
+        let (progress, patience) = (&self.progress, self.service.settings.idle_timeout);
         // A client may close its half once it has sent its request.
         let exchange = Builder::new()
             .half_close(true)
@@ -260,7 +260,7 @@ impl Connection {
             .serve_connection(TokioIo::new(socket), service_fn(|request| self.answer(request)));
         let (mut exchange, mut alarm, mut is_closing) = (pin!(exchange), pin!(sleep(patience)), false);
         poll_fn(|context| {
-            match self.site.stage() {
+            match self.service.stage() {
                 Stage::Closed => return Poll::Ready(None),
                 Stage::Closing if !std::mem::replace(&mut is_closing, true) => {
                     exchange.as_mut().graceful_shutdown()
@@ -287,7 +287,7 @@ impl Connection {
 
     async fn answer(&self, request: Request<Incoming>) -> io::Result<Response<Outgoing>> {
         let (head, incoming) = request.into_parts();
-        let mut body = Upload { site: self.site.clone(), bytes: Vec::new(), size: 0 };
+        let mut body = Upload { service: self.service.clone(), bytes: Vec::new(), size: 0 };
         if !incoming.is_end_stream()
             && let Err(status) = self.read_body(incoming, &mut body).await
         {
@@ -299,12 +299,12 @@ impl Connection {
         let (sender, receiver) = oneshot::channel();
         self.progress.handlers.update(|handlers| handlers + 1);
         let responder = Responder { sender: Some(sender), progress: self.progress.clone() };
-        self.site.inbox.arrivals.borrow_mut().push_back(Arrival { head, body, responder });
+        self.service.inbox.arrivals.borrow_mut().push_back(Arrival { head, body, responder });
         receiver.await.map_err(|_| io::ErrorKind::Interrupted.into())
     }
 
     async fn read_body(&self, mut incoming: Incoming, body: &mut Upload) -> Result<(), StatusCode> {
-        if incoming.size_hint().lower() > self.site.settings.max_body as u64 {
+        if incoming.size_hint().lower() > self.service.settings.max_body as u64 {
             return Err(StatusCode::PAYLOAD_TOO_LARGE);
         }
         self.progress.renew();

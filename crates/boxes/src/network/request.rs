@@ -87,10 +87,10 @@ fn read_as(c: &Call, read: impl FnOnce(&Session, &[u8]) -> Reading) -> Outcome {
 /// Fails only with what ends the run.
 pub fn start(session: &Session, arrival: Arrival) -> Result<(), Raised> {
     let Arrival { head, mut body, mut responder } = arrival;
-    if body.site.stage() == Stage::Closed {
+    if body.service.stage() == Stage::Closed {
         return Ok(());
     }
-    let handler = body.site.handler.borrow().clone();
+    let handler = body.service.handler.borrow().clone();
     let started = new(session, head, body.take()).and_then(|request| {
         session.start_native_task(move |session| {
             let answer = Callback::new(session, &handler).call([&request]);

@@ -7,7 +7,7 @@ use nyash_kernel::{
     BoxLifecycle, Contents, NyashBox, Outcome, ProvidedClass, Raised, Session, Storage, Tag, Tracer, Value,
 };
 
-use super::connection::{SMALL_BODY, Settings, Site, Stage};
+use super::connection::{SMALL_BODY, Service, Settings, Stage};
 use super::reactor::Network;
 use super::{USUAL_TIMEOUT, socket, time_option};
 use crate::call::{Call, OWN_RECEIVER, method, to_index};
@@ -21,7 +21,7 @@ const MAX_CONNECTIONS: usize = 10_000;
 
 struct Server {
     network: Rc<Network>,
-    site: Rc<Site>,
+    service: Rc<Service>,
     port: u16,
 }
 
@@ -31,18 +31,18 @@ impl NyashBox for Server {
 
 impl Server {
     fn trace(&self, tracer: &mut Tracer) {
-        tracer.visit(&self.site.handler.borrow());
+        tracer.visit(&self.service.handler.borrow());
     }
 
     fn drain(&self, release: &mut dyn FnMut(Value)) {
-        release(self.site.handler.take());
+        release(self.service.handler.take());
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.site.close(Stage::Closed);
-        drop(self.site.handler.take());
+        self.service.close(Stage::Closed);
+        drop(self.service.handler.take());
     }
 }
 
@@ -54,10 +54,10 @@ impl BoxLifecycle for ClosesAtOnce {
     }
 
     fn on_fini(&self, _: &Session, this: &Value) -> Result<(), Raised> {
-        let Server { network, site, .. } = this.state().expect(OWN_RECEIVER);
+        let Server { network, service, .. } = this.state().expect(OWN_RECEIVER);
         // A reply that is ready still goes out.
         network.run_connections();
-        site.close(Stage::Closed);
+        service.close(Stage::Closed);
         network.run_connections();
         Ok(())
     }
@@ -72,7 +72,7 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         .with_lifecycle(ClosesAtOnce)
         .method(method("port", 0, gives::INTEGER, |c| Ok(i64::from(c.state::<Server>().port))))
         .method(method("wait", 0, gives::NULL.waiting(), |c| {
-            c.session.block_on_tasks("for a server", c.state::<Server>().site.clone().until_closed())
+            c.session.block_on_tasks("for a server", c.state::<Server>().service.clone().until_closed())
         }))
         .method(method("close", 0, gives::NULL, close))
 }
@@ -101,18 +101,18 @@ pub fn serve(c: &Call) -> Outcome {
         max_arriving: c.session.limits().max_memory / 4,
     };
     let (listener, port) = socket::listen(c, &network, address)?;
-    let site = Site::new(settings, network.inbox.clone(), handler.clone(), listener);
-    network.spawn(site.clone().accept_all());
-    c.session.native(Server { network, site, port })
+    let service = Service::new(settings, network.inbox.clone(), handler.clone(), listener);
+    network.spawn(service.clone().accept_all());
+    c.session.native(Server { network, service, port })
 }
 
 /// It does not wait, since a handler may call it. A task does, which keeps the run going until the last reply is written.
 fn close(c: &Call) -> Result<(), Raised> {
-    let Server { network, site, .. } = c.state();
-    if site.stage() == Stage::Open {
-        site.close(Stage::Closing);
+    let Server { network, service, .. } = c.state();
+    if service.stage() == Stage::Open {
+        service.close(Stage::Closing);
         network.run_connections();
-        let closed = site.clone().until_closed();
+        let closed = service.clone().until_closed();
         c.session.start_native_task(|session| session.block_on(None, closed).map(|_| Value::NULL))?;
     }
     Ok(())

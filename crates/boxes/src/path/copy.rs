@@ -10,9 +10,9 @@ use nyash_os::{Canonical, Link};
 
 use super::entry::named_entry;
 use super::walk::Walk;
-use super::{is_absence, or_current, remove};
+use super::{or_current, remove};
 use crate::call::Call;
-use crate::system::{self, failed};
+use crate::system::{self, failed, is_absence};
 use crate::{draft, file};
 
 /// The limits are looked at after so many bytes.

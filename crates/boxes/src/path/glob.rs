@@ -28,7 +28,7 @@ pub fn glob(c: &Call) -> Outcome {
         return Err(c.unusable(format_args!("needs a pattern of at most {MAX_PATTERN} bytes")));
     }
     let Some(wildcard) = pattern.find(['*', '?', '[']) else {
-        let found = super::look_up_with(session, pattern, fs::symlink_metadata)?;
+        let found = system::look_up_with(session, pattern, fs::symlink_metadata)?;
         return session.list(found.map(|_| c.args[0].clone()));
     };
     let (start, rest) = pattern.split_at(pattern[..wildcard].rfind(is_separator).map_or(0, |slash| slash + 1));

@@ -16,7 +16,7 @@ cfg_select! {
 mod normal;
 
 use std::ffi::OsStr;
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -26,7 +26,7 @@ use nyash_os::{Canonical, paths};
 use crate::array::try_collect;
 use crate::call::{Call, method};
 use crate::class::LazyClass;
-use crate::system::{self, failed, system_method, with_system};
+use crate::system::{self, failed, look_up, look_up_with, system_method, with_system};
 use crate::{file, gives, iterator, sort};
 
 const FACTS: Signature = Signature::gives(Of::New {
@@ -173,27 +173,6 @@ fn absolute(c: &Call) -> Outcome {
 fn relative(c: &Call) -> Outcome {
     let (base, path, start) = (system::path(c, 1)?, system::path(c, 0)?, start(c)?);
     spelt(c, &start, &normal::way(&normal::of(&start, base), &normal::of(&start, path)))
-}
-
-/// What a path leads to, or none if that is absent. It raises if the system cannot tell, as without the right to look.
-pub fn look_up(session: &Session, path: &str) -> Result<Option<Metadata>, Raised> {
-    look_up_with(session, path, fs::metadata)
-}
-
-fn look_up_with<'a>(
-    session: &Session,
-    path: &'a str,
-    look: fn(&'a str) -> io::Result<Metadata>,
-) -> Result<Option<Metadata>, Raised> {
-    match look(path) {
-        Ok(about) => Ok(Some(about)),
-        Err(error) if is_absence(&error) => Ok(None),
-        Err(error) => Err(failed(session, "look for", path, error)),
-    }
-}
-
-fn is_absence(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
 fn list(c: &Call) -> Outcome {

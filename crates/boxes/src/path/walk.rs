@@ -66,7 +66,7 @@ impl Walk {
         let path = super::or_current(self.path());
         let refused = |error| failed(session, "list", &path.to_string_lossy(), error);
         let listing = match fs::read_dir(path) {
-            Err(error) if super::is_absence(&error) => return Ok(Err(error)),
+            Err(error) if system::is_absence(&error) => return Ok(Err(error)),
             listing => listing.map_err(refused)?,
         };
         let (mut entries, mut footprint) = (Vec::new(), 0);

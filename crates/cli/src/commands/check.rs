@@ -10,8 +10,8 @@ use nyash_tools::check::Effort;
 use nyash_tools::workspace::{Workspace, identity};
 use serde_json::{Value, json};
 
+use crate::environment::variable;
 use crate::failure::{Failure, Outcome};
-use crate::options::variable;
 use crate::{sources, stdio};
 
 pub const EXAMPLES: &str = "\

@@ -9,8 +9,9 @@ use clap::{Args, CommandFactory, ValueHint};
 use nyash::{Backend, Form, JitSettings, JitStats, Program, Source, WholeRun};
 use nyash_project::has_source_extension;
 
+use crate::environment::variable;
 use crate::failure::{Failure, Outcome};
-use crate::options::{Options, variable};
+use crate::options::Options;
 use crate::reports::ReportFlags;
 use crate::signals::AtStake;
 use crate::{Cli, excerpts, signals, stdio};

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use nyash_interpreter::Interpreter;
 use nyash_kernel::{CapturedHost, ExecutionSession, Limits, NyashRuntimeBuilder, on_large_stack};
-use nyash_model::{NoImports, Source};
+use nyash_model::{NoImports, SourceFile};
 
 /// The output of a program that must succeed.
 fn output(text: &str) -> String {
@@ -12,7 +12,7 @@ fn output(text: &str) -> String {
         let providers = nyash_boxes::providers().into_iter();
         let builder = providers.fold(NyashRuntimeBuilder::new(), NyashRuntimeBuilder::with_factory);
         let program =
-            nyash_model::compile(Source::new("main.nyash", text), &mut NoImports, builder.library());
+            nyash_model::compile(SourceFile::new("main.nyash", text), &mut NoImports, builder.library());
         let runtime = builder.build(program.unwrap_or_else(|errors| panic!("{errors}"))).unwrap();
         let host = Rc::new(CapturedHost::default());
         let mut session = ExecutionSession::with_host(runtime, host.clone(), Limits::default());

@@ -4,7 +4,7 @@ use nyash_kernel::NyashRuntimeBuilder;
 use nyash_mir::graph::{Block, BlockId, Dominators, Graph, Inst, Terminator, ValueId, reverse_postorder};
 use nyash_mir::verify::{Ownership, verify};
 use nyash_mir::{MirFunction, MirModule, Op};
-use nyash_model::{NoImports, Source, Span};
+use nyash_model::{NoImports, SourceFile, Span};
 
 type Sample = Graph<Op, Ownership>;
 
@@ -128,7 +128,7 @@ fn dominators_are_right_for_every_small_graph_without_loops() {
 
 fn lowered(source: &str) -> Vec<MirFunction> {
     let builder = NyashRuntimeBuilder::new();
-    let program = nyash_model::compile(Source::new("sample", source), &mut NoImports, builder.library());
+    let program = nyash_model::compile(SourceFile::new("sample", source), &mut NoImports, builder.library());
     let Ok(program) = program else { panic!("the sample does not compile") };
     let module = MirModule::new(builder.build(program).unwrap());
     module.ids().map(|id| module.function(id).clone()).collect()

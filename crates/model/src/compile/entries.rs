@@ -17,7 +17,7 @@ use super::declare::Work;
 use super::imports::ParsedFile;
 use crate::{
     BoxId, Candidates, CompileErrors, Declaration, Declared, FileId, FunctionId, GlobalId, Loader, Role,
-    Sought, Source, Span, Symbol, TypeId,
+    Sought, SourceFile, Span, Symbol, TypeId,
 };
 
 #[derive(Clone, Default)]
@@ -32,7 +32,7 @@ pub(super) struct Entries {
 
 impl Compiler {
     /// As [`Self::add`], for an entry at the prompt. One with errors changes nothing.
-    pub fn add_entry(&mut self, entry: Source, loader: &mut dyn Loader) -> Result<(), CompileErrors> {
+    pub fn add_entry(&mut self, entry: SourceFile, loader: &mut dyn Loader) -> Result<(), CompileErrors> {
         let mut next = self.clone();
         next.names_compared.take();
         next.entries.replaced.clear();

@@ -7,7 +7,7 @@ use nyash_syntax::{DecodeError, Parsed};
 
 use super::hints::with_hint;
 use super::{Compiler, is_exported};
-use crate::{Alias, BoxId, Diagnostic, FileId, LoadError, Loader, Source, Span, is_path};
+use crate::{Alias, BoxId, Diagnostic, FileId, LoadError, Loader, SourceFile, Span, is_path};
 
 /// Older programs import the library by this name.
 const STANDARD_LIBRARY: &str = "nyashstd";
@@ -38,7 +38,7 @@ impl Compiler {
     /// The files that are not merged yet, each after those it uses. So the root is last. With a `home`, it continues that file.
     pub(super) fn load(
         &mut self,
-        root: Source,
+        root: SourceFile,
         home: Option<FileId>,
         loader: &mut dyn Loader,
     ) -> Vec<ParsedFile> {
@@ -77,7 +77,7 @@ impl Compiler {
         if let Some(&id) = self.files.get(&name) {
             return Ok((Import::File(id), None));
         }
-        let file = self.parse(Source { bytes: loader.read(&name)?, name }, loader, is_exported);
+        let file = self.parse(SourceFile { bytes: loader.read(&name)?, name }, loader, is_exported);
         Ok((Import::File(file.id), Some(file)))
     }
 
@@ -100,7 +100,7 @@ impl Compiler {
     /// `is_compiled` tells the items whose bodies will be read later.
     fn parse(
         &mut self,
-        Source { name, bytes }: Source,
+        SourceFile { name, bytes }: SourceFile,
         loader: &dyn Loader,
         is_compiled: fn(&Item) -> bool,
     ) -> ParsedFile {

@@ -43,7 +43,7 @@ pub(crate) use self::late::{LateCompiler, Recipe};
 use self::methods::BoxScope;
 pub use self::unused::excerpt;
 use crate::{
-    BoxId, Diagnostic, FileId, Library, Loader, Observation, Program, Source, SourceMap, Span, Symbol,
+    BoxId, Diagnostic, FileId, Library, Loader, Observation, Program, SourceFile, SourceMap, Span, Symbol,
     TypeId, VariantId,
 };
 
@@ -52,13 +52,17 @@ const MAX_ERRORS: usize = 100;
 
 /// Compiles a whole program. It recurses as deep as the source is nested, which at the limit takes several
 /// megabytes of stack.
-pub fn compile(root: Source, loader: &mut dyn Loader, library: Library) -> Result<Program, CompileErrors> {
+pub fn compile(
+    root: SourceFile,
+    loader: &mut dyn Loader,
+    library: Library,
+) -> Result<Program, CompileErrors> {
     compile_observed(root, loader, library, None)
 }
 
 /// The same, with what an observer needs, if there is to be one.
 pub fn compile_observed(
-    root: Source,
+    root: SourceFile,
     loader: &mut dyn Loader,
     library: Library,
     observation: Option<Observation>,
@@ -69,7 +73,7 @@ pub fn compile_observed(
 /// As [`compile`]. For a program of at least so many bytes, it also gives the declarations that a run from start to end does not
 /// need, which [`excerpt`] takes out.
 pub fn compile_and_find_unused(
-    root: Source,
+    root: SourceFile,
     loader: &mut dyn Loader,
     library: Library,
     least_size: usize,
@@ -80,7 +84,7 @@ pub fn compile_and_find_unused(
 }
 
 fn compile_and<T>(
-    root: Source,
+    root: SourceFile,
     loader: &mut dyn Loader,
     library: Library,
     observation: Option<Observation>,
@@ -174,7 +178,7 @@ impl Compiler {
 
     /// Adds a root file and the files that it is the first to use, and makes [`Program::start`] run them.
     /// Gives the compile errors. If there are any, the program may be inspected but must not be run.
-    pub fn add(&mut self, root: Source, loader: &mut dyn Loader) -> Vec<Diagnostic> {
+    pub fn add(&mut self, root: SourceFile, loader: &mut dyn Loader) -> Vec<Diagnostic> {
         let files = self.load(root, None, loader);
         let errors = self.compile_files(&files);
         self.guard_early_reads();

@@ -1,7 +1,7 @@
 //! The text of compile errors, and of the mistakes that raise when they are reached.
 
 use nyash_model::hir::{ExprKind, Statement};
-use nyash_model::{NoImports, Source};
+use nyash_model::{NoImports, SourceFile};
 
 use crate::{compile_with, errors, library, program};
 
@@ -94,7 +94,7 @@ fn files() {
     let programs = ["using absent\nprint(echo)", "using a as X\nusing b as X", "using broken\nprint(echo)"];
     let mut all = Vec::from(programs.map(|text| compile_with(text, &files).unwrap_err().render(false)));
     for bytes in [&b"print(1)\nprint(\"caf\xe9\")"[..], b"using a"] {
-        let errors = nyash_model::compile(Source::new("main.nyash", bytes), &mut NoImports, library());
+        let errors = nyash_model::compile(SourceFile::new("main.nyash", bytes), &mut NoImports, library());
         all.push(errors.unwrap_err().render(false));
     }
     insta::assert_snapshot!(all.join("\n"));

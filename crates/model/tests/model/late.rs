@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nyash_model::{Compiler, Source};
+use nyash_model::{Compiler, SourceFile};
 
 use crate::{Files, compile_with, errors, library, program};
 
@@ -15,7 +15,7 @@ fn padded(text: &str) -> String {
 #[track_caller]
 fn compiles_as_if_whole(text: &str) {
     let mut whole = Compiler::new(library());
-    let diagnostics = whole.add(Source::new("main.nyash", text), &mut Files(&[]));
+    let diagnostics = whole.add(SourceFile::new("main.nyash", text), &mut Files(&[]));
     let shown = text.trim_end_matches([' ', '*', '/']);
     match compile_with(text, &[]) {
         Ok(program) => {

@@ -5,7 +5,7 @@ mod namespace;
 mod structure;
 mod unused;
 
-use nyash_model::{CompileErrors, Library, LoadError, Loader, Program, Source, Supplier};
+use nyash_model::{CompileErrors, Library, LoadError, Loader, Program, SourceFile, Supplier};
 
 /// Files by name, which is also their target.
 struct Files<'a>(&'a [(&'a str, &'a str)]);
@@ -28,7 +28,7 @@ fn library() -> Library {
 }
 
 fn compile_with(text: &str, files: &[(&str, &str)]) -> Result<Program, CompileErrors> {
-    nyash_model::compile(Source::new("main.nyash", text), &mut Files(files), library())
+    nyash_model::compile(SourceFile::new("main.nyash", text), &mut Files(files), library())
 }
 
 #[track_caller]

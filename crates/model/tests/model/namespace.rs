@@ -2,7 +2,7 @@
 
 use nyash_model::hir::ExprKind;
 use nyash_model::walk::walk_program;
-use nyash_model::{CompileErrors, LoadError, Loader, Package, Program, Source};
+use nyash_model::{CompileErrors, LoadError, Loader, Package, Program, SourceFile};
 
 use crate::{Files, compile_with, library, program};
 
@@ -28,7 +28,7 @@ fn with_package(text: &str) -> Result<Program, CompileErrors> {
         ("md", "using md.tokens\nbox Parser { }\nglobal limit = 1\nfunction trim(s) { return ours(s) }"),
         ("md.tokens", "enum Token { Rule }\ninterface Reader { }"),
     ];
-    let root = Source::new("main.nyash", format!("using md\nfunction ours(s) {{ }}\n{text}"));
+    let root = SourceFile::new("main.nyash", format!("using md\nfunction ours(s) {{ }}\n{text}"));
     nyash_model::compile(root, &mut Packages(Files(&files)), library())
 }
 

@@ -1,7 +1,7 @@
 //! What engines rely on in a program, and no run of one would show.
 
 use nyash_model::hir::{Constant, ExprKind, Function, Statement, Variable};
-use nyash_model::{Compiler, NoImports, Program, Source};
+use nyash_model::{Compiler, NoImports, Program, SourceFile};
 
 use crate::{compile_with, library, program};
 
@@ -69,7 +69,7 @@ fn more_source_leaves_ids_as_they_were() {
     let mut add = |text: &str| {
         assert_eq!(
             compiler
-                .add_entry(Source::new("entry", text), &mut NoImports)
+                .add_entry(SourceFile::new("entry", text), &mut NoImports)
                 .map_err(|errors| errors.to_string()),
             Ok(())
         );

@@ -1,6 +1,6 @@
 //! Which declarations a run can do without.
 
-use nyash_model::{Source, compile_and_find_unused, excerpt};
+use nyash_model::{SourceFile, compile_and_find_unused, excerpt};
 
 use crate::{Files, library};
 
@@ -8,7 +8,7 @@ use crate::{Files, library};
 #[track_caller]
 fn check(main: &str, lib: &str) {
     let [main, lib] = [main, lib].map(|text| text.replace(" | ", "\n"));
-    let root = Source::new("main.nyash", &*main);
+    let root = SourceFile::new("main.nyash", &*main);
     let (program, unused) =
         compile_and_find_unused(root, &mut Files(&[("lib.nyash", &lib)]), library(), 0).unwrap();
     let unused = unused.unwrap();

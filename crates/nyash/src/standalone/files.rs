@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use nyash_model::{LoadError, Loader, Package, Source};
+use nyash_model::{LoadError, Loader, Package, SourceFile};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -29,8 +29,8 @@ struct Deferred {
 struct Bytes<'a>(#[serde(borrow)] Cow<'a, [u8]>);
 
 impl Files<'_> {
-    pub fn root(&self) -> Source {
-        Source::new(&self.root, &*self.contents[&self.root].0)
+    pub fn root(&self) -> SourceFile {
+        SourceFile::new(&self.root, &*self.contents[&self.root].0)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -44,7 +44,7 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(root: &Source, loader: Box<dyn Loader>) -> Self {
+    pub fn new(root: &SourceFile, loader: Box<dyn Loader>) -> Self {
         let contents = [(root.name.clone(), Bytes(root.bytes.clone().into()))].into();
         let files =
             Files { root: root.name.clone(), contents, found: BTreeMap::new(), packages: BTreeMap::new() };

@@ -15,8 +15,8 @@ use nyash_aot::{Image, package};
 use providers::Providers;
 use serde::{Deserialize, Serialize};
 
-use crate::compile::on_large_stack;
 use crate::setup::Setup;
+use crate::stack::on_large_stack;
 use crate::{Error, Nyash, Result, SessionBuilder, Source, WholeRun};
 
 /// The limits of each run. There are none by default.

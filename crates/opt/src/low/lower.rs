@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::claims::{Checking, MembersByType};
 use super::emit::{Emitter, Label, Merge, Unpacked, machines_of, payload_of};
-use super::{Comparison, Function, IntOp, Low, LowValue, Machine, MethodTable, Region, Signature};
+use super::{Comparison, Function, IntOp, Low, LowValue, Machine, MachineSignature, MethodTable, Region};
 use crate::Settings;
 use crate::typed::{Kind, Typed, TypedGraph, is};
 
@@ -85,17 +85,17 @@ impl Step<'_> {
     }
 }
 
-pub fn signature(solver: &Solver, id: InstanceId) -> Signature {
+pub fn signature(solver: &Solver, id: InstanceId) -> MachineSignature {
     let instance = solver.instance(id);
     let params = instance.params.iter().flat_map(|&ty| machines_of(solver.types.tags(ty)));
-    Signature {
+    MachineSignature {
         params: params.collect(),
         payload: payload_of(solver.types.tags(instance.result)).unwrap_or(Machine::I64),
     }
 }
 
-fn entry_signature() -> Signature {
-    Signature { params: vec![Machine::I64], payload: Machine::I64 }
+fn entry_signature() -> MachineSignature {
+    MachineSignature { params: vec![Machine::I64], payload: Machine::I64 }
 }
 
 fn begin() -> (Emitter, BlockId) {

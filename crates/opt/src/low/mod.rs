@@ -221,7 +221,7 @@ impl Region {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Signature {
+pub struct MachineSignature {
     pub params: Vec<Machine>,
     /// The payload's type. The tag before it is an `I64`.
     pub payload: Machine,
@@ -241,7 +241,7 @@ impl MethodTable {
 pub struct Function {
     /// With its types, for people.
     pub name: String,
-    pub signature: Signature,
+    pub signature: MachineSignature,
     pub graph: LowGraph,
     pub scratch: u32,
     /// Those that it calls through, each with the number in its symbol.

@@ -30,7 +30,7 @@ pub(super) fn types_of(args: &[Use]) -> TypeList {
 
 /// The MIR instruction that is being translated.
 #[derive(Clone, Copy)]
-pub(super) struct Site {
+pub(super) struct MirSite {
     pub op: Op,
     pub error: Option<BlockId>,
     pub span: Span,
@@ -156,7 +156,13 @@ impl Builder<'_> {
 
     /// An instruction that does a site's work, or part of it, given its result's type and what its callees write. Nothing
     /// follows one whose result can be nothing.
-    pub fn work(&mut self, site: Site, kind: Kind, args: &[Use], (ty, writes): (Type, Locations)) -> ValueId {
+    pub fn work(
+        &mut self,
+        site: MirSite,
+        kind: Kind,
+        args: &[Use],
+        (ty, writes): (Type, Locations),
+    ) -> ValueId {
         let result = site.op.result().map(|ownership| self.graph.add_value(typed_value(ty, ownership)));
         let mut inst = Typed::inst(self.solver, kind, args, result);
         let calls = inst.op.effects().calls != Calls::Nothing;
@@ -169,7 +175,7 @@ impl Builder<'_> {
     }
 
     /// A site's result and writes when its operands have these types.
-    pub fn evaluate(&mut self, site: Site, args: &[Use]) -> (Type, Locations) {
+    pub fn evaluate(&mut self, site: MirSite, args: &[Use]) -> (Type, Locations) {
         self.solver.evaluate(site.op, &types_of(args), site.origin)
     }
 
@@ -296,7 +302,7 @@ impl Builder<'_> {
                     self.move_to(Place { function, span, caller });
                 }
                 let value = self.inst(
-                    Site { op: inst.op, error, span: inst.span, origin, ty, is_cold, is_crowded: false },
+                    MirSite { op: inst.op, error, span: inst.span, origin, ty, is_cold, is_crowded: false },
                     &args,
                 );
                 if let Some(result) = inst.result {
@@ -408,7 +414,7 @@ impl Builder<'_> {
         !ty.is_foreign() && self.solver.types.cases(ty).iter().all(|case| runtime.has_bytes(case.class))
     }
 
-    fn inst(&mut self, site: Site, args: &[Use]) -> ValueId {
+    fn inst(&mut self, site: MirSite, args: &[Use]) -> ValueId {
         let runtime = self.solver.runtime().clone();
         let is_safe = site.error.is_none();
         let is_list = |builder: &Self| builder.is_within(args[0].1, TagSet::of(Tag::List));
@@ -504,7 +510,7 @@ impl Builder<'_> {
         }
     }
 
-    pub fn general(&mut self, site: Site, args: &[Use]) -> ValueId {
+    pub fn general(&mut self, site: MirSite, args: &[Use]) -> ValueId {
         let outcome = self.evaluate(site, args);
         self.work(site, Kind::Mir(site.op), args, outcome)
     }

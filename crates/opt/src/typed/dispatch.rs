@@ -11,7 +11,7 @@ use nyash_mir::graph::{BlockId, Terminator, ValueId};
 use nyash_model::FunctionId;
 use nyash_model::hir::{CompareOp, Constant, FunctionKind};
 
-use super::build::{Builder, NO_VALUE, Site, Use, types_of};
+use super::build::{Builder, MirSite, NO_VALUE, Use, types_of};
 use super::method_tables::Tabled;
 use super::{Kind, TypedValue};
 use crate::Heat;
@@ -53,7 +53,7 @@ impl Builder<'_> {
 
     fn dispatch<K>(
         &mut self,
-        site: Site,
+        site: MirSite,
         args: &[Use],
         tabled: Option<Tabled>,
         cases: Vec<(K, Type)>,
@@ -119,7 +119,7 @@ impl Builder<'_> {
         otherwise
     }
 
-    pub(super) fn field(&mut self, site: Site, selector: Selector, args: &[Use]) -> ValueId {
+    pub(super) fn field(&mut self, site: MirSite, selector: Selector, args: &[Use]) -> ValueId {
         let reads = matches!(site.op, Op::GetField(_));
         let cases = self.cases(args[0].1, |builder, class| match builder.solver.access(class, selector) {
             Access::Slot(slot) => Some(Access::Slot(slot)),
@@ -146,7 +146,7 @@ impl Builder<'_> {
         })
     }
 
-    pub(super) fn method_call(&mut self, site: Site, selector: Selector, args: &[Use]) -> ValueId {
+    pub(super) fn method_call(&mut self, site: MirSite, selector: Selector, args: &[Use]) -> ValueId {
         let is_guess = args[0].1.is_foreign();
         let mut cases = self.cases(args[0].1, |builder, class| {
             match builder.solver.target(class, selector, args.len() - 1) {
@@ -161,7 +161,7 @@ impl Builder<'_> {
             Target::Declared(function) => std::cmp::Reverse(Some(self.heat(function))),
             _ => std::cmp::Reverse(None),
         });
-        let site = Site { is_crowded: cases.len() > FEW_CASES, ..site };
+        let site = MirSite { is_crowded: cases.len() > FEW_CASES, ..site };
         let tabled = self.table_of(&mut cases, args);
         // What is left beside a table has seldom run, and the general route serves it as well as a call through the VM.
         let is_seldom = |target| matches!(target, Target::Declared(function) if !matches!(self.heat(function), Heat::Warm(_)));
@@ -173,8 +173,10 @@ impl Builder<'_> {
             }
             Target::Field(Access::Slot(slot)) => {
                 builder.holding(site, args[0], slot, |builder, site, function| {
-                    builder
-                        .value_call(Site { op: Op::CallValue, ..site }, &[&[function], &args[1..]].concat())
+                    builder.value_call(
+                        MirSite { op: Op::CallValue, ..site },
+                        &[&[function], &args[1..]].concat(),
+                    )
                 })
             }
             _ => unreachable!("only these have direct forms"),
@@ -182,7 +184,7 @@ impl Builder<'_> {
     }
 
     /// A call of a function with the inputs that are `written`. The site's own `operands` are for its general route.
-    fn call_adapting(&mut self, site: Site, id: FunctionId, written: &[Use], operands: &[Use]) -> ValueId {
+    fn call_adapting(&mut self, site: MirSite, id: FunctionId, written: &[Use], operands: &[Use]) -> ValueId {
         let runtime = self.solver.runtime().clone();
         let (function, absent) = (&runtime.program()[id], runtime.program().absent.map(Constant::Variant));
         let (fixed, rest) = written.split_at(function.fixed_inputs().min(written.len()));
@@ -197,7 +199,7 @@ impl Builder<'_> {
         if !function.takes.has_rest() {
             return self.call(site, id, &inputs);
         }
-        let (ty, _) = self.evaluate(Site { op: Op::NewArray, ..site }, rest);
+        let (ty, _) = self.evaluate(MirSite { op: Op::NewArray, ..site }, rest);
         let elements: Vec<_> = rest.iter().map(|&element| (self.retain(element), element.1)).collect();
         let array = (self.simple(Kind::MakeList, &elements, Some(TypedValue::owned(ty))), ty);
         inputs.push(array);
@@ -210,10 +212,10 @@ impl Builder<'_> {
     /// Runs `work` while holding what is in a slot.
     fn holding(
         &mut self,
-        site: Site,
+        site: MirSite,
         holder: Use,
         slot: u32,
-        work: impl FnOnce(&mut Self, Site, Use) -> ValueId,
+        work: impl FnOnce(&mut Self, MirSite, Use) -> ValueId,
     ) -> ValueId {
         let ty = self.solver.read(holder.1, slot);
         let held = (self.get(Some(holder), slot, ty), ty);
@@ -227,16 +229,16 @@ impl Builder<'_> {
     }
 
     /// The same site, but its errors release a value on their way.
-    pub(super) fn releasing(&mut self, site: Site, value: Use) -> Site {
+    pub(super) fn releasing(&mut self, site: MirSite, value: Use) -> MirSite {
         let failed = self.graph.add_block();
         let resume = self.block.replace(failed);
         self.release(value);
         self.pass_error_on(site);
         self.block = resume;
-        Site { error: Some(failed), ..site }
+        MirSite { error: Some(failed), ..site }
     }
 
-    pub(super) fn value_call(&mut self, site: Site, args: &[Use]) -> ValueId {
+    pub(super) fn value_call(&mut self, site: MirSite, args: &[Use]) -> ValueId {
         let runtime = self.solver.runtime().clone();
         let atoms = self.solver.types.atoms(args[0].1);
         let closures = atoms.iter().filter_map(|&atom| match self.solver.types.shape(atom) {
@@ -247,7 +249,7 @@ impl Builder<'_> {
         });
         let mut cases: Vec<_> = closures.collect();
         cases.sort_by_key(|case| std::cmp::Reverse(self.heat(case.0)));
-        let site = Site { is_crowded: cases.len() > FEW_CASES, ..site };
+        let site = MirSite { is_crowded: cases.len() > FEW_CASES, ..site };
         self.dispatch(site, args, None, cases, |builder, id, args| match runtime.program()[id].kind {
             FunctionKind::Plain => builder.call_adapting(site, id, &args[1..], args),
             FunctionKind::Lambda => builder.call_adapting(site, id, args, args),
@@ -262,7 +264,7 @@ impl Builder<'_> {
     /// A provider's method on a receiver of one class, or a library function.
     pub(super) fn native(
         &mut self,
-        site: Site,
+        site: MirSite,
         class: Option<ClassId>,
         intrinsic: Option<Intrinsic>,
         ignores_receiver: bool,
@@ -294,7 +296,7 @@ impl Builder<'_> {
                 return self.element(&[args[0], position, length], ty);
             }
             Some(Intrinsic::ListEach(each)) => {
-                let looped = self.each(Site { ty, ..site }, each, args);
+                let looped = self.each(MirSite { ty, ..site }, each, args);
                 return looped.unwrap_or_else(|| self.native(site, class, None, ignores_receiver, args));
             }
             Some(intrinsic @ (Intrinsic::TableGet | Intrinsic::TableHas | Intrinsic::TableSet)) => {
@@ -314,7 +316,7 @@ impl Builder<'_> {
             Some(Intrinsic::Equal) => {
                 let op = Op::Compare(CompareOp::Equal);
                 let error = site.error.filter(|_| self.solver.may_raise(op, &types_of(args)));
-                return self.general(Site { op, error, ..site }, args);
+                return self.general(MirSite { op, error, ..site }, args);
             }
             Some(Intrinsic::Require) => {
                 let general = |builder: &mut Self| builder.native(site, class, None, ignores_receiver, args);
@@ -324,7 +326,7 @@ impl Builder<'_> {
                 let holds = self.simple(Kind::Mir(Op::Truth), &operands[..1], Some(TypedValue::ANSWER));
                 return self.mostly(holds, ty, Self::null, general);
             }
-            Some(Intrinsic::Call) => return self.value_call(Site { op: Op::CallValue, ty, ..site }, args),
+            Some(Intrinsic::Call) => return self.value_call(MirSite { op: Op::CallValue, ty, ..site }, args),
             Some(intrinsic @ (Intrinsic::Is | Intrinsic::TypeName)) => {
                 return match class.and_then(|class| self.answer_of_class(intrinsic, class, args)) {
                     Some(answer) => {
@@ -361,7 +363,7 @@ impl Builder<'_> {
         let held =
             if class == Some(ClassId::LIST) { self.solver.read(args[0].1, ITEMS) } else { Type::NEVER };
         let kind = Kind::Native { op: site.op, class, intrinsic, ignores_receiver, held };
-        self.work(Site { error: site.error.filter(|_| raises), ..site }, kind, args, (ty, writes))
+        self.work(MirSite { error: site.error.filter(|_| raises), ..site }, kind, args, (ty, writes))
     }
 
     /// [`Self::either`], where the second way is seldom taken.
@@ -417,7 +419,7 @@ impl Builder<'_> {
     }
 
     /// Goes on only if an operand is one of `ty`. For any other, the site's general route is known to raise.
-    pub(super) fn require(&mut self, site: Site, args: &[Use], index: usize, ty: Type) {
+    pub(super) fn require(&mut self, site: MirSite, args: &[Use], index: usize, ty: Type) {
         if args[index].1 == ty {
             return;
         }

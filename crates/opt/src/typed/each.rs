@@ -16,7 +16,7 @@ use nyash_mir::Op;
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
 use nyash_model::hir::{BinaryOp, CompareOp, Constant};
 
-use super::build::{Builder, Site, Use, types_of};
+use super::build::{Builder, MirSite, Use, types_of};
 use super::{Kind, Typed, TypedValue};
 use crate::Heat;
 
@@ -24,7 +24,7 @@ use crate::Heat;
 struct Pass {
     each: Each,
     /// Its errors release all that the loop holds, but not the item.
-    site: Site,
+    site: MirSite,
     position: Use,
     item: Use,
     /// The list that is being filled, what has been folded or counted, or the best element.
@@ -37,7 +37,7 @@ struct Pass {
 
 impl Builder<'_> {
     /// It gives nothing, and writes nothing, unless the function is known and warm.
-    pub(super) fn each(&mut self, site: Site, each: Each, args: &[Use]) -> Option<ValueId> {
+    pub(super) fn each(&mut self, site: MirSite, each: Each, args: &[Use]) -> Option<ValueId> {
         let (list, function) = self.block.map(|_| (args[0], args[args.len() - 1]))?;
         let items = self.solver.read(list.1, ITEMS);
         let inputs: &[Type] =
@@ -79,13 +79,13 @@ impl Builder<'_> {
         self.block = Some(header);
         self.new_maps.clear();
         let site = self.releasing(site, so_far);
-        self.general(Site { op: Op::Safepoint, ..site }, &[]);
+        self.general(MirSite { op: Op::Safepoint, ..site }, &[]);
         self.go_on_if_below(position, first_length, ended);
         let length = self.length(list);
         self.go_on_if_below(position, length, ended);
         let item = (self.element(&[list, position], items), items);
         let operands: &[Use] = if each == Each::Fold { &[function, so_far, item] } else { &[function, item] };
-        let calling = Site { op: Op::CallValue, ty: answers, ..self.releasing(site, item) };
+        let calling = MirSite { op: Op::CallValue, ty: answers, ..self.releasing(site, item) };
         let answer = (self.value_call(calling, operands), answers);
         let carried =
             self.take_answer(&Pass { each, site, position, item, so_far, best_answer, done }, answer);
@@ -100,7 +100,7 @@ impl Builder<'_> {
     }
 
     /// `inputs` are the function and its arguments.
-    fn is_worth_a_loop(&self, site: Site, inputs: &[Type]) -> bool {
+    fn is_worth_a_loop(&self, site: MirSite, inputs: &[Type]) -> bool {
         let program = self.solver.runtime().program();
         let suits = |shape| match shape {
             Shape::Closure(id) => {
@@ -119,7 +119,7 @@ impl Builder<'_> {
     }
 
     /// What the method gives for an empty list.
-    fn start_of(&mut self, site: Site, each: Each, args: &[Use], length: Use) -> Use {
+    fn start_of(&mut self, site: MirSite, each: Each, args: &[Use], length: Use) -> Use {
         match each {
             Each::Visit | Each::Find | Each::Least | Each::Greatest => {
                 self.constant(Constant::Null, Type::NULL)
@@ -229,7 +229,7 @@ impl Builder<'_> {
         let site = self.releasing(pass.site, pass.item);
         let site = self.releasing(site, answer);
         let error = site.error.filter(|_| self.solver.may_raise(Op::Truth, &types_of(&[answer])));
-        let holds = self.general(Site { op: Op::Truth, error, ..site }, &[answer]);
+        let holds = self.general(MirSite { op: Op::Truth, error, ..site }, &[answer]);
         self.release(answer);
         holds
     }
@@ -253,13 +253,13 @@ impl Builder<'_> {
         self.block = is_reached.then_some(next);
     }
 
-    fn append(&mut self, site: Site, list: Use, value: Use) {
+    fn append(&mut self, site: MirSite, list: Use, value: Use) {
         let (site, one) = (self.releasing(site, value), self.integer(1));
         self.reserve(site, list, one);
         self.simple(Kind::Append, &[list, value], None);
     }
 
-    fn reserve(&mut self, site: Site, list: Use, count: Use) {
+    fn reserve(&mut self, site: MirSite, list: Use, count: Use) {
         let inst = Typed::inst(self.solver, Kind::Reserve, &[list, count], None);
         self.push(Inst { error: site.error, span: site.span, ..inst });
     }

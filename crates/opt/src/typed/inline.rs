@@ -9,7 +9,7 @@ use nyash_mir::Op;
 use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId, Values};
 use nyash_model::FunctionId;
 
-use super::build::{Builder, Site, Use, types_of};
+use super::build::{Builder, MirSite, Use, types_of};
 use super::{Kind, Typed, TypedValue};
 use crate::Heat;
 
@@ -53,8 +53,8 @@ fn stays_a_call(target: Target) -> bool {
 }
 
 impl Builder<'_> {
-    pub fn call(&mut self, site: Site, function: FunctionId, args: &[Use]) -> ValueId {
-        let site = Site { op: Op::Call(function), ..site };
+    pub fn call(&mut self, site: MirSite, function: FunctionId, args: &[Use]) -> ValueId {
+        let site = MirSite { op: Op::Call(function), ..site };
         let heat = self.heat(function);
         let writes = self.solver.function_writes(function);
         if heat == Heat::Unused && self.solver.is_open() || self.solver.is_opaque(function) {
@@ -120,7 +120,7 @@ impl Builder<'_> {
     }
 
     /// Whether a callee is worth inlining. If so, it is charged to the room that is left.
-    fn takes_in(&mut self, site: Site, id: InstanceId, is_warm: bool) -> bool {
+    fn takes_in(&mut self, site: MirSite, id: InstanceId, is_warm: bool) -> bool {
         let function = self.solver.instance(id).body.function;
         let copies = self.stack.iter().filter(|&&outer| outer == function).count();
         let size = self.size(id, copies > 0);
@@ -178,7 +178,13 @@ impl Builder<'_> {
         size
     }
 
-    fn inline(&mut self, site: Site, id: InstanceId, args: &[Use], base_cases: Option<BaseCases>) -> ValueId {
+    fn inline(
+        &mut self,
+        site: MirSite,
+        id: InstanceId,
+        args: &[Use],
+        base_cases: Option<BaseCases>,
+    ) -> ValueId {
         let [returned, raised] = [(); 2].map(|()| self.graph.add_block());
         let ty = self.solver.instance(id).result;
         let result = self.graph.add_param(returned, TypedValue::owned(ty));
@@ -196,7 +202,7 @@ impl Builder<'_> {
     }
 
     /// Ends the block by going where the site's errors go.
-    pub fn pass_error_on(&mut self, site: Site) {
+    pub fn pass_error_on(&mut self, site: MirSite) {
         self.terminate(
             site.error.map_or(Terminator::Unreachable, |error| Terminator::Jump(error, Values::new())),
         );

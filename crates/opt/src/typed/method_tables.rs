@@ -16,7 +16,7 @@ use nyash_mir::Op;
 use nyash_mir::graph::ValueId;
 use nyash_model::hir::CompareOp;
 
-use super::build::{Builder, Site, Use, types_of};
+use super::build::{Builder, MirSite, Use, types_of};
 use super::{Kind, TypedValue};
 use crate::Heat;
 use crate::low::{self, Machine, MethodTable};
@@ -98,7 +98,7 @@ impl Builder<'_> {
         (address, self.simple(Kind::Mir(Op::Compare(CompareOp::NotEqual)), &args, Some(TypedValue::ANSWER)))
     }
 
-    pub(super) fn call_at(&mut self, site: Site, tabled: &Tabled, address: Use, args: &[Use]) -> ValueId {
+    pub(super) fn call_at(&mut self, site: MirSite, tabled: &Tabled, address: Use, args: &[Use]) -> ValueId {
         let args = [&[address, (args[0].0, tabled.receivers)], &args[1..]].concat();
         self.work(site, Kind::CallAt(tabled.number), &args, (tabled.result, tabled.writes))
     }

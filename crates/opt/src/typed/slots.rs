@@ -6,7 +6,7 @@ use nyash_mir::graph::{Terminator, ValueId};
 use nyash_mir::{Op, Place};
 use nyash_model::hir::Constant;
 
-use super::build::{Builder, NO_VALUE, Site, Use, types_of};
+use super::build::{Builder, MirSite, NO_VALUE, Use, types_of};
 use super::{Kind, TypedValue};
 
 impl Builder<'_> {
@@ -70,7 +70,7 @@ impl Builder<'_> {
     }
 
     /// An [`Op::Load`] or an [`Op::Store`].
-    pub fn variable(&mut self, site: Site, place: Place, args: &[Use]) -> ValueId {
+    pub fn variable(&mut self, site: MirSite, place: Place, args: &[Use]) -> ValueId {
         let (holders, slot) = self.solver.place(place, &types_of(args));
         let holder = match place {
             Place::Global(_) => None,

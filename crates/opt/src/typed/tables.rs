@@ -8,7 +8,7 @@ use nyash_mir::graph::ValueId;
 use nyash_model::Symbol;
 use nyash_model::hir::{CompareOp, Constant};
 
-use super::build::{Builder, NO_VALUE, Site, Use};
+use super::build::{Builder, MirSite, NO_VALUE, Use};
 use super::{Kind, TypedValue};
 
 impl Builder<'_> {
@@ -18,7 +18,7 @@ impl Builder<'_> {
         record_keys(&literals).is_some() && self.solver.runtime().own_map_class().is_some()
     }
 
-    pub(super) fn make_map(&mut self, site: Site, args: &[Use]) -> ValueId {
+    pub(super) fn make_map(&mut self, site: MirSite, args: &[Use]) -> ValueId {
         let class = self.solver.runtime().own_map_class().expect("only the kernel's own maps are records");
         let mut pairs = args.to_vec();
         for value in pairs.iter_mut().skip(1).step_by(2) {
@@ -89,7 +89,7 @@ impl Builder<'_> {
     }
 
     /// Whether a call of a table's intrinsic is worth taking apart. Where it adds a key, the search would be made twice.
-    pub(super) fn searches_inline(&self, site: Site, intrinsic: Intrinsic, args: &[Use]) -> bool {
+    pub(super) fn searches_inline(&self, site: MirSite, intrinsic: Intrinsic, args: &[Use]) -> bool {
         let adds_key = intrinsic == Intrinsic::TableSet && self.new_maps.contains(&args[0].0);
         !site.is_cold && !adds_key && !self.solver.types.tags(args[1].1).has(Tag::Variant)
     }
@@ -126,7 +126,7 @@ impl Builder<'_> {
     }
 
     /// `table.name`, or with a value as the second operand, `table.name = value`.
-    pub(super) fn entry_as_field(&mut self, site: Site, name: Symbol, args: &[Use]) -> ValueId {
+    pub(super) fn entry_as_field(&mut self, site: MirSite, name: Symbol, args: &[Use]) -> ValueId {
         let ty = site.op.result().map(|_| site.ty);
         let absent = |builder: &mut Self, map: Use| {
             // Reading what is not there raises.

@@ -72,7 +72,7 @@ pub struct Function {
     pub is_private: bool,
     /// Another language's keyword before a method's name, such as `func`. It means nothing.
     pub stray_word: Option<Span>,
-    pub signature: Signature,
+    pub signature: WrittenSignature,
     /// With handlers after it, the body is a block of one [`Try`] of the form [`TryForm::Body`].
     pub body: Block,
     /// If [`parse_outline`](crate::parse_outline) has left `body` empty: how many brackets are open around it.
@@ -81,7 +81,7 @@ pub struct Function {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Signature {
+pub struct WrittenSignature {
     pub generics: Option<Box<Type>>,
     pub params: List<Param>,
     pub result: Option<Box<Type>>,
@@ -168,7 +168,7 @@ pub struct Interface {
 #[derive(Clone, Debug)]
 pub struct InterfaceMethod {
     pub name: Ident,
-    pub signature: Signature,
+    pub signature: WrittenSignature,
     pub span: Span,
 }
 

@@ -1,6 +1,6 @@
 //! Expressions, with `if`, `match` and `try`.
 
-use super::{Assign, Block, Ident, List, Parts, Path, Pattern, Signature, Text, Type};
+use super::{Assign, Block, Ident, List, Parts, Path, Pattern, Text, Type, WrittenSignature};
 use crate::Span;
 
 #[derive(Clone, Debug)]
@@ -149,7 +149,7 @@ pub struct Entry {
 
 #[derive(Clone, Debug)]
 pub struct Lambda {
-    pub signature: Signature,
+    pub signature: WrittenSignature,
     pub body: Block,
 }
 

@@ -6,14 +6,14 @@ use crate::lexer::Token;
 
 impl Parser<'_> {
     #[inline(never)]
-    pub(super) fn signature(&mut self) -> Parse<Signature> {
+    pub(super) fn signature(&mut self) -> Parse<WrittenSignature> {
         let generics = self.generics()?;
         let params = self.list(T::OpenParen, Self::parameter)?;
         self.check_order(&params);
         if self.at(T::Colon) && self.peek().starts_line && self.after(self.peek()).kind != T::OpenBrace {
             return Err(self.expected("`{`"));
         }
-        Ok(Signature { generics, params, result: self.annotation()?, yields: false })
+        Ok(WrittenSignature { generics, params, result: self.annotation()?, yields: false })
     }
 
     fn parameter(&mut self) -> Parse<Param> {
@@ -113,7 +113,7 @@ impl Parser<'_> {
         Ident { span, ..name }
     }
 
-    pub(super) fn check_operator(&mut self, name: &Ident, signature: &Signature) {
+    pub(super) fn check_operator(&mut self, name: &Ident, signature: &WrittenSignature) {
         let is_plain = signature.params.iter().all(|param| !param.is_rest && param.default.is_none());
         if !(is_plain && (signature.params.len() == 1 || signature.params.is_empty() && name.name == "-")) {
             let hint = format!("write `operator {}(other) {{ ... }}`; the left operand is `me`", name.name);

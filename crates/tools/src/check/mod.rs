@@ -20,7 +20,7 @@ use foldhash::{HashMap, HashSet};
 use nyash_kernel::{NyashRuntime, NyashRuntimeBuilder};
 use nyash_mir::MirModule;
 use nyash_model::hir::Function;
-use nyash_model::{Compiler, Diagnostic, FileId, FunctionId, Loader, Program, Source, Span};
+use nyash_model::{Compiler, Diagnostic, FileId, FunctionId, Loader, Program, SourceFile, Span};
 use nyash_syntax::ast::{Item, Member, StmtKind};
 
 use self::insight::{Inferred, Insight, Operand};
@@ -106,7 +106,7 @@ impl Checker {
     }
 
     /// Like the compiler, this and the methods of its result recurse as deep as the source is nested.
-    pub fn analyse(&self, root: Source, loader: &mut dyn Loader) -> Analysis {
+    pub fn analyse(&self, root: SourceFile, loader: &mut dyn Loader) -> Analysis {
         let mut compiler = Compiler::for_tools(self.providers.library());
         let compile_errors = compiler.add(root, loader);
         let mut program = compiler.program().clone();

@@ -15,7 +15,7 @@ use crate::check::survey::{Meaning, Name};
 use crate::check::{Analysis, ROOT};
 use crate::manual;
 
-struct Signature {
+struct ShownSignature {
     name: String,
     params: Vec<String>,
     documentation: String,
@@ -83,7 +83,7 @@ fn call_around(text: &str) -> Option<(u32, usize)> {
     inside.iter().rev().find_map(|bracket| Some((bracket.name_end?, bracket.commas)))
 }
 
-fn signatures(analysis: &Analysis, name: &Name) -> Vec<Signature> {
+fn signatures(analysis: &Analysis, name: &Name) -> Vec<ShownSignature> {
     let target = symbols::declarations(analysis, name);
     let mut found = Vec::new();
     // The call may not have all of its arguments yet, so a function comes with its other arities.
@@ -95,7 +95,7 @@ fn signatures(analysis: &Analysis, name: &Name) -> Vec<Signature> {
             let written =
                 |param: &Param| analysis.text(param.span).split_whitespace().collect::<Vec<_>>().join(" ");
             let params = routine.signature.params.iter().map(written).collect();
-            Signature { name: name.text.to_string(), params, documentation: documentation.clone() }
+            ShownSignature { name: name.text.to_string(), params, documentation: documentation.clone() }
         }));
     }
     let methods = target
@@ -114,7 +114,7 @@ fn signatures(analysis: &Analysis, name: &Name) -> Vec<Signature> {
     }
     for entry in entries.into_iter().take(hover::MAX_SHOWN) {
         let forms = manual::parameters(entry, &name.text).into_iter();
-        found.extend(forms.map(|params| Signature {
+        found.extend(forms.map(|params| ShownSignature {
             name: name.text.to_string(),
             params,
             documentation: entry.into(),
@@ -143,7 +143,7 @@ fn routines<'a>(analysis: &'a Analysis, declaration: &Name) -> Vec<Routine<'a>> 
     .collect()
 }
 
-impl Signature {
+impl ShownSignature {
     /// The one that takes the argument at that position.
     fn parameter(&self, position: usize) -> Option<usize> {
         let rest = self.params.iter().position(|param| param.starts_with("...") || param.ends_with("..."));

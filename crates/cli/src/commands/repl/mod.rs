@@ -151,7 +151,7 @@ impl Repl<'_> {
     fn enter(&mut self, entry: &str) -> Result<Option<i32>, Failure> {
         let result = self.watched(|prompt| {
             let result = match prompt.enter(entry) {
-                Err(Error::Exit(_)) if signals::is_stopping() => Err(Error::Halted(Halt::Interrupted)),
+                Err(Error::Exit(_)) if stdio::is_stopping() => Err(Error::Halted(Halt::Interrupted)),
                 result => result,
             };
             show_statistics(prompt.jit_settings(), || prompt.jit_stats());

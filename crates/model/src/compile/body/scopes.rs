@@ -252,7 +252,7 @@ impl Lowering<'_> {
     pub(super) fn function(
         &mut self,
         id: FunctionId,
-        signature: &ast::Signature,
+        signature: &ast::WrittenSignature,
         body: impl FnOnce(&mut Self) -> Block,
     ) {
         self.in_frame(id, |this| {
@@ -278,7 +278,7 @@ impl Lowering<'_> {
     pub(super) fn lambda(
         &mut self,
         name: &str,
-        signature: &ast::Signature,
+        signature: &ast::WrittenSignature,
         span: Span,
         body: impl FnOnce(&mut Self) -> Block,
     ) -> Expr {

@@ -118,7 +118,7 @@ impl Lowering<'_> {
     #[inline(never)]
     fn nowait(&mut self, variable: &ast::Variable, span: Span) -> Statement {
         let exits = Exits { barrier: Some("the value of a `nowait`"), ..Exits::default() };
-        let task = self.lambda("<task>", &ast::Signature::default(), span, |this| {
+        let task = self.lambda("<task>", &ast::WrittenSignature::default(), span, |this| {
             block(Vec::new(), this.with_exits(exits, |this| this.expr_or_null(variable.value.as_ref(), span)))
         });
         let kind = ExprKind::Extern(self.intern(START), vec![task]);

@@ -97,7 +97,7 @@ pub struct Insight {
 struct World {
     solver: Solver,
     instances: HashMap<FunctionId, Vec<InstanceId>>,
-    sites: HashMap<Span, Site>,
+    sites: HashMap<Span, CheckedSite>,
     /// What each call may run directly, with the types of its arguments.
     calls: HashMap<Span, HashMap<FunctionId, Vec<Type>>>,
     /// By the place of the subject of each `for`.
@@ -111,7 +111,7 @@ struct World {
 }
 
 #[derive(Clone, Copy)]
-struct Site {
+struct CheckedSite {
     function: FunctionId,
     is_handled: bool,
     types: [Type; 2],
@@ -359,7 +359,7 @@ impl World {
                     let types = [visit.args.first().copied().unwrap_or_default(), value];
                     match self.sites.entry(span) {
                         Entry::Vacant(new) => {
-                            _ = new.insert(Site { function, is_handled: is_handled(span), types })
+                            _ = new.insert(CheckedSite { function, is_handled: is_handled(span), types })
                         }
                         Entry::Occupied(mut known) => {
                             let known = &mut known.get_mut().types;

@@ -278,7 +278,7 @@ impl Walk<'_> {
         is_one
     }
 
-    fn function(&mut self, signature: &ast::Signature, body: &ast::Block) {
+    fn function(&mut self, signature: &ast::WrittenSignature, body: &ast::Block) {
         for param in &signature.params {
             self.exprs(param.default.as_deref());
             self.declare_binder(&param.binder, Span { start: param.span.end + 1, ..body.span }, false);

@@ -1,13 +1,13 @@
 //! ArrayBox's methods that make a collection of another shape or order, and leave the array as it is.
 
-use nyash_kernel::{ErrorKind, List, Of, Outcome, ProvidedClass, Raised, Session, Signature, Tag, Value};
+use nyash_kernel::{ErrorKind, List, Of, Outcome, ProvidedClass, Raised, Signature, Tag, Value};
 
-use crate::array::{EACH, copy, new_list, this, try_collect};
+use super::{EACH, copy, new_list, this, try_collect};
 use crate::call::{Call, method};
 use crate::collection::pace;
 use crate::gives::{self, ITEMS};
+use crate::holders::{HOLDERS, as_array, list_of};
 use crate::map::{empty_map, table_of};
-use crate::set::set_members;
 use crate::sort;
 
 const FLATTENED: Signature = Signature::gives(Of::List(&Of::Items(&Of::CallbackResult)));
@@ -15,7 +15,6 @@ const ZIPPED: Signature = Signature::gives(Of::List(&Of::Pair(&ITEMS, &Of::Items
 const NUMBERED: Signature = Signature::gives(Of::List(&Of::Pair(&Of::Integer, &ITEMS)));
 const GROUPS: Signature =
     Signature::gives(Of::New { class: "MapBox", items: &Of::List(&ITEMS), keys: &Of::CallbackResult });
-pub const HOLDERS: &str = "an array, a tuple or a set (a range or an iterator needs `toArray()`)";
 
 pub fn methods(class: ProvidedClass) -> ProvidedClass {
     let sorted = gives::LIST_OF_ITEMS;
@@ -49,23 +48,6 @@ pub fn methods(class: ProvidedClass) -> ProvidedClass {
         .method(method("sortedBy", 1, sorted.calling(0, EACH).ordering(Of::CallbackResult), |c| {
             changed_copy(c, |list| sort::by_key(c.session, list, &c.callback(0)?))
         }))
-}
-
-/// What one of the [`HOLDERS`] holds, which is what [`Of::Items`] says of it. An array is not copied.
-#[inline]
-pub fn as_array(session: &Session, holder: &Value) -> Result<Option<Value>, Raised> {
-    if holder.tag() == Tag::List {
-        return Ok(Some(holder.clone()));
-    }
-    match session.as_tuple(holder) {
-        Some(parts) => session.list(parts.iter().cloned()).map(Some),
-        None => set_members(holder).map(|members| session.list(members)).transpose(),
-    }
-}
-
-#[inline]
-pub fn list_of(array: &Value) -> &List {
-    array.as_list().expect("it was made as a list")
 }
 
 fn changed_copy(c: &Call, change: impl FnOnce(&List) -> Result<(), Raised>) -> Outcome {

@@ -1,5 +1,7 @@
 //! ArrayBox, on the kernel's lists. A callback may change the array, so methods hold positions and never references.
 
+mod reshape;
+
 use std::cmp::Ordering;
 
 use nyash_kernel::{
@@ -14,8 +16,8 @@ use crate::call::{
 use crate::class::LazyClass;
 use crate::collection::{all, pace, position};
 use crate::gives::{self, ITEMS};
+use crate::holders::{HOLDERS, as_array, list_of};
 use crate::promise::Inlined;
-use crate::reshape::{self, HOLDERS, as_array, list_of};
 use crate::sort;
 
 pub const EACH: &[Of] = &[ITEMS];
