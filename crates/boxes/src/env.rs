@@ -6,6 +6,7 @@ use std::io;
 use std::path::PathBuf;
 
 use nyash_kernel::{ErrorKind, Of, Outcome, Provider, Raised, Session, Signature, Value};
+use nyash_os::respelt_variable;
 
 use crate::call::{Call, method, quoted};
 use crate::gives;
@@ -98,6 +99,8 @@ impl Environment {
         for (name, value) in session.host().environment_os() {
             match (name.to_str(), value.to_str()) {
                 (Some(name), Some(value)) => {
+                    let respelt = respelt_variable(name);
+                    let name = respelt.as_deref().unwrap_or(name);
                     table_of(&texts).insert(session, &texts, &session.text(name)?, &session.text(value)?)?;
                 }
                 _ => others.push((name, value)),
@@ -110,6 +113,9 @@ impl Environment {
 
 /// The value of the variable that a string names, or null.
 fn get(session: &Session, name: &Value) -> Outcome {
+    if let Some(respelt) = name.as_str().and_then(respelt_variable) {
+        return get(session, &session.text(&respelt)?);
+    }
     let environment = session.local(Environment::default);
     if let Some(value) = table_of(environment.texts(session)?).get(session, name)? {
         return Ok(value);
@@ -142,7 +148,8 @@ fn set(c: &Call) -> Result<(), Raised> {
     check_variable(c, name, c.str(1)?)?;
     let environment = c.session.local(Environment::default);
     let texts = environment.texts(c.session)?;
-    table_of(texts).insert(c.session, texts, &c.args[0], &c.args[1])?;
+    let key = respelt_variable(name).map_or_else(|| Ok(c.args[0].clone()), |name| c.session.text(&name))?;
+    table_of(texts).insert(c.session, texts, &key, &c.args[1])?;
     environment.others.borrow_mut().retain(|(other, _)| other != name);
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
 use nyash::crossing::{self, MethodName};
-use nyash::kernel::{ClassId, Handle, Outcome, Session, Value};
+use nyash::kernel::{Handle, Session, Value};
 
 use crate::handles::{class, held, hold, settled, stale, type_id};
 use crate::status::{Attempt, required, text};

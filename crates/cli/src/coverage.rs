@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use nyash::{Nyash, Observation};
-use nyash_profile::Coverage;
 use nyash_project::has_source_extension;
 
 use crate::failure::Failure;
+use crate::report_file::ReportFile;
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 pub struct CoverageFlags {
     /// Show the lines that did not run, and write lcov.info
     #[arg(long)]
@@ -33,9 +33,9 @@ impl CoverageFlags {
         if self.is_on() { compiler.observed(Observation::Statements) } else { compiler }
     }
 
-    pub fn write(&self, coverage: &Coverage) -> Result<(), Failure> {
+    /// If coverage is on.
+    pub fn file(&self) -> Result<Option<ReportFile>, Failure> {
         let path = self.coverage_output.as_deref().unwrap_or(Path::new("lcov.info"));
-        std::fs::write(path, coverage.lcov())
-            .map_err(|error| Failure::message(format!("cannot write {}: {error}", path.display())))
+        self.is_on().then(|| ReportFile::new(path, "TN:")).transpose()
     }
 }

@@ -13,6 +13,7 @@ mod failure;
 mod memory;
 mod options;
 mod packages;
+mod report_file;
 mod reports;
 pub mod runner;
 mod signals;

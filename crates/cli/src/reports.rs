@@ -1,7 +1,6 @@
 //! The flags that report on a run when it has ended, however it does.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -12,6 +11,7 @@ use nyash_profile::{Counter, Coverage, Cycles, Profile, Profiler};
 
 use crate::coverage::CoverageFlags;
 use crate::failure::Failure;
+use crate::report_file::ReportFile;
 use crate::{signals, stdio};
 
 #[derive(Args)]
@@ -34,19 +34,23 @@ pub struct ReportFlags {
 struct Output {
     path: PathBuf,
     render: fn(&Profile) -> String,
+    /// What every such file begins with.
+    start: &'static str,
 }
 
 fn parse_output(name: &str) -> Result<Output, &'static str> {
-    let render = match Path::new(name).extension() {
-        Some(extension) if extension.eq_ignore_ascii_case("svg") => Profile::flame_graph,
-        Some(extension) if extension.eq_ignore_ascii_case("json") => Profile::speedscope,
+    let (render, start): (fn(&Profile) -> String, _) = match Path::new(name).extension() {
+        Some(extension) if extension.eq_ignore_ascii_case("svg") => (Profile::flame_graph, "<svg"),
+        Some(extension) if extension.eq_ignore_ascii_case("json") => {
+            (Profile::speedscope, r#"{"$schema":"https://www.speedscope.app/"#)
+        }
         _ => {
             return Err(
                 "expected a name that ends in `.svg`, for a flame graph, or in `.json`, for speedscope",
             );
         }
     };
-    Ok(Output { path: name.into(), render })
+    Ok(Output { path: name.into(), render, start })
 }
 
 /// Those that a run is to end with.
@@ -55,9 +59,9 @@ pub struct Reports {
     profiler: Option<Profiler>,
     /// Why the system would not sample a thread.
     refusal: OnceLock<io::Error>,
-    output: Option<(Output, File)>,
+    output: Option<(Output, ReportFile)>,
     cycles: Option<Cycles>,
-    coverage: Option<(CoverageFlags, Counter)>,
+    coverage: Option<(ReportFile, Counter)>,
     /// It is locked while they are written.
     is_written: Mutex<bool>,
 }
@@ -78,26 +82,17 @@ impl ReportFlags {
                 "a profile needs the backend `jit` or `vm`, not `{backend}`"
             )));
         }
-        // A long run must not be lost to a mistake in the name.
-        let create = |output: &Output| match File::create(&output.path) {
-            Ok(file) => Ok((output.clone(), file)),
-            Err(error) => Err(output.cannot_write(error)),
-        };
+        let with_file =
+            |output: Output| ReportFile::new(&output.path, output.start).map(|file| (output, file));
         Ok(Arc::new(Reports {
             runtime: program.runtime().clone(),
-            output: self.profile_output.as_ref().map(create).transpose()?,
+            output: self.profile_output.clone().map(with_file).transpose()?,
             profiler: self.profiles().then(|| Profiler::new(program)),
             refusal: OnceLock::new(),
             cycles: self.report_cycles.then(Cycles::default),
-            coverage: self.coverage.is_on().then(|| (self.coverage.clone(), Counter::new(program.runtime()))),
+            coverage: self.coverage.file()?.map(|file| (file, Counter::new(program.runtime()))),
             is_written: Mutex::new(false),
         }))
-    }
-}
-
-impl Output {
-    fn cannot_write(&self, error: io::Error) -> Failure {
-        Failure::message(format!("cannot write {}: {error}", self.path.display()))
     }
 }
 
@@ -140,11 +135,11 @@ impl Reports {
         if let Some(cycles) = &self.cycles {
             stdio::print_error(&cycles.report(&self.runtime));
         }
-        if let Some((flags, counter)) = &self.coverage {
+        if let Some((lcov, counter)) = &self.coverage {
             let mut coverage = Coverage::default();
             coverage.add(counter, |_| true);
             stdio::print_error(&coverage.table());
-            flags.write(&coverage)?;
+            lcov.write(&coverage.lcov())?;
         }
         let Some(profile) = self.profiler.as_ref().map(Profiler::profile) else { return Ok(()) };
         stdio::print_error(&profile.table());
@@ -152,6 +147,6 @@ impl Reports {
             stdio::print_error(&format!("note: a worker could not be sampled: {error}\n"));
         }
         let Some((output, file)) = &self.output else { return Ok(()) };
-        (&*file).write_all((output.render)(&profile).as_bytes()).map_err(|error| output.cannot_write(error))
+        file.write(&(output.render)(&profile))
     }
 }

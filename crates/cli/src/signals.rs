@@ -9,6 +9,8 @@
 //!
 //! At a terminal's prompt, Ctrl-C never ends the process, and a second one halts the entry. Under the debugger, it first pauses.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -33,6 +35,9 @@ static STATE: Mutex<State> = Mutex::new(State {
     is_signal_unsent: false,
     run: None,
 });
+/// Whether there is work left for [`before_forced_end`], and whether its moment has come.
+static HAS_LAST_WORK: AtomicBool = AtomicBool::new(false);
+static IS_LAST_WORK_DUE: AtomicBool = AtomicBool::new(false);
 
 struct State {
     guards: usize,

@@ -232,7 +232,7 @@ impl Host for StandardHost {
     }
 
     fn environment_os(&self) -> Vec<(OsString, OsString)> {
-        nyash_os::processes::environment()
+        std::env::vars_os().collect()
     }
 
     fn is_terminal(&self) -> bool {

@@ -90,3 +90,9 @@ impl Canonical for Path {
         crate::paths::canonical(self)
     }
 }
+
+/// The spelling under which a variable is kept, if that is not this one. Windows ignores the case of its name.
+#[inline]
+pub fn respelt_variable(name: &str) -> Option<String> {
+    (cfg!(windows) && name.contains(|c: char| c.is_ascii_lowercase())).then(|| name.to_ascii_uppercase())
+}

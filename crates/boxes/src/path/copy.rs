@@ -30,12 +30,12 @@ pub fn copy(c: &Call) -> Result<(), Raised> {
 
     let kind = source.file_type();
     let (file, draft) = draft::make_beside(to, |name| begin(from, kind, name)).map_err(refused)?.into_parts();
+    let draft = draft.keep().map_err(|error| refused(error.into()))?;
     let filled = match file {
         Some(file) => copier.fill_file(from, file),
         None if kind.is_dir() => copier.fill_tree(from, &source, &draft),
         None => Ok(()),
     };
-    let draft = draft.keep().map_err(|error| refused(error.into()))?;
     filled.and_then(|()| fs::rename(&draft, to).map_err(refused)).inspect_err(|_| _ = remove::discard(&draft))
 }
 

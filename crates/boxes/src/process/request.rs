@@ -91,6 +91,8 @@ impl<'a> Request<'a> {
         for (key, value) in map_entries(map).ok_or_else(|| wrong(map))? {
             c.session.poll()?;
             let name = key.as_str().ok_or_else(|| wrong(&key))?;
+            let respelt = nyash_os::respelt_variable(name);
+            let name = respelt.as_deref().unwrap_or(name);
             let text = if value.is_null() { "" } else { value.as_str().ok_or_else(|| wrong(&value))? };
             env::check_variable(c, name, text)?;
             self.counted.push(Counted::new(c.session, name.len() + text.len() + PER_WORD)?);

@@ -66,6 +66,7 @@ struct Tally {
 
 pub fn main(arguments: &Arguments) -> Outcome {
     let compiler = arguments.coverage.prepare(arguments.options.compiler()?);
+    let lcov = arguments.coverage.file()?;
     let found = sources::search(&arguments.paths, is_test_file, Links::Followed).whole()?;
     let mut all: HashSet<_> = found.files.iter().flat_map(|file| file.canonical()).collect();
     let mut tally = Tally::default();
@@ -97,8 +98,8 @@ pub fn main(arguments: &Arguments) -> Outcome {
     }
     stdio::print(&tally.summary())?;
     // Without a reader, the tests were cut short.
-    if arguments.coverage.is_on() && !stdio::has_lost_reader() {
-        arguments.coverage.write(&tally.coverage)?;
+    if let Some(lcov) = lcov.filter(|_| !stdio::has_lost_reader()) {
+        lcov.write(&tally.coverage.lcov())?;
     }
     Ok((!tally.failed.is_empty()).into())
 }

@@ -25,7 +25,7 @@ impl Draft {
         let make = || {
             // A package may be private.
             nyash_os::files::private_folders().recursive(true).create(&drafts)?;
-            let share = File::open(&drafts)?;
+            let share = nyash_os::files::open_folder(&drafts)?;
             if share.try_lock().is_ok() {
                 for left in drafts.read_dir()?.flatten() {
                     _ = fs::remove_dir_all(left.path());

@@ -63,4 +63,13 @@ fn the_file_is_never_a_source() {
         .run()
         .fails(2, "named as a source file");
     folder.nyash().args(["test", "--coverage-output=missing/a"]).run().fails(1, "cannot write missing/a");
+
+    let folder = folder.with("script", "print(1)").with("data.json", "{}");
+    for flag in ["--coverage-output=script", "--profile-output=data.json"] {
+        folder.nyash().args([flag, "script"]).run().fails(1, "it is no earlier report");
+    }
+    assert_eq!([folder.read("script"), folder.read("data.json")], ["print(1)", "{}"]);
+    for flag in ["--coverage-output=b", "--profile-output=b.json", "--profile-output=b.svg"].repeat(2) {
+        assert_eq!(folder.nyash().args([flag, "script"]).run().status, 0, "{flag}");
+    }
 }

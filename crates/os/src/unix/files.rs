@@ -48,6 +48,11 @@ pub fn create(path: &Path, mode: u32) -> io::Result<File> {
     OpenOptions::new().write(true).create_new(true).mode(mode).open(path)
 }
 
+/// For a lock on it, where there can be one.
+pub fn open_folder(path: &Path) -> io::Result<File> {
+    File::open(path)
+}
+
 /// It makes folders that are for the user alone.
 pub fn private_folders() -> DirBuilder {
     let mut builder = DirBuilder::new();

@@ -43,11 +43,6 @@ pub struct Inlet {
     _reader: PipeReader,
 }
 
-/// The variables of this process.
-pub fn environment() -> Vec<(OsString, OsString)> {
-    std::env::vars_os().collect()
-}
-
 /// An argument of these bytes.
 pub fn word(bytes: Vec<u8>) -> io::Result<OsString> {
     Ok(OsString::from_vec(bytes))

@@ -37,6 +37,10 @@ pub fn create(path: &Path, _: u32) -> io::Result<File> {
     File::options().write(true).create_new(true).access_mode(access).share_mode(FILE_SHARE_DELETE).open(path)
 }
 
+pub fn open_folder(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(flags(Link::Followed)).open(path)
+}
+
 /// They have the rights of the folder above, which for the user's own temporary files and cache are private.
 pub fn private_folders() -> DirBuilder {
     DirBuilder::new()

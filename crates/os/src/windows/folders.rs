@@ -49,17 +49,20 @@ pub fn list(folder: &Folder, visit: &mut dyn FnMut(&OsStr, bool) -> bool) -> io:
     Ok(())
 }
 
-/// A link to a folder is removed as a folder is, and a read-only file only once it is writable.
+/// A link to a folder is removed as a folder is. What is read-only may first have to be made writable.
 pub fn remove(within: Option<&Folder>, name: &OsStr, is_folder: bool) -> io::Result<()> {
     let path = path_of(within, name);
     let removed = path.symlink_metadata().and_then(|about| {
-        if is_folder || about.file_type().is_symlink_dir() {
-            return fs::remove_dir(&path);
+        let remove = if is_folder || about.file_type().is_symlink_dir() { fs::remove_dir } else { fs::remove_file };
+        let mut permissions = about.permissions();
+        match remove(&path) {
+            Err(_) if permissions.readonly() && !about.is_symlink() => {
+                #[allow(clippy::permissions_set_readonly_false, reason = "here it gives nobody any right")]
+                permissions.set_readonly(false);
+                fs::set_permissions(&path, permissions).and_then(|()| remove(&path))
+            }
+            removed => removed,
         }
-        if about.is_file() && about.permissions().readonly() {
-            files::set_mode(&path, 0o666)?;
-        }
-        fs::remove_file(&path)
     });
     removed.or_else(|error| if is_absence(&error) { Ok(()) } else { Err(error) })
 }

@@ -4,6 +4,7 @@
 use std::ffi::OsString;
 use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::path::{Path, is_separator};
 use std::process::{Child, Command, Stdio};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
@@ -37,11 +38,6 @@ pub struct Inlet {
     _reader: PipeReader,
 }
 
-/// The system ignores the case of their names, which programs write in capitals.
-pub fn environment() -> Vec<(OsString, OsString)> {
-    std::env::vars_os().map(|(name, value)| (name.to_ascii_uppercase(), value)).collect()
-}
-
 pub fn word(bytes: Vec<u8>) -> io::Result<OsString> {
     String::from_utf8(bytes).map(OsString::from).map_err(|_| io::Error::other("an argument is not UTF-8"))
 }
@@ -58,7 +54,10 @@ fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
 
 pub fn start(launch: Launch) -> io::Result<(Process, Option<Inlet>, [Option<PipeReader>; 2])> {
     let Launch { program, arguments, variables, folder, routes } = launch;
-    let mut command = Command::new(program);
+    let mut command = match folder.filter(|_| program.contains(is_separator)) {
+        Some(folder) => Command::new(std::path::absolute(Path::new(folder).join(program))?),
+        None => Command::new(program),
+    };
     command.args(arguments).env_clear().envs(variables);
     folder.map(|folder| command.current_dir(folder));
 

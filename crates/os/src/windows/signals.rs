@@ -18,6 +18,9 @@ use windows_sys::core::BOOL;
 use super::streams;
 use crate::{SIGHUP, SIGINT, SIGTERM, Signal};
 
+/// The handler waits only as it writes its last words, and nothing tells beforehand whether a pipe has room for them.
+const STALL: Duration = Duration::from_secs(2);
+
 static HANDLER: OnceLock<fn(Option<Signal>)> = OnceLock::new();
 static IS_CATCHING: AtomicBool = AtomicBool::new(false);
 
@@ -59,7 +62,14 @@ extern "system" fn on_event(event: u32) -> BOOL {
 }
 
 fn handle(signal: Option<Signal>) {
+    let (handling, has_ended) = mpsc::channel::<()>();
+    thread::spawn(move || {
+        if has_ended.recv_timeout(STALL) == Err(RecvTimeoutError::Timeout) {
+            exit_at_once(1)
+        }
+    });
     HANDLER.get().inspect(|handler| handler(signal));
+    drop(handling);
     streams::interrupt_read();
 }
 

@@ -26,7 +26,7 @@ pub enum Node<'t> {
 pub struct Routine<'t> {
     /// That of a lambda is the local that is declared with it, if one is.
     pub name: Option<&'t Ident>,
-    pub signature: &'t Signature,
+    pub signature: &'t WrittenSignature,
     pub body: &'t Block,
     pub span: Span,
     pub is_lambda: bool,
@@ -107,7 +107,7 @@ impl<'t> Nodes<'t> {
         self.0.extend(generics.as_deref().map(|generics| Node::Generics(generics, scope)));
     }
 
-    fn signature(&mut self, signature: &'t Signature, scope: Span) {
+    fn signature(&mut self, signature: &'t WrittenSignature, scope: Span) {
         self.generics(&signature.generics, scope);
         signature.params.iter().for_each(|param| self.typed(&param.annotation, param.default.as_deref()));
         self.typed(&signature.result, None);

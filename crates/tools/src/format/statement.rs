@@ -128,7 +128,7 @@ impl Writer<'_> {
     }
 
     /// The words up to `name_end`, the parameters and the result type.
-    pub fn signature(&mut self, signature: &Signature, name_end: u32) {
+    pub fn signature(&mut self, signature: &WrittenSignature, name_end: u32) {
         self.words(signature.generics.as_ref().map_or(name_end, |generics| generics.span.end));
         self.list(&signature.params, Gap::Soft, Self::parameter);
         if let Some(result) = &signature.result {
