@@ -178,7 +178,7 @@ fn without_executable_pages_the_program_stays_on_the_vm() {
         })
     };
     refusing().code(&format!("{HOT}; print('done')")).run().prints("done\n");
-    let counts = statistics(refusing(), HOT);
+    let counts = statistics(refusing().args(["--jit-threshold", "1000"]), HOT);
     assert_eq!((&counts["compiled"], &counts["trap"]), (&json!(0), &json!(1)));
 }
 
@@ -265,7 +265,9 @@ fn statistics(nyash: Nyash, code: &str) -> Value {
 
 fn the_statistics_count_what_was_compiled() {
     let folder = Folder::new();
-    let hot = statistics(folder.nyash(), HOT);
+    // Without a threshold of its own, the clock decides whether so short a run is compiled.
+    let eager = || folder.nyash().args(["--jit-threshold", "1000"]);
+    let hot = statistics(eager(), HOT);
     let exact = json!({
         "version": 1, "sites": 2, "hits": 2, "compiled": 1, "exec_ok": 1, "osr_entries": 1,
         "trap": 0, "fallback_rate": 0.0, "handles": 0, "abi_mode": "i64_bool",
@@ -285,7 +287,7 @@ fn the_statistics_count_what_was_compiled() {
     ] {
         assert_eq!(statistics(patient, HOT)["compiled"], 0);
     }
-    let summary = folder.nyash().env("NYASH_JIT_STATS", "1").code(HOT).run();
+    let summary = eager().env("NYASH_JIT_STATS", "1").code(HOT).run();
     summary.fails(0, "jit: flips/1 hits=1 compiled=true");
 }
 
