@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::future::poll_fn;
 use std::io;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
@@ -20,6 +20,7 @@ use hyper_util::rt::TokioIo;
 use nyash_kernel::Value;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, oneshot};
+use tokio::task::unconstrained;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::message::{Outgoing, next_piece};
@@ -133,8 +134,8 @@ impl Responder {
 
 impl Drop for Responder {
     fn drop(&mut self) {
+        // The client's time starts anew with the write that follows.
         self.progress.handlers.update(|handlers| handlers - 1);
-        self.progress.renew();
     }
 }
 
@@ -258,7 +259,9 @@ impl Connection {
             .max_header_size(MAX_HEAD)
             .max_buf_size(MAX_HEAD)
             .serve_connection(TokioIo::new(socket), service_fn(|request| self.answer(request)));
-        let (mut exchange, mut alarm, mut is_closing) = (pin!(exchange), pin!(sleep(patience)), false);
+        let (mut exchange, mut alarm) = (pin!(exchange), pin!(sleep(patience)));
+        // The alarm keeps its waker until it rings, so it is not polled in between. Nor may `tokio` put off a poll that sets it.
+        let (mut is_closing, mut is_alarm_set) = (false, false);
         poll_fn(|context| {
             match self.service.stage() {
                 Stage::Closed => return Poll::Ready(None),
@@ -271,7 +274,8 @@ impl Connection {
                 return Poll::Ready(outcome.err());
             }
             // The alarm is moved only when it rings, so a request costs no timer.
-            while alarm.as_mut().poll(context).is_ready() {
+            let must_look = alarm.is_elapsed() || !std::mem::replace(&mut is_alarm_set, true);
+            while must_look && Pin::new(&mut unconstrained(alarm.as_mut())).poll(context).is_ready() {
                 let (now, is_to_blame) =
                     (Instant::now(), progress.handlers.get() == 0 || progress.is_blocked.get());
                 let end = if is_to_blame { progress.since.get() } else { now } + patience;
