@@ -34,6 +34,7 @@ pub enum Verdict {
 
 pub struct Backtracker {
     pub program: Program,
+    program_bytes: usize,
     looks: LookMatcher,
     trail: Vec<Choice>,
     /// While it is high, the pattern does not suit its texts, and searches go straight to the automata.
@@ -75,11 +76,17 @@ struct Search<'a> {
 
 impl Backtracker {
     pub fn new(program: Program) -> Self {
-        Self { program, looks: LookMatcher::new(), trail: Vec::new(), debt: 0 }
+        Self {
+            program_bytes: program.footprint(),
+            program,
+            looks: LookMatcher::new(),
+            trail: Vec::new(),
+            debt: 0,
+        }
     }
 
     pub fn footprint(&self) -> usize {
-        self.program.footprint() + self.trail.capacity() * size_of::<Choice>()
+        self.program_bytes + self.trail.capacity() * size_of::<Choice>()
     }
 
     /// Seeks the first match from that byte on. `slots` is empty, or has all the groups, which a match fills in.
@@ -89,7 +96,7 @@ impl Backtracker {
         if self.debt > MAX_DEBT {
             return Verdict::OpenFrom(from);
         }
-        let Self { program, looks, trail, debt } = self;
+        let Self { program, looks, trail, debt, .. } = self;
         let mut search = Search { program, looks, trail, text, slots, allowance: ALLOWANCE };
         let (bytes, firsts) = (text.as_bytes(), &program.firsts[0]);
         let last = if program.is_anchored { 0 } else { text.len().min(from + NEAR) };

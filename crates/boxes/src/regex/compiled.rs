@@ -6,7 +6,7 @@
 //! They take time in proportion to the text times the pattern's *width*, and the fast engine cannot be interrupted. So where a
 //! run can be, a search that might take long goes to [`Paced`], which finds the same match.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 
 use nyash_kernel::{NyashBox, Raised};
@@ -56,6 +56,8 @@ impl NyashBox for Compiled {}
 struct Automata {
     regex: Regex,
     cache: RefCell<Cache>,
+    /// Unless it has searched since. Working it out takes as long as a short search.
+    footprint: Cell<Option<usize>>,
 }
 
 impl Automata {
@@ -73,11 +75,15 @@ impl Automata {
         })?;
         // The slowest kind of search keeps the places of all the groups for each state of the automaton.
         c.session.admit(regex.memory_usage().saturating_mul(regex.captures_len()))?;
-        Ok(Self { cache: regex.create_cache().into(), regex })
+        Ok(Self { cache: regex.create_cache().into(), regex, footprint: Cell::default() })
     }
 
     fn footprint(&self) -> usize {
-        self.regex.memory_usage() + UNREPORTED + cache_size(self.cache.borrow().memory_usage())
+        let count =
+            || self.regex.memory_usage() + UNREPORTED + cache_size(self.cache.borrow().memory_usage());
+        let bytes = self.footprint.get().unwrap_or_else(count);
+        self.footprint.set(Some(bytes));
+        bytes
     }
 }
 
@@ -113,6 +119,7 @@ impl Compiled {
     }
 
     /// It grows as the pattern searches.
+    #[inline]
     pub fn footprint(&self) -> usize {
         self.source.len()
             + self.backtracker.as_ref().map_or(0, |backtracker| backtracker.borrow().footprint())
@@ -130,7 +137,7 @@ impl Compiled {
         if self.is_long(&input) {
             return Ok(self.paced(c)?.borrow_mut().find(c.session, &input)?.is_some());
         }
-        let Automata { regex, cache } = self.automata(c)?;
+        let Automata { regex, cache, .. } = self.automata(c)?;
         Ok(regex.search_half_with(&mut cache.borrow_mut(), &input).is_some())
     }
 
@@ -166,7 +173,7 @@ impl Compiled {
         if self.is_long(&input) {
             self.paced(c)?.borrow_mut().capture(c.session, &input, groups)?;
         } else {
-            let Automata { regex, cache } = self.automata(c)?;
+            let Automata { regex, cache, .. } = self.automata(c)?;
             regex.search_captures_with(&mut cache.borrow_mut(), &input, groups);
         }
         Ok(groups.get_match().map(|found| found.range()))
@@ -184,12 +191,13 @@ impl Compiled {
         if self.is_long(input) {
             return self.paced(c)?.borrow_mut().find(c.session, input);
         }
-        let Automata { regex, cache } = self.automata(c)?;
+        let Automata { regex, cache, .. } = self.automata(c)?;
         Ok(regex.search_with(&mut cache.borrow_mut(), input))
     }
 
     fn automata(&self, c: &Call) -> Result<&Automata, Raised> {
         if let Some(automata) = self.automata.get() {
+            automata.footprint.take();
             return Ok(automata);
         }
         let built = Automata::new(c, &syntax::parse(c, &self.source)?, self.room)?;
