@@ -170,12 +170,15 @@ impl Observer for Debugger {
 
     fn enter(&self, session: &Session, extent: Extent, value: &Value) {
         let mut stacks = self.stacks.borrow_mut();
-        // No statement calls the entry point.
+        // No statement calls the entry point, so no step passes over it.
         if self.entry_point.is_some_and(|main| extent == Extent::Call(main))
             && let [top_level] = &mut stacks.running(session).calls[..]
             && top_level.function == session.program().start
         {
             top_level.mark = None;
+            if matches!(self.goal.get(), Goal::Step(Step::Over, from) if from.serial == top_level.serial) {
+                self.goal.set(Goal::AnyStatement);
+            }
         }
         stacks.enter(session, extent, value);
     }

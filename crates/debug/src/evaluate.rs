@@ -1,12 +1,12 @@
 //! Evaluates a user's expression in a frame.
 //!
-//! A program cannot gain code while it runs. So this walks the syntax tree, asks the model what each name means, and leaves each
+//! A program cannot gain code while it runs. So this walks the syntax tree, asks `names` what each name means, and leaves each
 //! operation to the kernel's general route. What would need code of its own, such as a lambda, is refused.
 
 use nyash_kernel::protocol::method;
-use nyash_kernel::{Access, Callee, ErrorKind, Outcome, Raised, Selector, Session, Value, unchecked};
-use nyash_model::hir::{BinaryOp, CompareOp, Constant, Function, FunctionKind, POWER, UnaryOp};
-use nyash_model::{Declared, FileId, FunctionId, Sought, TypeTest, Variant, VariantId};
+use nyash_kernel::{Access, ErrorKind, Outcome, Raised, Selector, Session, Value, unchecked};
+use nyash_model::hir::{BinaryOp, CompareOp, Constant, Function, POWER, UnaryOp};
+use nyash_model::{Declared, FileId, Sought, TypeTest, Variant, VariantId};
 use nyash_syntax::ast::{self, Expr, ExprKind, Item, Link, LinkKind, Parts, Segment, Stmt, StmtKind};
 
 use crate::Part;
@@ -52,7 +52,8 @@ pub(crate) struct Scope<'a> {
     pub session: &'a Session,
     /// Names mean what they do in its file and its box.
     pub function: &'a Function,
-    pub locals: Vec<Part>,
+    /// They are read at each use and never kept, since a call may assign them.
+    pub locals: &'a dyn Fn() -> Vec<Part>,
     pub care: Care,
 }
 
@@ -95,6 +96,9 @@ impl Scope<'_> {
                     Some(Declared::Box(id)) if !session.program()[id].is_static => {
                         session.runtime().box_class(id)
                     }
+                    Some(Declared::Box(id)) if new.args.is_empty() => {
+                        return Ok(session.constant(Constant::StaticBox(id)));
+                    }
                     _ => session.provided_class(&new.name.ident.name)?,
                 };
                 session.ny_new_box(class, &self.values(&new.args)?)
@@ -127,7 +131,7 @@ impl Scope<'_> {
         trees.into_iter().map(|tree| self.value(tree)).collect()
     }
 
-    fn arguments(&self, trees: &[Expr]) -> Result<Vec<Value>, Raised> {
+    pub fn arguments(&self, trees: &[Expr]) -> Result<Vec<Value>, Raised> {
         if self.care == Care::OnlyLooks { Err(self.would_run_code()) } else { self.values(trees) }
     }
 
@@ -137,136 +141,6 @@ impl Scope<'_> {
 
     fn would_run_code(&self) -> Raised {
         self.refuse("this unasked, since it might run the program's code")
-    }
-
-    fn unknown(&self, name: &str) -> Raised {
-        let program = self.session.program();
-        let declared = program.declarations().map(|declaration| &program[declaration.name]);
-        let hint = nyash_syntax::suggest(name, self.locals.iter().map(|part| &*part.name).chain(declared));
-        let hint = match hint.filter(|&hint| hint != name) {
-            Some(hint) => format!("; did you mean `{hint}`?"),
-            None if self.function.kind == FunctionKind::Lambda => {
-                "; a lambda keeps only the variables that its code names".into()
-            }
-            None => String::new(),
-        };
-        self.session.raise(ErrorKind::Name, format!("no value named `{name}` here{hint}"))
-    }
-
-    fn local(&self, name: &str) -> Option<Value> {
-        self.locals.iter().find(|part| part.name == name).map(|part| part.value.clone())
-    }
-
-    /// What a name means, perhaps after an alias. If the file does not see it, any one declaration of that name will do.
-    fn declared(&self, alias: Option<&str>, name: &str, sought: Sought) -> Option<Declared> {
-        let (program, file) = (self.session.program(), self.function.span.file);
-        let name = program.names.find(name)?;
-        let found = match alias {
-            Some(alias) => {
-                program.seek_through(program.alias(file, program.names.find(alias)?)?, name, sought)
-            }
-            None => program.seek(file, name, sought),
-        };
-        match (found.first(), program.declarations_named(name)) {
-            (Some(first), _) => Some(first.what),
-            (None, [only]) if alias.is_none() && sought == Sought::Anything => Some(only.what),
-            _ => None,
-        }
-    }
-
-    fn declared_path(&self, path: &ast::Path) -> Option<Declared> {
-        self.declared(path.alias.as_ref().map(|alias| &*alias.name), &path.ident.name, Sought::Type)
-    }
-
-    fn value_of(&self, name: &str, what: Declared) -> Outcome {
-        let session = self.session;
-        match what {
-            Declared::Global(id) => Ok(session.global(id)),
-            Declared::Function(id, _) => Ok(session.constant(Constant::Function(id))),
-            Declared::Box(id) if session.program()[id].is_static => {
-                Ok(session.constant(Constant::StaticBox(id)))
-            }
-            _ => Err(session.raise(ErrorKind::Name, format!("`{name}` is a type, not a value"))),
-        }
-    }
-
-    /// What a name means with the links that follow it. It takes those that are part of that.
-    fn named(&self, name: &str, links: &mut &[Link]) -> Outcome {
-        let (session, program) = (self.session, self.session.program());
-        if let Some(value) = self.local(name) {
-            return Ok(value);
-        }
-        let (mut alias, mut name, mut args) = (None, name, None);
-        let is_alias = program
-            .names
-            .find(name)
-            .is_some_and(|name| program.alias(self.function.span.file, name).is_some());
-        match links.first().map(|link| &link.kind) {
-            Some(LinkKind::Call(given)) => args = Some(given),
-            Some(LinkKind::Field { name: member, .. }) if is_alias => {
-                (alias, name) = (Some(name), &member.name)
-            }
-            Some(LinkKind::Method { name: member, args: given, .. }) if is_alias => {
-                (alias, name, args) = (Some(name), &member.name, Some(given));
-            }
-            _ => {}
-        }
-        *links = &links[usize::from(alias.is_some() || args.is_some())..];
-        let any = self.declared(alias, name, Sought::Anything);
-        if let Some(args) = args {
-            let args = self.arguments(args)?;
-            let is_method = |me: &Value| {
-                let found =
-                    session.runtime().resolve_method(me.class(), name, args.len(), self.function.owner);
-                !matches!(found, Callee::Missing)
-            };
-            return match self.declared(alias, name, Sought::Call(args.len())).or(any) {
-                Some(what) => session.call_value(&self.value_of(name, what)?, &args),
-                None if session.runtime().registry().get_extern(name, args.len()).is_none()
-                    && let Some(me) = self.local("me").filter(is_method) =>
-                {
-                    self.call(&me, name, &args)
-                }
-                None => session.call_extern(name, &args),
-            };
-        }
-        match (any, links.first().map(|link| &link.kind)) {
-            (Some(Declared::Box(id)), Some(LinkKind::Method { name: member, args, .. }))
-                if !program[id].is_static =>
-            {
-                *links = &links[1..];
-                let full = format!("{}.{}", program[id].name, member.name);
-                let fits = |function: &Function| {
-                    (function.owner, function.kind) == (Some(id), FunctionKind::Plain)
-                        && function.name == full
-                        && function.takes.accepts(args.len())
-                };
-                let found = program.functions.iter().position(fits).ok_or_else(|| self.unknown(&full))?;
-                session.call_value(
-                    &session.constant(Constant::Function(FunctionId(found as u32))),
-                    &self.arguments(args)?,
-                )
-            }
-            (Some(what), _) => self.value_of(name, what),
-            (None, _) => self.library_call(name, links),
-        }
-    }
-
-    /// `MathBox.sqrt(x)` or `env.console.log(x)`
-    fn library_call(&self, root: &str, links: &mut &[Link]) -> Outcome {
-        let (registry, mut path) = (self.session.runtime().registry(), format!("{root}."));
-        let is_known =
-            registry.get_class(root).is_some() || registry.externs().any(|each| each.name.starts_with(&path));
-        while let Some(link) = links.split_off_first().filter(|_| is_known) {
-            match &link.kind {
-                LinkKind::Field { name, .. } => path += &format!("{}.", name.name),
-                LinkKind::Method { name, args, .. } => {
-                    return self.session.call_extern(&(path + &name.name), &self.arguments(args)?);
-                }
-                _ => break,
-            }
-        }
-        Err(self.unknown(root))
     }
 
     /// A map's absent key is null beside a `?.`, and in the last link if that `is_before_default`.
@@ -343,7 +217,7 @@ impl Scope<'_> {
         }
     }
 
-    fn call(&self, receiver: &Value, name: &str, args: &[Value]) -> Outcome {
+    pub fn call(&self, receiver: &Value, name: &str, args: &[Value]) -> Outcome {
         match self.selector(receiver, name, Some(args.len())) {
             Some(selector) => self.session.ny_call_method(receiver, selector, args),
             None => self.session.call_method(receiver, name, args),
@@ -444,11 +318,12 @@ impl Scope<'_> {
     fn operations(&self, first: &Expr, rest: &[ast::Operation]) -> Outcome {
         use ast::BinaryOp::{And, Coalesce, Or};
         let session = self.session;
-        let operand = |tree: &Expr, next: usize| match &tree.kind {
-            ExprKind::Chain { base, links } => {
-                self.chain(base, links, rest.get(next).is_some_and(|next| next.op == Coalesce))
+        let operand = |mut tree: &Expr, next: usize| {
+            while let ExprKind::Paren(inner) = &tree.kind {
+                tree = inner;
             }
-            _ => self.value(tree),
+            let ExprKind::Chain { base, links } = &tree.kind else { return self.value(tree) };
+            self.chain(base, links, rest.get(next).is_some_and(|next| next.op == Coalesce))
         };
         let mut left = operand(first, 0)?;
         for (at, step) in rest.iter().enumerate() {

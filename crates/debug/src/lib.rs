@@ -15,11 +15,13 @@
 //! | `values` | How a value is shown, and what it opens into |
 //! | `holders` | What keeps a box alive |
 //! | `evaluate` | Expressions |
+//! | `names` | What the names in them mean |
 
 mod controls;
 mod debugger;
 mod evaluate;
 mod holders;
+mod names;
 mod stacks;
 mod stop;
 mod values;

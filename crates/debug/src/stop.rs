@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use foldhash::HashSet;
-use nyash_kernel::{Failure, Session, Value};
+use nyash_kernel::{Failure, Raised, Session, Value};
 use nyash_model::hir::{Constant, Function};
 use nyash_model::{Program, Span, Static};
 
@@ -56,7 +56,9 @@ impl<'a> Stop<'a> {
 
     /// The one that has stopped comes first.
     pub fn tasks(&self) -> Vec<Task> {
-        let stacks = self.debugger.stacks.borrow();
+        let mut stacks = self.debugger.stacks.borrow_mut();
+        // An expression may have started another since.
+        stacks.running(self.session);
         stacks.all().into_iter().map(|stack| Task { id: stack.task, name: self.name_of(stack) }).collect()
     }
 
@@ -101,14 +103,26 @@ impl<'a> Stop<'a> {
     pub fn locals(&self, frame: FrameId) -> Vec<Part> {
         let program = self.program();
         let (own, captured) = self.with_stack(frame, |stack, function| {
-            let here = stack.calls[frame.depth].mark.map_or(u32::MAX, |mark| program[mark].span.start);
-            let own = stack.variables(frame.depth).into_iter().filter_map(|(id, value)| {
+            let here = stack.calls[frame.depth].mark.map(|mark| program[mark].span);
+            let captured = self.viewer().captures(function, &stack.closure(frame.depth));
+            let mut own: Vec<Part> = Vec::new();
+            for (id, value) in stack.variables(frame.depth) {
                 let (local, value) = (&function.locals[id.0 as usize], variable(value));
-                // One that follows a handler exists, as null, before its declaration.
-                (local.span.start <= here || !value.is_null())
-                    .then(|| Part::variable(&program[local.name], value))
-            });
-            (own.collect::<Vec<_>>(), self.viewer().captures(function, &stack.closure(frame.depth)))
+                let name = &program[local.name];
+                let hides_another = || {
+                    own.iter().chain(&captured).any(|part| part.name == name)
+                        || !program.declarations_named(local.name).is_empty()
+                };
+                // One that follows a handler exists, as null, before its declaration. The handler does not see it, even later.
+                let is_out_of_sight = here.is_some_and(|here| {
+                    local.span.start > here.start && value.is_null()
+                        || local.span.start >= here.end && hides_another()
+                });
+                if !is_out_of_sight {
+                    own.push(Part::variable(name, value));
+                }
+            }
+            (own, captured)
         });
         let mut seen = HashSet::default();
         let mut parts: Vec<_> = own.into_iter().rev().filter(|part| seen.insert(part.name.clone())).collect();
@@ -134,28 +148,35 @@ impl<'a> Stop<'a> {
     /// Without a frame, names mean what they do at the top of the first file.
     pub fn evaluate(&self, frame: Option<FrameId>, text: &str, care: Care) -> Result<Value, String> {
         let expression = Expression::parse(text)?;
-        let scope = self.scope(frame, care);
-        let result = self.session.aside(|| scope.value(&expression.tree));
-        self.debugger.controls.pause().store(false, SeqCst);
-        self.flush();
-        result.map_err(explain)
+        let result = self.in_scope(frame, care, |scope| scope.value(&expression.tree));
+        if care == Care::MayRunCode {
+            self.debugger.controls.pause().store(false, SeqCst);
+            self.flush();
+        }
+        result
     }
 
     /// In the innermost frame.
     pub(crate) fn holds(&self, condition: &Expression) -> Result<bool, String> {
         let depth = self.debugger.stacks.borrow_mut().running(self.session).calls.len().checked_sub(1);
-        let scope = self.scope(depth.map(|depth| FrameId { task: self.task, depth }), Care::MayRunCode);
-        self.session.aside(|| self.session.truth(&scope.value(&condition.tree)?)).map_err(explain)
+        let frame = depth.map(|depth| FrameId { task: self.task, depth });
+        self.in_scope(frame, Care::MayRunCode, |scope| self.session.truth(&scope.value(&condition.tree)?))
     }
 
-    fn scope(&self, frame: Option<FrameId>, care: Care) -> Scope<'a> {
+    fn in_scope<R>(
+        &self,
+        frame: Option<FrameId>,
+        care: Care,
+        work: impl FnOnce(&Scope) -> Result<R, Raised>,
+    ) -> Result<R, String> {
         let start = &self.program()[self.program().start];
-        Scope {
+        let scope = Scope {
             session: self.session,
             function: frame.map_or(start, |frame| self.with_stack(frame, |_, function| function)),
-            locals: frame.map(|frame| self.locals(frame)).unwrap_or_default(),
+            locals: &|| frame.map(|frame| self.locals(frame)).unwrap_or_default(),
             care,
-        }
+        };
+        self.session.aside(|| work(&scope)).map_err(explain)
     }
 
     /// A line for each reference to a box, with the shortest chain of variables and fields that leads there. The shortest comes first.

@@ -18,6 +18,11 @@ pub fn trials() -> Vec<Trial> {
         values_open_into_their_parts,
         large_collections_come_in_pages,
         expressions_are_evaluated_in_a_frame,
+        names_mean_what_they_do_in_the_program,
+        an_expression_sees_what_its_own_calls_assign,
+        a_handler_does_not_see_a_later_variable,
+        a_step_over_leads_from_the_top_level_into_main,
+        what_was_shown_is_finalised_when_an_expression_lets_go,
         looking_runs_no_code_and_delays_no_finaliser,
         a_finaliser_can_stop_while_its_caller_releases_variables,
         errors_stop_where_they_are_raised,
@@ -282,6 +287,123 @@ fn expressions_are_evaluated_in_a_frame() {
     assert_eq!(client.finish(), (0, "spinning\n5 6 {depth: 7}\n".into()));
 }
 
+fn names_mean_what_they_do_in_the_program() {
+    let expressions = [
+        "size()",
+        "half()",
+        "half(1)",
+        "own()",
+        "made()",
+        "Child.made()",
+        "Parent.made(1)",
+        "Child.made(1)",
+        "(Parent.only)()",
+        "Tally.next()",
+        "Tally.size()",
+        "T.next()",
+        "T.n",
+        "new Tally().n",
+        "T.Tool.kind()",
+        "(options.absent) ?? 11",
+    ];
+    let source = format!(
+        "using 'lib.nyash' as Tally
+        using 'lib.nyash' as T
+        function half(n) {{ return 1 }}
+        function own() {{ return 2 }}
+        box Parent {{
+            static made() {{ return 3 }}
+            static made(n) {{ return 4 }}
+            static only() {{ return 5 }}
+        }}
+        box Child from Parent {{
+            size() {{ return 6 }}
+            half() {{ return 7 }}
+            own() {{ return 0 }}
+            show(options) {{
+                print({}) // <
+            }}
+        }}
+        new Child().show({{}})",
+        expressions.join(", ")
+    );
+    let library = "function size() { return 8 }
+        function next() { return 0 }
+        static box Tally { n = 9; next() { return 10 } }
+        box Tool { static kind() { return 12 } }";
+    let folder = Folder::new().with("main.nyash", &source).with("lib.nyash", library);
+    let mut client = Client::launch(folder, json!({}));
+    client.break_at("main.nyash", json!([{ "line": 15 }]));
+    client.ask("configurationDone", json!({}));
+    client.stopped();
+    let found = expressions.map(|expression| client.evaluate(expression)).join(" ");
+    assert_eq!(found, "6 7 1 2 3 3 4 4 5 10 8 10 9 9 12 11");
+    assert_eq!(client.finish(), (0, found + "\n"));
+}
+
+fn an_expression_sees_what_its_own_calls_assign() {
+    let mut client = Client::on(
+        "box Held { fini() { print(1) } }
+        local n = 0, held = new Held()
+        local count = fn() { n += 1; n }, release = fn() { held = null; print(2) }
+        print(n) // <",
+    );
+    client.stopped();
+    assert_eq!(client.evaluate("[n, count(), n, release(), held]"), "[0, 1, 1, null, null]");
+    assert_eq!(client.finish(), (0, "1\n2\n1\n".into()));
+}
+
+fn a_handler_does_not_see_a_later_variable() {
+    let mut client = Client::on(
+        "global G = 1
+        local x = 2
+        {
+            fini {
+                print(G, x) // <
+            }
+            local G = 3, x = 4, y = 5
+        }",
+    );
+    client.stopped();
+    assert_eq!((client.evaluate("[G, x]"), client.locals(0)), ("[1, 2]".into(), "x = 2; y = 5".into()));
+    assert_eq!(client.finish(), (0, "1 2\n".into()));
+}
+
+fn a_step_over_leads_from_the_top_level_into_main() {
+    for (source, main) in [
+        ("global A = 1\nfunction main() {\nprint(A)\n}", "step main:3"),
+        ("static box Main { a = 1\nmain() {\nprint(me.a)\n} }", "step Main.main:3"),
+    ] {
+        let mut client =
+            Client::launch(Folder::new().with("main.nyash", source), json!({ "stopOnEntry": true }));
+        client.ask("configurationDone", json!({}));
+        assert!(client.stopped().ends_with(":1"));
+        assert_eq!(client.go("next"), main);
+        assert_eq!(client.finish(), (0, "1\n".into()));
+    }
+}
+
+fn what_was_shown_is_finalised_when_an_expression_lets_go() {
+    let mut client = Client::on(
+        "box Held { birth(n) { me.n = n } fini() { print(me.n) } }
+        local all = [new Held(1), new Held(2), new Held(3)], probe = weak all[0]
+        print(0) // <",
+    );
+    client.stopped();
+    let all = client.scope(0, 0).remove(0);
+    let items = client.open(&all);
+    let watched = client.evaluate_in(0, "watch", "all[1]").unwrap();
+    assert_eq!(listed(&client.open(&watched)[..1]), "n = 2");
+    client.evaluate("all.clear()");
+    assert_eq!((client.output(), client.evaluate("probe")), ("1\n2\n3\n".into(), "weak null".into()));
+    let gone = client.request("variables", json!({ "variablesReference": items[0]["variablesReference"] }));
+    assert_eq!(gone, Err("`[0]` is no longer where it was shown".into()));
+    let made = client.evaluate_in(0, "repl", "[new Held(4), new Held(5)]").unwrap();
+    let last = client.open(&made).remove(1);
+    assert_eq!(listed(&client.open(&last)[..1]), "n = 5");
+    assert_eq!(client.finish(), (0, "4\n5\n0\n".into()));
+}
+
 fn looking_runs_no_code_and_delays_no_finaliser() {
     let mut client = Client::on(
         r#"box Loud {
@@ -395,13 +517,16 @@ fn tasks_are_threads() {
         nowait a = fetch(1, channel)
         nowait b = fetch(2, channel)
         channel.send(10); channel.send(20) // <
-        print(await a, await b)",
+        print(await a, await b)
+        function nap() { TimeBox.sleep(0) }",
     );
     client.stopped();
     let threads = json!([{ "id": 1, "name": "main" }, { "id": 2, "name": "task 2: fetch" }, { "id": 3, "name": "task 3: fetch" }]);
     assert_eq!(client.ask("threads", json!({}))["threads"], threads);
     assert!(client.evaluate("await a").contains("while all tasks are stopped"));
     assert!(client.evaluate("channel.receive()").contains("cannot wait"));
+    client.evaluate("FutureBox.start(nap)");
+    assert_eq!(client.ask("threads", json!({}))["threads"][0], threads[0]);
     client.task = json!(3);
     assert_eq!(
         (client.stack(), client.evaluate("name")),

@@ -1,7 +1,8 @@
 //! The requests that look at a program that has stopped, or make it go on.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -10,6 +11,7 @@ use nyash_debug::{Care, FrameId, Part, Reason, Resume, Step, Stop};
 use serde_json::{Value, json};
 
 use super::breakpoints::Debuggee;
+use super::route::{List, Route};
 use super::wire::{Reply, Request, Wire, as_u32};
 
 pub const COMMANDS: [&str; 9] = [
@@ -38,22 +40,23 @@ enum Node {
     Locals(FrameId),
     Globals,
     /// With the expression that reads it.
-    Value(Held, Option<String>),
-    Items(Held, Option<String>, Range<usize>),
-    Holders(Held),
+    Value(Rc<Route>, Option<String>),
+    Items(Rc<Route>, Option<String>, Range<usize>),
+    Holders(Rc<Route>),
 }
 
 pub struct Inspection<'a> {
     stop: &'a Stop<'a>,
     debuggee: &'a Debuggee,
     latest_id: &'a AtomicU32,
-    nodes: HashMap<u32, Node>,
+    /// In order, since that is also the order in which computed values are finalised.
+    nodes: BTreeMap<u32, Node>,
     pub resume: Option<Resume>,
 }
 
 impl<'a> Inspection<'a> {
     pub fn new(stop: &'a Stop<'a>, debuggee: &'a Debuggee, latest_id: &'a AtomicU32) -> Self {
-        Self { stop, debuggee, latest_id, nodes: HashMap::new(), resume: None }
+        Self { stop, debuggee, latest_id, nodes: BTreeMap::new(), resume: None }
     }
 
     pub fn announce(&self, wire: &Wire) {
@@ -153,31 +156,33 @@ impl<'a> Inspection<'a> {
         let unknown = || format!("there are no variables {id} at this stop");
         let (mut named, collection) = match self.nodes.get(&id).ok_or_else(unknown)?.clone() {
             Node::Frame(_) => return Err(unknown()),
-            Node::Locals(frame) => (self.parts(self.stop.locals(frame), Some("")), None),
-            Node::Globals => (self.parts(self.stop.globals(), Some("")), None),
-            Node::Holders(value) => {
-                let line = |(number, line)| json!({ "name": format!("{number}"), "value": line, "variablesReference": 0 });
-                ((1..).zip(self.stop.holders(&value)).map(line).collect(), None)
+            Node::Locals(frame) => {
+                (self.parts(&List::Locals(frame), 0, self.stop.locals(frame), Some("")), None)
             }
-            Node::Items(value, path, positions) => (Vec::new(), Some((value, path, positions))),
-            Node::Value(value, path) => {
-                let mut fields = self.parts(viewer.fields(&value), path.as_deref());
+            Node::Globals => (self.parts(&List::Globals, 0, self.stop.globals(), Some("")), None),
+            Node::Holders(route) => {
+                let line = |(number, line)| json!({ "name": format!("{number}"), "value": line, "variablesReference": 0 });
+                ((1..).zip(self.stop.holders(&route.value(self.stop)?)).map(line).collect(), None)
+            }
+            Node::Items(route, path, positions) => (Vec::new(), Some((route, path, positions))),
+            Node::Value(route, path) => {
+                let value = route.value(self.stop)?;
+                let mut fields =
+                    self.parts(&List::Fields(route.clone()), 0, viewer.fields(&value), path.as_deref());
                 if viewer.is_declared(&value) {
                     let (holders, hint) =
-                        (self.add(Node::Holders(value.clone())), json!({ "kind": "virtual" }));
+                        (self.add(Node::Holders(route.clone())), json!({ "kind": "virtual" }));
                     fields.push(json!({ "name": "(held by)", "value": "", "variablesReference": holders, "presentationHint": hint }));
                 }
-                (fields, viewer.length(&value).map(|length| (value, path, 0..length)))
+                (fields, viewer.length(&value).map(|length| (route, path, 0..length)))
             }
         };
         let variables = match collection.filter(|_| filter != Some("named")) {
-            Some((value, path, all)) => {
+            Some((route, path, all)) => {
                 let start = all.end.min(all.start + start);
                 match count {
-                    Some(count) => {
-                        self.parts(viewer.items(&value, start..all.end.min(start + count)), path.as_deref())
-                    }
-                    None => self.items(&value, path, start..all.end),
+                    Some(count) => self.page(&route, path, start..all.end.min(start + count))?,
+                    None => self.items(&route, path, start..all.end)?,
                 }
             }
             None if filter == Some("indexed") => Vec::new(),
@@ -186,39 +191,56 @@ impl<'a> Inspection<'a> {
         Ok(json!({ "variables": variables }))
     }
 
-    fn items(&mut self, value: &Held, path: Option<String>, positions: Range<usize>) -> Vec<Value> {
+    fn page(
+        &mut self,
+        route: &Rc<Route>,
+        path: Option<String>,
+        positions: Range<usize>,
+    ) -> Result<Vec<Value>, String> {
+        let items = self.stop.viewer().items(&route.value(self.stop)?, positions.clone());
+        Ok(self.parts(&List::Items(route.clone()), positions.start, items, path.as_deref()))
+    }
+
+    fn items(
+        &mut self,
+        route: &Rc<Route>,
+        path: Option<String>,
+        positions: Range<usize>,
+    ) -> Result<Vec<Value>, String> {
         if positions.len() <= PAGE {
-            return self.parts(self.stop.viewer().items(value, positions), path.as_deref());
+            return self.page(route, path, positions);
         }
         let size = PAGE.pow((positions.len() - 1).ilog(PAGE));
         let groups = positions.clone().step_by(size).map(|start| {
             let end = positions.end.min(start + size);
-            let id = self.add(Node::Items(value.clone(), path.clone(), start..end));
+            let id = self.add(Node::Items(route.clone(), path.clone(), start..end));
             json!({ "name": format!("[{start}..{end}]"), "value": "", "variablesReference": id })
         });
-        groups.collect()
+        Ok(groups.collect())
     }
 
-    fn parts(&mut self, parts: Vec<Part>, holder: Option<&str>) -> Vec<Value> {
-        let variable = |Part { name, access, value }| {
+    /// Those of that list, from that position on.
+    fn parts(&mut self, list: &List, start: usize, parts: Vec<Part>, holder: Option<&str>) -> Vec<Value> {
+        let variable = |(position, Part { name, access, value })| {
+            let route = Route::Part(list.clone(), position, name.clone());
             let path = holder.zip(access).map(|(holder, access)| format!("{holder}{access}"));
-            let mut variable = self.shown(value, "value", path.clone());
+            let mut variable = self.shown(&value, route, "value", path.clone());
             variable["name"] = name.into();
             path.into_iter().for_each(|path| variable["evaluateName"] = path.into());
             variable
         };
-        parts.into_iter().map(variable).collect()
+        (start..).zip(parts).map(variable).collect()
     }
 
     /// The summary goes under that key.
-    fn shown(&mut self, value: Held, key: &str, path: Option<String>) -> Value {
+    fn shown(&mut self, value: &Held, route: Route, key: &str, path: Option<String>) -> Value {
         let viewer = self.stop.viewer();
         let mut shown =
-            json!({ key: viewer.summary(&value), "type": viewer.type_name(&value), "variablesReference": 0 });
-        let length = viewer.length(&value);
+            json!({ key: viewer.summary(value), "type": viewer.type_name(value), "variablesReference": 0 });
+        let length = viewer.length(value);
         length.inspect(|&length| shown["indexedVariables"] = length.min(i32::MAX as usize).into());
-        if length > Some(0) || viewer.is_declared(&value) || !viewer.fields(&value).is_empty() {
-            shown["variablesReference"] = self.add(Node::Value(value, path)).into();
+        if length > Some(0) || viewer.is_declared(value) || !viewer.fields(value).is_empty() {
+            shown["variablesReference"] = self.add(Node::Value(Rc::new(route), path)).into();
         }
         shown
     }
@@ -232,9 +254,14 @@ impl<'a> Inspection<'a> {
             let holders = self.stop.holders(&self.stop.evaluate(frame, text, care)?);
             return Ok(json!({ "result": holders.join("\n"), "variablesReference": 0 }));
         }
-        let value = self.stop.evaluate(frame, text, care)?;
+        let (value, route) = match self.stop.evaluate(frame, text, Care::OnlyLooks) {
+            Ok(value) => (value, Route::Read(frame, text.into())),
+            Err(_) => {
+                self.stop.evaluate(frame, text, care).map(|value| (value.clone(), Route::Computed(value)))?
+            }
+        };
         let is_path = text.chars().all(|c| c.is_alphanumeric() || "_.[]".contains(c));
-        Ok(self.shown(value, "result", Some(if is_path { text.into() } else { format!("({text})") })))
+        Ok(self.shown(&value, route, "result", Some(if is_path { text.into() } else { format!("({text})") })))
     }
 
     fn exception(&self) -> Reply {

@@ -10,10 +10,12 @@
 //! | `launch` | Compiling the program, and its host |
 //! | `breakpoints` | The requests that need a program, but no stop |
 //! | `inspection` | Those that need a stop |
+//! | `route` | Finding a value again without having held it |
 
 mod breakpoints;
 mod inspection;
 mod launch;
+mod route;
 mod wire;
 
 use std::collections::VecDeque;
