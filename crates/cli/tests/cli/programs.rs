@@ -90,9 +90,13 @@ fn check_formatted(start: &str) -> Result<(), String> {
 impl Program {
     fn check_built(&self) -> Result<(), String> {
         let (folder, path) = self.place();
-        let build = folder.nyash().args(["build", "--embed-env", "-o", "built"]).args([path]).run();
+        // Outside the program's own folder, which it may list.
+        let elsewhere = Folder::new();
+        let built = elsewhere.path("built");
+        let build = folder.nyash().args(["build", "--embed-env", "-o"]).args([&built, path]).run();
         let _turn = self.take_turn();
-        let run = || folder.executable("built").args(&self.case.args).stdin(&self.case.stdin).run();
+        let executable = folder.executable(built.to_str().unwrap());
+        let run = || executable.args(&self.case.args).stdin(&self.case.stdin).run();
         self.case.check(&if build.status == 0 { run() } else { build })
     }
 
