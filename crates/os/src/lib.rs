@@ -26,6 +26,8 @@ cfg_select! {
         use bare as system;
     }
 }
+#[cfg(not(unix))]
+mod plain_files;
 #[cfg(any(unix, windows))]
 pub mod stacks;
 mod terms;

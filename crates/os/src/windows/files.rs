@@ -1,11 +1,10 @@
 //! A mode says only whether a file is read-only, and no file is waited for.
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
+use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io;
 use std::os::windows::fs::{OpenOptionsExt, symlink_dir, symlink_file};
 use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use windows_sys::Win32::Foundation::{GENERIC_READ, GENERIC_WRITE};
 use windows_sys::Win32::Storage::FileSystem::{
@@ -13,23 +12,8 @@ use windows_sys::Win32::Storage::FileSystem::{
     GetFileInformationByHandle, WRITE_DAC,
 };
 
-use crate::{Direction, Link};
-
-pub const CAN_REFUSE_LINKS: bool = false;
-
-pub fn never_block(_: &mut OpenOptions, _: Link) {}
-
-pub fn lacks_reader(_: &io::Error, _: &str) -> bool {
-    false
-}
-
-pub fn is_ready_within(_: &File, _: Direction, _: Duration) -> bool {
-    true
-}
-
-pub fn close(_: File) -> io::Result<()> {
-    Ok(())
-}
+use crate::Link;
+pub use crate::plain_files::*;
 
 /// It has its folder's rights, so nobody else can open it until it is closed.
 pub fn create(path: &Path, _: u32) -> io::Result<File> {
