@@ -12,12 +12,12 @@ use crate::process::{Folder, repository};
 #[derive(Clone)]
 struct Program {
     name: String,
-    source: Source,
+    origin: Origin,
     case: Case,
 }
 
 #[derive(Clone)]
-enum Source {
+enum Origin {
     File(PathBuf),
     /// A block of a page, which is saved as [`BLOCK_FILE`].
     Block(String),
@@ -80,7 +80,7 @@ fn check_formatted(start: &str) -> Result<(), String> {
         let path = folder.path(&name);
         let case = case_of(&path);
         assert_eq!(case.stdout, before.stdout, "{name}");
-        let failure = Program { name: name.clone(), source: Source::File(path), case }.check(vm).err()?;
+        let failure = Program { name: name.clone(), origin: Origin::File(path), case }.check(vm).err()?;
         Some(format!("{name}: {failure}\n"))
     });
     let failures: String = failures.collect();
@@ -101,9 +101,9 @@ impl Program {
     }
 
     fn place(&self) -> (Folder, &Path) {
-        match &self.source {
-            Source::File(path) => (Folder::new(), &**path),
-            Source::Block(text) => (Folder::new().with(BLOCK_FILE, text), Path::new(BLOCK_FILE)),
+        match &self.origin {
+            Origin::File(path) => (Folder::new(), &**path),
+            Origin::Block(text) => (Folder::new().with(BLOCK_FILE, text), Path::new(BLOCK_FILE)),
         }
     }
 
@@ -171,7 +171,7 @@ fn case_of(path: &Path) -> Case {
 
 fn files(folder: &str) -> Vec<Program> {
     let programs = find(folder, |name| name.ends_with(".nyash") || name.ends_with(".hako"))
-        .map(|path| Program { name: name_of(&path), case: case_of(&path), source: Source::File(path) });
+        .map(|path| Program { name: name_of(&path), case: case_of(&path), origin: Origin::File(path) });
     programs.collect()
 }
 
@@ -185,7 +185,7 @@ fn blocks() -> Vec<Program> {
             let block = lines.by_ref().take_while(|line| line.1.trim() != "```");
             let block: String = block.flat_map(|line| [line.1, "\n"]).collect();
             let (name, case) = (format!("{}:{number}", name_of(&page)), Case::parse(BLOCK_FILE, &block));
-            programs.push(Program { name, source: Source::Block(block), case });
+            programs.push(Program { name, origin: Origin::Block(block), case });
         }
     }
     programs
@@ -199,7 +199,7 @@ fn benchmarks() -> Vec<Program> {
         case.stdout = table["small_expected"].as_str().unwrap().to_owned();
         Program {
             name: name_of(path.parent().unwrap()),
-            source: Source::File(path.with_file_name("main.nyash")),
+            origin: Origin::File(path.with_file_name("main.nyash")),
             case,
         }
     });
