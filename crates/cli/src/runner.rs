@@ -2,6 +2,8 @@
 //!
 //! Nothing here leads to Cranelift, the optimiser or clap, so the linker leaves them out.
 
+use std::any::TypeId;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use nyash::Standalone;
@@ -12,8 +14,12 @@ use crate::stdio::{self, StandardHost};
 
 pub(crate) const NAME: &str = "nyash-runner";
 
+/// It names the build too. The id of one of this crate's types changes with the compiler, the profile, and the versions and features of
+/// all dependencies. `build.rs` adds the sources, which that leaves out.
 pub(crate) fn version() -> String {
-    format!("{NAME} {}\n", env!("CARGO_PKG_VERSION"))
+    let mut build = DefaultHasher::new();
+    (TypeId::of::<Failure>(), env!("SOURCES_DIGEST")).hash(&mut build);
+    format!("{NAME} {} (build {:016x})\n", env!("CARGO_PKG_VERSION"), build.finish())
 }
 
 /// Runs the program that this executable carries, with all of the process's arguments, and ends the process.

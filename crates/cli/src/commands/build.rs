@@ -104,14 +104,14 @@ fn check_is_older_build(output: &Path) -> io::Result<()> {
     Err(io::Error::other(reason))
 }
 
-/// It is installed beside this command, and must be of the same version, since compiled code knows its layouts.
+/// It is installed beside this command, and must be of the same build, since compiled code knows its layouts.
 fn read_runner() -> Result<Vec<u8>, Failure> {
     let this = std::env::current_exe()
         .map_err(|error| Failure::message(format!("cannot find this command: {error}")))?;
     let path = this.with_file_name(runner::NAME);
     let read = Command::new(&path).arg("--version").output().and_then(|said| match said.stdout {
         version if version == runner::version().as_bytes() => fs::read(&path),
-        _ => Err(io::Error::other("it is of another version")),
+        _ => Err(io::Error::other("it is from another build of Nyash")),
     });
     read.map_err(|error| {
         let advice = "it is built and installed together with `nyash`, and must stay beside it";

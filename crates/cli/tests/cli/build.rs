@@ -23,6 +23,7 @@ pub fn trials() -> Vec<Trial> {
         unasked_it_replaces_only_an_older_build,
         it_holds_nothing_secret_of_the_project_file,
         clang_is_found_or_asked_for,
+        a_runner_from_another_build_is_refused,
         it_keeps_the_limits_that_it_was_built_with,
         a_provider_is_found_only_beside_it,
         a_library_with_other_methods_is_refused,
@@ -236,6 +237,18 @@ fn clang_is_found_or_asked_for() {
     let folder = with_failing_clang(with_failing_clang(folder, "clang-15", "15.0.7"), "clang-21", "21.1.0");
     build(&folder, &[]).fails(1, "clang-21 broke");
     build(&with_failing_clang(folder, "clang", "16.0.0"), &[]).fails(1, "/clang broke");
+}
+
+fn a_runner_from_another_build_is_refused() {
+    let folder = Folder::new().with("main.nyash", HELLO);
+    folder.program("cp").args([env!("CARGO_BIN_EXE_nyash"), "nyash"]).run().prints("");
+    let ours = folder.program(env!("CARGO_BIN_EXE_nyash-runner")).args(["--version"]).run().stdout;
+    let (version, _) = ours.split_once(" (build ").unwrap();
+    let script = format!("#!/bin/sh\necho '{version} (build 0123456789abcdef)'");
+    let folder = folder.with_script("nyash-runner", &script);
+    let run = folder.executable("nyash").args(["build", "main.nyash"]).run();
+    run.fails(1, "nyash-runner: it is from another build of Nyash");
+    assert!(!folder.path("main").exists());
 }
 
 fn it_keeps_the_limits_that_it_was_built_with() {
