@@ -12,12 +12,13 @@ Examples:
   nyash doc ArrayBox.sortBy               One of its methods
   nyash doc indexOf                       That method of each box that has it
   nyash doc env.run                       A function
+  nyash doc nowait                        A keyword
   nyash doc generators                    A part of the language
   nyash doc                               List the boxes and the other parts";
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A box, a method, a function, or a heading of the manual
+    /// A box, a method, a function, a keyword, or a heading of the manual
     name: Vec<String>,
 }
 

@@ -14,6 +14,7 @@ pub fn trials() -> Vec<Trial> {
     let once = crate::once![
         help_has_examples,
         doc_shows_parts_of_the_manual,
+        doc_explains_every_keyword,
         bash_completes_commands_flags_and_values,
         usage_errors_exit_with_2,
         a_file_that_cannot_be_read_is_named,
@@ -62,6 +63,11 @@ fn doc_shows_parts_of_the_manual() {
         ("HttpBox.serve", "`HttpBox.serve(address", "`HttpBox.get("),
         ("readLine", "TcpConnectionBox", "MapBox"),
         ("TimeoutError", "Errors of the runtime", "ArrayBox"),
+        ("nowait", "`nowait f = expr` starts a task", "Cancelling"),
+        ("yield", "`yield ...items`", "Lifetime"),
+        ("using", "`using <target> [as <Alias>]`", "The library"),
+        ("break", "Leaves the innermost loop", "MapBox"),
+        ("box", "box Dog from Animal", "### Parameters"),
         ("", "HeapBox", "- `"),
     ] {
         let run = doc(name);
@@ -74,10 +80,19 @@ fn doc_shows_parts_of_the_manual() {
         ("AraryBox", "did you mean `ArrayBox`?"),
         ("ArrayBox.sortby", "did you mean `ArrayBox.sortBy`?"),
         ("grupBy", "did you mean `groupBy`?"),
+        ("nowiat", "did you mean `nowait`?"),
         ("qqqqqqqq", "`nyash doc` lists"),
     ] {
         let run = doc(name);
         assert!(run.status == 2 && run.stdout.is_empty() && run.stderr.contains(hint), "{name}: {run:?}");
+    }
+}
+
+fn doc_explains_every_keyword() {
+    for &keyword in nyash_syntax::lexer::KEYWORDS {
+        let run = Folder::new().nyash().args(["doc", keyword]).run();
+        let is_shown = run.stdout.split(|c: char| !c.is_alphanumeric()).any(|word| word == keyword);
+        assert!(run.status == 0 && is_shown, "{keyword}: {run:?}");
     }
 }
 

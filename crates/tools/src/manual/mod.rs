@@ -8,9 +8,10 @@ use std::sync::LazyLock;
 
 pub use self::reading::{Part, closest, contents, look_up};
 
-const PAGES: [&str; 4] = [
+const PAGES: [&str; 5] = [
     include_str!("../../manual/library.md"),
     include_str!("../../manual/language.md"),
+    include_str!("../../manual/modules.md"),
     include_str!("../../manual/tasks.md"),
     include_str!("../../manual/network.md"),
 ];

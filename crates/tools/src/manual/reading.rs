@@ -8,6 +8,31 @@ use super::{EVERY_VALUE, FUNCTIONS, PAGES, SECTIONS, of_function, of_method, sub
 const WIDTH: usize = 100;
 /// The section that lists the kinds of error.
 const ERRORS: &str = "Errors of the runtime";
+/// The headings under which the keywords are explained.
+const KEYWORDS: &[(&str, &str)] = &[
+    ("Values", "null void true false"),
+    ("Expressions", "and or not step"),
+    ("Blocks and lambdas", "fn"),
+    ("Match", "match"),
+    ("Statements", "local outbox global if else loop while for in break continue return"),
+    (
+        "Boxes and functions",
+        "box function static flow interface implements public private init once birth_once",
+    ),
+    ("Members", "me this private"),
+    ("Construction", "new birth pack"),
+    ("Operators on boxes", "operator"),
+    ("Delegation", "from override"),
+    ("Enums", "enum"),
+    ("Generators", "yield"),
+    ("Lifetime", "fini"),
+    ("Order of release", "fini"),
+    ("Weak references and cycles", "weak"),
+    ("Errors", "throw try catch cleanup finally"),
+    ("What `using` means", "using include"),
+    ("Starting a task", "nowait await"),
+    ("WeakBox", "weak"),
+];
 
 pub struct Part {
     pub heading: &'static str,
@@ -43,10 +68,14 @@ pub fn contents() -> Vec<Part> {
     PAGES.into_iter().map(of_page).collect()
 }
 
-/// All that a name means: a heading, a box without its `Box`, `Box.method`, a function, a method of any box, or a kind of error.
+/// All that a name means: a keyword, a heading, a box without its `Box`, `Box.method`, a function, a method of any box, or a kind of error.
 pub fn look_up(name: &str) -> Vec<Part> {
-    let sections = PAGES.into_iter().filter_map(|page| section(page, name));
-    let found: Vec<_> = sections.chain(entries(name)).collect();
+    let explaining = KEYWORDS.iter().filter(|row| row.1.split(' ').any(|word| word == name));
+    let of_keyword: Vec<_> = explaining.flat_map(|row| sections(row.0, Extent::Opening)).collect();
+    if !of_keyword.is_empty() {
+        return of_keyword;
+    }
+    let found: Vec<_> = sections(name, Extent::Whole).chain(entries(name)).collect();
     let is_kind = || super::find(ERRORS, |subject| subject == name).is_some();
     if found.is_empty() && is_kind() { look_up(ERRORS) } else { found }
 }
@@ -54,6 +83,7 @@ pub fn look_up(name: &str) -> Vec<Part> {
 /// The name that a wrong one may be a slip for.
 pub fn closest(name: &str) -> Option<String> {
     let mut known: Vec<String> = SECTIONS.iter().map(|section| section.0.to_owned()).collect();
+    known.extend(KEYWORDS.iter().flat_map(|row| row.1.split(' ')).map(String::from));
     for (heading, entries) in SECTIONS.iter() {
         for subject in entries.iter().flat_map(|entry| subjects(entry)) {
             known.push(subject.to_owned());
@@ -86,11 +116,24 @@ fn box_named(name: &str) -> Option<&'static str> {
         .find(|heading| heading.ends_with("Box") && is_heading_for(heading, name))
 }
 
-/// With the sections inside it. Code is indented in place of its fences.
-fn section(page: &'static str, name: &str) -> Option<Part> {
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    /// With the sections inside it.
+    Whole,
+    /// Up to the next heading.
+    Opening,
+}
+
+fn sections(name: &str, extent: Extent) -> impl Iterator<Item = Part> {
+    PAGES.into_iter().filter_map(move |page| section(page, name, extent))
+}
+
+/// Code is indented in place of its fences.
+fn section(page: &'static str, name: &str, extent: Extent) -> Option<Part> {
     let headings = headings(page);
     let at = headings.iter().position(|heading| is_heading_for(heading.name, name))?;
-    let next = headings[at + 1..].iter().find(|next| next.level <= headings[at].level);
+    let next =
+        headings[at + 1..].iter().find(|next| extent == Extent::Opening || next.level <= headings[at].level);
     let (mut lines, mut in_code) = (Vec::new(), false);
     for line in page[headings[at].line.end..next.map_or(page.len(), |next| next.line.start)].trim().lines() {
         match line {
