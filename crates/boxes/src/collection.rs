@@ -1,6 +1,6 @@
 //! What the collections share.
 
-use nyash_kernel::{Raised, Session};
+use nyash_kernel::{List, Outcome, Raised, Session};
 
 /// Whether `test` holds for every item. It stops at the first that fails or raises.
 pub fn all<T>(
@@ -28,4 +28,29 @@ pub fn position<T>(
         }
     }
     Ok(None)
+}
+
+/// A new array with room for `capacity` elements, or the first error among them.
+#[inline]
+pub fn try_collect(
+    session: &Session,
+    capacity: usize,
+    mut elements: impl Iterator<Item = Outcome>,
+) -> Outcome {
+    new_list(session, capacity, |list| {
+        elements.try_for_each(|element| {
+            list.push(element?)?;
+            pace(session, list.len())
+        })
+    })
+}
+
+#[inline(always)]
+pub fn new_list(
+    session: &Session,
+    capacity: usize,
+    fill: impl FnOnce(&List) -> Result<(), Raised>,
+) -> Outcome {
+    let array = session.list_with_capacity(capacity)?;
+    fill(array.as_list().expect("it was made as a list")).map(|()| array)
 }

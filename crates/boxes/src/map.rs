@@ -8,10 +8,9 @@ use nyash_kernel::{
 };
 use nyash_model::hir::FIRST_ONLY;
 
-use crate::array::try_collect;
 use crate::call::{Call, OWN_RECEIVER, method};
 use crate::class::LazyClass;
-use crate::collection::all;
+use crate::collection::{all, try_collect};
 use crate::gives::{self, ITEMS};
 use crate::holders::{as_array, list_of};
 use crate::promise::Inlined;

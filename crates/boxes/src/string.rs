@@ -9,13 +9,12 @@ use nyash_kernel::{
 };
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::array::try_collect;
 use crate::call::{
     Call, OWN_RECEIVER, clamp, clamp_from_end, method, position_or_minus_one, quoted, to_index,
     to_index_from_end,
 };
 use crate::class::LazyClass;
-use crate::collection::pace;
+use crate::collection::{pace, try_collect};
 use crate::lines::lines;
 use crate::promise::Inlined;
 use crate::search::{each_match, find, quick_count, trim};

@@ -1,6 +1,4 @@
-//! Why a subcommand could not do its job, and the exit status that says so.
-
-use crate::stdio;
+//! Why a subcommand could not do its job.
 
 /// A subcommand's exit status, or its failure.
 pub type Outcome = Result<i32, Failure>;
@@ -14,16 +12,6 @@ pub enum Failure {
 impl Failure {
     pub fn message(message: String) -> Self {
         Self::Nyash(nyash::Error::Setup(message))
-    }
-
-    /// Writes it to stderr, and gives the exit status.
-    pub fn report(&self) -> i32 {
-        let (text, status) = match self {
-            Self::Usage(message) => (format!("error: {message}\n\nFor more information, try '--help'.\n"), 2),
-            Self::Nyash(error) => (error.report(stdio::colours_errors()), 1),
-        };
-        stdio::print_error(&text);
-        status
     }
 }
 

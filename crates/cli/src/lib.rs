@@ -16,6 +16,7 @@ mod packages;
 mod report_file;
 mod reports;
 pub mod runner;
+mod running;
 mod signals;
 mod sources;
 mod stdio;
@@ -95,7 +96,7 @@ enum Command {
     /// Report mistakes, without running anything
     #[command(after_help = commands::check::EXAMPLES)]
     Check(commands::check::Arguments),
-    /// Show what the manual says of a box, a method or a function
+    /// Show what the manual says of a box, a method, a function or a keyword
     #[command(after_help = commands::doc::EXAMPLES)]
     Doc(commands::doc::Arguments),
     /// Serve an editor through the Language Server Protocol
@@ -140,7 +141,7 @@ fn prepare_process() {
 
 /// A command whose output was lost does not claim success.
 fn exit(outcome: failure::Outcome) -> ! {
-    std::process::exit(match outcome.unwrap_or_else(|failure| failure.report()) {
+    std::process::exit(match outcome.unwrap_or_else(|failure| stdio::report(&failure)) {
         0 if stdio::has_lost_reader() => nyash::kernel::READER_GONE,
         status => status,
     })

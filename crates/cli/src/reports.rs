@@ -119,12 +119,12 @@ impl Reports {
         let _guard = signals::put_off();
         if self.profiler.is_some() {
             let this = self.clone();
-            signals::before_forced_end(move || _ = this.write().map_err(|failure| failure.report()))
+            signals::before_forced_end(move || _ = this.write().map_err(|failure| stdio::report(&failure)))
                 .map_err(|error| cannot_start(&error))?;
         }
         let status = run()?;
         // The guard may end the process, so a failure is told first.
-        Ok(self.write().map_or_else(|failure| failure.report(), |()| status))
+        Ok(self.write().map_or_else(|failure| stdio::report(&failure), |()| status))
     }
 
     fn write(&self) -> Result<(), Failure> {

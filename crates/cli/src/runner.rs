@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use nyash::Standalone;
 
-use crate::commands::run;
 use crate::failure::{Failure, Outcome};
+use crate::running;
 use crate::stdio::{self, StandardHost};
 
 pub(crate) const NAME: &str = "nyash-runner";
@@ -29,7 +29,7 @@ pub fn main() -> ! {
 }
 
 fn start() -> Outcome {
-    let args = std::env::args_os().skip(1).map(|arg| run::text(&arg)).collect::<Result<Vec<_>, _>>()?;
+    let args = std::env::args_os().skip(1).map(|arg| running::text(&arg)).collect::<Result<Vec<_>, _>>()?;
     let Some(program) = Standalone::of_this_process()? else {
         return match args == ["--version"] {
             true => stdio::print(&version()).map(|()| 0),
@@ -43,5 +43,5 @@ fn start() -> Outcome {
     let limits = program.limits();
     let session = program
         .session(&this, |session| session.host(Rc::new(StandardHost::new(limits.max_memory))).args(args))?;
-    run::to_the_end(session, limits.timeout, None)
+    running::to_the_end(session, limits.timeout, None)
 }

@@ -64,6 +64,16 @@ pub fn print(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<(), Failure> {
     }
 }
 
+/// Writes a failure to stderr, and gives the exit status that it stands for.
+pub fn report(failure: &Failure) -> i32 {
+    let (text, status) = match failure {
+        Failure::Usage(message) => (format!("error: {message}\n\nFor more information, try '--help'.\n"), 2),
+        Failure::Nyash(error) => (error.report(colours_errors()), 1),
+    };
+    print_error(&text);
+    status
+}
+
 /// Safe in a signal handler.
 pub fn print_error(text: &str) {
     // There is nowhere left to say that stderr failed.

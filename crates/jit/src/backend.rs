@@ -5,18 +5,19 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use cranelift_codegen::Context;
 use cranelift_codegen::ir::{AbiParam, Signature, types};
 use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{Context, ir};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
-use cranelift_module::{FuncId, Linkage, Module, default_libcall_names};
+use cranelift_module::{FuncId, Module, default_libcall_names};
 use foldhash::HashMap;
 use nyash_kernel::address_space;
 use nyash_native::{Helper, Linker};
 use nyash_opt::{InstanceId, Optimizer, Unit, low};
 use region::Protection;
 
+use crate::links::{Links, declare, returning_pairs, text};
 use crate::program::Program;
 use crate::translate::{self, machine_type};
 use crate::witness::Notes;
@@ -34,27 +35,6 @@ pub struct Backend {
     shims: HashMap<Helper, FuncId>,
 }
 
-/// What the translation of one function may ask for.
-pub struct Links<'a> {
-    pub program: &'a Program,
-    pub linker: &'a mut Linker,
-    pub module: &'a mut JITModule,
-    pub instances: &'a HashMap<InstanceId, FuncId>,
-    shims: &'a mut HashMap<Helper, FuncId>,
-}
-
-fn text(error: impl std::fmt::Debug) -> String {
-    format!("{error:?}")
-}
-
-/// The convention of [`nyash_os::returning_pairs`], which all compiled functions have.
-pub fn returning_pairs(module: &JITModule) -> CallConv {
-    match module.isa().default_call_conv() {
-        CallConv::WindowsFastcall => CallConv::SystemV,
-        native => native,
-    }
-}
-
 fn signature(signature: &low::MachineSignature, convention: CallConv) -> Signature {
     let params = signature.params.iter().map(|&machine| AbiParam::new(machine_type(machine))).collect();
     Signature {
@@ -62,15 +42,6 @@ fn signature(signature: &low::MachineSignature, convention: CallConv) -> Signatu
         returns: [types::I64, machine_type(signature.payload)].map(AbiParam::new).into(),
         call_conv: convention,
     }
-}
-
-/// Under `perf record`, Cranelift writes each function's name to perf's map file.
-fn declare(module: &mut JITModule, name: &str, signature: &Signature) -> Result<FuncId, String> {
-    // Namesakes differ in what a name leaves out, such as where a list was made.
-    let numbered = module
-        .get_name(name)
-        .map(|_| format!("{name} #{}", module.declarations().get_functions().size_hint().0));
-    module.declare_function(numbered.as_deref().unwrap_or(name), Linkage::Local, signature).map_err(text)
 }
 
 impl Backend {
@@ -185,37 +156,6 @@ impl Backend {
             }
         }
         Ok((links.module.get_finalized_function(entry), compiled.iter().map(|code| code.0.len()).collect()))
-    }
-}
-
-impl Links<'_> {
-    pub fn helper_signature(&self, helper: Helper) -> Signature {
-        let ((params, returns), word) = (helper.signature(), AbiParam::new(types::I64));
-        Signature {
-            params: vec![word; usize::from(helper.takes_session()) + params],
-            returns: vec![word; returns],
-            call_conv: if returns == 2 {
-                returning_pairs(self.module)
-            } else {
-                self.module.isa().default_call_conv()
-            },
-        }
-    }
-
-    /// A function that calls a helper and keeps every register, so that a rare call costs the code around it nothing.
-    /// Its arguments and results are in the session's spare words: a register that was fixed for one would move values about on the common path.
-    pub fn shim(&mut self, helper: Helper) -> Result<FuncId, String> {
-        if let Some(&known) = self.shims.get(&helper) {
-            return Ok(known);
-        }
-        let signature = Signature::new(CallConv::PreserveAll);
-        let id = declare(self.module, &format!("call of {helper:?}"), &signature)?;
-        let mut context =
-            Context::for_function(ir::Function::with_name_signature(Default::default(), signature));
-        translate::shim(helper, self.helper_signature(helper), &mut context.func);
-        self.module.define_function(id, &mut context).map_err(text)?;
-        self.shims.insert(helper, id);
-        Ok(id)
     }
 }
 

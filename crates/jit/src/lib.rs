@@ -16,6 +16,7 @@ mod background;
 mod choice;
 mod earnings;
 mod foresight;
+mod links;
 mod program;
 mod shared;
 mod tier;

@@ -13,7 +13,7 @@ use nyash_mir::graph::{BlockId, Inst, Terminator, ValueId};
 use nyash_native::{Helper, Link, Symbol};
 use nyash_opt::low::{self, Comparison, Constant, FloatOp, IntOp, Low, Machine, Region};
 
-use crate::backend::{Links, returning_pairs};
+use crate::links::{Links, load_spare, returning_pairs, store_spares};
 use crate::lock;
 use crate::witness::Notes;
 
@@ -148,35 +148,6 @@ pub fn function(
         };
     }
     Ok(())
-}
-
-pub fn shim(helper: Helper, signature: ir::Signature, target: &mut ir::Function) {
-    let (block, signature) = (target.dfg.make_block(), target.import_signature(signature));
-    let mut cursor = FuncCursor::new(target);
-    cursor.insert_block(block);
-    let address = cursor.ins().iconst(types::I64, helper.address() as i64);
-    let session = cursor.ins().get_pinned_reg(types::I64);
-    let params = (0..helper.signature().0).map(|index| load_spare(&mut cursor, session, index));
-    let args: Vec<_> = helper.takes_session().then_some(session).into_iter().chain(params).collect();
-    let call = cursor.ins().call_indirect(signature, address, &args);
-    let results = cursor.func.dfg.inst_results(call).to_vec();
-    store_spares(&mut cursor, session, &results);
-    cursor.ins().return_(&[]);
-}
-
-fn spare_word(index: usize) -> i32 {
-    assert!(index < layout::SPARE_COUNT, "the session has a spare word for each argument of a helper");
-    (layout::SPARE_WORDS + index * size_of::<u64>()) as i32
-}
-
-fn load_spare(cursor: &mut FuncCursor, session: Value, index: usize) -> Value {
-    cursor.ins().load(types::I64, MemFlagsData::trusted(), session, spare_word(index))
-}
-
-fn store_spares(cursor: &mut FuncCursor, session: Value, values: &[Value]) {
-    for (index, &value) in values.iter().enumerate() {
-        cursor.ins().store(MemFlagsData::trusted(), value, session, spare_word(index));
-    }
 }
 
 impl Translator<'_, '_> {

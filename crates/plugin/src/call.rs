@@ -11,7 +11,15 @@ use crate::instance::{Holdings, Instance, Origin};
 use crate::port::{Buffers, Fault, MethodPlan, Port};
 use crate::source::Sources;
 use crate::tlv::Entry;
-use crate::value_class;
+
+/// For a type of plain values, the methods that may give the value of a plugin's instance.
+pub(crate) fn readers(type_name: &str) -> Option<&'static [&'static str]> {
+    match type_name {
+        "StringBox" => Some(&["toUtf8", "toString"]),
+        "IntegerBox" | "FloatBox" | "BoolBox" => Some(&["get"]),
+        _ => None,
+    }
+}
 
 /// Where a call goes, and from where.
 #[derive(Clone, Copy)]
@@ -151,7 +159,7 @@ impl Caller<'_> {
     fn take_handle(self, receiver: u32, type_id: u32, id: u32) -> Outcome {
         let port = self.sources.port_of_handle(self.port, type_id);
         let port = port.map_err(|message| self.session.raise(ErrorKind::Plugin, message))?;
-        let Some(readers) = value_class::readers(&port.name) else {
+        let Some(readers) = readers(&port.name) else {
             return self.holdings.box_of(self.session, port, id, Origin::Returned);
         };
         // Strings and numbers stay values, so the instance is read and ended at once. The receiver has its own end.

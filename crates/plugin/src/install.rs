@@ -12,10 +12,11 @@ use nyash_model::Program;
 use nyash_model::hir::HIDDEN;
 
 use crate::Plugins;
+use crate::call::readers;
 use crate::class::PluginClass;
 use crate::select::{Choice, Selector, literal_methods, native_methods};
 use crate::source::{Role, Sources};
-use crate::value_class::{self, ValueClass};
+use crate::value_class::ValueClass;
 
 /// A line of `nyash plugin list`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -144,7 +145,7 @@ impl Selector<'_> {
         };
         let linked = linked.map(|factory| factory.build_class(&declaration)).transpose()?;
         let externs = linked.as_deref().map(static_methods).unwrap_or_default();
-        let class: Arc<dyn BoxClass> = if value_class::readers(name).is_some() {
+        let class: Arc<dyn BoxClass> = if readers(name).is_some() {
             Arc::new(ValueClass::new(
                 linked,
                 self.sources.0[source].port(name)?.clone(),

@@ -17,15 +17,6 @@ use crate::instance::Holdings;
 use crate::port::Port;
 use crate::source::Sources;
 
-/// For a type of plain values, the methods that may give the value of a plugin's instance.
-pub(crate) fn readers(type_name: &str) -> Option<&'static [&'static str]> {
-    match type_name {
-        "StringBox" => Some(&["toUtf8", "toString"]),
-        "IntegerBox" | "FloatBox" | "BoolBox" => Some(&["get"]),
-        _ => None,
-    }
-}
-
 pub(crate) struct ValueClass {
     linked: Arc<dyn BoxClass>,
     port: Arc<Port>,

@@ -3,7 +3,7 @@
 use nyash_kernel::Raw;
 
 use crate::bytecode::{CALL_OPERANDS, FRAME_HEADER, Instruction, Opcode, WORD, Word};
-use crate::machine::Function;
+use crate::function::Function;
 
 /// A function's registers. Its header lies just below them.
 #[derive(Clone, Copy)]

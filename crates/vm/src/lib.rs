@@ -9,6 +9,7 @@ mod bytecode;
 mod cases;
 mod compile;
 mod frame;
+mod function;
 mod machine;
 mod plain;
 mod print;

@@ -11,7 +11,8 @@ use nyash_model::hir::FunctionKind;
 use crate::bytecode::*;
 use crate::cases::*;
 use crate::frame::{Frame, FrameHeader, Pc, halt};
-use crate::machine::{Function, Vm};
+use crate::function::Function;
+use crate::machine::Vm;
 use crate::slow::{CALLBACKS_PER_PASS, FIRST_KEY, NATIVE, UNCACHED};
 use crate::traced::Trace;
 

@@ -14,7 +14,8 @@ use crate::Answer;
 use crate::bytecode::{Bytecode, LoopEnd, Opcode, Site, WHEN, Word, call_words};
 use crate::compile::NO_CLASS;
 use crate::frame::{Frame, Pc};
-use crate::machine::{Function, POLYMORPHIC_ENTRIES, Polymorphic, RESERVE, Vm};
+use crate::function::Function;
+use crate::machine::{POLYMORPHIC_ENTRIES, Polymorphic, RESERVE, Vm};
 use crate::profile::Offer;
 
 /// The low bit of a cached target says that it is a [`NativeMethod`], not a [`Function`].

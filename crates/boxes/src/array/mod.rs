@@ -14,7 +14,7 @@ use crate::call::{
     Call, OWN_RECEIVER, clamp_from_end, method, position_or_minus_one, to_index, to_index_from_end,
 };
 use crate::class::LazyClass;
-use crate::collection::{all, pace, position};
+use crate::collection::{all, new_list, position, try_collect};
 use crate::gives::{self, ITEMS};
 use crate::holders::{HOLDERS, as_array, list_of};
 use crate::promise::Inlined;
@@ -190,31 +190,6 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
         ))
         .method(method("equals", 1, None, same_elements));
     reshape::methods(class)
-}
-
-/// A new array with room for `capacity` elements, or the first error among them.
-#[inline]
-pub fn try_collect(
-    session: &Session,
-    capacity: usize,
-    mut elements: impl Iterator<Item = Outcome>,
-) -> Outcome {
-    new_list(session, capacity, |list| {
-        elements.try_for_each(|element| {
-            list.push(element?)?;
-            pace(session, list.len())
-        })
-    })
-}
-
-#[inline(always)]
-pub fn new_list(
-    session: &Session,
-    capacity: usize,
-    fill: impl FnOnce(&List) -> Result<(), Raised>,
-) -> Outcome {
-    let array = session.list_with_capacity(capacity)?;
-    fill(array.as_list().expect("it was made as a list")).map(|()| array)
 }
 
 #[inline]

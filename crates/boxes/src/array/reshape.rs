@@ -2,9 +2,9 @@
 
 use nyash_kernel::{ErrorKind, List, Of, Outcome, ProvidedClass, Raised, Signature, Tag, Value};
 
-use super::{EACH, copy, new_list, this, try_collect};
+use super::{EACH, copy, this};
 use crate::call::{Call, method};
-use crate::collection::pace;
+use crate::collection::{new_list, pace, try_collect};
 use crate::gives::{self, ITEMS};
 use crate::holders::{HOLDERS, as_array, list_of};
 use crate::map::{empty_map, table_of};

@@ -11,9 +11,9 @@ use nyash_kernel::{Of, Outcome, ProvidedClass, Provider, Raised, Signature, Stor
 use rows::Rows;
 use window::Window;
 
-use crate::array::try_collect;
 use crate::call::{Call, method, quoted, to_index};
 use crate::class::LazyClass;
+use crate::collection::try_collect;
 use crate::options::Options;
 use crate::system::{self, system_method};
 use crate::{charset, gives, iterator};

@@ -23,9 +23,9 @@ use std::path::{Path, PathBuf};
 use nyash_kernel::{Of, Outcome, ProvidedClass, Provider, Raised, Session, Signature, Storage, Value};
 use nyash_os::{Canonical, paths};
 
-use crate::array::try_collect;
 use crate::call::{Call, method};
 use crate::class::LazyClass;
+use crate::collection::try_collect;
 use crate::system::{self, failed, look_up, look_up_with, system_method, with_system};
 use crate::{file, gives, iterator, sort};
 

@@ -30,9 +30,9 @@ use nyash_kernel::{
 use regex_automata::PatternID;
 use template::Piece;
 
-use crate::array::try_collect;
 use crate::call::{Call, clamp, method, position_or_minus_one};
 use crate::class::LazyClass;
+use crate::collection::try_collect;
 use crate::gives;
 use crate::scratch::CountedVec;
 

@@ -39,8 +39,9 @@ pub fn main(arguments: &Arguments) -> Outcome {
     if files.is_empty() {
         return Err(Failure::message("found no `.nyash` or `.hako` file to format".into()));
     }
-    let statuses =
-        files.iter().map(|file| arguments.format_file(file).unwrap_or_else(|failure| failure.report()));
+    let statuses = files
+        .iter()
+        .map(|file| arguments.format_file(file).unwrap_or_else(|failure| stdio::report(&failure)));
     Ok(statuses.fold(0, i32::max))
 }
 

@@ -3,17 +3,16 @@
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use clap::{Args, CommandFactory, ValueHint};
-use nyash::{Backend, Form, JitSettings, JitStats, Program, Source, WholeRun};
+use nyash::{Backend, Form, Program, Source, WholeRun};
 use nyash_project::has_source_extension;
 
 use crate::environment::variable;
 use crate::failure::{Failure, Outcome};
 use crate::options::Options;
 use crate::reports::ReportFlags;
-use crate::signals::AtStake;
+use crate::running::{text, to_the_end};
 use crate::{Cli, excerpts, signals, stdio};
 
 #[derive(Args)]
@@ -124,28 +123,6 @@ pub fn main(arguments: Arguments, after_run: Option<&dyn Fn(&WholeRun)>) -> Outc
     }
 }
 
-/// Runs the process's one session.
-pub fn to_the_end(
-    session: WholeRun,
-    timeout: Option<Duration>,
-    after_run: Option<&dyn Fn(&WholeRun)>,
-) -> Outcome {
-    let at_stake = if session.runtime().has_clean_up() { AtStake::CleanUp } else { AtStake::Nothing };
-    let watch = signals::watch(session.interrupter(), timeout, at_stake);
-    if after_run.is_none() {
-        session.end_with_process();
-    }
-    let status = session.run()?;
-    show_statistics(session.jit_settings(), || session.jit_stats());
-    if let Some(after_run) = after_run {
-        after_run(&session);
-    }
-    drop(watch);
-    // The session has finished, and the process is about to give all memory back at once.
-    std::mem::forget(session);
-    Ok(status)
-}
-
 impl Arguments {
     /// The program, and the arguments of its `main`.
     fn program(&self) -> Result<(Source, Vec<String>), Failure> {
@@ -177,13 +154,6 @@ fn read(file: &Path) -> Result<Source, Failure> {
             None => error.into(),
         }
     })
-}
-
-/// Replacing the bad bytes would hand the program the name of some other file.
-pub fn text(word: &OsString) -> Result<String, Failure> {
-    word.to_str()
-        .map(String::from)
-        .ok_or_else(|| Failure::Usage(format!("the argument {word:?} is not valid UTF-8")))
 }
 
 impl Inspection {
@@ -225,14 +195,5 @@ impl Inspection {
             written.map_err(|error| Failure::message(format!("cannot write {}: {error}", path.display())))?;
         }
         self.forms().try_for_each(|form| stdio::print(&program.dump(form)?))
-    }
-}
-
-pub fn show_statistics(settings: JitSettings, stats: impl Fn() -> JitStats) {
-    if settings.stats {
-        stdio::print_error(&(stats().summary() + "\n"));
-    }
-    if settings.stats_json {
-        stdio::print_error(&(stats().to_json() + "\n"));
     }
 }

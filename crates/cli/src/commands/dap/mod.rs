@@ -36,6 +36,7 @@ use self::launch::Launch;
 use self::wire::{Reply, Request, Wire};
 use crate::failure::{Failure, Outcome};
 use crate::signals::{self, AtStake};
+use crate::stdio;
 
 pub const EXAMPLES: &str = "\
 An editor starts this command.
@@ -265,7 +266,7 @@ impl Adapter {
             self.listen(false);
             session.run()
         });
-        let status = status.unwrap_or_else(|error| Failure::from(error).report());
+        let status = status.unwrap_or_else(|error| stdio::report(&error.into()));
         self.is_running.store(false, SeqCst);
         self.listen(true);
         self.wire.event("exited", json!({ "exitCode": status }));

@@ -20,9 +20,9 @@ use nyash_debug::{Controls, Debugger, FrontEnd, Resume, Stop};
 
 use self::dialogue::{Answer, COMMANDS, Dialogue};
 use super::repl::{Editor, Entry};
-use super::run::text;
 use crate::failure::{Failure, Outcome};
 use crate::options::in_project;
+use crate::running::text;
 use crate::signals::{self, AtStake, Watch};
 use crate::stdio::{self, StandardHost};
 
@@ -166,7 +166,7 @@ impl FrontEnd for Terminal {
         stdio::print_error(&dialogue.opening());
         while !signals::is_dying() {
             self.names.replace(dialogue.names());
-            let line = match self.read().inspect_err(|failure| _ = failure.report()) {
+            let line = match self.read().inspect_err(|failure| _ = stdio::report(failure)) {
                 Ok(Entry::Text(line)) if line.trim().is_empty() => self.repeated.get().into(),
                 Ok(Entry::Text(line)) => line,
                 Ok(Entry::Dropped) => continue,

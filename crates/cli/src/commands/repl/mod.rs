@@ -13,9 +13,9 @@ use nyash::kernel::READER_GONE;
 use nyash::{Backend, Error, Halt, Host, Nyash, Prompt};
 
 pub use self::editor::{Editor, Entry};
-use super::run::show_statistics;
 use crate::failure::{Failure, Outcome};
 use crate::options::{Options, backend_parser};
+use crate::running::show_statistics;
 use crate::signals::AtStake;
 use crate::stdio::StandardHost;
 use crate::{signals, stdio};
@@ -192,7 +192,7 @@ impl Repl<'_> {
 
     fn fail(&mut self, error: Error) {
         self.has_failed = true;
-        Failure::from(error).report();
+        stdio::report(&error.into());
     }
 
     /// Runs Nyash code within reach of Ctrl-C and the time limit.
