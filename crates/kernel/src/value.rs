@@ -3,7 +3,7 @@
 //! [`Value`] owns a count. [`Raw`] is the same bits without ownership, for engines that count for themselves.
 
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 
 use crate::ClassId;
 use crate::heap::{self, layout::Header};
@@ -218,13 +218,24 @@ impl Value {
     }
 
     /// Calls `call` with `first` and `rest` as one slice, without touching their counts.
-    #[inline]
+    #[inline(always)]
     pub fn with_first<R>(first: &Value, rest: &[Value], call: impl FnOnce(&[Value]) -> R) -> R {
-        let mut raws = smallvec::SmallVec::<[Raw; 8]>::new();
-        raws.push(first.words());
-        rest.iter().for_each(|value| raws.push(value.words()));
+        #[cold]
+        fn gather(first: &Value, rest: &[Value]) -> Vec<Raw> {
+            std::iter::once(first).chain(rest).map(Value::words).collect()
+        }
+        // No `SmallVec`: where the caller knows the length, this comes down to a few stores.
+        let mut few = [MaybeUninit::uninit(); 8];
+        let raws: &[Raw] = if let Some(room) = few.get_mut(..=rest.len()) {
+            room[0].write(first.words());
+            room[1..].iter_mut().zip(rest).for_each(|(place, value)| _ = place.write(value.words()));
+            // SAFETY: each has just been written.
+            unsafe { room.assume_init_ref() }
+        } else {
+            &gather(first, rest)
+        };
         // SAFETY: the borrows of `first` and `rest` outlast the call.
-        call(unsafe { Raw::as_values(&raws) })
+        call(unsafe { Raw::as_values(raws) })
     }
 }
 
