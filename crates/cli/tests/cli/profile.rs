@@ -14,6 +14,7 @@ pub fn trials() -> Vec<Trial> {
     crate::once![
         stacks_go_through_bytecode_native_and_inlined_code_and_the_library,
         an_inlined_function_that_only_computes_keeps_its_time,
+        a_program_with_generators_has_its_lines,
         finalisers_stand_on_the_collector_or_on_a_release,
         tasks_and_workers_have_stacks_of_their_own,
         a_deep_recursion_is_one_frame,
@@ -84,6 +85,18 @@ fn an_inlined_function_that_only_computes_keeps_its_time() {
     let (table, _) = profile(ENGINES[1], source);
     let row = |text| table.find(text).unwrap_or_else(|| panic!("wanted {text}: {table}"));
     assert!(row("inlined   mix (a.nyash:2)") < row("main.<lambda>"), "{table}");
+}
+
+fn a_program_with_generators_has_its_lines() {
+    let source = format!(
+        "{SPIN}
+        function spun() {{ yield spin(1) }}
+        function main() {{ busy(fn() {{ spun().map(fn(n) {{ n + 1 }}).sum() }}) }}"
+    );
+    for flags in ENGINES {
+        let (table, _) = profile(flags, &source);
+        assert!(table.contains("a.nyash:2 ") && table.contains(" for _ in 0..20000 { x"), "{table}");
+    }
 }
 
 fn finalisers_stand_on_the_collector_or_on_a_release() {

@@ -75,7 +75,6 @@ impl Profile {
         let mut names =
             Names { runtime, bytecode, code: &state.code, functions: Vec::new(), numbers, spans, known };
         let (mut stacks, mut lines) = (BTreeMap::new(), BTreeMap::<(FileId, u32), (Span, Duration)>::new());
-        let prelude = program.iterators.map(|iterators| program[iterators.walked].span.file);
         for (frames, time) in state.tree.stacks() {
             let frames = frames.into_iter().flat_map(|frame| {
                 let releases = matches!(frame, Frame::Bytecode(at) if bytecode.releases_at(at));
@@ -89,7 +88,8 @@ impl Profile {
             *names.functions[named[0].function].own.entry(named[0].mode).or_default() += time;
             let mut spans =
                 named.iter().take_while(|frame| frame.mode != Mode::Runtime).filter_map(|frame| frame.span);
-            if let Some(span) = spans.find(|span| Some(span.file) != prelude) {
+            // What the compiler writes itself has no place, and counts for the line that called it.
+            if let Some(span) = spans.find(|&span| span != Span::default()) {
                 lines.entry((span.file, sources.location(span).line)).or_insert((span, Duration::ZERO)).1 +=
                     time;
             }
