@@ -36,10 +36,13 @@ impl Session {
     }
 
     /// `receiver.name(args)`, as the program wrote it.
-    #[inline]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn ny_call_method(&self, receiver: &Value, selector: Selector, args: &[Value]) -> Outcome {
         match self.cached_method(receiver.class(), selector, args.len()) {
-            Callee::Declared(function) => self.call_declared(function, receiver, args),
+            // Spelled out, so that it is inlined where a host knows how many arguments there are.
+            Callee::Declared(function) => {
+                Value::with_first(receiver, args, |inputs| self.call_function(function, inputs))
+            }
             callee => self.invoke(callee, receiver, &self.program()[selector.name], selector.from, args),
         }
     }
