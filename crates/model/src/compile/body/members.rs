@@ -4,7 +4,8 @@ use foldhash::HashMap;
 use nyash_syntax::ast::{self, PropertyKind};
 
 use super::scopes::Exits;
-use super::{Lowering, Use, block, block_expr, chain, constant, local};
+use super::spell::{sequence, when};
+use super::{Lowering, Use, block, chain, constant, local};
 use crate::compile::declare::BoxWork;
 use crate::compile::fields::OwnFields;
 use crate::hir::{
@@ -161,32 +162,35 @@ impl Lowering<'_> {
         self.hidden_method(owner, &getter, Span::default(), |this| this.remembering_getter(compute, fields))
     }
 
-    /// The state is null at first, and then whether there is a value. None of this code has a place in a trace.
+    /// The state is null at first, and then whether there is a value. While `compute` waits, another task may read the member too, and the
+    /// first outcome stays. None of this code has a place in a trace.
     ///
     /// ```text
     /// if me.state == null {
-    ///     try { me.value = compute(me); me.state = true } catch (e) { me.error = e; me.state = false }
+    ///     try { local it = compute(me); if me.state == null { me.value = it; me.state = true } }
+    ///     catch (e) { if me.state == null { me.error = e; me.state = false } }
     /// }
     /// if me.state { me.value } else { throw me.error }
     /// ```
     fn remembering_getter(&mut self, compute: FunctionId, [state, value, error]: [Symbol; 3]) -> Block {
         let span = Span::default();
         let expr = |kind| Expr { kind, span };
-        let remember = |field, outcome, has_value| Block {
-            statements: vec![
-                write_field(field, outcome, span),
+        let is_unknown =
+            || read_field(state, span).compared(CompareOp::Equal, constant(Constant::Null, span));
+        let remember = |field, outcome, has_value| {
+            let writes = vec![
+                write_field(field, local(outcome, span), span),
                 write_field(state, constant(Constant::Bool(has_value), span), span),
-            ],
-            value: None,
+            ];
+            when(is_unknown(), sequence(writes, span))
         };
+        let mut attempt = Vec::new();
+        let computed = self.keep("#value", call_on_me(compute, span), &mut attempt);
+        attempt.push(remember(value, computed, true));
         let caught = self.temporary("#error", span);
-        let catch =
-            Catch { filter: None, binding: Some(caught), body: remember(error, local(caught, span), false) };
-        let attempt = Box::new(block_expr(remember(value, call_on_me(compute, span), true), span));
-        let is_null =
-            Link { kind: LinkKind::Compare(CompareOp::Equal, constant(Constant::Null, span)), span };
-        let first_read =
-            (chain(read_field(state, span), vec![is_null], span), expr(ExprKind::Try(attempt, vec![catch])));
+        let body = Block { statements: vec![remember(error, caught, false)], value: None };
+        let catch = Catch { filter: None, binding: Some(caught), body };
+        let first_read = (is_unknown(), expr(ExprKind::Try(Box::new(sequence(attempt, span)), vec![catch])));
         let raise = expr(ExprKind::Throw(Box::new(read_field(error, span))));
         let outcome =
             ExprKind::If(vec![(read_field(state, span), read_field(value, span))], Some(Box::new(raise)));
