@@ -155,13 +155,16 @@ impl Crew<'_> {
         Ok(())
     }
 
-    /// Lets the workers clean up, while the reason for that waits.
+    /// Lets the workers clean up, while the reason for that waits. An `exit` of theirs takes its place.
     fn cancel(&self) {
         if self.session.halt().is_none() {
             self.job.stop(Stop::Leave);
             let reason = self.session.pending.take();
             if self.wait().is_ok() {
-                self.session.pending.replace(reason);
+                match self.job.exit() {
+                    Some(status) => _ = self.session.exit(status.into()),
+                    None => drop(self.session.pending.replace(reason)),
+                }
             }
         }
     }

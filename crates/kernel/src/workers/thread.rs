@@ -15,6 +15,9 @@ use crate::{
     Action, ExecutionSession, Failure, Halt, Interrupter, JitSettings, Limits, NyashRuntime, Raised, Session,
 };
 
+/// The status with which a worker leaves that has been told to.
+const TERMINATED: i32 = 128 + nyash_os::SIGTERM;
+
 /// What a worker inherits.
 pub(super) struct Setting {
     runtime: Arc<NyashRuntime>,
@@ -41,7 +44,7 @@ struct State {
     waker: Option<Waker>,
     /// Each with the position of its call.
     results: Vec<(usize, Parcel)>,
-    /// The first.
+    /// The first, but an `exit` comes before an error.
     failure: Option<Report>,
     has_reported: bool,
 }
@@ -112,6 +115,11 @@ impl Job {
         lock(&self.state).has_reported
     }
 
+    /// The status with which a worker has called `exit`.
+    pub fn exit(&self) -> Option<i32> {
+        if let Some(Report::Exit(status)) = lock(&self.state).failure { Some(status) } else { None }
+    }
+
     pub fn take_results(&self) -> Result<Vec<Parcel>, Report> {
         let mut state = lock(&self.state);
         let mut results = std::mem::take(&mut state.results);
@@ -138,8 +146,9 @@ impl Job {
         let mut state = lock(&self.state);
         match (&state.stop, &report) {
             // That is only how it was stopped.
-            (Some(Stop::Halt(_)), _) | (Some(Stop::Leave), Report::Exit(_)) => return,
+            (Some(Stop::Halt(_)), _) | (Some(Stop::Leave), Report::Exit(TERMINATED)) => return,
             (_, Report::Halted(halt)) => family.halt(halt.clone()),
+            (_, Report::Exit(_)) => drop(state.failure.take_if(|first| matches!(first, Report::Thrown(_)))),
             _ => {}
         }
         state.failure.get_or_insert(report);
