@@ -138,7 +138,7 @@ fn spawn(c: &Call) -> Outcome {
     Ok(future)
 }
 
-/// Tasks that are spawned meanwhile are waited for too. Once all have given their values, the group is empty.
+/// Tasks that are spawned meanwhile are waited for too. Once all have given their values, or one its error, the group is empty.
 fn join_all(c: &Call) -> Outcome {
     let group = c.state::<Group>();
     let at_first = group.0.borrow().clone();
@@ -151,7 +151,6 @@ fn join_all(c: &Call) -> Outcome {
     {
         return c.session.await_all(&at_first);
     }
-    let values = c.session.await_all(&futures)?;
     drop(group.0.take());
-    Ok(values)
+    c.session.await_all(&futures)
 }
