@@ -23,8 +23,8 @@ struct Items {
     name: &'static str,
     source: Cell<Option<Next>>,
     next: Cell<Value>,
-    /// The source is out, in a task that waits.
-    is_running: Cell<bool>,
+    /// Why there is no source, if it has neither ended nor raised.
+    excuse: Cell<Option<&'static str>>,
 }
 
 impl NyashBox for Items {}
@@ -41,7 +41,7 @@ pub fn new(c: &Call, source: impl FnMut(&Call) -> Result<Option<Value>, Raised> 
         name: c.name,
         source: Cell::new(Some(Box::new(source))),
         next: Cell::default(),
-        is_running: Cell::new(false),
+        excuse: Cell::default(),
     };
     Ok(c.session.iterator(c.session.native(items)?))
 }
@@ -61,12 +61,13 @@ fn methods(class: ProvidedClass) -> ProvidedClass {
 fn advance(c: &Call) -> Result<bool, Raised> {
     let items = c.state::<Items>();
     let Some(mut source) = items.source.take() else {
-        let running = || c.session.raise(ErrorKind::Value, "this iterator is running, in another task");
-        return if items.is_running.get() { Err(running()) } else { Ok(false) };
+        return items.excuse.get().map_or(Ok(false), |excuse| Err(c.session.raise(ErrorKind::Value, excuse)));
     };
-    items.is_running.set(true);
+    items.excuse.set(Some("this iterator is running, in another task"));
     let item = source(&Call { name: items.name, ..*c });
-    items.is_running.set(false);
+    // No reader has been told of a cancellation, so the next must not take it for the end.
+    let is_cut_short = item.is_err() && !c.session.error_fits(None);
+    items.excuse.set(is_cut_short.then_some("this iterator cannot go on, since a read of it was cancelled"));
     let Some(item) = item? else { return Ok(false) };
     items.source.set(Some(source));
     items.next.set(item);
