@@ -15,7 +15,7 @@ use hyper::header::{CONNECTION, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Request, Response, StatusCode, Version};
 use hyper_util::rt::TokioIo;
 use nyash_kernel::Value;
 use tokio::net::{TcpListener, TcpStream};
@@ -124,6 +124,10 @@ pub struct Responder {
 }
 
 impl Responder {
+    pub fn has_sent(&self) -> bool {
+        self.sender.is_none()
+    }
+
     pub fn send(&mut self, response: Response<Outgoing>) {
         if let Some(sender) = self.sender.take() {
             // The client may have gone.
@@ -210,6 +214,7 @@ impl Service {
                         number,
                         progress: Progress::new(),
                         has_refused: false.into(),
+                        ends_with_body: false.into(),
                     };
                     tokio::task::spawn_local(connection.serve(undelayed(stream)));
                 }
@@ -223,6 +228,8 @@ struct Connection {
     number: u64,
     progress: Rc<Progress>,
     has_refused: Cell<bool>,
+    /// HTTP/1.0 has no chunks, so only the end of the connection ends a streamed body.
+    ends_with_body: Cell<bool>,
 }
 
 impl Drop for Connection {
@@ -244,14 +251,19 @@ impl Connection {
         let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
         self.service.connections.borrow_mut().insert(self.number, waker);
         let mut socket = Socket { stream, progress: self.progress.clone() };
-        let is_malformed = self.converse(&mut socket).await.is_some_and(|error| error.is_parse());
+        let outcome = self.converse(&mut socket).await;
+        if self.ends_with_body.get() && !matches!(outcome, Some(Ok(()))) {
+            // A reset tells a part from the whole. This fails only for a connection that is gone.
+            _ = socket.stream.set_zero_linger();
+        }
+        let is_malformed = matches!(outcome, Some(Err(error)) if error.is_parse());
         if (is_malformed || self.has_refused.get()) && self.service.stage() != Stage::Closed {
             _ = timeout(LINGER, Box::pin(tokio::io::copy(&mut socket.stream, &mut tokio::io::sink()))).await;
         }
     }
 
-    /// Until either side ends the connection, or the client takes too long.
-    async fn converse(&self, socket: &mut Socket) -> Option<hyper::Error> {
+    /// Until either side ends the connection. Gives nothing if the client takes too long, or the server is finalised.
+    async fn converse(&self, socket: &mut Socket) -> Option<hyper::Result<()>> {
         let (progress, patience) = (&self.progress, self.service.settings.idle_timeout);
         // A client may close its half once it has sent its request.
         let exchange = Builder::new()
@@ -271,7 +283,7 @@ impl Connection {
                 _ => {}
             }
             if let Poll::Ready(outcome) = exchange.as_mut().poll(context) {
-                return Poll::Ready(outcome.err());
+                return Poll::Ready(Some(outcome));
             }
             // The alarm is moved only when it rings, so a request costs no timer.
             let must_look = alarm.is_elapsed() || !std::mem::replace(&mut is_alarm_set, true);
@@ -303,8 +315,11 @@ impl Connection {
         let (sender, receiver) = oneshot::channel();
         self.progress.handlers.update(|handlers| handlers + 1);
         let responder = Responder { sender: Some(sender), progress: self.progress.clone() };
+        let has_chunks = head.version != Version::HTTP_10;
         self.service.inbox.arrivals.borrow_mut().push_back(Arrival { head, body, responder });
-        receiver.await.map_err(|_| io::ErrorKind::Interrupted.into())
+        let response = receiver.await.map_err(|_| io::ErrorKind::Interrupted)?;
+        self.ends_with_body.set(!has_chunks && matches!(response.body(), Outgoing::Pieces(_)));
+        Ok(response)
     }
 
     async fn read_body(&self, mut incoming: Incoming, body: &mut Upload) -> Result<(), StatusCode> {

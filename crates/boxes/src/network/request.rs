@@ -125,7 +125,7 @@ fn new(session: &Session, head: Parts, body: Vec<u8>) -> Outcome {
 fn fail(session: &Session, request: &Value, responder: &mut Responder) {
     let complaint = request.state::<Request>().and_then(|request| request.complaint.take());
     match session.take_failure() {
-        Failure::Error { message, .. } if Some(&message) == complaint.as_ref() => {
+        Failure::Error { message, .. } if Some(&message) == complaint.as_ref() && !responder.has_sent() => {
             let content = Content { bytes: message.into(), kind: PLAIN_TEXT };
             responder.send(reply::whole(StatusCode::BAD_REQUEST, content));
         }
