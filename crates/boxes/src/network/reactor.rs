@@ -166,6 +166,11 @@ impl Network {
         }
     }
 
+    /// Lets the connections read what has arrived by now.
+    pub fn catch_up(&self, session: &Session) -> Result<(), Raised> {
+        self.park(session, Duration::ZERO).map(|()| self.run_connections())
+    }
+
     /// Until the signal is raised, and for no longer than `most`.
     fn park(&self, session: &Session, most: Duration) -> Result<(), Raised> {
         let runtime = self.runtime.0.as_ref().expect("it goes only with the network");

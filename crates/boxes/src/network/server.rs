@@ -110,6 +110,8 @@ pub fn serve(c: &Call) -> Outcome {
 fn close(c: &Call) -> Result<(), Raised> {
     let Server { network, service, .. } = c.state();
     if service.stage() == Stage::Open {
+        // A request that has been sent is under way, though it has not been read.
+        network.catch_up(c.session)?;
         service.close(Stage::Closing);
         network.run_connections();
         let closed = service.clone().until_closed();
