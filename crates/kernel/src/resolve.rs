@@ -334,8 +334,8 @@ impl NyashRuntime {
             return format!("no box named `{name}`; {hint}");
         }
         let provided = self.registry().provided().map(|(name, _)| name);
-        let mut known: Vec<_> =
-            provided.chain(self.type_space().iter().map(|declared| &*declared.name)).collect();
+        let declared = self.type_space().iter().filter(|declared| !declared.is_builtin);
+        let mut known: Vec<_> = provided.chain(declared.map(|declared| &*declared.name)).collect();
         known.sort_unstable();
         let hint = self.type_habit(name, method).unwrap_or_else(|| did_you_mean(name, known));
         format!("no box named `{name}`{hint}")

@@ -69,7 +69,8 @@ impl Compiler {
         let program = &self.program;
         let missing = program.library_types.iter().map(|&name| &program[name]);
         let missing = missing.filter(|name| !program.namespace.library.has_type(name));
-        let mut boxes: Vec<_> = program.boxes.iter().map(|declared| &*declared.name).collect();
+        let declared = program.boxes.iter().filter(|declared| !declared.is_builtin);
+        let mut boxes: Vec<_> = declared.map(|declared| &*declared.name).collect();
         boxes.sort_unstable();
         missing.filter_map(move |name| self.nearest(name, boxes.iter().copied()))
     }

@@ -346,6 +346,8 @@ impl Lowering<'_> {
                 .into());
         }
         let variants = program.variants.iter().map(|variant| &program[variant.name]);
+        // No program can write the compiler's own.
+        let variants = variants.filter(|name| !name.starts_with('#'));
         match binding {
             Some(binding) if is_unknown => {
                 let hint = compiler
