@@ -70,6 +70,8 @@ mod time;
 mod timer;
 #[cfg(feature = "toml")]
 mod toml;
+#[cfg(any(feature = "sqlite", feature = "system"))]
+mod turns;
 mod variant;
 mod weak;
 mod words;

@@ -19,6 +19,7 @@ use crate::call::{Call, OWN_RECEIVER, method};
 use crate::class::LazyClass;
 use crate::scratch::append_bytes;
 use crate::system::{buffered_method, gated, system_method};
+use crate::turns::Turns;
 use crate::{buffer, file, gives};
 
 const AT_THE_END: Notice = Notice { head_start: Duration::from_secs(1), grace: Duration::from_secs(1) };
@@ -35,6 +36,8 @@ struct Process {
     lines_read: Cell<u64>,
     /// The line that a `for` has read and is about to take.
     next_line: Cell<Value>,
+    /// Two tasks' writes are not mixed.
+    writers: Turns,
 }
 
 impl NyashBox for Process {}
@@ -108,6 +111,7 @@ pub fn spawn(c: &Call) -> Outcome {
         is_after_cr: Cell::new(false),
         lines_read: Cell::new(0),
         next_line: Cell::default(),
+        writers: Turns::new("for another task's write to a child"),
     })?;
     c.session.set_footprint(&process, footprint).map(|()| process)
 }
@@ -188,7 +192,8 @@ impl Process {
             append_bytes(c.session, &mut copy, bytes).map(|()| copy)
         })?;
         let _counted = Counted::new(c.session, copy.capacity())?;
-        self.send(c, &copy)
+        self.writers.wait(c.session)?;
+        self.writers.hold(c.session, || self.send(c, &copy))
     }
 
     fn send(&self, c: &Call, bytes: &[u8]) -> Result<usize, Raised> {

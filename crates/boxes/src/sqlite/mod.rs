@@ -7,7 +7,6 @@ mod database;
 mod query;
 #[allow(unsafe_code)]
 mod raw;
-mod turns;
 #[allow(unsafe_code)]
 mod watch;
 
@@ -21,13 +20,13 @@ use nyash_kernel::{
     Session, Signature, Storage, Value,
 };
 use raw::{Connection, Fault};
-use turns::Turns;
 use watch::Watch;
 
 use crate::call::{Call, OWN_RECEIVER, method, quoted};
 use crate::class::LazyClass;
 use crate::collection::pace;
 use crate::system::{self, failed};
+use crate::turns::Turns;
 use crate::{buffer, gives, iterator};
 
 const IN_MEMORY: &str = ":memory:";
@@ -38,6 +37,7 @@ struct Sqlite {
     path: String,
     /// None once it is closed.
     database: RefCell<Option<Database>>,
+    /// What another task did during a transaction would be rolled back with that, or see what is not committed.
     turns: Turns,
 }
 
@@ -111,7 +111,8 @@ fn new(c: &Call) -> Outcome {
     let connection =
         Connection::open(&name, watch).map_err(|fault| raise(session, fault, "open", path, ""))?;
     let database = RefCell::new(Some(Database::new(connection)));
-    let this = session.native(Sqlite { path: path.to_owned(), database, turns: Turns::default() })?;
+    let turns = Turns::new("for another task's transaction");
+    let this = session.native(Sqlite { path: path.to_owned(), database, turns })?;
     with_database(session, &this, "", |database| {
         // The default is the size of a disk's block. In memory, fewer and larger pages are found sooner.
         if path == IN_MEMORY {

@@ -1,5 +1,4 @@
-//! Whose turn it is at a connection. A task that waits inside a `transaction` keeps it, since what any other did meanwhile would
-//! be rolled back with that, or see what is not committed.
+//! Whose turn it is at a box that a task must have to itself across its waits, such as a database in a transaction.
 //!
 //! The others queue. Each that is let through wakes the next, so a long queue costs no more for each than a short one.
 
@@ -8,17 +7,21 @@ use std::collections::VecDeque;
 
 use nyash_kernel::{Raised, Session, Ticket, Wait};
 
-const WAIT: Wait = Wait { what: "for another task's transaction", until: None, is_outside: false };
-
-#[derive(Default)]
 pub struct Turns {
-    /// The task that is inside a `transaction`.
+    wait: Wait,
+    /// The task that is inside [`Self::hold`].
     holder: Cell<Option<u64>>,
     queue: RefCell<VecDeque<Ticket>>,
 }
 
 impl Turns {
-    /// Until no other task holds the connection.
+    /// `what` is as in a [`Wait`].
+    pub fn new(what: &'static str) -> Self {
+        let wait = Wait { what, until: None, is_outside: false };
+        Self { wait, holder: Cell::default(), queue: RefCell::default() }
+    }
+
+    /// Until no other task holds the box.
     #[inline]
     pub fn wait(&self, session: &Session) -> Result<(), Raised> {
         if self.is_open(session) { Ok(()) } else { self.join_queue(session) }
@@ -41,11 +44,11 @@ impl Turns {
     #[cold]
     fn join_queue(&self, session: &Session) -> Result<(), Raised> {
         self.queue.borrow_mut().push_back(session.ticket());
-        let mut waited = session.wait(WAIT);
+        let mut waited = session.wait(self.wait);
         while waited.is_ok() && !self.is_open(session) {
-            // Another has begun a transaction since this one was woken.
+            // Another has taken the turn since this one was woken.
             self.queue.borrow_mut().push_front(session.ticket());
-            waited = session.wait(WAIT);
+            waited = session.wait(self.wait);
         }
         self.wake_next(session);
         waited.map(drop)
