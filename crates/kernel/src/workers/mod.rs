@@ -46,6 +46,7 @@ use self::family::Family;
 pub(crate) use self::family::STEP;
 pub use self::parcel::{Parcel, Portable};
 use self::thread::{Job, Report, Setting, Stop};
+use crate::errors::Pending;
 use crate::{Crossing, Engine, ErrorKind, Halt, Outcome, Raised, Session, Value, Wait};
 
 /// Makes the engine of a worker's session, on its thread.
@@ -155,15 +156,15 @@ impl Crew<'_> {
         Ok(())
     }
 
-    /// Lets the workers clean up, while the reason for that waits. An `exit` of theirs takes its place.
+    /// Lets the workers clean up, while the reason for that waits. Their own failure takes the place of a cancellation, as a task's does.
     fn cancel(&self) {
         if self.session.halt().is_none() {
             self.job.stop(Stop::Leave);
             let reason = self.session.pending.take();
             if self.wait().is_ok() {
-                match self.job.exit() {
-                    Some(status) => _ = self.session.exit(status.into()),
-                    None => drop(self.session.pending.replace(reason)),
+                match self.job.has_failed() && reason.as_ref().is_some_and(Pending::is_cancellation) {
+                    true => drop(self.results()),
+                    false => drop(self.session.pending.replace(reason)),
                 }
             }
         }
@@ -176,7 +177,15 @@ impl Crew<'_> {
             |parcel: Parcel| unsafe { parcel.unpack(session) }.map(|mut values| values.swap_remove(0));
         match self.job.take_results() {
             Ok(results) => results.into_iter().map(first).collect(),
-            Err(Report::Thrown(error)) => Err(session.throw(first(error)?)),
+            Err(Report::Thrown(error)) => {
+                let error = first(error)?;
+                // The error comes first, and the `exit` of a worker that it has stopped at the next safepoint.
+                if let Some(status) = self.job.exit() {
+                    session.deferred_exit.set(Some(status));
+                    session.request_attention();
+                }
+                Err(session.throw(error))
+            }
             Err(Report::Exit(status)) => Err(session.exit(status.into())),
             Err(Report::Halted(halt)) => Err(session.stop(halt)),
         }

@@ -44,8 +44,10 @@ struct State {
     waker: Option<Waker>,
     /// Each with the position of its call.
     results: Vec<(usize, Parcel)>,
-    /// The first, but an `exit` comes before an error.
+    /// The first.
     failure: Option<Report>,
+    /// The first `exit`, which may have come after that.
+    exit: Option<i32>,
     has_reported: bool,
 }
 
@@ -115,9 +117,12 @@ impl Job {
         lock(&self.state).has_reported
     }
 
-    /// The status with which a worker has called `exit`.
+    pub fn has_failed(&self) -> bool {
+        lock(&self.state).failure.is_some()
+    }
+
     pub fn exit(&self) -> Option<i32> {
-        if let Some(Report::Exit(status)) = lock(&self.state).failure { Some(status) } else { None }
+        lock(&self.state).exit
     }
 
     pub fn take_results(&self) -> Result<Vec<Parcel>, Report> {
@@ -148,7 +153,7 @@ impl Job {
             // That is only how it was stopped.
             (Some(Stop::Halt(_)), _) | (Some(Stop::Leave), Report::Exit(TERMINATED)) => return,
             (_, Report::Halted(halt)) => family.halt(halt.clone()),
-            (_, Report::Exit(_)) => drop(state.failure.take_if(|first| matches!(first, Report::Thrown(_)))),
+            (_, &Report::Exit(status)) => _ = state.exit.get_or_insert(status),
             _ => {}
         }
         state.failure.get_or_insert(report);
