@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use nyash_kernel::{
     BoxLifecycle, ClassId, Contents, ErrorKind, Joins, NyashBox, Of, Outcome, ProvidedClass, Provider,
@@ -19,23 +20,39 @@ const CONTENTS: Of = Of::Items(&Of::Items(&Of::Arg(0)));
 
 /// To the optimiser, its items are what its tasks give.
 #[derive(Default)]
-struct Group(RefCell<Vec<Value>>, Joins);
+struct Group {
+    latest: RefCell<Rc<Batch>>,
+    /// In WebAssembly, where a task goes on by calling the method anew: what each waits for, by its number.
+    awaited: RefCell<Vec<(u64, Rc<Batch>)>>,
+}
+
+/// The tasks since the group was last joined.
+#[derive(Default)]
+struct Batch {
+    futures: RefCell<Vec<Value>>,
+    joins: Joins,
+}
 
 impl NyashBox for Group {
     const CONTENTS: Contents<Self> = crate::promise::contents(Self::trace, Self::drain);
 }
 
 impl Group {
+    fn batch(&self) -> Rc<Batch> {
+        self.latest.borrow().clone()
+    }
+
     fn trace(&self, tracer: &mut Tracer) {
-        self.0.borrow().iter().for_each(|future| tracer.visit(future));
+        self.batch().futures.borrow().iter().for_each(|future| tracer.visit(future));
     }
 
     fn drain(&self, release: &mut dyn FnMut(Value)) {
-        self.0.take().into_iter().for_each(release);
+        let batches = self.awaited.take().into_iter().map(|(_, batch)| batch).chain([self.latest.take()]);
+        batches.filter_map(Rc::into_inner).flat_map(|batch| batch.futures.take()).for_each(release);
     }
 
     fn cancel(&self, session: &Session) {
-        self.0.borrow().iter().rev().for_each(|future| session.cancel_task(future));
+        self.batch().futures.borrow().iter().rev().for_each(|future| session.cancel_task(future));
     }
 }
 
@@ -129,28 +146,28 @@ fn timeout(c: &Call) -> Outcome {
 fn spawn(c: &Call) -> Outcome {
     let group = c.state::<Group>();
     // It goes before those that it spawns in its first turn.
-    let earlier = group.0.borrow().len();
-    let future = start(c)?;
-    let position = earlier.min(group.0.borrow().len());
-    group.0.borrow_mut().insert(position, future.clone());
-    c.session.add_to_joins(&future, &group.1);
-    c.session.set_footprint(c.this, group.0.borrow().capacity() * size_of::<Value>())?;
+    let earlier = group.batch().futures.borrow().len();
+    let (future, batch) = (start(c)?, group.batch());
+    let position = earlier.min(batch.futures.borrow().len());
+    batch.futures.borrow_mut().insert(position, future.clone());
+    c.session.add_to_joins(&future, &batch.joins);
+    c.session.set_footprint(c.this, batch.futures.borrow().capacity() * size_of::<Value>())?;
     Ok(future)
 }
 
 /// Tasks that are spawned meanwhile are waited for too. Once all have given their values, or one its error, the group is empty.
 fn join_all(c: &Call) -> Outcome {
-    let group = c.state::<Group>();
-    let at_first = group.0.borrow().clone();
-    c.session.wait_to_join(&group.0, &group.1)?;
-    let futures = group.0.borrow().clone();
-    // Another task that has joined them too may have emptied it.
-    if at_first
-        .first()
-        .is_some_and(|first| !futures.iter().any(|future| future.identity() == first.identity()))
-    {
-        return c.session.await_all(&at_first);
+    let (group, task) = (c.state::<Group>(), c.session.task_number());
+    let earlier = group.awaited.borrow_mut().extract_if(.., |(waiter, _)| *waiter == task).next();
+    let batch = earlier.map_or_else(|| group.batch(), |(_, batch)| batch);
+    let waited = c.session.wait_to_join(&batch.futures, &batch.joins);
+    if c.session.will_replay() {
+        group.awaited.borrow_mut().push((task, batch.clone()));
     }
-    drop(group.0.take());
-    c.session.await_all(&futures)
+    waited?;
+    // Another task that has joined them too may have emptied it.
+    if Rc::ptr_eq(&batch, &group.batch()) {
+        group.latest.take();
+    }
+    c.session.await_all(&batch.futures.borrow())
 }

@@ -109,6 +109,10 @@ impl Fibers {
     }
 
     /// A fiber goes on inside its wait, so no wait is made twice.
+    pub fn will_replay(&self) -> bool {
+        false
+    }
+
     pub fn take_replayed(&self) -> Option<Aside> {
         None
     }

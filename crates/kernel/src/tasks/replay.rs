@@ -48,6 +48,10 @@ impl Fibers {
         Err(Raised)
     }
 
+    pub fn will_replay(&self) -> bool {
+        self.aside.borrow().is_some()
+    }
+
     pub fn take_replayed(&self) -> Option<Aside> {
         self.aside.take()
     }

@@ -133,6 +133,12 @@ impl Session {
         Ok(None)
     }
 
+    /// Whether [`Self::wait_until`] has just failed only so that the method is called anew.
+    #[inline]
+    pub fn will_replay(&self) -> bool {
+        self.tasks.fibers.will_replay()
+    }
+
     /// Waits for a future of Rust's, or gives `None` if the time is up first.
     pub fn block_on<T>(
         &self,
