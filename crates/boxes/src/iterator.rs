@@ -23,7 +23,7 @@ struct Items {
     name: &'static str,
     source: Cell<Option<Next>>,
     next: Cell<Value>,
-    /// Why there is no source, if it has neither ended nor raised.
+    /// Why there is no source, unless it has ended.
     excuse: Cell<Option<&'static str>>,
 }
 
@@ -65,9 +65,10 @@ fn advance(c: &Call) -> Result<bool, Raised> {
     };
     items.excuse.set(Some("this iterator is running, in another task"));
     let item = source(&Call { name: items.name, ..*c });
-    // No reader has been told of a cancellation, so the next must not take it for the end.
-    let is_cut_short = item.is_err() && !c.session.error_fits(None);
-    items.excuse.set(is_cut_short.then_some("this iterator cannot go on, since a read of it was cancelled"));
+    // The next read must not take a part for the whole.
+    items.excuse.set(
+        item.is_err().then_some("this iterator cannot go on, since a read of it has failed or was cancelled"),
+    );
     let Some(item) = item? else { return Ok(false) };
     items.source.set(Some(source));
     items.next.set(item);
