@@ -116,7 +116,7 @@ typedef struct NyFunction {
   const char *name;
   // The number of its arguments.
   size_t arity;
-  // Each session calls it on its own thread.
+  // Each session calls it on its own thread. In a worker, a call raises PluginError instead.
   NyCallback callback;
   // For the callback. It is used for as long as the runtime or any of its sessions lives.
   void *data;

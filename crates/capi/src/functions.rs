@@ -34,7 +34,7 @@ pub struct NyFunction {
     pub name: *const c_char,
     /// The number of its arguments.
     pub arity: usize,
-    /// Each session calls it on its own thread.
+    /// Each session calls it on its own thread. In a worker, a call raises PluginError instead.
     pub callback: NyCallback,
     /// For the callback. It is used for as long as the runtime or any of its sessions lives.
     pub data: *mut c_void,
@@ -45,7 +45,7 @@ pub struct NyFunction {
     pub uses_handles: bool,
 }
 
-/// The way from the kernel's session to the one that the host knows.
+/// The way from the kernel's session to the one that the host knows. A worker's has none.
 #[derive(Default)]
 pub(crate) struct Owner(pub Cell<*const NySession>);
 
@@ -116,9 +116,10 @@ impl Function {
     }
 
     fn attempt(&self, session: &Session, args: &[Value]) -> nyash::Result<Value> {
+        // SAFETY: if `ny_session_new` has set it, the session is ended before it is freed.
+        let owner = unsafe { session.local(Owner::default).0.get().as_ref() };
+        let owner = owner.ok_or_else(|| self.fault("a worker cannot call it"))?;
         let lent = self.lend(session, args)?;
-        // SAFETY: `ny_session_new` has set it, and the session is ended before it is freed.
-        let owner = unsafe { &*session.local(Owner::default).0.get() };
         let callback = self.declared.callback.expect("`register` has checked it");
         let mut result = NyValue::of(Entry::Void);
         owner.program_error.take();

@@ -11,7 +11,7 @@
 #define OK(call) assert((call) == NY_STATUS_OK)
 
 static const char SOURCE[] =
-    "box Cat { fini() { next(0) } }\n"
+    "box Cat { fini() { try { next(0) } catch { } } }\n"
     "global cat = new Cat()\n"
     "function count(n) { local x = 0; for i in 0..n { x = next(x) } return x }\n"
     "function why(f) { try { f() } catch (e) { return f'{e.kind()}: {e.message()}' } }\n"
@@ -22,6 +22,8 @@ static const char SOURCE[] =
     "function identity() { local a = [1]; return apply(fn() { a }) == a and same(a) == a }\n"
     "function copies() { return same('text') == 'text' and same(new BufferBox(3)).length() == 3 }\n"
     "function released() { local c = new Cat(); same(c); apply(fn() { c }) }\n"
+    "function work() { return next(1) }\n"
+    "function in_worker() { return why(fn() { await WorkerBox.run(work) }) }\n"
     "function quit() { apply(fn() { exit(3) }) }\n";
 static const NyBytes NONE = {0};
 
@@ -108,6 +110,7 @@ int main(int argc, char **argv) {
     assert(says("wrong_result", "TypeError: the host's `next` gave a value of the tag 6"));
     assert(says("refused", "PluginError: no"));
     assert(says("passed_on", "Mine: deep"));
+    assert(says("in_worker", "PluginError: the host's `next`: a worker cannot call it"));
     assert(call("identity").integer && call("copies").integer);
     assert(ny_call_function(session, "quit", NONE, NULL) == NY_STATUS_EXITED);
 
