@@ -18,6 +18,8 @@ use crate::{Locations, Origin, Shape, Solver, Type, TypeList};
 
 /// No instruction has it.
 const IN_HOST: Origin = Origin(FunctionId(u32::MAX), None);
+/// Nor this, so nothing that the host does exposes what has it.
+const EARLIER: Origin = Origin(FunctionId(u32::MAX - 1), None);
 
 impl Solver {
     /// Follows the crossings until nothing grows. The first is always the call of the start function with its arguments.
@@ -51,6 +53,9 @@ impl Solver {
     fn of_sort(&mut self, sort: Sort) -> Type {
         let class = match sort {
             Sort::Closure(function) => return self.of_shape(Shape::Closure(function)),
+            Sort::EarlierList => {
+                return self.of_shape(Shape::Made { class: ClassId::LIST, origin: EARLIER, depth: 0 });
+            }
             Sort::Class(class) if class <= ClassId::TEXT => return Type::of(Tag::ALL[class.0 as usize]),
             Sort::Class(class) => class,
         };

@@ -17,6 +17,8 @@ use crate::{ClassId, Session, Value};
 pub enum Sort {
     Class(ClassId),
     Closure(FunctionId),
+    /// An array that was there before the engine, and whose elements have been announced.
+    EarlierList,
 }
 
 /// Each line gives the operands. The host may keep what any of them gives.
@@ -39,7 +41,7 @@ pub enum Action {
     SetGlobal(GlobalId),
     /// `value`: it is there already, from before the engine was made.
     Exists,
-    /// `holder, value`: the same, in that slot.
+    /// `holder, value`: the same, in that slot. An array has all its elements in the first.
     Holds(u32),
     /// `value`: the host's own function gives it to the program.
     Return,
@@ -81,6 +83,7 @@ impl Sort {
         match self {
             Self::Class(class) => class.0 << 2 | 1,
             Self::Closure(function) => function.0 << 2 | 2,
+            Self::EarlierList => 3,
         }
     }
 }

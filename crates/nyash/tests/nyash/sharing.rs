@@ -74,6 +74,31 @@ fn the_prompt_proves_only_what_holds_of_earlier_entries_values() {
 }
 
 #[test]
+fn an_earlier_entrys_array_may_change_by_any_way_that_reaches_it() {
+    let ways = [
+        ("local way = numbers", "way"),
+        ("local way = [[numbers]]", "way[0][0]"),
+        ("local way = {inner: numbers}", "way.inner"),
+        ("local way = (1, numbers)", "way[1]"),
+        ("local way = weak numbers", "way.weak_to_strong()"),
+        ("local way = { local own = numbers; fn() { own } }", "way()"),
+        ("local way = ResultBox.ok(numbers)", "way.getValue()"),
+        ("local way = [numbers].iterator()", "way.next()"),
+        ("box Holder { birth() { me.held = numbers } }; local way = new Holder()", "way.held"),
+    ];
+    for (setting, way) in ways {
+        let mut prompt = with_threshold(10).prompt(Rc::new(CapturedHost::default()), None).unwrap();
+        let sum = "function sum() { local s = 0; for i in 0..100 { s += numbers[i % 2] } return s }";
+        for entry in ["local numbers = [1, 2]", setting, sum] {
+            prompt.enter(entry).unwrap();
+        }
+        let shown = prompt.enter(&format!("local before = sum(); {way}.set(0, 0.5); [before, sum()]"));
+        assert_eq!(shown.unwrap().as_deref(), Some("[150, 125.0]"), "{way}");
+        assert!(prompt.jit_stats().exec_ok > 0, "{way}");
+    }
+}
+
+#[test]
 fn a_host_that_never_settles_stops_having_code_compiled_again() {
     let entries: String =
         (0..300).map(|n| format!("\nfunction entry{n}() {{ return scaled(50) + {n} }}")).collect();
