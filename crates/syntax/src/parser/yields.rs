@@ -23,6 +23,11 @@ impl Parser<'_> {
                 "write `yield ...items`",
             ));
         }
+        // It would count as a declaration, and the file's meaning would hang on a line break.
+        if self.has_body_after(next) {
+            let message = "this reads as a method named `yield`, but is not in a box";
+            return Err(self.refuse(self.span(), message, "start the block on a line of its own"));
+        }
         let is_keyword = match next.kind {
             _ if is_alone => !self.declares_yield(),
             T::OpenParen => !self.declares_yield(),
@@ -81,12 +86,12 @@ impl Parser<'_> {
             "function" | "fn" | "local" | "global" | "@" | "outbox" | "nowait" | "for" | "..." => true,
             "(" | "[" | "," if next.kind != T::Colon || bracket == Some(&T::OpenParen) => true,
             _ if previous.kind == T::Name && next.kind == T::CloseParen => true,
-            _ => {
-                next.kind == T::FatArrow
-                    || self
-                        .after_parameters(next)
-                        .is_some_and(|body| body.kind == T::OpenBrace && !body.starts_line)
-            }
+            _ => next.kind == T::FatArrow || self.has_body_after(next),
         }
+    }
+
+    /// Whether parameters start there, and a block follows them on their line.
+    fn has_body_after(&self, open: Token) -> bool {
+        self.after_parameters(open).is_some_and(|body| body.kind == T::OpenBrace && !body.starts_line)
     }
 }
