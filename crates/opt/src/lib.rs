@@ -315,6 +315,8 @@ impl Optimizer {
             self.listing += &listing::typed(&self.solver, &name, &graph);
         }
 
+        // Lowering claims nothing of a box in cold code, which all clean-up must be: a host may have finalised what it releases.
+        graph.spread_cold();
         let function = low::lower(&mut self.solver, id, &graph, frame, &mut self.numbering, settings);
         let mut function = low::Function { places, ..function.ok_or_else(|| self.too_large())? };
         // The passes take out about half.

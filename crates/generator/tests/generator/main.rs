@@ -125,6 +125,20 @@ fn a_script_reaches_into_a_running_loop_of_one_session() {
 }
 
 #[test]
+fn a_host_may_finalise_the_receiver_of_an_inlined_bound_method() {
+    let source = r#"box Walker { walk() { new HostSentry().tick() } }
+        global walker = new Walker()
+        function get() { return walker }
+        function bound(method) { return method }
+        function go(receiver) { print(bound(receiver.walk)()) }
+        // host: [[0],{"Now":1},{"Keep":["kept",{"Call":["get",[]]}]}]
+        // host: [[0],{"AtTick":0},{"Send":[{"Kept":"kept"},"fini",[]]}]
+        // host: [[0],{"Now":1},{"Call":["go",[{"Kept":"kept"}]]}]"#;
+    let jit = Engine::Jit { threshold: 0, mode: Mode::Plain, checked: true };
+    worker().compare(source, &[jit]).unwrap().unwrap();
+}
+
+#[test]
 fn most_steps_of_a_script_succeed() {
     let driven = (0..900).map(|seed| generate(seed).source()).filter(|source| is_driven(source));
     let shown: String = driven.map(|source| transcript(&source).unwrap()).collect();
